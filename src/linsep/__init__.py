@@ -1,0 +1,52 @@
+"""Linear classifiers that are exact by default, fast, and able to explain themselves."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use: importing scikit-learn costs more than a whole small fit.
+_HOMES = {
+    "fit": "api.fitting",
+    "load": "api.model",
+    "Model": "api.model",
+    "LogisticRegression": "estimators.logistic",
+    "LogisticRegressionCV": "estimators.logistic_cv",
+    "logistic_path": "estimators.logistic_cv",
+    "SGDClassifier": "estimators.sgd",
+    "Perceptron": "estimators.perceptron",
+    "LeastSquaresClassifier": "estimators.least_squares",
+    "FisherDiscriminant": "estimators.fisher",
+    "LinearDiscriminantAnalysis": "estimators.gaussian",
+    "QuadraticDiscriminantAnalysis": "estimators.gaussian",
+    "GaussianNB": "estimators.naive_bayes",
+    "MultinomialNB": "estimators.naive_bayes",
+    "BernoulliNB": "estimators.naive_bayes",
+    "CategoricalNB": "estimators.naive_bayes",
+    "OneVsRestClassifier": "estimators.multiclass",
+    "OneVsOneClassifier": "estimators.multiclass",
+    "TextVectorizer": "estimators.text",
+    "InputError": "base.errors",
+    "Notice": "base.notices",
+    "LinsepWarning": "base.notices",
+    "SeparationWarning": "base.notices",
+    "CollinearityWarning": "base.notices",
+    "ConvergenceWarning": "base.notices",
+    "MaskingWarning": "base.notices",
+    "SingularScatterWarning": "base.notices",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("linsep.plot")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'linsep' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"linsep.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plot"]

@@ -1,0 +1,1 @@
+"""`linsep.fit` and `Model`."""

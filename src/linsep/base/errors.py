@@ -1,0 +1,18 @@
+"""The errors that linsep raises on purpose."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """The data or a setting cannot be used. The message names the cause and the remedy."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs the {extra!r} extra: in linsep's folder, run `pip install '.[{extra}]'`."
+        ) from error

@@ -1,0 +1,70 @@
+"""Things that the user should know about a fit. Estimators turn them into warnings."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+# A column's name, or its position if the data has no names.
+Column = str | int
+
+
+@dataclass(frozen=True)
+class Notice:
+    kind: str
+    columns: tuple[Column, ...]
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class LinsepWarning(UserWarning):
+    """A notice from an estimator. `columns` lists the features that it concerns."""
+
+    def __init__(self, message: str, columns: Iterable[Column] = ()) -> None:
+        super().__init__(message)
+        self.columns = list(columns)
+
+
+class SeparationWarning(LinsepWarning):
+    """Some columns separate the classes, so no finite unpenalised estimate exists."""
+
+
+class CollinearityWarning(LinsepWarning):
+    """Some columns are constant, or exact combinations of others."""
+
+
+class ConvergenceWarning(LinsepWarning):
+    """A fit ended before it reached its tolerance."""
+
+
+class MaskingWarning(LinsepWarning):
+    """Least squares never predicts one of the classes."""
+
+
+class SingularScatterWarning(LinsepWarning):
+    """Some direction has no spread within the classes."""
+
+
+_WARNINGS = {
+    "separation": SeparationWarning,
+    "collinearity": CollinearityWarning,
+    "convergence": ConvergenceWarning,
+    "masking": MaskingWarning,
+    "singular-scatter": SingularScatterWarning,
+}
+
+
+def warn(notices: Iterable[Notice]) -> None:
+    """Issue each notice as a warning, attributed to the code that called the estimator."""
+    for notice in notices:
+        category = _WARNINGS.get(notice.kind, LinsepWarning)
+        warnings.warn(category(notice.message, notice.columns), stacklevel=3)
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    """Spell a list for a message: "'a', 'b' and 3 more"."""
+    words = [repr(str(item)) if isinstance(item, str) else str(item) for item in items[:most]]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

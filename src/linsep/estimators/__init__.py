@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: the only code that imports scikit-learn."""

@@ -1,0 +1,1 @@
+"""The recipe that turns columns and text into a design."""
