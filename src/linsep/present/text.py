@@ -1,0 +1,102 @@
+"""Plain text for a terminal: harmless whatever the data holds, and aligned in any script."""
+
+from __future__ import annotations
+
+import math
+import re
+import shutil
+import unicodedata
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
+
+# Controls, line separators, lone surrogates and the marks that reorder text.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+_WIDEST_CELL = 60
+
+
+def printable(text: object) -> str:
+    """Spell control characters as escapes, so that text cannot move a cursor or start a line."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def width(text: str) -> int:
+    """The number of terminal cells that printable text takes."""
+    return len(text) if text.isascii() else sum(map(_cells, text))
+
+
+def _cells(character: str) -> int:
+    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
+def page_width() -> int:
+    return max(60, min(100, shutil.get_terminal_size((100, 24)).columns))
+
+
+def shorten(text: str, most: int) -> str:
+    """Cut the middle out of long text: the end of a term's name holds its level."""
+    if width(text) <= most:
+        return text
+    keep = most // 2
+    while width(short := f"{text[:keep]}…{text[-keep:]}") > most and keep > 1:
+        keep -= 1
+    return short
+
+
+def wrap(text: str, first: str = "", rest: str = "") -> str:
+    """Fold text to the page, with `first` before its first line and `rest` before the others."""
+    most = page_width()
+    words = printable(text).split(" ")
+    lines = [first + words[0]]
+    for word in words[1:]:
+        if width(lines[-1]) + 1 + width(word) > most:
+            lines.append(rest + word)
+        else:
+            lines[-1] += " " + word
+    return "\n".join(lines)
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """Spell a number to so many significant digits; what is absent is left blank."""
+    if value is None or math.isnan(value):
+        return ""
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e7:
+        return f"{value:.{digits - 2}e}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> str:
+    """Align cells under a header: the first `left` columns to the left, the rest to the right."""
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [min(_WIDEST_CELL, max(map(width, column))) for column in zip(*cells, strict=True)]
+    if left:
+        excess = sum(widths) + 2 * (len(widths) - 1) - page_width()
+        longest = max(range(left), key=widths.__getitem__)
+        widths[longest] = max(min(widths[longest], 24), widths[longest] - max(excess, 0))
+    cells.insert(1, ["-" * size for size in widths])
+
+    def aligned(position: int, cell: str) -> str:
+        cell = shorten(cell, widths[position])
+        gap = " " * (widths[position] - width(cell))
+        return cell + gap if position < left else gap + cell
+
+    return "\n".join("  ".join(map(aligned, range(len(row)), row)).rstrip() for row in cells)
+
+
+def frame_table(frame: pl.DataFrame) -> str:
+    """A frame as an aligned table, with its leading columns of text to the left."""
+    numeric = [dtype.is_numeric() for dtype in frame.dtypes]
+    rows = [
+        [number(cell) if cell is None or isinstance(cell, float) else cell for cell in row]
+        for row in frame.iter_rows()
+    ]
+    header = [name.replace("_", " ") for name in frame.columns]
+    return table(header, rows, left=[*numeric, True].index(True))
