@@ -1,0 +1,240 @@
+"""CSV and TSV. Polars parses regular files; the csv module takes over where it cannot."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from linsep.base.errors import InputError
+from linsep.data.readers.layout import MARGIN_ROWS, Layout, find_layout, without_footer
+from linsep.data.readers.lines import TextPart
+from linsep.data.readers.numbers import EITHER_MARK
+from linsep.data.readers.options import Options, option
+from linsep.data.readers.text_file import TextFile
+
+# The rarer a character is inside cells, the earlier it stands.
+DELIMITERS = "\t;|,"
+_LONGEST_CELL = (1 << 31) - 1
+_LONGEST_QUOTATION = 1 << 24
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_QUOTED_CELL = r'^"((?:[^"]|"")*)"$'
+
+
+class Delimited(TextPart):
+    has_cells = True
+
+    def __init__(self, file: TextFile, options: Options, usual_delimiter: str) -> None:
+        super().__init__(file)
+        self.options = options
+        self.delimiter = options.delimiter or _delimiter_of(file.head, usual_delimiter)
+        self.usual_decimal = None if self.delimiter == ";" else "."
+
+    @property
+    def columns(self) -> list[str]:
+        return self._layout.names
+
+    def frames(
+        self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
+    ) -> Iterator[pl.DataFrame]:
+        schema = self._expected_types(set(columns).difference(as_text))
+        n_lines = self._head[self._layout.start - 1][0] if self._layout.start else 0
+        chunks = self._whole_records(n_bytes)
+        chunk = next(chunks, b"")
+        while _count(chunk, "\n", most=n_lines) < n_lines and (more := next(chunks, None)):
+            chunk += more
+        chunk = b"".join(chunk.split(b"\n", n_lines)[n_lines:])
+        for following in chunks:
+            yield self._parse(chunk, schema, n_lines).select(_named(columns))
+            n_lines += _count(chunk, "\n")
+            chunk = following
+        yield without_footer(self, self._parse(chunk, schema, n_lines)).select(_named(columns))
+
+    @cached_property
+    def _head(self) -> list[tuple[int, list[str]]]:
+        """The first rows, each with the number of its last line."""
+        n_rows = 2 * MARGIN_ROWS + (self.options.header or 0)
+        reader = self._reader(self.file.head, strict=False)
+        return [(reader.line_num, row) for row in islice(reader, n_rows)]
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return find_layout(self, [row for _, row in self._head], self.options.header)
+
+    def _reader(self, text: str, *, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
+        csv.field_size_limit(_LONGEST_CELL)
+        lines = io.StringIO(text, newline="\n")
+        cleaned = (line.replace("\r", " ") if "\r" in line[:-2] else line for line in lines)
+        return csv.reader(cleaned, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
+
+    def _expected_types(self, wanted: set[str]) -> dict[str, pl.DataType]:
+        """Let Polars parse the columns whose first cells are plainly numbers. It is a shortcut:
+        if a later cell disagrees, all cells are read as text."""
+        schema: dict[str, pl.DataType] = dict.fromkeys(self.columns, pl.String())
+        if self.options.na_values is not None or self.options.decimal == ",":
+            return schema
+        rows = [row for _, row in self._head[self._layout.start :] if len(row) == len(schema)]
+        for name, column in zip(self.columns, zip(*rows, strict=True), strict=False):
+            cells = set(column) - {"", "NA"}
+            if name not in wanted or not cells:
+                continue
+            if all(map(_INTEGER.fullmatch, cells)):
+                # Integers of one width may be codes, with leading zeros further down.
+                if len(widths := set(map(len, cells))) > 1 or widths == {1}:
+                    schema[name] = pl.Int64()
+            elif all(map(_DECIMAL.fullmatch, cells)) and any(
+                not cell.isdigit() and not re.fullmatch(EITHER_MARK, cell) for cell in cells
+            ):
+                schema[name] = pl.Float64()
+        return schema
+
+    def _whole_records(self, n_bytes: int | None) -> Iterator[bytes]:
+        """Join chunks that were cut inside a quoted cell."""
+        pending = b""
+        for chunk in self.file.chunks(n_bytes):
+            pending += chunk
+            end = len(pending) if n_bytes is None else self._last_record_end(pending)
+            if end:
+                yield pending[:end]
+                pending = pending[end:]
+        if pending:
+            yield pending
+
+    def _last_record_end(self, chunk: bytes) -> int:
+        if b'"' not in chunk or _count(chunk, '"') % 2 == 0 or self._is_one_row_a_line(chunk):
+            return len(chunk)
+        # The csv module knows which quotes open a cell, and which are only characters in one.
+        reader = self._reader(chunk.decode() + "\n.", strict=False)
+        ends = [0] + [reader.line_num for _ in reader]
+        n_lines = min(ends[-2], _count(chunk, "\n"))
+        rest = chunk.split(b"\n", n_lines)[-1]
+        return len(chunk) - len(rest) if len(rest) < _LONGEST_QUOTATION else len(chunk)
+
+    def _is_one_row_a_line(self, chunk: bytes) -> bool:
+        """Raw text between tabs has quotes that pair with nothing, and must not join lines."""
+        if self.delimiter != "\t":
+            return False
+        n_lines = _count(chunk.rstrip(b"\r\n"), "\n") + 1
+        return _count(chunk, "\t") == n_lines * (len(self.columns) - 1) > 0
+
+    def _parse(self, chunk: bytes, schema: dict[str, pl.DataType], n_lines: int) -> pl.DataFrame:
+        cells = dict.fromkeys(schema, pl.String())
+        for types in (schema, cells) if schema != cells else (cells,):
+            with suppress(pl.exceptions.PolarsError):
+                if (frame := self._parse_regular(chunk, types)) is not None:
+                    return frame
+        rows = self._irregular_rows(chunk.decode(), n_lines)
+        frame = pl.DataFrame(list(rows), schema=cells, orient="row")
+        return frame.select(pl.all().replace("", None))
+
+    def _parse_regular(self, chunk: bytes, schema: dict) -> pl.DataFrame | None:
+        has_quotes = b'"' in chunk
+        if has_quotes and f'{self.delimiter} "' in self.file.head:
+            return None
+        is_raw = has_quotes and self._is_one_row_a_line(chunk)
+        frame = pl.read_csv(
+            chunk,
+            has_header=False,
+            separator=self.delimiter,
+            quote_char=None if is_raw else '"',
+            schema=schema,
+            null_values={name: "NA" for name, dtype in schema.items() if dtype != pl.String},
+        )
+        text = pl.col(pl.String)
+        if is_raw:
+            inner = text.str.extract(_QUOTED_CELL).str.replace_all('""', '"', literal=True)
+            return frame.with_columns(pl.coalesce(inner, text))
+        if frame.to_series(frame.width - 1).has_nulls():
+            # Polars pads short rows and blank lines without a word, so count the cells.
+            n_between = _count(chunk, self.delimiter)
+            if has_quotes:
+                inside = frame.select(text.str.count_matches(self.delimiter, literal=True).sum())
+                n_between -= sum(column.item() for column in inside)
+            if n_between != frame.height * (frame.width - 1):
+                return None
+        return frame
+
+    def _irregular_rows(self, text: str, n_lines: int) -> Iterator[list[str]]:
+        width = len(self.columns)
+        if width > 1:
+            text = text.rstrip("\r\n")
+        # Spaces after a closing quote are harmless, but strict parsing would refuse them.
+        text = re.sub(rf'" +(?=[{re.escape(self.delimiter)}\r\n]|$)', '"', text)
+        reader = self._reader(text, strict=True)
+        line = n_lines + 1
+        remarks: list[tuple[int, str]] = []
+        try:
+            for row in reader:
+                if width > 1 and len(row) <= 1:
+                    if row and row[0].strip():
+                        remarks.append((line, row[0]))
+                elif remarks:
+                    raise self._wrong_width(remarks[0][0], 1)
+                elif len(row) >= width and not any(map(str.strip, row[width:])):
+                    yield row[:width]
+                elif not any(map(str.strip, row)):
+                    yield [""] * width
+                else:
+                    raise self._wrong_width(line, len(row))
+                line = n_lines + reader.line_num + 1
+        except csv.Error:
+            raise InputError(
+                f"{self.name}, line {line:,}: a quoted cell does not end properly. "
+                'Close the quote, and write a quote inside a cell as "".'
+            ) from None
+        for line, remark in remarks:
+            if not re.search(r"\S\s+\S|^[`#\x1a]", remark) or len(remarks) > MARGIN_ROWS:
+                raise self._wrong_width(line, 1)
+            self.note(f"line {line:,} ({remark[:40]!r}) was skipped as a note below the table.")
+
+    def _wrong_width(self, line: int, n_cells: int) -> InputError:
+        return InputError(
+            f"{self.name}, line {line:,} has {n_cells} cell{'s' * (n_cells != 1)}, but the "
+            f"header has {len(self.columns)}. Repair the line (quote cells that contain "
+            f"{self.delimiter!r}), or set the delimiter or the header row, as in "
+            f"{option('delimiter', ';')} or {option('header', 3)}."
+        )
+
+
+def _named(columns: Sequence[str]) -> pl.Expr:
+    return pl.selectors.by_name(columns).as_expr()
+
+
+def _count(chunk: bytes, character: str, most: int | None = None) -> int:
+    """Count a character, several times faster than `bytes.count`."""
+    codes = np.frombuffer(chunk, np.uint8)
+    total, step = 0, 1 << 18
+    for start in range(0, len(codes), step):
+        total += np.count_nonzero(codes[start : start + step] == ord(character))
+        if most is not None and total >= most:
+            break
+    return int(total)
+
+
+def _delimiter_of(head: str, usual: str) -> str:
+    """Keep the usual delimiter if the first lines agree with it; otherwise ask `csv.Sniffer`."""
+    lines = [line for line in head.split("\n", MARGIN_ROWS)[:MARGIN_ROWS] if line.strip()]
+    lines = [re.sub(r""""[^"]*"|['"\r]""", "", line) for line in lines]
+    if not lines or (
+        set(DELIMITERS).intersection(lines[0]) == {usual}
+        and lines[0].count(usual) == lines[:2][-1].count(usual)
+    ):
+        return usual
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(DELIMITERS)
+    # Each line votes alone, so that a title cannot mislead.
+    votes: Counter[str] = Counter()
+    for line in lines:
+        with suppress(csv.Error):
+            votes[sniffer.sniff(line[:500], DELIMITERS).delimiter] += 1
+    for delimiter, count in votes.most_common():
+        if delimiter in lines[0] or 2 * count >= len(lines):
+            return delimiter
+    return usual

@@ -1,0 +1,64 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5, (12), 12 %, $3, −4 and １２."""
+
+import polars as pl
+
+# One thousand or so, or one and a bit: only other numbers can tell.
+EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_LEADING_ZERO = r"^0[0-9]+$"
+_CURRENCY = r"\s*[$€£¥円₹]\s*"
+
+
+def plain_numbers(cells: pl.Series) -> pl.Series:
+    """Parse numbers as programs write them. Other cells become null."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    if (numbers == numbers.floor()).all():
+        integers = cells.cast(pl.Int64, strict=False)
+        if integers.null_count() == numbers.null_count():
+            return integers
+    return numbers
+
+
+def are_codes(cells: pl.Series) -> bool:
+    """Whether digits name things: they have leading zeros, or more digits than a number keeps."""
+    suspects = cells.filter(cells.str.starts_with("0") | (cells.str.len_bytes() > 18))
+    if not suspects.str.contains(rf"{_LEADING_ZERO}|^[0-9]{{19,}}$").any():
+        return False
+    return not cells.str.contains(r"^-?[0-9]*[.,][0-9]+$").any()
+
+
+def undecorated(cells: pl.Series) -> pl.Series:
+    """Leave a sign, digits and marks. A percentage stays a number of percent."""
+    return (
+        cells.str.normalize("NFKC")
+        .str.replace_all("[−–]", "-")
+        .str.replace(_CURRENCY, "")
+        .str.replace(r"\s*%$", "")
+        .str.replace(r"^\(([0-9.,][0-9.,'’ ]*)\)$|^([0-9.,][0-9.,'’ ]*)-$", "-${1}${2}")
+    )
+
+
+def _written_with(decimal: str) -> str:
+    other = "," if decimal == "." else "."
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{other}'’ ][0-9]{{3}})+"
+    if decimal == ".":
+        grouped += r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # lakhs and crores
+    digits = rf"(?:(?:{grouped}|[0-9]+)(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    return rf"^[-+]?(?:{digits}(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
+
+
+def read_numbers(cells: pl.Series, decimal: str) -> pl.Series:
+    """Parse undecorated cells with the given decimal mark. Other cells become null."""
+    thousands = "[,'’ ]" if decimal == "." else "[.'’ ]"
+    digits = cells.str.replace_all(thousands, "").str.replace(",", ".", literal=True)
+    return plain_numbers(digits.set(~cells.str.contains(_written_with(decimal)), None))
+
+
+def marks_shown(cells: pl.Series) -> dict[str, pl.Series]:
+    """For each decimal mark, the undecorated cells that are numbers with that mark only."""
+    point, comma = (cells.str.contains(_written_with(mark)) for mark in ".,")
+    shown = {".": cells.filter(point & ~comma), ",": cells.filter(comma & ~point)}
+    return {mark: examples for mark, examples in shown.items() if len(examples)}
+
+
+def is_number(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(f"{_written_with('.')}|{_written_with(',')}")

@@ -1,0 +1,87 @@
+"""What the user says about a file, and what a model remembers of how it was read."""
+
+import codecs
+from dataclasses import dataclass
+from typing import Any
+
+from linsep.base.errors import InputError
+from linsep.base.notices import listed
+
+FORMATS = ("csv", "tsv", "parquet", "jsonl", "xlsx", "svmlight", "fasttext", "lines")
+
+READ_OPTIONS = {
+    "format": f"The kind of file: {', '.join(FORMATS)}. By default, from its name or content.",
+    "delimiter": "The character between cells; 'tab' for a tab.",
+    "decimal": "The decimal mark, '.' or ','.",
+    "encoding": "The text encoding, such as cp1251. UTF-8, UTF-16, cp1252 and cp932 need none.",
+    "header": "The row that holds the column names, counted from 1; 0 if there is none.",
+    "sheet": "The name of the sheet to read from a workbook.",
+    "na_values": "The words that mean 'missing', in place of NA and its kin.",
+    "date_format": "How dates are written, such as %d/%m/%Y.",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings of `READ_OPTIONS`. None leaves the choice to the reader."""
+
+    format: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: int | None = None
+    sheet: str | None = None
+    na_values: tuple[str, ...] | None = None
+    date_format: str | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a table was read, so that new rows can be read in the same way.
+
+    `types` has, for each of `columns`: "number", "boolean", "text", "other", or "date:"
+    followed by the format.
+    """
+
+    columns: tuple[str, ...] = ()
+    types: tuple[str, ...] = ()
+    decimal: str | None = None
+    na_values: tuple[str, ...] | None = None
+
+
+def checked_options(given: dict[str, Any]) -> Options:
+    if unknown := sorted(given.keys() - READ_OPTIONS.keys()):
+        raise InputError(
+            f"There is no option {listed(unknown)}. "
+            f"The options for reading are {listed(list(READ_OPTIONS))}."
+        )
+    given = {name: value for name, value in given.items() if value not in (None, (), [])}
+    if given.get("delimiter") in ("tab", r"\t"):
+        given["delimiter"] = "\t"
+    if (words := given.get("na_values")) is not None:
+        given["na_values"] = (words,) if isinstance(words, str) else tuple(map(str, words))
+    options = Options(**given)
+
+    if options.format not in (None, *FORMATS):
+        raise InputError(f"format is {options.format!r}; choose from {listed(FORMATS)}.")
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"decimal is {options.decimal!r}; it must be '.' or ','.")
+    if options.delimiter is not None and (
+        len(options.delimiter.encode()) != 1 or options.delimiter in '"\r\n'
+    ):
+        raise InputError(f"delimiter is {options.delimiter!r}; give one character, such as ';'.")
+    if options.header is not None and (not isinstance(options.header, int) or options.header < 0):
+        raise InputError(f"header is {options.header!r}; give a row number from 1, or 0 for none.")
+    if options.encoding is not None:
+        try:
+            "a".encode(options.encoding)
+            codecs.getincrementaldecoder(options.encoding)
+        except LookupError:
+            raise InputError(f"{options.encoding!r} is not the name of an encoding.") from None
+    return options
+
+
+def option(name: str, value: object) -> str:
+    """Spell a remedy for both doors: "decimal=',' (--decimal ',')"."""
+    typed = value[0] if isinstance(value, list) else value
+    return f"{name}={value!r} (--{name.replace('_', '-')} {typed!r})"

@@ -1,0 +1,158 @@
+"""A lazy handle on rows that may lie in several files."""
+
+import copy
+import difflib
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import polars as pl
+
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed
+from linsep.data.readers.columns import ColumnParser
+from linsep.data.readers.layout import is_empty_row
+from linsep.data.readers.lines import first_line
+from linsep.data.readers.options import Reading
+from linsep.data.readers.part import Part
+
+BATCH_BYTES = 1 << 25
+
+
+class Table:
+    """Rows with named columns, read whole or in batches. `open_table` makes one.
+
+    Attributes
+    ----------
+    name : str
+        What to call the data in a message.
+    parts : list of Part
+        Its files or frames, in order.
+    """
+
+    def __init__(self, name: str, parts: Sequence[Part], parser: ColumnParser) -> None:
+        self.name = name
+        self.parts = list(parts)
+        self._parser = parser
+        # The first row of each part that has been read.
+        self._starts: list[int] = []
+        self._renamings: dict[str, Notice] = {}
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(self._names_in(self.parts[0]))
+
+    @property
+    def default_target(self) -> str | None:
+        """The label column, if the format has one."""
+        return self.parts[0].default_target
+
+    @property
+    def reading(self) -> Reading:
+        """How the columns have been read so far."""
+        return self._parser.reading
+
+    @property
+    def notices(self) -> list[Notice]:
+        of_parts = [notice for part in self.parts for notice in part.notices]
+        return [*of_parts, *self._renamings.values(), *self._parser.notices]
+
+    def memory_needed(self) -> int:
+        """Estimate the bytes that `frame` would add to memory."""
+        return sum(part.memory_needed() for part in self.parts)
+
+    def where(self, row: int) -> str:
+        """Name a row, counted from 0 over all parts: "loans.csv, row 17"."""
+        index = bisect_right(self._starts, row) - 1
+        if index < 0:
+            return f"{self.name}, row {row + 1:,}"
+        return f"{self.parts[index].name}, row {row - self._starts[index] + 1:,}"
+
+    def frame(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """Read all rows. Every cell has a say in what its column holds."""
+        frames = list(self._unparsed(columns, None))
+        if len(frames) > 1:
+            frames = [self._joined(frames)]
+        return self._parser.parse(frames[0], self.parts[0], self.where)
+
+    def batches(
+        self, columns: Sequence[str] | None = None, n_bytes: int = BATCH_BYTES
+    ) -> Iterator[pl.DataFrame]:
+        """Read the rows in order. The first batch with values in a column decides its type."""
+        start = 0
+        for frame in self._unparsed(columns, n_bytes):
+            part = self.parts[len(self._starts) - 1]
+            yield self._parser.parse(frame, part, lambda row, start=start: self.where(start + row))  # type: ignore[misc]
+            start += frame.height
+
+    def only(self, part: Part) -> "Table":
+        """A table of one part, which is read as this one has been so far."""
+        table = Table(part.name, [part], copy.deepcopy(self._parser))
+        table.columns = self.columns
+        return table
+
+    def _unparsed(
+        self, columns: Sequence[str] | None, n_bytes: int | None
+    ) -> Iterator[pl.DataFrame]:
+        wanted = list(dict.fromkeys(self.columns if columns is None else columns))
+        # Without any column, a frame could not tell its number of rows.
+        wanted = wanted or self.columns[:1]
+        self._parser.start_pass()
+        self._starts = []
+        n_rows = 0
+        for part in self.parts:
+            self._starts.append(n_rows)
+            names = self._names_in(part)
+            if absent := [name for name in wanted if name not in names]:
+                raise InputError(_no_such_columns(part.name, absent, list(names)))
+            as_text = [names[name] for name in wanted if self._parser.types.get(name) == "text"]
+            for frame in part.frames([names[name] for name in wanted], as_text, n_bytes):
+                frame.columns = wanted
+                if part.has_cells and not self._parser.is_predicting and columns is None:
+                    frame = _without_empty_rows(frame)
+                n_rows += frame.height
+                yield frame
+
+    def _names_in(self, part: Part) -> dict[str, str]:
+        """Map the names to use to a part's own, which may differ in case or outer spaces."""
+        known = [*self._parser.types, *self._parser.as_levels]
+        if part is not self.parts[0]:
+            known += self.columns
+        own = part.columns
+        sought = set(known).difference(own)
+        if not sought:
+            return dict(zip(own, own, strict=True))
+        spare = set(own).difference(known)
+        renamed = {}
+        for name in sorted(sought):
+            matches = [other for other in spare if _folded(other) == _folded(name)]
+            if len(matches) == 1:
+                renamed[matches[0]] = name
+                message = f"{part.name}: the column {matches[0]!r} was read as {name!r}."
+                self._renamings.setdefault(name, Notice("reading", (name,), message))
+        return {renamed.get(name, name): name for name in own}
+
+    def _joined(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
+        frames = [frame for frame in frames if frame.height] or frames[:1]
+        try:
+            return pl.concat(frames, how="vertical_relaxed")
+        except pl.exceptions.PolarsError as error:
+            raise InputError(
+                f"The files of {self.name} disagree about a column's type ({first_line(error)})."
+            ) from None
+
+
+def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    if all(column.has_nulls() for column in frame):
+        return frame.filter(~is_empty_row())
+    return frame
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _no_such_columns(table: str, absent: list[str], present: list[str]) -> str:
+    close = difflib.get_close_matches(str(absent[0]), present, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed(present)}."
+    return f"{table} has no column {listed(absent)}. {hint}"
