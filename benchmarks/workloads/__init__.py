@@ -1,0 +1,1 @@
+"""Each module here lists its workloads in `WORKLOADS`."""
