@@ -1,53 +1,33 @@
 """Decide what each column of text holds, and parse it."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.data.readers import dates, numbers
+from linsep.data.readers.cells import MOST_STRAY_WORDS, Cells, Locate
 from linsep.data.readers.missing import MISSING, NO_NUMBER
 from linsep.data.readers.options import Options, Reading, option
 from linsep.data.readers.part import Part
 
-Locate = Callable[[int], str]
-
-# With more distinct numbers than this, a column is a measurement and not a set of levels.
-_MOST_LEVELS = 30
-_MOST_STRAY_WORDS = 10
-_RARE = 0.02
 _PROBE_ROWS = 200
 _LONGEST_LEVEL = 100
 
 
-@dataclass
-class Cells:
-    """A column of strings. The work is done on its distinct values, which are often few."""
+class LateText(InputError):
+    """A column that began with numbers has turned out to hold text, so reading must start over."""
 
-    column: pl.Series
-    locate: Locate
-    distinct: pl.Series = field(init=False)
-    tidy: pl.Series = field(init=False)
+    def __init__(self, column: str, place: str) -> None:
+        super().__init__(column, place)
+        self.column, self.place = column, place
 
-    def __post_init__(self) -> None:
-        self.distinct = self.column.drop_nulls().unique()
-        self.tidy = self.distinct.str.strip_chars().str.strip_chars("\0")
-
-    def spread(self, values: pl.Series) -> pl.Series:
-        """Give each row the entry of `values` that belongs to its string."""
-        return self.column.replace_strict(
-            self.distinct, values, default=None, return_dtype=values.dtype
+    def __str__(self) -> str:
+        return (
+            f"{self.place}: column {self.column!r} holds text, but earlier rows hold numbers. "
+            f"Pass {option('categorical', [self.column])}."
         )
-
-    def rows(self, chosen: pl.Series) -> pl.Series:
-        return self.column.is_in(self.distinct.filter(chosen).implode()).arg_true()
-
-    def example(self, chosen: pl.Series) -> tuple[str, str]:
-        """The place and text of the first of the chosen strings."""
-        row = self.rows(chosen)[0]
-        return f"{self.locate(row)}, column {self.column.name!r}", self.column[row][:40]
 
 
 class ColumnParser:
@@ -68,6 +48,8 @@ class ColumnParser:
         self.as_levels = set(as_levels)
         self.decimal = options.decimal or like.decimal
         self.na_values = like.na_values if options.na_values is None else options.na_values
+        self._measured: set[str] = set()
+        self._declared: dict[str, tuple[str, str]] = {}
         self._strays: dict[str, tuple[int, str]] = {}
         self._remarks: dict[str, str] = {}
 
@@ -86,6 +68,28 @@ class ColumnParser:
     def start_pass(self) -> None:
         self._strays.clear()
 
+    def merge(self, other: "ColumnParser", file: str) -> None:
+        """Add what a copy of this parser has found in another file."""
+        for name, found in other.types.items():
+            if self.types.setdefault(name, found) != found:
+                raise LateText(name, file)
+        for name, (count, first) in other._strays.items():
+            earlier, first = self._strays.get(name, (0, first))
+            self._strays[name] = earlier + count, first
+        self._remarks = other._remarks | self._remarks
+
+    def check_declared_types(self, frame: pl.DataFrame, file: str) -> None:
+        """Refuse a file that declares text where an earlier one declares numbers, and the like."""
+        for column in frame:
+            if column.count():
+                found = _type_of(column.dtype).rstrip(":")
+                expected, earlier = self._declared.setdefault(column.name, (found, file))
+                if found != expected and file != earlier:
+                    raise InputError(
+                        f"{file}: column {column.name!r} is of type {found}, but in {earlier} "
+                        f"it is of type {expected}. Give it one type in all files."
+                    )
+
     def parse(self, frame: pl.DataFrame, part: Part, locate: Locate) -> pl.DataFrame:
         if part.has_cells and not self.options.decimal:
             self.decimal = self._decimal_shown(frame) or self.decimal
@@ -93,6 +97,8 @@ class ColumnParser:
         for column in columns:
             if column.name not in self.types and column.count():
                 self.types[column.name] = _type_of(column.dtype)
+                if part.has_cells and numbers.is_measurement(column.head(_PROBE_ROWS)):
+                    self._measured.add(column.name)
         return pl.DataFrame(columns)
 
     def _decimal_shown(self, frame: pl.DataFrame) -> str | None:
@@ -113,7 +119,9 @@ class ColumnParser:
             column = column.cast(pl.String)
         if column.dtype != pl.String:
             return _standard(column)
-        if known == "other" or not column.count():
+        if not column.count():
+            return column.cast(pl.Float64) if known == "number" else column
+        if known == "other":
             return column
         if known in (None, "text") and _is_prose(column):
             return column.set(self._is_missing(column), None) if part.has_cells else column
@@ -145,7 +153,14 @@ class ColumnParser:
                 return None
         if parsed.dtype.is_float() and (self.decimal or part.usual_decimal) != ".":
             return None
-        return _standard(parsed) if known or not numbers.are_codes(cells) else None
+        if (not known or not self.is_predicting) and numbers.are_codes(cells):
+            if known and part.has_cells:
+                raise LateText(column.name, part.name)
+            return None
+        return _standard(parsed)
+
+    def _may_be_levels(self, name: str) -> bool:
+        return not self.is_predicting and (name in self.as_levels or name not in self._measured)
 
     def _text(self, cells: Cells) -> pl.Series:
         tidy = cells.tidy.str.normalize("NFC")
@@ -181,31 +196,18 @@ class ColumnParser:
         if not known and part.has_cells and truths.count() == tidy.count():
             return truths
         if known != "number" and not is_level:
-            if (days := self._dates(cells, tidy, known)) is not None:
+            format, days = dates.best_dates(cells, tidy, self.options.date_format, known)
+            if days is not None:
+                self.types.setdefault(name, f"date:{format}")
                 return self._without_strays(cells, tidy, days, "a date")
         plain = numbers.undecorated(tidy)
-        if not known and not self._holds_numbers(cells, plain, part):
+        if not known and not numbers.holds_numbers(cells, plain, is_level, part.has_cells):
             return None
+        is_open = known and part.has_cells and self._may_be_levels(name)
+        if is_open and not numbers.holds_numbers(cells, plain, is_level, True):
+            raise LateText(name, part.name)
         parsed = numbers.read_numbers(plain, self._decimal_of(cells, plain, part))
         return self._without_strays(cells, tidy, parsed, "a number")
-
-    def _holds_numbers(self, cells: Cells, plain: pl.Series, part: Part) -> bool:
-        is_number = numbers.is_number(plain)
-        n_numbers = int(is_number.sum())
-        n_words = plain.count() - n_numbers
-        if not n_numbers or numbers.are_codes(plain.filter(is_number)):
-            return False
-        is_measured = n_numbers > _MOST_LEVELS
-        if not n_words:
-            return part.has_cells or is_measured
-        if cells.column.name in self.as_levels:
-            return False
-        is_measured |= n_numbers > 2 and plain.filter(is_number).str.contains("[.,]").any()
-        if is_measured and n_words <= max(1, min(n_numbers // 4, _MOST_STRAY_WORDS)):
-            return True
-        n_cells = len(cells.rows(~is_number))
-        is_rare = n_cells <= max(1, _RARE * cells.column.count()) and n_numbers > 2 * n_words
-        return is_rare and (part.has_cells or is_measured)
 
     def _decimal_of(self, cells: Cells, plain: pl.Series, part: Part) -> str:
         if self.options.decimal:
@@ -224,33 +226,6 @@ class ColumnParser:
             f"{option('decimal', ',')}."
         )
 
-    def _dates(self, cells: Cells, tidy: pl.Series, known: str | None) -> pl.Series | None:
-        name = cells.column.name
-        given = [self.options.date_format, known and known.removeprefix("date:")]
-        probe = cells.column.drop_nulls().head(5).str.strip_chars()
-        shapes = [format for cell in probe for format in dates.possible_formats(cell)]
-        preferred = [format for format in given if format]
-        try:
-            parsed = {f: dates.read_dates(tidy, f) for f in dict.fromkeys(preferred + shapes)}
-        except pl.exceptions.PolarsError:
-            raise InputError(f"{given[0]!r} is not a date format such as '%d/%m/%Y'.") from None
-        n_best = max((days.count() for days in parsed.values()), default=0)
-        if not known and (not n_best or tidy.count() - n_best > max(1, _RARE * n_best)):
-            return None
-        if not n_best:
-            return pl.Series(name, [None] * len(tidy), pl.Date)
-        best = [format for format, days in parsed.items() if days.count() == n_best]
-        # Rows that only fit with day and month swapped are no reason to swap them in all rows.
-        best = [f for f in preferred if 2 * parsed[f].count() > n_best][:1] or best
-        if len(best) > 1 and (differ := parsed[best[0]].ne_missing(parsed[best[1]])).any():
-            place, text = cells.example(differ)
-            raise InputError(
-                f"{place}: {text!r} may have the day or the month first. Say which: "
-                f"{option('date_format', best[0])} or {option('date_format', best[1])}."
-            )
-        self.types.setdefault(name, f"date:{best[0]}")
-        return parsed[best[0]]
-
     def _without_strays(
         self, cells: Cells, tidy: pl.Series, values: pl.Series, expected: str
     ) -> pl.Series:
@@ -261,11 +236,8 @@ class ColumnParser:
             return values
         has_digits = is_stray & tidy.str.contains(r"\d")
         is_level = name in self.as_levels
-        if (
-            has_digits.any()
-            or is_level
-            or (not self.is_predicting and is_stray.sum() > max(_MOST_STRAY_WORDS, values.count()))
-        ):
+        n_cells = len(cells.rows(is_stray))
+        if has_digits.any() or is_level or is_stray.sum() > max(MOST_STRAY_WORDS, values.count()):
             place, text = cells.example(has_digits if has_digits.any() else is_stray)
             remedy = f"Correct it, or count it as missing with {option('na_values', [text])}"
             if not self.is_predicting and not is_level:
@@ -273,7 +245,7 @@ class ColumnParser:
             raise InputError(f"{place}: {text!r} is not {expected} like the others. {remedy}.")
         place, text = cells.example(is_stray)
         count, first = self._strays.get(name, (0, f"{place}: {text!r} is not {expected}"))
-        self._strays[name] = count + len(cells.rows(is_stray)), first
+        self._strays[name] = count + n_cells, first
         return values
 
 
@@ -300,6 +272,6 @@ def _type_of(dtype: pl.DataType) -> str:
         return "number"
     if dtype in (pl.Date, pl.Datetime):
         return "date:"
-    if dtype in (pl.String, pl.Enum):
+    if dtype in (pl.String, pl.Enum, pl.Categorical):
         return "text"
     return "boolean" if dtype == pl.Boolean else "other"

@@ -4,6 +4,10 @@ import re
 
 import polars as pl
 
+from linsep.base.errors import InputError
+from linsep.data.readers.cells import STRAY_SHARE, Cells
+from linsep.data.readers.options import option
+
 _TIMES = (
     *(" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
     *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC"),
@@ -21,7 +25,39 @@ _DAYS = {
 }
 
 
-def possible_formats(cell: str) -> list[str]:
+def best_dates(
+    cells: Cells, tidy: pl.Series, given: str | None, known: str | None
+) -> tuple[str, pl.Series | None]:
+    """Find the format of a column's distinct strings, and parse them if they are dates.
+
+    `given` is the user's format, and `known` the column's type in earlier rows.
+    """
+    preferred = [format for format in (given, (known or "").removeprefix("date:")) if format]
+    probe = cells.column.drop_nulls().head(5).str.strip_chars().to_list()
+    probe += tidy.drop_nulls().bottom_k(2).to_list()
+    formats = dict.fromkeys(preferred + [f for cell in probe for f in _possible_formats(cell)])
+    try:
+        parsed = {format: _read_dates(tidy, format) for format in formats}
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{given!r} is not a date format such as '%d/%m/%Y'.") from None
+    n_best = max((days.count() for days in parsed.values()), default=0)
+    if not n_best:
+        return "", pl.Series([None] * len(tidy), dtype=pl.Date) if known else None
+    best = [format for format, days in parsed.items() if days.count() == n_best]
+    if not known and tidy.count() - n_best > max(1, STRAY_SHARE * n_best):
+        return "", None
+    # A few rows that fit only with day and month swapped are no reason to swap them in all rows.
+    best = [format for format in preferred if 2 * parsed[format].count() > n_best][:1] or best
+    if len(best) > 1 and (differ := parsed[best[0]].ne_missing(parsed[best[1]])).any():
+        place, text = cells.example(differ)
+        raise InputError(
+            f"{place}: {text!r} may have the day or the month first. Say which: "
+            f"{option('date_format', best[0])} or {option('date_format', best[1])}."
+        )
+    return best[0], parsed[best[0]]
+
+
+def _possible_formats(cell: str) -> list[str]:
     """The formats that a cell's shape allows. Day-first and month-first both count."""
     for pattern, formats in _DAYS.items():
         if match := re.match(rf"{pattern}(?=$|[ T]\d\d?:)", cell):
@@ -31,7 +67,7 @@ def possible_formats(cell: str) -> list[str]:
     return []
 
 
-def read_dates(cells: pl.Series, format: str) -> pl.Series:
+def _read_dates(cells: pl.Series, format: str) -> pl.Series:
     """Parse days in `format`, each perhaps with a time. Other cells become null.
 
     Times with an offset are converted to UTC.

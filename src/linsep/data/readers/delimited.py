@@ -13,8 +13,14 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.data.readers.layout import MARGIN_ROWS, Layout, find_layout, without_footer
-from linsep.data.readers.lines import TextPart
+from linsep.data.readers.layout import (
+    MARGIN_ROWS,
+    Layout,
+    find_layout,
+    without_empty_rows,
+    without_footer,
+)
+from linsep.data.readers.lines import TextPart, text_bytes
 from linsep.data.readers.numbers import EITHER_MARK
 from linsep.data.readers.options import Options, option
 from linsep.data.readers.text_file import TextFile
@@ -25,6 +31,7 @@ _LONGEST_CELL = (1 << 31) - 1
 _LONGEST_QUOTATION = 1 << 24
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_QUOTATION = re.compile(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"(?![^\r\n\t;|, ])')
 _QUOTED_CELL = r'^"((?:[^"]|"")*)"$'
 
 
@@ -44,20 +51,21 @@ class Delimited(TextPart):
     def frames(
         self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
     ) -> Iterator[pl.DataFrame]:
-        schema = self._expected_types(set(columns).difference(as_text))
-        n_lines = self._head[self._layout.start - 1][0] if self._layout.start else 0
-        chunks = self._whole_records(n_bytes)
+        head, start = self._head(), self._layout.start
+        schema = self._expected_types([row for _, row in head[start:]], {*columns} - {*as_text})
+        n_lines = head[start - 1][0] if start else 0
+        chunks = self._whole_records(text_bytes(n_bytes))
         chunk = next(chunks, b"")
         while _count(chunk, "\n", most=n_lines) < n_lines and (more := next(chunks, None)):
             chunk += more
         chunk = b"".join(chunk.split(b"\n", n_lines)[n_lines:])
         for following in chunks:
-            yield self._parse(chunk, schema, n_lines).select(_named(columns))
+            yield without_empty_rows(self, self._parse(chunk, schema, n_lines))[list(columns)]
             n_lines += _count(chunk, "\n")
             chunk = following
-        yield without_footer(self, self._parse(chunk, schema, n_lines)).select(_named(columns))
+        frame = without_footer(self, self._parse(chunk, schema, n_lines))
+        yield without_empty_rows(self, frame)[list(columns)]
 
-    @cached_property
     def _head(self) -> list[tuple[int, list[str]]]:
         """The first rows, each with the number of its last line."""
         n_rows = 2 * MARGIN_ROWS + (self.options.header or 0)
@@ -66,7 +74,7 @@ class Delimited(TextPart):
 
     @cached_property
     def _layout(self) -> Layout:
-        return find_layout(self, [row for _, row in self._head], self.options.header)
+        return find_layout(self, [row for _, row in self._head()], self.options.header)
 
     def _reader(self, text: str, *, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
         csv.field_size_limit(_LONGEST_CELL)
@@ -74,13 +82,13 @@ class Delimited(TextPart):
         cleaned = (line.replace("\r", " ") if "\r" in line[:-2] else line for line in lines)
         return csv.reader(cleaned, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
 
-    def _expected_types(self, wanted: set[str]) -> dict[str, pl.DataType]:
+    def _expected_types(self, rows: list[list[str]], wanted: set[str]) -> dict[str, pl.DataType]:
         """Let Polars parse the columns whose first cells are plainly numbers. It is a shortcut:
         if a later cell disagrees, all cells are read as text."""
         schema: dict[str, pl.DataType] = dict.fromkeys(self.columns, pl.String())
         if self.options.na_values is not None or self.options.decimal == ",":
             return schema
-        rows = [row for _, row in self._head[self._layout.start :] if len(row) == len(schema)]
+        rows = [row for row in rows if len(row) == len(schema)]
         for name, column in zip(self.columns, zip(*rows, strict=True), strict=False):
             cells = set(column) - {"", "NA"}
             if name not in wanted or not cells:
@@ -108,8 +116,11 @@ class Delimited(TextPart):
             yield pending
 
     def _last_record_end(self, chunk: bytes) -> int:
-        if b'"' not in chunk or _count(chunk, '"') % 2 == 0 or self._is_one_row_a_line(chunk):
+        if b'"' not in chunk or _count(chunk, '"') % 2 == 0:
             return len(chunk)
+        if self._is_one_row_a_line(chunk):
+            # Only the next line can show whether the last one leaves a cell open.
+            return chunk.rfind(b"\n", 0, -1) + 1
         # The csv module knows which quotes open a cell, and which are only characters in one.
         reader = self._reader(chunk.decode() + "\n.", strict=False)
         ends = [0] + [reader.line_num for _ in reader]
@@ -203,10 +214,6 @@ class Delimited(TextPart):
         )
 
 
-def _named(columns: Sequence[str]) -> pl.Expr:
-    return pl.selectors.by_name(columns).as_expr()
-
-
 def _count(chunk: bytes, character: str, most: int | None = None) -> int:
     """Count a character, several times faster than `bytes.count`."""
     codes = np.frombuffer(chunk, np.uint8)
@@ -220,8 +227,9 @@ def _count(chunk: bytes, character: str, most: int | None = None) -> int:
 
 def _delimiter_of(head: str, usual: str) -> str:
     """Keep the usual delimiter if the first lines agree with it; otherwise ask `csv.Sniffer`."""
+    head = _QUOTATION.sub("x", head[: head.find("\n", 1 << 13)])
     lines = [line for line in head.split("\n", MARGIN_ROWS)[:MARGIN_ROWS] if line.strip()]
-    lines = [re.sub(r""""[^"]*"|['"\r]""", "", line) for line in lines]
+    lines = [re.sub("['\"\r]", "", line) for line in lines]
     if not lines or (
         set(DELIMITERS).intersection(lines[0]) == {usual}
         and lines[0].count(usual) == lines[:2][-1].count(usual)

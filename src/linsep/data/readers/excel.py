@@ -10,7 +10,13 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.data.readers.layout import MARGIN_ROWS, Layout, find_layout, without_footer
+from linsep.data.readers.layout import (
+    MARGIN_ROWS,
+    Layout,
+    find_layout,
+    without_empty_rows,
+    without_footer,
+)
 from linsep.data.readers.lines import first_line
 from linsep.data.readers.options import Options, option
 from linsep.data.readers.part import Part
@@ -44,6 +50,7 @@ class Workbook(Part):
                 self._sheet, skip_rows=start, n_rows=trimmed.height, schema_sample_rows=None
             )
             trimmed.columns = self.columns
+        trimmed = without_empty_rows(self, trimmed)
         yield pl.DataFrame([_as_shown(trimmed[name]) for name in columns])
 
     def memory_needed(self) -> int:

@@ -1,18 +1,20 @@
 """Data whose columns already have types: Parquet files, and frames of any library."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.data.readers.lines import first_line
 from linsep.data.readers.part import Part
+from linsep.data.sources import even_slices
 
 _PROBE_ROWS = 200
 
@@ -29,6 +31,8 @@ def _row_bytes(probe: pl.DataFrame) -> float:
 
 class InMemory(Part):
     """An eager frame. Columns are converted only when they are asked for."""
+
+    is_slow = False
 
     def __init__(self, data: Any, name: str = "the data") -> None:
         super().__init__(name)
@@ -48,27 +52,42 @@ class InMemory(Part):
             frame = pl.DataFrame([self.data.get_column(name) for name in columns])
         else:
             labels = dict(zip(self.columns, self.data.columns, strict=True))
-            frame = pl.DataFrame([_from_pandas(name, self.data[labels[name]]) for name in columns])
+            frame = pl.DataFrame(
+                [
+                    _from_pandas(name, self.data[labels[name]], name in self.label_columns)
+                    for name in columns
+                ]
+            )
         if n_bytes is None or frame.is_empty():
             yield frame
         else:
             yield from frame.iter_slices(_rows_in(n_bytes, frame.head(_PROBE_ROWS)))
 
     def memory_needed(self) -> int:
-        return 0
+        if isinstance(self.data, pl.DataFrame):
+            return int(self.data.estimated_size())
+        return 8 * self.data.size
+
+    def pieces(self, n_bytes: int) -> list[Part]:
+        rows = self.data if isinstance(self.data, pl.DataFrame) else self.data.iloc
+        slices = _slices(len(self.data), self.memory_needed(), n_bytes)
+        return [InMemory(rows[each], self.name).starting_at(each.start) for each in slices]
 
 
-def _from_pandas(name: str, column: Any) -> pl.Series:
-    """Convert a column without PyArrow, which pandas users may lack."""
-    import numpy as np
+def _slices(n_rows: int, size: int, n_bytes: int) -> list[slice]:
+    return even_slices(n_rows, -(-size // n_bytes))
 
+
+def _from_pandas(name: str, column: Any, is_label: bool = False) -> pl.Series:
+    """Convert a column, also without PyArrow, which pandas users may lack."""
     if column.dtype.name == "category":
         levels = _from_pandas(name, column.cat.categories.to_series())
         if levels.dtype == pl.Object or levels.dtype.is_nested():
             levels = pl.Series(name, list(map(str, column.cat.categories)))
-        levels = levels.cast(pl.String)
-        codes = pl.Series(column.cat.codes.to_numpy()).replace(-1, None)
-        return levels.cast(pl.Enum(levels)).gather(codes)
+        if levels.dtype == pl.String or not is_label:
+            levels = levels.cast(pl.String)
+            levels = levels.cast(pl.Enum(levels.unique(maintain_order=True)))
+        return levels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, column.to_numpy())
     try:
@@ -76,11 +95,23 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     except (ImportError, ValueError, TypeError, OverflowError, NotImplementedError):
         pass
     values = column.astype(object).where(column.notna(), None).tolist()
-    kinds = {type(value): row for row, value in reversed(list(enumerate(values)))}
-    kinds.pop(type(None), None)
+    kinds = set(map(type, values)) - {type(None)}
     if str in kinds and len(kinds) > 1:
+        if is_label:
+            _refuse_look_alikes(name, values)
         values = [None if value is None else str(value) for value in values]
     return pl.Series(name, values, strict=False)
+
+
+def _refuse_look_alikes(name: str, values: list[Any]) -> None:
+    texts = {value for value in values if isinstance(value, str)}
+    rows = [i for i, v in enumerate(values) if not isinstance(v, str | None) and str(v) in texts]
+    if rows:
+        value = values[rows[0]]
+        raise InputError(
+            f"Column {name!r} has both {value!r} and {str(value)!r}: {len(rows):,} such cells are "
+            f"not text, the first in row {rows[0] + 1:,}. Give all its values one type."
+        )
 
 
 class Lazy(Part):
@@ -130,13 +161,16 @@ class Lazy(Part):
 
 
 class Parquet(Lazy):
-    def __init__(self, path: Path, name: str) -> None:
-        super().__init__(pl.scan_parquet(path.absolute(), glob=False), name)
+    is_slow = False
 
     def _batches(self, query: pl.LazyFrame, n_rows: int) -> Iterator[pl.DataFrame]:
         # Slices hold memory to one batch, where Polars' own streaming reads far ahead.
-        for start in range(0, self.n_rows, n_rows):
-            yield query.slice(start, n_rows).collect()
+        for rows in even_slices(self.n_rows, -(-self.n_rows // n_rows)):
+            yield query[rows].collect()
+
+    def pieces(self, n_bytes: int) -> list[Part]:
+        slices = _slices(self.n_rows, self.memory_needed(), n_bytes)
+        return [Parquet(self.query[rows], self.name).starting_at(rows.start) for rows in slices]
 
 
 class Partition(Part):
@@ -154,7 +188,12 @@ class Partition(Part):
     def frames(
         self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
     ) -> Iterator[pl.DataFrame]:
-        return InMemory(self.partition.compute(), self.name).frames(columns, as_text, n_bytes)
+        # A worker is handed the rows themselves.
+        is_lazy = hasattr(self.partition, "compute")
+        rows = InMemory(self.partition.compute() if is_lazy else self.partition, self.name)
+        rows.label_columns = self.label_columns
+        return rows.frames(columns, as_text, n_bytes)
 
     def memory_needed(self) -> int:
-        return 0
+        """The size is unknown, and Dask is for data that does not fit."""
+        return sys.maxsize

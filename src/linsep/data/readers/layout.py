@@ -93,16 +93,20 @@ def _header_row(rows: Sequence[Row], figures: list[int]) -> int:
             break
     if named:
         return max(named, key=lambda i: (breadths[i], i > 0 and not any(rows[i - 1]), -i))
-    return wide[0] if wide else first
+    lacks_one_heading = len(rows[first]) == usual > 1 and all(map(_is_word, rows[first]))
+    return wide[0] if wide and not lacks_one_heading else first
 
 
 def _is_units(row: Row, figures: list[int]) -> bool:
+    """Whether a row has words over the numbers, where a row of data would have a slip at most."""
     filled = [j for j, cell in enumerate(row) if cell.lower() not in NO_NUMBER]
     over_figures = [j for j in filled if j in figures]
     if not over_figures or not all(_is_word(row[j]) for j in over_figures):
         return False
-    bracketed = all(row[j][0] in "([" for j in filled)
-    return bracketed or (len(row) > 1 and filled == over_figures) or len(over_figures) > 2
+    if all(row[j][0] in "([" for j in filled):
+        return True
+    distinct = {row[j] for j in over_figures}
+    return len(distinct) > 2 or (len(distinct) > 1 and filled == over_figures)
 
 
 def _distinct_names(part: Part, cells: Row) -> list[str]:
@@ -125,8 +129,10 @@ def _distinct_names(part: Part, cells: Row) -> list[str]:
     return names
 
 
-def is_empty_row() -> pl.Expr:
-    return pl.all_horizontal(pl.all().is_null())
+def without_empty_rows(part: Part, frame: pl.DataFrame) -> pl.DataFrame:
+    if part.keeps_empty_rows or not all(column.has_nulls() for column in frame):
+        return frame
+    return frame.filter(pl.any_horizontal(pl.all().is_not_null()))
 
 
 def without_footer(part: Part, frame: pl.DataFrame) -> pl.DataFrame:

@@ -12,6 +12,8 @@ from linsep.data.readers.part import Part
 from linsep.data.readers.text_file import TextFile
 
 LABEL_PREFIX = "__label__"
+# Parsing holds the text itself, and 8 or 16 bytes for each cell of a few characters.
+_GROWTH = 4
 
 
 class TextPart(Part):
@@ -20,8 +22,12 @@ class TextPart(Part):
         self.file = file
 
     def memory_needed(self) -> int:
-        # The text itself, and 8 or 16 bytes for each cell of a few characters.
-        return 4 * self.file.size
+        return _GROWTH * self.file.size
+
+
+def text_bytes(n_bytes: int | None) -> int | None:
+    """How much text to read for a frame of this size."""
+    return None if n_bytes is None else max(1, n_bytes // _GROWTH)
 
 
 class LinePart(TextPart):
@@ -29,7 +35,7 @@ class LinePart(TextPart):
         self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
     ) -> Iterator[pl.DataFrame]:
         first = 1
-        for chunk in self.file.chunks(n_bytes):
+        for chunk in self.file.chunks(text_bytes(n_bytes)):
             lines = pl.read_lines(chunk, name="line", row_index_name="number")
             yield self.parse(lines.with_columns(pl.col("number") + first), columns)
             first += lines.height

@@ -2,8 +2,12 @@
 
 import polars as pl
 
+from linsep.data.readers.cells import MOST_STRAY_WORDS, STRAY_SHARE, Cells
+
 # One thousand or so, or one and a bit: only other numbers can tell.
 EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+# With more distinct numbers than this, a column is a measurement and not a set of levels.
+_MOST_LEVELS = 30
 _LEADING_ZERO = r"^0[0-9]+$"
 _CURRENCY = r"\s*[$€£¥円₹]\s*"
 
@@ -60,5 +64,29 @@ def marks_shown(cells: pl.Series) -> dict[str, pl.Series]:
     return {mark: examples for mark, examples in shown.items() if len(examples)}
 
 
-def is_number(cells: pl.Series) -> pl.Series:
-    return cells.str.contains(f"{_written_with('.')}|{_written_with(',')}")
+def is_measurement(column: pl.Series) -> bool:
+    return column.dtype.is_float() or (
+        column.dtype.is_integer() and column.n_unique() > _MOST_LEVELS
+    )
+
+
+def holds_numbers(cells: Cells, plain: pl.Series, is_level: bool, is_typed_in: bool) -> bool:
+    """Whether a column holds numbers, perhaps with slips, given its undecorated distinct strings.
+
+    Strings that a frame declares as such count as numbers only if they are too many for levels.
+    """
+    is_number = plain.str.contains(f"{_written_with('.')}|{_written_with(',')}")
+    found = plain.filter(is_number)
+    n_words = plain.count() - len(found)
+    if found.is_empty() or are_codes(found):
+        return False
+    has_fractions = len(found) > 2 and found.str.contains("[.,]").any()
+    is_measured = len(found) > _MOST_LEVELS or has_fractions
+    if not n_words:
+        return is_typed_in or is_measured
+    if is_level:
+        return False
+    if is_measured and n_words <= max(1, min(len(found) // 4, MOST_STRAY_WORDS)):
+        return True
+    is_rare = len(cells.rows(~is_number)) <= max(1, STRAY_SHARE * cells.column.count())
+    return is_rare and len(found) >= 2 * n_words and (is_typed_in or is_measured)

@@ -152,7 +152,7 @@ def _reader_for(path: Path, name: str, options: Options, lines: str | None) -> P
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     format = options.format or _SIGNATURES.get(signature) or _SUFFIXES.get(suffix)
     if format == "parquet":
-        return Parquet(path, name)
+        return Parquet(pl.scan_parquet(path, glob=False), name)
     if format == "xlsx" or (not format and suffix == ".xlsx"):
         from linsep.data.readers.excel import Workbook
 

@@ -1,7 +1,7 @@
 """What every reader of one file or frame provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
@@ -16,6 +16,14 @@ class Part(ABC):
     # The decimal mark to assume for "1.234" when no other number shows it.
     usual_decimal: str | None = "."
     default_target: str | None = None
+    # A row of empty cells is a gap in a sheet when fitting, but a row to predict.
+    keeps_empty_rows = False
+    # Labels keep their own type, even if they are stored as categories.
+    label_columns: Collection[str] = ()
+    # Whether parsing costs so much that batches are worth keeping on disk.
+    is_slow = True
+    # The number of rows above this part, if it is a piece of a file.
+    first_row = 0
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -29,14 +37,22 @@ class Part(ABC):
     def frames(
         self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
     ) -> Iterator[pl.DataFrame]:
-        """Yield at least one frame, each from about `n_bytes` of input (None: no limit).
+        """Yield at least one frame, each of about `n_bytes` (None: no limit).
 
         Cells of the columns `as_text` stay as they were written.
         """
 
     @abstractmethod
     def memory_needed(self) -> int:
-        """Estimate the bytes that loading all rows would add to memory."""
+        """Estimate the bytes that all rows take in memory."""
+
+    def pieces(self, n_bytes: int) -> list["Part"]:
+        """Split into parts of about this size that can be read apart, if the format allows."""
+        return [self]
+
+    def starting_at(self, row: int) -> "Part":
+        self.first_row = row
+        return self
 
     def note(self, message: str) -> None:
         notice = Notice("reading", (), f"{self.name}: {message}")

@@ -4,19 +4,21 @@ import copy
 import difflib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.data.readers.columns import ColumnParser
-from linsep.data.readers.layout import is_empty_row
 from linsep.data.readers.lines import first_line
 from linsep.data.readers.options import Reading
 from linsep.data.readers.part import Part
 
 BATCH_BYTES = 1 << 25
+_MOST_NOTICES = 10
+
+Findings = tuple[str, ColumnParser, list[Notice]]
 
 
 class Table:
@@ -34,9 +36,13 @@ class Table:
         self.name = name
         self.parts = list(parts)
         self._parser = parser
+        for part in parts:
+            part.keeps_empty_rows = parser.is_predicting
+            part.label_columns = parser.as_levels
         # The first row of each part that has been read.
         self._starts: list[int] = []
-        self._renamings: dict[str, Notice] = {}
+        self._first_columns: list[str] = []
+        self._remarks: dict[str, Notice] = {}
 
     @cached_property
     def columns(self) -> list[str]:
@@ -54,11 +60,14 @@ class Table:
 
     @property
     def notices(self) -> list[Notice]:
-        of_parts = [notice for part in self.parts for notice in part.notices]
-        return [*of_parts, *self._renamings.values(), *self._parser.notices]
+        notices = self._layout_notices()
+        if len(notices) > _MOST_NOTICES:
+            more = f"{len(notices) - _MOST_NOTICES:,} more such notices were left out."
+            notices[_MOST_NOTICES:] = [Notice("reading", (), more)]
+        return notices + self._parser.notices
 
     def memory_needed(self) -> int:
-        """Estimate the bytes that `frame` would add to memory."""
+        """Estimate the bytes that all rows take in memory."""
         return sum(part.memory_needed() for part in self.parts)
 
     def where(self, row: int) -> str:
@@ -66,7 +75,8 @@ class Table:
         index = bisect_right(self._starts, row) - 1
         if index < 0:
             return f"{self.name}, row {row + 1:,}"
-        return f"{self.parts[index].name}, row {row - self._starts[index] + 1:,}"
+        part = self.parts[index]
+        return f"{part.name}, row {part.first_row + row - self._starts[index] + 1:,}"
 
     def frame(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """Read all rows. Every cell has a say in what its column holds."""
@@ -76,20 +86,48 @@ class Table:
         return self._parser.parse(frames[0], self.parts[0], self.where)
 
     def batches(
-        self, columns: Sequence[str] | None = None, n_bytes: int = BATCH_BYTES
+        self, columns: Sequence[str] | None = None, n_bytes: int | None = BATCH_BYTES
     ) -> Iterator[pl.DataFrame]:
         """Read the rows in order. The first batch with values in a column decides its type."""
         start = 0
         for frame in self._unparsed(columns, n_bytes):
-            part = self.parts[len(self._starts) - 1]
-            yield self._parser.parse(frame, part, lambda row, start=start: self.where(start + row))  # type: ignore[misc]
-            start += frame.height
+            if frame.height:
+                part = self.parts[len(self._starts) - 1]
+                yield self._parser.parse(frame, part, partial(self._where_from, start))
+                start += frame.height
+        if start == 0:
+            yield self._parser.parse(frame, self.parts[0], self.where)
 
-    def only(self, part: Part) -> "Table":
-        """A table of one part, which is read as this one has been so far."""
-        table = Table(part.name, [part], copy.deepcopy(self._parser))
-        table.columns = self.columns
-        return table
+    def read_as_text(self, column: str) -> None:
+        """Change a column's type, after `LateText` has shown that the first batch misled."""
+        self._parser.types[column] = "text"
+
+    def pieces(self, n_bytes: int) -> list["Table"]:
+        """Split into tables that can be read apart, each as this one has been read so far."""
+        tables = []
+        for part in self.parts:
+            for piece in part.pieces(n_bytes):
+                tables.append(Table(piece.name, [piece], copy.deepcopy(self._parser)))
+                tables[-1]._first_columns = self.columns
+        return tables
+
+    def learn_from(self, findings: Sequence[Findings]) -> None:
+        """Take over what reading the pieces has shown."""
+        self._parser.start_pass()
+        for name, parser, notices in findings:
+            self._parser.merge(parser, name)
+            self._remarks.update({notice.message: notice for notice in notices})
+
+    @property
+    def findings(self) -> Findings:
+        return self.name, self._parser, self._layout_notices()
+
+    def _layout_notices(self) -> list[Notice]:
+        of_parts = [notice for part in self.parts for notice in part.notices]
+        return list(dict.fromkeys([*of_parts, *self._remarks.values()]))
+
+    def _where_from(self, start: int, row: int) -> str:
+        return self.where(start + row)
 
     def _unparsed(
         self, columns: Sequence[str] | None, n_bytes: int | None
@@ -108,14 +146,14 @@ class Table:
             as_text = [names[name] for name in wanted if self._parser.types.get(name) == "text"]
             for frame in part.frames([names[name] for name in wanted], as_text, n_bytes):
                 frame.columns = wanted
-                if part.has_cells and not self._parser.is_predicting and columns is None:
-                    frame = _without_empty_rows(frame)
+                if not part.has_cells:
+                    self._parser.check_declared_types(frame, part.name)
                 n_rows += frame.height
                 yield frame
 
     def _names_in(self, part: Part) -> dict[str, str]:
         """Map the names to use to a part's own, which may differ in case or outer spaces."""
-        known = [*self._parser.types, *self._parser.as_levels]
+        known = [*self._parser.types, *self._parser.as_levels, *self._first_columns]
         if part is not self.parts[0]:
             known += self.columns
         own = part.columns
@@ -129,7 +167,7 @@ class Table:
             if len(matches) == 1:
                 renamed[matches[0]] = name
                 message = f"{part.name}: the column {matches[0]!r} was read as {name!r}."
-                self._renamings.setdefault(name, Notice("reading", (name,), message))
+                self._remarks.setdefault(name, Notice("reading", (name,), message))
         return {renamed.get(name, name): name for name in own}
 
     def _joined(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
@@ -140,12 +178,6 @@ class Table:
             raise InputError(
                 f"The files of {self.name} disagree about a column's type ({first_line(error)})."
             ) from None
-
-
-def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
-    if all(column.has_nulls() for column in frame):
-        return frame.filter(~is_empty_row())
-    return frame
 
 
 def _folded(name: str) -> str:

@@ -38,9 +38,9 @@ class TextFile:
         """The length of the text in bytes; an estimate if it is compressed."""
         return self.path.stat().st_size * (_USUAL_COMPRESSION if self.is_compressed else 1)
 
-    @cached_property
+    @property
     def head(self) -> str:
-        """The first lines: at least a few, unless the file ends."""
+        """The first lines, at least a few. They are not kept, as a glob may match many files."""
         lines = b""
         for chunk in self.chunks(HEAD_BYTES):
             lines += chunk
@@ -81,7 +81,7 @@ class TextFile:
                 decoder.decode(b"", final=True)
 
     def _encoding_of(self, block: bytes) -> str:
-        if b"\0" in block[:HEAD_BYTES] and block.count(b"\0", 0, 64) > 4 or block[0] >= 0xFE:
+        if (b"\0" in block[:HEAD_BYTES] and block.count(b"\0", 0, 64) > 4) or block[0] >= 0xFE:
             sample = block[: min(len(block), HEAD_BYTES) // 2 * 2]
         else:
             # Lines of plain ASCII say nothing about the encoding, and would drown the others.

@@ -1,0 +1,106 @@
+"""The few things that linsep asks of a Dask cluster."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from linsep.base.errors import InputError, import_extra
+from linsep.base.threads import thread_count
+from linsep.data.sources import add_up
+
+# No task adds up more results than this, and neither does the client.
+_FAN_IN = 16
+_PATIENCE = 10  # seconds
+
+
+def current_client() -> Any:
+    """The client that the user has started, if there is one."""
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+
+
+@contextmanager
+def connected(scheduler: Any, n_jobs: int | None = None) -> Iterator[Any]:
+    """Yield a client for an address, for "local", or for a client or cluster of the user's."""
+    distributed = import_extra("distributed", "dask")
+    with ExitStack() as stack:
+        if isinstance(scheduler, str) and scheduler == "local":
+            scheduler = stack.enter_context(local_cluster(thread_count(n_jobs)))
+        client = scheduler
+        if not isinstance(scheduler, distributed.Client):
+            client = stack.enter_context(_client_of(distributed, scheduler))
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE)
+        except TimeoutError:
+            address = client.scheduler.address
+            raise InputError(
+                f"The scheduler at {address} has no workers. Start some: dask worker {address}"
+            ) from None
+        yield client
+
+
+def local_cluster(n_workers: int) -> Any:
+    """Start worker processes that listen on loopback only."""
+    return import_extra("distributed", "dask").LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def _client_of(distributed: Any, scheduler: Any) -> Any:
+    try:
+        return distributed.Client(scheduler, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, TypeError, ValueError):
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler!r}. Give an address such as "
+            "'tcp://127.0.0.1:8786', or 'local' to start one."
+        ) from None
+
+
+def run_each(client: Any, function: Callable[..., Any], *columns: Sequence, shared: Any) -> list:
+    """Start `function(*row, shared)` for each row of the columns, and return the futures.
+
+    Nothing is scattered, so Dask can compute again whatever a lost worker held.
+    """
+    if len(columns[0]) > _FAN_IN:
+        # As a task of its own it reaches each worker once, and not once for each task.
+        shared = client.submit(_Opaque(shared), pure=False)
+        return client.map(function, *columns, [shared] * len(columns[0]), pure=False)
+    return client.map(_Bound(function, shared), *columns, pure=False)
+
+
+def gather_sum(client: Any, futures: list) -> Any:
+    """Add up results in a tree of fixed shape, so that the sum is the same on every run."""
+    while len(futures) > _FAN_IN:
+        groups = [futures[start : start + _FAN_IN] for start in range(0, len(futures), _FAN_IN)]
+        futures = client.map(add_up, groups, pure=False)
+    return add_up(client.gather(futures))
+
+
+class _Opaque:
+    """Hides a value from Dask, which would search it for tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __call__(self) -> Any:
+        return self.value
+
+
+class _Bound:
+    def __init__(self, function: Callable[..., Any], last: Any) -> None:
+        self.function, self.last = function, last
+        self.__name__ = function.__name__
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments, self.last)

@@ -1,0 +1,128 @@
+"""Sources whose blocks are fetched on every pass."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from typing import Any, Self
+
+from linsep.base.errors import InputError
+from linsep.base.notices import Column
+from linsep.base.threads import parallel_results
+from linsep.data.sources import Block, MemorySource, Source, Total, add_up, join_blocks
+from linsep.data.spool import DiskFull, Spool
+
+# The share of the budget that one source may hold: a fit also has samples and copies of it.
+HELD_SHARE = 4
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What is done to a stored block before use: transforms, each with its arguments."""
+
+    transforms: tuple[tuple[Callable[..., Any], tuple[Any, ...]], ...] = ()
+
+    def then(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> "Steps":
+        return Steps((*self.transforms, (function, arguments)))
+
+    def __call__(self, block: Block, start: int) -> Any:
+        result = replace(block, start=start)
+        for function, arguments in self.transforms:
+            result = function(result, *arguments)
+        return result
+
+
+class StoredSource(Source):
+    """Blocks outside this process's memory. Transforms are applied anew on every pass."""
+
+    def __init__(
+        self, sizes: Sequence[int], n_bytes: int, classes: Any, names: Sequence[Column], budget: int
+    ) -> None:
+        *self.starts, self.n_rows = accumulate(sizes, initial=0)
+        self.n_bytes = n_bytes
+        self.classes = classes
+        self.names = names
+        self.n_columns = len(names)
+        self.budget = budget
+        self.steps = Steps()
+
+    def map(
+        self,
+        transform: Callable[..., Block],
+        *arguments: Any,
+        names: Sequence[Column] | None = None,
+    ) -> Self:
+        mapped = copy(self)
+        mapped.steps = self.steps.then(transform, arguments)
+        if names is not None:
+            mapped.names, mapped.n_columns = names, len(names)
+        return mapped
+
+    def whole(self, purpose: str) -> Block:
+        if self.n_bytes > self.budget // HELD_SHARE:
+            raise InputError(
+                f"{purpose} needs all rows in memory, and these are streamed. Leave it out, or "
+                f"fit without a scheduler and with memory='{HELD_SHARE * self.n_bytes // 10**6 + 1}MB'."
+            )
+        return join_blocks(list(self.blocks()))
+
+
+class FileSource(StoredSource):
+    """Blocks from files, shared out among threads. `fetchers()` yields a loader for each block."""
+
+    fetchers: Callable[[], Iterable[Callable[[], Block]]]
+    n_threads: int
+
+    def sum_over(self, function: Callable[..., Total], *arguments: Any) -> Total:
+        return add_up(self._results(self.steps.then(function, arguments), self.n_threads))
+
+    def derive(self, function: Callable[..., Block], *arguments: Any) -> Source:
+        blocks = self._results(self.steps.then(function, arguments), self.n_threads)
+        return keep_blocks(blocks, self.classes, self.names, self.budget // 2, self.n_threads)
+
+    def blocks(self) -> Iterator[Block]:
+        return self._results(self.steps, 1)
+
+    def _results(self, steps: Steps, n_threads: int) -> Iterator[Any]:
+        jobs = zip(self.fetchers(), self.starts, strict=True)
+        return parallel_results(lambda job: steps(job[0](), job[1]), jobs, n_threads)
+
+
+def keep_blocks(
+    blocks: Iterable[Block],
+    classes: Any,
+    names: Sequence[Column],
+    budget: int,
+    n_threads: int,
+    *,
+    subject: str = "The fit",
+    reread: Callable[[], Iterable[Callable[[], Block]]] | None = None,
+) -> Source:
+    """Keep blocks in memory if they fit, and else on disk.
+
+    If the disk is full too, `reread` yields loaders of the same blocks on every pass.
+    """
+    spool: Spool[Block] | None = Spool(budget // HELD_SHARE, subject)
+    sizes = []
+    for block in blocks:
+        sizes.append(block.n_rows)
+        try:
+            if spool is not None:
+                spool.append(block)
+        except DiskFull:
+            if reread is None:
+                raise
+            spool = None
+    if spool is not None and spool.is_in_memory:
+        rows = join_blocks([block for block in spool if block.n_rows] or [spool[0]])
+        return MemorySource(replace(rows, start=0), classes, names, n_threads)
+
+    source = FileSource(sizes, budget if spool is None else spool.n_bytes, classes, names, budget)
+    source.n_threads = n_threads
+    source.fetchers = reread if spool is None else partial(_loaders, spool)  # type: ignore[assignment]
+    return source
+
+
+def _loaders(spool: Spool[Block]) -> Iterator[Callable[[], Block]]:
+    return (partial(spool.__getitem__, index) for index in range(len(spool)))
