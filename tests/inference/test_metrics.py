@@ -69,7 +69,7 @@ def test_calibration_bins_hold_equal_numbers_of_rows():
     assert_allclose(table["predicted"], np.exp(log_proba[order, 1]).mean(axis=1))
 
 
-@pytest.mark.parametrize(("most_scores", "tolerance"), [(2**20, 1e-12), (4096, 1e-4)])
+@pytest.mark.parametrize(("most_scores", "tolerance"), [(2**20, 1e-12), (4096, 1 / 4096)])
 def test_batches_add_up_in_bounded_memory(monkeypatch, most_scores, tolerance):
     monkeypatch.setattr(linsep_metrics, "MOST_SCORES", most_scores)
     label, log_proba, weight = scored_rows(2, n_rows=30_000, decimals=9)

@@ -1,0 +1,207 @@
+"""Whether an unpenalised logistic fit has a finite optimum, and which columns deny it one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linsep.base.notices import Notice, listed
+from linsep.classifiers.rules import LinearRule
+from linsep.classifiers.separating_cone import Cone, pair_margins, separating_cone
+from linsep.data.designs import Array
+from linsep.data.sampling import sample_by_chance
+from linsep.data.sources import Block, Source
+from linsep.objective.covariance import apply, narrow_chunks
+from linsep.objective.information import TooManyParameters, as_contrasts, free_rows, information
+
+# The exact search costs the cube of the number of parameters. Above the first count, cheaper
+# checks come before it; above the second, they are all there is.
+_QUICK_SEARCH = 200
+_LARGEST_SEARCH = 1000
+
+
+@dataclass(frozen=True)
+class Separation:
+    """How the classes are separated.
+
+    `verdict` is "complete" if some direction classifies every row, and "quasi-complete" if it
+    classifies some and leaves the rest tied. `columns` are the positions of the columns to blame;
+    with two classes, `signs` says towards which infinity each one's coefficient runs. `classes`
+    are the codes of those that overlap with no other. `undetermined` marks the parameters without
+    a finite estimate: the intercept in row 0, and a column for each class against the first.
+    """
+
+    verdict: str
+    columns: tuple[int, ...]
+    signs: tuple[int, ...]
+    classes: tuple[int, ...]
+    undetermined: Array
+
+    def notice(self, source: Source) -> Notice:
+        remedy = "Use a penalty" + (", or Firth's method." if source.n_classes == 2 else ".")
+        return self.notice_with(source, f"No finite unpenalised estimate exists. {remedy}")
+
+    def notice_with(self, source: Source, consequence: str) -> Notice:
+        """Describe the separation, followed by what came of it."""
+        names = tuple(source.names[column] for column in self.columns)
+        subject = f"column{'s' * (len(names) != 1)} {listed(names)}"
+        if self.verdict == "complete":
+            finding = f"The classes are completely separated by {subject}."
+        elif self.classes:
+            apart = listed([source.classes[code] for code in self.classes])
+            finding = (
+                f"The rows of class {apart} are separated from all others by {subject} "
+                "(quasi-complete separation)."
+            )
+        else:
+            finding = (
+                f"On some rows, {subject} rule{'s' * (len(names) == 1)} a class out without "
+                "exception (quasi-complete separation)."
+            )
+        return Notice("separation", names, f"{finding} {consequence}")
+
+
+def find_separation(
+    source: Source, rule: LinearRule, *, fit_intercept: bool = True, aliased: Sequence[int] = ()
+) -> Separation | None:
+    """Examine the data behind an unpenalised fit, which need not have converged."""
+    contrasts = as_contrasts(rule.parameters)
+    free = free_rows(source.n_columns, fit_intercept, tuple(aliased))
+    n_parameters = int(free.sum()) * contrasts.shape[1]
+    n_drawn = 30 * n_parameters + 1000
+
+    # Overlap among some rows is overlap among all.
+    if source.n_rows > 4 * n_drawn:
+        rate = n_drawn / source.n_rows
+        sample = sample_by_chance(source, 0, _chance_within_block, rate, source.n_classes)
+        if _overlaps(sample, contrasts, free):
+            return None
+    elif n_parameters <= _QUICK_SEARCH and _overlaps(source, contrasts, free):
+        return None
+
+    if n_parameters <= _QUICK_SEARCH:
+        cone = separating_cone(source, contrasts, free)
+    else:
+        cone = _cone_of_many_parameters(source, contrasts, free, n_parameters)
+    return None if cone is None else _describe(source, cone, fit_intercept)
+
+
+def _chance_within_block(block: Block, rate: float, n_classes: int) -> Array:
+    counted = block.weights > 0
+    counts = np.bincount(block.label, counted, n_classes)
+    share = rate * block.n_rows / max(np.count_nonzero(counts), 1)
+    return (share / np.maximum(counts, 1))[block.label] * counted
+
+
+def _overlaps(source: Source, contrasts: Array, free: Array) -> bool:
+    """Try to prove that a finite optimum exists.
+
+    The gradient is a sum of the pairs' vectors, weighted by the other classes' probabilities.
+    A Newton step changes those weights, to first order, into ones whose sum is 0. If it moves
+    no row's scores apart by as much as 1 they stay positive, so no direction can raise one
+    margin without lowering another.
+    """
+    last_move = 30.0
+    for _ in range(6):
+        try:
+            local = information(source, contrasts, free, refine=False)
+        except TooManyParameters:
+            return False
+        if not local.inflation < 1e9:
+            return False
+        step = local.covariance.times(local.gradient)
+        move = np.max(source.sum_over(_largest_move, step))
+        if move < 0.5:
+            return True
+        if not move < 0.8 * last_move:  # under separation, the steps never shrink
+            return False
+        contrasts, last_move = contrasts + step, move
+    return False
+
+
+def _largest_move(block: Block, step: Array) -> list[float]:
+    moves = apply(block.design, step)
+    spread = moves.max(axis=1, initial=0) - moves.min(axis=1, initial=0)
+    return [spread.max(initial=0, where=block.weights > 0)]
+
+
+def _cone_of_many_parameters(
+    source: Source, contrasts: Array, free: Array, n_parameters: int
+) -> Cone | None:
+    """Look for the usual kinds of separation first: by the fit itself, and by single columns."""
+    n_classes = source.n_classes
+    n_failing, squares = source.sum_over(_failures_and_squares, contrasts)
+    if not n_failing:
+        everything = np.repeat(free[:, np.newaxis], n_classes - 1, axis=1)
+        return Cone(contrasts, everything, np.zeros((n_classes, n_classes)))
+
+    # A column of one sign that is 0 throughout a class rules that class out, as a rare level may.
+    columns = np.flatnonzero(free[1:] & (squares == 0).any(axis=1) & squares.any(axis=1))
+    direction = np.zeros((len(free), n_classes))
+    if columns.size:
+        positive, negative = source.sum_over(_sign_counts, columns)
+        sign = np.sign(positive) - np.sign(negative)
+        direction[columns + 1] = -sign[:, np.newaxis] * (squares[columns] == 0)
+    direction = direction[:, 1:] - direction[:, :1]
+    by_columns = Cone(direction, direction != 0, np.ones((n_classes, n_classes)))
+
+    if not direction.any():
+        if _overlaps(source, contrasts, free):
+            return None
+    elif n_classes == 2:
+        rest = source.map(_without_decided_rows, direction)
+        if _overlaps(rest, contrasts, free & (direction[:, 0] == 0)):
+            return by_columns
+    if n_parameters <= _LARGEST_SEARCH:
+        return separating_cone(source, contrasts, free)
+    return by_columns if direction.any() else None
+
+
+def _failures_and_squares(block: Block, contrasts: Array) -> tuple[int, Array]:
+    counted = (block.weights > 0)[:, np.newaxis]
+    margins = pair_margins(apply(block.design, contrasts), block.label)
+    members = counted & (block.label[:, np.newaxis] == np.arange(contrasts.shape[1] + 1))
+    return int((counted & ~(margins > 1e-6)).sum()), block.design.squares(members.astype(float))
+
+
+def _sign_counts(block: Block, columns: Array) -> tuple[Array, Array]:
+    entries = block.design.take_columns(columns).to_sparse().tocoo()
+    signs = np.sign(entries.data) * (block.weights[entries.row] > 0)
+    positive, negative = (np.bincount(entries.col, signs == s, len(columns)) for s in (1, -1))
+    return positive, negative
+
+
+def _without_decided_rows(block: Block, direction: Array) -> Block:
+    return replace(block, weight=block.weights * (apply(block.design, direction)[:, 0] == 0))
+
+
+def _describe(source: Source, cone: Cone, fit_intercept: bool) -> Separation:
+    columns = np.flatnonzero(cone.undetermined[1:].any(axis=1))
+    signs = np.sign(cone.direction[columns + 1, 0])
+    complete = not cone.tied.any()
+    if complete and fit_intercept and source.n_columns <= _LARGEST_SEARCH:
+        # Every coefficient diverges, but a column that suffices alone is the one to know about.
+        ranges = np.array(source.sum_over(_class_ranges, source.n_classes))
+        lowest, highest = ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)
+        alone = (np.sort(lowest, axis=0)[1:] > np.sort(highest, axis=0)[:-1]).all(axis=0)
+        if alone.any():
+            columns, signs = np.flatnonzero(alone), np.sign(lowest[1] - lowest[0])[alone]
+    return Separation(
+        "complete" if complete else "quasi-complete",
+        tuple(columns.tolist()),
+        tuple(signs.astype(int).tolist()) if source.n_classes == 2 else (),
+        tuple(np.flatnonzero((cone.tied + cone.tied.T).sum(axis=1) == 0).tolist()),
+        cone.undetermined,
+    )
+
+
+def _class_ranges(block: Block, n_classes: int) -> list[Array]:
+    n_columns = block.design.shape[1]
+    lowest, highest = (np.full((n_classes, n_columns), end) for end in (np.inf, -np.inf))
+    for chunk in narrow_chunks(block, n_columns):
+        values = chunk.design.to_dense()
+        for code in range(n_classes):
+            members = values[(chunk.label == code) & (chunk.weights > 0)]
+            lowest[code] = np.minimum(lowest[code], members.min(axis=0, initial=np.inf))
+            highest[code] = np.maximum(highest[code], members.max(axis=0, initial=-np.inf))
+    return [np.array([lowest, highest])]

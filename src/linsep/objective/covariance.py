@@ -1,0 +1,97 @@
+"""The covariance of a logistic model's parameters, kept as a square root."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.data.designs import Array, Design
+from linsep.data.sources import Block
+
+# The largest dense matrix that inference forms: that of 5,000 parameters, or 200 MB.
+MOST_ENTRIES = 5000**2
+_CHUNK_VALUES = 2**18
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """V = F Fᵀ + diag(d), for parameters with the intercept in row 0 and a column to a score.
+
+    Variances taken from F are never negative, and keep digits that V itself would lose on nearly
+    collinear columns. `factor` has the shape (columns + 1, scores, rank). `diagonal` has an entry
+    for each row of parameters; it is 0 except on the indicators of a column with very many levels,
+    which it spares a dense square matrix.
+    """
+
+    factor: Array
+    diagonal: Array
+
+    def variances(self) -> Array:
+        return np.einsum("jsq,jsq->js", self.factor, self.factor) + self.diagonal[:, np.newaxis]
+
+    def times(self, values: Array) -> Array:
+        flat = self._flat
+        product = (flat @ (values.ravel() @ flat)).reshape(values.shape)
+        return product + self.diagonal[:, np.newaxis] * values
+
+    def variance_of(self, gradient: Array) -> float:
+        """Return gᵀ V g: by the delta method, the variance of a function with this gradient."""
+        whitened = gradient.ravel() @ self._flat
+        return float(whitened @ whitened + (self.diagonal @ np.square(gradient)).sum())
+
+    def of_scores(self, design: Design) -> Array:
+        """Return the covariance of each row's scores, in the shape (rows, scores, scores)."""
+        n_rows, (height, n_scores, rank) = design.shape[0], self.factor.shape
+        spread = apply(design, self.factor.reshape(height, -1)).reshape(n_rows, n_scores, rank)
+        result = np.einsum("isq,itq->ist", spread, spread)
+        if self.diagonal.any():  # indicators are their own squares
+            result[:, 0, 0] += design.matvec(self.diagonal[1:])
+        return result
+
+    def solve(self, chosen: Array, values: Array) -> Array:
+        """Solve V[chosen, chosen] x = values, for a mask of parameters."""
+        factor, diagonal = self.factor[chosen], self.diagonal[np.nonzero(chosen)[0]]
+        if diagonal.all():  # Woodbury's identity
+            scaled = factor / diagonal[:, np.newaxis]
+            core = np.eye(factor.shape[1]) + factor.T @ scaled
+            return values / diagonal - scaled @ np.linalg.solve(core, values @ scaled)
+        triangle = np.linalg.qr(np.vstack([factor.T, np.diag(np.sqrt(diagonal))]), mode="r")
+        return np.linalg.solve(triangle, np.linalg.solve(triangle.T, values))
+
+    def root(self, purpose: str) -> Array:
+        """Return a dense factor of the whole matrix, in the layout of `factor`."""
+        levels = np.flatnonzero(self.diagonal)
+        if not levels.size:
+            return self.factor
+        if len(self.diagonal) ** 2 > MOST_ENTRIES:
+            raise InputError(
+                f"{purpose} can take up to 5,000 coefficients, and this model has "
+                f"{len(self.diagonal):,}. Merge rare levels, or leave their column out."
+            )
+        return np.dstack([self.factor, np.diag(np.sqrt(self.diagonal))[:, np.newaxis, levels]])
+
+    def chunks(self, block: Block) -> list[Block]:
+        """Cut a block so that its product with the factor stays small."""
+        return narrow_chunks(block, self.factor[0].size)
+
+    @property
+    def _flat(self) -> Array:
+        height, n_scores, rank = self.factor.shape
+        return self.factor.reshape(height * n_scores, rank)
+
+
+def apply(design: Design, parameters: Array) -> Array:
+    """Return [1, X] @ parameters."""
+    result = design.matvec(parameters[1:])
+    result += parameters[0]
+    return result
+
+
+def apply_transposed(design: Design, values: Array) -> Array:
+    """Return [1, X].T @ values, for a matrix."""
+    return np.vstack([values.sum(axis=0), design.rmatvec(values)])
+
+
+def narrow_chunks(block: Block, width: int) -> list[Block]:
+    """Cut a block so that an array of this many numbers to a row stays small."""
+    return block.split_into(-(-block.n_rows // max(_CHUNK_VALUES // max(width, 1), 256)))
