@@ -1,0 +1,1 @@
+"""The parts of the L1 solver, which `solvers/proximal.py` puts together."""

@@ -1,0 +1,130 @@
+"""Minimising an objective with an L1 penalty, by proximal Newton steps on a working set.
+
+Most coefficients are 0 and stay there, so each step moves only a few of them. Every fit ends with
+a check of all the others, which makes the working set a matter of speed alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from linsep.base.threads import serial_blas
+from linsep.data.designs import Array
+from linsep.data.sources import MemorySource
+from linsep.objective.objective import Objective
+from linsep.objective.penalty import Penalty
+from linsep.solvers.curvature import centre_over_classes
+from linsep.solvers.lasso.by_gram import MOST_COEFFICIENTS, GramNewton, TooManyCoefficients
+from linsep.solvers.solution import Solution, Status
+
+if TYPE_CHECKING:
+    from linsep.solvers.lasso.by_columns import ColumnNewton
+
+# With fewer columns, a fit in NumPy takes less time than loading the kernels.
+_WIDE = 200
+# Up to this many multiplications, a last step on the exact Hessian costs next to nothing.
+_CHEAP_HESSIAN = 2e8
+
+
+def minimise_l1(
+    objective: Objective, start: Array | None, *, tol: float, max_iter: int
+) -> Solution:
+    start = objective.neutral() if start is None else start
+    return L1Solver(objective, tol=tol, max_iter=max_iter).solve(objective.penalty, start)
+
+
+class L1Solver:
+    """Minimises one loss under one penalty after another. The objective's own is ignored.
+
+    Wide data in memory goes to coordinate descent. All other data goes to the working set's
+    Hessian, as does wide data once its columns prove too correlated for coordinate descent.
+    """
+
+    def __init__(self, objective: Objective, *, tol: float, max_iter: int) -> None:
+        self.objective, self.tol, self.max_iter = objective, tol, max_iter
+        self._by_gram = GramNewton(objective)
+        self._by_columns: ColumnNewton | None = None
+        source = objective.source
+        # Dense and tall, the columns in use could be as large as the data.
+        is_tall = source.census.n_values > 4 * source.n_columns**2
+        if source.n_columns >= _WIDE and not is_tall:
+            self._use_columns()
+
+    def solve(self, penalty: Penalty, start: Array) -> Solution:
+        solution = next(self.path([penalty], start))
+        n_used = np.count_nonzero(solution.parameters)
+        is_cheap = (self.objective.source.n_rows + n_used) * n_used**2 <= _CHEAP_HESSIAN
+        if self._by_columns and self.tol <= 1e-8 and is_cheap:
+            return self._continue_by_gram(penalty, solution)
+        return solution
+
+    def path(self, penalties: Sequence[Penalty], start: Array) -> Iterator[Solution]:
+        """Yield each penalty's solution. Each starts from the one before."""
+        position = 0
+        while position < len(penalties):
+            for solution in self._stretch(penalties[position:], start):
+                yield _centred(solution, penalties[position])
+                start, position = solution.parameters, position + 1
+
+    def _stretch(self, penalties: Sequence[Penalty], start: Array) -> Iterator[Solution]:
+        """Solve for the first penalties, for as long as the present method suits them."""
+        if self._by_columns is None:
+            try:
+                with serial_blas():
+                    solution = self._by_gram.solve(penalties[0], start, self.tol, self.max_iter)
+                yield solution
+                return
+            except TooManyCoefficients:
+                if not self._use_columns():
+                    raise
+        assert self._by_columns
+        solutions = self._by_columns.path(penalties, start, self.tol, self.max_iter, self._patience)
+        for penalty, solution in zip(penalties, solutions, strict=True):
+            if solution.status is Status.STALLED:
+                self._by_columns = None
+                yield self._continue_by_gram(penalty, solution)
+                return
+            yield solution
+
+    def _use_columns(self) -> bool:
+        source = self.objective.source
+        if isinstance(source, MemorySource):
+            from linsep.solvers.lasso.by_columns import ColumnNewton
+
+            self._by_columns = ColumnNewton(self.objective, source.n_threads)
+        return self._by_columns is not None
+
+    def _patience(self, sweep_values: float, size: int) -> float:
+        """Return how many sweeps take as long as finishing by Hessians would."""
+        if size > MOST_COEFFICIENTS / 2:
+            return np.inf
+        source = self.objective.source
+        # BLAS multiplies about 20 times in the time that a sweep takes to visit one value.
+        iteration = (source.n_rows + 3 * size) * size**2 / 20 + 2 * source.census.n_values + 2e6
+        return 6 * iteration / (sweep_values + 30 * size + 1)
+
+    def _continue_by_gram(self, penalty: Penalty, begun: Solution) -> Solution:
+        done = len(begun.history)
+        if done >= self.max_iter:
+            return begun
+        try:
+            with serial_blas():
+                rest = self._by_gram.solve(
+                    penalty, begun.parameters, self.tol, self.max_iter - done
+                )
+        except TooManyCoefficients:
+            return begun
+        later = [step._replace(iteration=done + step.iteration) for step in rest.history]
+        return _centred(replace(rest, history=begun.history + later), penalty)
+
+
+def _centred(solution: Solution, penalty: Penalty) -> Solution:
+    """A softmax fixes unpenalised terms only up to a constant: make them sum to 0 over classes."""
+    if solution.parameters.shape[1] == 1:
+        return solution
+    parameters = solution.parameters.copy()
+    is_free = np.append(True, (penalty.l1 == 0) & (penalty.l2 == 0))
+    parameters[is_free] = centre_over_classes(parameters[is_free])
+    return replace(solution, parameters=parameters)
