@@ -91,6 +91,12 @@ def test_shift_jis(read):
     assert frame.to_dict(as_series=False) == {"年齢": [34, 51], "都市": ["東京", "大阪"]}
 
 
+@pytest.mark.parametrize("word", ["São Paulo", "it’s", "°C", "Größe"])
+def test_one_late_accent_is_not_taken_for_japanese(read, word):
+    assert read(column(["plain"] * 20_000 + [word]).encode("cp1252"))["x"][-1] == word
+    assert "cp1252" in read.table.notices[0].message
+
+
 def test_other_encodings_can_be_named(read):
     assert read("x,y\n1,Москва\n".encode("cp1251"), encoding="cp1251")["y"][0] == "Москва"
 
@@ -137,6 +143,12 @@ def test_a_stray_cell_with_digits_is_not_guessed(read):
 @pytest.mark.parametrize("levels", [[0, 1, 2, "3+"], [*range(1, 23), "X", "Y"], ["None", "-", "+"]])
 def test_levels_among_numbers_stay_levels(read, levels):
     assert read(column(levels * 5))["x"].to_list() == list(map(str, levels * 5))
+
+
+def test_a_shared_unit_is_read_past_but_no_other(read):
+    assert read(column(["4.5 mm", "5 mm", "6 mm"]))["x"].to_list() == [4.5, 5, 6]
+    with pytest.raises(InputError, match="'1 cm' is not a number"):
+        read(column(["7 mm", "1 cm"]), like=read.table.reading)
 
 
 def test_na_can_be_a_country(read):

@@ -113,6 +113,11 @@ def test_standard_input_holds_lines_or_a_table(monkeypatch, tmp_path, typed, tex
     assert not list(tmp_path.iterdir())
 
 
+def test_a_json_key_may_first_occur_late(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"x": 1}\n' * 20_000 + '\n{"x": NaN, "y": "b"}\n')
+    assert open_table(tmp_path / "a.jsonl").frame().tail(2).rows() == [(1, None), (None, "b")]
+
+
 def test_fasttext_lines(tmp_path):
     path = tmp_path / "train.txt"
     path.write_text("__label__good fine, really\n\ndull __label__bad\n__label__bad\n")

@@ -10,6 +10,7 @@ Locate = Callable[[int], str]
 # Slips are few different words, or a small share of the cells.
 MOST_STRAY_WORDS = 10
 STRAY_SHARE = 0.02
+_PADDING = " \t\r\n\0\u00a0\u2009\u202f\u3000\ufeff"
 
 
 @dataclass
@@ -22,8 +23,8 @@ class Cells:
     tidy: pl.Series = field(init=False)
 
     def __post_init__(self) -> None:
-        self.distinct = self.column.drop_nulls().unique()
-        self.tidy = self.distinct.str.strip_chars().str.strip_chars("\0")
+        self.distinct = self.column.unique().drop_nulls()
+        self.tidy = self.distinct.str.strip_chars(_PADDING)
 
     def spread(self, values: pl.Series) -> pl.Series:
         """Give each row the entry of `values` that belongs to its string."""

@@ -14,6 +14,7 @@ from linsep.data.readers.part import Part
 
 _PROBE_ROWS = 200
 _LONGEST_LEVEL = 100
+_VALUE = r"\d|(?i)^(true|false)$"
 
 
 class LateText(InputError):
@@ -48,6 +49,7 @@ class ColumnParser:
         self.as_levels = set(as_levels)
         self.decimal = options.decimal or like.decimal
         self.na_values = like.na_values if options.na_values is None else options.na_values
+        self.units = dict(like.units)
         self._measured: set[str] = set()
         self._declared: dict[str, tuple[str, str]] = {}
         self._strays: dict[str, tuple[int, str]] = {}
@@ -55,7 +57,8 @@ class ColumnParser:
 
     @property
     def reading(self) -> Reading:
-        return Reading(tuple(self.types), tuple(self.types.values()), self.decimal, self.na_values)
+        names, types = tuple(self.types), tuple(self.types.values())
+        return Reading(names, types, self.decimal, self.na_values, dict(self.units))
 
     @property
     def notices(self) -> list[Notice]:
@@ -133,7 +136,8 @@ class ColumnParser:
             return parsed
 
         cells = Cells(column, locate)
-        if known != "text" and (values := self._values(cells, known, part)) is not None:
+        may_be_values = known != "text" and (known or cells.tidy.str.contains(_VALUE).any())
+        if may_be_values and (values := self._values(cells, known, part)) is not None:
             return _standard(cells.spread(values))
         return self._text(cells) if part.has_cells else column
 
@@ -146,14 +150,17 @@ class ColumnParser:
         known = self.types.get(column.name)
         if known not in (None, "number") or not (known or part.has_cells):
             return None
+        if not column.head(_PROBE_ROWS).cast(pl.Float64, strict=False).count():
+            return None
         for cells in (column.head(_PROBE_ROWS), column):
-            cells = cells.set(self._is_missing(cells), None)
             parsed = numbers.plain_numbers(cells)
-            if parsed.null_count() > cells.null_count():
+            if not self._is_missing(cells.filter(parsed.is_null())).all():
                 return None
+        if self.na_values:
+            parsed = parsed.set(self._is_missing(column), None)
         if parsed.dtype.is_float() and (self.decimal or part.usual_decimal) != ".":
             return None
-        if (not known or not self.is_predicting) and numbers.are_codes(cells):
+        if (not known or not self.is_predicting) and numbers.are_codes(column):
             if known and part.has_cells:
                 raise LateText(column.name, part.name)
             return None
@@ -165,8 +172,9 @@ class ColumnParser:
     def _text(self, cells: Cells) -> pl.Series:
         tidy = cells.tidy.str.normalize("NFC")
         tidy = tidy.set(self._is_missing(tidy), None)
-        if tidy.equals(cells.distinct):
-            return cells.column
+        if (tidy == cells.distinct).all():
+            absent = cells.distinct.filter(tidy.is_null())
+            return cells.column.replace(absent, None) if len(absent) else cells.column
         if (merged := tidy.is_duplicated() & tidy.is_not_null() & (tidy != cells.distinct)).any():
             place, text = cells.example(merged)
             self._remarks.setdefault(
@@ -200,7 +208,9 @@ class ColumnParser:
             if days is not None:
                 self.types.setdefault(name, f"date:{format}")
                 return self._without_strays(cells, tidy, days, "a date")
-        plain = numbers.undecorated(tidy)
+        if not known and not is_level and (unit := numbers.shared_unit(tidy)):
+            self.units[name] = unit
+        plain = numbers.undecorated(tidy.str.strip_suffix(self.units.get(name, "")))
         if not known and not numbers.holds_numbers(cells, plain, is_level, part.has_cells):
             return None
         is_open = known and part.has_cells and self._may_be_levels(name)

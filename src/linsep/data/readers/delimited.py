@@ -20,7 +20,7 @@ from linsep.data.readers.layout import (
     without_empty_rows,
     without_footer,
 )
-from linsep.data.readers.lines import TextPart, text_bytes
+from linsep.data.readers.lines import TextPart
 from linsep.data.readers.numbers import EITHER_MARK
 from linsep.data.readers.options import Options, option
 from linsep.data.readers.text_file import TextFile
@@ -32,6 +32,7 @@ _LONGEST_QUOTATION = 1 << 24
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _QUOTATION = re.compile(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"(?![^\r\n\t;|, ])')
+_NOTE = re.compile(r"[#`\x1a]|\(\d+ rows|(source|notes?):", re.IGNORECASE)
 _QUOTED_CELL = r'^"((?:[^"]|"")*)"$'
 
 
@@ -54,11 +55,10 @@ class Delimited(TextPart):
         head, start = self._head(), self._layout.start
         schema = self._expected_types([row for _, row in head[start:]], {*columns} - {*as_text})
         n_lines = head[start - 1][0] if start else 0
-        chunks = self._whole_records(text_bytes(n_bytes))
+        chunks = self.chunks(n_bytes, skip_lines=n_lines)
+        if n_bytes is not None:
+            chunks = self._whole_records(chunks)
         chunk = next(chunks, b"")
-        while _count(chunk, "\n", most=n_lines) < n_lines and (more := next(chunks, None)):
-            chunk += more
-        chunk = b"".join(chunk.split(b"\n", n_lines)[n_lines:])
         for following in chunks:
             yield without_empty_rows(self, self._parse(chunk, schema, n_lines))[list(columns)]
             n_lines += _count(chunk, "\n")
@@ -103,13 +103,12 @@ class Delimited(TextPart):
                 schema[name] = pl.Float64()
         return schema
 
-    def _whole_records(self, n_bytes: int | None) -> Iterator[bytes]:
+    def _whole_records(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         """Join chunks that were cut inside a quoted cell."""
         pending = b""
-        for chunk in self.file.chunks(n_bytes):
+        for chunk in chunks:
             pending += chunk
-            end = len(pending) if n_bytes is None else self._last_record_end(pending)
-            if end:
+            if end := self._last_record_end(pending):
                 yield pending[:end]
                 pending = pending[end:]
         if pending:
@@ -180,30 +179,31 @@ class Delimited(TextPart):
         text = re.sub(rf'" +(?=[{re.escape(self.delimiter)}\r\n]|$)', '"', text)
         reader = self._reader(text, strict=True)
         line = n_lines + 1
-        remarks: list[tuple[int, str]] = []
+        # Lines of one cell are notes if no row follows them.
+        first_note, follows_gap = None, False
         try:
             for row in reader:
-                if width > 1 and len(row) <= 1:
-                    if row and row[0].strip():
-                        remarks.append((line, row[0]))
-                elif remarks:
-                    raise self._wrong_width(remarks[0][0], 1)
-                elif len(row) >= width and not any(map(str.strip, row[width:])):
-                    yield row[:width]
-                elif not any(map(str.strip, row)):
-                    yield [""] * width
-                else:
+                if not any(map(str.strip, row)):
+                    follows_gap = True
+                    if width == 1 or (len(row) > 1 and first_note is None):
+                        yield [""] * width
+                elif len(row) == 1 < width and (follows_gap or _NOTE.match(row[0])):
+                    first_note, follows_gap = first_note or line, True
+                elif first_note:
+                    raise self._wrong_width(first_note, 1)
+                elif len(row) < width or any(map(str.strip, row[width:])):
                     raise self._wrong_width(line, len(row))
+                else:
+                    follows_gap = False
+                    yield row[:width]
                 line = n_lines + reader.line_num + 1
         except csv.Error:
             raise InputError(
                 f"{self.name}, line {line:,}: a quoted cell does not end properly. "
                 'Close the quote, and write a quote inside a cell as "".'
             ) from None
-        for line, remark in remarks:
-            if not re.search(r"\S\s+\S|^[`#\x1a]", remark) or len(remarks) > MARGIN_ROWS:
-                raise self._wrong_width(line, 1)
-            self.note(f"line {line:,} ({remark[:40]!r}) was skipped as a note below the table.")
+        if first_note:
+            self.note(f"line {first_note:,} was skipped as a note below the table.")
 
     def _wrong_width(self, line: int, n_cells: int) -> InputError:
         return InputError(
@@ -214,15 +214,11 @@ class Delimited(TextPart):
         )
 
 
-def _count(chunk: bytes, character: str, most: int | None = None) -> int:
+def _count(chunk: bytes, character: str) -> int:
     """Count a character, several times faster than `bytes.count`."""
-    codes = np.frombuffer(chunk, np.uint8)
-    total, step = 0, 1 << 18
-    for start in range(0, len(codes), step):
-        total += np.count_nonzero(codes[start : start + step] == ord(character))
-        if most is not None and total >= most:
-            break
-    return int(total)
+    codes, step = np.frombuffer(chunk, np.uint8), 1 << 18
+    stretches = (codes[start : start + step] for start in range(0, len(codes), step))
+    return sum(int(np.count_nonzero(stretch == ord(character))) for stretch in stretches)
 
 
 def _delimiter_of(head: str, usual: str) -> str:

@@ -1,5 +1,6 @@
 """A sheet of an Excel or OpenDocument workbook."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,9 @@ from linsep.data.readers.part import Part
 
 # Beyond this, a float no longer holds every integer.
 _LARGEST_WHOLE = 2.0**53
+
+# The library logs a warning for each empty column.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 class Workbook(Part):

@@ -4,16 +4,21 @@ import json
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 import polars as pl
 
 from linsep.base.errors import InputError
+from linsep.data.readers.options import option
 from linsep.data.readers.part import Part
 from linsep.data.readers.text_file import TextFile
 
 LABEL_PREFIX = "__label__"
 # Parsing holds the text itself, and 8 or 16 bytes for each cell of a few characters.
 _GROWTH = 4
+# How much of a JSON Lines file is searched for keys, and how much at a time, once parsed.
+_KEYS_FROM = 1 << 29
+_KEY_CHUNK = 1 << 23
 
 
 class TextPart(Part):
@@ -21,23 +26,32 @@ class TextPart(Part):
         super().__init__(file.name)
         self.file = file
 
+    def chunks(self, n_bytes: int | None, skip_lines: int = 0) -> Iterator[bytes]:
+        """Yield as much text at a time as makes a frame of `n_bytes`."""
+        yield from self.file.chunks(n_bytes and max(1, n_bytes // _GROWTH), skip_lines)
+        if self.file.is_guessed:
+            self.note(
+                f"the text is not UTF-8, and was read as {self.file.encoding}. If letters look "
+                f"wrong, name the encoding, as in {option('encoding', 'cp1251')}."
+            )
+
     def memory_needed(self) -> int:
         return _GROWTH * self.file.size
-
-
-def text_bytes(n_bytes: int | None) -> int | None:
-    """How much text to read for a frame of this size."""
-    return None if n_bytes is None else max(1, n_bytes // _GROWTH)
 
 
 class LinePart(TextPart):
     def frames(
         self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
     ) -> Iterator[pl.DataFrame]:
+        return (self.parse(lines, columns) for lines in self._numbered_lines(n_bytes))
+
+    def _numbered_lines(self, n_bytes: int | None) -> Iterator[pl.DataFrame]:
         first = 1
-        for chunk in self.file.chunks(text_bytes(n_bytes)):
-            lines = pl.read_lines(chunk, name="line", row_index_name="number")
-            yield self.parse(lines.with_columns(pl.col("number") + first), columns)
+        for chunk in self.chunks(n_bytes):
+            lines = pl.read_lines(
+                chunk, name="line", row_index_name="number", row_index_offset=first
+            )
+            yield lines
             first += lines.height
         if first == 1:
             raise InputError(f"{self.name} is empty.")
@@ -92,26 +106,26 @@ class LabelledLines(PlainLines):
 
 
 class JsonLines(LinePart):
-    """One object on each line. The keys of the first lines are the columns."""
+    """One object on each line. A key that a line lacks is a missing value."""
+
+    has_cells = True
 
     @cached_property
     def columns(self) -> list[str]:
-        lines = pl.read_lines(self.file.head.encode(), name="line", row_index_name="number")
-        if lines.is_empty():
-            raise InputError(f"{self.name} is empty.")
-        return self._objects(lines.with_columns(pl.col("number") + 1)).columns
+        chunks = islice(self._numbered_lines(_KEY_CHUNK), _KEYS_FROM // _KEY_CHUNK)
+        return list(dict.fromkeys(key for lines in chunks for key in self._objects(lines).columns))
 
     def parse(self, lines: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         frame = self._objects(lines)
         if late := [name for name in frame.columns if name not in self.columns]:
-            self.note(f"the key {late[0]!r} was not read, as none of the first lines has it.")
+            self.note(f"the key {late[0]!r} was not read, as it first occurs far down the file.")
         absent = [pl.lit(None).alias(name) for name in columns if name not in frame.columns]
-        return frame.with_columns(absent)[list(columns)]
+        return frame.with_columns(absent)[list(columns)].head(frame.height)
 
     def _objects(self, lines: pl.DataFrame) -> pl.DataFrame:
         lines = lines.filter(pl.col("line").str.contains(r"\S"))
         if lines.is_empty():
-            return pl.DataFrame(schema={"": pl.Null})
+            return pl.DataFrame()
         try:
             text = lines["line"].str.join("\n").cast(pl.Binary).item()
             return pl.read_ndjson(text, infer_schema_length=None)

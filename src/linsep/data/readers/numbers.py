@@ -14,17 +14,15 @@ _CURRENCY = r"\s*[$€£¥円₹]\s*"
 
 def plain_numbers(cells: pl.Series) -> pl.Series:
     """Parse numbers as programs write them. Other cells become null."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    if (numbers == numbers.floor()).all():
-        integers = cells.cast(pl.Int64, strict=False)
-        if integers.null_count() == numbers.null_count():
-            return integers
-    return numbers
+    integers = cells.cast(pl.Int64, strict=False)
+    others = cells.filter(integers.is_null()).cast(pl.Float64, strict=False)
+    return cells.cast(pl.Float64, strict=False) if others.is_not_nan().any() else integers
 
 
 def are_codes(cells: pl.Series) -> bool:
     """Whether digits name things: they have leading zeros, or more digits than a number keeps."""
-    suspects = cells.filter(cells.str.starts_with("0") | (cells.str.len_bytes() > 18))
+    lengths = cells.str.len_bytes()
+    suspects = cells.filter((cells.str.starts_with("0") & (lengths > 1)) | (lengths > 18))
     if not suspects.str.contains(rf"{_LEADING_ZERO}|^[0-9]{{19,}}$").any():
         return False
     return not cells.str.contains(r"^-?[0-9]*[.,][0-9]+$").any()
@@ -34,11 +32,20 @@ def undecorated(cells: pl.Series) -> pl.Series:
     """Leave a sign, digits and marks. A percentage stays a number of percent."""
     return (
         cells.str.normalize("NFKC")
+        .str.strip_chars()
         .str.replace_all("[−–]", "-")
         .str.replace(_CURRENCY, "")
         .str.replace(r"\s*%$", "")
         .str.replace(r"^\(([0-9.,][0-9.,'’ ]*)\)$|^([0-9.,][0-9.,'’ ]*)-$", "-${1}${2}")
     )
+
+
+def shared_unit(cells: pl.Series) -> str | None:
+    """The unit that follows every number, if the cells are too varied to be levels."""
+    cells = cells.drop_nulls()
+    units = cells.str.extract(r"^[-+]?[0-9][0-9.,]* ?([\p{L}°][\p{L}/²³]{0,9})$").unique()
+    is_measured = len(cells) > _MOST_LEVELS or (len(cells) > 2 and cells.str.contains("[.,]").any())
+    return units.item() if len(units) == 1 and is_measured else None
 
 
 def _written_with(decimal: str) -> str:

@@ -1,7 +1,7 @@
 """What the user says about a file, and what a model remembers of how it was read."""
 
 import codecs
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from linsep.base.errors import InputError
@@ -47,6 +47,8 @@ class Reading:
     types: tuple[str, ...] = ()
     decimal: str | None = None
     na_values: tuple[str, ...] | None = None
+    # The unit that followed each number of a column, as in "45 mm".
+    units: dict[str, str] = field(default_factory=dict)
 
 
 def checked_options(given: dict[str, Any]) -> Options:

@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -135,6 +136,9 @@ class Table:
         wanted = list(dict.fromkeys(self.columns if columns is None else columns))
         # Without any column, a frame could not tell its number of rows.
         wanted = wanted or self.columns[:1]
+        wants_all = not self._parser.is_predicting and set(wanted) >= set(
+            self._first_columns or self.columns
+        )
         self._parser.start_pass()
         self._starts = []
         n_rows = 0
@@ -143,6 +147,11 @@ class Table:
             names = self._names_in(part)
             if absent := [name for name in wanted if name not in names]:
                 raise InputError(_no_such_columns(part.name, absent, list(names)))
+            if wants_all and (extra := [name for name in names if name not in wanted]):
+                raise InputError(
+                    f"{part.name} has the column {listed(extra)}, which the first file lacks. "
+                    "Give all files the same columns, or choose some with features=."
+                )
             as_text = [names[name] for name in wanted if self._parser.types.get(name) == "text"]
             for frame in part.frames([names[name] for name in wanted], as_text, n_bytes):
                 frame.columns = wanted
@@ -152,7 +161,7 @@ class Table:
                 yield frame
 
     def _names_in(self, part: Part) -> dict[str, str]:
-        """Map the names to use to a part's own, which may differ in case or outer spaces."""
+        """Map the names to use to a part's own, which may differ in case or spacing."""
         known = [*self._parser.types, *self._parser.as_levels, *self._first_columns]
         if part is not self.parts[0]:
             known += self.columns
@@ -181,7 +190,7 @@ class Table:
 
 
 def _folded(name: str) -> str:
-    return name.strip().casefold()
+    return re.sub(r"[\s_]+", " ", name).strip().casefold()
 
 
 def _no_such_columns(table: str, absent: list[str], present: list[str]) -> str:

@@ -2,22 +2,23 @@
 
 import codecs
 import gzip
+import math
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import IO, cast
+
+import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.data.readers.options import option
 
 HEAD_BYTES = 1 << 16
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
 _GZIP = b"\x1f\x8b"
-_NON_ASCII_STRETCH = re.compile(rb"(?<![^\n])[^\n\x80-\xff]*[\x80-\xff][^\n]*\n?")
 _USUAL_COMPRESSION = 5
 
 
@@ -27,6 +28,7 @@ class TextFile:
         self.name = name
         # Unknown for as long as the file has shown nothing but ASCII.
         self.encoding = encoding
+        self.is_guessed = False
 
     @cached_property
     def is_compressed(self) -> bool:
@@ -48,28 +50,35 @@ class TextFile:
                 break
         return lines.decode()
 
-    def chunks(self, n_bytes: int | None) -> Iterator[bytes]:
-        """Yield whole lines as UTF-8, about `n_bytes` at a time."""
+    def chunks(self, n_bytes: int | None, skip_lines: int = 0) -> Iterator[bytes]:
+        """Yield whole lines as UTF-8, about `n_bytes` at a time (None: all at once)."""
         pending: list[bytes] = []
         line_end = None
-        for block in self._utf8_blocks(n_bytes):
+        for block in self._utf8_blocks(n_bytes or self.size + 1, skip_lines):
             if line_end is None:
                 block = block.removeprefix(codecs.BOM_UTF8)
-                line_end = b"\r" if b"\n" not in block and b"\r" in block[:-1] else b"\n"
+                if b"\n" in block or b"\r" in block[:-1]:
+                    line_end = b"\n" if b"\n" in block else b"\r"
             if line_end == b"\r":
                 block = block.replace(b"\r", b"\n")
-            cut = len(block) if n_bytes is None else block.rfind(b"\n") + 1
-            if cut:
+            if skip_lines:
+                *skipped, block = block.split(b"\n", skip_lines)
+                skip_lines -= len(skipped)
+            if skip_lines or not block:
+                continue
+            if cut := n_bytes and block.rfind(b"\n") + 1:
                 yield b"".join([*pending, block[:cut]])
-                pending = []
-            pending.append(block[cut:])
+                pending, block = [], block[cut:]
+            pending.append(block)
         if any(pending):
             yield b"".join(pending)
 
-    def _utf8_blocks(self, n_bytes: int | None) -> Iterator[bytes]:
+    def _utf8_blocks(self, n_bytes: int, n_single_lines: int) -> Iterator[bytes]:
+        """Lines to be skipped come alone, so that the rest need not be copied to cut them off."""
         decoder = None
         with self._opened() as stream:
-            while block := stream.read(n_bytes or -1):
+            lines = (stream.readline(HEAD_BYTES) for _ in range(n_single_lines))
+            for block in chain(lines, iter(lambda: stream.read(n_bytes), b"")):
                 if not self.encoding and (not block.isascii() or b"\0" in block[:4]):
                     block += stream.readline(HEAD_BYTES)
                     self.encoding = self._encoding_of(block)
@@ -81,22 +90,27 @@ class TextFile:
                 decoder.decode(b"", final=True)
 
     def _encoding_of(self, block: bytes) -> str:
-        if (b"\0" in block[:HEAD_BYTES] and block.count(b"\0", 0, 64) > 4) or block[0] >= 0xFE:
+        if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in block[:4]:
             sample = block[: min(len(block), HEAD_BYTES) // 2 * 2]
+            candidates = ["utf_16", "utf_16_le", "utf_16_be"]
         else:
-            # Lines of plain ASCII say nothing about the encoding, and would drown the others.
-            lines = islice(_NON_ASCII_STRETCH.finditer(block), 200)
-            sample = b"".join(line[0] for line in lines)
-            if _is_mostly_utf8(sample):
+            words = _non_ascii_words(block)
+            if _is_mostly_utf8(b" ".join(words)):
                 return "utf_8"
+            sample = b" ".join(dict.fromkeys(words))
+            # A lone accent and the letter after it would often pass for a Japanese character.
+            candidates = (
+                ["cp1252", "cp932"] if re.search(rb"[\x80-\xff]{2}", sample) else ["cp1252"]
+            )
         from charset_normalizer import from_bytes
 
-        match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+        match = from_bytes(sample, cp_isolation=candidates, threshold=math.inf).best()
         if match is None:
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16, Windows-1252 or Shift-JIS. "
                 f"Save it as UTF-8, or name its encoding, as in {option('encoding', 'cp1251')}."
             )
+        self.is_guessed = match.encoding.startswith("cp")
         return match.encoding
 
     @contextmanager
@@ -122,6 +136,15 @@ class TextFile:
                 except UnicodeError:
                     break
         return number
+
+
+def _non_ascii_words(block: bytes) -> list[bytes]:
+    """The first words that say something about the encoding. ASCII would drown them."""
+    first = int(np.argmax(np.frombuffer(block, np.uint8) >= 0x80))
+    stretch = block[max(0, first - 20) : first + HEAD_BYTES]
+    # No byte below "@" can be the second half of a character. The last word may be cut off.
+    words = re.split(rb"[\x00-\x3f]+", stretch)[: -1 if first + HEAD_BYTES < len(block) else None]
+    return [word for word in words if not word.isascii()]
 
 
 def _is_mostly_utf8(sample: bytes) -> bool:
