@@ -4,57 +4,90 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
+from linsep.features.errors import RowError, refuse_rows
 
 _MICROSECONDS_A_DAY = 86_400_000_000
-ISO_DATE = r"^\d{4}-\d{2}-\d{2}([T ]\d{2}:\d{2}(:\d{2}(\.\d+)?)?(Z|[+-]\d{2}:?\d{2})?)?$"
-_ISO_FORMATS = ("%F", "%FT%T%.f", "%FT%R", "%FT%T%.f%#z", "%FT%R%#z")
 
 
 def is_words(series: pl.Series) -> bool:
     return series.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def is_missing(series: pl.Series) -> np.ndarray | None:
+    """Mark the cells without a value. None stands for a mask that marks nothing."""
+    if isinstance(series.dtype, pl.List | pl.Array) and series.dtype.inner.is_numeric():
+        lists = series.cast(pl.List(pl.Float32))
+        gaps = lists.list.eval(pl.element().is_nan().fill_null(True)).list.any().fill_null(True)
+        return gaps.to_numpy()
+    if series.dtype.is_float():
+        series = series.fill_nan(None)
+    return series.is_null().to_numpy() if series.has_nulls() else None
+
+
 def as_numbers(series: pl.Series) -> np.ndarray:
-    """Floats, with NaN for whatever is missing or no number. Time is counted in days."""
+    """Floats, with NaN where they are missing. Spans and times of day are counted in days."""
     if is_words(series):
-        series = series.cast(pl.String).str.strip_chars()
-    elif series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
-        raise InputError(f"Column {series.name!r} must hold numbers, not {series.dtype}.")
+        numbers = series.cast(pl.String).cast(pl.Float64, strict=False)
+        if (words := (numbers.is_null() & series.is_not_null()).arg_true()).len():
+            raise RowError(
+                words[0], f"column {series.name!r} must hold numbers, not {series[words[0]]!r}."
+            )
+        series = numbers
     elif series.dtype == pl.Duration:
         series = series.dt.total_microseconds() / _MICROSECONDS_A_DAY
     elif series.dtype == pl.Time:
         series = series.to_physical() / (1000 * _MICROSECONDS_A_DAY)
-    elif series.dtype.is_temporal():
-        raise InputError(f"Column {series.name!r} holds dates where numbers are needed.")
-    return series.cast(pl.Float64, strict=False).to_numpy()
+    elif not series.dtype.is_numeric() and series.dtype not in (pl.Boolean, pl.Null):
+        raise InputError(f"Column {series.name!r} must hold numbers, not {series.dtype}.")
+    return series.cast(pl.Float64).to_numpy()
 
 
 def as_days(series: pl.Series) -> np.ndarray:
-    """Days since 1970-01-01 (UTC), with NaN for whatever is missing or no date."""
+    """Days since 1970-01-01 (UTC), with NaN where they are missing."""
     if series.null_count() == len(series):
         return np.full(len(series), np.nan)
-    if is_words(series):
-        words = series.cast(pl.String).str.strip_chars().str.replace(" ", "T", literal=True)
-        attempts = (
-            pl.first().str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False)
-            for form in _ISO_FORMATS
-        )
-        series = words.to_frame().select(pl.coalesce(attempts)).to_series()
-    elif series.dtype not in (pl.Date, pl.Datetime):
+    if series.dtype not in (pl.Date, pl.Datetime):
         raise InputError(f"Column {series.name!r} must hold dates, not {series.dtype}.")
     return series.dt.epoch("us").cast(pl.Float64).to_numpy() / _MICROSECONDS_A_DAY
 
 
+def as_vectors(series: pl.Series, length: int) -> np.ndarray:
+    """One row of floats for each list, with NaN where a list or an entry is missing."""
+    if series.null_count() == len(series):
+        return np.full((len(series), length), np.nan)
+    if not isinstance(series.dtype, pl.List | pl.Array):
+        raise InputError(f"Column {series.name!r} must hold lists of numbers, not {series.dtype}.")
+    lengths = series.list.len() if series.dtype == pl.List else series.arr.len()
+    if (wrong := (lengths != length).arg_true()).len():
+        raise RowError(
+            wrong[0],
+            f"column {series.name!r} has {lengths[wrong[0]]:,} numbers, "
+            f"where every vector needs {length:,}.",
+        )
+    floats = pl.Float32 if series.dtype.inner == pl.Float32 else pl.Float64
+    return series.cast(pl.Array(floats, length), strict=False).to_numpy()
+
+
+def finite(numbers: np.ndarray, name: str) -> np.ndarray:
+    refuse_rows(np.isinf(numbers), f"column {name!r} is infinite; correct it, or leave it empty.")
+    return numbers
+
+
 def as_names(series: pl.Series) -> pl.Series:
-    """Spell each value as a level's name, the same for 2 and 2.0. Blank text is missing."""
+    """Spell each value as a level's name, the same for 2 and 2.0."""
     if series.dtype.is_nested() or series.dtype == pl.Object:
         raise InputError(f"Column {series.name!r} holds {series.dtype}, which cannot be levels.")
     if series.dtype.is_float():
         return (series.fill_nan(None) + 0.0).cast(pl.String).str.strip_suffix(".0")
     if series.dtype == pl.Duration:
         return series.dt.to_string("polars")
-    names = series.cast(pl.String)
-    return names.replace("", None) if is_words(series) else names
+    return series.cast(pl.String)
+
+
+def with_level_codes(series: pl.Series) -> pl.Series:
+    """The same values as an Enum, whose rows are quick to count and to look up."""
+    names = as_names(series)
+    return names.cast(pl.Enum(names.drop_nulls().unique()))
 
 
 def factorise(series: pl.Series) -> tuple[list[str | None], np.ndarray]:
@@ -65,14 +98,11 @@ def factorise(series: pl.Series) -> tuple[list[str | None], np.ndarray]:
     if series.dtype == pl.Boolean:
         return ["false", "true", None], series.cast(pl.UInt8).fill_null(2).to_numpy()
     if series.dtype == pl.Enum:
-        names = as_names(series.dtype.categories).to_list()  # type: ignore[attr-defined]
+        names = series.dtype.categories.to_list()  # type: ignore[attr-defined]
         return [*names, None], series.to_physical().cast(pl.Int32).fill_null(len(names)).to_numpy()
     if series.dtype.is_integer() and series.null_count() < len(series):
         low, high = int(series.min()), int(series.max())  # type: ignore[arg-type]
         if high - low < min(len(series), 1 << 16) and high < 1 << 62:
             places = series.cast(pl.Int64).fill_null(high + 1).to_numpy() - low
             return [*map(str, range(low, high + 1)), None], places
-    if series.dtype != pl.String:
-        series = as_names(series)
-    distinct = series.drop_nulls().unique()
-    return factorise(series.cast(pl.Enum(distinct)))
+    return factorise(with_level_codes(series))

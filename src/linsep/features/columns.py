@@ -8,11 +8,14 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.features.cells import as_days, as_numbers, factorise
+from linsep.data.designs import Design, Sparse
+from linsep.data.readers.svmlight import SPARSE_ROWS, to_csr
+from linsep.features.cells import as_days, as_numbers, as_vectors, factorise, finite
 
 # Codes of the rows that have no level.
 MISSING, UNSEEN = -1, -2
 MISSING_LEVEL = "(missing)"
+_WIDEST_STANDARDISED = 1000
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Numeric:
     kind: ClassVar[str] = "numeric"
 
     def read(self, series: pl.Series) -> np.ndarray:
-        return as_numbers(series)
+        return finite(as_numbers(series), self.name)
 
 
 @dataclass(frozen=True)
@@ -82,21 +85,44 @@ class Vector:
     fill: np.ndarray
     kind: ClassVar[str] = "vector"
 
+    @property
+    def n_columns(self) -> int:
+        return len(self.fill)
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.name}[{index}]" for index in range(self.n_columns)]
+
+    @property
+    def standardised(self) -> np.ndarray:
+        return np.ones(self.n_columns, bool)
+
     def read(self, series: pl.Series) -> np.ndarray:
-        return as_vectors(series, len(self.fill))
+        return finite(as_vectors(series, self.n_columns), self.name)
 
 
-def as_vectors(series: pl.Series, length: int) -> np.ndarray:
-    """One row of floats for each list, with NaN where a list or an entry is missing."""
-    if series.null_count() == len(series):
-        return np.full((len(series), length), np.nan)
-    if not isinstance(series.dtype, pl.List | pl.Array):
-        raise InputError(f"Column {series.name!r} must hold lists of numbers, not {series.dtype}.")
-    lengths = series.list.len() if series.dtype == pl.List else series.arr.len()
-    if (wrong := (lengths != length).arg_true()).len():
-        raise InputError(
-            f"Row {wrong[0] + 1:,} of column {series.name!r} has {lengths[wrong[0]]:,} numbers, "
-            f"where every vector needs {length:,}."
-        )
-    floats = pl.Float32 if series.dtype.inner == pl.Float32 else pl.Float64
-    return series.cast(pl.Array(floats, length), strict=False).to_numpy()
+@dataclass(frozen=True)
+class SparseVector:
+    """The `index:value` pairs of an svmlight file. `indices` are those that training saw."""
+
+    name: str
+    indices: np.ndarray
+    kind: ClassVar[str] = "sparse vector"
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.indices)
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.name}[{index}]" for index in self.indices]
+
+    @property
+    def standardised(self) -> np.ndarray:
+        """Wide rows are counts of rare things, whose noise standardising would blow up."""
+        return np.full(self.n_columns, self.n_columns <= _WIDEST_STANDARDISED)
+
+    def read(self, series: pl.Series) -> Design:
+        if series.dtype != SPARSE_ROWS:
+            raise InputError(f"Column {self.name!r} must come from an svmlight file.")
+        return Sparse(to_csr(series, int(self.indices[-1]) + 1)[:, self.indices])

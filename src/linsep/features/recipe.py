@@ -1,0 +1,238 @@
+"""The recipe: all that turns a table's rows into a design, as plain data."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, chain, pairwise
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from linsep.data.designs import Array, Dense, Design, side_by_side
+from linsep.data.sources import Block
+from linsep.features.columns import Categories, Date, Numeric, SparseVector, Vector
+from linsep.features.errors import RowError, among, refuse_rows
+from linsep.features.expressions import Expression, evaluate, variables_in
+from linsep.features.products import filled, indicators, row_products
+from linsep.features.target import Target, kept_rows, only, read_weights
+from linsep.features.terms import Factor, Indicators, IsMissing, Term, Values
+from linsep.features.text import TextColumn
+
+Column = Numeric | Date | Categories | Vector | SparseVector | TextColumn
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How columns are read, and which terms are made of them.
+
+    `missing` says what training did with gaps: "drop" their rows, "impute" them, or "keep" them
+    in the design for a model that skips them. Prediction fills them unless they are kept.
+    """
+
+    target: Target
+    columns: tuple[Column, ...]
+    terms: tuple[Term, ...]
+    weights: str | None = None
+    offset: Expression | None = None
+    intercept: bool = True
+    missing: Literal["drop", "impute", "keep"] = "impute"
+
+    def column(self, name: str) -> Any:
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that prediction needs."""
+        return list(self._by_name)
+
+    @property
+    def training_inputs(self) -> list[str]:
+        weights = [] if self.weights is None else [self.weights]
+        return list(dict.fromkeys([*self.target.variables, *weights, *self.inputs]))
+
+    @property
+    def texts(self) -> dict[int, TextColumn]:
+        """The text columns, by the position of their first design column."""
+        return {
+            span.start: self.column(term.whole)
+            for term, span in zip(self.terms, self.spans, strict=True)
+            if term.whole is not None and isinstance(self.column(term.whole), TextColumn)
+        }
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """The design columns of each term."""
+        widths = (
+            term.n_products if term.whole is None else self.column(term.whole).n_columns
+            for term in self.terms
+        )
+        return [slice(*ends) for ends in pairwise([0, *accumulate(widths)])]
+
+    @property
+    def term_slices(self) -> dict[str, slice]:
+        return {term.label: span for term, span in zip(self.terms, self.spans, strict=True)}
+
+    @property
+    def n_columns(self) -> int:
+        return self.spans[-1].stop if self.terms else 0
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        """The name of each design column. Those of text are spelt only when asked for."""
+        return _Chained(
+            [
+                term.product_names() if term.whole is None else self.column(term.whole).names
+                for term in self.terms
+            ]
+        )
+
+    @property
+    def standardised(self) -> Array:
+        """Mark the design columns that have units, which a penalty must not depend on."""
+        mask = np.zeros(self.n_columns, bool)
+        for term, span in zip(self.terms, self.spans, strict=True):
+            if term.whole is None:
+                mask[span] = any(isinstance(factor, Values) for factor in term.factors)
+            else:
+                mask[span] = self.column(term.whole).standardised
+        return mask
+
+    def read(self, frame: pl.DataFrame, known: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Each column as floats, level codes or a design. Those `known` are not read again."""
+        values = dict(known or {})
+        for column in self.columns:
+            if column.name not in values:
+                read = column.design if isinstance(column, TextColumn) else column.read
+                values[column.name] = read(frame[column.name])
+        return values
+
+    def build(self, values: Mapping[str, Any]) -> Design:
+        """The design for what `read` returned."""
+        numbers = self._numbers(values)
+        return side_by_side(
+            [
+                row_products([self._factor(factor, values, numbers) for factor in term.factors])
+                for term in self.terms
+            ]
+        )
+
+    def design(self, frame: pl.DataFrame) -> Design:
+        return self.build_rows(self.read(frame), frame.height)[0]
+
+    def offsets(self, frame: pl.DataFrame) -> Array | None:
+        names = () if self.offset is None else variables_in(self.offset)
+        return self._offsets({name: self.column(name).read(frame[name]) for name in names})
+
+    def build_rows(self, values: Mapping[str, Any], n_rows: int) -> tuple[Design, Array | None]:
+        """The design and the offsets."""
+        design = self.build(values) if self.terms else Dense(np.empty((n_rows, 0)))
+        return design, self._offsets(values)
+
+    def kept(self, frame: pl.DataFrame) -> Array:
+        """Mark the rows that training uses."""
+        needed = [c.name for c in self.columns if not isinstance(c, TextColumn | SparseVector)]
+        return kept_rows(frame, self.target, self.weights, needed if self.missing == "drop" else ())
+
+    def block(
+        self, frame: pl.DataFrame, start: int = 0, known: Mapping[str, Any] | None = None
+    ) -> Block:
+        """The rows that training uses. A grouped row becomes its failures and its successes."""
+        return self._block(frame, self.kept(frame), start, known)
+
+    def labelled_block(self, frame: pl.DataFrame) -> Block:
+        """All rows with a label, their gaps treated as in prediction."""
+        return self._block(frame, kept_rows(frame, self.target, self.weights), 0, None)
+
+    def _block(
+        self, frame: pl.DataFrame, kept: Array, start: int, known: Mapping[str, Any] | None
+    ) -> Block:
+        frame = only(frame, kept)
+        with among(kept):
+            design, offset = self.build_rows(self.read(frame, known), frame.height)
+            weight = read_weights(frame, self.weights)
+            if self.target.counts is None:
+                return Block(design, self._labels(frame), weight, offset, start)
+            counts = self.target.trials(frame) * (1 if weight is None else weight[:, None])
+        twice = np.arange(frame.height).repeat(2)
+        offset = None if offset is None else offset[twice]
+        label = np.tile([0, 1], frame.height)
+        return Block(design.take_rows(twice), label, counts.ravel(), offset, start)
+
+    def _labels(self, frame: pl.DataFrame) -> Array:
+        codes = self.target.codes(frame)
+        if (strangers := np.flatnonzero(codes < 0)).size:
+            row, name = int(strangers[0]), self.target.name
+            raise RowError(
+                row,
+                f"{frame[name][row]!r} in column {name!r} is none of the model's classes; "
+                "correct the label, or remove the row.",
+            )
+        return codes.astype(np.intp)
+
+    def _numbers(self, values: Mapping[str, Any]) -> dict[str, Array]:
+        numeric = {n: c for n in values if isinstance(c := self._by_name.get(n), Numeric)}
+        if self.missing == "keep":
+            return {name: values[name] for name in numeric}
+        return {name: filled(values[name], column.fill) for name, column in numeric.items()}
+
+    def _offsets(self, values: Mapping[str, Any]) -> Array | None:
+        if self.offset is None:
+            return None
+        numbers = self._numbers({name: values[name] for name in variables_in(self.offset)})
+        return _computed("the offset", self.offset, numbers)
+
+    def _factor(
+        self, factor: Factor, values: Mapping[str, Any], numbers: Mapping[str, Array]
+    ) -> Design:
+        if isinstance(factor, Values):
+            pairs = zip(factor.names, factor.expressions, strict=True)
+            columns = [_computed(name, expression, numbers) for name, expression in pairs]
+            return Dense(columns[0][:, None] if len(columns) == 1 else np.array(columns).T)
+        column, value = self.column(factor.column), values[factor.column]
+        if isinstance(factor, Indicators):
+            return indicators(value, factor.first, column.shares, average=self.missing != "keep")
+        if isinstance(factor, IsMissing):
+            gaps = np.isnan(value if value.ndim == 2 else value[:, None])
+            return Dense(gaps.any(axis=1, keepdims=True).astype(float))
+        if isinstance(column, Vector):
+            return Dense(value if self.missing == "keep" else filled(value, column.fill))
+        return value
+
+
+def _computed(name: str, expression: Expression, numbers: Mapping[str, Array]) -> Array:
+    result = evaluate(expression, numbers)
+    if not isinstance(expression, str) and not (is_finite := np.isfinite(result)).all():
+        has_gap = np.any([np.isnan(numbers[name]) for name in variables_in(expression)], axis=0)
+        refuse_rows(~is_finite & ~has_gap, undefined(name))
+    return result
+
+
+def undefined(name: str) -> str:
+    return f"{name} is infinite or undefined here; correct the row, or change the formula."
+
+
+class _Chained(Sequence[str]):
+    """Several sequences as one, none of them copied."""
+
+    def __init__(self, parts: list[Sequence[str]]) -> None:
+        self.parts = parts
+        self.starts = [0, *accumulate(map(len, parts))]
+
+    def __len__(self) -> int:
+        return self.starts[-1]
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(self.parts)
+
+    def __getitem__(self, index: Any) -> Any:
+        place = range(len(self))[index]
+        if isinstance(place, range):
+            return [self[i] for i in place]
+        part = bisect_right(self.starts, place) - 1
+        return self.parts[part][place - self.starts[part]]

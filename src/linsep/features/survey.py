@@ -1,0 +1,137 @@
+"""One pass over a table, which finds all that a recipe is learned from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linsep.features.bases import Distribution
+from linsep.features.cells import as_days, as_numbers, is_words
+from linsep.features.errors import among, refuse_rows
+from linsep.features.expressions import Expression, evaluate, variables_in
+from linsep.features.tallies import Levels, Run, Tally, tally_levels, tally_values
+from linsep.features.target import Target, complete, kept_rows, labelled, only, read_weights
+from linsep.features.text import is_text
+
+MOST_CLASSES = 10_000
+MOST_LEVELS = 200_000
+_MOST_LEVELS_OF_TEXT = 1_000
+_NAMES_A_KEY = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(row_?names?|unnamed: \d+|__index_level_\d+__)$)"
+    r"|[a-z](Id|ID)$|[^\x00-\x7f]ID$|番号$"
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to survey. With `infer`, names and contents may mark a column as a key or as text."""
+
+    target: Target
+    weights: str | None
+    columns: tuple[str, ...]
+    categorical: frozenset[str] = frozenset()
+    text: frozenset[str] = frozenset()
+    infer: frozenset[str] = frozenset()
+    # Rows with a gap in one of these are left out.
+    complete_in: tuple[str, ...] = ()
+    # The arguments of basis functions.
+    expressions: tuple[Expression, ...] = ()
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Counts over the rows read, and tallies over the rows kept. Surveys of two batches add."""
+
+    n_read: int
+    n_unlabelled: int
+    n_rows: int
+    n_fractional_weights: int
+    labels: Tally
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    runs: dict[str, Run] = field(default_factory=dict)
+    distributions: dict[Expression, Distribution] = field(default_factory=dict)
+
+    def __add__(self, other: Survey) -> Survey:
+        return Survey(*(_sum(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)))
+
+    @property
+    def class_weights(self) -> dict[str, float]:
+        return getattr(self.labels, "weights", None) or {}
+
+
+def _sum(left: Any, right: Any) -> Any:
+    return {key: left[key] + right[key] for key in left} if isinstance(left, dict) else left + right
+
+
+def names_a_key(name: str) -> bool:
+    return _NAMES_A_KEY.search(name) is not None
+
+
+def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
+    kept = kept_rows(frame, plan.target, plan.weights, plan.complete_in)
+    rows = only(frame, kept)
+    with among(kept):
+        weight = read_weights(rows, plan.weights)
+        fractional = np.zeros(0, bool) if weight is None else weight % 1 != 0
+        if plan.target.counts is None:
+            labels = tally_levels(rows[plan.target.name], weight, MOST_CLASSES)
+        else:
+            counts = plan.target.trials(rows) * (1 if weight is None else weight[:, None])
+            weight, fractional = counts.sum(axis=1), (counts % 1 != 0).any(axis=1)
+            labels = _grouped_labels(plan.target, counts)
+        tallies = {name: _tally(rows[name], weight, plan) for name in plan.columns}
+        distributions = {e: _distribution(e, rows, weight) for e in plan.expressions}
+    n_unlabelled = frame.height - int(np.count_nonzero(labelled(frame, plan.target)))
+    runs = {name: Run.of(frame[name]) for name in plan.infer}
+    n_fractional = int(fractional.sum())
+    return Survey(
+        frame.height, n_unlabelled, rows.height, n_fractional, labels, tallies, runs, distributions
+    )
+
+
+def _grouped_labels(target: Target, counts: np.ndarray) -> Levels:
+    names = target.class_names
+    totals = {name: float(n) for name, n in zip(names, counts.sum(axis=0), strict=True) if n}
+    return Levels(target.name, len(counts), 0, weights=totals, most=2, stored_as=str)
+
+
+def _tally(series: pl.Series, weight: np.ndarray | None, plan: Plan) -> Tally:
+    name, n_rows, n_missing = series.name, len(series), series.null_count()
+    if n_missing == n_rows:
+        return Tally(name, n_rows, n_rows)
+    if name in plan.categorical:
+        return tally_levels(series, weight, np.inf)
+    if name in plan.text or series.dtype == pl.List(pl.String):
+        return Levels(
+            name, n_rows, n_missing, weights=None, most=0, stored_as=str, n_like_text=n_rows
+        )
+    if series.dtype == pl.String and name in plan.infer and is_text(series):
+        levels = tally_levels(series, weight, _MOST_LEVELS_OF_TEXT)
+        return replace(levels, n_like_text=n_rows - n_missing)
+    is_key = name in plan.infer and series.dtype.is_numeric() and names_a_key(name)
+    if is_words(series) or series.dtype == pl.Boolean or is_key:
+        return tally_levels(series, weight, MOST_LEVELS)
+    return tally_values(series, weight)
+
+
+def _distribution(
+    expression: Expression, rows: pl.DataFrame, weight: np.ndarray | None
+) -> Distribution:
+    names = variables_in(expression)
+    numbers: Mapping[str, np.ndarray] = {
+        name: (as_days if rows[name].dtype in (pl.Date, pl.Datetime) else as_numbers)(rows[name])
+        for name in names
+    }
+    values, present = evaluate(expression, numbers), complete(rows, names)
+    refuse_rows(
+        present & ~np.isfinite(values),
+        f"the formula's function of {names[0]!r} is infinite or undefined here; "
+        "correct the row, or change the formula.",
+    )
+    weight = np.ones(len(values)) if weight is None else weight
+    return Distribution.of(values[present], weight[present])

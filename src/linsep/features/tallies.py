@@ -1,0 +1,227 @@
+"""What one batch of a column shows. Tallies of two batches add, and none grows with the rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from linsep.base.errors import InputError
+from linsep.data.readers.svmlight import SPARSE_ROWS
+from linsep.features.cells import as_days, as_numbers, as_vectors, factorise, finite
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A column of no use: it has no values, or (if `dtype` is given) values of an odd type."""
+
+    name: str
+    n_rows: int
+    n_missing: int
+    dtype: str | None = None
+    holds: ClassVar[str] = "values of another type"
+
+    def __add__(self, other: Tally) -> Tally:
+        if self.n_missing == self.n_rows:
+            merged = other
+        elif other.n_missing == other.n_rows:
+            merged = self
+        elif type(self) is type(other):
+            merged = self.merged(other)
+        else:
+            raise InputError(
+                f"Column {self.name!r} holds {self.holds} in one part of the data and "
+                f"{other.holds} in another; give it one type, or ignore it."
+            )
+        n_rows, n_missing = self.n_rows + other.n_rows, self.n_missing + other.n_missing
+        return replace(merged, n_rows=n_rows, n_missing=n_missing)
+
+    def merged(self, other: Any) -> Tally:
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class Numbers(Tally):
+    weight: Any
+    mean: Any
+    low: float
+    high: float
+    # Whether each value is the least or the greatest: that is, whether there are two at most.
+    two_valued: bool
+    holds: ClassVar[str] = "numbers"
+
+    def merged(self, other: Numbers) -> Numbers:
+        weight = self.weight + other.weight
+        ends = {self.low, self.high, other.low, other.high}
+        return replace(
+            self,
+            weight=weight,
+            mean=self.mean + (other.mean - self.mean) * _ratio(other.weight, weight),
+            low=min(ends),
+            high=max(ends),
+            two_valued=self.two_valued and other.two_valued and len(ends) <= 2,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dates(Numbers):
+    holds: ClassVar[str] = "dates"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vectors(Numbers):
+    """`weight` and `mean` have an entry for each place in the vector."""
+
+    holds: ClassVar[str] = "vectors"
+
+    def merged(self, other: Numbers) -> Numbers:
+        if len(self.mean) != len(other.mean):
+            raise InputError(f"The vectors in column {self.name!r} must all have one length.")
+        return super().merged(other)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Indices(Tally):
+    used: np.ndarray
+    holds: ClassVar[str] = "sparse vectors"
+
+    def merged(self, other: Indices) -> Indices:
+        return replace(self, used=np.union1d(self.used, other.used))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Levels(Tally):
+    """Each level's weight, or None once there are more than `most` levels."""
+
+    weights: dict[str, float] | None
+    most: float
+    stored_as: type
+    declared: tuple[str, ...] | None = None
+    n_like_text: int = 0
+    holds: ClassVar[str] = "text or levels"
+
+    def merged(self, other: Levels) -> Levels:
+        most, weights = max(self.most, other.most), None
+        if self.weights is not None and other.weights is not None:
+            weights = dict(self.weights)
+            for level, weight in other.weights.items():
+                weights[level] = weights.get(level, 0.0) + weight
+        types = {self.stored_as, other.stored_as}
+        return replace(
+            self,
+            weights=weights if weights is not None and len(weights) <= most else None,
+            most=most,
+            stored_as=self.stored_as if len(types) == 1 else float if types == {int, float} else str,
+            declared=self.declared if self.declared == other.declared else None,
+            n_like_text=self.n_like_text + other.n_like_text,
+        )
+
+    def sorted(self) -> list[str]:
+        return sorted(self.weights or (), key=float if self.stored_as in (int, float) else str)
+
+    def ordered(self) -> list[str]:
+        """The levels that occur, as declared or else sorted."""
+        if self.declared is None:
+            return self.sorted()
+        return [level for level in self.declared if level in (self.weights or ())]
+
+
+def tally_levels(
+    series: pl.Series, weight: np.ndarray | None, most: float
+) -> Levels:
+    weights = None
+    if len(series) <= most or series.approx_n_unique() <= 1.1 * most:
+        names, places = factorise(series)
+        totals = np.bincount(places, weight, len(names)).astype(float).tolist()
+        weights = {n: t for n, t in zip(names, totals, strict=True) if n is not None and t > 0}
+    dtype = series.dtype
+    return Levels(
+        series.name,
+        len(series),
+        series.null_count(),
+        weights=weights if weights is not None and len(weights) <= most else None,
+        most=most,
+        stored_as=_python_type(dtype),
+        declared=tuple(dtype.categories) if isinstance(dtype, pl.Enum) else None,
+    )
+
+
+def tally_values(series: pl.Series, weight: np.ndarray | None) -> Tally:
+    """Tally a column that does not hold levels."""
+    name, dtype = series.name, series.dtype
+    if dtype == SPARSE_ROWS:
+        indices = series.explode(empty_as_null=False, keep_nulls=False).struct["index"]
+        return Indices(name, len(series), 0, used=indices.unique().sort().to_numpy())
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
+        values = finite(as_vectors(series, len(series.drop_nulls()[0])), name)
+        return _tally_numbers(Vectors, name, values, weight)
+    if dtype in (pl.Date, pl.Datetime):
+        return _tally_numbers(Dates, name, as_days(series), weight)
+    if dtype.is_numeric() or dtype in (pl.Duration, pl.Time):
+        return _tally_numbers(Numbers, name, finite(as_numbers(series), name), weight)
+    return Tally(name, len(series), series.null_count(), str(dtype))
+
+
+def _tally_numbers(
+    kind: type[Numbers], name: str, values: np.ndarray, weight: np.ndarray | None
+) -> Tally:
+    n_rows, gaps = len(values), np.isnan(values)
+    if gaps.all():
+        return Tally(name, n_rows, n_rows)
+    low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
+    at_ends = (values[:100] == low) | (values[:100] == high) | gaps[:100]
+    two_valued = at_ends.all() and ((values == low) | (values == high) | gaps).all()
+    n_missing = np.count_nonzero(gaps if gaps.ndim == 1 else gaps.any(axis=1))
+    present = np.where(gaps, 0, values) if n_missing else values
+    if weight is None:
+        total, summed = n_rows - gaps.sum(axis=0) * 1.0, present.sum(axis=0, dtype=float)
+    else:
+        total, summed = weight @ ~gaps, weight @ present
+    return kind(
+        name,
+        n_rows,
+        int(n_missing),
+        weight=total,
+        mean=_ratio(summed, total),
+        low=low,
+        high=high,
+        two_valued=bool(two_valued),
+    )
+
+
+def _ratio(part: Any, whole: Any) -> Any:
+    return part / np.where(whole > 0, whole, 1)
+
+
+def _python_type(dtype: pl.DataType) -> type:
+    if dtype.is_numeric():
+        return int if dtype.is_integer() else float
+    return bool if dtype == pl.Boolean else str
+
+
+@dataclass(frozen=True)
+class Run:
+    """Enough about a column of whole numbers to tell whether it just counts the rows."""
+
+    n_rows: int
+    low: float = np.inf
+    high: float = -np.inf
+    total: float = 0.0
+
+    @classmethod
+    def of(cls, series: pl.Series) -> Run:
+        if not len(series) or series.has_nulls() or not series.dtype.is_integer():
+            return cls(len(series), total=np.nan if len(series) else 0.0)
+        values = series.to_numpy()
+        return cls(len(values), float(values.min()), float(values.max()), values.sum(dtype=float))
+
+    def __add__(self, other: Run) -> Run:
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Run(self.n_rows + other.n_rows, low, high, self.total + other.total)
+
+    @property
+    def counts_rows(self) -> bool:
+        spans_rows = self.low in (0, 1) and self.high - self.low + 1 == self.n_rows
+        return spans_rows and np.isclose(self.total, self.n_rows * (self.low + self.high) / 2, 1e-12)
