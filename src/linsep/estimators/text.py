@@ -1,0 +1,295 @@
+"""Documents to a sparse matrix, for scikit-learn's pipelines."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix, hstack
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from linsep.base.errors import InputError
+from linsep.data.designs import Array
+from linsep.features.errors import RowError
+from linsep.features.text import options as check
+from linsep.features.text.alphabets import SEPARATOR
+from linsep.features.text.bag import MOST_COLUMNS, Bag, Limits, learn_bag
+from linsep.features.text.designed import Designed, designed_values
+from linsep.features.text.ngrams import NGrams
+from linsep.features.text.sudachi import sudachi_words
+from linsep.features.text.tokens import decode
+from linsep.features.text.weights import Weights, count_presence
+
+_NEGATIONS = "no nor not never neither none nobody noone nothing nowhere cannot cant couldnt hasnt"
+_NEGATIONS += " without"
+_SCHEMES = {(0, 0): "none", (1, 0): "idf", (0, 1): "ratio", (1, 1): "idf*ratio"}
+
+
+class TextVectorizer(TransformerMixin, BaseEstimator):
+    """Turn documents into weighted n-grams, as `TfidfVectorizer` does, in any script.
+
+    Tokens are words, which keep an inner apostrophe or hyphen, and single symbols such as "!" and
+    emoji. Text is first normalised (NFKC) by a table that is the same on every platform. In
+    scripts without spaces, n words stand for up to 2n characters.
+
+    Documents are strings or UTF-8 bytes, in a sequence or a one-column table. A list of strings
+    is a document of the user's own tokens, which are taken as they are.
+
+    Parameters
+    ----------
+    analyzer : {"word", "char", "char_wb"} or callable, default="word"
+        N-grams of tokens, of characters, or of characters within words. A callable returns a
+        document's features itself.
+    tokenizer : {"whitespace", "sudachi"} or callable, optional
+        Cuts a document into tokens, in place of the built-in rule.
+    token_pattern : str, optional
+        A regular expression that matches one token, in place of the built-in rule.
+    lowercase : bool, default=True
+    stop_words : "english" or list of str, optional
+        Tokens to leave out. "english" is scikit-learn's list without its negations.
+    ngram_range : (int, int) or None, default=(1, 1)
+        The shortest and longest n-grams. None leaves only the designed features.
+    min_df, max_df : int or float, default=1 and 1.0
+        The fewest and most documents that an n-gram may be in; a float is a share of them.
+    max_features : int, optional
+        Keep only this many n-grams: those that are in most documents.
+    n_features : int, optional
+        Hash n-grams into this many columns, and keep no vocabulary.
+    binary : bool, default=False
+        Count an n-gram once in each document.
+    sublinear_tf : bool, default=False
+        Replace a count by 1 + log(count).
+    use_idf : bool, default=True
+        Multiply by 1 + log((1 + documents) / (1 + documents with the n-gram)).
+    log_count_ratio : bool, default=False
+        Multiply by the absolute naive-Bayes log-count ratio. `fit` then needs labels.
+    norm : {"l2", "l1"} or None, default="l2"
+        Scale each document's n-grams to length 1.
+    designed : dict, optional
+        Features to put after the n-grams, under the keys `lexicons`, `words`, `patterns`,
+        `pronouns`, `log_length` and `preset`, as in `linsep.fit`'s `text_options`.
+    dtype : NumPy type, default=float64
+    n_jobs : int, optional
+        The number of threads, by default one for each core. It never changes the result.
+
+    Attributes
+    ----------
+    vocabulary_ : dict
+        Each feature's column, by name. Columns are in alphabetical order.
+    weights_ : ndarray of shape (n_ngrams,)
+        What each n-gram's frequency is multiplied by.
+    idf_ : ndarray of shape (n_ngrams,)
+        The inverse document frequencies, if `use_idf`.
+    """
+
+    def __init__(
+        self,
+        *,
+        analyzer: str | Callable[[Any], Iterable[str]] = "word",
+        tokenizer: str | Callable[[str], Iterable[str]] | None = None,
+        token_pattern: str | None = None,
+        lowercase: bool = True,
+        stop_words: str | Iterable[str] | None = None,
+        ngram_range: tuple[int, int] | None = (1, 1),
+        min_df: float = 1,
+        max_df: float = 1.0,
+        max_features: int | None = None,
+        n_features: int | None = None,
+        binary: bool = False,
+        sublinear_tf: bool = False,
+        use_idf: bool = True,
+        log_count_ratio: bool = False,
+        norm: str | None = "l2",
+        designed: Mapping[str, Any] | None = None,
+        dtype: Any = np.float64,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.analyzer = analyzer
+        self.tokenizer = tokenizer
+        self.token_pattern = token_pattern
+        self.lowercase = lowercase
+        self.stop_words = stop_words
+        self.ngram_range = ngram_range
+        self.min_df = min_df
+        self.max_df = max_df
+        self.max_features = max_features
+        self.n_features = n_features
+        self.binary = binary
+        self.sublinear_tf = sublinear_tf
+        self.use_idf = use_idf
+        self.log_count_ratio = log_count_ratio
+        self.norm = norm
+        self.designed = designed
+        self.dtype = dtype
+        self.n_jobs = n_jobs
+
+    def fit(self, raw_documents: Any, y: Any = None) -> "TextVectorizer":
+        """Learn the vocabulary and the weights."""
+        self.fit_transform(raw_documents, y)
+        return self
+
+    def fit_transform(self, raw_documents: Any, y: Any = None) -> csr_matrix:
+        """Learn the vocabulary and the weights, and return the documents' features."""
+        documents = _as_documents(raw_documents)
+        designed = self._designed_features()
+        self._bag, matrix = None, None
+        if self.ngram_range is not None:
+            self._bag, matrix = self._learn_bag(documents)
+            self._learn_weights(matrix, y)
+        elif not designed:
+            raise InputError("With ngram_range=None, give some designed features.")
+        self.designed_ = designed
+        self.__dict__.pop("vocabulary_", None)
+        return self._features(matrix, documents)
+
+    def transform(self, raw_documents: Any) -> csr_matrix:
+        """Return the documents' features. N-grams that `fit` did not keep are ignored."""
+        check_is_fitted(self)
+        documents, bag = _as_documents(raw_documents), self._bag
+        matrix = bag and bag.matrix(self._cut(documents, bag.ngrams), self.n_jobs)
+        return self._features(matrix, documents)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return each column's name. A hashed one is named "#" and its number."""
+        check_is_fitted(self)
+        ngrams = self._bag.names() if self._bag else []
+        return np.array([*ngrams, *(feature.name for feature in self.designed_)], dtype=object)
+
+    def build_analyzer(self) -> Callable[[Any], list[str]]:
+        """Return a function that lists the n-grams of a document, each as often as it occurs."""
+
+        def analyse(document: Any) -> list[str]:
+            documents = _as_documents([document])
+            ngrams = self._ngrams(documents)
+            found = ngrams.listed(self._cut(documents, ngrams)[0])
+            return [name for _, name, count in found for _ in range(count)]
+
+        return analyse
+
+    @cached_property
+    def vocabulary_(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.get_feature_names_out())}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+    def _designed_features(self) -> tuple[Designed, ...]:
+        known = ("lexicons", *check.DESIGNED_KEYS)
+        for key in self.designed or ():
+            check.choice(key, "A key of designed", known)
+        return check.text_options(self.designed).designed
+
+    def _ngrams(self, documents: list[Any]) -> NGrams:
+        if callable(self.analyzer):
+            return NGrams("given", 1, 1)
+        unit = check.choice(self.analyzer, "analyzer", ("word", "char", "char_wb"))
+        if not callable(self.tokenizer):
+            check.choice(self.tokenizer, "tokenizer", (None, *check.TOKENIZERS))
+        has_rule = self.tokenizer not in (None, "unicode") or self.token_pattern
+        if unit == "word" and (has_rule or set(map(type, documents)) & {list}):
+            unit = "given"
+        stop_words = self.stop_words if self.analyzer == "word" else None
+        if isinstance(stop_words, str):
+            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+            check.choice(stop_words, "stop_words, if not a list,", ("english",))
+            stop_words = ENGLISH_STOP_WORDS - set(_NEGATIONS.split())
+        lengths = check.ngram_range(self.ngram_range, "ngram_range")
+        listed = () if stop_words is None else tuple(sorted(stop_words))
+        return NGrams(unit, *lengths, bool(self.lowercase), listed)
+
+    def _cut(self, documents: list[Any], ngrams: NGrams) -> list[str]:
+        """Return the strings that `ngrams` reads, with any tokens cut by another rule parted."""
+        if ngrams.unit != "given":
+            return _texts(documents)
+        if callable(self.analyzer):
+            return [SEPARATOR.join(self.analyzer(document)) for document in documents]
+        texts = [text.lower() if self.lowercase else text for text in _texts(documents)]
+        if self.tokenizer == "sudachi":
+            cut: Iterable[Iterable[str]] = sudachi_words(texts)
+        elif callable(self.tokenizer):
+            cut = map(self.tokenizer, texts)
+        else:
+            cut = map(re.compile(self.token_pattern or r"\S+").findall, texts)
+        pairs = zip(documents, cut, strict=True)
+        return [SEPARATOR.join(own if isinstance(own, list) else tokens) for own, tokens in pairs]
+
+    def _learn_bag(self, documents: list[Any]) -> tuple[Bag, Any]:
+        ngrams = self._ngrams(documents)
+        texts = self._cut(documents, ngrams)
+        frequency = "binary" if self.binary else "log" if self.sublinear_tf else "count"
+        limits = Limits(
+            check.count_or_share(self.min_df, "min_df"),
+            check.count_or_share(self.max_df, "max_df"),
+            check.whole_number(self.max_features, "max_features"),
+        )
+        if n_buckets := check.whole_number(self.n_features, "n_features", MOST_COLUMNS):
+            if limits.has_ceiling or limits.fewest(len(texts)) > 1:
+                raise InputError(
+                    "min_df, max_df and max_features need a vocabulary: drop n_features."
+                )
+            bag = Bag(ngrams, frequency, None, n_buckets)
+            return bag, bag.matrix(texts, self.n_jobs)
+        bag, matrix = learn_bag(texts, ngrams, frequency, limits, n_jobs=self.n_jobs)
+        if not bag.n_columns:
+            raise InputError("The vocabulary is empty: no n-gram is within min_df and max_df.")
+        return bag, matrix
+
+    def _learn_weights(self, matrix: Any, y: Any) -> None:
+        n_rows, n_columns = matrix.shape
+        label = np.zeros(n_rows, np.int64)
+        if self.log_count_ratio:
+            if y is None or np.shape(y) != (n_rows,):
+                raise InputError("log_count_ratio needs y, with one label for each document.")
+            label = np.unique(y, return_inverse=True)[1]
+        norm = check.choice(self.norm, "norm", ("l2", "l1", None)) or "none"
+        weights = Weights(_SCHEMES[bool(self.use_idf), bool(self.log_count_ratio)], norm)
+        n_classes = label.max(initial=0) + 1
+        presence = count_presence(matrix, label, np.ones(n_rows), n_classes, slice(0, n_columns))
+        self._weights = weights.learn(presence, n_rows)
+        self.weights_ = self._weights.scale
+        if self.use_idf:
+            self.idf_ = replace(weights, scheme="idf").learn(presence, n_rows).scale
+
+    def _features(self, matrix: Any, documents: list[Any]) -> csr_matrix:
+        parts = [] if matrix is None else [csr_matrix(self._weights.apply(matrix))]
+        if self.designed_:
+            parts.append(
+                csr_matrix(designed_values(self.designed_, _texts(documents), self.n_jobs))
+            )
+        joined = parts[0] if len(parts) == 1 else hstack(parts, format="csr")
+        return joined if joined.dtype == self.dtype else joined.astype(self.dtype)
+
+
+def _as_documents(data: Any) -> list[Any]:
+    """Return a string or a list of tokens for each document."""
+    is_collection = isinstance(data, Iterable) or hasattr(data, "shape")
+    if isinstance(data, str | bytes | Mapping) or not is_collection:
+        raise InputError(f"Give a list of documents, not one {type(data).__name__}.")
+    if len(shape := getattr(data, "shape", (0,))) != 1:
+        if shape[1:] != (1,):
+            raise InputError(f"Give one column of documents, not a table of shape {shape}.")
+        data = np.asarray(data, dtype=object)[:, 0]
+    for method in ("to_pylist", "to_list", "tolist"):
+        if hasattr(data, method):
+            data = getattr(data, method)()
+    return [cell if type(cell) is str else _as_document(cell, row) for row, cell in enumerate(data)]
+
+
+def _as_document(cell: Any, row: int) -> str | list[str]:
+    if isinstance(cell, str):
+        return str(cell)
+    if isinstance(cell, bytes):
+        return decode(cell, row)
+    if isinstance(cell, list | tuple | np.ndarray) and all(isinstance(t, str) for t in cell):
+        return list(cell)
+    raise RowError(row, f"{cell!r:.40} is not a document. For a missing one, give an empty string.")
+
+
+def _texts(documents: list[Any]) -> list[str]:
+    return [" ".join(each) if isinstance(each, list) else each for each in documents]

@@ -1,0 +1,176 @@
+"""A bag of n-grams: documents in, a sparse matrix of term frequencies out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linsep.base.threads import parallel_map, thread_count
+from linsep.data.designs import Array
+from linsep.data.designs.sparse import wrap
+from linsep.features.text.loops import is_compiled, loop
+from linsep.features.text.ngrams import NGrams
+from linsep.features.text.tally import Tally
+from linsep.features.text.vocabulary import Vocabulary
+
+MOST_COLUMNS = 2**30
+
+
+class _Rows(NamedTuple):
+    columns: Array
+    counts: Array
+    row_ends: Array
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Which n-grams get a column. A whole number counts documents, and a float is their share."""
+
+    min_df: int | float = 1
+    max_df: int | float = 1.0
+    max_features: int | None = None
+
+    def fewest(self, n_documents: int) -> int:
+        share = isinstance(self.min_df, float)
+        return max(int(np.ceil(self.min_df * n_documents if share else self.min_df)), 1)
+
+    @property
+    def has_ceiling(self) -> bool:
+        return self.max_features is not None or self.max_df != 1 or isinstance(self.max_df, int)
+
+    def select(self, frequencies: Array, n_documents: int) -> Array:
+        """Return the positions to keep, in order. A tie for the last place goes to the first."""
+        most = self.max_df * n_documents if isinstance(self.max_df, float) else self.max_df
+        kept = np.flatnonzero((frequencies >= self.fewest(n_documents)) & (frequencies <= most))
+        if self.max_features is None:
+            return kept
+        return np.sort(kept[np.argsort(-frequencies[kept], kind="stable")[: self.max_features]])
+
+
+@dataclass(frozen=True)
+class Bag:
+    """Columns for the n-grams of a vocabulary or, without one, for `n_buckets` hashed ones.
+
+    `frequency` is what a column holds: the "count", 1 + its "log", or a "binary" 1.
+    """
+
+    ngrams: NGrams
+    frequency: str
+    vocabulary: Vocabulary | None
+    n_buckets: int = 0
+
+    def __post_init__(self) -> None:
+        if self.frequency not in ("count", "log", "binary"):
+            raise ValueError(f"{self.frequency!r} is not a kind of term frequency")
+        if self.vocabulary is None and not 0 < self.n_buckets <= MOST_COLUMNS:
+            raise ValueError("a bag needs a vocabulary or a number of buckets")
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_buckets if self.vocabulary is None else len(self.vocabulary)
+
+    def name(self, column: int) -> str:
+        if self.vocabulary is None:
+            return f"#{column}"
+        return self.ngrams.readable(self.vocabulary.name(column))
+
+    def names(self) -> list[str]:
+        if self.vocabulary is None:
+            return [self.name(column) for column in range(self.n_buckets)]
+        return list(map(self.ngrams.readable, self.vocabulary.names()))
+
+    def names_in(self, document: str) -> dict[int, str]:
+        """Return what each hashed column stands for in one document."""
+        names: dict[int, list[str]] = {}
+        for key, name, _ in self.ngrams.listed(document):
+            names.setdefault((key >> 1) % self.n_buckets, []).append(name)
+        return {bucket: " | ".join(alike) for bucket, alike in names.items()}
+
+    def matrix(self, documents: Sequence[str], n_jobs: int | None = None) -> Any:
+        """Return a CSR array with a row for each document."""
+        if self.vocabulary is not None:
+            self.vocabulary.prepare()
+        chunks = list(self.ngrams.map_chunks(self._rows, documents, n_jobs))
+        return self._assemble(chunks, n_jobs)
+
+    def _rows(self, documents: Sequence[str], first_row: int) -> _Rows:
+        if self.vocabulary is None:
+            found = self.ngrams.count(documents, first_row, self.n_buckets)
+            return _Rows(found.keys.astype(np.int32), found.counts.copy(), found.row_ends)
+        found = self.ngrams.count(documents, first_row)
+        return _known(_Rows(self.vocabulary.find(found.keys), found.counts.copy(), found.row_ends))
+
+    def _assemble(self, chunks: list[_Rows], n_jobs: int | None) -> Any:
+        edges = np.cumsum([0, *(len(chunk.columns) for chunk in chunks)])
+        index = np.int32 if edges[-1] < 2**31 else np.int64
+        columns, values = np.empty(edges[-1], index), np.empty(edges[-1])
+
+        def place(number: int) -> None:
+            chunk, here = chunks[number], slice(edges[number], edges[number + 1])
+            columns[here] = chunk.columns
+            values[here] = 1 if self.frequency == "binary" else chunk.counts
+            if self.frequency == "log":
+                values[here] = 1 + np.log(values[here])
+
+        parallel_map(place, range(len(chunks)), thread_count(n_jobs))
+        ends = [chunk.row_ends + edge for chunk, edge in zip(chunks, edges, strict=False)]
+        pointers = np.concatenate([[0], *ends]).astype(index)
+        return wrap("csr", values, columns, pointers, (len(pointers) - 1, self.n_columns))
+
+
+def learn_bag(
+    documents: Sequence[str],
+    ngrams: NGrams,
+    frequency: str,
+    limits: Limits,
+    repeats: Array | None = None,
+    n_jobs: int | None = None,
+) -> tuple[Bag, Any]:
+    """Return a bag with an alphabetical vocabulary, and the documents' matrix, in one reading."""
+    n_documents = len(documents) if repeats is None else int(repeats.sum())
+    tally, chunks = tally_documents(documents, ngrams, limits.fewest(n_documents), repeats, n_jobs)
+    vocabulary, numbers = tally.named()
+    order = vocabulary.alphabetical_order()
+    if limits.has_ceiling:
+        order = order[limits.select(tally.frequencies()[numbers[order]], n_documents)]
+    column_of = np.full(tally.size, -1, np.int32)
+    column_of[numbers[order]] = np.arange(len(order))
+    del tally
+
+    def renumbered(chunk: _Rows) -> _Rows:
+        return _known(chunk._replace(columns=column_of.take(chunk.columns, out=chunk.columns)))
+
+    bag = Bag(ngrams, frequency, vocabulary.take(order))
+    chunks = parallel_map(renumbered, chunks, thread_count(n_jobs) if is_compiled() else 1)
+    return bag, bag._assemble(chunks, n_jobs)
+
+
+def tally_documents(
+    documents: Sequence[str], ngrams: NGrams, min_df: int, repeats: Array | None, n_jobs: int | None
+) -> tuple[Tally, list[_Rows]]:
+    """Threads count the chunks while this one numbers their n-grams, always in the same order."""
+    repeats = np.ones(len(documents), np.int64) if repeats is None else repeats
+    tally, chunks = Tally(min_df), []
+    for found in ngrams.map_chunks(ngrams.count, documents, n_jobs):
+        numbers = tally.add(found, repeats[found.first_row :])
+        chunks.append(_Rows(numbers, found.counts.copy(), found.row_ends))
+    return tally, chunks
+
+
+def _known(rows: _Rows) -> _Rows:
+    size = _drop_unknown(*rows)
+    return _Rows(rows.columns[:size], rows.counts[:size], rows.row_ends)
+
+
+@loop
+def _drop_unknown(columns: Array, counts: Array, row_ends: Array) -> int:
+    start = size = 0
+    for row in range(len(row_ends)):
+        for i in range(start, row_ends[row]):
+            column = columns[i]
+            columns[size], counts[size] = column, counts[i]
+            size += int(column >= 0)
+        start = int(row_ends[row])
+        row_ends[row] = size
+    return size

@@ -1,0 +1,135 @@
+"""A table's text column, as a recipe holds it."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from linsep.data.designs import Array, Dense, Design, Sparse, as_design, side_by_side
+from linsep.features.text.bag import Bag
+from linsep.features.text.designed import Designed, designed_values
+from linsep.features.text.documents import VIEWS, Documents
+from linsep.features.text.weights import Weights
+
+
+@dataclass(frozen=True)
+class Family:
+    """The n-grams of one view of the documents: "words", "chars" or "templates"."""
+
+    view: str
+    bag: Bag
+    weights: Weights
+
+    def __post_init__(self) -> None:
+        if self.view not in VIEWS:
+            raise ValueError(f"{self.view!r} is not a view of a text")
+        if self.weights.scale is not None and self.weights.scale.shape != (self.bag.n_columns,):
+            raise ValueError("there must be one weight for each n-gram")
+
+    def term(self, column: str, ngram: str) -> str:
+        if self.view == "templates":
+            return f"{column}.{ngram}"
+        return f"{column}[{ngram}]" if self.view == "words" else f"{column}.chars[{ngram}]"
+
+    def describe(self) -> str:
+        kind = {"words": "word n-grams", "chars": "character n-grams"}.get(self.view)
+        hashed = "hashed " if self.bag.vocabulary is None else ""
+        return f"{self.bag.n_columns:,} {hashed}{kind or 'template features'}"
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """Its design has each family's columns and then the designed features.
+
+    With `counts`, for naive Bayes, those are stored like the n-grams' counts.
+    """
+
+    name: str
+    families: tuple[Family, ...]
+    designed: tuple[Designed, ...] = ()
+    tokenizer: str = "unicode"
+    templates: tuple[str, ...] = ()
+    lexicons: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    counts: bool = False
+    kind: ClassVar[str] = "text"
+
+    @cached_property
+    def edges(self) -> list[int]:
+        """Where each family's columns begin, and then the designed features."""
+        return [0, *accumulate(family.bag.n_columns for family in self.families)]
+
+    @property
+    def n_columns(self) -> int:
+        return self.edges[-1] + len(self.designed)
+
+    @property
+    def names(self) -> Sequence[str]:
+        return _Names(self)
+
+    @property
+    def standardised(self) -> Array:
+        """Which columns a penalty should standardise. N-grams have their own weights."""
+        return np.arange(self.n_columns) >= self.edges[-1]
+
+    def describe(self) -> str:
+        designed = [f"{len(self.designed)} designed"] * bool(self.designed)
+        return ", ".join([*(family.describe() for family in self.families), *designed])
+
+    def design(self, series: pl.Series, n_jobs: int | None = None) -> Design:
+        documents = self._documents(series)
+        matrices = [f.bag.matrix(documents.view(f.view), n_jobs) for f in self.families]
+        return self.join(matrices, documents, n_jobs)
+
+    def join(self, matrices: Sequence[Any], documents: Documents, n_jobs: int | None) -> Design:
+        """Return the design, given each family's term frequencies."""
+        pairs = zip(self.families, matrices, strict=True)
+        parts: list[Design] = [Sparse(family.weights.apply(matrix)) for family, matrix in pairs]
+        if self.designed:
+            values = Dense(designed_values(self.designed, documents.texts, n_jobs))
+            parts.append(as_design(values.to_sparse()) if self.counts else values)
+        return side_by_side(parts)
+
+    def hashed_names(self, series: pl.Series) -> list[dict[int, str]]:
+        """For each document, the names of the n-grams behind its hashed columns."""
+        documents = self._documents(series)
+        names: list[dict[int, str]] = [{} for _ in range(len(series))]
+        for family, start in zip(self.families, self.edges, strict=False):
+            if family.bag.vocabulary is None:
+                for found, document in zip(names, documents.view(family.view), strict=True):
+                    for bucket, ngram in family.bag.names_in(document).items():
+                        found[start + bucket] = family.term(self.name, ngram)
+        return names
+
+    def _documents(self, series: pl.Series) -> Documents:
+        return Documents(series, self.tokenizer, self.templates, self.lexicons)
+
+
+class _Names(Sequence[str]):
+    """There may be millions, so each is made only when it is asked for."""
+
+    def __init__(self, column: TextColumn) -> None:
+        self.column = column
+
+    def __len__(self) -> int:
+        return self.column.n_columns
+
+    def __getitem__(self, position: Any) -> Any:
+        column, position = self.column, range(len(self))[position]
+        if isinstance(position, range):
+            return [self[each] for each in position]
+        number = bisect_right(column.edges, position) - 1
+        position -= column.edges[number]
+        if number == len(column.families):
+            return f"{column.name}.{column.designed[position].name}"
+        family = column.families[number]
+        return family.term(column.name, family.bag.name(position))
+
+    def __iter__(self) -> Iterator[str]:
+        for family in self.column.families:
+            yield from (family.term(self.column.name, name) for name in family.bag.names())
+        yield from self[self.column.edges[-1] :]

@@ -1,0 +1,85 @@
+"""A table's cells as documents, and whether they are text at all."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import polars as pl
+
+from linsep.base.errors import InputError
+from linsep.features.text.alphabets import SEPARATOR
+from linsep.features.text.sudachi import sudachi_words
+from linsep.features.text.templates import fill_templates
+from linsep.features.text.tokens import decode
+
+VIEWS = ("words", "chars", "templates")
+
+_SAMPLE_SIZE = 2000
+# A word, or two characters of a script without spaces (Thai to Myanmar, Khmer, kana, ideographs).
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = f"[{_UNSPACED}]{{1,2}}|[^\\s{_UNSPACED}]*[^\\s\\d[:punct:]{_UNSPACED}][^\\s{_UNSPACED}]*"
+
+
+def holds_tokens(series: pl.Series) -> bool:
+    return series.dtype == pl.List(pl.String)
+
+
+def is_text(series: pl.Series) -> bool:
+    """Tell free text from levels and identifiers, by a sample spread over the rows.
+
+    Levels recur. Identifiers and names do not, but neither do most of their few words.
+    """
+    if series.dtype != pl.String:
+        return holds_tokens(series)
+    cells = series.drop_nulls()
+    cells = cells.gather_every(len(cells) // _SAMPLE_SIZE + 1).str.head(300)
+    cells = cells.filter(cells != "")
+    distinct = cells.unique()
+    if len(distinct) <= min(len(cells) / 2, 50):
+        return False
+    words = distinct.str.to_lowercase().str.extract_all(_WORD)
+    n_words = words.list.len().sum()
+    if n_words >= 4 * len(distinct):
+        return len(distinct) > len(cells) / 10
+    # Short phrases, such as queries and titles, are text if they are made of common words.
+    n_different = words.explode().n_unique()
+    is_phrases = n_words >= 1.8 * len(distinct) and n_different <= 0.7 * n_words
+    return is_phrases and len(distinct) > len(cells) / 2
+
+
+class Documents:
+    """The strings that each family of n-grams reads. A missing cell is an empty document."""
+
+    def __init__(
+        self,
+        series: pl.Series,
+        tokenizer: str,
+        templates: Sequence[str],
+        lexicons: Mapping[str, Sequence[str]],
+    ) -> None:
+        if series.dtype.is_nested() and not holds_tokens(series):
+            if series.dtype != pl.List(pl.Null):
+                raise InputError(f"Column {series.name!r} must hold text, not {series.dtype}.")
+            series = series.cast(pl.List(pl.String))
+        self.series, self.tokenizer = series, tokenizer
+        self.templates, self.lexicons = templates, lexicons
+
+    @cached_property
+    def texts(self) -> list[str]:
+        if holds_tokens(self.series):
+            return self._joined(" ")
+        if self.series.dtype == pl.Binary:
+            return [decode(cell or b"", row) for row, cell in enumerate(self.series)]
+        return self.series.cast(pl.String).fill_null("").to_list()
+
+    def view(self, view: str) -> list[str]:
+        if view == "templates":
+            return fill_templates(self.templates, self.lexicons, self.texts)
+        if view == "chars" or self.tokenizer == "unicode":
+            return self.texts
+        if holds_tokens(self.series):
+            return self._joined(SEPARATOR)
+        words = sudachi_words(self.texts) if self.tokenizer == "sudachi" else None
+        return list(map(SEPARATOR.join, words or map(str.split, self.texts)))
+
+    def _joined(self, separator: str) -> list[str]:
+        return self.series.list.join(separator).fill_null("").to_list()

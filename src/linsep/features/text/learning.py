@@ -1,0 +1,187 @@
+"""Learning a text column's vocabulary: from all its rows at once, or batch by batch."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from linsep.base.progress import report_progress
+from linsep.data.designs import Array, Design
+from linsep.features.text.bag import Bag, Limits, learn_bag, tally_documents
+from linsep.features.text.column import Family, TextColumn
+from linsep.features.text.documents import Documents, holds_tokens
+from linsep.features.text.ngrams import NGrams
+from linsep.features.text.options import WEIGHTINGS, TextOptions
+from linsep.features.text.vocabulary import Vocabulary
+from linsep.features.text.weights import Weights
+
+# With up to this many characters, rare n-grams and parts of words improve a model, and cost little.
+_LITTLE_TEXT = 2_000_000
+_PARTS_OF_WORDS = (2, 5)
+# About what one n-gram costs while surveys merge, and what one column costs a solver.
+_BYTES_EACH = 160
+_MOST_BUCKETS = 2**22
+
+
+def learn_text_column(
+    series: pl.Series,
+    options: TextOptions,
+    weight: Array | None = None,
+    n_jobs: int | None = None,
+    counts: bool = False,
+) -> tuple[TextColumn, Design]:
+    """Return the column and its rows' design, which is unweighted: see `learn_weighting`."""
+    report_progress(f"Counting the n-grams of {series.name!r}")
+    options, documents, repeats = _prepare(series, options, weight)
+    plan = _Plan(str(series.name), options, _amount(documents, repeats))
+    bags, matrices = {}, []
+    for view, ngrams in plan.ngrams().items():
+        texts, frequency = documents.view(view), plan.weighting(view, counts)[0]
+        if options.n_features:
+            bags[view] = Bag(ngrams, frequency, None, options.n_features)
+            matrix = bags[view].matrix(texts, n_jobs)
+        else:
+            limits = Limits(plan.min_df)
+            bags[view], matrix = learn_bag(texts, ngrams, frequency, limits, repeats, n_jobs)
+        matrices.append(matrix)
+    column = plan.column(bags, counts)
+    return column, column.join(matrices, documents, n_jobs)
+
+
+def survey_text(
+    series: pl.Series,
+    options: TextOptions,
+    weight: Array | None = None,
+    budget: int | None = None,
+    n_jobs: int | None = None,
+) -> "TextSurvey":
+    """Count one batch's n-grams. A vocabulary of more than `budget` bytes gives way to hashing."""
+    options, documents, repeats = _prepare(series, options, weight)
+    plan = _Plan(str(series.name), options, _amount(documents, repeats))
+    if options.n_features:
+        return TextSurvey(plan, budget, None)
+    found = {}
+    for view, ngrams in plan.ngrams().items():
+        tally, _ = tally_documents(documents.view(view), ngrams, 1, repeats, n_jobs)
+        vocabulary, numbers = tally.named()
+        found[view] = _Frequencies(vocabulary, tally.frequencies()[numbers])
+    return TextSurvey(plan, budget, found).within_budget()
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The options, with the choices that depend on the `amount` of text, in characters."""
+
+    name: str
+    options: TextOptions
+    amount: int
+
+    @property
+    def min_df(self) -> int:
+        return self.options.min_df or (1 if self.amount <= _LITTLE_TEXT else 2)
+
+    def ngrams(self) -> dict[str, NGrams]:
+        options, ngrams = self.options, {}
+        characters, own_tokens = options.char_ngram_range, options.tokenizer == "whitespace"
+        if characters is None and self.amount <= _LITTLE_TEXT and not own_tokens:
+            characters = _PARTS_OF_WORDS
+        if options.ngram_range:
+            unit = "word" if options.tokenizer == "unicode" else "given"
+            ngrams["words"] = NGrams(unit, options.ngram_range[0], options.ngram_range[1])
+        if characters:
+            ngrams["chars"] = NGrams("char_wb", characters[0], characters[1])
+        if options.templates:
+            ngrams["templates"] = NGrams("given", 1, 1)
+        return ngrams
+
+    def weighting(self, view: str, counts: bool) -> tuple[str, str, str]:
+        if view == "templates":
+            return WEIGHTINGS["binary"]
+        plain = counts and self.options.weighting != "binary"
+        return WEIGHTINGS["counts" if plain else self.options.weighting]
+
+    def column(self, bags: dict[str, Bag], counts: bool) -> TextColumn:
+        options = self.options
+        families = tuple(
+            Family(view, bag, Weights(*self.weighting(view, counts)[1:]))
+            for view, bag in bags.items()
+        )
+        reading = options.tokenizer, options.templates, options.lexicons
+        return TextColumn(self.name, families, options.designed, *reading, counts)
+
+
+@dataclass(frozen=True)
+class _Frequencies:
+    """How many documents have each n-gram."""
+
+    vocabulary: Vocabulary
+    counts: Array
+
+    def __add__(self, other: "_Frequencies") -> "_Frequencies":
+        places = other.vocabulary.find(self.vocabulary.keys)
+        shared = places >= 0
+        counts = self.counts.copy()
+        counts[shared] += other.counts[places[shared]]
+        is_new = np.ones(len(other.counts), bool)
+        is_new[places[shared]] = False
+        new = other.vocabulary.take(np.flatnonzero(is_new))
+        vocabulary = Vocabulary(
+            np.concatenate([self.vocabulary.keys, new.keys]),
+            np.concatenate([self.vocabulary.spelling, new.spelling]),
+        )
+        return _Frequencies(vocabulary, np.concatenate([counts, other.counts[is_new]]))
+
+    def frequent(self, min_df: int) -> Vocabulary:
+        kept = self.vocabulary.take(np.flatnonzero(self.counts >= min_df))
+        return kept.take(kept.alphabetical_order())
+
+
+@dataclass(frozen=True)
+class TextSurvey:
+    """What some batches hold. Surveys add up to what `learn_text_column` finds in all the rows."""
+
+    plan: _Plan
+    budget: int | None
+    found: dict[str, _Frequencies] | None  # None once it is hashing
+
+    def __add__(self, other: "TextSurvey") -> "TextSurvey":
+        plan = replace(self.plan, amount=self.plan.amount + other.plan.amount)
+        if self.found is None or other.found is None:
+            return TextSurvey(plan, self.budget, None)
+        found = {view: self.found[view] + other.found[view] for view in plan.ngrams()}
+        return TextSurvey(plan, self.budget, found).within_budget()
+
+    @property
+    def outgrew_budget(self) -> bool:
+        return self.found is None and not self.plan.options.n_features
+
+    def within_budget(self) -> "TextSurvey":
+        size = sum(len(found.counts) for found in (self.found or {}).values()) * _BYTES_EACH
+        return replace(self, found=None) if self.budget and size > self.budget else self
+
+    def column(self, counts: bool = False) -> TextColumn:
+        plan, bags = self.plan, {}
+        affordable = 1 << ((self.budget or 0) // _BYTES_EACH).bit_length() >> 1
+        n_buckets = plan.options.n_features or min(max(affordable, 2**12), _MOST_BUCKETS)
+        for view, ngrams in plan.ngrams().items():
+            frequency = plan.weighting(view, counts)[0]
+            if self.found is None:
+                bags[view] = Bag(ngrams, frequency, None, n_buckets)
+            else:
+                bags[view] = Bag(ngrams, frequency, self.found[view].frequent(plan.min_df))
+        return plan.column(bags, counts)
+
+
+def _prepare(
+    series: pl.Series, options: TextOptions, weight: Array | None
+) -> tuple[TextOptions, Documents, Array]:
+    """A whole-number weight counts as so many documents, and a weight below 1 as one."""
+    if holds_tokens(series):
+        options = replace(options, tokenizer="whitespace")
+    documents = Documents(series, options.tokenizer, options.templates, options.lexicons)
+    weight = np.ones(len(series)) if weight is None else weight
+    return options, documents, np.where(weight > 0, weight.clip(1, 2**31), 0).astype(np.int64)
+
+
+def _amount(documents: Documents, repeats: Array) -> int:
+    return int(np.fromiter(map(len, documents.texts), np.float64) @ repeats)

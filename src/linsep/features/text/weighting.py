@@ -1,0 +1,82 @@
+"""Learning the text columns' weights from a source, and applying them to its blocks.
+
+Some weights come from the labels. So cross-validation learns them again for each fold, from the
+term frequencies that the source holds, and nothing is tokenised twice.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from linsep.data.designs import Array, Design, SideBySide, Sparse
+from linsep.data.sources import Block, Source
+from linsep.features.text.column import Family, TextColumn
+from linsep.features.text.weights import count_presence
+
+Texts = Mapping[int, TextColumn]  # by the position of each one's first design column
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """Turns a block's term frequencies into the features of `columns`."""
+
+    columns: Texts
+
+    def __call__(self, block: Block) -> Block:
+        parts = _parts(block.design)
+        for family, span in _weighted_families(self.columns):
+            number, within = _locate(parts, span)
+            parts[number] = Sparse(family.weights.apply(parts[number].to_sparse(), within.start))
+        return replace(block, design=parts[0] if len(parts) == 1 else SideBySide(parts))
+
+
+def learn_weighting(texts: Texts, source: Source) -> Weighting:
+    """Rows of weight 0 leave no trace in the result."""
+    spans = [span for _, span in _weighted_families(texts)]
+    if not spans:
+        return Weighting(texts)
+    total_weight, *presences = source.sum_over(_block_presence, spans, source.n_classes)
+
+    def learnt(family: Family) -> Family:
+        if not _is_weighted(family):
+            return family
+        return replace(family, weights=family.weights.learn(presences.pop(0), total_weight))
+
+    return Weighting(
+        {
+            at: replace(text, families=tuple(map(learnt, text.families)))
+            for at, text in texts.items()
+        }
+    )
+
+
+def _block_presence(block: Block, spans: list[slice], n_classes: int) -> tuple[Array, ...]:
+    parts = _parts(block.design)
+    presences = [
+        count_presence(parts[number].to_sparse(), block.label, block.weights, n_classes, within)
+        for number, within in (_locate(parts, span) for span in spans)
+    ]
+    return block.weights.sum(), *presences
+
+
+def _is_weighted(family: Family) -> bool:
+    return family.weights.scheme != "none" and family.bag.n_columns > 0
+
+
+def _weighted_families(texts: Texts) -> Iterator[tuple[Family, slice]]:
+    for start, text in texts.items():
+        for family, edge in zip(text.families, text.edges, strict=False):
+            if _is_weighted(family):
+                yield family, slice(start + edge, start + edge + family.bag.n_columns)
+
+
+def _parts(design: Design) -> list[Design]:
+    return list(design.parts) if isinstance(design, SideBySide) else [design]
+
+
+def _locate(parts: list[Design], span: slice) -> tuple[int, slice]:
+    """Return which part holds some columns, and where in that part they are."""
+    number = start = 0
+    while start + parts[number].shape[1] < span.stop:
+        start += parts[number].shape[1]
+        number += 1
+    return number, slice(span.start - start, span.stop - start)
