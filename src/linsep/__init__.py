@@ -10,6 +10,7 @@ _HOMES = {
     "fit": "api.fitting",
     "load": "api.model",
     "Model": "api.model",
+    "compare": "api.compare",
     "LogisticRegression": "estimators.logistic",
     "LogisticRegressionCV": "estimators.logistic_cv",
     "logistic_path": "estimators.logistic_cv",

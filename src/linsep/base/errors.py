@@ -8,6 +8,15 @@ class InputError(ValueError):
     """The data or a setting cannot be used. The message names the cause and the remedy."""
 
 
+class NotFiniteError(InputError):
+    """A sum over the rows came out as NaN or infinity."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message or "The data holds values too large to compute with: rescale those columns."
+        )
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -55,11 +55,11 @@ _WARNINGS = {
 }
 
 
-def warn(notices: Iterable[Notice]) -> None:
+def warn(notices: Iterable[Notice], stacklevel: int = 3, **categories: type[LinsepWarning]) -> None:
     """Issue each notice as a warning, attributed to the code that called the estimator."""
     for notice in notices:
-        category = _WARNINGS.get(notice.kind, LinsepWarning)
-        warnings.warn(category(notice.message, notice.columns), stacklevel=3)
+        category = (_WARNINGS | categories).get(notice.kind, LinsepWarning)
+        warnings.warn(category(notice.message, notice.columns), stacklevel=stacklevel)
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:

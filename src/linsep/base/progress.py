@@ -1,5 +1,6 @@
 """Long work says what it is doing; whoever started it decides whether to show that."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,6 +11,10 @@ _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", def
 def report_progress(message: str) -> None:
     if listener := _listener.get():
         listener(message)
+
+
+def print_progress(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 @contextmanager

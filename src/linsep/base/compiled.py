@@ -1,0 +1,51 @@
+"""Compilation of the loops that NumPy cannot run fast. Importing this imports Numba."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# Sums may be reordered, which lets them use SIMD; NaN and infinity keep their meaning.
+OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+}
+
+# Numba's cache notices a change only in a kernel's own file, but kernels inline these too.
+_SHARED_SOURCES = ("base/compiled.py", "data/row_kernels.py", "objective/logistic_terms.py")
+_PACKAGE = Path(__file__).parents[1]
+_SHARED_DIGEST = hashlib.sha256(
+    b"".join((_PACKAGE / name).read_bytes() for name in _SHARED_SOURCES)
+).hexdigest()[:8]
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first call, without the GIL, and keep the machine code on disk if possible."""
+    function.__qualname__ += f"_{_SHARED_DIGEST}"
+    try:
+        return njit(cache=True, **OPTIONS)(function)
+    except RuntimeError:  # no folder is writable
+        return njit(**OPTIONS)(function)
+
+
+@intrinsic
+def prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
+    """In a kernel, start loading `array[index]` (1-D, contiguous). Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        offset = context.cast(builder, arguments[1], signature.args[1], types.intp)
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        call = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(call, [address, word(0), word(3), word(1)])  # read, keep, data cache
+        return context.get_dummy_value()
+
+    return types.void(array, index), generate

@@ -1,0 +1,73 @@
+"""Fitted classifiers, as plain data."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from linsep.base.errors import NotFiniteError
+from linsep.base.notices import Notice
+from linsep.data.designs import Array, Design
+from linsep.objective.losses import Logistic, Loss, Softmax
+from linsep.solvers.solution import Step
+
+
+class Rule(ABC):
+    """Scores each class of a row, and predicts the highest. Two classes may share one score."""
+
+    @abstractmethod
+    def scores(self, design: Design, offset: Array | None = None) -> Array:
+        """Return a column for each class, or a single column: class 1 against class 0."""
+
+    def log_proba(self, design: Design, offset: Array | None = None) -> Array:
+        scores = self.scores(design, offset)
+        return _link(scores).log_proba(scores)
+
+    def proba(self, design: Design, offset: Array | None = None) -> Array:
+        scores = self.scores(design, offset)
+        return _link(scores).proba(scores)
+
+    def predict(self, design: Design, offset: Array | None = None) -> Array:
+        """Return class codes. A tie goes to the first class."""
+        scores = self.scores(design, offset)
+        return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+@dataclass(frozen=True)
+class LinearRule(Rule):
+    """y_k(x) = w_kᵀx + w_k0 (PRML 4.1). `coef` has a row for each score."""
+
+    coef: Array
+    intercept: Array
+
+    @staticmethod
+    def from_parameters(parameters: Array) -> "LinearRule":
+        """Read a solver's layout: a column for each score, with the intercept on top."""
+        return LinearRule(parameters[1:].T.copy(), parameters[0].copy())
+
+    @property
+    def parameters(self) -> Array:
+        return np.vstack([self.intercept, self.coef.T])
+
+    def scores(self, design: Design, offset: Array | None = None) -> Array:
+        scores = design.matvec(self.coef.T)
+        if not math.isfinite(scores.sum()):  # which spares a separate pass to check the features
+            raise NotFiniteError
+        scores += self.intercept
+        if offset is not None:
+            scores += offset.reshape(len(scores), -1)
+        return scores
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted rule, with what the user should know about it and how it was reached."""
+
+    rule: Rule
+    notices: tuple[Notice, ...] = ()
+    history: list[Step] = field(default_factory=list)
+
+
+def _link(scores: Array) -> Loss:
+    return Logistic() if scores.shape[1] == 1 else Softmax(scores.shape[1])

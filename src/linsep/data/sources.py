@@ -1,0 +1,257 @@
+"""Sources: all the rows of a fit, as blocks whose results add up."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.base.notices import Column
+from linsep.base.threads import parallel_map, parallel_results, thread_count
+from linsep.data.designs import Array, Design, Rows, stack
+
+Total = TypeVar("Total")
+
+# A block is large enough to dwarf the cost of a task, and small enough that temporary arrays
+# stay small and Ctrl-C is prompt. Less work than `_WORTH_A_THREAD` is not split at all.
+_BLOCK_VALUES = 2**23
+_BLOCK_ROWS = 2**16
+_WORTH_A_THREAD = 2**18
+_WORTH_JOINING = 2**20
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows: features, class codes (0 to K - 1), and optional weights and offsets."""
+
+    design: Design
+    label: Array
+    weight: Array | None = None
+    offset: Array | None = None
+    start: int = 0  # the position of the first row among all rows
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.label)
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.ones(self.n_rows) if self.weight is None else self.weight
+
+    def take(self, rows: Rows) -> "Block":
+        return Block(
+            self.design.take_rows(rows),
+            self.label[rows],
+            None if self.weight is None else self.weight[rows],
+            None if self.offset is None else self.offset[rows],
+            self.start + ((rows.start or 0) if isinstance(rows, slice) else 0),
+        )
+
+    def split(self, n_values: int) -> list["Block"]:
+        """Return views of about this many stored values each."""
+        return self.split_into(-(-self.design.n_values // n_values))
+
+    def split_into(self, count: int) -> list["Block"]:
+        if min(count, self.n_rows) <= 1:
+            return [self]
+        return [self.take(rows) for rows in even_slices(self.n_rows, count)]
+
+
+def even_slices(length: int, count: int) -> list[slice]:
+    count = max(min(count, length), 1)
+    return [slice(*ends) for ends in pairwise(length * i // count for i in range(count + 1))]
+
+
+def block_count(design: Design, n_threads: int) -> int:
+    """Into how many blocks to cut a design, so that each thread gets as many."""
+    n_rows, n_columns = design.shape
+    if design.n_values + 8 * n_rows < _WORTH_A_THREAD:
+        return 1
+    # Each block returns sums as long as a row, so very wide designs get few blocks.
+    wanted = max(design.n_values / _BLOCK_VALUES, n_rows / _BLOCK_ROWS)
+    wanted = min(wanted, design.n_values / (16 * n_columns + 1))
+    return n_threads * max(1, int(np.ceil(wanted / n_threads)))
+
+
+def map_rows(function: Callable[[Design], Array], design: Design, n_jobs: int | None) -> Array:
+    """Return `function(design)`, which has a result for each row, computed a block at a time."""
+    if block_count(design, 2) == 1:
+        return function(design)
+    n_threads = thread_count(n_jobs)
+    first = function(design.take_rows(slice(0, 1)))
+    result = np.empty((design.shape[0], *first.shape[1:]), first.dtype)
+
+    def fill(rows: slice) -> None:
+        result[rows] = function(design.take_rows(rows))
+
+    parallel_map(fill, even_slices(design.shape[0], block_count(design, n_threads)), n_threads)
+    return result
+
+
+def join_blocks(blocks: Sequence[Block]) -> Block:
+    """Copy blocks into one."""
+    if len(blocks) == 1:
+        return blocks[0]
+    weighted = any(block.weight is not None for block in blocks)
+    offsets = [block.offset for block in blocks if block.offset is not None]
+    return Block(
+        stack([block.design for block in blocks]),
+        np.concatenate([block.label for block in blocks]),
+        np.concatenate([block.weights for block in blocks]) if weighted else None,
+        np.concatenate(offsets) if offsets else None,
+        blocks[0].start,
+    )
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add two blocks' results: tuples item by item, and anything else with `+`."""
+    if isinstance(left, tuple):
+        items = [add(a, b) for a, b in zip(left, right, strict=True)]
+        return getattr(left, "_make", tuple)(items)
+    return None if left is None else left + right
+
+
+def add_up(results: Iterable[Total]) -> Total:
+    return reduce(add, results)
+
+
+@dataclass(frozen=True)
+class Census:
+    """Counts that say how to treat a source. Two merge with `+`."""
+
+    totals: Array  # each class's summed weight
+    n_values: int
+    lightest: float  # the least weight above 0
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(
+            self.totals + other.totals,
+            self.n_values + other.n_values,
+            min(self.lightest, other.lightest),
+        )
+
+
+class Source(ABC):
+    """Rows that may be in memory, in files or on other machines."""
+
+    n_rows: int
+    n_columns: int
+    classes: Sequence[Any]
+    names: Sequence[Column]
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @cached_property
+    def census(self) -> Census:
+        """Counted on first use. Assign it if it is known, to save a pass."""
+        return self.sum_over(block_census, self.n_classes)
+
+    @abstractmethod
+    def sum_over(self, function: Callable[..., Total], *arguments: Any) -> Total:
+        """Add up `function(block, *arguments)` over all blocks, always in the same order.
+
+        The function and its arguments must be picklable, since they may travel to the rows.
+        """
+
+    @abstractmethod
+    def map(
+        self,
+        transform: Callable[..., Block],
+        *arguments: Any,
+        names: Sequence[Column] | None = None,
+    ) -> "Source":
+        """Return the source of each `transform(block, *arguments)`. New columns need `names`."""
+
+    @abstractmethod
+    def derive(self, function: Callable[..., Block], *arguments: Any) -> "Source":
+        """Compute each `function(block, *arguments)` once, and keep it. It may drop rows."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """Yield the blocks in order."""
+
+    def whole(self, purpose: str) -> Block:
+        """Return all rows as one block, for an algorithm that cannot work otherwise."""
+        raise InputError(f"{purpose} needs all rows in memory.")
+
+
+class MemorySource(Source):
+    """Rows in memory, whose blocks are shared out among threads."""
+
+    def __init__(
+        self,
+        rows: Block | Sequence[Block],
+        classes: Any,
+        names: Sequence[Column] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.classes = classes
+        self.n_threads = thread_count(n_jobs)
+        self._hold([rows] if isinstance(rows, Block) else list(rows), names)
+
+    def _hold(self, pieces: list[Block], names: Sequence[Column] | None) -> None:
+        self._pieces = self._blocks = pieces
+        if len(pieces) == 1:
+            self._blocks = pieces[0].split_into(block_count(pieces[0].design, self.n_threads))
+        self.n_rows = sum(piece.n_rows for piece in pieces)
+        self.n_columns = pieces[0].design.shape[1]
+        self.names = range(self.n_columns) if names is None else names
+
+    def sum_over(self, function: Callable[..., Total], *arguments: Any) -> Total:
+        if len(self._blocks) == 1:
+            return function(self._blocks[0], *arguments)
+        return add_up(
+            parallel_results(
+                lambda block: function(block, *arguments), self._blocks, self.n_threads
+            )
+        )
+
+    def map(
+        self,
+        transform: Callable[..., Block],
+        *arguments: Any,
+        names: Sequence[Column] | None = None,
+    ) -> "MemorySource":
+        mapped = copy(self)
+        vars(mapped).pop("census", None)
+        pieces = [transform(piece, *arguments) for piece in self._pieces]
+        mapped._hold(pieces, self.names if names is None else names)
+        return mapped
+
+    def derive(self, function: Callable[..., Block], *arguments: Any) -> "MemorySource":
+        blocks = self.sum_over(lambda block: [function(block, *arguments)])
+        if sum(block.design.n_values for block in blocks) <= _WORTH_JOINING:
+            blocks = [join_blocks(blocks)]
+        return MemorySource(blocks, self.classes, self.names, self.n_threads)
+
+    def blocks(self) -> Iterator[Block]:
+        return iter(self._blocks)
+
+    def whole(self, purpose: str) -> Block:
+        return join_blocks(self._pieces)
+
+
+def centre_block(block: Block, centre: Array) -> Block:
+    return replace(block, design=block.design.centred(centre))
+
+
+def keep_columns(block: Block, columns: Array) -> Block:
+    return replace(block, design=block.design.take_columns(columns))
+
+
+def class_totals(block: Block, n_classes: int) -> Array:
+    """Return each class's summed weight."""
+    return np.bincount(block.label, block.weight, n_classes).astype(np.float64, copy=False)
+
+
+def block_census(block: Block, n_classes: int) -> Census:
+    weight = block.weight
+    lightest = 1.0 if weight is None else float(weight.min(where=weight > 0, initial=np.inf))
+    return Census(class_totals(block, n_classes), block.design.n_values, lightest)

@@ -1,0 +1,189 @@
+"""What the estimators share. Each is a thin front: a source goes in, and a rule comes out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn import exceptions
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+
+from linsep.base import notices
+from linsep.base.errors import InputError, NotFiniteError
+from linsep.base.progress import listening, print_progress
+from linsep.classifiers.rules import Fit, LinearRule, Rule
+from linsep.data.designs import Array, Design
+from linsep.data.sources import MemorySource, Source, map_rows
+from linsep.estimators import inputs
+
+
+class ConvergenceWarning(notices.ConvergenceWarning, exceptions.ConvergenceWarning):
+    """Caught by filters for either linsep's warning or scikit-learn's."""
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Reads input, and predicts with `self._rule`. `fit` goes like this:
+
+    with self._training(X, y, sample_weight) as source:
+        self._adopt(fit_something(source))
+    """
+
+    _rule: Rule
+    # Whether NaN or infinity in X is sure to end the fit with `NotFiniteError`, which saves a pass.
+    _fit_finds_non_finite = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @contextmanager
+    def _training(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        classes: Any = None,
+        reset: bool = True,
+    ) -> Iterator[Source]:
+        """Yield the checked rows, weighted by `class_weight` too; then set `classes_`.
+
+        `partial_fit` gives `classes`, some of which may be absent from these rows.
+        """
+        source = self._source(X, y, sample_weight, offset, classes, reset)
+        source = inputs.weigh_classes(source, getattr(self, "class_weight", None))
+        if classes is None:
+            source = inputs.without_weightless_classes(source)
+        design = source.whole("").design if isinstance(source, MemorySource) else None
+        if design is not None and not self._fit_finds_non_finite:
+            inputs.refuse_non_finite(design, source.names)
+        try:
+            with listening(print_progress) if getattr(self, "verbose", 0) else nullcontext():
+                yield source
+        except NotFiniteError:
+            if design is not None:
+                inputs.refuse_non_finite(design, source.names)
+            raise
+        self.classes_ = np.asarray(source.classes)
+
+    def _source(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, classes: Any, reset: bool
+    ) -> Source:
+        if inputs.is_dask(X):
+            from linsep.data.dask_arrays import array_source
+
+            if classes is not None:
+                raise InputError("partial_fit takes rows in memory: pass Dask arrays to fit.")
+            source = array_source(X, y, sample_weight, offset)
+            self.n_features_in_ = source.n_columns
+            return source
+        design = inputs.read_design(self, X, reset=reset)
+        inputs.refuse_misaligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        return inputs.memory_source(
+            design,
+            y,
+            sample_weight,
+            offset,
+            classes=classes,
+            names=self._names(design),
+            n_jobs=getattr(self, "n_jobs", None),
+        )
+
+    def _adopt(self, fit: Fit) -> None:
+        self._rule = fit.rule
+        self.notices_ = list(fit.notices)
+        notices.warn(fit.notices, stacklevel=4, convergence=ConvergenceWarning)
+
+    def _seed(self) -> int:
+        """Without a `random_state`, fits repeat all the same, and global state is left alone."""
+        state = getattr(self, "random_state", None)
+        if state is None or isinstance(state, Integral):
+            return int(state or 0)
+        return int(check_random_state(state).randint(2**31))
+
+    def _names(self, design: Design) -> Sequence[notices.Column]:
+        names = vars(self).get("feature_names_in_")
+        return range(design.shape[1]) if names is None else names.tolist()
+
+    def _fitted_rule(self) -> Any:
+        try:
+            return self._rule
+        except AttributeError:
+            message = f"This {type(self).__name__} is not fitted yet: call fit first."
+            raise exceptions.NotFittedError(message) from None
+
+    def _for_rows(self, function: Callable[[Design], Array], X: Any) -> Array:
+        """Check X, and apply a function of the fitted rule to blocks of its rows on threads."""
+        if inputs.is_dask(X):
+            from linsep.data import dask_arrays
+
+            return dask_arrays.map_rows(partial(self._for_rows, function), X)
+        design = inputs.read_design(self, X, reset=False)
+        if not isinstance(getattr(function, "__self__", None), LinearRule):
+            inputs.refuse_non_finite(design, self._names(design))
+        try:
+            return map_rows(function, design, getattr(self, "n_jobs", None))
+        except NotFiniteError:
+            inputs.refuse_non_finite(design, self._names(design))
+            raise
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's likeliest class."""
+        codes = self._for_rows(self._fitted_rule().predict, X)
+        if inputs.is_dask(codes):
+            return codes.map_blocks(self.classes_.take, dtype=self.classes_.dtype)  # type: ignore[attr-defined]
+        return self.classes_[codes]
+
+
+class Scores(Classifier):
+    def decision_function(self, X: Any) -> Array:
+        """Return each class's score, or with two classes that of `classes_[1]` against the other."""
+        scores = self._for_rows(self._fitted_rule().scores, X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+class Probabilities(Classifier):
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's probability, in the order of `classes_`."""
+        return self._for_rows(self._fitted_rule().proba, X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return log probabilities, which stay finite where probabilities round to 0."""
+        return self._for_rows(self._fitted_rule().log_proba, X)
+
+
+class LinearClassifier(Scores):
+    """A classifier whose rule is `coef_` and `intercept_`, which may also be set by hand."""
+
+    _rule_type: type[LinearRule] = LinearRule
+
+    @property
+    def _rule(self) -> LinearRule:
+        return self._rule_type(np.asarray(self.coef_), np.asarray(self.intercept_))
+
+    @_rule.setter
+    def _rule(self, rule: LinearRule) -> None:
+        self.coef_, self.intercept_ = rule.coef, rule.intercept
+
+    def signed_distance(self, X: Any) -> Array:
+        """Return each row's distance from the boundary, (wᵀx + w₀) / ‖w‖ (PRML 4.1.1).
+
+        With two classes, it is positive on the side of `classes_[1]`. With more, there is a
+        column for each class: the distance to the nearest boundary of that class's region,
+        which is positive inside it. Outside, it is minus the distance to the farthest of the
+        boundaries that the row has crossed.
+        """
+        from linsep.classifiers.geometry import signed_distance
+
+        return self._for_rows(partial(signed_distance, self._fitted_rule()), X)
+
+    def project(self, X: Any) -> Array:
+        """Return the nearest point to each row on the boundary of its predicted class's region."""
+        from linsep.classifiers.geometry import project
+
+        return self._for_rows(partial(project, self._fitted_rule()), X)

@@ -1,0 +1,187 @@
+"""Logistic and softmax regression as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.classifiers.logistic import fit_logistic
+from linsep.classifiers.rules import LinearRule
+from linsep.data.designs import Array
+from linsep.data.sources import Source
+from linsep.estimators import inputs
+from linsep.estimators.base import LinearClassifier, Probabilities
+from linsep.objective.losses import cross_entropy
+from linsep.selection.priors import Prior, c_from_prior, prior_of
+
+
+class LogisticRegression(Probabilities, LinearClassifier):
+    """Logistic regression for two classes, and softmax regression for more.
+
+    It minimises, with a free intercept,
+
+        C * sum(weight_i * loss_i) + l1_ratio * |w|_1 + (1 - l1_ratio) / 2 * |w|^2
+
+    Parameters
+    ----------
+    penalty : {"auto", "l2", "l1", "elasticnet", None}, default="auto"
+        A shorthand: "l2" and "l1" set `l1_ratio` to 0 and 1, and None sets `C` to infinity.
+    C : float, default=1.0
+        The inverse of the penalty's strength. With `np.inf` there is no penalty, and the fit
+        warns of separated classes and of collinear columns, naming them.
+    l1_ratio : float, default=0.0
+        0 is ridge, 1 is lasso, and anything between is an elastic net.
+    prior_scale : float, optional
+        In place of `C`: the standard deviation of a Gaussian prior on each weight (ridge), or
+        the scale of a Laplace prior (lasso).
+    penalty_factor : array of shape (n_features,), optional
+        Multiplies each feature's penalty; 0 leaves it unpenalised.
+    standardize : bool, default=False
+        Penalise the weights of standardised columns, so that units do not matter. `coef_` is
+        in the original units all the same.
+    fit_intercept : bool, default=True
+    class_weight : dict or "balanced", optional
+    solver : {"auto", "irls", "gd", "sgd"}, default="auto"
+        "auto" chooses by the data's shape, and scikit-learn's solver names are aliases of it.
+        The others are the textbook's: Newton's method, and batch and stochastic descent.
+    tol : float, default=1e-8
+        The objective's relative distance from its minimum at which the fit may stop.
+    max_iter : int, default=1000
+    warm_start : bool, default=False
+        Start from the last fit.
+    random_state : int, optional
+        Seeds the solver's samples and row orders, which do not move the answer beyond `tol`.
+    n_jobs : int, optional
+        Threads; all cores by default.
+    verbose : int, default=0
+        Above 0, print each iteration to standard error.
+    dual, intercept_scaling
+        Accepted as in scikit-learn, and without effect: the solver is chosen by shape, and the
+        intercept is never penalised.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        Sorted. With two classes, scores are for `classes_[1]`.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    converged_ : bool
+    n_iter_ : ndarray of shape (1,)
+    history_ : list of (iteration, objective, gap)
+        At the start of each iteration: the objective divided by C, and its estimated relative
+        distance from the minimum.
+    prior_ : Prior or None
+        The penalty, read as a prior.
+    notices_ : list of Notice
+        What the fit warned of.
+    """
+
+    _fit_finds_non_finite = True
+
+    def __init__(
+        self,
+        penalty: str | None = "auto",
+        *,
+        C: float = 1.0,
+        l1_ratio: float = 0.0,
+        prior_scale: float | None = None,
+        penalty_factor: Any = None,
+        standardize: bool = False,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        solver: str = "auto",
+        tol: float = 1e-8,
+        max_iter: int = 1000,
+        warm_start: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        dual: bool = False,
+        intercept_scaling: float = 1,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.prior_scale = prior_scale
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.dual = dual
+        self.intercept_scaling = intercept_scaling
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit the model. `offset` is added to each row's score (to each class's, if over two)."""
+        C, l1_ratio = self._strength()
+        with self._training(X, y, sample_weight, offset) as source:
+            fit = fit_logistic(
+                source,
+                C=C,
+                l1_ratio=l1_ratio,
+                penalty_factor=self.penalty_factor,
+                standardize=self.standardize,
+                fit_intercept=self.fit_intercept,
+                solver=self.solver,
+                tol=self.tol,
+                max_iter=self.max_iter,
+                start=self._start(source),
+                seed=self._seed(),
+            )
+        self.history_, self.converged_ = fit.history, fit.converged
+        self.n_iter_ = np.array([len(fit.history)])
+        self.prior_: Prior | None = prior_of(C, l1_ratio)
+        self._adopt(fit)
+        return self
+
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        """Return the log odds of `classes_[1]`, or with more classes a score for each."""
+        scores = super().decision_function(X)
+        if offset is None:
+            return scores
+        return scores + inputs.read_offset(offset, len(scores), len(self.classes_))
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
+        """Return each class's probability, in the order of `classes_`."""
+        if offset is None:
+            return super().predict_proba(X)
+        return np.exp(self.predict_log_proba(X, offset))
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
+        """Return log probabilities, which stay finite where probabilities round to 0."""
+        if offset is None:
+            return super().predict_log_proba(X)
+        scores = self.decision_function(X, offset)
+        return cross_entropy(len(self.classes_)).log_proba(scores.reshape(len(scores), -1))
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """Return each row's likeliest class."""
+        if offset is None:
+            return super().predict(X)
+        return self.classes_[self.predict_log_proba(X, offset).argmax(axis=1)]
+
+    def _strength(self) -> tuple[float, float]:
+        ratios = {"l2": 0.0, "l1": 1.0, "elasticnet": self.l1_ratio, "auto": self.l1_ratio}
+        if self.penalty is None or self.penalty == "none":
+            return np.inf, 0.0
+        if self.penalty not in ratios:
+            raise InputError(
+                f"penalty must be 'l2', 'l1', 'elasticnet' or None, not {self.penalty!r}."
+            )
+        l1_ratio = ratios[self.penalty] or 0.0
+        if self.prior_scale is None:
+            return self.C, l1_ratio
+        if self.C != 1.0:
+            raise InputError("C and prior_scale both set the penalty's strength: give only one.")
+        return c_from_prior(self.prior_scale, l1_ratio), l1_ratio
+
+    def _start(self, source: Source) -> LinearRule | None:
+        shape = (cross_entropy(source.n_classes).n_scores, source.n_columns)
+        is_usable = self.warm_start and np.shape(vars(self).get("coef_")) == shape
+        return self._rule if is_usable else None

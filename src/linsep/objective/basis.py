@@ -1,0 +1,125 @@
+"""Finding collinear columns, and a well-conditioned basis for the rest.
+
+A Gram matrix squares the condition number, so it can only raise a suspicion. Each suspect's
+residual from the columns before it is then computed from the rows themselves. A residual of
+rounding noise marks an exact dependency; any other takes its column's place.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linsep.base.errors import NotFiniteError
+from linsep.data.designs import Array, Dense, side_by_side
+from linsep.data.sources import Block, Source
+from linsep.objective.hessian import bordered_gram
+
+# A column is a suspect if the others explain all but this share of its sum of squares.
+_SUSPECT = 1e-7
+# A residual is noise if it is this small beside the terms that cancelled to leave it.
+_NOISE = 1e-12
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Columns to fit in place of the given ones. Row 0 of each matrix is the intercept."""
+
+    to_given: Array  # parameters of the given columns = to_given @ parameters of these
+    columns: Array  # which given column each of these stands for
+    n_unchanged: int  # so many come first and are as they were given
+    dependencies: dict[int, tuple[int, ...]]  # each aliased column, and those that it repeats
+
+    def apply(self, source: Source) -> Source:
+        changed = source.map(_change_basis, self, names=[source.names[j] for j in self.columns])
+        changed.census = source.census
+        return changed
+
+
+def find_basis(
+    source: Source, centre: Array, fit_intercept: bool, pilot: Source | None = None
+) -> Basis | None:
+    """Return None if the columns are fine as they are. `centre` was subtracted from them.
+
+    Of columns that depend on each other, the last is the one left out, as in R.
+    """
+    # Columns that are independent in a sample are independent in the whole.
+    for rows in filter(None, [pilot, source]):
+        gram = _gram(rows, fit_intercept)
+        if _is_well_conditioned(gram):
+            return None
+    size = len(gram)
+    magnitude = np.sqrt(gram.diagonal() + gram[0, 0] * np.square(np.append(0, centre)))
+    vectors = np.eye(size)  # each working column, as a combination of the given ones
+    live = np.arange(size)
+    dependencies = {}
+    for _ in range(6):
+        suspects, fitted = _suspects(gram)
+        if suspects.size == 0:
+            break
+        vectors[:, live[suspects]] -= vectors[:, live] @ fitted
+        basis = _basis(vectors, live, dependencies)
+        order = np.append(0, np.argsort(basis.columns) + 1)
+        gram = _gram(basis.apply(source), fit_intercept)[np.ix_(order, order)]
+        terms = np.abs(vectors[:, live]) * magnitude[:, np.newaxis]
+        is_noise = np.sqrt(gram.diagonal()) <= _NOISE * terms.sum(axis=0)
+        for position in np.flatnonzero(is_noise):
+            column = live[position]
+            partners = np.flatnonzero(terms[1:column, position] > 1e-7 * terms[:, position].max())
+            dependencies[int(column) - 1] = tuple(partners.tolist())
+        live, gram = live[~is_noise], gram[np.ix_(~is_noise, ~is_noise)]
+    return _basis(vectors, live, dependencies)
+
+
+def _basis(vectors: Array, live: Array, dependencies: dict[int, tuple[int, ...]]) -> Basis:
+    is_changed = np.count_nonzero(vectors[:, live], axis=0) > 1
+    order = live[np.argsort(is_changed, kind="stable")]
+    n_unchanged = int(np.count_nonzero(~is_changed)) - 1
+    return Basis(vectors[:, order], order[1:] - 1, n_unchanged, dict(sorted(dependencies.items())))
+
+
+def _change_basis(block: Block, basis: Basis) -> Block:
+    combinations = basis.to_given[:, 1 + basis.n_unchanged :]
+    residuals = block.design.matvec(combinations[1:]) + combinations[0]
+    unchanged = block.design.take_columns(basis.columns[: basis.n_unchanged])
+    return replace(block, design=side_by_side([unchanged, Dense(residuals)]))
+
+
+def _block_gram(block: Block) -> Array:
+    return bordered_gram(block.design, block.weights)
+
+
+def _gram(source: Source, fit_intercept: bool) -> Array:
+    gram = source.sum_over(_block_gram)
+    if not np.isfinite(gram.trace()):
+        raise NotFiniteError
+    if not fit_intercept:
+        gram[0, 1:] = gram[1:, 0] = 0
+    return gram
+
+
+def _is_well_conditioned(gram: Array) -> bool:
+    try:
+        pivots = np.square(np.linalg.cholesky(gram).diagonal())
+    except np.linalg.LinAlgError:
+        return False
+    return bool((pivots > _SUSPECT * gram.diagonal()).all())
+
+
+def _suspects(gram: Array) -> tuple[Array, Array]:
+    """Orthogonalise in order, passing over suspects. Return them, and their regressions."""
+    size = len(gram)
+    orthonormal = np.zeros((size, size))  # row by row, as combinations of the columns
+    suspects, fitted = [], []
+    for j in range(size):
+        before = orthonormal[:j, :j]
+        shares = before @ gram[j, :j]
+        regression = np.append(shares @ before, np.zeros(size - j))
+        left = gram[j, j] - shares @ shares
+        # Rounding in the Gram matrix grows with the terms that cancel.
+        if left > _SUSPECT * max(gram[j, j], 1e-3 * np.square(regression) @ gram.diagonal()):
+            regression[j] = -1
+            orthonormal[j] = -regression / np.sqrt(left)
+        else:
+            suspects.append(j)
+            fitted.append(regression)
+    return np.array(suspects, np.intp), np.array(fitted).T

@@ -1,0 +1,117 @@
+"""What a solver minimises: a loss summed over a source, plus a penalty."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from linsep.base.errors import NotFiniteError
+from linsep.data.designs import Array, Dense, Sparse
+from linsep.data.sources import Block, Source, add_up
+from linsep.objective.hessian import block_hessian, block_scores, sum_over_columns
+from linsep.objective.losses import Loss
+from linsep.objective.penalty import Penalty
+
+# With fewer values than this, a whole fit in NumPy takes less time than loading a kernel.
+WORTH_COMPILING = 10_000_000
+
+# The second product of a pass finds a dense piece of this size still in the cache.
+_CACHED_VALUES = 2**19
+
+
+class Local(NamedTuple):
+    """The smooth part of the objective at one point."""
+
+    parameters: Array
+    value: float
+    gradient: Array
+    curvature: Array  # summed over rows, for each score
+    hessian: Array | None = None
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The weighted sum of the rows' losses, plus the penalty.
+
+    Parameters have a column for each score, with the intercept in row 0. Without an intercept,
+    that row's gradient is 0, so it stays at 0.
+    """
+
+    source: Source
+    loss: Loss
+    penalty: Penalty
+    fit_intercept: bool = True
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.n_columns + 1, self.loss.n_scores
+
+    def neutral(self) -> Array:
+        """Return the best parameters that use no feature."""
+        parameters = np.zeros(self.shape)
+        if self.fit_intercept:
+            parameters[0] = self.loss.neutral_scores(self.source.census.totals)
+        return parameters
+
+    def evaluate(self, parameters: Array, with_hessian: bool = False) -> Local:
+        """Return the loss plus the L2 penalty, and its derivatives, from one pass over the rows.
+
+        The Hessian's parameters are ordered score by score, as in `parameters.T.ravel()`.
+        """
+        compiled = self.source.census.n_values >= WORTH_COMPILING
+        value, gradient, curvature, hessian = self.source.sum_over(
+            _block_derivatives, self.loss, parameters, with_hessian, compiled
+        )
+        if not np.isfinite(value + gradient.sum()):
+            raise NotFiniteError
+        ridge = self.penalty.ridge_gradient(parameters[1:])
+        gradient[1:] += ridge
+        if not self.fit_intercept:
+            gradient[0] = 0
+        return Local(
+            parameters,
+            value + float(np.vdot(parameters[1:], ridge)) / 2,
+            gradient,
+            curvature,
+            self.penalised(hessian) if with_hessian else None,
+        )
+
+    def penalised(self, hessian: Array) -> Array:
+        """Add the penalty to the loss's Hessian of one or all scores, in place."""
+        size = self.shape[0]
+        hessian.ravel()[:: len(hessian) + 1].reshape(-1, size)[:, 1:] += self.penalty.l2
+        if not self.fit_intercept:
+            hessian[::size] = hessian[:, ::size] = 0
+            hessian.ravel()[:: size * (len(hessian) + 1)] = 1
+        return hessian
+
+    def has_vanished(self, value: float) -> bool:
+        """Whether the classes are so well separated that the loss can only creep towards 0."""
+        return value < 1e-6 * self.source.census.lightest and not self.penalty.l2.any()
+
+
+def _block_derivatives(
+    block: Block, loss: Loss, parameters: Array, with_hessian: bool, compiled: bool
+) -> tuple[float, Array, Array, Array | None]:
+    design = block.design
+    if compiled and loss.n_scores == 1 and not with_hessian and isinstance(design, Dense | Sparse):
+        from linsep.objective.fused import fused_derivatives
+
+        return *fused_derivatives(block, parameters), None
+    if isinstance(design, Dense) and not with_hessian and design.values.flags.c_contiguous:
+        pieces = block.split(max(_CACHED_VALUES, 256 * design.shape[1]))
+        return add_up(_derivatives(piece, loss, parameters, False) for piece in pieces)
+    return _derivatives(block, loss, parameters, with_hessian)
+
+
+def _derivatives(
+    block: Block, loss: Loss, parameters: Array, with_hessian: bool
+) -> tuple[float, Array, Array, Array | None]:
+    scores = block_scores(block, parameters)
+    losses, slope, curvature = loss.terms(scores, block.label)
+    if block.weight is not None:
+        losses *= block.weight
+        slope *= block.weight[:, np.newaxis]
+        curvature *= block.weight[:, np.newaxis]
+    hessian = block_hessian(block, loss, scores, curvature) if with_hessian else None
+    return float(losses.sum()), sum_over_columns(block.design, slope), curvature.sum(0), hessian

@@ -1,0 +1,30 @@
+"""The elastic-net penalty, of which ridge and lasso are the two ends."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linsep.data.designs import Array
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """The sum over columns j of `l1[j] * |w_j| + l2[j] / 2 * w_j²`. The intercept is free."""
+
+    l1: Array
+    l2: Array
+
+    @classmethod
+    def elastic_net(cls, C: float, l1_ratio: float, factor: Array, scale: Array) -> "Penalty":
+        """Penalise `scale * w`, with the strength `factor / C` for each column."""
+        strength = factor / C
+        return cls(strength * l1_ratio * scale, strength * (1 - l1_ratio) * np.square(scale))
+
+    def ridge_value(self, coef: Array) -> float:
+        return float(np.vdot(coef, self.ridge_gradient(coef))) / 2
+
+    def ridge_gradient(self, coef: Array) -> Array:
+        return self.l2[:, np.newaxis] * coef
+
+    def lasso_value(self, coef: Array) -> float:
+        return float((self.l1 @ np.abs(coef)).sum())

@@ -1,0 +1,179 @@
+"""Dual coordinate ascent for L2-penalised fits with many columns (Yu, Huang and Lin, 2011).
+
+Each row n holds a distribution q_n over the classes, and w = Σ_n weight_n (t_n - q_n) x_n / l2.
+At the optimum, q_n is the model's own prediction. Visiting a row moves q_n towards that
+prediction as far as raises the dual, and Σ_n weight_n KL(q_n ‖ prediction) is the duality gap.
+
+The intercept is a feature whose penalty is centred anew on its value after each epoch, which
+leaves it unpenalised in the end (the method of multipliers).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from linsep.base.compiled import kernel
+from linsep.base.errors import NotFiniteError
+from linsep.data.designs import Array, Sparse
+from linsep.data.designs.design import read_only
+from linsep.data.row_kernels import (
+    add_outer,
+    add_row,
+    prefetch_row,
+    row_dot,
+    row_dots,
+    row_square,
+)
+from linsep.data.sources import Block
+from linsep.objective.hessian import block_scores
+from linsep.objective.losses import Loss
+from linsep.objective.objective import Objective
+from linsep.solvers.solution import Solution, Status, Step, record
+
+# Hand over to another solver if more epochs than this seem to be left.
+_PATIENCE = 150
+
+
+def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -> Solution:
+    block = objective.source.whole("Dual coordinate ascent")
+    rows, column_scale, l2 = _evenly_penalised(block, objective.penalty.l2)
+    n_classes, n_scores = objective.source.n_classes, objective.loss.n_scores
+    belief = np.eye(n_classes)[block.label]
+    parameters = np.zeros(objective.shape)
+    offset = np.zeros((block.n_rows, n_scores))
+    if block.offset is not None:
+        offset += block.offset.reshape(block.n_rows, -1)
+    pull = block.weights / l2
+    lengths = np.full(block.n_rows, -1.0)  # squared; measured on the first visit
+    first_rows = range(0, block.n_rows, -(-block.n_rows // 64))
+    typical = np.square(block.take(np.array(first_rows)).design.to_sparse().data).sum()
+    bias = objective.fit_intercept * 0.25 * typical / len(first_rows) * np.mean(column_scale**2)
+    anchor = objective.neutral()[0]
+    parameters[0] = anchor
+    label = read_only(np.ascontiguousarray(block.label, np.intp))
+    rng = np.random.default_rng(seed)
+    history: list[Step] = []
+    status = Status.OUT_OF_ITERATIONS
+    for _ in range(max_iter):
+        order = rng.permutation(block.n_rows)
+        loss, gap = _epoch(rows, label, order, pull, offset, lengths, bias, belief, parameters)
+        if not np.isfinite(loss + gap):
+            raise NotFiniteError
+        drift = parameters[0] - anchor
+        anchor = parameters[0].copy()
+        parameters[0] += drift
+        ridge = np.vdot(parameters[1:], parameters[1:]) / 2
+        unsettled = 10 * np.vdot(drift, drift) / bias if bias else 0.0
+        # The gap summed on the way lags the truth by about an epoch.
+        value, gap = l2 * (loss + ridge), (gap + unsettled) / (loss + ridge)
+        rate = min(gap / history[-1].gap, 1) if history else 1.0
+        if gap * rate <= tol:
+            trial = np.vstack([anchor, parameters[1:] * column_scale])
+            loss, gap = objective.source.sum_over(_loss_and_gap, objective.loss, trial, belief)
+            value = loss + l2 * ridge
+            gap = (gap + l2 * unsettled) / value
+        record(history, value, max(gap, 1e-300))
+        if gap <= tol:
+            status = Status.CONVERGED
+            break
+        if len(history) > 5 and gap * (gap / history[-4].gap) ** (_PATIENCE / 3) > tol:
+            status = Status.STALLED
+            break
+    return Solution(np.vstack([anchor, parameters[1:] * column_scale]), status, history)
+
+
+def _evenly_penalised(block: Block, l2: Array) -> tuple[Any, Array, float]:
+    """Rescale the columns so that one strength serves them all."""
+    if l2.min() == l2.max():
+        return block.design.for_kernels(), np.ones((1, 1)), float(l2[0])
+    strength = float(np.median(l2))
+    scale = np.sqrt(strength / l2)
+    matrix = block.design.to_sparse().copy()
+    matrix.data *= scale[matrix.indices]
+    return Sparse(matrix).for_kernels(), scale[:, np.newaxis], strength
+
+
+def _loss_and_gap(block: Block, loss: Loss, parameters: Array, belief: Array) -> tuple[Any, Any]:
+    log_proba = loss.log_proba(block_scores(block, parameters))
+    own = belief[block.start : block.start + block.n_rows]
+    divergence = (own * (np.log(np.maximum(own, 1e-300)) - log_proba)).sum(axis=1)
+    losses = -log_proba[np.arange(block.n_rows), block.label]
+    return block.weights @ losses, block.weights @ divergence
+
+
+@kernel
+def _epoch(
+    rows: Any,
+    label: Array,
+    order: Array,
+    pull: Array,
+    offset: Array,
+    lengths: Array,
+    bias: float,
+    belief: Array,
+    parameters: Array,
+) -> tuple[float, float]:
+    """Visit each row. Return the loss and the gap met on the way, both divided by l2."""
+    n_classes, n_scores = belief.shape[1], parameters.shape[1]
+    coef, flat_coef = parameters[1:], parameters[1:].ravel()
+    # Of two classes, the first keeps the score 0.
+    first = n_classes - n_scores
+    score, change = np.zeros(n_classes), np.zeros(n_classes)
+    total_loss = total_gap = 0.0
+    for position, i in enumerate(order):
+        prefetch_row(rows, order[min(position + 1, len(order) - 1)])
+        if lengths[i] < 0:
+            lengths[i] = row_square(rows, i)
+        score[0] = 0.0
+        for k in range(n_scores):
+            score[first + k] = parameters[0, k] + offset[i, k]
+        if n_scores == 1:
+            score[1] += row_dot(rows, i, flat_coef)
+        else:
+            row_dots(rows, i, coef, score)
+
+        top, total = -np.inf, 0.0
+        for k in range(n_classes):
+            top = max(top, score[k])
+        for k in range(n_classes):
+            change[k] = np.exp(score[k] - top)
+            total += change[k]
+        normaliser, distance, divergence = top + np.log(total), 0.0, 0.0
+        for k in range(n_classes):
+            score[k] -= normaliser
+            change[k] = change[k] / total - belief[i, k]
+            distance += change[k] ** 2 if k >= first else 0.0
+            if belief[i, k] > 0:
+                divergence += belief[i, k] * (np.log(belief[i, k]) - score[k])
+        total_loss -= pull[i] * score[label[i]]
+        total_gap += pull[i] * divergence
+
+        # Maximise entropy(q + s·change) + s·change·score - stiffness·s²/2 over s in (0, 1].
+        stiffness = pull[i] * (lengths[i] + bias) * distance
+        share, low, high = 1.0, 0.0, 1.0
+        for _ in range(30):
+            slope, bend = -stiffness * share, stiffness + 1e-300
+            for k in range(n_classes):
+                moved = max(belief[i, k] + share * change[k], 1e-300)
+                bend += change[k] ** 2 / moved
+                if share < 1:
+                    slope += change[k] * (score[k] - np.log(moved))
+            low, high = (share, high) if slope > 0 else (low, share)
+            # At 1, a class that is predicted to be impossible makes Newton's step far too short.
+            better = share + slope / bend if share < 1 else 1 / (1 + stiffness / (bend - stiffness))
+            settled = abs(better - share) <= 0.05 * share and (share < 1 or distance < 1e-6)
+            share = better if low <= better <= high else (low + high) / 2
+            if settled or not distance > 1e-30:
+                break
+            share = min(share, 0.99)
+
+        for k in range(n_classes):
+            belief[i, k] = max(belief[i, k] + share * change[k], 0.0)
+            change[k] *= -share * pull[i]
+        for k in range(n_scores):
+            parameters[0, k] += bias * change[first + k]
+        if n_scores == 1:
+            add_row(rows, i, change[1], flat_coef)
+        else:
+            add_outer(rows, i, change, coef)
+    return total_loss, total_gap
