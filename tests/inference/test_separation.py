@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from linsep.classifiers.logistic import fit_logistic
 from reference import cases
 from samples import plain, random_problem, source_of
 from scipy import sparse
 from scipy.optimize import linprog
 
 from linsep.classifiers import separation
+from linsep.classifiers.logistic import fit_logistic
 from linsep.classifiers.rules import LinearRule
 from linsep.classifiers.separation import find_separation
 from linsep.data.designs import Categorical, Dense, SideBySide
@@ -86,7 +86,7 @@ def test_a_column_that_separates_alone_is_the_one_named():
 def test_a_rare_indicator_is_named_and_the_rest_stay_determined(origin):
     X, y = plain()
     rare = np.isin(np.arange(200), np.flatnonzero(y)[:5])
-    found = separation_of(np.column_stack([X + [origin, 0, 0], rare]), y)
+    found = separation_of(np.column_stack([X[:, 0] + origin, X[:, 1:], rare]), y)
     assert (found.verdict, found.columns, found.signs) == ("quasi-complete", (3,), (1,))
     assert found.undetermined.ravel().tolist() == [False, False, False, False, True]
 

@@ -11,8 +11,8 @@ from linsep.classifiers.separating_cone import Cone, pair_margins, separating_co
 from linsep.data.designs import Array
 from linsep.data.sampling import sample_by_chance
 from linsep.data.sources import Block, Source
-from linsep.objective.covariance import apply, narrow_chunks
-from linsep.objective.information import TooManyParameters, as_contrasts, free_rows, information
+from linsep.objective.covariance import TooManyParameters, apply, narrow_chunks
+from linsep.objective.information import as_contrasts, free_rows, information
 
 # The exact search costs the cube of the number of parameters. Above the first count, cheaper
 # checks come before it; above the second, they are all there is.

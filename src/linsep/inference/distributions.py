@@ -16,7 +16,9 @@ def normal_quantile(level: float) -> float:
 
 
 def two_sided_p(z: np.ndarray) -> np.ndarray:
-    return np.vectorize(math.erfc, otypes=[float])(np.abs(z) / math.sqrt(2))
+    p, known = np.full(z.shape, np.nan), ~np.isnan(z)
+    p[known] = [math.erfc(abs(value) / math.sqrt(2)) for value in z[known].tolist()]
+    return p
 
 
 def chi_squared_p(statistic: float, df: int) -> float:

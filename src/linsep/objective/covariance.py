@@ -6,11 +6,15 @@ import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.data.designs import Array, Design
-from linsep.data.sources import Block
+from linsep.data.sources import Block, even_slices
 
 # The largest dense matrix that inference forms: that of 5,000 parameters, or 200 MB.
 MOST_ENTRIES = 5000**2
 _CHUNK_VALUES = 2**18
+
+
+class TooManyParameters(InputError):
+    """A matrix with a row and a column for each parameter would be too large to form."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,12 @@ class Covariance:
 
     def of_scores(self, design: Design) -> Array:
         """Return the covariance of each row's scores, in the shape (rows, scores, scores)."""
-        n_rows, (height, n_scores, rank) = design.shape[0], self.factor.shape
-        spread = apply(design, self.factor.reshape(height, -1)).reshape(n_rows, n_scores, rank)
-        result = np.einsum("isq,itq->ist", spread, spread)
+        height, n_scores, rank = self.factor.shape
+        result = np.empty((design.shape[0], n_scores, n_scores))
+        for rows in narrow_slices(len(result), n_scores * rank):
+            spread = apply(design.take_rows(rows), self.factor.reshape(height, -1))
+            spread = spread.reshape(len(spread), n_scores, rank)
+            result[rows] = np.einsum("isq,itq->ist", spread, spread)
         if self.diagonal.any():  # indicators are their own squares
             result[:, 0, 0] += design.matvec(self.diagonal[1:])
         return result
@@ -58,21 +65,27 @@ class Covariance:
         triangle = np.linalg.qr(np.vstack([factor.T, np.diag(np.sqrt(diagonal))]), mode="r")
         return np.linalg.solve(triangle, np.linalg.solve(triangle.T, values))
 
+    def distance(self, chosen: Array, values: Array) -> float:
+        """Return Wald's statistic, bᵀ V[chosen, chosen]⁻¹ b; NaN if that matrix is singular."""
+        if self.diagonal[np.nonzero(chosen)[0]].any():
+            return float(values @ self.solve(chosen, values))
+        # A cluster-robust covariance has a lower rank than there are clusters.
+        scale = np.sqrt(self.variances()[chosen]) + np.finfo(float).tiny
+        unit = self.factor[chosen] / scale[:, np.newaxis]
+        whitened, _, rank, _ = np.linalg.lstsq(unit, values / scale, rcond=1e-12)
+        return float(whitened @ whitened) if rank == len(values) else np.nan
+
     def root(self, purpose: str) -> Array:
         """Return a dense factor of the whole matrix, in the layout of `factor`."""
         levels = np.flatnonzero(self.diagonal)
         if not levels.size:
             return self.factor
         if len(self.diagonal) ** 2 > MOST_ENTRIES:
-            raise InputError(
+            raise TooManyParameters(
                 f"{purpose} can take up to 5,000 coefficients, and this model has "
                 f"{len(self.diagonal):,}. Merge rare levels, or leave their column out."
             )
         return np.dstack([self.factor, np.diag(np.sqrt(self.diagonal))[:, np.newaxis, levels]])
-
-    def chunks(self, block: Block) -> list[Block]:
-        """Cut a block so that its product with the factor stays small."""
-        return narrow_chunks(block, self.factor[0].size)
 
     @property
     def _flat(self) -> Array:
@@ -87,11 +100,10 @@ def apply(design: Design, parameters: Array) -> Array:
     return result
 
 
-def apply_transposed(design: Design, values: Array) -> Array:
-    """Return [1, X].T @ values, for a matrix."""
-    return np.vstack([values.sum(axis=0), design.rmatvec(values)])
+def narrow_slices(n_rows: int, width: int) -> list[slice]:
+    """Cut rows so that an array of this many numbers to a row stays small."""
+    return even_slices(n_rows, -(-n_rows // max(_CHUNK_VALUES // max(width, 1), 256)))
 
 
 def narrow_chunks(block: Block, width: int) -> list[Block]:
-    """Cut a block so that an array of this many numbers to a row stays small."""
-    return block.split_into(-(-block.n_rows // max(_CHUNK_VALUES // max(width, 1), 256)))
+    return [block.take(rows) for rows in narrow_slices(block.n_rows, width)]

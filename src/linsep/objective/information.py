@@ -3,33 +3,29 @@
 Parameters here are *contrasts*: a column for each class after the first, against the first.
 """
 
-from itertools import combinations
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from linsep.base.errors import InputError
 from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide
 from linsep.data.designs.side_by_side import _cross as cross_product
 from linsep.data.sources import Block, Source, add_up
 from linsep.objective.covariance import (
     MOST_ENTRIES,
     Covariance,
+    TooManyParameters,
     apply,
-    apply_transposed,
     narrow_chunks,
 )
-from linsep.objective.losses import Terms, cross_entropy
+from linsep.objective.hessian import block_hessian, block_scores, sum_over_columns
+from linsep.objective.losses import Loss, Terms, cross_entropy
 
 # From this many levels, a column's indicators are eliminated instead of being factorised.
 MANY_LEVELS = 500
 # A variance inflated this much by collinearity still has ten good digits.
 _TRUSTED_INFLATION = 1e6
 _EPSILON = float(np.finfo(float).eps)
-
-
-class TooManyParameters(InputError):
-    """The information matrix would be too large to form."""
 
 
 class Information(NamedTuple):
@@ -52,18 +48,10 @@ def free_rows(n_columns: int, fit_intercept: bool, aliased: Array | tuple[int, .
     return free
 
 
-def row_terms(block: Block, contrasts: Array) -> tuple[Terms, Array]:
-    """Return each row's loss and derivatives by the contrasts' scores, and its probabilities."""
+def class_scores(block: Block, contrasts: Array) -> tuple[Loss, Array]:
+    """Return the loss, and the scores in the layout that it takes."""
     loss = cross_entropy(contrasts.shape[1] + 1)
-    scores = apply(block.design, contrasts)
-    if loss.n_scores > 1:
-        scores = with_baseline(scores)
-    if block.offset is not None:
-        scores += block.offset.reshape(block.n_rows, -1 if block.n_rows else 1)
-    terms = loss.terms(scores, block.label)
-    if loss.n_scores > 1:
-        terms = Terms(terms.loss, terms.slope[:, 1:], terms.curvature[:, 1:])
-    return terms, loss.proba(scores)
+    return loss, block_scores(block, with_baseline(contrasts) if loss.n_scores > 1 else contrasts)
 
 
 def with_baseline(values: Array) -> Array:
@@ -73,12 +61,13 @@ def with_baseline(values: Array) -> Array:
 
 def block_likelihood(block: Block, contrasts: Array) -> tuple[float, Array]:
     """Return the log-likelihood and its gradient."""
-    return _likelihood(block, row_terms(block, contrasts)[0])
+    loss, scores = class_scores(block, contrasts)
+    return _likelihood(block, loss.terms(scores, block.label), contrasts.shape[1])
 
 
-def _likelihood(block: Block, terms: Terms) -> tuple[float, Array]:
-    residual = -block.weights[:, np.newaxis] * terms.slope
-    return -float(block.weights @ terms.loss), apply_transposed(block.design, residual)
+def _likelihood(block: Block, terms: Terms, n_scores: int) -> tuple[float, Array]:
+    residual = -block.weights[:, np.newaxis] * terms.slope[:, -n_scores:]
+    return -float(block.weights @ terms.loss), sum_over_columns(block.design, residual)
 
 
 def information(source: Source, contrasts: Array, free: Array, refine: bool = True) -> Information:
@@ -185,38 +174,23 @@ def _information_of(block: Block, contrasts: Array, basis: Array | None) -> _Sum
             f"This needs the information matrix of {contrasts.size:,} coefficients, and the limit "
             "is 5,000. Use fewer columns, or a penalty."
         )
-    terms, proba = row_terms(block, contrasts)
+    loss, scores = class_scores(block, contrasts)
+    terms = loss.terms(scores, block.label)
+    weight = block.weights[:, np.newaxis] * terms.curvature
+    first = 0
     if basis is not None:
-        design = Dense(apply(design, basis))
+        design, first = Dense(apply(design, basis)), 1  # the basis includes the intercept
+    hessian = block_hessian(replace(block, design=design), loss, scores, weight)
+    hessian = hessian.reshape((loss.n_scores, design.shape[1] + 1) * 2)
+    matrix = hessian[-n_scores:, first:, -n_scores:, first:].transpose(1, 0, 3, 2)
 
-    # diag(p) - p pᵀ is the sum over pairs of classes of p_k p_l (e_k - e_l)(e_k - e_l)ᵀ.
-    width = design.shape[1] + (basis is None)
-    matrix = np.zeros((width, n_scores, width, n_scores))
-    for first, second in combinations(range(n_scores + 1), 2):
-        weight = block.weights * proba[:, first] * proba[:, second]
-        gram = bordered_gram(design, weight) if basis is None else design.gram(weight)
-        matrix[:, second - 1, :, second - 1] += gram
-        if first:
-            matrix[:, first - 1, :, first - 1] += gram
-            matrix[:, first - 1, :, second - 1] = matrix[:, second - 1, :, first - 1] = -gram
-
-    curvature, cross = np.zeros(0), np.zeros((0, width))
+    curvature, cross = np.zeros(0), np.zeros((0, len(matrix)))
     if levels is not None:
-        curvature = levels.rmatvec(weight)
+        curvature = levels.rmatvec(weight[:, 0])
         parts = design.parts if isinstance(design, SideBySide) else [design]
-        cross = np.hstack([cross_product(levels, part, weight) for part in parts])
-        if basis is None:
-            cross = np.column_stack([curvature, cross])
-    return _Sums(*_likelihood(block, terms), matrix, curvature, cross, [rows])
-
-
-def bordered_gram(design: Design, weight: Array) -> Array:
-    """Return [1, X].T @ diag(weight) @ [1, X]."""
-    gram = np.empty((design.shape[1] + 1,) * 2)
-    gram[0, 0] = weight.sum()
-    gram[0, 1:] = gram[1:, 0] = design.rmatvec(weight)
-    gram[1:, 1:] = design.gram(weight)
-    return gram
+        products = [cross_product(levels, part, weight[:, 0]) for part in parts]
+        cross = np.column_stack([curvature, *products])[:, first:]
+    return _Sums(*_likelihood(block, terms, n_scores), matrix, curvature, cross, [rows])
 
 
 def _without_many_levels(design: Design, n_scores: int) -> tuple[Design, Design | None, slice]:

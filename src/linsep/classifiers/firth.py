@@ -1,0 +1,82 @@
+"""Firth's method: logistic regression whose estimates are finite even if the classes separate.
+
+It maximises log L + ½ log det(XᵀWX), which also removes the leading term of the estimates' bias
+(Firth, 1993; Heinze and Schemper, 2002).
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice
+from linsep.classifiers.logistic import LogisticFit, fit_logistic
+from linsep.classifiers.rules import LinearRule
+from linsep.data.designs import Array
+from linsep.data.sources import Block, Source
+from linsep.objective.covariance import Covariance
+from linsep.objective.hessian import block_scores, sum_over_columns
+from linsep.objective.information import free_rows, information
+from linsep.objective.losses import Logistic
+from linsep.objective.weights import per_observation
+from linsep.solvers.scoring import Slope, maximise
+from linsep.solvers.solution import Status
+
+
+def fit_firth(
+    source: Source, *, fit_intercept: bool = True, unpenalised: LogisticFit | None = None
+) -> LogisticFit:
+    """Fit two classes. `unpenalised` spares a fit that the caller has made already."""
+    if source.n_classes != 2:
+        raise InputError(
+            f"Firth's method takes two classes, and there are {source.n_classes}. "
+            "Use the penalty 'l2'."
+        )
+    plain = unpenalised or fit_logistic(source, C=np.inf, fit_intercept=fit_intercept)
+    free = free_rows(source.n_columns, fit_intercept, plain.aliased)
+    rows, _ = per_observation(source)
+    start = plain.rule.parameters * (plain.separation is None)
+    solution, _ = maximise(partial(firth_likelihood, rows, free), start)
+
+    notices = [notice for notice in plain.notices if notice.kind == "collinearity"]
+    if plain.separation:
+        consequence = "Firth's method keeps the estimates finite."
+        notices.append(plain.separation.notice_with(source, consequence))
+    converged = solution.status is Status.CONVERGED
+    if not converged:
+        message = (
+            f"Firth's method did not converge ({solution.status.value}); try the penalty 'l2'."
+        )
+        notices.append(Notice("convergence", (), message))
+    return replace(
+        plain,
+        rule=LinearRule.from_parameters(solution.parameters),
+        notices=tuple(notices),
+        history=solution.history,
+        converged=converged,
+    )
+
+
+def firth_likelihood(source: Source, free: Array, parameters: Array) -> Slope:
+    local = information(source, parameters, free)
+    adjustment = source.sum_over(_adjustment, parameters, local.covariance)
+    return Slope(local.log_lik + local.log_det / 2, local.gradient + adjustment, local.covariance)
+
+
+def augment(block: Block, parameters: Array, covariance: Covariance) -> Block:
+    """Add each row's leverage to its weight, as the penalty does in effect."""
+    _, leverage = _leverage(block, parameters, covariance)
+    return replace(block, weight=block.weights + leverage)
+
+
+def _adjustment(block: Block, parameters: Array, covariance: Covariance) -> Array:
+    """Return the penalty's gradient, Σ h (½ - p) x."""
+    proba, leverage = _leverage(block, parameters, covariance)
+    return sum_over_columns(block.design, (leverage * (0.5 - proba))[:, np.newaxis])
+
+
+def _leverage(block: Block, parameters: Array, covariance: Covariance) -> tuple[Array, Array]:
+    proba = Logistic().proba(block_scores(block, parameters))
+    variance = covariance.of_scores(block.design)[:, 0, 0]
+    return proba[:, 1], block.weights * proba[:, 0] * proba[:, 1] * variance

@@ -1,0 +1,155 @@
+"""Questions about a fit that only its training rows can answer."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from linsep.base.errors import InputError
+from linsep.base.notices import listed
+from linsep.base.progress import report_progress
+from linsep.classifiers.firth import augment
+from linsep.classifiers.logistic import fit_logistic
+from linsep.classifiers.rules import LinearRule
+from linsep.data.designs import Array
+from linsep.data.sources import Block, Source, keep_columns
+from linsep.inference.distributions import chi_squared_p
+from linsep.inference.estimates import Estimates
+from linsep.inference.profile import Peak
+from linsep.inference.sandwich import ROBUST, cluster_covariance, robust_covariance
+from linsep.inference.statistics import null_log_lik
+from linsep.objective.covariance import Covariance
+from linsep.objective.information import as_contrasts, block_likelihood, information
+from linsep.objective.weights import per_observation
+
+# Blocks of the training rows, each with its rows' cluster numbers.
+Clusters = Iterable[tuple[Block, Array]]
+
+
+class Analysis:
+    """A fit together with its rows."""
+
+    def __init__(self, source: Source, rule: LinearRule, estimates: Estimates) -> None:
+        self.source, self.weights = per_observation(source)
+        self.rule, self.estimates = rule, estimates
+        self.contrasts = as_contrasts(rule.parameters)
+        self.is_firth = estimates.method == "firth"
+
+    @cached_property
+    def inverse_information(self) -> Covariance:
+        if self.weights.are_counts and self.estimates.covariance:
+            return self.estimates.covariance
+        return information(self.source, self.contrasts, self.estimates.free).covariance
+
+    def revised(
+        self,
+        cov: str | None = None,
+        clusters: Clusters | None = None,
+        interval: str | None = None,
+        level: float = 0.95,
+    ) -> Estimates:
+        """Return the estimates with another covariance, or other intervals."""
+        if interval == "profile" and (clusters is not None or cov in ROBUST):
+            raise InputError("Profile intervals cannot be robust; use interval='wald'.")
+        estimates = self.estimates
+        if cov is not None or clusters is not None:
+            covariance = self.covariance(cov, clusters)
+            name = "cluster" if clusters is not None else str(cov)
+            estimates = replace(estimates, cov=name, covariance=covariance, profile=None)
+        if interval == "profile":
+            profile = self._peak("Profile intervals").profile(
+                estimates.finite, level, self.is_firth
+            )
+            estimates = replace(estimates, profile=profile)
+        return estimates
+
+    def covariance(self, cov: str | None, clusters: Clusters | None) -> Covariance:
+        known = ("hc0", "hc1") if clusters is not None else ("model", *ROBUST)
+        known += ("augmented",) * (self.is_firth and clusters is None)
+        if cov is not None and cov not in known:
+            raise InputError(f"The choices for cov here are {listed(known)}, not {cov!r}.")
+        bread, contrasts = self.inverse_information, self.contrasts
+        if clusters is not None:
+            statistics = self.estimates.statistics
+            scale = (statistics.n_obs - 1) / max(statistics.df_residual, 1) if cov == "hc1" else 1
+            # These blocks hold the weights as they were given.
+            return cluster_covariance(clusters, contrasts, bread, scale / self.weights.unit**2)
+        if cov in ROBUST:
+            return robust_covariance(self.source, contrasts, bread, self.weights, cov)
+        self._require_counts("Standard errors that trust the model")
+        if cov == "augmented":
+            augmented = self.source.map(augment, contrasts, bread)
+            return information(augmented, contrasts, self.estimates.free).covariance
+        return bread
+
+    def likelihood_ratio_tests(self, terms: Mapping[str, slice]) -> pl.DataFrame:
+        """Refit without each term's columns in turn."""
+        self._require_counts("Likelihood-ratio tests")
+        masks = _term_masks(self.estimates, terms)
+        statistics = []
+        for name, mask in masks.items():
+            report_progress(f"refitting without {name}")
+            if not mask.any():
+                statistics.append(np.nan)
+            elif self.is_firth:
+                statistics.append(self._peak("Likelihood-ratio tests").likelihood_ratio(mask))
+            else:
+                lost = self.estimates.statistics.log_lik_bernoulli - self._log_lik_without(mask)
+                statistics.append(max(2 * lost, 0.0))
+        return _test_table(masks, statistics)
+
+    def _log_lik_without(self, mask: Array) -> float:
+        kept, weights = self.estimates.free & ~mask[:, 0], self.weights
+        columns, fit_intercept = np.flatnonzero(kept[1:]), bool(kept[0])
+        if not columns.size:
+            return null_log_lik(self.source, weights.by_class, fit_intercept, weights.n_offset > 0)
+        rest = self.source.map(keep_columns, columns, names=columns.tolist())
+        fit = fit_logistic(rest, C=np.inf, fit_intercept=fit_intercept, tol=1e-13)
+        return rest.sum_over(block_likelihood, as_contrasts(fit.rule.parameters))[0]
+
+    def _peak(self, purpose: str) -> Peak:
+        self._require_counts(purpose)
+        if self.is_firth:
+            return Peak.of_firth(self.source, self.contrasts, self.estimates.free)
+        return Peak.of_likelihood(self.source, self.contrasts, self.inverse_information)
+
+    def _require_counts(self, purpose: str) -> None:
+        if not self.weights.are_counts:
+            raise InputError(
+                f"{purpose} need weights that count rows, and these are not whole numbers. "
+                "Use the default, Wald statistics with robust standard errors."
+            )
+
+
+def wald_tests(rule: LinearRule, estimates: Estimates, terms: Mapping[str, slice]) -> pl.DataFrame:
+    """Test that all of each term's coefficients are 0."""
+    contrasts, covariance = as_contrasts(rule.parameters), estimates.covariance
+    masks = _term_masks(estimates, terms)
+    statistics = [
+        covariance.distance(mask, contrasts[mask])
+        if covariance and mask.any() and not estimates.separated[mask].any()
+        else np.nan
+        for mask in masks.values()
+    ]
+    return _test_table(masks, statistics)
+
+
+def _term_masks(estimates: Estimates, terms: Mapping[str, slice]) -> dict[str, Array]:
+    masks = {name: np.zeros(estimates.separated.shape, bool) for name in terms}
+    for name, span in terms.items():
+        masks[name][1:][span] = estimates.free[1:, np.newaxis][span]
+    return masks
+
+
+def _test_table(masks: Mapping[str, Array], statistics: list[float]) -> pl.DataFrame:
+    dfs = [int(mask.sum()) for mask in masks.values()]
+    p_values = [
+        np.nan if np.isnan(statistic) else chi_squared_p(statistic, df)
+        for statistic, df in zip(statistics, dfs, strict=True)
+    ]
+    return pl.DataFrame(
+        {"term": list(masks), "df": dfs, "statistic": statistics, "p_value": p_values},
+        schema={"term": pl.String, "df": pl.Int64, "statistic": pl.Float64, "p_value": pl.Float64},
+    ).fill_nan(None)

@@ -1,0 +1,105 @@
+"""What a model keeps of its fit, so that it can print its table without the training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linsep.base.notices import Notice
+from linsep.classifiers.logistic import LogisticFit
+from linsep.data.designs import Array
+from linsep.data.sources import Source
+from linsep.inference.profile import Peak, Profile
+from linsep.inference.sandwich import robust_covariance
+from linsep.inference.statistics import FitStatistics, Groups, fit_statistics, null_log_lik
+from linsep.objective.covariance import Covariance, TooManyParameters
+from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
+from linsep.objective.weights import per_observation
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """The uncertainty of an unpenalised or Firth fit.
+
+    Arrays have the intercept in row 0, and a column for each class against the first.
+    """
+
+    method: str  # "likelihood" or "firth"
+    cov: str  # "model", or "hc0" if the weights are not counts
+    covariance: Covariance | None
+    free: Array  # rows that are estimated: not aliased, nor an intercept that was left out
+    separated: Array  # contrasts that have no finite maximum-likelihood estimate
+    limits: Array  # the sign of the infinity that a contrast runs to, where that is known
+    statistics: FitStatistics
+    profile: Profile | None = None
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def finite(self) -> Array:
+        """Mark the contrasts that have an estimate."""
+        return self.free[:, np.newaxis] & (~self.separated | (self.method == "firth"))
+
+
+def estimate(
+    source: Source,
+    fit: LogisticFit,
+    *,
+    method: str = "likelihood",
+    fit_intercept: bool = True,
+    groups: Groups | None = None,
+) -> Estimates:
+    contrasts = as_contrasts(fit.rule.parameters)
+    free = free_rows(source.n_columns, fit_intercept, fit.aliased)
+    source, weights = per_observation(source)
+    separation, is_firth = fit.separation, method == "firth"
+    separated, limits = np.zeros(contrasts.shape, bool), np.zeros(contrasts.shape)
+    if separation:
+        separated = separation.undetermined
+        if separation.signs and not is_firth:
+            limits[np.array(separation.columns) + 1, 0] = separation.signs
+
+    notices, local, covariance, profile = [], None, None, None
+    try:
+        if is_firth or not separated[free].all():
+            local = information(source, contrasts, free)
+            covariance = (
+                local.covariance
+                if weights.are_counts
+                else robust_covariance(source, contrasts, local.covariance, weights, "hc0")
+            )
+    except TooManyParameters as error:
+        notices.append(Notice("inference", (), f"There are no standard errors. {error}"))
+    log_lik = local.log_lik if local else source.sum_over(block_likelihood, contrasts)[0]
+
+    if not weights.are_counts:
+        message = (
+            "The weights are not whole numbers, so they count as sampling weights: standard "
+            "errors are robust (HC0), and there are no likelihood-ratio tests."
+        )
+        notices.append(Notice("weights", (), message))
+    elif is_firth and _is_quick_to_profile(source.n_rows, int(free.sum())):
+        profile = Peak.of_firth(source, contrasts, free).profile(free[:, np.newaxis], 0.95, True)
+    elif is_firth and separation:
+        message = (
+            "Wald intervals mislead for separated terms, so they have none. Profile intervals "
+            "take longer on a table of this size: ask for coefficients(data, interval='profile')."
+        )
+        notices.append(Notice("inference", (), message))
+
+    statistics = fit_statistics(
+        log_lik,
+        null_log_lik(source, weights.by_class, fit_intercept, weights.n_offset > 0),
+        int(free.sum()) * contrasts.shape[1],
+        fit_intercept * contrasts.shape[1],
+        weights,
+        groups,
+        penalty=local.log_det / 2 if is_firth and local else None,
+    )
+    cov = "model" if weights.are_counts else "hc0"
+    return Estimates(
+        method, cov, covariance, free, separated, limits, statistics, profile, tuple(notices)
+    )
+
+
+def _is_quick_to_profile(n_rows: int, n_parameters: int) -> bool:
+    """Each coefficient takes some 40 evaluations. This allows about a second for them all."""
+    return n_parameters * (n_rows + 2000) * (n_parameters**2 + 750) <= 2e8

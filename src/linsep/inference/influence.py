@@ -1,0 +1,87 @@
+"""How much single rows sway a fit, and how much collinearity inflates its variances."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linsep.data.designs import Array
+from linsep.data.sources import Block
+from linsep.objective.covariance import Covariance
+from linsep.objective.information import class_scores
+
+
+class RowTerms(NamedTuple):
+    """Derivatives of each row's log-likelihood by its scores against the first class."""
+
+    log_lik: Array
+    residual: Array  # t - p
+    curvature: Array  # diag(p) - p pᵀ
+
+    @classmethod
+    def of(cls, block: Block, contrasts: Array) -> "RowTerms":
+        n_scores = contrasts.shape[1]
+        loss, scores = class_scores(block, contrasts)
+        terms, proba = loss.terms(scores, block.label), loss.proba(scores)[:, 1:]
+        curvature = -proba[:, :, np.newaxis] * proba[:, np.newaxis]
+        curvature[:, range(n_scores), range(n_scores)] = terms.curvature[:, -n_scores:]
+        return cls(-terms.loss, -terms.slope[:, -n_scores:], curvature)
+
+    def weighted(self, weight: Array) -> "RowTerms":
+        return RowTerms(*((values.T * weight).T for values in self))
+
+    def deleted_residual(self, variance: Array) -> Array:
+        """Return r / (1 - h), the residual from a fit without the row; NaN if h is 1.
+
+        `variance` is the covariance of each row's scores.
+        """
+        rest = np.eye(variance.shape[1]) - self.curvature @ variance
+        if variance.shape[1] == 1:
+            return self.residual / np.where(rest[:, 0] > 1e-8, rest[:, 0], np.nan)
+        alone = np.linalg.det(rest) <= 1e-12
+        rest[alone] = np.eye(variance.shape[1])
+        residual = np.linalg.solve(rest, self.residual[:, :, np.newaxis])[:, :, 0]
+        return np.where(alone[:, np.newaxis], np.nan, residual)
+
+
+def row_influence(
+    block: Block, contrasts: Array, covariance: Covariance, n_parameters: int, grouped: bool
+) -> dict[str, Array]:
+    """Return leverages, Cook's distances and deviance residuals, as R defines them.
+
+    If `grouped`, rows come in twos, a group's failures and its successes, which count as one.
+    """
+    terms = RowTerms.of(block, contrasts).weighted(block.weights)
+    variance = covariance.of_scores(block.design)
+    if grouped:
+        counts = block.weights.reshape(-1, 2)
+        shares = np.where(counts > 0, counts / counts.sum(axis=1, keepdims=True), 1)
+        log_lik, residual, curvature = (values[::2] + values[1::2] for values in terms)
+        terms = RowTerms(log_lik - (counts * np.log(shares)).sum(axis=1), residual, curvature)
+        variance = variance[::2]
+    deleted = terms.deleted_residual(variance)
+    sign = np.sign(terms.residual[:, 0]) if contrasts.shape[1] == 1 else 1
+    return {
+        "leverage": np.einsum("ist,its->i", terms.curvature, variance),
+        "cooks_distance": np.einsum("is,ist,it->i", deleted, variance, deleted) / n_parameters,
+        "deviance_residual": sign * np.sqrt(np.maximum(-2 * terms.log_lik, 0)),
+    }
+
+
+def variance_inflation(root: Array, terms: list[Array]) -> list[float]:
+    """Return Fox and Monette's generalised factor for each term, given as a mask of slopes.
+
+    `root` is a square root of the slopes' covariance V. The factor is det(V[t, t]) times
+    det(V⁻¹[t, t]): for one coefficient, its variance over what it would be if it stood alone.
+    """
+    unit = root / np.linalg.norm(root, axis=1, keepdims=True)
+    triangle = np.linalg.qr(unit.T, mode="r")
+    inverse = np.linalg.inv(triangle).T
+    return [
+        float(np.exp(_log_volume(triangle[:, term]) + _log_volume(inverse[:, term])))
+        for term in terms
+    ]
+
+
+def _log_volume(columns: Array) -> float:
+    """Return log det(AᵀA)."""
+    return float(2 * np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())

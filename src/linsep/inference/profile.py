@@ -1,0 +1,104 @@
+"""Intervals and tests from the shape of the likelihood, not just its curvature at the top."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from linsep.base.progress import listening, report_progress
+from linsep.classifiers.firth import firth_likelihood
+from linsep.data.designs import Array
+from linsep.data.sources import Source
+from linsep.inference.distributions import normal_quantile
+from linsep.objective.covariance import Covariance
+from linsep.objective.information import block_likelihood
+from linsep.solvers.scoring import Likelihood, Slope, cheapest_shift, maximise
+from linsep.solvers.solution import Status
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Limits for each contrast, and perhaps the signed root of its likelihood-ratio statistic."""
+
+    level: float
+    low: Array
+    high: Array
+    z: Array | None
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A likelihood, the contrasts that maximise it, and its state there."""
+
+    likelihood: Likelihood
+    contrasts: Array
+    top: Slope
+
+    @classmethod
+    def of_likelihood(cls, source: Source, contrasts: Array, covariance: Covariance) -> "Peak":
+        likelihood = partial(_ordinary_likelihood, source, covariance)
+        return cls(likelihood, contrasts, likelihood(contrasts))
+
+    @classmethod
+    def of_firth(cls, source: Source, contrasts: Array, free: Array) -> "Peak":
+        """Constrained fits keep the penalty of the full model, as in R's `logistf`."""
+        likelihood = partial(firth_likelihood, source, free)
+        return cls(likelihood, contrasts, likelihood(contrasts))
+
+    def profile(self, chosen: Array, level: float, with_tests: bool) -> Profile:
+        """Profile each contrast in a mask."""
+        quantile = normal_quantile(level)
+        low, high, z = np.full((3, *chosen.shape), np.nan)
+        for count, place in enumerate(np.flatnonzero(chosen), 1):
+            report_progress(f"profiling coefficient {count} of {chosen.sum()}")
+            fixed = (np.arange(chosen.size) == place).reshape(chosen.shape)
+            low[fixed], high[fixed] = self._limit(fixed, -quantile), self._limit(fixed, quantile)
+            if with_tests:
+                z[fixed] = np.sign(self.contrasts[fixed]) * np.sqrt(self.likelihood_ratio(fixed))
+        return Profile(level, low, high, z if with_tests else None)
+
+    def likelihood_ratio(self, fixed: Array) -> float:
+        """Return twice the log-likelihood that is lost by holding some contrasts at 0."""
+        shift = cheapest_shift(self.top.covariance, fixed, -self.contrasts[fixed])
+        return self._fall(self._best_of(self.contrasts + shift, self.contrasts * ~fixed), fixed)[0]
+
+    def _limit(self, fixed: Array, quantile: float) -> float:
+        """Find where the root of the deviance's rise reaches the quantile, by Newton's method.
+
+        That root is nearly linear in the coefficient: exactly so if Wald's interval is right.
+        """
+        estimate, goal = self.contrasts[fixed][0], abs(quantile)
+        std_error = np.sqrt(self.top.covariance.variances()[fixed][0]) * np.sign(quantile)
+        tangent = cheapest_shift(self.top.covariance, fixed, np.array([std_error]))
+        # Distances are in standard errors.
+        parameters, reached, distance, near, far = self.contrasts, 0.0, goal, 0.0, np.inf
+        for _ in range(60):
+            start = parameters + (distance - reached) * tangent
+            fall, moved, slope = self._fall(start, fixed)
+            if np.isnan(fall):
+                distance = (reached + distance) / 2
+                continue
+            if abs(distance - reached) > 0.01:
+                tangent = (moved - parameters) / (distance - reached)
+            parameters, reached, root = moved, distance, np.sqrt(fall)
+            near, far = (distance, far) if root < goal else (near, distance)
+            rise = -slope.gradient[fixed][0] * std_error
+            step = (goal - root) * root / rise if rise > 0 else np.inf
+            if abs(step) < 1e-5:
+                return float(estimate + (distance + step) * std_error)
+            wanted = min(distance + step, 2 * distance)
+            distance = wanted if near < wanted < far else (near + min(far, 3 * near)) / 2
+        return np.nan
+
+    def _fall(self, start: Array, fixed: Array) -> tuple[float, Array, Slope]:
+        with listening(lambda message: None):
+            solution, slope = maximise(self.likelihood, start, fixed=fixed, tol=1e-13)
+        fall = max(2 * (self.top.log_lik - slope.log_lik), 0.0)
+        return fall if solution.status is Status.CONVERGED else np.nan, solution.parameters, slope
+
+    def _best_of(self, *starts: Array) -> Array:
+        return max(starts, key=lambda start: self.likelihood(start).log_lik)
+
+
+def _ordinary_likelihood(source: Source, covariance: Covariance, contrasts: Array) -> Slope:
+    return Slope(*source.sum_over(block_likelihood, contrasts), covariance)

@@ -1,0 +1,88 @@
+"""Covariances that hold if the model is wrong, or if rows come in clusters: V (Σ u uᵀ) V."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.data.designs import Array
+from linsep.data.sources import Block, Source
+from linsep.inference.influence import RowTerms
+from linsep.objective.covariance import Covariance, apply, narrow_chunks, narrow_slices
+from linsep.objective.weights import WeightSums
+
+ROBUST = ("hc0", "hc1", "hc3")
+
+
+def robust_covariance(
+    source: Source, contrasts: Array, covariance: Covariance, weights: WeightSums, kind: str
+) -> Covariance:
+    """HC0; HC1, which is n / (n - k) times that; or HC3, which approximates the jackknife."""
+    bread = _dense(covariance)
+    meat = source.sum_over(_meat, contrasts, bread, weights.are_counts, kind == "hc3")
+    if kind == "hc1":
+        if weights.n_obs <= len(meat):
+            raise InputError("cov='hc1' needs more rows than coefficients.")
+        meat *= weights.n_obs / (weights.n_obs - len(meat))
+    return _sandwich(bread, meat)
+
+
+def cluster_covariance(
+    batches: Iterable[tuple[Block, Array]], contrasts: Array, covariance: Covariance, scale: float
+) -> Covariance:
+    """Sum the scores within clusters first. Each block comes with its rows' cluster numbers.
+
+    The result is multiplied by `scale`, and by G / (G - 1) for G clusters.
+    """
+    bread = _dense(covariance)
+    rank = bread.factor.shape[2]
+    sums, n_clusters = np.zeros((0, rank)), 0
+    for block, clusters in batches:
+        n_clusters = max(n_clusters, int(clusters.max(initial=-1)) + 1)
+        if n_clusters > len(sums):
+            sums = np.vstack([sums, np.zeros((max(n_clusters - len(sums), len(sums)), rank))])
+        for rows in narrow_slices(block.n_rows, bread.factor[0].size):
+            chunk = block.take(rows)
+            residual = RowTerms.of(chunk, contrasts).weighted(chunk.weights).residual
+            np.add.at(sums, clusters[rows], _whitened_scores(chunk, residual, bread))
+    if n_clusters < 2:
+        raise InputError("Cluster-robust standard errors need at least two clusters.")
+    return _sandwich(bread, sums.T @ sums * (scale * n_clusters / (n_clusters - 1)))
+
+
+def _meat(block: Block, contrasts: Array, bread: Covariance, counts: bool, deleted: bool) -> Array:
+    meat = np.zeros((bread.factor.shape[2],) * 2)
+    for chunk in narrow_chunks(block, bread.factor[0].size):
+        # A count stands for so many rows, each with a score of its own.
+        terms = RowTerms.of(chunk, contrasts)
+        terms = terms.weighted(chunk.weights > 0 if counts else chunk.weights)
+        residual = terms.residual
+        if deleted:
+            residual = terms.deleted_residual(bread.of_scores(chunk.design))
+            if np.isnan(residual).any():
+                raise InputError(
+                    "cov='hc3' is not defined here, because one row alone determines a "
+                    "coefficient (its leverage is 1). Use cov='hc1'."
+                )
+        if counts:
+            residual = residual * np.sqrt(chunk.weights)[:, np.newaxis]
+        scores = _whitened_scores(chunk, residual, bread)
+        meat += scores.T @ scores
+    return meat
+
+
+def _whitened_scores(block: Block, residual: Array, bread: Covariance) -> Array:
+    """Return each row's Fᵀu, whose sums of squares are well conditioned whatever the columns."""
+    height, n_scores, rank = bread.factor.shape
+    spread = apply(block.design, bread.factor.reshape(height, -1))
+    return np.einsum("is,isq->iq", residual, spread.reshape(block.n_rows, n_scores, rank))
+
+
+def _dense(covariance: Covariance) -> Covariance:
+    return Covariance(covariance.root("A robust covariance"), np.zeros_like(covariance.diagonal))
+
+
+def _sandwich(bread: Covariance, meat: Array) -> Covariance:
+    sizes, vectors = np.linalg.eigh(meat)
+    root = vectors * np.sqrt(np.where(sizes > 1e-14 * sizes.max(initial=0), sizes, 0))
+    return Covariance(np.tensordot(bread.factor, root, 1), bread.diagonal)

@@ -1,0 +1,140 @@
+"""How well a logistic model fits as a whole, in the terms of R's `glm`."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from linsep.data.designs import Array
+from linsep.data.sources import Source, keep_columns
+from linsep.inference.distributions import chi_squared_p
+from linsep.objective.information import information
+from linsep.objective.weights import WeightSums
+from linsep.solvers.scoring import Slope, maximise
+
+
+@dataclass(frozen=True)
+class Groups:
+    """What the likelihood of grouped counts has beyond that of one row to a trial."""
+
+    count: int
+    log_binomial: float  # the summed logarithms of the binomial coefficients
+    saturated: float  # the trials' log-likelihood if each group had a probability of its own
+
+    @classmethod
+    def of(cls, successes: Array, failures: Array) -> "Groups":
+        counts = np.column_stack([successes, failures])
+        trials = counts.sum(axis=1)
+        log_binomial = _log_factorials(trials) - _log_factorials(counts)
+        return cls(int((trials > 0).sum()), log_binomial, _x_log_x(counts) - _x_log_x(trials))
+
+    def __add__(self, other: "Groups") -> "Groups":
+        return Groups(
+            self.count + other.count,
+            self.log_binomial + other.log_binomial,
+            self.saturated + other.saturated,
+        )
+
+
+@dataclass(frozen=True)
+class FitStatistics:
+    """Measures of a fit on its training rows. One that would mislead is None.
+
+    Attributes
+    ----------
+    n_obs : int
+        Rows, each counted as often as a whole-number weight says; or groups, for grouped counts.
+    df_residual : int
+    log_lik : float
+        For grouped counts it includes the binomial coefficients.
+    log_lik_bernoulli : float
+        The same without them.
+    deviance, null_deviance : float
+        The null model keeps the intercept and the offset.
+    pseudo_r2, nagelkerke_r2 : float
+        McFadden's and Nagelkerke's measures.
+    aic, bic, lr_statistic, lr_df, lr_p_value : float or None
+        The last three test the model against the null model. All need a maximised likelihood, so
+        they are None for Firth's method and for weights that are not counts.
+    penalised_log_lik : float or None
+        What Firth's method maximised.
+    """
+
+    n_obs: int
+    df_residual: int
+    log_lik: float
+    log_lik_bernoulli: float
+    deviance: float
+    null_deviance: float
+    pseudo_r2: float
+    nagelkerke_r2: float
+    aic: float | None = None
+    bic: float | None = None
+    lr_statistic: float | None = None
+    lr_df: int | None = None
+    lr_p_value: float | None = None
+    penalised_log_lik: float | None = None
+
+
+def fit_statistics(
+    log_lik: float,
+    null: float,
+    n_parameters: int,
+    n_null_parameters: int,
+    weights: WeightSums,
+    groups: Groups | None,
+    *,
+    penalty: float | None,
+) -> FitStatistics:
+    """Compare a log-likelihood with the null model's. `penalty` is Firth's, if it was used."""
+    groups = groups or Groups(weights.n_obs, 0.0, 0.0)
+    total = weights.by_class.sum()
+    statistics = FitStatistics(
+        n_obs=groups.count,
+        df_residual=groups.count - n_parameters,
+        log_lik=log_lik + groups.log_binomial,
+        log_lik_bernoulli=log_lik,
+        deviance=max(2 * (groups.saturated - log_lik), 0.0),
+        null_deviance=2 * (groups.saturated - null),
+        pseudo_r2=1 - log_lik / null,
+        nagelkerke_r2=math.expm1(2 * (null - log_lik) / total) / math.expm1(2 * null / total),
+    )
+    if penalty is not None:
+        return replace(statistics, penalised_log_lik=statistics.log_lik + penalty)
+    if not weights.are_counts:
+        return statistics
+    gain, df = max(2 * (log_lik - null), 0.0), n_parameters - n_null_parameters
+    return replace(
+        statistics,
+        aic=2 * n_parameters - 2 * statistics.log_lik,
+        bic=math.log(groups.count) * n_parameters - 2 * statistics.log_lik,
+        lr_statistic=gain,
+        lr_df=df,
+        lr_p_value=chi_squared_p(gain, df) if df else None,
+    )
+
+
+def null_log_lik(source: Source, totals: Array, fit_intercept: bool, has_offset: bool) -> float:
+    """Return the greatest log-likelihood without any column. `totals` are the classes' weights."""
+    if has_offset:
+        bare = source.map(keep_columns, np.arange(0), names=[])
+        likelihood = partial(_slope, bare, np.array([fit_intercept]))
+        return maximise(likelihood, np.zeros((1, len(totals) - 1)), tol=1e-12)[1].log_lik
+    if fit_intercept:
+        return _x_log_x(totals) - _x_log_x(totals.sum(keepdims=True))
+    return -float(totals.sum()) * math.log(len(totals))
+
+
+def _slope(source: Source, free: Array, contrasts: Array) -> Slope:
+    return Slope(*information(source, contrasts, free)[:3])
+
+
+def _x_log_x(values: Array) -> float:
+    positive = values[values > 0]
+    return float(positive @ np.log(positive))
+
+
+def _log_factorials(values: Array) -> float:
+    distinct, counts = np.unique(values, return_counts=True)
+    return float(counts @ np.array([math.lgamma(value + 1) for value in distinct]))

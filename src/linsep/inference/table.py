@@ -1,0 +1,84 @@
+"""The table of coefficients."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linsep.classifiers.rules import LinearRule
+from linsep.data.designs import Array
+from linsep.inference.distributions import normal_quantile, two_sided_p
+from linsep.inference.estimates import Estimates
+from linsep.objective.information import as_contrasts
+
+INTERCEPT = "(Intercept)"
+
+
+def coefficient_table(
+    rule: LinearRule,
+    estimates: Estimates | None,
+    names: Sequence[Any],
+    classes: Sequence[Any],
+    *,
+    level: float = 0.95,
+    has_intercept: bool = True,
+) -> pl.DataFrame:
+    """Return a row for each class and term, with nulls for all that is not known."""
+    quantile = normal_quantile(level)
+    if estimates is None:
+        estimate = rule.parameters
+        statistics = wald(estimate, np.full(estimate.shape, np.nan), quantile)
+    else:
+        estimate = np.where(estimates.finite, as_contrasts(rule.parameters), np.nan)
+        statistics = _statistics(estimate, estimates, level)
+        estimate = np.where(estimates.limits, np.copysign(np.inf, estimates.limits), estimate)
+
+    # Neither a calibrated model's scores nor one softmax score alone are log odds.
+    are_log_odds = type(rule) is LinearRule and estimate.shape[1] < len(classes)
+    with np.errstate(over="ignore"):
+        odds = np.exp([estimate, statistics["ci_low"], statistics["ci_high"]])
+    if not are_log_odds:
+        odds[:] = np.nan
+    ratios = dict(zip(("odds_ratio", "odds_ratio_low", "odds_ratio_high"), odds, strict=True))
+
+    first = 0 if has_intercept else 1
+    terms = pl.Series([INTERCEPT, *map(str, names)][first:], dtype=pl.String)
+    n_scores = estimate.shape[1]
+    codes = np.arange(len(classes))[-n_scores:]
+    numbers = {"estimate": estimate, **statistics, **ratios}
+    return pl.DataFrame(
+        {
+            "class": class_column(classes, codes.repeat(len(terms))),
+            "term": pl.concat([terms] * n_scores),
+            **{name: values[first:].T.ravel() for name, values in numbers.items()},
+        },
+        nan_to_null=True,
+    )
+
+
+def class_column(classes: Sequence[Any], codes: Array) -> pl.Series:
+    return pl.Series(np.asarray(classes).tolist()).gather(codes)
+
+
+def wald(estimate: Array, std_error: Array, quantile: float) -> dict[str, Array]:
+    z = estimate / np.where(std_error > 0, std_error, np.nan)
+    return {
+        "std_error": std_error,
+        "z": z,
+        "p_value": two_sided_p(z),
+        "ci_low": estimate - quantile * std_error,
+        "ci_high": estimate + quantile * std_error,
+    }
+
+
+def _statistics(estimate: Array, estimates: Estimates, level: float) -> dict[str, Array]:
+    variances = estimates.covariance.variances() if estimates.covariance else np.nan
+    std_error = np.where(estimates.finite, np.sqrt(variances), np.nan)
+    trusted = np.where(estimates.separated, np.nan, estimate)
+    statistics = wald(trusted, std_error, normal_quantile(level))
+    if profile := estimates.profile:
+        statistics |= {"ci_low": profile.low, "ci_high": profile.high}
+        if profile.z is not None:
+            statistics |= {"z": profile.z, "p_value": two_sided_p(profile.z)}
+    return statistics
