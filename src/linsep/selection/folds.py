@@ -1,14 +1,15 @@
 """Folds for cross-validation. A fold reweights rows, and never copies them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.data.designs import Array
-from linsep.data.sources import Block, Source
+from linsep.data.sources import Block, Source, class_totals
+from linsep.objective.scaling import column_scaling
 
 # A class of up to this many rows is dealt out exactly. Chance alone splits a larger one evenly,
 # so nothing is kept about its rows, however many they are.
@@ -54,9 +55,8 @@ class Fold:
         return trains, scores
 
 
-@dataclass(frozen=True)
-class Census:
-    """Each class's rows of some weight and their summed weight, and how many weights are broken."""
+class Headcount(NamedTuple):
+    """Each class's rows of some weight, their summed weight, and how many are not whole."""
 
     rows: Array
     totals: Array
@@ -64,12 +64,12 @@ class Census:
 
     @property
     def cases(self) -> Array:
-        """Whole-number weights count repeated rows."""
+        """Whole-number weights count repeated rows; with any others, a row is one case."""
         return self.rows if self.n_fractional else self.totals
 
 
-def take_census(source: Source) -> Census:
-    return Census(*source.sum_over(_block_census, source.n_classes))
+def count_cases(source: Source) -> Headcount:
+    return source.sum_over(_block_headcount, source.n_classes)
 
 
 def fold_numbers(label: Array, n_folds: int, seed: Any = 0, groups: Array | None = None) -> Array:
@@ -91,23 +91,31 @@ def fold_numbers(label: Array, n_folds: int, seed: Any = 0, groups: Array | None
 
 
 def stratified_folds(
-    source: Source, census: Census, n_folds: int, seed: int, scale: Array, groups: Array | None
+    source: Source,
+    count: Headcount,
+    n_folds: int,
+    seed: int,
+    standardize: Any,
+    groups: Array | None,
 ) -> tuple[list[Fold], list[Notice]]:
     """Return as many folds as the classes allow, up to `n_folds`; none if they allow no two.
 
-    Rows are dealt in an order that their values fix, measured in units of `scale`, so that the
-    folds do not depend on the order in which rows arrive.
+    Rows are dealt in an order that their values fix, so the folds do not depend on the order in
+    which rows arrive, nor on the units of columns that are standardised.
     """
-    possible = min(n_folds, int(np.sort(census.cases)[-2]))
+    possible = min(n_folds, int(np.sort(count.cases)[-2]))
     if groups is not None:
         possible = min(possible, len(np.unique(groups)))
-    notices = _adaptations(source, census, n_folds, possible)
+    notices = _adaptations(source, count, n_folds, possible)
     if possible < 2:
         return [], notices
 
     rng = np.random.default_rng(seed)
-    is_dealt = (census.rows <= _MOST_DEALT) | (groups is not None)
-    direction = rng.standard_normal(source.n_columns) / scale
+    is_dealt = (count.rows <= _MOST_DEALT) | (groups is not None)
+    direction = rng.standard_normal(source.n_columns)
+    if is_dealt.any() and np.any(standardize):
+        spread = column_scaling(source).spread
+        direction /= np.where(np.logical_and(standardize, spread > 0), spread, 1.0)
     pieces = source.sum_over(_describe_rows, is_dealt, direction)
     rows, label, weight, key = (np.concatenate(part) for part in zip(*pieces, strict=True))
     shares = np.zeros((len(rows), possible))
@@ -115,7 +123,7 @@ def stratified_folds(
         shares[np.arange(len(rows)), fold_numbers(label, possible, rng, groups[rows])] = 1
     else:
         order = np.lexsort([weight, key, label])
-        counts = np.ones(len(rows)) if census.n_fractional else weight
+        counts = np.ones(len(rows)) if count.n_fractional else weight
         shares[order] = _dealt_shares(label[order], counts[order].astype(np.int64), possible, rng)
 
     folds = []
@@ -139,8 +147,8 @@ def _dealt_shares(label: Array, counts: Array, n_folds: int, rng: np.random.Gene
     return held / counts[:, np.newaxis]
 
 
-def _adaptations(source: Source, census: Census, wanted: int, possible: int) -> list[Notice]:
-    rare = [source.classes[k] for k in np.flatnonzero(census.cases < wanted)]
+def _adaptations(source: Source, count: Headcount, wanted: int, possible: int) -> list[Notice]:
+    rare = np.asarray(source.classes)[count.cases < wanted].tolist()
     if possible == wanted and not rare:
         return []
     cause = f"There are fewer than {wanted} " + (f"rows of {listed(rare)}" if rare else "groups")
@@ -167,11 +175,11 @@ def _scrambled(positions: Array, seed: int) -> Array:
     return bits ^ (bits >> np.uint64(31))
 
 
-def _block_census(block: Block, n_classes: int) -> tuple[Array, Array, int]:
+def _block_headcount(block: Block, n_classes: int) -> Headcount:
     weight = block.weights
     rows = np.bincount(block.label[weight > 0], minlength=n_classes)
     is_count = (weight == np.floor(weight)) & (weight < 2**53)
-    return rows, np.bincount(block.label, weight, n_classes), int(np.count_nonzero(~is_count))
+    return Headcount(rows, class_totals(block, n_classes), int(np.count_nonzero(~is_count)))
 
 
 def _describe_rows(block: Block, is_dealt: Array, direction: Array) -> list[tuple[Array, ...]]:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
 from linsep.data.sources import MemorySource
 from linsep.objective.objective import Objective
@@ -32,11 +31,11 @@ def minimise_l1(
     objective: Objective, start: Array | None, *, tol: float, max_iter: int
 ) -> Solution:
     start = objective.neutral() if start is None else start
-    return L1Solver(objective, tol=tol, max_iter=max_iter).solve(objective.penalty, start)
+    return L1Solver(objective, tol=tol, max_iter=max_iter).solve(start)
 
 
 class L1Solver:
-    """Minimises one loss under one penalty after another. The objective's own is ignored.
+    """Minimises an objective, with its penalty divided by one value of C after another.
 
     Wide data in memory goes to coordinate descent. All other data goes to the working set's
     Hessian, as does wide data once its columns prove too correlated for coordinate descent.
@@ -52,39 +51,41 @@ class L1Solver:
         if source.n_columns >= _WIDE and not is_tall:
             self._use_columns()
 
-    def solve(self, penalty: Penalty, start: Array) -> Solution:
-        solution = next(self.path([penalty], start))
+    def solve(self, start: Array) -> Solution:
+        solution = next(self.path([1.0], start))
         n_used = np.count_nonzero(solution.parameters)
         is_cheap = (self.objective.source.n_rows + n_used) * n_used**2 <= _CHEAP_HESSIAN
         if self._by_columns and self.tol <= 1e-8 and is_cheap:
-            return self._continue_by_gram(penalty, solution)
+            return self._continue_by_gram(self.objective.penalty, solution)
         return solution
 
-    def path(self, penalties: Sequence[Penalty], start: Array) -> Iterator[Solution]:
-        """Yield each penalty's solution. Each starts from the one before."""
+    def path(self, Cs: Sequence[float], start: Array) -> Iterator[Solution]:
+        """Yield the solution for each C, starting each from the one before."""
         position = 0
-        while position < len(penalties):
-            for solution in self._stretch(penalties[position:], start):
-                yield _centred(solution, penalties[position])
+        while position < len(Cs):
+            for solution in self._stretch(Cs[position:], start):
+                yield _centred(solution, self.objective.penalty)
                 start, position = solution.parameters, position + 1
 
-    def _stretch(self, penalties: Sequence[Penalty], start: Array) -> Iterator[Solution]:
-        """Solve for the first penalties, for as long as the present method suits them."""
+    def _penalty(self, C: float) -> Penalty:
+        return Penalty(self.objective.penalty.l1 / C, self.objective.penalty.l2 / C)
+
+    def _stretch(self, Cs: Sequence[float], start: Array) -> Iterator[Solution]:
+        """Solve for the first values of C, for as long as the present method suits them."""
         if self._by_columns is None:
             try:
-                with serial_blas():
-                    solution = self._by_gram.solve(penalties[0], start, self.tol, self.max_iter)
-                yield solution
+                yield self._by_gram.solve(self._penalty(Cs[0]), start, self.tol, self.max_iter)
                 return
             except TooManyCoefficients:
                 if not self._use_columns():
                     raise
         assert self._by_columns
+        penalties = map(self._penalty, Cs)
         solutions = self._by_columns.path(penalties, start, self.tol, self.max_iter, self._patience)
-        for penalty, solution in zip(penalties, solutions, strict=True):
+        for C, solution in zip(Cs, solutions, strict=True):
             if solution.status is Status.STALLED:
                 self._by_columns = None
-                yield self._continue_by_gram(penalty, solution)
+                yield self._continue_by_gram(self._penalty(C), solution)
                 return
             yield solution
 
@@ -110,10 +111,7 @@ class L1Solver:
         if done >= self.max_iter:
             return begun
         try:
-            with serial_blas():
-                rest = self._by_gram.solve(
-                    penalty, begun.parameters, self.tol, self.max_iter - done
-                )
+            rest = self._by_gram.solve(penalty, begun.parameters, self.tol, self.max_iter - done)
         except TooManyCoefficients:
             return begun
         later = [step._replace(iteration=done + step.iteration) for step in rest.history]

@@ -54,7 +54,7 @@ class GramNewton:
         self._last: tuple[Array, Local] | None = None
 
     def solve(self, penalty: Penalty, start: Array, tol: float, max_iter: int) -> Solution:
-        if self._last and np.array_equal(start, self._last[0]):
+        if self._last and np.array_equal(start[1:], self._last[0][1:]):
             point = self._last[1]  # one tiny step from `start`, and already evaluated
         elif start[1:].any():
             point = self._evaluate(start)

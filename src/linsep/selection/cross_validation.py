@@ -1,0 +1,143 @@
+"""The held-out log loss of a penalised logistic regression, at any C."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.base.notices import listed
+from linsep.base.progress import listening, report_progress
+from linsep.base.threads import parallel_map
+from linsep.classifiers.logistic_problem import LogisticProblem
+from linsep.data.designs import Array, Dense
+from linsep.data.sources import Block, MemorySource, Source
+from linsep.objective.hessian import block_scores
+from linsep.objective.losses import cross_entropy
+from linsep.objective.scaling import column_scaling
+from linsep.selection.folds import Fold, count_cases
+from linsep.selection.path import PathFitter, PathPoint
+from linsep.selection.search import Search
+
+# Given the training rows, it returns a transform of blocks that applies what it learned from them.
+Relearn: TypeAlias = Callable[[Source], Callable[[Block], Block]]
+Result = TypeVar("Result")
+
+
+class CrossValidation:
+    """Keeps a path going for each fold. Use it inside `serial_blas()`.
+
+    A fold learns its scaling, and whatever `relearn` learns, from its own training rows.
+    `settings` go to `LogisticProblem`. Without `keep_fits`, only those worth starting from stay.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        folds: Sequence[Fold],
+        l1_ratio: float,
+        *,
+        tol: float,
+        max_iter: int | None = None,
+        relearn: Relearn | None = None,
+        keep_fits: bool = True,
+        **settings: Any,
+    ) -> None:
+        self.l1_ratio, self._keep_fits = l1_ratio, keep_fits
+        self.losses: dict[float, Array] = {}
+        self._n_threads = _threads_for_folds(source)
+
+        def prepare(fold: Fold) -> tuple[PathFitter, Source]:
+            rows = source.map(relearn(source.map(fold.training))) if relearn else source
+            training = rows.map(fold.training)
+            _refuse_absent_classes(training)
+            fitter = PathFitter(LogisticProblem(training, **settings), l1_ratio, tol, max_iter)
+            return fitter, rows.map(fold.held_out)
+
+        self.fitters, self._held_out = zip(*self._for_each(prepare, folds), strict=True)
+        count = count_cases(source)
+        self._case_weight = float(count.totals.sum() / count.cases.sum())
+        self._totals = np.array([rows.census.totals.sum() for rows in self._held_out])
+        if not self._totals.all():
+            raise InputError("A fold holds out no row of any weight. Use fewer folds.")
+        self.n_held_out = float(self._totals.sum() / self._case_weight)
+
+    def table(self) -> tuple[Array, Array]:
+        """Return the values of C measured so far, in increasing order, and the losses by fold."""
+        Cs = sorted(self.losses)
+        return np.array(Cs), np.column_stack([self.losses[C] for C in Cs])
+
+    def measure(self, C: float) -> Array:
+        """Return each fold's mean held-out log loss."""
+
+        def loss(k: int) -> float:
+            return self._held_out[k].sum_over(_summed_loss, self.fitters[k].fit(C))
+
+        self.losses[C] = self._for_each(loss, range(len(self.fitters))) / self._totals
+        report_progress(
+            f"choosing C: {C:.3g} has a held-out log loss of {self.losses[C].mean():.4f}"
+        )
+        if not self._keep_fits:
+            best = min(self.fitters[0].points, key=lambda known: self.losses[known].mean())
+            for fitter in self.fitters:
+                fitter.points = {known: fitter.points[known] for known in (best, C)}
+        return self.losses[C]
+
+    def search(self, one_se: bool) -> None:
+        """Measure as many values of C as it takes to find the best."""
+        first, last = self._range()
+        Search(self.measure, self.n_held_out, self.l1_ratio > 0).run(first, last, one_se)
+
+    def _range(self) -> tuple[float, float]:
+        """Return a C to start from, and one beyond which the penalty holds no column back."""
+        problem = self.fitters[0].problem
+        scaling = column_scaling(problem.source)
+        size = scaling.spread if problem.fit_intercept else np.hypot(scaling.spread, scaling.mean)
+        counts = (problem.factor > 0) & (size > 0)
+        if not counts.any():
+            return 1.0, 0.0
+        size, factor = (size / problem.scale)[counts], problem.factor[counts]
+        # A column's curvature outweighs its L2 penalty; its gradient's noise, its L1 penalty.
+        bend = scaling.total * size**2 / 4
+        last = factor * (
+            (1 - self.l1_ratio) / bend + self.l1_ratio / np.sqrt(bend * self._case_weight)
+        )
+        if self.l1_ratio:
+            return min(self._for_each(PathFitter.entry_c, self.fitters)), float(last.max())
+        # At this C the prior gives scores a variance of about 3.
+        first = 3 / (len(size) * np.median(size**2 / factor) * self._case_weight)
+        return float(first), float(last.max())
+
+    def _for_each(self, function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+        with listening(lambda _: None):  # a fold's iterations would drown the search's own reports
+            return parallel_map(function, items, self._n_threads)
+
+
+def _threads_for_folds(source: Source) -> int:
+    """Folds share out the threads, unless the data is so small or so tall that blocks do better."""
+    if not isinstance(source, MemorySource) or source.census.n_values < 300_000:
+        return 1
+    is_tall = source.census.n_values > max(10_000_000, 4 * source.n_columns**2)
+    return 1 if is_tall else source.n_threads
+
+
+def _refuse_absent_classes(training: Source) -> None:
+    if absent := np.asarray(training.classes)[training.census.totals == 0].tolist():
+        raise InputError(
+            f"A fold has no training row of the class {listed(absent)}. Use stratified folds, "
+            "or leave that class out."
+        )
+
+
+def _summed_loss(block: Block, point: PathPoint) -> float:
+    design, coef = block.design, point.coef
+    if isinstance(design, Dense) and 16 * coef.shape[1] < point.n_columns:
+        assert not isinstance(point.columns, slice)
+        design = design.take_columns(point.columns)
+    else:
+        coef = point.rule.coef
+    narrowed = Block(design, block.label, offset=block.offset)
+    rows = np.flatnonzero(block.weights)
+    scores = block_scores(narrowed, np.vstack([point.intercept, coef.T]))[rows]
+    loss = cross_entropy(max(len(coef), 2)).terms(scores, block.label[rows]).loss
+    return float(block.weights[rows] @ loss)

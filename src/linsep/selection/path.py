@@ -1,0 +1,117 @@
+"""One logistic regression at many strengths of penalty, each fit starting from a neighbour."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linsep.classifiers.logistic import MAX_ITER, solve
+from linsep.classifiers.logistic_problem import LogisticProblem
+from linsep.classifiers.rules import LinearRule
+from linsep.data.designs import Array
+from linsep.objective.penalty import Penalty
+from linsep.solvers.proximal import L1Solver, minimise_l1
+from linsep.solvers.solution import Solution, Status
+
+# No ridge coefficient is ever 0, so its path starts where this elastic net's would, as in glmnet.
+_LEAST_L1_RATIO = 1e-3
+
+
+@dataclass(frozen=True)
+class PathPoint:
+    """The fit at one C. Only the columns in use are stored, so long paths stay small."""
+
+    C: float
+    columns: Array | slice
+    coef: Array
+    intercept: Array
+    n_columns: int
+    n_iter: int
+    converged: bool
+
+    @property
+    def rule(self) -> LinearRule:
+        coef = np.zeros((len(self.intercept), self.n_columns))
+        coef[:, self.columns] = self.coef
+        return LinearRule(coef, self.intercept)
+
+
+class PathFitter:
+    """Fits a problem at any C. Call its methods inside `serial_blas()`."""
+
+    def __init__(
+        self, problem: LogisticProblem, l1_ratio: float, tol: float, max_iter: int | None = None
+    ) -> None:
+        self.problem, self.l1_ratio = problem, l1_ratio
+        self.tol, self.max_iter = tol, max_iter or MAX_ITER
+        self.points: dict[float, PathPoint] = {}
+        self._objective = problem.objective(1.0, l1_ratio)
+        self._lasso = None
+        if self._objective.penalty.l1.any():
+            self._lasso = L1Solver(self._objective, tol=tol, max_iter=self.max_iter)
+        self._entry: tuple[float, Solution] | None = None
+        self._latest: tuple[float, Array] | None = None
+
+    def entry_c(self) -> float:
+        """Return the largest C at which every penalised coefficient is 0."""
+        problem, objective = self.problem, self._objective
+        strength = problem.factor * problem.scale * max(self.l1_ratio, _LEAST_L1_RATIO)
+        is_penalised, nothing = strength > 0, np.zeros_like(strength)
+        unpenalised = replace(objective, penalty=Penalty(nothing, nothing))
+        empty = Solution(objective.neutral(), Status.CONVERGED)
+        pull = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
+        # Unpenalised columns, or an offset, leave something to fit before anything else enters.
+        if not is_penalised.all() or pull[0] > 1e-11 * problem.source.census.totals.sum():
+            barred = replace(objective, penalty=Penalty(1e100 * is_penalised, nothing))
+            empty = minimise_l1(barred, empty.parameters, tol=1e-12, max_iter=self.max_iter)
+            pull = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
+        largest = np.max(pull[1:][is_penalised] / strength[is_penalised], initial=0)
+        self._entry = (float(1 / largest) if largest > 1e-200 else 1.0, empty)
+        return self._entry[0]
+
+    def fit(self, C: float) -> PathPoint:
+        return next(self.fit_all([C]))
+
+    def fit_all(self, Cs: Sequence[float]) -> Iterator[PathPoint]:
+        """Fit each of some increasing values of C."""
+        if self._lasso is None:
+            for C in Cs:
+                start = self._start(C)
+                solution = solve(self.problem, C, 0.0, start, tol=self.tol, max_iter=self.max_iter)
+                yield self._keep(C, solution)
+            return
+        if self._entry:
+            entry, empty = self._entry
+            yield from (self._keep(C, empty) for C in Cs if entry >= C)
+            Cs = [C for C in Cs if entry < C]
+        if Cs:
+            start = self._start(Cs[0])
+            start = self._objective.neutral() if start is None else start
+            yield from map(self._keep, Cs, self._lasso.path(Cs, start))
+
+    def nearest(self, C: float) -> PathPoint:
+        """Return the fit whose C is closest, preferring the stronger penalty."""
+        return self.points[min(self.points, key=lambda known: abs(np.log(C / known) - 1e-6))]
+
+    def _start(self, C: float) -> Array | None:
+        if not self.points:
+            return None
+        point = self.nearest(C)
+        if self._latest and self._latest[0] == point.C:
+            return self._latest[1]  # bit for bit, so that the solver knows it again
+        return self.problem.parameters(point.rule)
+
+    def _keep(self, C: float, solution: Solution) -> PathPoint:
+        rule = self.problem.rule(solution.parameters)
+        columns = np.flatnonzero(rule.coef.any(axis=0)) if self._lasso else slice(None)
+        self._latest = (C, solution.parameters)
+        self.points[C] = PathPoint(
+            C,
+            columns,
+            rule.coef[:, columns],
+            rule.intercept,
+            rule.coef.shape[1],
+            len(solution.history),
+            solution.status is Status.CONVERGED,
+        )
+        return self.points[C]
