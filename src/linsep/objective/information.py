@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide
-from linsep.data.designs.side_by_side import _cross as cross_product
+from linsep.data.designs.side_by_side import cross_product
 from linsep.data.sources import Block, Source, add_up
 from linsep.objective.covariance import (
     MOST_ENTRIES,
