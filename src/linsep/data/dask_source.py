@@ -10,7 +10,7 @@ from linsep.base.notices import Column
 from linsep.base.threads import serial_blas
 from linsep.data.cluster import gather_sum, run_each
 from linsep.data.file_source import Steps, StoredSource
-from linsep.data.sources import Block, Source, Total, add_up, block_count
+from linsep.data.sources import Block, Census, Source, Total, add_up, block_census, block_count
 from linsep.data.spool import pickled_size
 
 # Dask decides by size what to spill, and what is cheap to move between workers.
@@ -22,11 +22,10 @@ class DaskSource(StoredSource):
 
     def __init__(self, client: Any, futures: list, classes: Any, names: Sequence[Column]) -> None:
         self.client = client
-        measures = gather_sum(client, client.map(_measure, futures, pure=False))
-        sizes = [n_rows for n_rows, _ in measures]
+        measures = run_each(client, _measure, futures, shared=len(classes))
+        sizes, n_bytes, self.census = gather_sum(client, measures)
         filled = [i for i, n_rows in enumerate(sizes) if n_rows] or [0]
         self.futures = [futures[i] for i in filled]
-        n_bytes = sum(size for _, size in measures)
         super().__init__([sizes[i] for i in filled], n_bytes, classes, names, budget=0)
 
     def sum_over(self, function: Callable[..., Total], *arguments: Any) -> Total:
@@ -52,8 +51,8 @@ class DaskSource(StoredSource):
         )
 
 
-def _measure(block: Block) -> list[tuple[int, int]]:
-    return [(block.n_rows, pickled_size(block))]
+def _measure(block: Block, n_classes: int) -> tuple[list[int], int, Census]:
+    return [block.n_rows], pickled_size(block), block_census(block, n_classes)
 
 
 def _sum_over_block(block: Block, start: int, job: tuple[Steps, Callable, tuple]) -> Any:

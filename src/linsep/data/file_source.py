@@ -10,7 +10,15 @@ from typing import Any, Self
 from linsep.base.errors import InputError
 from linsep.base.notices import Column
 from linsep.base.threads import parallel_results
-from linsep.data.sources import Block, MemorySource, Source, Total, add_up, join_blocks
+from linsep.data.sources import (
+    Block,
+    MemorySource,
+    Source,
+    Total,
+    add_up,
+    block_census,
+    join_blocks,
+)
 from linsep.data.spool import DiskFull, Spool
 
 # The share of the budget that one source may hold: a fit also has samples and copies of it.
@@ -54,6 +62,7 @@ class StoredSource(Source):
         names: Sequence[Column] | None = None,
     ) -> Self:
         mapped = copy(self)
+        vars(mapped).pop("census", None)
         mapped.steps = self.steps.then(transform, arguments)
         if names is not None:
             mapped.names, mapped.n_columns = names, len(names)
@@ -104,9 +113,10 @@ def keep_blocks(
     If the disk is full too, `reread` yields loaders of the same blocks on every pass.
     """
     spool: Spool[Block] | None = Spool(budget // HELD_SHARE, subject)
-    sizes = []
+    sizes, censuses = [], []
     for block in blocks:
         sizes.append(block.n_rows)
+        censuses.append(block_census(block, len(classes)))
         try:
             if spool is not None:
                 spool.append(block)
@@ -120,6 +130,7 @@ def keep_blocks(
 
     source = FileSource(sizes, budget if spool is None else spool.n_bytes, classes, names, budget)
     source.n_threads = n_threads
+    source.census = add_up(censuses)
     source.fetchers = reread if spool is None else partial(_loaders, spool)  # type: ignore[assignment]
     return source
 

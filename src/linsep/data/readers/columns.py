@@ -74,6 +74,8 @@ class ColumnParser:
     def merge(self, other: "ColumnParser", file: str) -> None:
         """Add what a copy of this parser has found in another file."""
         for name, found in other.types.items():
+            if name in other._declared:
+                self._declare(name, other._declared[name][0], file)
             if self.types.setdefault(name, found) != found:
                 raise LateText(name, file)
         for name, (count, first) in other._strays.items():
@@ -82,16 +84,18 @@ class ColumnParser:
         self._remarks = other._remarks | self._remarks
 
     def check_declared_types(self, frame: pl.DataFrame, file: str) -> None:
-        """Refuse a file that declares text where an earlier one declares numbers, and the like."""
         for column in frame:
-            if column.count():
-                found = _type_of(column.dtype).rstrip(":")
-                expected, earlier = self._declared.setdefault(column.name, (found, file))
-                if found != expected and file != earlier:
-                    raise InputError(
-                        f"{file}: column {column.name!r} is of type {found}, but in {earlier} "
-                        f"it is of type {expected}. Give it one type in all files."
-                    )
+            if column.null_count() < len(column):
+                self._declare(column.name, _type_of(column.dtype).rstrip(":"), file)
+
+    def _declare(self, name: str, found: str, file: str) -> None:
+        """Refuse a file that declares text where an earlier one declares numbers, and the like."""
+        expected, earlier = self._declared.setdefault(name, (found, file))
+        if found != expected and file != earlier:
+            raise InputError(
+                f"{file}: column {name!r} is of type {found}, but in {earlier} it is of type "
+                f"{expected}. Give it one type in all files."
+            )
 
     def parse(self, frame: pl.DataFrame, part: Part, locate: Locate) -> pl.DataFrame:
         if part.has_cells and not self.options.decimal:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 
 import polars as pl
 
@@ -48,7 +49,7 @@ class Part(ABC):
 
     def pieces(self, n_bytes: int) -> list["Part"]:
         """Split into parts of about this size that can be read apart, if the format allows."""
-        return [self]
+        return [copy(self)]
 
     def starting_at(self, row: int) -> "Part":
         self.first_row = row

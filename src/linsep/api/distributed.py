@@ -1,0 +1,109 @@
+"""Training rows that Dask workers read and keep."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import dask
+import polars as pl
+
+from linsep.base.progress import report_progress
+from linsep.data.cluster import gather_sum, run_each
+from linsep.data.dask_source import DaskSource
+from linsep.data.readers import Table
+from linsep.data.readers.columns import LateText
+from linsep.data.readers.frames import Partition
+from linsep.data.readers.table import Findings
+from linsep.data.sources import Source
+from linsep.features.errors import located
+from linsep.features.recipe import Recipe
+
+# A task costs about a millisecond on every pass, so pieces are large.
+_SMALLEST_PIECE = 1 << 20
+_LARGEST_PIECE = 1 << 28
+_HEAD_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class _Piece:
+    table: Table
+    frame: pl.DataFrame
+
+    def __sizeof__(self) -> int:
+        """Dask decides by size what to spill, and what is cheap to move between workers."""
+        return int(self.frame.estimated_size())
+
+
+class WorkerRows:
+    """Each file, stretch of a Parquet file or Dask partition is one worker's task."""
+
+    def __init__(self, table: Table, columns: Sequence[str], client: Any, budget: int) -> None:
+        self.table = table
+        self.columns = columns
+        self.client = client
+        self.budget = budget
+        self._pieces: list = []
+
+    def scan(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Add up `function(frame, *arguments)` over all pieces."""
+        return gather_sum(self.client, self._run(function, arguments))
+
+    def source(self, recipe: Recipe) -> Source:
+        blocks = self._run(recipe.block, ())
+        source = DaskSource(self.client, blocks, recipe.target.classes, recipe.names)
+        self._pieces = []
+        return source
+
+    def _run(self, function: Callable[..., Any], arguments: tuple) -> list:
+        while not self._pieces:
+            try:
+                self._pieces = self._read()
+            except LateText as late:
+                self.table.read_as_text(late.column)
+        return run_each(self.client, _call_on_piece, self._pieces, shared=(function, arguments))
+
+    def _read(self) -> list:
+        report_progress(f"Reading {self.table.name} on the workers")
+        if self.table.parts[0].has_cells:
+            # The first rows settle the columns' types, so that all workers read alike.
+            next(self.table.batches(self.columns, _HEAD_BYTES))
+        share = self.table.memory_needed() // sum(self.client.nthreads().values()) + 1
+        tables = self.table.pieces(min(max(share, _SMALLEST_PIECE), _LARGEST_PIECE))
+        pieces = self.client.compute([_reading(table, self.columns) for table in tables])
+        findings = self.client.map(_findings, pieces, pure=False)
+        self.table.learn_from(gather_sum(self.client, findings))
+        return pieces
+
+
+def _reading(table: Table, columns: Sequence[str]) -> Any:
+    """A Dask partition becomes the task's input, so that Dask computes it where it likes."""
+    (part,) = table.parts
+    if not isinstance(part, Partition):
+        return dask.delayed(_read_piece)(table, columns)
+    # The table itself must not carry the partition's graph.
+    partition, part.partition = part.partition, None
+    return dask.delayed(_read_partition)(table, columns, partition)
+
+
+def _read_piece(table: Table, columns: Sequence[str]) -> _Piece:
+    return _Piece(table, table.frame(columns))
+
+
+def _read_partition(table: Table, columns: Sequence[str], rows: Any) -> _Piece:
+    table = copy.deepcopy(table)
+    part = cast(Partition, table.parts[0])
+    part.partition = rows
+    piece = _read_piece(table, columns)
+    part.partition = None
+    return piece
+
+
+def _findings(piece: _Piece) -> list[Findings]:
+    return [piece.table.findings]
+
+
+def _call_on_piece(piece: _Piece, job: tuple[Callable[..., Any], tuple]) -> Any:
+    function, arguments = job
+    with located(piece.table.where):
+        return function(piece.frame, *arguments)

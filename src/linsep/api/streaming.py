@@ -1,0 +1,131 @@
+"""Training rows that do not fit in memory, or that Dask workers read.
+
+A fit asks two things of its rows: `scan`, which adds up a function of each batch, and `source`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from linsep.api.settings import Settings
+from linsep.base.progress import report_progress
+from linsep.base.threads import parallel_results, thread_count
+from linsep.data.budget import batch_bytes, memory_budget
+from linsep.data.cluster import connected, current_client
+from linsep.data.file_source import HELD_SHARE, keep_blocks
+from linsep.data.readers import Table
+from linsep.data.readers.columns import LateText
+from linsep.data.readers.frames import Partition
+from linsep.data.sources import Block, Source, add_up
+from linsep.data.spool import Spool
+from linsep.features.errors import located
+from linsep.features.recipe import Recipe
+
+if TYPE_CHECKING:
+    from linsep.api.distributed import WorkerRows
+
+_PROBE_ROWS = 64
+
+
+@contextmanager
+def open_rows(
+    table: Table, columns: Sequence[str], settings: Settings
+) -> Iterator["StreamedRows | WorkerRows | None"]:
+    """Yield the table's rows for a fit, or None if they are best loaded whole."""
+    budget = memory_budget(settings.memory)
+    scheduler = settings.scheduler
+    if scheduler is None and isinstance(table.parts[0], Partition):
+        scheduler = current_client()
+    if scheduler is not None:
+        from linsep.api.distributed import WorkerRows
+
+        with connected(scheduler, settings.n_jobs) as client:
+            yield WorkerRows(table, columns, client, budget)
+    elif table.memory_needed() > budget // HELD_SHARE:
+        yield StreamedRows(table, columns, budget, thread_count(settings.n_jobs))
+    else:
+        yield None
+
+
+class StreamedRows:
+    """Rows that pass through this process in batches."""
+
+    def __init__(self, table: Table, columns: Sequence[str], budget: int, n_threads: int) -> None:
+        self.table = table
+        self.columns = columns
+        self.budget = budget
+        self.n_threads = n_threads
+        self.batch_bytes = batch_bytes(budget, n_threads)
+        self._is_slow = any(part.is_slow for part in table.parts)
+        self._parsed: Spool[pl.DataFrame] | None = None
+
+    def scan(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Add up `function(frame, *arguments)` over all batches."""
+        while True:
+            try:
+                return add_up(self._results(self._calls(function, arguments, self._frames())))
+            except LateText as late:
+                self.table.read_as_text(late.column)
+
+    def source(self, recipe: Recipe) -> Source:
+        """Build the design once, and keep it in memory if it fits, or else on disk."""
+        builders = partial(self._builders, recipe)
+        source = keep_blocks(
+            self._results(builders()),
+            recipe.target.classes,
+            recipe.names,
+            self.budget,
+            self.n_threads,
+            subject=f"Fitting {self.table.name}",
+            reread=None if self._is_slow else builders,
+        )
+        self._parsed = None
+        return source
+
+    def _results(self, calls: Iterator[Callable[[], Any]]) -> Iterator[Any]:
+        return parallel_results(lambda call: call(), calls, self.n_threads)
+
+    def _calls(
+        self, function: Callable[..., Any], arguments: tuple, frames: Iterator[pl.DataFrame]
+    ) -> Iterator[Callable[[], Any]]:
+        start = 0
+        for frame in frames:
+            report_progress(f"Reading {self.table.where(start)}")
+            yield partial(_located, self.table, start, function, frame, *arguments)
+            start += frame.height
+
+    def _builders(self, recipe: Recipe) -> Iterator[Callable[[], Block]]:
+        return self._calls(recipe.block, (), self._sized_for(recipe))
+
+    def _sized_for(self, recipe: Recipe) -> Iterator[pl.DataFrame]:
+        """Cut batches further if splines, interactions or n-grams make the design the larger."""
+        start, n_rows = 0, 0
+        for frame in self._frames():
+            if not n_rows:
+                probe = _located(self.table, start, recipe.block, frame.head(_PROBE_ROWS))
+                row_bytes = 8 * probe.design.n_values // min(max(frame.height, 1), _PROBE_ROWS)
+                n_rows = 2 * self.batch_bytes // row_bytes + 1 if row_bytes else 0
+            start += frame.height
+            yield from frame.iter_slices(n_rows) if 0 < n_rows < frame.height else [frame]
+
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        """Yield the batches. A slow format is parsed only on the first pass."""
+        if self._parsed is not None:
+            yield from self._parsed
+            return
+        parsed: Spool[pl.DataFrame] = Spool(0, f"Reading {self.table.name}")
+        for frame in self.table.batches(self.columns, self.batch_bytes):
+            if self._is_slow:
+                parsed.append(frame)
+            yield frame
+        if self._is_slow:
+            self._parsed = parsed
+
+
+def _located(table: Table, start: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function of the batch that begins at row `start`. Its errors name file and row."""
+    with located(table.where, start):
+        return function(*arguments)
