@@ -257,7 +257,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
             self.idf_ = replace(weights, scheme="idf").learn(presence, n_rows).scale
 
     def _features(self, matrix: Any, documents: list[Any]) -> csr_matrix:
-        parts = [] if matrix is None else [csr_matrix(self._weights.apply(matrix))]
+        parts = [] if matrix is None else [csr_matrix(self._weights.apply(matrix, overwrite=True))]
         if self.designed_:
             parts.append(
                 csr_matrix(designed_values(self.designed_, _texts(documents), self.n_jobs))

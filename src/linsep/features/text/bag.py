@@ -10,17 +10,30 @@ from linsep.base.threads import parallel_map, thread_count
 from linsep.data.designs import Array
 from linsep.data.designs.sparse import wrap
 from linsep.features.text.loops import is_compiled, loop
-from linsep.features.text.ngrams import NGrams
+from linsep.features.text.ngrams import Counts, NGrams
 from linsep.features.text.tally import Tally
 from linsep.features.text.vocabulary import Vocabulary
 
 MOST_COLUMNS = 2**30
+
+_UNCHANGED = np.empty(0, np.int32)
 
 
 class _Rows(NamedTuple):
     columns: Array
     counts: Array
     row_ends: Array
+
+    @staticmethod
+    def of(found: Counts, columns: Array) -> "_Rows":
+        """All chunks are held at once, so their counts take a byte each if they can."""
+        kind = np.uint8 if found.counts.max(initial=0) < 256 else np.uint32
+        return _Rows(columns, found.counts.astype(kind), found.row_ends)
+
+    def known(self, column_of: Array = _UNCHANGED) -> "_Rows":
+        """Renumber the columns in place, and drop the entries of column -1."""
+        size = _drop_unknown(*self, column_of)
+        return _Rows(self.columns[:size], self.counts[:size], self.row_ends)
 
 
 @dataclass(frozen=True)
@@ -97,9 +110,9 @@ class Bag:
     def _rows(self, documents: Sequence[str], first_row: int) -> _Rows:
         if self.vocabulary is None:
             found = self.ngrams.count(documents, first_row, self.n_buckets)
-            return _Rows(found.keys.astype(np.int32), found.counts.copy(), found.row_ends)
+            return _Rows.of(found, found.keys.astype(np.int32))
         found = self.ngrams.count(documents, first_row)
-        return _known(_Rows(self.vocabulary.find(found.keys), found.counts.copy(), found.row_ends))
+        return _Rows.of(found, self.vocabulary.find(found.keys)).known()
 
     def _assemble(self, chunks: list[_Rows], n_jobs: int | None) -> Any:
         edges = np.cumsum([0, *(len(chunk.columns) for chunk in chunks)])
@@ -111,7 +124,8 @@ class Bag:
             columns[here] = chunk.columns
             values[here] = 1 if self.frequency == "binary" else chunk.counts
             if self.frequency == "log":
-                values[here] = 1 + np.log(values[here])
+                np.log(values[here], out=values[here])
+                values[here] += 1
 
         parallel_map(place, range(len(chunks)), thread_count(n_jobs))
         ends = [chunk.row_ends + edge for chunk, edge in zip(chunks, edges, strict=False)]
@@ -137,12 +151,9 @@ def learn_bag(
     column_of = np.full(tally.size, -1, np.int32)
     column_of[numbers[order]] = np.arange(len(order))
     del tally
-
-    def renumbered(chunk: _Rows) -> _Rows:
-        return _known(chunk._replace(columns=column_of.take(chunk.columns, out=chunk.columns)))
-
     bag = Bag(ngrams, frequency, vocabulary.take(order))
-    chunks = parallel_map(renumbered, chunks, thread_count(n_jobs) if is_compiled() else 1)
+    n_threads = thread_count(n_jobs) if is_compiled() else 1
+    chunks = parallel_map(lambda chunk: chunk.known(column_of), chunks, n_threads)
     return bag, bag._assemble(chunks, n_jobs)
 
 
@@ -154,21 +165,16 @@ def tally_documents(
     tally, chunks = Tally(min_df), []
     for found in ngrams.map_chunks(ngrams.count, documents, n_jobs):
         numbers = tally.add(found, repeats[found.first_row :])
-        chunks.append(_Rows(numbers, found.counts.copy(), found.row_ends))
+        chunks.append(_Rows.of(found, numbers))
     return tally, chunks
 
 
-def _known(rows: _Rows) -> _Rows:
-    size = _drop_unknown(*rows)
-    return _Rows(rows.columns[:size], rows.counts[:size], rows.row_ends)
-
-
 @loop
-def _drop_unknown(columns: Array, counts: Array, row_ends: Array) -> int:
+def _drop_unknown(columns: Array, counts: Array, row_ends: Array, column_of: Array) -> int:
     start = size = 0
     for row in range(len(row_ends)):
         for i in range(start, row_ends[row]):
-            column = columns[i]
+            column = column_of[columns[i]] if len(column_of) else columns[i]
             columns[size], counts[size] = column, counts[i]
             size += int(column >= 0)
         start = int(row_ends[row])

@@ -86,9 +86,9 @@ class TextColumn:
         return self.join(matrices, documents, n_jobs)
 
     def join(self, matrices: Sequence[Any], documents: Documents, n_jobs: int | None) -> Design:
-        """Return the design, given each family's term frequencies."""
+        """Return the design, given each family's term frequencies, which it overwrites."""
         pairs = zip(self.families, matrices, strict=True)
-        parts: list[Design] = [Sparse(family.weights.apply(matrix)) for family, matrix in pairs]
+        parts: list[Design] = [Sparse(f.weights.apply(matrix, overwrite=True)) for f, matrix in pairs]
         if self.designed:
             values = Dense(designed_values(self.designed, documents.texts, n_jobs))
             parts.append(as_design(values.to_sparse()) if self.counts else values)

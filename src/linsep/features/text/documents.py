@@ -36,13 +36,14 @@ def is_text(series: pl.Series) -> bool:
     distinct = cells.unique()
     if len(distinct) <= min(len(cells) / 2, 50):
         return False
-    words = distinct.str.to_lowercase().str.extract_all(_WORD)
-    n_words = words.list.len().sum()
-    if n_words >= 4 * len(distinct):
+    words = distinct.str.extract_all(_WORD).explode().drop_nulls()
+    words_each = len(words) / len(distinct)
+    if words_each < 6 and words.str.contains(r"^\W?\p{Lu}").sum() > 0.9 * len(words):
+        return False  # names and addresses
+    if words_each >= 4:
         return len(distinct) > len(cells) / 10
     # Short phrases, such as queries and titles, are text if they are made of common words.
-    n_different = words.explode().n_unique()
-    is_phrases = n_words >= 1.8 * len(distinct) and n_different <= 0.7 * n_words
+    is_phrases = words_each >= 1.8 and words.n_unique() <= 0.7 * len(words)
     return is_phrases and len(distinct) > len(cells) / 2
 
 

@@ -29,7 +29,7 @@ class Tally:
     def add(self, chunk: Counts, repeats: Array) -> Array:
         """Count each document `repeats` times, and return the number of each entry's n-gram."""
         self._make_room(self.size + len(chunk.keys))
-        numbers, named = np.empty((2, len(chunk.keys)), np.int32)
+        numbers, named = np.empty(len(chunk.keys), np.int32), np.empty(len(chunk.keys), np.int32)
         self.size, n_named = _add(
             self._table,
             _shift(self._table),
@@ -45,7 +45,7 @@ class Tally:
         self._numbers.append(numbers[named])
         self._keys.append(chunk.keys[named])
         self._names.append(chunk.tokens.spell(chunk.firsts[named], chunk.lengths[named]))
-        return numbers.copy()
+        return numbers
 
     def named(self) -> tuple[Vocabulary, Array]:
         """Return the n-grams that reached `min_df`, and their numbers."""

@@ -42,16 +42,14 @@ class Weights:
         # What training never saw must not count towards a row's length: it would not later.
         return replace(self, scale=scale * (frequency > 0) if self.scheme != "none" else scale)
 
-    def apply(self, matrix: Any, start: int = 0) -> Any:
+    def apply(self, matrix: Any, start: int = 0, overwrite: bool = False) -> Any:
         """Return a CSR array with the columns from `start` on weighted, as far as `scale` goes."""
         if self.scale is None or (self.scheme, self.norm) == ("none", "none"):
             return matrix
-        values = np.empty(len(matrix.data))
+        values = matrix.data if overwrite else np.empty(len(matrix.data))
         expect_steps(len(values) // 2)
-        scale = np.require(self.scale, np.float64, "CW")
-        _reweigh(
-            matrix.data, matrix.indices, matrix.indptr, start, scale, _POWERS[self.norm], values
-        )
+        scale, power = np.require(self.scale, np.float64, "CW"), _POWERS[self.norm]
+        _reweigh(matrix.data, matrix.indices, matrix.indptr, start, scale, power, values)
         return wrap("csr", values, matrix.indices, matrix.indptr, matrix.shape)
 
 
