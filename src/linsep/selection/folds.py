@@ -37,12 +37,13 @@ class Fold:
         return cls(np.arange(n_rows), trains, scores)
 
     def training(self, block: Block) -> Block:
-        return replace(block, weight=block.weights * self._shares(block)[0])
+        return replace(block, weight=block.weights * self.shares(block)[0])
 
     def held_out(self, block: Block) -> Block:
-        return replace(block, weight=block.weights * self._shares(block)[1])
+        return replace(block, weight=block.weights * self.shares(block)[1])
 
-    def _shares(self, block: Block) -> tuple[Array, Array]:
+    def shares(self, block: Block) -> tuple[Array, Array]:
+        """Return the training and the held-out share of each of a block's rows."""
         start, stop = block.start, block.start + block.n_rows
         here = slice(*np.searchsorted(self.rows, [start, stop]))
         if here.stop - here.start == block.n_rows:
@@ -124,7 +125,7 @@ def stratified_folds(
     else:
         order = np.lexsort([weight, key, label])
         counts = np.ones(len(rows)) if count.n_fractional else weight
-        shares[order] = _dealt_shares(label[order], counts[order].astype(np.int64), possible, rng)
+        shares[order] = dealt_shares(label[order], counts[order].astype(np.int64), possible, rng)
 
     folds = []
     for number, share in enumerate(shares.T):
@@ -136,7 +137,7 @@ def stratified_folds(
     return folds, notices
 
 
-def _dealt_shares(label: Array, counts: Array, n_folds: int, rng: np.random.Generator) -> Array:
+def dealt_shares(label: Array, counts: Array, n_folds: int, rng: np.random.Generator) -> Array:
     """Split rows that stand for `counts` cases each, just as those cases would be split."""
     if counts.sum(dtype=float) > 10 * len(counts) + 1e6:  # too many to list one by one
         held = rng.multinomial(counts, np.full(n_folds, 1 / n_folds))

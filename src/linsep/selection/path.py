@@ -1,10 +1,14 @@
 """One logistic regression at many strengths of penalty, each fit starting from a neighbour."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice
 from linsep.classifiers.logistic import MAX_ITER, solve
 from linsep.classifiers.logistic_problem import LogisticProblem
 from linsep.classifiers.rules import LinearRule
@@ -45,6 +49,8 @@ class PathFitter:
         self.problem, self.l1_ratio = problem, l1_ratio
         self.tol, self.max_iter = tol, max_iter or MAX_ITER
         self.points: dict[float, PathPoint] = {}
+        if not problem.factor.any():
+            raise InputError("Every penalty_factor is 0, so C has nothing to act on.")
         self._objective = problem.objective(1.0, l1_ratio)
         self._lasso = None
         if self._objective.penalty.l1.any():
@@ -115,3 +121,24 @@ class PathFitter:
             solution.status is Status.CONVERGED,
         )
         return self.points[C]
+
+
+def checked_cs(Cs: Any, grid: Callable[[int], Array]) -> Array:
+    """Return a user's values of C. A whole number asks for `grid` of that many."""
+    if isinstance(Cs, Integral) and int(Cs) >= 1:
+        return grid(int(Cs))
+    values = np.asarray(Cs)
+    is_list = values.ndim == 1 and values.size > 0 and values.dtype.kind in "fiu"
+    if not (is_list and np.all((values > 0) & (values < np.inf))):
+        raise InputError(f"Cs must be a count, or a list of finite numbers above 0, not {Cs!r}.")
+    return values.astype(float)
+
+
+def unconverged_notices(points: Sequence[PathPoint], tol: float) -> list[Notice]:
+    if not (short := [point.C for point in points if not point.converged]):
+        return []
+    message = (
+        f"{len(short)} of {len(points)} fits, from C={min(short):.3g} up, stopped short of "
+        f"tol={tol:g}. Raise max_iter, or leave out the largest values of C."
+    )
+    return [Notice("convergence", (), message)]

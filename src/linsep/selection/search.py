@@ -95,6 +95,22 @@ class Search:
                 self._visit(vertex)
 
 
+def widen(scores: dict[float, float], score: Callable[[float], float], least_gain: float) -> None:
+    """Add values of C beyond a grid's edge, for as long as the highest score lies there.
+
+    Small gains are pursued only while they grow, as they do on leaving a plateau.
+    """
+    for _ in range(_MOST_STEPS if len(scores) > 1 else 0):
+        Cs = sorted(scores, reverse=scores[min(scores)] < scores[max(scores)])
+        edge, inner = Cs[:2]
+        gains = -np.diff([scores[C] for C in Cs[:3]])
+        is_worthwhile = gains[0] > min(least_gain, max(gains[-1], 1e-12))
+        if scores[edge] < max(scores.values()) or not is_worthwhile:
+            return
+        beyond = edge * float(np.clip(edge / inner, 0.1, 10))
+        scores[beyond] = score(beyond)
+
+
 def indifference(total_loss: float) -> float:
     """Return a difference in log likelihood that is too small to matter, or to measure."""
     return max(0.01, 1e-5 * total_loss)

@@ -60,8 +60,7 @@ def choose_c(
             source,
             folds if one_se or groups is not None else folds[: _folds_needed(count)],
             l1_ratio,
-            # Wide fits are slow to finish, and their losses differ by far more than this.
-            tol=1e-3 if source.n_columns > 2000 else 1e-6,
+            tol=search_tol(source),
             relearn=relearn,
             keep_fits=False,
             penalty_factor=penalty_factor,
@@ -76,6 +75,11 @@ def choose_c(
     best = strongest_good_enough(losses, one_se, slack)
     start = validation.fitters[0].nearest(Cs[best]).rule
     return Choice(float(Cs[best]), float(losses[:, best].mean()), Cs, losses, tuple(notices), start)
+
+
+def search_tol(source: Source) -> float:
+    """Wide fits are slow to finish, and their held-out losses lie far apart."""
+    return 1e-3 if source.n_columns > 2000 else 1e-6
 
 
 def _folds_needed(count: Headcount) -> int:

@@ -59,7 +59,7 @@ class ColumnNewton:
         for block in blocks:
             if block.offset is not None:
                 self._offset[:, _rows(block)] = block.offset.T
-        self._held = HeldColumns(source)
+        self._held = HeldColumns(source, n_threads)
         self._known: tuple[Array, Array] | None = None  # the latest parameters and their gradient
 
     def path(

@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.compiled import kernel
+from linsep.base.threads import parallel_map
+from linsep.data.designs import Array, Sparse
+from linsep.data.row_kernels import SparseRows
 from linsep.data.sources import Block, Source, even_slices
 
 
 class HeldColumns:
     """Columns laid end to end in `values`, with their `rows` if they are sparse."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, n_threads: int) -> None:
         is_sparse = 2 * source.census.n_values < source.n_rows * source.n_columns
-        self.source = source
+        self.source, self.n_threads = source, n_threads
         self.values = np.empty(0)
         self.rows: Any = np.empty(0, np.uint32) if is_sparse else None
         self._spans = np.zeros((source.n_columns, 2), np.uint64)
@@ -34,13 +37,24 @@ class HeldColumns:
             place = self._make_room(int(lengths.sum()), columns)
             self.source.sum_over(_copy_dense, new, self.values[place].reshape(len(new), -1))
         else:
-            from scipy.sparse import vstack
-
-            matrix = vstack(self.source.sum_over(_take_sparse, new), format="csr").tocsc()
-            lengths = np.diff(matrix.indptr)
-            place = self._make_room(matrix.nnz, columns)
-            self.values[place], self.rows[place] = matrix.data, matrix.indices
+            lengths = self._copy_sparse(new, columns)
         self._append(new, lengths)
+
+    def _copy_sparse(self, new: Array, wanted: Array) -> Array:
+        """Count each block's entries in each new column, then let each block write its own."""
+        slots = np.full(self.source.n_columns, -1, np.int32)
+        slots[new] = np.arange(len(new))
+        found = self.source.sum_over(_find_entries, new, slots)
+        counts = np.array([count for *_, count in found])
+        lengths = counts.sum(axis=0)
+        first = self._make_room(int(lengths.sum()), wanted).start + np.cumsum(lengths) - lengths
+        cursors = first + np.cumsum(counts, axis=0) - counts
+        parallel_map(
+            lambda b: _place_entries(*found[b][:-1], cursors[b], self.values, self.rows),
+            range(len(found)),
+            self.n_threads,
+        )
+        return lengths
 
     def _make_room(self, size: int, wanted: Array) -> slice:
         if self._used + size > len(self.values):
@@ -76,5 +90,42 @@ def _copy_dense(block: Block, columns: Array, out: Array) -> None:
         out[:, block.start + rows.start : block.start + rows.stop] = values.T
 
 
-def _take_sparse(block: Block, columns: Array) -> list[Any]:
-    return [block.design.take_columns(columns).to_sparse()]
+def _find_entries(block: Block, columns: Array, slots: Array) -> list[tuple[Any, ...]]:
+    design = block.design
+    if not isinstance(design, Sparse):
+        design = Sparse(design.take_columns(columns).to_sparse())
+        slots = np.arange(len(columns), dtype=np.int32)
+    rows, counts = design.for_kernels(), np.zeros(len(columns), np.int64)
+    return [(rows, slots, _entries_with_slots(rows, slots, counts), block.start, counts)]
+
+
+@kernel
+def _entries_with_slots(rows: SparseRows, slots: Array, counts: Array) -> Array:
+    """Return the positions of the entries whose column has a slot, and count them by slot."""
+    entries = np.empty(len(rows.columns) + 1, np.uint64)
+    size = 0
+    for entry in range(len(rows.columns)):
+        entries[np.uint64(size)] = entry  # kept only if wanted; a branch would be mispredicted
+        size += slots[rows.columns[entry]] >= 0
+    for entry in entries[:size]:
+        counts[slots[rows.columns[entry]]] += 1
+    return entries[:size]
+
+
+@kernel
+def _place_entries(
+    rows: SparseRows,
+    slots: Array,
+    entries: Array,
+    first_row: int,
+    cursors: Array,
+    values: Array,
+    row_of: Array,
+) -> None:
+    i = 0
+    for entry in entries:
+        while entry >= rows.starts[i + 1]:
+            i += 1
+        slot = slots[rows.columns[entry]]
+        values[cursors[slot]], row_of[cursors[slot]] = rows.values[entry], first_row + i
+        cursors[slot] += 1
