@@ -60,7 +60,7 @@ class WorkerRows:
             try:
                 self._pieces = self._read()
             except LateText as late:
-                self.table.read_as_text(late.column)
+                self.table.reading_as(as_text=[late.column])
         return run_each(self.client, _call_on_piece, self._pieces, shared=(function, arguments))
 
     def _read(self) -> list:

@@ -68,7 +68,7 @@ class StreamedRows:
             try:
                 return add_up(self._results(self._calls(function, arguments, self._frames())))
             except LateText as late:
-                self.table.read_as_text(late.column)
+                self.table.reading_as(as_text=[late.column])
 
     def source(self, recipe: Recipe) -> Source:
         """Build the design once, and keep it in memory if it fits, or else on disk."""

@@ -72,7 +72,7 @@ class StoredSource(Source):
         if self.n_bytes > self.budget // HELD_SHARE:
             raise InputError(
                 f"{purpose} needs all rows in memory, and these are streamed. Leave it out, or "
-                f"fit without a scheduler and with memory='{HELD_SHARE * self.n_bytes // 10**6 + 1}MB'."
+                f"raise the budget to memory='{HELD_SHARE * self.n_bytes // 10**6 + 1}MB'."
             )
         return join_blocks(list(self.blocks()))
 

@@ -221,6 +221,8 @@ class ColumnParser:
         if is_open and not numbers.holds_numbers(cells, plain, is_level, True):
             raise LateText(name, part.name)
         parsed = numbers.read_numbers(plain, self._decimal_of(cells, plain, part))
+        if is_level and self.is_predicting and parsed.count() < tidy.count():
+            return parsed.cast(pl.String).str.strip_suffix(".0").fill_null(tidy)
         return self._without_strays(cells, tidy, parsed, "a number")
 
     def _decimal_of(self, cells: Cells, plain: pl.Series, part: Part) -> str:

@@ -4,7 +4,7 @@ import copy
 import difflib
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 import polars as pl
@@ -99,9 +99,11 @@ class Table:
         if start == 0:
             yield self._parser.parse(frame, self.parts[0], self.where)
 
-    def read_as_text(self, column: str) -> None:
-        """Change a column's type, after `LateText` has shown that the first batch misled."""
-        self._parser.types[column] = "text"
+    def reading_as(self, *, as_text: Iterable[str] = (), as_levels: Iterable[str] = ()) -> "Table":
+        """Mark more columns, as the arguments of `open_table` do, and return this table."""
+        self._parser.types |= dict.fromkeys(as_text, "text")
+        self._parser.as_levels.update(as_levels)
+        return self
 
     def pieces(self, n_bytes: int) -> list["Table"]:
         """Split into tables that can be read apart, each as this one has been read so far."""
