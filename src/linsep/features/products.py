@@ -77,7 +77,9 @@ def row_products(factors: Sequence[Design]) -> Design:
 
 
 def _crossed_levels(fast: Categorical, slow: Categorical) -> Categorical:
-    codes = np.where(np.minimum(fast.codes, slow.codes) < 0, -1, slow.codes * fast.shape[1] + fast.codes)
+    codes = np.where(
+        np.minimum(fast.codes, slow.codes) < 0, -1, slow.codes * fast.shape[1] + fast.codes
+    )
     return Categorical(codes, fast.shape[1] * slow.shape[1])
 
 

@@ -29,7 +29,7 @@ _NAMES_A_KEY = re.compile(
 
 @dataclass(frozen=True)
 class Plan:
-    """What to survey. With `infer`, names and contents may mark a column as a key or as text."""
+    """What to survey. The columns in `infer` may turn out to be identifiers."""
 
     target: Target
     weights: str | None
@@ -110,7 +110,7 @@ def _tally(series: pl.Series, weight: np.ndarray | None, plan: Plan) -> Tally:
         return Levels(
             name, n_rows, n_missing, weights=None, most=0, stored_as=str, n_like_text=n_rows
         )
-    if series.dtype == pl.String and name in plan.infer and is_text(series):
+    if series.dtype == pl.String and is_text(series):
         levels = tally_levels(series, weight, _MOST_LEVELS_OF_TEXT)
         return replace(levels, n_like_text=n_rows - n_missing)
     is_key = name in plan.infer and series.dtype.is_numeric() and names_a_key(name)

@@ -113,7 +113,11 @@ class Levels(Tally):
             self,
             weights=weights if weights is not None and len(weights) <= most else None,
             most=most,
-            stored_as=self.stored_as if len(types) == 1 else float if types == {int, float} else str,
+            stored_as=self.stored_as
+            if len(types) == 1
+            else float
+            if types == {int, float}
+            else str,
             declared=self.declared if self.declared == other.declared else None,
             n_like_text=self.n_like_text + other.n_like_text,
         )
@@ -128,9 +132,7 @@ class Levels(Tally):
         return [level for level in self.declared if level in (self.weights or ())]
 
 
-def tally_levels(
-    series: pl.Series, weight: np.ndarray | None, most: float
-) -> Levels:
+def tally_levels(series: pl.Series, weight: np.ndarray | None, most: float) -> Levels:
     weights = None
     if len(series) <= most or series.approx_n_unique() <= 1.1 * most:
         names, places = factorise(series)
@@ -224,4 +226,6 @@ class Run:
     @property
     def counts_rows(self) -> bool:
         spans_rows = self.low in (0, 1) and self.high - self.low + 1 == self.n_rows
-        return spans_rows and np.isclose(self.total, self.n_rows * (self.low + self.high) / 2, 1e-12)
+        return spans_rows and np.isclose(
+            self.total, self.n_rows * (self.low + self.high) / 2, 1e-12
+        )

@@ -1,0 +1,3 @@
+from linsep.cli import main
+
+main(prog_name="linsep")

@@ -1,0 +1,228 @@
+"""A fitted model: a recipe and a rule, with all that a user can ask of the two."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linsep.api.consistency import check_model
+from linsep.api.inference import InferenceMethods
+from linsep.api.prediction import Predictions, numbered_batches
+from linsep.api.routes import Route
+from linsep.api.rows import rows_of
+from linsep.api.settings import Settings
+from linsep.api.training import Training, log_likelihood
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, warn
+from linsep.classifiers.rules import Rule
+from linsep.data.designs import Array
+from linsep.data.readers import Reading, Table, open_table
+from linsep.data.sources import Block, Source
+from linsep.export.model_file import read_model, write_model
+from linsep.features.columns import Categories
+from linsep.features.errors import located
+from linsep.features.recipe import Recipe
+from linsep.features.target import Label, only
+from linsep.inference.estimates import Estimates
+from linsep.present.summary import Summary, summarise
+from linsep.selection.priors import Prior, prior_of
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(InferenceMethods):
+    """What `linsep.fit` and `linsep.load` return. It holds no training rows.
+
+    Wherever a method takes `data`, that is a path, a glob or a frame. Columns are matched by
+    name and read as they were in training.
+
+    Attributes
+    ----------
+    classes : list
+        The labels, in the order of `predict_proba`'s columns: the baseline first and, of two,
+        the positive class last.
+    notices : tuple of Notice
+        All that the user should know about the fit; each has `kind`, `columns` and `message`.
+    route : Route or None
+        The penalty of a logistic model, its `C`, and why it was taken.
+    threshold : float or None
+        The probability above which `predict` gives the positive class, if costs have set one.
+    training : Training
+        How many rows and which columns were used.
+    recipe, rule, settings, estimates, reading
+        How columns become features; the fitted parameters; the arguments of the fit; the
+        uncertainty of an unpenalised one; and how the training file was written.
+    """
+
+    recipe: Recipe
+    rule: Rule
+    settings: Settings
+    route: Route | None
+    training: Training
+    estimates: Estimates | None = None
+    notices: tuple[Notice, ...] = ()
+    threshold: float | None = None
+    reading: Reading = field(default_factory=Reading)
+
+    @property
+    def classes(self) -> list[Label]:
+        return list(self.recipe.target.classes)
+
+    @property
+    def prior(self) -> Prior | None:
+        """The Gaussian or Laplace prior that the penalty stands for, if there is one."""
+        route = self.route
+        return prior_of(route.C, route.l1_ratio) if route and route.C else None
+
+    def predict(self, data: Any, **options: Any) -> Array:
+        """Return a label for every row, in order. See `predict_proba`."""
+        predictions = self.predictions(data, **options)
+        codes = np.concatenate([self.decide(proba) for _, proba in predictions])
+        warn(predictions.notices)
+        return np.array(self.classes)[codes]
+
+    def predict_proba(self, data: Any, **options: Any) -> Array:
+        """Return a row of probabilities for every row, with a column for each of `classes`.
+
+        A missing number gets the training mean, and an unseen level the average effect of the
+        training levels; a `LinsepWarning` says where. The options are `memory`, the budget for
+        a batch, and those of `linsep.fit` for reading a file.
+        """
+        predictions = self.predictions(data, **options)
+        proba = np.concatenate([proba for _, proba in predictions])
+        warn(predictions.notices)
+        return proba
+
+    def predictions(
+        self,
+        data: Any,
+        *,
+        keep: Sequence[str] = (),
+        memory: int | str | None = None,
+        **options: Any,
+    ) -> Predictions:
+        """Iterate over pairs of a batch, with the columns in `keep`, and its probabilities."""
+        as_written = set(keep).difference(self.recipe.inputs)
+        table = self.table(data, as_text=as_written, **options)
+        return Predictions(table, self.recipe, self.rule, keep, memory)
+
+    def decide(self, proba: Array) -> Array:
+        """Return the place in `classes` of the class to predict for each row of probabilities."""
+        if self.threshold is None:
+            return proba.argmax(axis=1)
+        return (proba[:, 1] > self.threshold).astype(np.intp)
+
+    def with_costs(self, false_positive: float, false_negative: float) -> "Model":
+        """Return this model with the threshold at which the two errors cost least (PRML 1.5.2)."""
+        costs = Settings.of(costs=(false_positive, false_negative))
+        if len(self.classes) != 2:
+            raise InputError(f"Costs are for two classes, and there are {len(self.classes)}.")
+        settings = replace(self.settings, costs=costs.costs)
+        return replace(self, settings=settings, threshold=costs.threshold)
+
+    def summary(self) -> Summary:
+        """Return what was read, what was fitted, the coefficients and the notices, as text."""
+        return summarise(self)
+
+    def explain(self, data: Any, top: int | None = None, **read_options: Any) -> pl.DataFrame:
+        """Return each feature's share of each row's score; the `top` largest, if that is given."""
+        from linsep.api.explain import explain
+
+        return explain(self, data, top=top, **read_options)
+
+    def strongest(self, n: int = 10) -> pl.DataFrame:
+        """Return the `n` features that speak most for each class."""
+        from linsep.api.explain import strongest
+
+        return strongest(self, n)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to a file. If that fails, an older file of that name stays whole."""
+        write_model(self, path)
+
+    def report(self, path: FilePath, data: Any = None) -> None:
+        """Write a self-contained HTML report, with the model's performance on `data`."""
+        from linsep.report.page import write_report
+
+        write_report(self, path, data)
+
+    def export(self, format: str, path: FilePath | None = None, **options: Any) -> str | bytes:
+        """Return the model as "sql" (with a `dialect`), "onnx" or "json", and write it to `path`."""
+        from linsep.export.formats import export
+
+        return export(self, format, path, **options)
+
+    def refit(self, frame: pl.DataFrame) -> "Model":
+        """Fit other rows with the same settings, learning everything anew from them."""
+        from linsep.api.fitting import fit_frame
+
+        settings, recipe = self.settings, self.recipe
+        used = {*recipe.training_inputs, settings.groups}
+        frame = pl.DataFrame([column for column in frame if column.name in used])
+        model = fit_frame(frame, settings.within(frame.columns))
+        return replace(model, threshold=self.threshold, reading=self.reading)
+
+    def table(self, data: Any, **options: Any) -> Table:
+        """Open data so that it is read as the training rows were."""
+        recipe = self.recipe
+        lines = recipe.inputs[0] if len(recipe.inputs) == len(recipe.texts) == 1 else None
+        levels = [column.name for column in recipe.columns if isinstance(column, Categories)]
+        return open_table(data, like=self.reading, as_levels=levels, lines=lines, **options)
+
+    def frame(
+        self, data: Any, columns: Sequence[str] | None = None, **options: Any
+    ) -> pl.DataFrame:
+        """Read some columns; by default, those that prediction needs."""
+        return self.table(data, **options).frame(self.recipe.inputs if columns is None else columns)
+
+    def training_blocks(
+        self, data: Any, extra: Sequence[str] = ()
+    ) -> Iterator[tuple[pl.DataFrame, Block]]:
+        """Yield the rows that training would use, with the `extra` columns, and their block."""
+        table, n_kept = self.table(data), 0
+        for start, frame in numbered_batches(table, [*self.recipe.training_inputs, *extra]):
+            with located(table.where, start):
+                kept, block = self.recipe.kept(frame), self.recipe.block(frame, n_kept)
+            n_kept += block.n_rows
+            yield only(frame, kept), block
+
+    def training_source(self, data: Any) -> Source:
+        """Rebuild the source that was fitted, and refuse any other rows."""
+        table = self.table(data)
+        with rows_of(table, self.recipe.training_inputs, self.settings) as rows:
+            source = rows.source(self.recipe)
+        n_rows = source.n_rows // (2 if self.recipe.target.counts else 1)
+        if n_rows != self.training.n_rows:
+            difference = f"{n_rows:,} usable rows, where the fit had {self.training.n_rows:,}"
+        elif not math.isclose(
+            source.sum_over(log_likelihood, self.rule), self.training.log_likelihood, rel_tol=1e-10
+        ):
+            difference = "other values than the fit had"
+        else:
+            return source
+        raise InputError(
+            f"This needs the training rows ({self.training.origin}), but {table.name} has "
+            f"{difference}."
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<linsep.Model: {self.settings.model} for {self.recipe.target.name!r}, "
+            f"{len(self.classes)} classes, {self.recipe.n_columns:,} features>"
+        )
+
+
+def load(path: FilePath) -> Model:
+    """Read a model that `Model.save` wrote. The file is data only, so loading it runs nothing.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, or is of a newer version of the format.
+    """
+    return read_model(path, Model, check_model)

@@ -1,0 +1,117 @@
+"""New rows, read as the training rows were, with an account of what had to be filled in."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linsep.api.training import rows_phrase
+from linsep.base.errors import NotFiniteError
+from linsep.base.notices import Notice, listed
+from linsep.classifiers.rules import Rule
+from linsep.data.budget import batch_bytes, memory_budget
+from linsep.data.designs import Array
+from linsep.data.readers import Table
+from linsep.features.cells import as_names
+from linsep.features.columns import MISSING, UNSEEN, Categories, Numeric, Vector
+from linsep.features.errors import located
+from linsep.features.recipe import Recipe
+from linsep.features.text import TextColumn
+
+_EXAMPLES = 5
+
+
+def numbered_batches(
+    table: Table, columns: list[str], memory: int | str | None = None
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Yield each batch after the number of rows before it."""
+    start = 0
+    for frame in table.batches(columns, batch_bytes(memory_budget(memory), 1)):
+        yield start, frame
+        start += frame.height
+
+
+class Gaps:
+    """Counts the missing values and unseen levels that prediction meets."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.missing: Counter[str] = Counter()
+        self.unseen: Counter[str] = Counter()
+        self.examples: defaultdict[str, dict[str, None]] = defaultdict(dict)
+
+    def count(self, frame: pl.DataFrame, values: Mapping[str, Any]) -> None:
+        for column in self.recipe.columns:
+            name, value = column.name, values[column.name]
+            if isinstance(column, Numeric | Vector):
+                gaps = np.isnan(value)
+                self.missing[name] += np.count_nonzero(gaps if gaps.ndim == 1 else gaps.any(axis=1))
+            elif isinstance(column, TextColumn):
+                self.missing[name] += frame[name].null_count()
+            elif isinstance(column, Categories) and value.min(initial=0) < 0:
+                self.missing[name] += np.count_nonzero(value == MISSING)
+                self.unseen[name] += np.count_nonzero(unseen := value == UNSEEN)
+                if len(self.examples[name]) <= _EXAMPLES:
+                    levels = as_names(frame[name].filter(unseen)).unique(maintain_order=True)
+                    self.examples[name] |= dict.fromkeys(levels.head(_EXAMPLES + 1))
+
+    @property
+    def notices(self) -> list[Notice]:
+        skips = self.recipe.missing == "keep"
+        notices = []
+        for name, count in (+self.missing).items():
+            column = self.recipe.column(name)
+            filling = (
+                "the average effect of its levels"
+                if isinstance(column, Categories)
+                else "the training mean"
+            )
+            outcome = "it was skipped" if skips else f"{filling} stands in"
+            if isinstance(column, TextColumn):
+                outcome = "it counts as empty"
+            message = f"{name!r} has no value in {rows_phrase(count)}; there {outcome}."
+            notices.append(Notice("missing", (name,), message))
+        for name, count in (+self.unseen).items():
+            levels = list(self.examples[name])
+            shown = listed(levels) if len(levels) <= _EXAMPLES else f"such as {listed(levels[:3])}"
+            outcome = "it was skipped" if skips else "the average effect of its levels stands in"
+            message = (
+                f"{name!r} has a level that training did not see ({shown}) in "
+                f"{rows_phrase(count)}; there {outcome}."
+            )
+            notices.append(Notice("unseen-level", (name,), message))
+        return notices
+
+
+class Predictions:
+    """Each batch of a table, with its probabilities. `notices` is whole after the last."""
+
+    def __init__(
+        self,
+        table: Table,
+        recipe: Recipe,
+        rule: Rule,
+        keep: Sequence[str],
+        memory: int | str | None,
+    ) -> None:
+        self.table, self.recipe, self.rule, self.memory = table, recipe, rule, memory
+        self.columns = list(dict.fromkeys([*recipe.inputs, *keep]))
+        self._gaps = Gaps(recipe)
+
+    def __iter__(self) -> Iterator[tuple[pl.DataFrame, Array]]:
+        for start, frame in numbered_batches(self.table, self.columns, self.memory):
+            with located(self.table.where, start):
+                values = self.recipe.read(frame)
+                self._gaps.count(frame, values)
+                design, offset = self.recipe.build_rows(values, frame.height)
+            with np.errstate(over="ignore", invalid="ignore"):
+                proba = self.rule.proba(design, offset)
+            if np.isnan(proba).any():
+                raise NotFiniteError
+            yield frame, proba
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [*self.table.notices, *self._gaps.notices]

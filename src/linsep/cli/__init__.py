@@ -1,0 +1,87 @@
+"""The command line: arguments in, text out. Each command is a file that defines `command`."""
+
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import click
+
+from linsep import __version__
+from linsep.base.errors import InputError
+from linsep.base.notices import LinsepWarning
+from linsep.cli.output import print_notices
+from linsep.present.text import printable
+
+_COMMANDS = (
+    "fit",
+    "predict",
+    "summary",
+    "evaluate",
+    "explain",
+    "compare",
+    "report",
+    "export",
+    "lesson",
+)
+
+
+class _Commands(click.Group):
+    """Loads only the command that runs, and turns its errors into one sentence."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"linsep.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with _ending_cleanly(), _warnings_as_notices():
+                return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            sys.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            raise  # The reader has seen enough; Click ends quietly.
+        except (InputError, ImportError) as error:
+            message = str(error)
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        except MemoryError:
+            message = "There is not enough memory; stream the data with --memory, or use less."
+        raise click.ClickException(printable(message))
+
+
+@contextmanager
+def _ending_cleanly() -> Iterator[None]:
+    """Let a request to terminate unwind the stack, so that unfinished files are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+@contextmanager
+def _warnings_as_notices() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", LinsepWarning)
+        warnings.showwarning = lambda message, *_, **__: print_notices([message])
+        yield
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="linsep")
+def main() -> None:
+    """Linear classifiers that are exact by default, fast, and able to explain themselves."""

@@ -1,0 +1,33 @@
+"""`linsep fit`."""
+
+from typing import Any
+
+import click
+
+import linsep
+from linsep.cli.options import check_output, fit_flags, given, json_flag, model_flag
+from linsep.cli.summary import print_summary
+
+
+@click.command("fit")
+@click.argument("data", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="FILE", help="Save the model here.")
+@click.option("--report", metavar="FILE", help="Also write an HTML report.")
+@json_flag
+@model_flag
+@fit_flags
+def command(
+    data: tuple[str, ...], output: str | None, report: str | None, as_json: bool, **options: Any
+) -> None:
+    """Fit a model to DATA and print its summary.
+
+    DATA is one or more files, a quoted glob, or - for standard input.
+    """
+    check_output(output, *data)
+    check_output(report, *data)
+    model = linsep.fit(list(data), **given(options))
+    if output is not None:
+        model.save(output)
+    if report is not None:
+        model.report(report)
+    print_summary(model, as_json)

@@ -1,0 +1,125 @@
+"""Flags that several commands share. They mirror the arguments of `linsep.fit`."""
+
+import csv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from linsep.base.errors import InputError
+from linsep.cli.text_flags import text_flags
+from linsep.data.readers.options import READ_OPTIONS
+
+Command = Callable[..., Any]
+
+
+def names(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
+    """Take a flag many times, or with commas. Double quotes protect a comma in a name."""
+    return [name for row in csv.reader(values, skipinitialspace=True) for name in row] or None
+
+
+def _references(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
+    if not all("=" in value for value in values):
+        raise click.BadParameter("write it as COLUMN=LEVEL.")
+    return dict(value.split("=", 1) for value in values)
+
+
+def _flags(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _flag(name: str, metavar: str | None, about: str, *more: str, **settings: Any) -> Any:
+    return click.option(name, *more, metavar=metavar, help=about, **settings)
+
+
+def columns_flag(name: str, about: str) -> Any:
+    return _flag(name, "A,B", about, multiple=True, callback=names)
+
+
+_READ_TYPES: dict[str, dict[str, Any]] = {"header": {"type": int}, "na_values": {"multiple": True}}
+
+read_flags = _flags(
+    *(
+        _flag(f"--{name.replace('_', '-')}", None, f"Reading: {about}", **_READ_TYPES.get(name, {}))
+        for name, about in READ_OPTIONS.items()
+    )
+)
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+memory_flag = _flag("--memory", "SIZE", "The budget for data, such as 1GB; more is streamed.")
+model_flag = _flag(
+    "--model",
+    "NAME",
+    "logistic (default), lda, qda, fisher, least-squares, perceptron or naive-bayes.",
+)
+
+# All of `linsep.fit`'s arguments but `model`.
+fit_flags = _flags(
+    _flag("--target", "COLUMN", "The column to predict.", "-t"),
+    _flag("--positive", "CLASS", "The class that scores are for (default: the last in order)."),
+    columns_flag("--features", "Use only these columns."),
+    columns_flag("--ignore", "Leave these columns out."),
+    _flag("--formula", "TERMS", "As in 'low ~ age + race * smoke + log(weight)'."),
+    columns_flag("--text", "Take these columns as free text."),
+    columns_flag("--categorical", "Take these columns as levels."),
+    _flag(
+        "--reference",
+        "COLUMN=LEVEL",
+        "The level to compare with.",
+        multiple=True,
+        callback=_references,
+    ),
+    _flag("--weights", "COLUMN", "Counts of repeated rows, or sampling weights."),
+    _flag("--offset", "COLUMN", "A column that is added to the score as it is."),
+    _flag("--missing", "POLICY", "auto (default), impute, drop or error."),
+    _flag("--penalty", "NAME", "auto (default), none, firth, l2, l1 or elasticnet."),
+    _flag(
+        "--C",
+        "NUMBER",
+        "The penalty's inverse strength (default: cross-validated).",
+        "-C",
+        "C",
+        type=float,
+    ),
+    _flag("--l1-ratio", "NUMBER", "The share of L1 in an elastic net (default 0.5).", type=float),
+    _flag("--prior-scale", "NUMBER", "The penalty as the scale of a prior.", type=float),
+    _flag("--groups", "COLUMN", "Keep its rows together in the folds that choose C."),
+    _flag("--one-se", None, "Take the strongest penalty within one standard error.", is_flag=True),
+    _flag(
+        "--costs", "FP FN", "The costs of the two errors set the threshold.", type=float, nargs=2
+    ),
+    _flag("--solver", "NAME", "auto (default), irls, gd or sgd."),
+    _flag("--tol", "NUMBER", "The relative distance from the minimum (default 1e-8).", type=float),
+    _flag("--n-jobs", "N", "Threads to use (default: all cores).", type=int),
+    _flag("--random-state", "N", "The seed of folds and samples (default 0).", type=int),
+    _flag(
+        "--progress/--no-progress", None, "Show progress (default: on a terminal).", default=None
+    ),
+    memory_flag,
+    _flag("--scheduler", "ADDRESS", "A Dask scheduler, or 'local'."),
+    read_flags,
+    text_flags,
+)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set, so that the library's defaults hold for the rest."""
+    return {name: value for name, value in options.items() if value not in (None, ())}
+
+
+def check_output(path: str | None, *inputs: str) -> None:
+    """Fail before the work, not after it; and never write over what is being read."""
+    if path is None or path == "-":
+        return
+    output = Path(path)
+    if output.is_dir():
+        raise InputError(f"{path} is a folder; give the name of a file.")
+    if not output.parent.is_dir():
+        raise InputError(f"{path} cannot be written, as there is no folder {output.parent}.")
+    if output.is_file() and any(Path(name).is_file() and output.samefile(name) for name in inputs):
+        raise InputError(f"{path} is also an input; give another name for the output.")

@@ -1,0 +1,64 @@
+"""`linsep predict`."""
+
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+import click
+import polars as pl
+
+import linsep
+from linsep.base.errors import InputError
+from linsep.base.progress import report_progress
+from linsep.cli.options import check_output, columns_flag, given, json_flag, memory_flag, read_flags
+from linsep.cli.output import print_notices, working
+from linsep.export.atomic import replacing
+from linsep.present.spreadsheet import write_csv
+
+
+@click.command("predict")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")
+@columns_flag("--keep", "Copy these columns of DATA, such as an identifier, to the output.")
+@json_flag
+@memory_flag
+@read_flags
+def command(
+    model_file: str,
+    data: tuple[str, ...],
+    output: str | None,
+    keep: list[str] | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Score each row of DATA with a saved MODEL.
+
+    Writes CSV, or JSON Lines with --json: one row for each input row, in order, with the
+    prediction and then each class's probability. DATA may be - for standard input.
+    """
+    check_output(output, model_file, *data)
+    model, keep = linsep.load(model_file), list(dict.fromkeys(keep or ()))
+    names = [f"p_{name}" for name in model.recipe.target.class_names]
+    if clashes := [name for name in keep if name in ("prediction", *names)]:
+        raise InputError(f"The output has a column {clashes[0]!r} already, so it cannot be kept.")
+    labels, n_rows = pl.Series("prediction", model.classes), 0
+    predictions = model.predictions(list(data), keep=keep, **given(options))
+    destination = None if output in (None, "-") else output
+    with (
+        replacing(destination) if destination else nullcontext(sys.stdout.buffer) as stream,
+        working(False if stream.isatty() else None),
+    ):
+        for number, (frame, proba) in enumerate(predictions):
+            scores = map(pl.Series, names, proba.T)
+            scored = pl.DataFrame(
+                [labels.gather(model.decide(proba)), *scores, *(frame[n] for n in keep)]
+            )
+            if as_json:
+                stream.write(scored.write_ndjson().encode())
+            else:
+                write_csv(scored, stream, header=number == 0)
+            n_rows += frame.height
+            report_progress(f"Scored {n_rows:,} rows")
+        stream.flush()
+    print_notices(predictions.notices)

@@ -1,0 +1,39 @@
+"""`linsep summary`."""
+
+from typing import Any
+
+import click
+
+import linsep
+from linsep.cli.options import json_flag
+from linsep.cli.output import print_json, print_text
+
+
+@click.command("summary")
+@click.argument("model")
+@json_flag
+def command(model: str, as_json: bool) -> None:
+    """Print what a saved MODEL was fitted to, its coefficients and its notices."""
+    print_summary(linsep.load(model), as_json)
+
+
+def print_summary(model: Any, as_json: bool) -> None:
+    if not as_json:
+        print_text(model.summary())
+        return
+    kinds = {c.name: c.kind for c in (*model.recipe.columns, *model.training.left_out)}
+    print_json(
+        {
+            "model": model.settings.model,
+            "target": model.recipe.target.name,
+            "classes": model.classes,
+            "route": model.route,
+            "threshold": model.threshold,
+            "n_read": model.training.n_read,
+            "n_rows": model.training.n_rows,
+            "columns": kinds,
+            "coefficients": model.coefficients() if hasattr(model.rule, "coef") else None,
+            "statistics": model.estimates and model.estimates.statistics,
+            "notices": model.notices,
+        }
+    )

@@ -1,0 +1,256 @@
+"""A recipe in the making: the table is surveyed, and how to treat its gaps is still open."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed
+from linsep.features.cells import as_names, is_missing
+from linsep.features.columns import MISSING_LEVEL, Categories, Date, Numeric, SparseVector, Vector
+from linsep.features.errors import refuse_rows
+from linsep.features.expressions import variables_in
+from linsep.features.formula import Atom
+from linsep.features.kinds import (
+    find_level,
+    left_out_notices,
+    look_alikes,
+    sort_columns,
+    with_classes,
+)
+from linsep.features.recipe import Column, Recipe
+from linsep.features.roles import Roles
+from linsep.features.survey import Plan, Survey, survey
+from linsep.features.target import Label, kept_rows
+from linsep.features.terms import Factor, Indicators, IsMissing, Term, Values, Whole
+
+Missing = Literal["drop", "impute", "keep"]
+
+_MOST_PRODUCTS = 2_000_000
+_WHOLE = ("text", "vector", "sparse vector")
+
+
+class Draft:
+    """`scan(function, *arguments)` adds up `function(frame, *arguments)` over the batches.
+
+    The table is scanned once, and once more if the rows with gaps are to be left out.
+    """
+
+    def __init__(
+        self,
+        scan: Callable[..., Any],
+        roles: Roles,
+        positive: Label | None = None,
+        reference: Mapping[str, Label] | None = None,
+    ) -> None:
+        self.scan, self.plan, self.formula = scan, roles.plan, roles.formula
+        self.positive, self.reference = positive, reference or {}
+        self.all: Survey = scan(survey, self.plan)
+        with_classes(self.plan.target, self.all, None, None)
+        self.kinds, self.left_out = sort_columns(self.all, self.plan)
+        unused = {column.name for column in self.left_out}
+        self.terms = [term for term in self.formula.terms if term[0].expression not in unused]
+        self._check_terms()
+
+    @property
+    def text_columns(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind == "text"]
+
+    @property
+    def gaps(self) -> dict[str, int]:
+        """The number of missing values in each column that has some. Text may be empty."""
+        counts = {n: self.all.tallies[n].n_missing for n, k in self.kinds.items() if k != "text"}
+        return {name: count for name, count in counts.items() if count}
+
+    @cached_property
+    def complete(self) -> Survey:
+        """The survey of the rows without gaps."""
+        return self.scan(survey, self.plan_for("drop")) if self.gaps else self.all
+
+    def plan_for(self, missing: Missing) -> Plan:
+        needed = tuple(self.gaps) if missing == "drop" else ()
+        columns = tuple(self.kinds)
+        return replace(
+            self.plan, columns=columns, infer=self.plan.infer & {*columns}, complete_in=needed
+        )
+
+    def survey_for(self, missing: Missing) -> Survey:
+        return self.complete if missing == "drop" else self.all
+
+    def refuse_gaps(self) -> None:
+        if self.gaps:
+            self.scan(_refuse_gaps, self.plan_for("drop"))
+
+    def recipe(
+        self,
+        missing: Missing,
+        *,
+        symmetric: bool = False,
+        texts: Mapping[str, Column] | None = None,
+    ) -> Recipe:
+        """With `symmetric`, each of three or more levels gets a column, unless one was named as
+        the reference: under a penalty, results would otherwise depend on which comes first."""
+        rows = self.survey_for(missing)
+        if len(rows.class_weights) < 2:
+            raise InputError(
+                f"Fewer than two classes are left in the {rows.n_rows:,} rows without gaps in "
+                f"{listed(list(self.gaps))}; ignore a column, or give missing='impute'."
+            )
+        baseline = self.reference.get(self.plan.target.name)
+        target = with_classes(self.plan.target, rows, self.positive, baseline)
+        columns = {
+            name: (texts or {})[name] if kind == "text" else self._column(name, rows, missing)
+            for name, kind in self.kinds.items()
+        }
+        terms = self._terms(columns, rows, missing, symmetric)
+        if missing == "impute":
+            used = {name for term in terms for name in term.variables}
+            terms += [
+                Term(f"{name}={MISSING_LEVEL}", (IsMissing(name),))
+                for name in self.gaps
+                if name in used and isinstance(columns[name], Numeric | Vector)
+            ]
+        return Recipe(
+            target,
+            tuple(columns.values()),
+            tuple(terms),
+            self.plan.weights,
+            self.formula.offset,
+            self.formula.intercept,
+            missing,
+        )
+
+    def notices(self, recipe: Recipe) -> list[Notice]:
+        target = recipe.target
+        notices = [
+            *left_out_notices(self.left_out),
+            *look_alikes(target.name, target.class_names, "classes"),
+        ]
+        for column in recipe.columns:
+            if isinstance(column, Categories):
+                notices += look_alikes(column.name, column.levels, "levels")
+                if len(column.levels) == 1:
+                    message = (
+                        f"{column.name!r} has one level in the rows used, so it has no effect."
+                    )
+                    notices.append(Notice("collinearity", (column.name,), message))
+        return notices
+
+    def _check_terms(self) -> None:
+        if self.left_out and not self.terms:
+            reasons = " ".join(map(str, left_out_notices(self.left_out)))
+            raise InputError(f"No column is left to predict from. {reasons}")
+        if not self.terms and (not self.formula.response or not self.formula.intercept):
+            raise InputError("There is no column to predict from, besides the target.")
+        for term in self.terms:
+            for atom in term:
+                if atom.basis or not isinstance(atom.expression, str):
+                    self._require_numbers(atom.label, variables_in(atom.expression))
+                elif len(term) > 1 and (kind := self.kinds[atom.label]) in _WHOLE:
+                    raise InputError(
+                        f"{atom.label!r} is {kind}, so it cannot be in an interaction."
+                    )
+        if self.formula.offset is not None:
+            self._require_numbers("The offset", variables_in(self.formula.offset))
+
+    def _require_numbers(self, label: str, names: tuple[str, ...]) -> None:
+        for name in names:
+            if (kind := self.kinds[name]) not in ("numeric", "date"):
+                raise InputError(f"{label} needs numbers, but column {name!r} is {kind}.")
+
+    def _column(self, name: str, rows: Survey, missing: Missing) -> Column:
+        tally: Any = rows.tallies[name]
+        match self.kinds[name]:
+            case "vector":
+                return Vector(name, tally.mean)
+            case "sparse vector":
+                return SparseVector(name, tally.used)
+            case "date":
+                return Date(name, float(tally.mean))
+            case "numeric" if missing == "keep" and tally.two_valued and self._is_plain(name):
+                return _flag(tally)
+            case "numeric":
+                return Numeric(name, float(tally.mean))
+        levels, weights = tally.ordered(), dict(tally.weights)
+        if name in self.reference:
+            first = find_level(self.reference[name], levels, name, "reference")
+            levels.sort(key=lambda level: level != first)
+        if tally.n_missing and missing == "impute":
+            levels = list(dict.fromkeys([*levels, MISSING_LEVEL]))
+            absent = sum(rows.class_weights.values()) - sum(weights.values())
+            weights[MISSING_LEVEL] = weights.get(MISSING_LEVEL, 0) + absent
+        shares = np.array([weights[level] for level in levels])
+        return Categories(name, tuple(levels), shares / shares.sum(), tally.stored_as is bool)
+
+    def _is_plain(self, name: str) -> bool:
+        """Whether a column appears only as itself, and in no function."""
+        return name not in self._in_functions
+
+    @cached_property
+    def _in_functions(self) -> set[str]:
+        expressions = [a.expression for a in self.formula.atoms if a.label != a.expression]
+        if self.formula.offset is not None:
+            expressions.append(self.formula.offset)
+        return {name for expression in expressions for name in variables_in(expression)}
+
+    def _terms(
+        self, columns: Mapping[str, Column], rows: Survey, missing: Missing, symmetric: bool
+    ) -> list[Term]:
+        """Code levels as R does: a reference is dropped only if an earlier term stands for it."""
+        terms: list[Term] = []
+        spans_constant = self.formula.intercept
+        for position, atoms in enumerate(self.terms):
+            factors: list[Factor] = []
+            for atom in atoms:
+                column = columns.get(atom.label) if atom.label == atom.expression else None
+                if not isinstance(column, Categories):
+                    factors.append(_factor(atom, column, rows))
+                    continue
+                if rest := set(atoms) - {atom}:
+                    drops = any(rest.issubset(earlier) for earlier in self.terms[:position])
+                else:
+                    is_even = (
+                        symmetric and len(column.levels) > 2 and atom.label not in self.reference
+                    )
+                    drops = spans_constant and not is_even and missing != "keep"
+                    spans_constant = True
+                factors.append(Indicators(column.name, column.levels, int(drops)))
+            terms.append(term := Term(":".join(atom.label for atom in atoms), tuple(factors)))
+            if len(atoms) > 1 and term.n_products > _MOST_PRODUCTS:
+                raise InputError(
+                    f"{term.label} has {term.n_products:,} columns, and an interaction may have "
+                    f"{_MOST_PRODUCTS:,}; merge some levels."
+                )
+        return terms
+
+
+def _factor(atom: Atom, column: Column | None, rows: Survey) -> Factor:
+    if column is not None and not isinstance(column, Numeric):
+        return Whole(column.name)
+    if atom.basis is None:
+        return Values((atom.label,), (atom.expression,))
+    basis = atom.basis.expand(atom.label, atom.expression, rows.distributions[atom.expression])
+    names = [f"{atom.label}[{k + 1}]" for k in range(len(basis))]
+    return Values(tuple(names) if len(basis) > 1 else (atom.label,), tuple(basis))
+
+
+def _flag(tally: Any) -> Categories:
+    """A number with two values is a category to a model that gives each column a likelihood."""
+    levels = tuple(as_names(pl.Series(sorted({tally.low, tally.high}))))
+    share = (tally.mean - tally.low) / (tally.high - tally.low or 1)
+    return Categories(tally.name, levels, np.array([1 - share, share][: len(levels)]))
+
+
+def _refuse_gaps(frame: pl.DataFrame, plan: Plan) -> int:
+    kept = kept_rows(frame, plan.target, plan.weights)
+    for name in plan.complete_in:
+        if (gaps := is_missing(frame[name])) is not None:
+            refuse_rows(
+                kept & gaps,
+                f"column {name!r} has no value; fill it in, or give missing='drop' or 'impute'.",
+            )
+    return 0

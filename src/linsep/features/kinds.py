@@ -1,0 +1,188 @@
+"""What a survey says about each column: its kind, the classes, and names that look alike."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed
+from linsep.features.roles import choices
+from linsep.features.survey import MOST_CLASSES, MOST_LEVELS, Plan, Survey, names_a_key
+from linsep.features.tallies import Dates, Indices, Levels, Numbers, Tally, Vectors
+from linsep.features.target import Label, Target
+
+# Fewer rows or levels than this prove nothing about a column.
+_MANY = 20
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A column that was read but not used. `kind` is "identifier", "constant", and so on."""
+
+    name: str
+    kind: str
+
+
+def kind_of(tally: Tally) -> str:
+    if tally.n_missing == tally.n_rows:
+        return "empty"
+    if isinstance(tally, Levels):
+        n_present = tally.n_rows - tally.n_missing
+        if 2 * tally.n_like_text > n_present or (tally.n_like_text and tally.weights is None):
+            return "text"
+        return "identifier" if tally.weights is None else "categorical"
+    kinds = {Numbers: "numeric", Dates: "date", Vectors: "vector", Indices: "sparse vector"}
+    return kinds.get(type(tally), "unsupported")
+
+
+def sort_columns(survey: Survey, plan: Plan) -> tuple[dict[str, str], list[LeftOut]]:
+    """The kind of each column to use, and the columns to leave out."""
+    kinds, left_out = {}, []
+    for name, tally in survey.tallies.items():
+        kind = kind_of(tally)
+        if name in plan.infer and _is_constant(tally, kind):
+            kind = "constant"
+        elif name in plan.infer and len(plan.columns) > 1 and _is_identifier(tally, kind, survey):
+            kind = "identifier"
+        if kind not in _REASONS:
+            kinds[name] = kind
+        elif name in plan.infer:
+            left_out.append(LeftOut(name, kind))
+        else:
+            raise InputError(f"Column {name!r} cannot be used: {_REASONS[kind]}")
+    return kinds, left_out
+
+
+_REASONS = {
+    "empty": "it has no values in the rows that have a label.",
+    "constant": "it has the same value in every row.",
+    "unsupported": "it holds neither numbers, dates, text nor vectors.",
+    "identifier": f"it differs in most rows or has over {MOST_LEVELS:,} values, as an identifier "
+    "does. To use it, name it in features=, categorical= or text=.",
+}
+
+
+def left_out_notices(left_out: Sequence[LeftOut]) -> list[Notice]:
+    plural = {
+        "empty": "Left out for having no values",
+        "constant": "Left out as constant",
+        "unsupported": "Left out for holding neither numbers, dates, text nor vectors",
+        "identifier": "Left out as identifying rows, not describing them",
+    }
+    notices = []
+    for kind, opening in plural.items():
+        if names := tuple(column.name for column in left_out if column.kind == kind):
+            remedy = " Name one in features, categorical or text to use it." * (
+                kind == "identifier"
+            )
+            notice_kind = "collinearity" if kind == "constant" else kind
+            notices.append(Notice(notice_kind, names, f"{opening}: {listed(names)}.{remedy}"))
+    return notices
+
+
+def _is_constant(tally: Tally, kind: str) -> bool:
+    if tally.n_missing:
+        return False
+    if isinstance(tally, Levels):
+        return kind == "categorical" and len(tally.weights or ()) == 1
+    return isinstance(tally, Numbers) and tally.low == tally.high
+
+
+def _is_identifier(tally: Tally, kind: str, survey: Survey) -> bool:
+    if kind == "numeric":
+        run = survey.runs[tally.name]
+        return run.counts_rows and run.n_rows >= 50 and tally.name.lower() not in _MEASURES
+    if kind != "categorical" or not isinstance(tally, Levels) or tally.weights is None:
+        return False
+    n_levels, n_rows = len(tally.weights), float(tally.n_rows - tally.n_missing)
+    if not survey.n_fractional_weights:
+        n_rows = sum(tally.weights.values())
+    if n_levels == n_rows and (n_levels >= _MANY / 2 or names_a_key(tally.name)):
+        return True
+    return n_levels > max(_MANY, n_rows / 2)
+
+
+# Columns that may well count 1, 2, 3 and still mean something.
+_MEASURES = {"t", "time", "day", "week", "month", "year", "age", "dose", "rank", "trial"}
+
+
+def look_alikes(name: str, levels: Sequence[str], noun: str) -> list[Notice]:
+    """Point out names that differ only in case, spacing or the width of their characters."""
+    groups = defaultdict(list)
+    for level in levels:
+        groups["".join(unicodedata.normalize("NFKC", level).casefold().split())].append(level)
+    alike = [" / ".join(map(repr, group[:4])) for group in groups.values() if len(group) > 1]
+    if not alike:
+        return []
+    shown = "; ".join(alike[:5]) + (f"; and {len(alike) - 5:,} more" if len(alike) > 5 else "")
+    message = (
+        f"Some {noun} of {name!r} differ only in case or spacing, and were kept apart: {shown}. "
+        "If they mean the same, spell them alike."
+    )
+    return [Notice("similar-labels" if noun == "classes" else "similar-levels", (name,), message)]
+
+
+def find_level(wanted: Label, levels: Sequence[str], column: str, role: str) -> str:
+    """The level that the user means, who may type 1 for "1" or "True" for "true"."""
+    spellings = [str(wanted), str(wanted).removesuffix(".0")]
+    if set(levels) <= {"false", "true"}:
+        spellings.append({"0": "false", "1": "true"}.get(spellings[1], spellings[0].lower()))
+    for spelling in spellings:
+        if spelling in levels:
+            return spelling
+    raise InputError(
+        f"{role} is {wanted!r}, which column {column!r} does not hold in the rows used. "
+        + choices(str(wanted), levels, "values")
+    )
+
+
+def with_classes(
+    target: Target, survey: Survey, positive: Label | None, baseline: Label | None
+) -> Target:
+    """Fix the classes: the baseline first and, of two, the positive one last."""
+    labels = _checked_labels(target, survey)
+    if target.counts is not None:
+        if positive is not None and str(positive) != target.classes[1]:
+            raise InputError("With grouped counts, the first of the two is the positive class.")
+        return target
+    names = labels.ordered()
+    if len(names) == 2:
+        names = labels.sorted()
+    elif positive is not None:
+        raise InputError(
+            f"positive is for two classes, and {target.name!r} has {len(names)}: {listed(names)}. "
+            "To choose the class that the others are compared with, give it as reference."
+        )
+    first = names[0]
+    if baseline is not None:
+        first = find_level(baseline, names, target.name, "reference")
+    if positive is not None:
+        last = find_level(positive, names, target.name, "positive")
+        if baseline is not None and first == last:
+            raise InputError(f"{last!r} cannot be both the positive class and the reference.")
+        first = names[1 - names.index(last)]
+    names.sort(key=lambda name: name != first)
+    if labels.stored_as is bool:
+        return replace(target, classes=tuple(name == "true" for name in names))
+    return replace(target, classes=tuple(map(labels.stored_as, names)))
+
+
+def _checked_labels(target: Target, survey: Survey) -> Levels:
+    labels, name = survey.labels, target.name
+    if not survey.n_rows or not isinstance(labels, Levels):
+        raise InputError(f"No row has a value in {name!r} and a weight above 0: nothing to fit.")
+    names = list(labels.weights or ())
+    is_measured = labels.stored_as is float and any("." in name for name in names)
+    is_sparse = 2 * len(names) > max(survey.n_rows, sum(survey.class_weights.values()))
+    if labels.weights is None or (len(names) > _MANY and (is_measured or is_sparse)):
+        count = f"{len(names):,}" if names else f"over {MOST_CLASSES:,}"
+        raise InputError(
+            f"The target {name!r} has {count} different values in {survey.n_rows:,} rows, like a "
+            "measurement or an identifier; group it into classes, or choose another column."
+        )
+    if len(names) < 2:
+        raise InputError(
+            f"Every row used has the class {names[0]!r} in {name!r}; a classifier needs two."
+        )
+    return labels

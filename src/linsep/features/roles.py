@@ -1,0 +1,118 @@
+"""Which column does what, as far as the settings and the header tell."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from linsep.base.errors import InputError
+from linsep.base.notices import listed
+from linsep.features.expressions import Expression, variables_in
+from linsep.features.formula import Formula, main_effects, parse_formula
+from linsep.features.survey import Plan
+from linsep.features.target import Target
+
+
+@dataclass(frozen=True)
+class Roles:
+    formula: Formula
+    plan: Plan
+    groups: str | None = None
+
+    @property
+    def wanted(self) -> list[str]:
+        """The columns to read."""
+        others = [name for name in (self.plan.weights, self.groups) if name is not None]
+        return list(dict.fromkeys([*self.plan.target.variables, *others, *self.plan.columns]))
+
+    @property
+    def as_levels(self) -> list[str]:
+        """The columns in which a word among numbers is a value."""
+        target = self.plan.target
+        return [*self.plan.categorical, *([] if target.counts else [target.name])]
+
+
+def assign_roles(
+    header: Sequence[str],
+    *,
+    target: str | None = None,
+    formula: str | None = None,
+    features: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    text: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    reference: Iterable[str] = (),
+    weights: str | None = None,
+    offset: str | None = None,
+    groups: str | None = None,
+) -> Roles:
+    if formula is not None and features is not None:
+        raise InputError("Give either features or a formula, not both.")
+    special = [name for name in (target, weights, offset, groups) if name is not None]
+    require(header, [*special, *(features or ()), *ignore, *text, *categorical, *reference])
+    others = {*special, *ignore}
+    free = [name for name in header if name not in others]
+    if formula is not None:
+        parsed = parse_formula(formula, free)
+    else:
+        parsed = main_effects(dict.fromkeys(free if features is None else features))
+        parsed = replace(parsed, terms=tuple(t for t in parsed.terms if t[0].label not in ignore))
+    if offset is not None:
+        if parsed.offset is not None:
+            raise InputError("Give the offset either in the formula or as an option, not both.")
+        parsed = replace(parsed, offset=offset)
+
+    outcome = _target(parsed.response, target, header)
+    expressions = [atom.expression for atom in parsed.atoms]
+    predictors = [name for expression in expressions for name in variables_in(expression)]
+    in_offset = () if parsed.offset is None else variables_in(parsed.offset)
+    columns = tuple(dict.fromkeys([*predictors, *in_offset]))
+    require(header, [*outcome.variables, *columns])
+    if outcome.counts is None and outcome.name in columns:
+        raise InputError(f"{outcome.name!r} is the target, so it cannot also be a feature.")
+    levels = {*categorical, *parsed.categorical, *reference}.intersection(columns)
+    if both := levels.intersection(text):
+        raise InputError(f"{listed(sorted(both))} cannot be both text and categorical.")
+    is_chosen = formula is not None or features is not None
+    plan = Plan(
+        outcome,
+        weights,
+        columns,
+        categorical=frozenset(levels),
+        text=frozenset(text),
+        infer=frozenset(() if is_chosen else set(predictors).difference(levels, text)),
+        expressions=tuple(dict.fromkeys(a.expression for a in parsed.atoms if a.basis)),
+    )
+    return Roles(parsed, plan, groups)
+
+
+def _target(response: tuple[Expression, ...], name: str | None, header: Sequence[str]) -> Target:
+    if not response:
+        if name is None:
+            raise InputError(
+                "Say which column to predict, with target= (--target). "
+                f"The columns are {listed(header, 20)}."
+            )
+        return Target(name)
+    if name is not None and response != (name,):
+        raise InputError(f"The target is {name!r}, but the formula has another left of its ~.")
+    if len(response) == 1:
+        return Target(str(response[0]))
+    successes, failures = response
+    if isinstance(successes, str) and isinstance(failures, str) and successes != failures:
+        return Target(f"{successes} and {failures}", (failures, successes), (successes, failures))
+    return Target(variables_in(successes)[0], ("failure", "success"), (successes, failures))
+
+
+def require(header: Sequence[str], names: Iterable[str]) -> None:
+    known = set(header)
+    for name in names:
+        if name not in known:
+            raise InputError(f"There is no column {name!r}. {choices(name, header, 'columns')}")
+
+
+def choices(wrong: str, known: Sequence[str], noun: str) -> str:
+    """A sentence that helps to correct a name."""
+    folded = {name.casefold(): name for name in known}
+    if close := difflib.get_close_matches(wrong.casefold()[:200], folded, 1, 0.7):
+        return f"Did you mean {folded[close[0]]!r}?"
+    return f"The {noun} are {listed(known, 20)}."

@@ -1,0 +1,150 @@
+"""What a model's summary and report say in words. `model` is a `linsep.Model` throughout."""
+
+from collections import defaultdict
+from typing import Any
+
+from linsep.base.notices import listed
+from linsep.classifiers.catalogue import TITLES
+from linsep.features.columns import Categories
+from linsep.features.terms import Indicators
+from linsep.present.text import number
+
+_PENALTIES = {"l2": "an L2 penalty", "l1": "an L1 penalty", "elasticnet": "an elastic net"}
+_MOST_NAMES = 20
+
+
+def title(model: Any) -> str:
+    return f"{TITLES[model.settings.model]} of {model.recipe.target.name!r}"
+
+
+def facts(model: Any) -> list[tuple[str, str]]:
+    """Pairs of a label and a sentence: what was fitted and why, and to which rows."""
+    training, settings = model.training, model.settings
+    rows = f"{training.n_rows:,} rows"
+    if training.n_rows < training.n_read:
+        rows = f"{training.n_rows:,} of {training.n_read:,} rows"
+    origin = "" if training.origin == "the data" else f" of {training.origin}"
+    weights = f", weighted by {settings.weights!r}" if settings.weights else ""
+    offset = f", with {settings.offset!r} as offset" if settings.offset else ""
+    pairs = [
+        ("Route", model.route and _route(model)),
+        ("Formula", settings.formula),
+        ("Data", f"{rows}{origin}{weights}{offset}."),
+        ("Classes", _classes(model)),
+        ("Threshold", model.threshold is not None and _threshold(model)),
+    ]
+    return [(label, sentence) for label, sentence in pairs if sentence]
+
+
+def _route(model: Any) -> str:
+    route = model.route
+    if not route.is_penalised:
+        method = "Firth's method" if route.penalty == "firth" else "no penalty"
+        return f"To estimate effects, with {method}, because {route.reason}."
+    strength = f"C = {route.C:.3g}"
+    if route.penalty == "elasticnet":
+        strength += f", l1_ratio = {route.l1_ratio:g}"
+    if route.n_folds:
+        strength += ", chosen by cross-validated log loss"
+    if model.settings.prior_scale:
+        strength += f" (a {model.prior})"
+    return f"To predict, with {_PENALTIES[route.penalty]}, because {route.reason}. {strength}."
+
+
+def _classes(model: Any) -> str:
+    target, settings = model.recipe.target, model.settings
+    pairs = zip(target.class_names, model.training.class_weights, strict=True)
+    sized = [f"{name!r} ({round(weight, 6):,.10g})" for name, weight in pairs]
+    if len(sized) > 2:
+        names = ", ".join(sized[:_MOST_NAMES]) + _more(len(sized))
+        baseline = f" The baseline is {target.class_names[0]!r}." if model.estimates else ""
+        return f"{names}.{baseline}"
+    is_default = settings.positive is None and target.name not in settings.reference
+    why = ", the last in sorted order" if is_default and target.counts is None else ""
+    return f"Scores are for the positive class {sized[1]}{why}, against {sized[0]}."
+
+
+def _threshold(model: Any) -> str:
+    return f"{model.classes[1]!r} is predicted above a probability of {model.threshold:.4g}."
+
+
+def column_kinds(model: Any) -> list[tuple[str, str]]:
+    """Pairs of a kind, and the columns that were read as such."""
+    recipe = model.recipe
+    references = {
+        factor.column: factor.levels[0]
+        for term in recipe.terms
+        for factor in term.factors
+        if isinstance(factor, Indicators) and factor.first
+    }
+    by_kind = defaultdict(list)
+    for column in recipe.columns:
+        detail = _detail(column, references.get(column.name))
+        by_kind[column.kind.capitalize()].append(column.name + (f" ({detail})" if detail else ""))
+    for column in model.training.left_out:
+        by_kind["Left out"].append(f"{column.name} ({column.kind})")
+    return [
+        (kind, ", ".join(names[:_MOST_NAMES]) + _more(len(names)))
+        for kind, names in by_kind.items()
+    ]
+
+
+def _detail(column: Any, reference: str | None) -> str:
+    if isinstance(column, Categories) and not column.boolean:
+        against = "" if reference is None else f", against {listed([reference])}"
+        return f"{len(column.levels):,} level{'s' * (len(column.levels) > 1)}{against}"
+    if column.kind == "text":
+        return column.describe()
+    if column.kind == "date":
+        return "in days"
+    return f"{column.n_columns:,} numbers" if column.kind.endswith("vector") else ""
+
+
+def _more(count: int) -> str:
+    return f" and {count - _MOST_NAMES:,} more" if count > _MOST_NAMES else ""
+
+
+def fit_facts(model: Any) -> list[tuple[str, str]]:
+    """How well an unpenalised model fits its training rows."""
+    if model.estimates is None:
+        return []
+    fit = model.estimates.statistics
+    measures = {"log-likelihood": fit.log_lik, "AIC": fit.aic, "BIC": fit.bic}
+    shown = [f"{name} {value:,.2f}" for name, value in measures.items() if value is not None]
+    pairs = [
+        (
+            "Deviance",
+            f"{fit.deviance:,.2f} on {fit.df_residual:,} degrees of freedom, "
+            f"from {fit.null_deviance:,.2f} with no terms",
+        ),
+        ("Fit", f"{', '.join(shown)}, McFadden's R² {fit.pseudo_r2:.3f}"),
+    ]
+    if fit.lr_p_value is not None:
+        test = f"likelihood ratio {number(fit.lr_statistic)} on {fit.lr_df:,} degrees of freedom"
+        p = p_value(fit.lr_p_value)
+        pairs.append(("All terms", f"{test}, p {'< ' + p[1:] if p[0] == '<' else '= ' + p}"))
+    return pairs
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return ""
+    return "<0.0001" if p < 1e-4 else f"{p:.4f}"
+
+
+def reading_aid(model: Any) -> str:
+    """What the numbers in the table of coefficients are."""
+    if model.estimates is not None:
+        if model.estimates.profile is not None:
+            method = "Intervals and p-values come from the penalised profile likelihood."
+        elif model.estimates.cov != "model":
+            method = "Standard errors are robust (HC0)."
+        else:
+            method = "Intervals and p-values are Wald's."
+        return f"Estimates are log odds, per unit or against the reference level. {method}"
+    if model.route is not None:
+        return (
+            "Estimates are in each column's own units. The penalty shrinks them, "
+            "so they have no standard errors or p-values."
+        )
+    return "Estimates are the weights of the model's scores, in each column's own units."
