@@ -51,8 +51,7 @@ def array_source(
 def map_rows(function: Callable[[Any], Array], X: Any) -> Any:
     """Return the lazy array of `function(partition)`, which has a row for each row."""
     X = _by_rows(X)
-    zeros = np.zeros((1, len(X.columns) if _is_frame(X) else X.shape[1]))
-    example = function(type(X._meta)(zeros, columns=X.columns) if _is_frame(X) else zeros)[:0]
+    example = function(zero_row(X))[:0]
     lengths = [np.nan] * X.npartitions if _is_frame(X) else X.chunks[0]
     apply = partial(_unless_empty, function, example)
     return da.concatenate(
@@ -61,6 +60,12 @@ def map_rows(function: Callable[[Any], Array], X: Any) -> Any:
             for i, (part, length) in enumerate(zip(_partitions(X), lengths, strict=True))
         ]
     )
+
+
+def zero_row(X: Any) -> Any:
+    """A row in memory with the columns of X."""
+    zeros = np.zeros((1, X.shape[1]))
+    return type(X._meta)(zeros, columns=X.columns) if _is_frame(X) else zeros
 
 
 def _is_frame(values: Any) -> bool:
