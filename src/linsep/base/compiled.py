@@ -18,7 +18,13 @@ OPTIONS: dict[str, Any] = {
 }
 
 # Numba's cache notices a change only in a kernel's own file, but kernels inline these too.
-_SHARED_SOURCES = ("base/compiled.py", "data/row_kernels.py", "objective/logistic_terms.py")
+_SHARED_SOURCES = (
+    "base/compiled.py",
+    "data/row_kernels.py",
+    "data/tile_kernels.py",
+    "objective/logistic_terms.py",
+    "objective/simd_math.py",
+)
 _PACKAGE = Path(__file__).parents[1]
 _SHARED_DIGEST = hashlib.sha256(
     b"".join((_PACKAGE / name).read_bytes() for name in _SHARED_SOURCES)

@@ -94,7 +94,7 @@ def solve(
     max_iter: int | None = None,
 ) -> Solution:
     """Run the named solver at one penalty. Call it inside `serial_blas()`."""
-    _check_solver(solver, tol, max_iter)
+    check_solver(solver, tol, max_iter)
     objective, max_iter = problem.objective(C, l1_ratio), max_iter or MAX_ITER
     if solver in ("gd", "sgd"):
         from linsep.solvers.descent import descend
@@ -132,7 +132,7 @@ def convergence_notice(solution: Solution, tol: float) -> Notice:
     )
 
 
-def _check_solver(solver: str, tol: float, max_iter: int | None) -> None:
+def check_solver(solver: str, tol: float, max_iter: int | None) -> None:
     if solver not in SOLVERS:
         raise InputError(f"There is no solver {solver!r}. The solvers are {listed(SOLVERS[:4])}.")
     if not (isinstance(tol, Real) and tol >= 0):

@@ -16,6 +16,7 @@ from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
 from linsep.objective.scaling import column_scaling, rough_scaling
 from linsep.solvers.auto import draw_pilot
+from linsep.solvers.curvature import centre_over_classes
 
 # Looking for collinear columns costs the cube of their number.
 MAX_COLUMNS_FOR_BASIS = 4096
@@ -76,6 +77,7 @@ class LogisticProblem:
     def rule(self, parameters: Array) -> LinearRule:
         given = parameters.copy() if self.basis is None else self.basis.to_given @ parameters
         given[0] -= self.centre @ given[1:]
+        given[:1] = centre_over_classes(given[:1])
         return LinearRule.from_parameters(given)
 
     def parameters(self, rule: LinearRule) -> Array:

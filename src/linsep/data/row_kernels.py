@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from linsep.base.compiled import OPTIONS, kernel, prefetch
+from linsep.base.compiled import OPTIONS, prefetch
 from linsep.data.designs.design import Array
+
+_ONE, _AHEAD = np.uint64(1), np.uint64(64)
 
 
 class DenseRows(NamedTuple):
@@ -47,10 +49,16 @@ def _dense_dot(rows: DenseRows, i: int, coef: Array) -> float:
 
 
 def _sparse_dot(rows: SparseRows, i: int, coef: Array) -> float:
-    total = 0.0
-    for entry in range(rows.starts[i], rows.starts[i + 1]):
-        total += rows.values[entry] * coef[rows.columns[entry]]
-    return total
+    # Two sums hide the latency of addition; SIMD would gather, which is slower.
+    entry, stop, even, odd = rows.starts[i], rows.starts[i + 1], 0.0, 0.0
+    while entry + _ONE < stop:
+        even += rows.values[entry] * coef[rows.columns[entry]]
+        odd += rows.values[entry + _ONE] * coef[rows.columns[entry + _ONE]]
+        entry += _ONE + _ONE
+        prefetch(rows.values, entry + _AHEAD)
+    if entry < stop:
+        even += rows.values[entry] * coef[rows.columns[entry]]
+    return even + odd
 
 
 def _dense_add(rows: DenseRows, i: int, scale: float, out: Array) -> None:
@@ -134,14 +142,3 @@ row_square = per_layout(_dense_square, _sparse_square)
 
 prefetch_row = per_layout(_dense_prefetch, _sparse_prefetch)
 """prefetch_row(rows, i) starts loading a row that will be needed soon."""
-
-
-@kernel
-def has_duplicates(rows: SparseRows, n_columns: int) -> bool:
-    last_row = np.full(n_columns, -1, np.int32)
-    for i in range(len(rows.starts) - 1):
-        for entry in range(rows.starts[i], rows.starts[i + 1]):
-            if last_row[rows.columns[entry]] == i:
-                return True
-            last_row[rows.columns[entry]] = i
-    return False

@@ -75,12 +75,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, offset: Any, classes: Any, reset: bool
     ) -> Source:
         if inputs.is_dask(X):
-            from linsep.data.dask_arrays import array_source
+            from linsep.data.dask_arrays import array_source, zero_row
 
             if classes is not None:
                 raise InputError("partial_fit takes rows in memory: pass Dask arrays to fit.")
-            source = array_source(X, y, sample_weight, offset)
-            self.n_features_in_ = source.n_columns
+            source = array_source(X, y, sample_weight, offset, getattr(self, "n_jobs", None))
+            inputs.read_design(self, zero_row(X), reset=True)  # records the width and the names
             return source
         design = inputs.read_design(self, X, reset=reset)
         inputs.refuse_misaligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
@@ -142,7 +142,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 class Scores(Classifier):
     def decision_function(self, X: Any) -> Array:
-        """Return each class's score, or with two classes that of `classes_[1]` against the other."""
+        """Return each class's score; of two classes, that of `classes_[1]` against the other."""
         scores = self._for_rows(self._fitted_rule().scores, X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 

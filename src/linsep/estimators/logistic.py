@@ -11,11 +11,12 @@ from linsep.data.designs import Array
 from linsep.data.sources import Source
 from linsep.estimators import inputs
 from linsep.estimators.base import LinearClassifier, Probabilities
+from linsep.estimators.coefficients import CoefficientTable
 from linsep.objective.losses import cross_entropy
 from linsep.selection.priors import Prior, c_from_prior, prior_of
 
 
-class LogisticRegression(Probabilities, LinearClassifier):
+class LogisticRegression(CoefficientTable, Probabilities, LinearClassifier):
     """Logistic regression for two classes, and softmax regression for more.
 
     It minimises, with a free intercept,

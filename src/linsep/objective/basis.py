@@ -12,6 +12,7 @@ import numpy as np
 from linsep.base.errors import NotFiniteError
 from linsep.data.designs import Array, Dense, side_by_side
 from linsep.data.sources import Block, Source
+from linsep.objective.cholesky import Cholesky
 from linsep.objective.hessian import bordered_gram
 
 # A column is a suspect if the others explain all but this share of its sum of squares.
@@ -98,11 +99,7 @@ def _gram(source: Source, fit_intercept: bool) -> Array:
 
 
 def _is_well_conditioned(gram: Array) -> bool:
-    try:
-        pivots = np.square(np.linalg.cholesky(gram).diagonal())
-    except np.linalg.LinAlgError:
-        return False
-    return bool((pivots > _SUSPECT * gram.diagonal()).all())
+    return bool(gram.diagonal().all()) and Cholesky(gram).least_eigenvalue() > _SUSPECT
 
 
 def _suspects(gram: Array) -> tuple[Array, Array]:
@@ -116,7 +113,7 @@ def _suspects(gram: Array) -> tuple[Array, Array]:
         regression = np.append(shares @ before, np.zeros(size - j))
         left = gram[j, j] - shares @ shares
         # Rounding in the Gram matrix grows with the terms that cancel.
-        if left > _SUSPECT * max(gram[j, j], 1e-3 * np.square(regression) @ gram.diagonal()):
+        if left > _SUSPECT * (gram[j, j] + np.square(regression) @ gram.diagonal()):
             regression[j] = -1
             orthonormal[j] = -regression / np.sqrt(left)
         else:

@@ -33,10 +33,17 @@ class Cholesky:
         self._factor = np.linalg.inv(lower) if self._is_inverted else lower
 
     def solve(self, vector: Array) -> Array:
-        scaled = self._scale * vector
+        return self._scale * self._solve_scaled(self._scale * vector)
+
+    def least_eigenvalue(self) -> float:
+        """Estimate that of the scaled matrix, by inverse iteration from an arbitrary vector."""
+        once = self._solve_scaled(np.cos(np.arange(len(self._scale)) ** 2.0))
+        return float(np.linalg.norm(once) / np.linalg.norm(self._solve_scaled(once)))
+
+    def _solve_scaled(self, scaled: Array) -> Array:
         if self._is_inverted:
-            return self._scale * (self._factor @ scaled @ self._factor)
+            return self._factor @ scaled @ self._factor
         from scipy.linalg.blas import dtrsv
 
         upper = self._factor.T
-        return self._scale * dtrsv(upper, dtrsv(upper, scaled, trans=1))
+        return dtrsv(upper, dtrsv(upper, scaled, trans=1))

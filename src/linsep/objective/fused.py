@@ -1,4 +1,4 @@
-"""The two-class loss and its gradient in one compiled pass, which reads each row from memory once."""
+"""The two-class loss and its gradient in one compiled pass, reading each row only once."""
 
 from typing import Any
 
@@ -8,20 +8,19 @@ from numba.extending import register_jitable
 from linsep.base.compiled import OPTIONS, kernel
 from linsep.data.designs import Array
 from linsep.data.designs.design import read_only
-from linsep.data.row_kernels import add_row, prefetch_row, row_dot
 from linsep.data.sources import Block
+from linsep.data.tile_kernels import tile_add, tile_dot, tiles_of
+from linsep.objective import simd_math  # noqa: F401  (registers what logistic_terms calls)
 from linsep.objective.logistic_terms import logistic_terms
 
-register_jitable(**OPTIONS)(logistic_terms)
-
-_TILE = 16
+register_jitable(forceinline=True, **OPTIONS)(logistic_terms)
 
 
 def fused_derivatives(block: Block, parameters: Array) -> tuple[float, Array, Array]:
     """Return the block's summed loss, gradient and curvature."""
     gradient = np.zeros(len(parameters))
     value, curvature = _accumulate(
-        block.design.for_kernels(),
+        *tiles_of(block.design),
         read_only(np.ascontiguousarray(block.label, np.intp)),
         _or_empty(block.weight),
         _or_empty(block.offset),
@@ -37,26 +36,31 @@ def _or_empty(values: Array | None) -> Array:
 
 @kernel
 def _accumulate(
-    rows: Any, label: Array, weight: Array, offset: Array, parameters: Array, gradient: Array
+    layout: Any,
+    tile_size: int,
+    label: Array,
+    weight: Array,
+    offset: Array,
+    parameters: Array,
+    gradient: Array,
 ) -> tuple[float, float]:
-    coef, coef_gradient = parameters[1:], gradient[1:]
-    tile = np.empty(_TILE)
+    coef, coef_gradient, intercept = parameters[1:], gradient[1:], parameters[0]
+    scratch, weights, offsets = np.empty(tile_size), np.ones(tile_size), np.zeros(tile_size)
     total_loss = total_slope = total_curvature = 0.0
-    for start in range(0, len(label), _TILE):
-        stop = min(start + _TILE, len(label))
-        for i in range(start, stop):
-            tile[i - start] = row_dot(rows, i, coef)
-        for i in range(start, stop):
-            prefetch_row(rows, min(i + _TILE, len(label) - 1))
-            score = tile[i - start] + parameters[0] + (offset[i] if len(offset) else 0.0)
-            row_weight = weight[i] if len(weight) else 1.0
-            away = 1.0 - 2.0 * label[i]
-            loss, miss, curvature = logistic_terms(-away * score)
-            tile[i - start] = row_weight * away * miss
-            total_loss += row_weight * loss
-            total_slope += row_weight * away * miss
-            total_curvature += row_weight * curvature
-        for i in range(start, stop):
-            add_row(rows, i, tile[i - start], coef_gradient)
+    for start in range(0, len(label), tile_size):
+        tile, labels = scratch[: len(label) - start], label[start:]
+        tile_dot(layout, start, coef, tile)
+        for i in range(len(tile) if len(weight) else 0):
+            weights[i] = weight[start + i]
+        for i in range(len(tile) if len(offset) else 0):
+            offsets[i] = offset[start + i]
+        for i in range(len(tile)):
+            away = 1.0 - 2.0 * labels[i]
+            loss, miss, curvature = logistic_terms(-away * (tile[i] + intercept + offsets[i]))
+            tile[i] = weights[i] * away * miss
+            total_loss += weights[i] * loss
+            total_slope += tile[i]
+            total_curvature += weights[i] * curvature
+        tile_add(layout, start, tile, coef_gradient)
     gradient[0] = total_slope
     return total_loss, total_curvature

@@ -13,7 +13,7 @@ from linsep.objective.losses import Loss
 from linsep.objective.penalty import Penalty
 
 # With fewer values than this, a whole fit in NumPy takes less time than loading a kernel.
-WORTH_COMPILING = 10_000_000
+_WORTH_COMPILING = {Dense: 10_000_000, Sparse: 2_000_000}
 
 # The second product of a pass finds a dense piece of this size still in the cache.
 _CACHED_VALUES = 2**19
@@ -58,9 +58,9 @@ class Objective:
 
         The Hessian's parameters are ordered score by score, as in `parameters.T.ravel()`.
         """
-        compiled = self.source.census.n_values >= WORTH_COMPILING
+        n_values = self.source.census.n_values
         value, gradient, curvature, hessian = self.source.sum_over(
-            _block_derivatives, self.loss, parameters, with_hessian, compiled
+            _block_derivatives, self.loss, parameters, with_hessian, n_values
         )
         if not np.isfinite(value + gradient.sum()):
             raise NotFiniteError
@@ -91,10 +91,11 @@ class Objective:
 
 
 def _block_derivatives(
-    block: Block, loss: Loss, parameters: Array, with_hessian: bool, compiled: bool
+    block: Block, loss: Loss, parameters: Array, with_hessian: bool, n_values: int
 ) -> tuple[float, Array, Array, Array | None]:
     design = block.design
-    if compiled and loss.n_scores == 1 and not with_hessian and isinstance(design, Dense | Sparse):
+    is_large = n_values >= _WORTH_COMPILING.get(type(design), np.inf)
+    if is_large and loss.n_scores == 1 and not with_hessian:
         from linsep.objective.fused import fused_derivatives
 
         return *fused_derivatives(block, parameters), None

@@ -7,23 +7,24 @@ import numpy as np
 from linsep.data.designs import Array
 from linsep.data.sampling import sample_by_class
 from linsep.data.sources import MemorySource, Source
-from linsep.objective.objective import WORTH_COMPILING, Objective
+from linsep.objective.objective import Objective
 from linsep.solvers.curvature import FullCurvature, centre_over_classes
 from linsep.solvers.estimation import Costs
 from linsep.solvers.newton import newton
 from linsep.solvers.quasi_newton import quasi_newton
 from linsep.solvers.solution import Solution, Status
 
-_MAX_PILOT_VALUES = 2**23
+_MAX_PILOT_VALUES = 2**22
+_WORTH_COMPILING = 500_000
 
 
 def draw_pilot(source: Source, seed: int) -> Source | None:
     """Sample a tall source. Fitting the sample first leaves few passes over the whole."""
     n_scores = 1 if source.n_classes == 2 else source.n_classes
     width = max(source.census.n_values / source.n_rows, 1)
-    n_rows = max(min(source.n_rows / 16, _MAX_PILOT_VALUES / width), 2000)
+    n_rows = max(min(source.n_rows / 32, _MAX_PILOT_VALUES / width), 2000)
     n_rows = max(n_rows, 30 * (source.n_columns + 1) * n_scores)
-    if 5 * n_rows > source.n_rows or n_rows * width > 4 * _MAX_PILOT_VALUES:
+    if 5 * n_rows > source.n_rows or n_rows * width > 8 * _MAX_PILOT_VALUES:
         return None
     return sample_by_class(source, source.census.totals, n_rows, seed)
 
@@ -39,7 +40,7 @@ def minimise(
 ) -> Solution:
     """Minimise an objective that has no L1 penalty. `pilot` is a sample from `draw_pilot`."""
     costs = Costs.of(objective)
-    goal = _goal(costs, tol)
+    goal = _goal(costs, tol) if tol < 1e-5 else tol
     is_cold = start is None
     start = objective.neutral() if start is None else centre_over_classes(start)
     curvature, history = None, []
@@ -52,11 +53,11 @@ def minimise(
             start = minimise(
                 rehearsal, tol=enough, max_iter=30, seed=seed, pilot=smaller
             ).parameters
-        if costs.full(pilot.n_rows) < 10 * costs.iteration:
-            hessian = rehearsal.evaluate(start, with_hessian=True).hessian
-            assert hessian is not None
-            if hessian.diagonal().all():  # or the sample has missed a rare column
-                curvature = FullCurvature(hessian, objective.shape)
+        if costs.full(pilot.n_rows) < 10 * costs.iteration and not costs.wants_every_row:
+            local = rehearsal.evaluate(start, with_hessian=True)
+            assert local.hessian is not None
+            if local.hessian.diagonal().all():  # or the sample has missed a rare column
+                curvature = FullCurvature(local.hessian, objective.shape)
     elif costs.suits_newton:
         return _judged(newton(objective, start, tol=goal, max_iter=max_iter), tol)
     elif _suits_dual(objective, costs):
@@ -88,7 +89,7 @@ def _goal(costs: Costs, tol: float) -> float:
         exponent = 1.0
     elif costs.suits_newton:
         exponent = 1.5  # and its last step doubles the digits
-    elif hessian < 2e7:
+    elif hessian < 2e7 or costs.iteration < 3e5:
         exponent = 2.5
     elif costs.iteration < 1e6:
         exponent = 2.0
@@ -107,5 +108,5 @@ def _judged(solution: Solution, tol: float) -> Solution:
 def _suits_dual(objective: Objective, costs: Costs) -> bool:
     source = objective.source
     is_wide = source.n_columns > (source.n_rows if costs.is_dense else 2000)
-    is_large = source.census.n_values * costs.n_scores >= WORTH_COMPILING / 20
+    is_large = source.census.n_values * costs.n_scores >= _WORTH_COMPILING
     return is_wide and is_large and isinstance(source, MemorySource) and objective.penalty.l2.all()

@@ -11,8 +11,9 @@ leaves it unpenalised in the end (the method of multipliers).
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
-from linsep.base.compiled import kernel
+from linsep.base.compiled import OPTIONS, kernel, prefetch
 from linsep.base.errors import NotFiniteError
 from linsep.data.designs import Array, Sparse
 from linsep.data.designs.design import read_only
@@ -101,6 +102,37 @@ def _loss_and_gap(block: Block, loss: Loss, parameters: Array, belief: Array) ->
     return block.weights @ losses, block.weights @ divergence
 
 
+@register_jitable(forceinline=True, **OPTIONS)
+def _best_share(belief: Array, change: Array, log_proba: Array, stiffness: float) -> float:
+    """Maximise entropy(belief + s change) + s change·log_proba - stiffness s² / 2 over s in [0, 1].
+
+    Newton's method starts from 1, where the logarithms cancel, and keeps within a bracket.
+    """
+    bend, is_near = 1e-300, True
+    for k in range(len(belief)):
+        proba = max(belief[k] + change[k], 1e-300)
+        bend += change[k] ** 2 / proba
+        is_near &= abs(change[k]) < 0.2 * proba
+    share, low, high = 1 / (1 + stiffness / bend), 0.0, 1.0
+    if is_near:
+        return share
+    share = min(share, 0.99)
+    for _ in range(30):
+        slope, bend = -stiffness * share, stiffness + 1e-300
+        for k in range(len(belief)):
+            moved = max(belief[k] + share * change[k], 1e-300)
+            bend += change[k] ** 2 / moved
+            slope += change[k] * (log_proba[k] - np.log(moved))
+        low, high = (share, high) if slope > 0 else (low, share)
+        step = slope / bend
+        if not low <= share + step <= high:
+            step = (low + high) / 2 - share
+        share += step
+        if not abs(step) > 0.1 * share:
+            break
+    return share
+
+
 @kernel
 def _epoch(
     rows: Any,
@@ -121,7 +153,6 @@ def _epoch(
     score, change = np.zeros(n_classes), np.zeros(n_classes)
     total_loss = total_gap = 0.0
     for position, i in enumerate(order):
-        prefetch_row(rows, order[min(position + 1, len(order) - 1)])
         if lengths[i] < 0:
             lengths[i] = row_square(rows, i)
         score[0] = 0.0
@@ -131,6 +162,9 @@ def _epoch(
             score[1] += row_dot(rows, i, flat_coef)
         else:
             row_dots(rows, i, coef, score)
+        following = order[min(position + 1, len(order) - 1)]
+        prefetch_row(rows, following)
+        prefetch(belief, following * n_classes)
 
         top, total = -np.inf, 0.0
         for k in range(n_classes):
@@ -148,25 +182,8 @@ def _epoch(
         total_loss -= pull[i] * score[label[i]]
         total_gap += pull[i] * divergence
 
-        # Maximise entropy(q + s·change) + s·change·score - stiffness·s²/2 over s in (0, 1].
         stiffness = pull[i] * (lengths[i] + bias) * distance
-        share, low, high = 1.0, 0.0, 1.0
-        for _ in range(30):
-            slope, bend = -stiffness * share, stiffness + 1e-300
-            for k in range(n_classes):
-                moved = max(belief[i, k] + share * change[k], 1e-300)
-                bend += change[k] ** 2 / moved
-                if share < 1:
-                    slope += change[k] * (score[k] - np.log(moved))
-            low, high = (share, high) if slope > 0 else (low, share)
-            # At 1, a class that is predicted to be impossible makes Newton's step far too short.
-            better = share + slope / bend if share < 1 else 1 / (1 + stiffness / (bend - stiffness))
-            settled = abs(better - share) <= 0.05 * share and (share < 1 or distance < 1e-6)
-            share = better if low <= better <= high else (low + high) / 2
-            if settled or not distance > 1e-30:
-                break
-            share = min(share, 0.99)
-
+        share = _best_share(belief[i], change, score, stiffness)
         for k in range(n_classes):
             belief[i, k] = max(belief[i, k] + share * change[k], 0.0)
             change[k] *= -share * pull[i]

@@ -44,8 +44,13 @@ class Costs:
     def suits_newton(self) -> bool:
         return self.full(self.n_rows) < max(2 * self.iteration, 1e6)
 
+    @property
+    def wants_every_row(self) -> bool:
+        """Short sparse rows make the exact Hessian cheap, and a sample misses their rare levels."""
+        return not self.is_dense and self.full(self.n_rows) < 4 * self.iteration
+
     def gram(self, n_rows: float) -> float:
-        per_pair = 0.015 if self.is_dense else 3.0
+        per_pair = 0.015 if self.is_dense else 1.0
         rows = min(n_rows, self.n_rows)
         return 2e4 + rows * self.width * (2 + self.width * per_pair) + 5 * self.size**2
 
@@ -73,7 +78,7 @@ class CurvatureSupply:
         self._costs = costs = Costs.of(objective)
         # Start with as many rows as one iteration's time buys, but several to a column.
         affordable = costs.n_rows * costs.iteration / costs.n_scores / costs.gram(costs.n_rows)
-        self._n_rows = max(8.0 * costs.size, affordable)
+        self._n_rows = costs.n_rows if costs.wants_every_row else max(8.0 * costs.size, affordable)
 
     @property
     def _is_full(self) -> bool:

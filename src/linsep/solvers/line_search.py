@@ -19,6 +19,8 @@ def backtrack(
         there = objective.evaluate(here.parameters + length * step, with_hessian)
         change = there.value - here.value
         if abs(change) < _ROUNDING * here.value:
+            if length < 0.01:
+                return None
             # The values differ by noise, but the slopes still show a quadratic's change.
             change = length * (slope + np.vdot(there.gradient, step)) / 2
         if change <= _SUFFICIENT_DECREASE * length * slope:

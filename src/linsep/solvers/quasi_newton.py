@@ -4,6 +4,7 @@ Gradients are exact, so the answer is; the stand-in only decides how soon it com
 """
 
 from collections import deque
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from linsep.solvers.solution import Solution, Status, Step, record
 
 # A step, the change in the gradient across it, and their inner product.
 Pair = tuple[Array, Array, float]
+
+
+class Preconditioner(Protocol):
+    def solve(self, gradient: Array) -> Array: ...
 
 
 def quasi_newton(
@@ -38,7 +43,7 @@ def quasi_newton(
         if _renewal_pays(decrements, tol * here.value / curvature.doubt, supply.cost):
             curvature, decrements = supply.next(here), []
             pairs.clear()
-        step = -_apply_inverse(curvature, pairs, here.gradient)
+        step = -apply_inverse(curvature, pairs, here.gradient)
         decrements.append(max(-np.vdot(here.gradient, step) / 2, 1e-300))
         excess = min(curvature.doubt * decrements[-1], _duality_gap(objective, here))
         record(history, here.value, excess / max(here.value, 1e-300))
@@ -55,7 +60,7 @@ def quasi_newton(
     return Solution(here.parameters, Status.OUT_OF_ITERATIONS, history)
 
 
-def _apply_inverse(curvature: Curvature, pairs: deque[Pair], gradient: Array) -> Array:
+def apply_inverse(curvature: Preconditioner, pairs: deque[Pair], gradient: Array) -> Array:
     """The two-loop recursion."""
     rest, shares = gradient.copy(), []
     for moved, turned, product in reversed(pairs):

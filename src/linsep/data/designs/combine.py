@@ -32,7 +32,7 @@ def as_design(matrix: Any) -> Design:
     if design.matrix.has_canonical_format:
         return design
     if size >= _WORTH_A_KERNEL:
-        from linsep.data.row_kernels import has_duplicates
+        from linsep.data.sparse_kernels import has_duplicates
 
         if not has_duplicates(design.for_kernels(), rows.shape[1]):
             return design

@@ -33,7 +33,7 @@ class Dense(Design):
 
     def rmatvec(self, values: Array) -> Array:
         if self._suits_blas():
-            return self.values.T @ values
+            return (values.T @ self.values).T
         result = np.zeros((self.shape[1], *values.shape[1:]))
         for rows, chunk in self.chunks():
             result += chunk.T @ values[rows]
@@ -56,10 +56,13 @@ class Dense(Design):
         return result
 
     def take_rows(self, rows: Rows) -> "Dense":
-        return Dense(self.values[rows], self.centre)
+        if isinstance(rows, slice):
+            return Dense(self.values[rows], self.centre)
+        return Dense(_gather(self.values, rows, 0), self.centre)
 
     def take_columns(self, columns: Array) -> "Dense":
-        return Dense(self.values[:, columns], None if self.centre is None else self.centre[columns])
+        centre = None if self.centre is None else self.centre[columns]
+        return Dense(_gather(self.values, columns, 1), centre)
 
     def centred(self, centre: Array) -> "Dense":
         if not centre.any():
@@ -96,3 +99,10 @@ class Dense(Design):
     def _suits_blas(self) -> bool:
         values = self.values
         return self.centre is None and values.dtype == np.float64 and 8 in values.strides
+
+
+def _gather(values: Array, positions: Array, axis: int) -> Array:
+    """`take` is the quickest, but first copies an array that is not in C order."""
+    if values.flags.c_contiguous and positions.dtype != bool:
+        return values.take(positions, axis)
+    return values[:, positions] if axis else values[positions]

@@ -1,10 +1,14 @@
 """Rows in compressed sparse row form."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from linsep.data.designs.design import Array, Design, Rows, read_only
+
+# SciPy multiplies fewer pairs of entries than this before a kernel could load.
+_WORTH_A_KERNEL = 2_000_000
 
 
 class Sparse(Design):
@@ -28,9 +32,13 @@ class Sparse(Design):
         return self._transposed(self.matrix.data) @ values
 
     def gram(self, weight: Array | None = None) -> Array:
-        data = self.matrix.data
-        if weight is not None:
-            data = data * np.repeat(weight, np.diff(self.matrix.indptr))
+        weight = np.ones(self.shape[0]) if weight is None else weight
+        if self.n_values**2 >= _WORTH_A_KERNEL * max(self.shape[0], 1):
+            from linsep.data.sparse_kernels import half_gram
+
+            half = half_gram(self.for_kernels(), read_only(np.ravel(weight)), self.shape[1])
+            return half + half.T
+        data = self.matrix.data * np.repeat(weight, np.diff(self.matrix.indptr))
         return (self._transposed(data).tocsr() @ self.matrix).toarray()
 
     def squares(self, weight: Array) -> Array:
@@ -60,6 +68,10 @@ class Sparse(Design):
         return self.matrix
 
     def for_kernels(self) -> Any:
+        return self._rows
+
+    @cached_property
+    def _rows(self) -> Any:
         from linsep.data.row_kernels import SparseRows
 
         # Unsigned indices spare Numba a test for negative ones at every access.
