@@ -87,7 +87,7 @@ class Analysis:
     def likelihood_ratio_tests(self, terms: Mapping[str, slice]) -> pl.DataFrame:
         """Refit without each term's columns in turn."""
         self._require_counts("Likelihood-ratio tests")
-        masks = _term_masks(self.estimates, terms)
+        masks = self.estimates.masks(terms)
         statistics = []
         for name, mask in masks.items():
             report_progress(f"refitting without {name}")
@@ -123,10 +123,15 @@ class Analysis:
             )
 
 
+def check_interval(interval: str | None) -> None:
+    if interval not in (None, "wald", "profile"):
+        raise InputError(f"interval must be 'wald' or 'profile', not {interval!r}.")
+
+
 def wald_tests(rule: LinearRule, estimates: Estimates, terms: Mapping[str, slice]) -> pl.DataFrame:
     """Test that all of each term's coefficients are 0."""
     contrasts, covariance = as_contrasts(rule.parameters), estimates.covariance
-    masks = _term_masks(estimates, terms)
+    masks = estimates.masks(terms)
     statistics = [
         covariance.distance(mask, contrasts[mask])
         if covariance and mask.any() and not estimates.separated[mask].any()
@@ -134,13 +139,6 @@ def wald_tests(rule: LinearRule, estimates: Estimates, terms: Mapping[str, slice
         for mask in masks.values()
     ]
     return _test_table(masks, statistics)
-
-
-def _term_masks(estimates: Estimates, terms: Mapping[str, slice]) -> dict[str, Array]:
-    masks = {name: np.zeros(estimates.separated.shape, bool) for name in terms}
-    for name, span in terms.items():
-        masks[name][1:][span] = estimates.free[1:, np.newaxis][span]
-    return masks
 
 
 def _test_table(masks: Mapping[str, Array], statistics: list[float]) -> pl.DataFrame:

@@ -8,9 +8,9 @@ import numpy as np
 
 from linsep.data.designs import Array, Dense, Design
 from linsep.data.sources import Block
-from linsep.features.columns import Categories
+from linsep.features.columns import Categories, Numeric
 from linsep.features.expressions import Call, Expression, evaluate
-from linsep.features.products import row_products
+from linsep.features.products import filled, row_products
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Factor, Term, Values
 from linsep.objective.hessian import block_scores, sum_over_columns
@@ -60,6 +60,11 @@ class Effects:
         self, recipe: Recipe, values: Mapping[str, Any], block: Block, contrasts: Array
     ) -> None:
         self.recipe, self.values, self.block, self.contrasts = recipe, values, block, contrasts
+        self.numbers = {
+            column.name: filled(values[column.name], column.fill)
+            for column in recipe.columns
+            if isinstance(column, Numeric)
+        }
         self.scores = block_scores(block, contrasts)
 
     def of(self, name: str) -> tuple[Array, Array]:
@@ -80,7 +85,7 @@ class Effects:
         for span, design in slopes:
             rates += design.matvec(self.contrasts[1:][span])
         if self.recipe.offset is not None:
-            rates += np.reshape(derivative(self.recipe.offset, name, self.values), (-1, 1))
+            rates += np.reshape(derivative(self.recipe.offset, name, self.numbers), (-1, 1))
 
         # dp_k = p_k (da_k - Σ_j p_j da_j), for the scores a (PRML 4.106).
         proba, rates = _proba(self.scores), with_baseline(rates)
@@ -132,7 +137,7 @@ class Effects:
             if isinstance(factor, Values) and name in factor.variables:
                 slopes = np.empty(designs[place].shape, order="F")
                 for column, expression in enumerate(factor.expressions):
-                    slopes[:, column] = derivative(expression, name, self.values)
+                    slopes[:, column] = derivative(expression, name, self.numbers)
                 moved.append(row_products([*designs[:place], Dense(slopes), *designs[place + 1 :]]))
         return moved
 

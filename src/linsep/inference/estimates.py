@@ -1,9 +1,11 @@
 """What a model keeps of its fit, so that it can print its table without the training rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.classifiers.logistic import LogisticFit
 from linsep.data.designs import Array
@@ -37,6 +39,19 @@ class Estimates:
     def finite(self) -> Array:
         """Mark the contrasts that have an estimate."""
         return self.free[:, np.newaxis] & (~self.separated | (self.method == "firth"))
+
+    def masks(self, terms: Mapping[str, slice]) -> dict[str, Array]:
+        """Mark the free contrasts of each term, given its columns."""
+        masks = {name: np.zeros(self.separated.shape, bool) for name in terms}
+        for name, span in terms.items():
+            masks[name][1:][span] = self.free[1:, np.newaxis][span]
+        return masks
+
+    def require_covariance(self) -> Covariance:
+        if self.covariance is None:
+            cause = "the classes are separated" if self.separated.any() else "it is too large"
+            raise InputError(f"This model has no standard errors, because {cause}.")
+        return self.covariance
 
 
 def estimate(

@@ -1,4 +1,4 @@
-"""How much single rows sway a fit, and how much collinearity inflates its variances."""
+"""How much single rows sway a fit."""
 
 from typing import NamedTuple
 
@@ -65,23 +65,3 @@ def row_influence(
         "cooks_distance": np.einsum("is,ist,it->i", deleted, variance, deleted) / n_parameters,
         "deviance_residual": sign * np.sqrt(np.maximum(-2 * terms.log_lik, 0)),
     }
-
-
-def variance_inflation(root: Array, terms: list[Array]) -> list[float]:
-    """Return Fox and Monette's generalised factor for each term, given as a mask of slopes.
-
-    `root` is a square root of the slopes' covariance V. The factor is det(V[t, t]) times
-    det(V⁻¹[t, t]): for one coefficient, its variance over what it would be if it stood alone.
-    """
-    unit = root / np.linalg.norm(root, axis=1, keepdims=True)
-    triangle = np.linalg.qr(unit.T, mode="r")
-    inverse = np.linalg.inv(triangle).T
-    return [
-        float(np.exp(_log_volume(triangle[:, term]) + _log_volume(inverse[:, term])))
-        for term in terms
-    ]
-
-
-def _log_volume(columns: Array) -> float:
-    """Return log det(AᵀA)."""
-    return float(2 * np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())

@@ -36,15 +36,17 @@ def cluster_covariance(
     """
     bread = _dense(covariance)
     rank = bread.factor.shape[2]
-    sums, n_clusters = np.zeros((0, rank)), 0
+    sums, totals = np.zeros((0, rank)), np.zeros(0)
     for block, clusters in batches:
-        n_clusters = max(n_clusters, int(clusters.max(initial=-1)) + 1)
-        if n_clusters > len(sums):
-            sums = np.vstack([sums, np.zeros((max(n_clusters - len(sums), len(sums)), rank))])
+        if (lacking := int(clusters.max(initial=-1)) + 1 - len(sums)) > 0:
+            more = max(lacking, len(sums))
+            sums, totals = np.pad(sums, [(0, more), (0, 0)]), np.pad(totals, (0, more))
+        np.add.at(totals, clusters, block.weights)
         for rows in narrow_slices(block.n_rows, bread.factor[0].size):
             chunk = block.take(rows)
             residual = RowTerms.of(chunk, contrasts).weighted(chunk.weights).residual
             np.add.at(sums, clusters[rows], _whitened_scores(chunk, residual, bread))
+    n_clusters = np.count_nonzero(totals)
     if n_clusters < 2:
         raise InputError("Cluster-robust standard errors need at least two clusters.")
     return _sandwich(bread, sums.T @ sums * (scale * n_clusters / (n_clusters - 1)))

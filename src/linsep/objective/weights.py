@@ -41,10 +41,8 @@ def per_observation(source: Source) -> tuple[Source, WeightSums]:
     if sums.are_counts:
         return source, sums
     unit = float(sums.by_class.sum() / sums.n_rows)
-    return source.map(_divide_weights, unit), sums._replace(
-        by_class=sums.by_class / unit, unit=unit
-    )
+    return source.map(divide_weights, unit), sums._replace(by_class=sums.by_class / unit, unit=unit)
 
 
-def _divide_weights(block: Block, unit: float) -> Block:
+def divide_weights(block: Block, unit: float) -> Block:
     return replace(block, weight=block.weights / unit)

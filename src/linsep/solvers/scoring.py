@@ -8,6 +8,8 @@ import numpy as np
 
 from linsep.data.designs import Array
 from linsep.objective.covariance import Covariance
+from linsep.solvers.quasi_newton import Pair
+from linsep.solvers.quasi_newton import apply_inverse as apply_inverse
 from linsep.solvers.solution import Solution, Status, Step, record
 
 
@@ -35,11 +37,11 @@ def maximise(
     Parameters in the mask `fixed` keep their starting values.
     """
     parameters, here = start, likelihood(start)
-    memory: deque[tuple[Array, Array]] = deque(maxlen=20)
+    memory: deque[Pair] = deque(maxlen=50)
     history: list[Step] = []
     status, last_decrement = Status.OUT_OF_ITERATIONS, np.inf
     for _ in range(max_iter):
-        step = _direction(here, memory, fixed)
+        step = apply_inverse(_Constrained(here.covariance, fixed), memory, here.gradient)
         decrement = float(np.vdot(step, here.gradient))
         record(history, -here.log_lik, decrement / 2 / max(abs(here.log_lik), 1))
         # Once rounding errors make up the gradient, it stops shrinking.
@@ -56,8 +58,8 @@ def maximise(
             status = Status.STALLED
             break
         change = here.gradient - there.gradient
-        if np.vdot(step, change) > 0:
-            memory.append((step, change))
+        if (product := float(np.vdot(step, change))) > 0:
+            memory.append((step, change, product))
         else:  # Firth's likelihood is not concave everywhere
             memory.clear()
         parameters, here, last_decrement = parameters + step, there, decrement
@@ -73,17 +75,14 @@ def cheapest_shift(covariance: Covariance, fixed: Array, amounts: Array) -> Arra
     return shift
 
 
-def _direction(here: Slope, memory: deque[tuple[Array, Array]], fixed: Array | None) -> Array:
-    """The two-loop recursion (Nocedal and Wright, algorithm 7.4)."""
-    residual, shares = here.gradient, []
-    for step, change in reversed(memory):
-        shares.append(np.vdot(step, residual) / np.vdot(step, change))
-        residual = residual - shares[-1] * change
-    if fixed is None:
-        direction = here.covariance.times(residual)
-    else:
-        direction = here.covariance.times(residual * ~fixed)
-        direction -= cheapest_shift(here.covariance, fixed, direction[fixed])
-    for (step, change), share in zip(memory, reversed(shares), strict=True):
-        direction += (share - np.vdot(change, direction) / np.vdot(step, change)) * step
-    return direction
+class _Constrained(NamedTuple):
+    """The inverse curvature among the parameters that are not fixed."""
+
+    covariance: Covariance
+    fixed: Array | None
+
+    def solve(self, gradient: Array) -> Array:
+        if self.fixed is None:
+            return self.covariance.times(gradient)
+        step = self.covariance.times(gradient * ~self.fixed)
+        return step - cheapest_shift(self.covariance, self.fixed, step[self.fixed])

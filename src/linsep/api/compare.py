@@ -1,0 +1,115 @@
+"""`linsep.compare`: several models, cross-validated on the same folds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linsep.api.cross_validation import Folds, HeldOut
+from linsep.api.fitting import open_training_table
+from linsep.api.settings import Settings
+from linsep.base.errors import InputError
+from linsep.base.notices import warn
+from linsep.classifiers.catalogue import MODELS
+from linsep.data.designs import Array
+from linsep.data.readers import READ_OPTIONS
+from linsep.present.progress import showing_progress
+
+_NUMBERS = ("log_loss", "log_loss_se", "behind", "behind_se", "accuracy", "accuracy_se", "auc")
+_SCHEMA = {"model": str, **dict.fromkeys((*_NUMBERS, "seconds"), float), "note": str}
+
+
+def compare(
+    data: Any,
+    target: str | None = None,
+    *,
+    models: Sequence[str] | None = None,
+    cv: int = 5,
+    progress: bool | None = None,
+    **options: Any,
+) -> pl.DataFrame:
+    """Cross-validate several kinds of model on the same stratified folds.
+
+    Parameters
+    ----------
+    data, target, progress, **options
+        As for `linsep.fit`. The options of the penalty apply to the logistic model alone, and
+        `groups` keeps rows together in the folds.
+    models : list of str, optional
+        By default all that `fit` knows.
+    cv : int, default=5
+        The number of folds.
+
+    Returns
+    -------
+    polars.DataFrame
+        A row for each model, the lowest `log_loss` first. `behind` is the distance from that
+        lowest loss, whose standard error is paired by row: a model within about two `behind_se`
+        is as good as these data can tell. `seconds` is the mean time of one fit. A model that
+        cannot fit the data has nulls, and its reason in `note`.
+    """
+    if options.pop("model", None) is not None:
+        raise InputError("Name the models to compare in `models`, not in `model`.")
+    if options.get("scheduler") is not None:
+        raise InputError("Models are compared in memory, so give no scheduler.")
+    names = dict.fromkeys([models] if isinstance(models, str) else models or MODELS)
+    reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
+    for name in names:
+        Settings.of(model=name)
+    results: dict[str, HeldOut] = {}
+    refusals: dict[str, InputError] = {}
+    with showing_progress(progress):
+        table, settings, roles = open_training_table(
+            data, Settings.of(target=target, **options), reading
+        )
+        folds = Folds(table, roles, settings, cv, settings.groups)
+        for name in names:
+            try:
+                results[name] = folds.held_out(_settings_for(name, settings))
+            except InputError as error:
+                refusals[name] = error
+    if not results:
+        raise next(iter(refusals.values()))
+
+    ranked = sorted(results.items(), key=lambda item: _mean(item[1].loss, item[1].weight))
+    rows = [_row(name, result, ranked[0][1]) for name, result in ranked]
+    rows += [{"model": name, "note": str(error)} for name, error in refusals.items()]
+    warn([*table.notices, *folds.notices])
+    return pl.DataFrame(rows, schema=_SCHEMA).fill_nan(None)
+
+
+def _settings_for(name: str, settings: Settings) -> Settings:
+    if name == "logistic":
+        return settings
+    return replace(settings, model=name, penalty="auto", C=None, l1_ratio=None, prior_scale=None)
+
+
+def _row(name: str, result: HeldOut, best: HeldOut) -> dict[str, Any]:
+    row: dict[str, Any] = {"model": name, "seconds": result.seconds}
+    measures = {"log_loss": result.loss, "behind": result.loss - best.loss}
+    for measure, values in (measures | {"accuracy": result.is_right}).items():
+        row[measure] = _mean(values, result.weight)
+        row[f"{measure}_se"] = _std_error(values - row[measure], result.weight, result.group)
+    row["auc"] = result.tally.evaluation(result.model.classes).auc
+    if route := result.model.route:
+        row["note"] = f"The last fold's penalty was {route.penalty!r}, as {route.reason}."
+    return row
+
+
+def _mean(values: Array, weight: Array) -> float:
+    return float(np.average(values, weights=weight))
+
+
+def _std_error(deviation: Array, weight: Array, group: Array | None) -> float:
+    """Return that of a weighted mean, over independent rows or groups. Whole weights are counts."""
+    terms = deviation * weight
+    if group is not None:
+        sums = np.bincount(np.unique(group, return_inverse=True)[1], terms)
+        squares, count = sums @ sums, len(sums)
+    elif (weight == np.round(weight)).all():
+        squares, count = terms @ deviation, int(weight.sum())
+    else:
+        squares, count = terms @ terms, len(terms)
+    return float(np.sqrt(squares * count / max(count - 1, 1)) / weight.sum())

@@ -1,0 +1,95 @@
+"""Scoring a model on labelled rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from linsep.api.prediction import Gaps, numbered_batches
+from linsep.api.training import rows_phrase
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice
+from linsep.data.designs import Array
+from linsep.data.readers import Table
+from linsep.data.sources import Block, add_up
+from linsep.features.errors import among, located
+from linsep.features.target import kept_rows, only
+from linsep.present.evaluation import PrintableEvaluation
+from linsep.selection.evaluation import Rows
+from linsep.selection.metrics import Tally
+
+if TYPE_CHECKING:
+    from linsep.api.model import Model
+
+
+def evaluate(model: Model, table: Table, cv: int | None, groups: str | None) -> PrintableEvaluation:
+    if cv is not None:
+        from linsep.api.cross_validation import cross_validate
+
+        tally, notices = cross_validate(model, table, cv, groups)
+        return _evaluation(model, tally, "cross-validated", [*table.notices, *notices])
+    if groups is not None:
+        raise InputError("groups keeps rows together in folds, so it needs cv.")
+
+    gaps = Gaps(model.recipe)
+    tally, n_read, n_scored, log_likelihood = add_up(_scored_batches(model, table, gaps))
+    if not n_scored:
+        raise InputError(f"No row of {table.name} has a label and a weight, so none can be scored.")
+    notices = [*table.notices, *gaps.notices, *unscored_notice(n_read - n_scored)]
+    known = model.training.log_likelihood
+    is_training = known is not None and np.isclose(log_likelihood, known, rtol=1e-9, atol=0)
+    if is_training:
+        message = "For an honest estimate, evaluate on other rows, or cross-validate with cv=5."
+        notices.insert(0, Notice("training-scores", (), message))
+    return _evaluation(model, tally, "training" if is_training else "new", notices)
+
+
+def score(model: Model, block: Block) -> tuple[Tally, Array, Array]:
+    """Return a block's tally, and each row's log loss and whether it was predicted right."""
+    log_proba = model.rule.log_proba(block.design, block.offset)
+    predicted = model.decide(np.exp(log_proba))
+    n_classes = log_proba.shape[1]
+    tally = Tally.of(block.label, predicted, n_classes, log_proba=log_proba, weight=block.weight)
+    return tally, -log_proba[np.arange(block.n_rows), block.label], predicted == block.label
+
+
+def unscored_notice(n_rows: int) -> list[Notice]:
+    message = f"Left out {rows_phrase(n_rows)} without a label or a weight."
+    return [Notice("unlabelled", (), message)] if n_rows else []
+
+
+def _scored_batches(
+    model: Model, table: Table, gaps: Gaps
+) -> Iterator[tuple[Tally, int, int, float]]:
+    recipe = model.recipe
+    if recipe.weights not in table.columns:  # new rows need not be weighted as training's were
+        recipe = replace(recipe, weights=None)
+    filling = replace(recipe, missing="impute") if recipe.missing == "drop" else recipe
+    for start, frame in numbered_batches(table, recipe.training_inputs, model.settings.memory):
+        with located(table.where, start):
+            labelled = kept_rows(frame, recipe.target, recipe.weights)
+            rows = only(frame, labelled)
+            with among(labelled):
+                values = recipe.read(rows)
+                gaps.count(rows, values)
+                block = filling.block(rows, 0, values)
+            # Of these rows, the ones that a fit would use tell whether this fit did.
+            usable = recipe.kept(rows).repeat(2 if recipe.target.counts else 1)
+        tally, loss, _ = score(model, block)
+        usable &= block.weights > 0
+        yield tally, frame.height, rows.height, -float(block.weights[usable] @ loss[usable])
+
+
+def _evaluation(
+    model: Model, tally: Tally, rows: Rows, notices: Iterable[Notice]
+) -> PrintableEvaluation:
+    if model.recipe.target.counts:
+        tally = replace(tally, n_rows=round(tally.confusion.sum()))
+    if model.threshold is not None:
+        message = f"A row is predicted positive if its probability is above {model.threshold:.4g}."
+        notices = [*notices, Notice("threshold", (), message)]
+    plain = replace(tally.evaluation(model.classes, rows=rows), notices=tuple(notices))
+    return PrintableEvaluation(**vars(plain))

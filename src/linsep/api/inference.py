@@ -1,0 +1,313 @@
+"""The methods of `Model` that measure uncertainty and performance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import polars as pl
+
+from linsep.api.evaluation import evaluate
+from linsep.api.row_tables import diagnostics_table, effects_table, interval_table
+from linsep.base.errors import InputError
+from linsep.classifiers.rules import LinearRule
+from linsep.data.designs import Array
+from linsep.data.sources import Block
+from linsep.features.cells import factorise
+from linsep.inference.analysis import Analysis, check_interval, wald_tests
+from linsep.inference.estimates import Estimates
+from linsep.inference.inflation import inflation_table
+from linsep.inference.table import coefficient_table
+from linsep.present.evaluation import PrintableEvaluation
+
+if TYPE_CHECKING:
+    from linsep.api.model import Model
+
+
+class InferenceMethods:
+    """A model keeps no rows, so a method that needs the training rows takes them again."""
+
+    def coefficients(
+        self,
+        data: Any = None,
+        *,
+        cov: str | None = None,
+        cluster: str | None = None,
+        interval: str | None = None,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """Return the coefficients, with standard errors, intervals and odds ratios.
+
+        A statistic that would mislead is null: all of those of a penalised fit, and those of a
+        term that is aliased or has no finite estimate.
+
+        Parameters
+        ----------
+        data : path or frame, optional
+            The training rows. `cov`, `cluster` and profile intervals need them.
+        cov : {"model", "hc0", "hc1", "hc3", "augmented"}, optional
+            The covariance; by default "model", or "hc0" if the weights are not whole numbers.
+            "augmented" is for Firth's method, and gives the standard errors of R's `logistf`.
+        cluster : str, optional
+            A column whose equal values mark rows that depend on each other. The covariance is
+            scaled by G / (G - 1), and with cov="hc1" also by (n - 1) / (n - k).
+        interval : {"wald", "profile"}, optional
+            By default Wald's, except that Firth's method has profile intervals, with `z` and
+            `p_value` from the likelihood ratio, if they are quick to compute.
+        level : float, default=0.95
+
+        Returns
+        -------
+        polars.DataFrame
+            `class`, `term`, `estimate`, `std_error`, `z`, `p_value`, `ci_low` and `ci_high` on
+            the scale of log odds; `odds_ratio`, `odds_ratio_low` and `odds_ratio_high`.
+        """
+        model = cast("Model", self)
+        if not isinstance(model.rule, LinearRule):
+            raise InputError("This model's scores are not linear, so it has no coefficients.")
+        check_interval(interval)
+        estimates = model.estimates
+        if cov is not None or cluster is not None or interval is not None:
+            estimates = _estimates(model, "Standard errors and intervals")
+        if estimates and estimates.profile and interval != "wald" and not (cov or cluster):
+            interval = None if level == estimates.profile.level else "profile"
+        if estimates and interval == "wald":
+            estimates = replace(estimates, profile=None)
+        if cov is not None or cluster is not None or interval == "profile":
+            estimates = _revised(model, data, cov, cluster, interval, level)
+        recipe = model.recipe
+        return coefficient_table(
+            model.rule,
+            estimates,
+            recipe.names,
+            model.classes,
+            level=level,
+            has_intercept=recipe.intercept,
+        )
+
+    def covariance(
+        self, data: Any = None, *, cov: str | None = None, cluster: str | None = None
+    ) -> Array:
+        """Return the covariance matrix of the rows of `coefficients()`, with NaN where it has none.
+
+        The arguments are those of `coefficients`.
+        """
+        model = cast("Model", self)
+        estimates = _revised(model, data, cov, cluster)
+        first = 0 if model.recipe.intercept else 1
+        root = estimates.require_covariance().root("A full covariance matrix")
+        root = np.where(estimates.finite[:, :, np.newaxis], root, np.nan)
+        rows = np.vstack(list(root[first:].transpose(1, 0, 2)))
+        return rows @ rows.T
+
+    def tests(
+        self,
+        data: Any = None,
+        *,
+        test: str | None = None,
+        cov: str | None = None,
+        cluster: str | None = None,
+    ) -> pl.DataFrame:
+        """Test each term as a whole, except those that an interaction contains.
+
+        Parameters
+        ----------
+        data : path or frame, optional
+            The training rows. Only Wald tests with the default covariance do without them.
+        test : {"lr", "wald"}, optional
+            By default likelihood-ratio tests, or Wald tests if the covariance is robust.
+        cov, cluster : str, optional
+            As for `coefficients`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `term`, `df`, `statistic` (chi-squared) and `p_value`.
+        """
+        model = cast("Model", self)
+        if test not in (None, "lr", "wald"):
+            raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
+        is_robust = cluster is not None or (cov or _estimates(model, "Tests").cov) != "model"
+        parts = [set(term.factors) for term in model.recipe.terms]
+        terms = {
+            term.label: span
+            for term, span in zip(model.recipe.terms, model.recipe.spans, strict=True)
+            if not any(_is_within(term.factors, other) for other in parts)
+        }
+        if test == "wald" or (test is None and is_robust):
+            return wald_tests(_rule(model), _revised(model, data, cov, cluster), terms)
+        if cluster is not None or cov not in (None, "model"):
+            raise InputError("Likelihood-ratio tests cannot be robust; use test='wald'.")
+        return _analysis(model, data, "Likelihood-ratio tests").likelihood_ratio_tests(terms)
+
+    def effects(
+        self,
+        data: Any,
+        variables: str | Sequence[str] | None = None,
+        *,
+        cov: str | None = None,
+        cluster: str | None = None,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """Return each variable's average effect on the probabilities, over the training rows.
+
+        For a number it is the slope per unit (per day, for a date), and for a level the change
+        from the reference level. Both follow the variable through interactions and transforms.
+
+        Parameters
+        ----------
+        data : path or frame
+            The training rows.
+        variables : str or list of str, optional
+            By default all but text and vectors.
+        cov, cluster, level
+            As for `coefficients`. Standard errors come from the delta method.
+
+        Returns
+        -------
+        polars.DataFrame
+            `class`, `term`, `estimate`, `std_error`, `z`, `p_value`, `ci_low` and `ci_high`.
+        """
+        model = cast("Model", self)
+        if model.settings.model != "logistic":
+            raise InputError("Marginal effects need model='logistic'.")
+        model.training_source(data)  # which refuses other rows
+        estimates = _revised(model, data, cov, cluster) if cov or cluster else model.estimates
+        return effects_table(model, data, variables, estimates, level)
+
+    def predict_interval(
+        self,
+        new: Any,
+        data: Any = None,
+        *,
+        cov: str | None = None,
+        cluster: str | None = None,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """Return probabilities with confidence intervals, made on the scale of log odds.
+
+        Parameters
+        ----------
+        new : path or frame
+            The rows to predict.
+        data, cov, cluster, level
+            As for `coefficients`.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each of `new`, with `p_<class>`, `p_<class>_low` and `p_<class>_high`.
+        """
+        model = cast("Model", self)
+        return interval_table(model, new, _revised(model, data, cov, cluster), level)
+
+    def diagnostics(self, data: Any) -> pl.DataFrame:
+        """Return the influence of each training row, as R's `hatvalues` and `cooks.distance` do.
+
+        Returns
+        -------
+        polars.DataFrame
+            `row` (its position in `data`, from 0), `leverage`, `cooks_distance` and
+            `deviance_residual`. Rows that the fit left out are absent.
+        """
+        model = cast("Model", self)
+        return diagnostics_table(model, data, _analysis(model, data, "Diagnostics"))
+
+    def vif(self) -> pl.DataFrame:
+        """Return each term's variance inflation factor, generalised as in R's `car::vif`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `term`, `df`, `vif`, and `std_error_factor`, which is `vif ** (1 / (2 * df))` and can
+            be compared between terms with different numbers of columns.
+        """
+        model = cast("Model", self)
+        return inflation_table(_estimates(model, "Inflation factors"), model.recipe.term_slices)
+
+    def evaluate(
+        self, data: Any, *, cv: int | None = None, groups: str | None = None, **options: Any
+    ) -> PrintableEvaluation:
+        """Score the model on labelled rows.
+
+        Parameters
+        ----------
+        data : path or frame
+            New rows, which are read in batches. Scores on the training rows are marked as such.
+        cv : int, optional
+            Cross-validate with this many folds instead: each row is scored by a model with the
+            same settings that learned everything, from levels to penalty, from the other folds.
+        groups : str, optional
+            With `cv`, a column whose equal values keep rows in one fold; by default the fit's.
+        **options
+            `memory`, the budget for data, and those of `linsep.fit` for reading a file.
+
+        Returns
+        -------
+        Evaluation
+            Log loss, accuracy, AUC, precision, recall, Brier score, calibration and the confusion
+            matrix. Print it, or read its attributes.
+        """
+        model = cast("Model", self)
+        if (memory := options.pop("memory", None)) is not None:
+            model = replace(model, settings=replace(model.settings, memory=memory))
+        return evaluate(model, model.table(data, **options), cv, groups)
+
+
+def _is_within(factors: Sequence[Any], interaction: set[Any]) -> bool:
+    """Whether an interaction has these factors and more, however it codes their levels."""
+
+    def identity(factor: Any) -> Any:
+        return (type(factor), getattr(factor, "column", None) or factor.expressions)
+
+    return set(map(identity, factors)) < set(map(identity, interaction))
+
+
+def _rule(model: Model) -> LinearRule:
+    return cast(LinearRule, model.rule)
+
+
+def _estimates(model: Model, purpose: str) -> Estimates:
+    if model.estimates is None:
+        raise InputError(
+            f"{purpose} need a logistic model without shrinkage. "
+            "Fit one with penalty='none' or penalty='firth'."
+        )
+    return model.estimates
+
+
+def _analysis(model: Model, data: Any, purpose: str) -> Analysis:
+    estimates = _estimates(model, purpose)
+    if data is None:
+        raise InputError(f"{purpose} need the training rows, which a model never keeps: pass them.")
+    return Analysis(model.training_source(data), _rule(model), estimates)
+
+
+def _revised(
+    model: Model,
+    data: Any,
+    cov: str | None,
+    cluster: str | None,
+    interval: str | None = None,
+    level: float = 0.95,
+) -> Estimates:
+    estimates = _estimates(model, "Standard errors and intervals")
+    if interval != "profile" and cluster is None and cov in (None, estimates.cov):
+        return replace(estimates, profile=None)
+    purpose = "Profile intervals" if interval == "profile" else "These standard errors"
+    clusters = None if cluster is None else _clusters(model, data, cluster)
+    return _analysis(model, data, purpose).revised(cov, clusters, interval, level)
+
+
+def _clusters(model: Model, data: Any, name: str) -> Iterator[tuple[Block, Array]]:
+    """Number the clusters in order of appearance, across all batches."""
+    numbers: dict[str | None, int] = {}
+    extra = [] if name in model.recipe.training_inputs else [name]
+    for frame, block in model.training_blocks(data, extra):
+        names, places = factorise(frame[name])
+        if any(names[place] is None for place in np.unique(places)):
+            raise InputError(f"Column {name!r} has gaps, and every row needs a cluster.")
+        codes = np.array([-1 if n is None else numbers.setdefault(n, len(numbers)) for n in names])
+        yield block, codes[places].repeat(block.n_rows // max(frame.height, 1))

@@ -1,0 +1,144 @@
+"""Results of inference that read a table's own columns: effects, intervals and diagnostics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import polars as pl
+
+from linsep.api.prediction import Gaps, numbered_batches
+from linsep.base.errors import InputError
+from linsep.base.notices import listed, warn
+from linsep.classifiers.rules import LinearRule
+from linsep.data.designs import Array
+from linsep.data.sources import add_up
+from linsep.features.columns import Categories, Numeric
+from linsep.features.errors import located
+from linsep.features.recipe import Recipe
+from linsep.features.terms import Indicators
+from linsep.inference.analysis import Analysis
+from linsep.inference.distributions import normal_quantile
+from linsep.inference.effects import Effects
+from linsep.inference.estimates import Estimates
+from linsep.inference.influence import row_influence
+from linsep.inference.probabilities import probability_intervals
+from linsep.inference.table import class_column, wald
+from linsep.objective.information import as_contrasts
+from linsep.objective.weights import divide_weights
+
+if TYPE_CHECKING:
+    from linsep.api.model import Model
+
+# Each level's effect costs a pass over all rows.
+_MOST_LEVELS = 1000
+
+
+def effects_table(
+    model: Model,
+    data: Any,
+    variables: str | Sequence[str] | None,
+    estimates: Estimates | None,
+    level: float,
+) -> pl.DataFrame:
+    quantile, recipe = normal_quantile(level), model.recipe
+    names = _effect_variables(recipe, variables)
+    total, sums = add_up(_effect_sums(model, data, names))
+    effect, gradient = (np.concatenate(part) / total for part in zip(*sums, strict=True))
+    terms = [term for name in names for term in _effect_names(recipe, name)]
+
+    std_error = np.full(effect.shape, np.nan)
+    if estimates:
+        if covariance := estimates.covariance:
+            std_error = np.sqrt([[covariance.variance_of(g) for g in each] for each in gradient])
+        aliased, separated = (
+            np.concatenate([_rests_on(recipe, name, rows[1:]) for name in names])
+            for rows in (~estimates.free, ~estimates.finite.all(axis=1))
+        )
+        effect[aliased], std_error[separated] = np.nan, np.nan
+
+    codes = np.arange(len(model.classes))[len(model.classes) == 2 :]
+    numbers = {"estimate": effect, **wald(effect, std_error, quantile)}
+    return pl.DataFrame(
+        {
+            "class": class_column(model.classes, codes.repeat(len(terms))),
+            "term": terms * len(codes),
+            **{name: values[:, codes].T.ravel() for name, values in numbers.items()},
+        },
+        nan_to_null=True,
+    )
+
+
+def _effect_variables(recipe: Recipe, wanted: str | Sequence[str] | None) -> list[str]:
+    used = dict.fromkeys(name for term in recipe.terms for name in term.variables)
+    known = [name for name in used if isinstance(recipe.column(name), Numeric | Categories)]
+    names = known if wanted is None else [wanted] if isinstance(wanted, str) else list(wanted)
+    if not known:
+        raise InputError("This model has no numeric or categorical variable to give effects for.")
+    if not names or set(names) - set(known):
+        raise InputError(f"variables is {wanted!r}; choose from {listed(known)}.")
+    for name in names:
+        if len(_effect_names(recipe, name)) > _MOST_LEVELS:
+            raise InputError(
+                f"{name!r} has over {_MOST_LEVELS:,} levels, too many for marginal effects. "
+                "Name the other variables in `variables`."
+            )
+    return names
+
+
+def _effect_names(recipe: Recipe, name: str) -> Sequence[str]:
+    column = recipe.column(name)
+    return Indicators(name, column.levels, 1).names if isinstance(column, Categories) else [name]
+
+
+def _effect_sums(model: Model, data: Any, names: list[str]) -> Iterator[tuple[float, tuple]]:
+    recipe, contrasts = model.recipe, as_contrasts(cast(LinearRule, model.rule).parameters)
+    for frame, block in model.training_blocks(data):
+        if recipe.target.counts:
+            frame = frame[np.arange(frame.height).repeat(2)]
+        effects = Effects(recipe, recipe.read(frame), block, contrasts)
+        yield float(block.weights.sum()), tuple(map(effects.of, names))
+
+
+def _rests_on(recipe: Recipe, name: str, marked: Array) -> Array:
+    """Say which of a variable's effects need the coefficient of a marked design column."""
+    placed = zip(recipe.terms, recipe.spans, strict=True)
+    spans = [span for term, span in placed if name in term.variables]
+    effects = list(_effect_names(recipe, name))
+    if len(spans) == 1 and recipe.names[spans[0]] == effects:
+        return marked[spans[0]]
+    return np.full(len(effects), any(marked[span].any() for span in spans))
+
+
+def interval_table(model: Model, new: Any, estimates: Estimates, level: float) -> pl.DataFrame:
+    recipe, covariance = model.recipe, estimates.require_covariance()
+    contrasts = as_contrasts(cast(LinearRule, model.rule).parameters)
+    quantile, table, gaps = normal_quantile(level), model.table(new), Gaps(recipe)
+    parts = [np.empty((0, 3 * len(model.classes)))]
+    for start, frame in numbered_batches(table, recipe.inputs, model.settings.memory):
+        with located(table.where, start):
+            values = recipe.read(frame)
+            gaps.count(frame, values)
+            design, offset = recipe.build_rows(values, frame.height)
+        parts.append(probability_intervals(design, offset, contrasts, covariance, quantile))
+    warn([*table.notices, *gaps.notices])
+    ends = ("", "_low", "_high")
+    columns = [f"p_{name}{end}" for name in recipe.target.class_names for end in ends]
+    return pl.DataFrame(np.vstack(parts), schema=columns, orient="row")
+
+
+def diagnostics_table(model: Model, data: Any, analysis: Analysis) -> pl.DataFrame:
+    recipe, table = model.recipe, model.table(data)
+    n_parameters = int(analysis.estimates.free.sum()) * analysis.contrasts.shape[1]
+    analysis.estimates.require_covariance()
+    parts = []
+    for start, frame in numbered_batches(table, recipe.training_inputs, model.settings.memory):
+        block = divide_weights(recipe.block(frame), analysis.weights.unit)
+        grouped = recipe.target.counts is not None
+        influence = row_influence(
+            block, analysis.contrasts, analysis.inverse_information, n_parameters, grouped
+        )
+        rows = start + np.flatnonzero(recipe.kept(frame))
+        parts.append(pl.DataFrame({"row": rows, **influence}, nan_to_null=True))
+    return pl.concat(parts)

@@ -1,0 +1,84 @@
+"""The table of coefficients for `LogisticRegression`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from linsep.base.errors import InputError
+from linsep.classifiers.logistic import fit_logistic
+from linsep.data.designs import Array
+from linsep.data.sources import Source
+from linsep.objective.information import as_contrasts, block_likelihood
+
+
+class CoefficientTable:
+    def coefficients(
+        self: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        cov: str | None = None,
+        cluster: Any = None,
+        interval: str | None = None,
+        level: float = 0.95,
+    ) -> Any:
+        """Return an unpenalised fit's estimates, standard errors, intervals and odds ratios.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            What was given to `fit`. An estimator keeps no rows, and refuses others.
+        cov, interval, level
+            As for `Model.coefficients`.
+        cluster : array-like of shape (n_samples,), optional
+            Equal values mark rows that depend on each other.
+
+        Returns
+        -------
+        polars.DataFrame
+            The same table as `Model.coefficients`.
+        """
+        from linsep.inference.analysis import Analysis, check_interval
+        from linsep.inference.estimates import estimate
+        from linsep.inference.table import coefficient_table
+
+        rule = self._fitted_rule()
+        check_interval(interval)
+        if self._strength()[0] != np.inf:
+            raise InputError("A penalised fit has no standard errors: fit with C=np.inf.")
+        if self.class_weight is not None:
+            raise InputError("Class weights make standard errors meaningless: fit without them.")
+
+        with clone(self)._training(X, y, sample_weight, offset) as source:
+            if source.n_columns != self.n_features_in_ or [*source.classes] != [*self.classes_]:
+                raise InputError("These are not the columns and classes that were fitted.")
+            fit = fit_logistic(source, C=np.inf, fit_intercept=self.fit_intercept, tol=1e-13)
+            fitted, best = (
+                source.sum_over(block_likelihood, as_contrasts(each.parameters))[0]
+                for each in (rule, fit.rule)
+            )
+            is_complete = fit.separation and fit.separation.verdict == "complete"
+            slack = np.log(2) if is_complete else 10 * max(self.tol, 1e-8) * -best
+            if not best - fitted <= slack:
+                raise InputError(
+                    "The coefficients do not maximise the likelihood of these rows. Pass the "
+                    "training rows, and check that the fit converged."
+                )
+            estimates = estimate(source, fit, fit_intercept=self.fit_intercept)
+            clusters = None if cluster is None else _clusters(source, np.asarray(cluster))
+            analysis = Analysis(source, fit.rule, estimates)
+            estimates = analysis.revised(cov, clusters, interval, level)
+        names = [name if isinstance(name, str) else f"x{name}" for name in source.names]
+        return coefficient_table(
+            fit.rule, estimates, names, self.classes_, level=level, has_intercept=self.fit_intercept
+        )
+
+
+def _clusters(source: Source, cluster: Array) -> Any:
+    if cluster.shape != (source.n_rows,):
+        raise InputError(f"cluster must hold one value for each of the {source.n_rows:,} rows.")
+    numbers = np.unique(cluster, return_inverse=True)[1]
+    return ((block, numbers[block.start :][: block.n_rows]) for block in source.blocks())

@@ -1,0 +1,79 @@
+"""Evaluations and comparisons as text."""
+
+from html import escape
+
+import polars as pl
+
+from linsep.present.text import number, table, wrap
+from linsep.selection.evaluation import METRICS, Evaluation
+
+# A larger confusion matrix does not fit a page.
+_MOST_CLASSES_IN_MATRIX = 12
+
+
+class PrintableEvaluation(Evaluation):
+    """An `Evaluation` that prints as tables, in a terminal or a notebook."""
+
+    def __str__(self) -> str:
+        notes = [wrap(notice.message, "Notice: ", "  ") for notice in self.notices]
+        return "\n\n".join([self.tables(), *notes])
+
+    def tables(self) -> str:
+        scope = (
+            "Metrics of a class are means over the classes."
+            if self.positive is None
+            else f"The positive class is {self.positive!r}."
+        )
+        values = {title: getattr(self, name) for name, title in METRICS.items()}
+        metrics = [[title, _fixed(value)] for title, value in values.items() if value is not None]
+        parts = [wrap(f"{self.heading}. {scope}"), table(["metric", "value"], metrics)]
+        if self.positive is None:
+            by_class = self.per_class()
+            rows = [[name, _count(n), *map(_fixed, rest)] for name, n, *rest in by_class.rows()]
+            parts.append(table(by_class.columns, rows))
+        if len(self.classes) <= _MOST_CLASSES_IN_MATRIX:
+            counts = zip(self.classes, self.confusion, strict=True)
+            rows = [[name, *map(_count, row)] for name, row in counts]
+            parts.append(table(["actual \\ predicted", *self.classes], rows))
+        if self.log_loss is not None and self.positive is not None:
+            bins = self.calibration().rows()
+            rows = [
+                [_fixed(predicted), _fixed(observed), _count(n)] for predicted, observed, n in bins
+            ]
+            parts.append(table(["predicted rate", "observed rate", "rows"], rows, left=0))
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(str(self))}</pre>"
+
+
+def comparison_text(comparison: pl.DataFrame, n_folds: int) -> str:
+    measures = ("log_loss", "behind", "accuracy")
+    rows = [
+        [
+            row["model"],
+            *(f"{row[name]:.4f} ± {row[f'{name}_se'] or 0:.4f}" for name in measures),
+            _fixed(row["auc"]),
+            f"{row['seconds']:.3f}",
+        ]
+        for row in comparison.drop_nulls("log_loss").iter_rows(named=True)
+    ]
+    rows[0][2] = ""
+    header = ["model", "log loss", "behind the best", "accuracy", "AUC", "seconds a fit"]
+    guide = (
+        f"Cross-validated on {n_folds} folds; ± is one standard error. A model less than two "
+        "standard errors behind is as good as these data can tell."
+    )
+    notes = comparison.select("model", "note").drop_nulls().rows()
+    lines = [wrap(guide), *(wrap(note, f"{name}: ", "  ") for name, note in notes)]
+    return "\n".join([table(header, rows), "", *lines])
+
+
+def _fixed(value: float | None) -> str:
+    if value is None:
+        return ""
+    return number(value, 3) if 0 < value < 0.001 else f"{value:.4f}"
+
+
+def _count(weight: float) -> str:
+    return f"{weight:,.0f}" if weight == round(weight) else number(weight)
