@@ -129,11 +129,14 @@ class Model(InferenceMethods):
         """Return what was read, what was fitted, the coefficients and the notices, as text."""
         return summarise(self)
 
-    def explain(self, data: Any, top: int | None = None, **read_options: Any) -> pl.DataFrame:
-        """Return each feature's share of each row's score; the `top` largest, if that is given."""
+    def explain(self, data: Any, top: int | None = None, **options: Any) -> pl.DataFrame:
+        """Return each feature's share of each row's score; the `top` largest, if that is given.
+
+        With `contrast=True` the score is that of the predicted class against the runner-up.
+        """
         from linsep.api.explain import explain
 
-        return explain(self, data, top=top, **read_options)
+        return explain(self, data, top=top, **options)
 
     def strongest(self, n: int = 10) -> pl.DataFrame:
         """Return the `n` features that speak most for each class."""
@@ -152,7 +155,7 @@ class Model(InferenceMethods):
         write_report(self, path, data)
 
     def export(self, format: str, path: FilePath | None = None, **options: Any) -> str | bytes:
-        """Return the model as "sql" (with a `dialect`), "onnx" or "json", and write it to `path`."""
+        """Return the model as "sql" (with a `dialect`), "onnx" or "json"; write it to `path`."""
         from linsep.export.formats import export
 
         return export(self, format, path, **options)

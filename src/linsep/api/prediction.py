@@ -12,7 +12,7 @@ from linsep.base.errors import NotFiniteError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.rules import Rule
 from linsep.data.budget import batch_bytes, memory_budget
-from linsep.data.designs import Array
+from linsep.data.designs import Array, Design
 from linsep.data.readers import Table
 from linsep.features.cells import as_names
 from linsep.features.columns import MISSING, UNSEEN, Categories, Numeric, Vector
@@ -100,12 +100,17 @@ class Predictions:
         self.columns = list(dict.fromkeys([*recipe.inputs, *keep]))
         self._gaps = Gaps(recipe)
 
-    def __iter__(self) -> Iterator[tuple[pl.DataFrame, Array]]:
+    def designs(self) -> Iterator[tuple[pl.DataFrame, Design, Array | None]]:
+        """Yield each batch with its design and offsets."""
         for start, frame in numbered_batches(self.table, self.columns, self.memory):
             with located(self.table.where, start):
                 values = self.recipe.read(frame)
                 self._gaps.count(frame, values)
                 design, offset = self.recipe.build_rows(values, frame.height)
+            yield frame, design, offset
+
+    def __iter__(self) -> Iterator[tuple[pl.DataFrame, Array]]:
+        for frame, design, offset in self.designs():
             with np.errstate(over="ignore", invalid="ignore"):
                 proba = self.rule.proba(design, offset)
             if np.isnan(proba).any():

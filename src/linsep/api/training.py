@@ -144,7 +144,7 @@ def _of_text(frame: pl.DataFrame, function: Any, name: str, plan: Plan, options:
 
 
 def rows_phrase(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def _row_notices(draft: Draft, missing: Missing) -> list[Notice]:

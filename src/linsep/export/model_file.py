@@ -79,10 +79,10 @@ def read_model(
                 f"{path} is damaged, or is not a linsep model ({error!s:.200}); "
                 "restore it, or fit the model again."
             ) from None
-    remedy = "upgrade linsep" if is_newer else "fit the model again"
+    age, remedy = ("newer", "upgrade linsep") if is_newer else ("older", "fit the model again")
     raise InputError(
-        f"{path} has version {version} of the model format, which is "
-        f"{'newer' if is_newer else 'older'} than version {VERSION} that this linsep reads; {remedy}."
+        f"{path} has version {version} of the model format, which is {age} than "
+        f"version {VERSION} that this linsep reads; {remedy}."
     )
 
 

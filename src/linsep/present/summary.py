@@ -1,21 +1,25 @@
 """A model's summary, laid out for a terminal. `model` is a `linsep.Model` throughout."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from linsep.classifiers.rules import LinearRule
+from linsep.features.text.column import ngram_mask
+from linsep.inference.table import INTERCEPT, coefficient_table
 from linsep.present.facts import column_kinds, facts, fit_facts, p_value, reading_aid, title
-from linsep.present.text import number, printable, table, wrap
+from linsep.present.text import number, on_the_point, printable, table, wrap
 
 # A longer table gives way to a selection.
 _MOST_ROWS = 150
 _MOST_LEVELS = 30
 _N_STRONGEST = 10
 _MOST_CLASSES = 20
+_ABREAST = 6
 
 
 class Summary(str):
@@ -51,15 +55,25 @@ def _coefficients(model: Any) -> list[str]:
         return [wrap("This model's scores are not linear, so it has no table of coefficients.")]
     if model.estimates is not None:
         return _effects(model)
-    if model.recipe.texts or model.rule.coef.size > _MOST_ROWS:
-        return _strongest(model)
-    coefficients = model.coefficients()
-    classes = coefficients.partition_by("class", maintain_order=True)
+    ngrams = ngram_mask(model.recipe.texts, model.recipe.n_columns)
+    others = np.flatnonzero(~ngrams)
+    is_short = len(others) * len(model.rule.coef) <= _MOST_ROWS
+    tables = _estimates(model, others) if is_short and (len(others) or not ngrams.any()) else []
+    if is_short and not ngrams.any():
+        return [*tables, wrap(reading_aid(model))]
+    rest = f"All {model.rule.coef.size:,} are in coefficients(), or --json."
+    return [*tables, *_strongest(model), wrap(f"{reading_aid(model)} {rest}")]
+
+
+def _estimates(model: Any, columns: np.ndarray) -> list[str]:
+    """The estimates of some columns, with the classes side by side if there are several."""
+    rule = replace(model.rule, coef=model.rule.coef[:, columns])
+    names = [model.recipe.names[column] for column in columns]
+    rows = coefficient_table(rule, None, names, model.classes, has_intercept=model.recipe.intercept)
+    classes = rows.partition_by("class", maintain_order=True)
     if len(classes) == 1:
-        tables = [_table(coefficients)]
-    else:
-        tables = [_side_by_side(classes[i : i + 6]) for i in range(0, len(classes), 6)]
-    return [*tables, wrap(reading_aid(model))]
+        return [_table(rows)]
+    return [_side_by_side(classes[i : i + _ABREAST]) for i in range(0, len(classes), _ABREAST)]
 
 
 def _effects(model: Any) -> list[str]:
@@ -81,43 +95,39 @@ def _effects(model: Any) -> list[str]:
     return [*sections, wrap(reading_aid(model) + rest)]
 
 
-def _table(coefficients: pl.DataFrame) -> str:
-    rows = coefficients.to_dicts()
+def _table(rows: pl.DataFrame) -> str:
+    # The intercept gives odds, which are no ratio.
+    ratios = rows.select(pl.when(pl.col("term") != INTERCEPT).then(pl.col("^odds_ratio.*$")))
     columns = {
-        "term": [row["term"] for row in rows],
-        "estimate": [
-            "none" if row["estimate"] is None else number(row["estimate"]) for row in rows
-        ],
-        "std error": [number(row["std_error"]) for row in rows],
-        "z": ["" if row["z"] is None else f"{row['z']:.2f}" for row in rows],
-        "p": [p_value(row["p_value"]) for row in rows],
-        "odds ratio": [_ratio(row, "odds_ratio") for row in rows],
-        "95% low": [_ratio(row, "odds_ratio_low") for row in rows],
-        "95% high": [_ratio(row, "odds_ratio_high") for row in rows],
+        "term": rows["term"].to_list(),
+        "estimate": _numbers(rows["estimate"], absent="none"),
+        "std error": _numbers(rows["std_error"]),
+        "z": ["" if z is None else f"{z:.2f}" for z in rows["z"]],
+        "p": [p_value(p) for p in rows["p_value"]],
+        "odds ratio": _numbers(ratios["odds_ratio"]),
+        "95% low": _numbers(ratios["odds_ratio_low"]),
+        "95% high": _numbers(ratios["odds_ratio_high"]),
     }
     columns = {name: cells for name, cells in columns.items() if any(cells) or name == "term"}
     return table(list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def _ratio(row: dict[str, Any], name: str) -> str:
-    """The intercept gives odds, which are no ratio."""
-    return "" if row["term"] == "(Intercept)" else number(row[name])
-
-
 def _side_by_side(classes: Sequence[pl.DataFrame]) -> str:
-    estimates = [map(number, rows["estimate"]) for rows in classes]
+    estimates = [_numbers(rows["estimate"]) for rows in classes]
     header = ["term", *(str(rows["class"][0]) for rows in classes)]
     return table(header, list(zip(classes[0]["term"], *estimates, strict=True)))
 
 
 def _strongest(model: Any) -> list[str]:
     classes = model.strongest(_N_STRONGEST).partition_by("class", maintain_order=True)
-    tables = [
+    return [
         table(
             [f"strongest for {rows['class'][0]!r}", "estimate"],
-            [(term, number(value)) for term, value in rows.select("term", "estimate").iter_rows()],
+            list(zip(rows["term"], _numbers(rows["estimate"]), strict=True)),
         )
         for rows in classes[:_MOST_CLASSES]
     ]
-    rest = f"All {model.rule.coef.size:,} are in coefficients(), or --json."
-    return [*tables, wrap(f"{reading_aid(model)} {rest}")]
+
+
+def _numbers(values: Iterable[float | None], absent: str = "") -> list[str]:
+    return on_the_point([number(value) or absent for value in values])

@@ -73,6 +73,13 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
+def on_the_point(cells: Sequence[str]) -> list[str]:
+    """Pad numbers on the right, so that in a table their decimal points line up."""
+    tails = [len(cell) - cell.find(".") if "." in cell else 0 for cell in cells]
+    longest = max(tails, default=0)
+    return [cell and cell + " " * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> str:
     """Align cells under a header: the first `left` columns to the left, the rest to the right."""
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
