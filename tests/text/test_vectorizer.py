@@ -155,7 +155,9 @@ def test_any_single_column_gives_a_document_for_each_row(wrap):
     assert_array_equal(matrix.toarray(), np.eye(3))
 
 
-@pytest.mark.parametrize("data", ["one text", {"text": ["a"]}, pd.DataFrame({"a": ["x"], "b": "y"})])
+@pytest.mark.parametrize(
+    "data", ["one text", {"text": ["a"]}, pd.DataFrame({"a": ["x"], "b": "y"})]
+)
 def test_other_shapes_are_refused(data):
     with pytest.raises(InputError, match="documents"):
         TextVectorizer().fit(data)

@@ -1,7 +1,7 @@
 """A table's text column, as a recipe holds it."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -88,25 +88,35 @@ class TextColumn:
     def join(self, matrices: Sequence[Any], documents: Documents, n_jobs: int | None) -> Design:
         """Return the design, given each family's term frequencies, which it overwrites."""
         pairs = zip(self.families, matrices, strict=True)
-        parts: list[Design] = [Sparse(f.weights.apply(matrix, overwrite=True)) for f, matrix in pairs]
+        parts: list[Design] = [
+            Sparse(f.weights.apply(matrix, overwrite=True)) for f, matrix in pairs
+        ]
         if self.designed:
             values = Dense(designed_values(self.designed, documents.texts, n_jobs))
             parts.append(as_design(values.to_sparse()) if self.counts else values)
         return side_by_side(parts)
 
-    def hashed_names(self, series: pl.Series) -> list[dict[int, str]]:
-        """For each document, the names of the n-grams behind its hashed columns."""
+    def hashed_names(self, series: pl.Series) -> dict[tuple[int, int], str]:
+        """By row and column, the names of the n-grams that went into a hashed column."""
         documents = self._documents(series)
-        names: list[dict[int, str]] = [{} for _ in range(len(series))]
-        for family, start in zip(self.families, self.edges, strict=False):
-            if family.bag.vocabulary is None:
-                for found, document in zip(names, documents.view(family.view), strict=True):
-                    for bucket, ngram in family.bag.names_in(document).items():
-                        found[start + bucket] = family.term(self.name, ngram)
-        return names
+        return {
+            (row, start + bucket): family.term(self.name, ngram)
+            for family, start in zip(self.families, self.edges, strict=False)
+            if family.bag.vocabulary is None
+            for row, document in enumerate(documents.view(family.view))
+            for bucket, ngram in family.bag.names_in(document).items()
+        }
 
     def _documents(self, series: pl.Series) -> Documents:
         return Documents(series, self.tokenizer, self.templates, self.lexicons)
+
+
+def ngram_mask(texts: Mapping[int, TextColumn], n_columns: int) -> Array:
+    """Mark a design's n-grams, given its text columns by the position of their first."""
+    mask = np.zeros(n_columns, bool)
+    for start, text in texts.items():
+        mask[start : start + text.edges[-1]] = True
+    return mask
 
 
 class _Names(Sequence[str]):

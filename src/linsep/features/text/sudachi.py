@@ -12,7 +12,7 @@ _LONGEST_PIECE = 8000
 def sudachi_words(documents: Sequence[str]) -> list[list[str]]:
     """Return the normalised form of each word, so that inflections and spellings share one."""
     encode(documents)  # for its error, which names the row
-    tokenizer = import_extra("sudachipy", "sudachi").Dictionary().create()
+    tokenizer = import_extra("sudachipy", "sudachi").Dictionary().tokenizer()
     return [
         [
             morpheme.normalized_form()
