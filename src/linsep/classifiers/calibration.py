@@ -1,0 +1,69 @@
+"""Probabilities for classifiers whose scores are not log-odds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linsep.classifiers.rules import LinearRule
+from linsep.data.designs import Array, Design
+from linsep.data.sources import Block, Source
+from linsep.objective.losses import Softmax
+
+_MOST_SCORES = 2**21
+
+
+@dataclass(frozen=True)
+class CalibratedRule(LinearRule):
+    """p(C_k | x) = softmax(sharpness * scores)_k, so the likeliest class is the predicted one."""
+
+    sharpness: float = 1.0
+
+    def log_proba(self, design: Design, offset: Array | None = None) -> Array:
+        return self._as_log_odds().log_proba(design, offset)
+
+    def proba(self, design: Design, offset: Array | None = None) -> Array:
+        return self._as_log_odds().proba(design, offset)
+
+    def _as_log_odds(self) -> LinearRule:
+        return LinearRule(self.sharpness * self.coef, self.sharpness * self.intercept)
+
+
+def calibrate(rule: LinearRule, source: Source) -> CalibratedRule:
+    """Choose the sharpness of least log loss, on evenly spaced rows if there are millions.
+
+    As in Platt's method, a label counts as wrong once in N + 2 times, which keeps the sharpness
+    finite when every row is classified correctly.
+    """
+    n_classes = source.n_classes
+    stride = source.n_rows * n_classes // _MOST_SCORES + 1
+    parts = source.sum_over(_spaced_scores, rule, stride)
+    scores, label, weight = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    if n_classes == 2:
+        scores = scores * [0.0, 1.0]
+    scores = np.asfortranarray(scores - scores.mean(axis=1, keepdims=True))
+    doubt = 1 / (max(stride * weight.sum(), np.count_nonzero(weight)) + 2)
+    observed = weight @ scores[np.arange(len(label)), label]
+    observed *= 1 - doubt * n_classes / (n_classes - 1)
+
+    # The loss is convex in the sharpness. Newton's method, kept within a bracket, finds its zero.
+    sharpness, low, high = 0.0, 0.0, np.inf
+    for _ in range(100):
+        weighted = Softmax(n_classes).proba(sharpness * scores) * scores
+        expected = weighted.sum(axis=1)
+        slope = weight @ expected - observed
+        curvature = weight @ ((weighted * scores).sum(axis=1) - np.square(expected))
+        if curvature <= 0 or abs(slope) <= 1e-10 * curvature * sharpness:
+            break
+        low, high = (sharpness, high) if slope < 0 else (low, sharpness)
+        sharpness -= slope / curvature
+        if not low < sharpness < high:
+            sharpness = (low + high) / 2
+        if high == 0:  # the scores are no better than chance
+            break
+    least = 1e-6 / (np.abs(scores).max() or 1)  # still ranks the classes as the scores do
+    return CalibratedRule(rule.coef, rule.intercept, float(max(sharpness, least)))
+
+
+def _spaced_scores(block: Block, rule: LinearRule, stride: int) -> list[tuple[Array, Array, Array]]:
+    rows = slice(-block.start % stride, None, stride)
+    return [(rule.scores(block.design)[rows], block.label[rows], block.weights[rows])]

@@ -1,0 +1,157 @@
+"""The models of `linsep.fit` by name, each with the settings that suit a table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed
+from linsep.classifiers.calibration import calibrate
+from linsep.classifiers.fisher import fit_fisher
+from linsep.classifiers.gaussians import Shrinkage
+from linsep.classifiers.lda import fit_lda
+from linsep.classifiers.least_squares import fit_least_squares
+from linsep.classifiers.naive_bayes import Group, fit_naive_bayes
+from linsep.classifiers.perceptron import fit_perceptron
+from linsep.classifiers.qda import fit_qda
+from linsep.classifiers.rules import Fit, LinearRule
+from linsep.classifiers.sgd import Stopping
+from linsep.data.designs import Array
+from linsep.data.sources import Source
+from linsep.objective.losses import cross_entropy
+from linsep.objective.moments import ratio
+from linsep.objective.penalty import Penalty
+from linsep.objective.scaling import column_scaling
+from linsep.solvers.online import Learner
+from linsep.solvers.schedules import Schedule, Survey
+
+__all__ = ["MODELS", "TITLES", "Group", "fit_model"]
+
+TITLES = {
+    "logistic": "Logistic regression",
+    "lda": "Linear discriminant analysis",
+    "qda": "Quadratic discriminant analysis",
+    "fisher": "Fisher's linear discriminant",
+    "least-squares": "Least squares",
+    "perceptron": "Perceptron",
+    "naive-bayes": "Naive Bayes",
+}
+MODELS = tuple(TITLES)
+
+# The perceptron may visit this many values without making fewer mistakes before it gives up.
+_PERCEPTRON_PATIENCE = 10**8
+
+
+def fit_model(
+    name: str,
+    source: Source,
+    *,
+    groups: Sequence[Group] = (),
+    penalty: str = "auto",
+    C: float | None = None,
+    seed: int = 0,
+) -> Fit:
+    """Fit any model but logistic regression. Without `groups`, every column is numeric."""
+    _check_request(name, source, penalty, C)
+    groups = groups or [Group("numeric", 0, source.n_columns)]
+    if name == "naive-bayes":
+        return fit_naive_bayes(source, groups)
+    if name == "perceptron":
+        return _with_probabilities(name, _perceptron(source, groups, seed), source)
+
+    is_crowded = source.n_columns > source.n_rows - source.n_classes
+    is_crowded |= _columns_of("text", groups).any()
+    regularise = is_crowded and penalty == "auto"
+    if name == "least-squares":
+        fit = _least_squares(source, groups, C or (1.0 if regularise or penalty == "l2" else None))
+        regularise = regularise and C is None
+    else:
+        shrinkage: Shrinkage = "diagonal" if regularise else None
+        fit = {"lda": fit_lda, "qda": fit_qda, "fisher": fit_fisher}[name](  # type: ignore[operator]
+            source, shrinkage=shrinkage
+        )
+    notices = (*fit.notices, _regularised(name, source)) if regularise else fit.notices
+    fit = Fit(fit.rule, notices)
+    return fit if name in ("lda", "qda") else _with_probabilities(name, fit, source)
+
+
+def _check_request(name: str, source: Source, penalty: str, C: float | None) -> None:
+    if name not in MODELS[1:]:
+        raise InputError(f"There is no model {name!r}. The models are {listed(MODELS)}.")
+    takes_ridge = name == "least-squares" and penalty != "none"
+    if penalty not in ("auto", "none", "l2" if takes_ridge else "none"):
+        raise InputError(f"Model {name!r} takes no {penalty!r} penalty. Use model='logistic'.")
+    if C is not None and not takes_ridge:
+        raise InputError(f"Model {name!r} has no penalty for C to set. Use model='logistic'.")
+    if source.n_columns == 0:
+        raise InputError(f"Model {name!r} needs at least one feature.")
+
+
+def _columns_of(kind: str, groups: Sequence[Group]) -> Array:
+    mask = np.zeros(max(group.stop for group in groups), bool)
+    for group in groups:
+        mask[group.start : group.stop] = group.kind == kind
+    return mask
+
+
+def _least_squares(source: Source, groups: Sequence[Group], C: float | None) -> Fit:
+    """The penalty, 1 / C, acts on standardised numeric columns."""
+    if C is None:
+        return fit_least_squares(source)
+    if not (numeric := _columns_of("numeric", groups)).any():
+        return fit_least_squares(source, alpha=1 / C)
+    variance = np.square(column_scaling(source).spread)
+    return fit_least_squares(source, alpha=np.where(numeric, variance, 1) / C)
+
+
+def _perceptron(source: Source, groups: Sequence[Group], seed: int) -> Fit:
+    """Learn on standardised numeric columns. If that never ends, average the weights."""
+    scaling, numeric = Survey.of(source).scaling, _columns_of("numeric", groups)
+    gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.spread)), 1)
+    none = np.zeros(source.n_columns)
+    learner = Learner(
+        np.zeros((source.n_columns + 1, cross_entropy(source.n_classes).n_scores)),
+        Schedule(1.0, centre=scaling.mean * numeric, gain=gain),
+        Penalty(none, none),
+        is_perceptron=True,
+        seed=seed,
+        average_from=0,
+    )
+    epoch_cost = (source.census.n_values + 30 * source.n_rows) * learner.parameters.shape[1]
+    patience = max(_PERCEPTRON_PATIENCE // epoch_cost, 3)
+    fit = fit_perceptron(learner, source, Stopping(tol=1e-3 / patience, patience=patience))
+    if not fit.converged:
+        message = (
+            f"The perceptron did not converge in {len(fit.history):,} epochs, so probably no "
+            "hyperplane separates the classes. The model holds the average of its weights."
+        )
+        return Fit(fit.rule, (Notice("convergence", (), message),))
+    rule = LinearRule.from_parameters(learner.parameters)
+    # A score of exactly 0 is positive to the perceptron; this keeps it so wherever it is computed.
+    nudge = 1e-9 * np.abs(rule.coef) @ scaling.spread * (source.n_classes == 2)
+    return Fit(replace(rule, intercept=rule.intercept + nudge))
+
+
+def _regularised(name: str, source: Source) -> Notice:
+    remedy = (
+        "a ridge penalty with C=1 was added"
+        if name == "least-squares"
+        else "covariances were shrunk towards their diagonal"
+    )
+    return Notice(
+        "shrinkage",
+        (),
+        f"{source.n_rows:,} rows are too few to weigh {source.n_columns:,} columns against each "
+        f"other, so {remedy}. penalty='none' turns this off.",
+    )
+
+
+def _with_probabilities(name: str, fit: Fit, source: Source) -> Fit:
+    assert isinstance(fit.rule, LinearRule)
+    rule = calibrate(fit.rule, source)
+    message = (
+        f"The scores of model {name!r} are not log-odds. Its probabilities treat them as such after "
+        f"multiplying by {rule.sharpness:.4g}, the factor that best fits the training rows."
+    )
+    return Fit(rule, (*fit.notices, Notice("probabilities", (), message)))

@@ -1,0 +1,76 @@
+"""Linear discriminant analysis: Gaussian classes that share one covariance Σ (PRML 4.2.1).
+
+The quadratic terms of the log densities are the same in every class and cancel, which leaves
+
+    a_k(x) = w_kᵀx + w_k0,   w_k = Σ⁻¹m_k,   w_k0 = -½ m_kᵀΣ⁻¹m_k + log p(C_k).
+
+Means are measured from their average. That changes no probability, and keeps digits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from linsep.base.notices import Column
+from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
+from linsep.classifiers.covariance import Covariance
+from linsep.classifiers.fisher import Directions, best_directions
+from linsep.classifiers.gaussians import Gaussians, Shrinkage, fit_gaussians, rank_notices
+from linsep.classifiers.rules import Fit
+from linsep.data.designs import Array
+from linsep.data.sources import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class LdaFit(Fit):
+    priors: Array
+    gaussians: Gaussians
+    centre: Array
+    covariance: Covariance
+    directions: Directions
+
+
+def fit_lda(
+    source: Source, *, priors: Any = None, shrinkage: Shrinkage = None, full: bool = False
+) -> LdaFit:
+    gaussians = fit_gaussians(source, pooled=can_pool(priors, shrinkage), full=full)
+    return solve_lda(gaussians, source.names, priors, shrinkage, source)
+
+
+def solve_lda(
+    gaussians: Gaussians,
+    names: Sequence[Column],
+    priors: Any = None,
+    shrinkage: Shrinkage = None,
+    source: Source | None = None,
+) -> LdaFit:
+    priors = class_priors(gaussians.count, priors)
+    seen = gaussians.count > 0
+    shares = priors * seen / priors[seen].sum()
+    if shrinkage == "diagonal":
+        covariance = gaussians.pooled().shrunk(shrinkage).shared()
+    else:
+        covariance = gaussians.shrunk(shrinkage, source).shared(shares if shrinkage else None)
+
+    centre = shares @ gaussians.mean
+    gaps = (gaussians.mean - centre).T * seen
+    solved = covariance.solve(gaps, gaussians.overall.spread)
+    coef = solved.solution.T
+    intercept = -0.5 * np.vecdot(coef, gaps.T) + log_priors(priors, gaussians.count) - coef @ centre
+
+    return LdaFit(
+        linear_rule(coef, intercept),
+        tuple(rank_notices(solved, gaussians, names)),
+        priors=priors,
+        gaussians=gaussians,
+        centre=centre,
+        covariance=covariance,
+        directions=best_directions(gaps, solved.solution, shares),
+    )
+
+
+def can_pool(priors: Any, shrinkage: Shrinkage) -> bool:
+    """Shrunk covariances are averaged by the priors, and Ledoit-Wolf shrinks each on its own."""
+    return not shrinkage or shrinkage == "diagonal" or (priors is None and shrinkage != "auto")

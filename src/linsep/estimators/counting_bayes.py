@@ -1,0 +1,235 @@
+"""Naive Bayes for counts, presences and categories, as scikit-learn estimators."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from linsep.base import notices
+from linsep.base.errors import InputError
+from linsep.classifiers import counts
+from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
+from linsep.classifiers.naive_bayes import bernoulli_log_theta, multinomial_log_theta
+from linsep.classifiers.rules import Fit, LinearRule
+from linsep.data.designs import Array, Design
+from linsep.data.sources import Block, Source
+from linsep.estimators import inputs
+from linsep.estimators.base import LinearClassifier, Probabilities
+from linsep.estimators.incremental import Generative, Summarising
+from linsep.estimators.settings import number
+
+
+class _CountingBayes(Summarising, Generative, Probabilities):
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.force_alpha = force_alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on the measurements that the checks use
+        return tags
+
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        """Return log p(x, C_k) for each row and class."""
+        self._fitted_rule()
+        return self._for_rows(self._joint.scores, X)
+
+    def _alpha(self, n_columns: int) -> Any:
+        alpha = np.asarray(self.alpha, float) if np.ndim(self.alpha) else number(self, "alpha")
+        if np.ndim(alpha) and not (alpha.shape == (n_columns,) and 0 <= alpha.min() < np.inf):
+            raise InputError(f"alpha needs a number of at least 0 for each of {n_columns} columns.")
+        return alpha if self.force_alpha else np.maximum(alpha, 1e-10)
+
+    def _with_priors(self, rows: Array, coef: Array, constant: Array | float = 0.0) -> Fit:
+        uniform = None if self.fit_prior else np.ones(len(rows))
+        priors = class_priors(rows, uniform if self.class_prior is None else self.class_prior)
+        self.class_count_, self.class_log_prior_ = rows, log_priors(priors, rows)
+        self._joint = LinearRule(coef, self.class_log_prior_ + constant)
+        return Fit(linear_rule(coef, self._joint.intercept))
+
+    def _priors(self) -> Array:
+        return class_priors(np.exp(self.class_log_prior_))
+
+
+class MultinomialNB(_CountingBayes, LinearClassifier):
+    """Each class draws a row's counts, such as its words, from one distribution.
+
+    Parameters
+    ----------
+    alpha : float or array of shape (n_features,), default=1.0
+        Added to every count. With 0, what a class never had rules that class out.
+    force_alpha : bool, default=True
+        If false, raise `alpha` to at least 1e-10.
+    fit_prior : bool, default=True
+        If false, the classes are equally likely.
+    class_prior : array of shape (n_classes,), optional
+    n_jobs : int, optional
+        Threads; all cores by default.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_log_prior_ : ndarray of shape (n_classes,)
+    feature_count_, feature_log_prob_ : ndarray of shape (n_classes, n_features)
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
+
+    def _summarise(self, source: Source) -> counts.Counts:
+        return source.sum_over(counts.count_words, source.n_classes, source.names)
+
+    def _solve(self, summary: counts.Counts, source: Source) -> Fit:
+        self.feature_count_ = summary.features
+        self.feature_log_prob_ = multinomial_log_theta(
+            summary.features, self._alpha(source.n_columns)
+        )
+        return self._with_priors(summary.rows, self.feature_log_prob_)
+
+    def _draw(self, label: Array, rng: np.random.Generator) -> Array:
+        """The model says nothing of a row's length, so each has the mean length."""
+        length = round(self.feature_count_.sum() / self.class_count_.sum())
+        return rng.multinomial(length, np.exp(self.feature_log_prob_)[label])
+
+
+class BernoulliNB(_CountingBayes, LinearClassifier):
+    """Each feature is present or absent, and its absence is evidence too.
+
+    Parameters
+    ----------
+    binarize : float or None, default=0.0
+        Values above this are present. With None, X must already lie between 0 and 1.
+    alpha, force_alpha, fit_prior, class_prior, n_jobs
+        As in `MultinomialNB`, whose attributes it has too. `coef_` acts on the binary values.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        binarize: float | None = 0.0,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            alpha=alpha,
+            force_alpha=force_alpha,
+            fit_prior=fit_prior,
+            class_prior=class_prior,
+            n_jobs=n_jobs,
+        )
+        self.binarize = binarize
+
+    def _summarise(self, source: Source) -> counts.Counts:
+        threshold = number(self, "binarize", or_else=(None,))
+        return source.sum_over(counts.count_presences, source.n_classes, threshold)
+
+    def _solve(self, summary: counts.Counts, source: Source) -> Fit:
+        present, absent = bernoulli_log_theta(summary, self._alpha(source.n_columns))
+        self.feature_count_, self.feature_log_prob_ = summary.features, present
+        return self._with_priors(summary.rows, present - absent, absent.sum(axis=1))
+
+    def _for_rows(self, function: Callable[[Design], Array], X: Any) -> Array:
+        if not inputs.is_dask(X):  # each of whose blocks comes back here
+            function = partial(self._on_presences, function)
+        return super()._for_rows(function, X)
+
+    def _on_presences(self, function: Callable[[Design], Array], design: Design) -> Array:
+        return function(counts.binarise(design, self.binarize))
+
+    def _draw(self, label: Array, rng: np.random.Generator) -> Array:
+        return rng.binomial(1, np.exp(self.feature_log_prob_)[label])
+
+
+class CategoricalNB(_CountingBayes):
+    """Each feature holds the code of a category: 0, 1, 2 and so on.
+
+    A code beyond those of training is left out of its row's score, with a warning.
+
+    Parameters
+    ----------
+    min_categories : int or array of shape (n_features,), optional
+        At least how many categories each feature has.
+    alpha, force_alpha, fit_prior, class_prior, n_jobs
+        As in `MultinomialNB`.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_log_prior_ : ndarray of shape (n_classes,)
+    n_categories_ : ndarray of shape (n_features,)
+    category_count_, feature_log_prob_ : list of ndarray of shape (n_classes, n_categories)
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        min_categories: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            alpha=alpha,
+            force_alpha=force_alpha,
+            fit_prior=fit_prior,
+            class_prior=class_prior,
+            n_jobs=n_jobs,
+        )
+        self.min_categories = min_categories
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.positive_only = True
+        return tags
+
+    def _summarise(self, source: Source) -> counts.CategoryCounts:
+        return source.sum_over(counts.count_categories, source.n_classes, source.names)
+
+    def _solve(self, summary: counts.CategoryCounts, source: Source) -> Fit:
+        least = np.asarray(1 if self.min_categories is None else self.min_categories)
+        if least.dtype.kind not in "iu" or least.shape not in ((), (source.n_columns,)):
+            raise InputError("min_categories must be a whole number, or one for each column.")
+        self.n_categories_ = np.maximum([table.shape[1] for table in summary.tables], least)
+        self.category_count_ = list(map(counts.widened, summary.tables, self.n_categories_))
+        alphas = np.broadcast_to(self._alpha(source.n_columns), source.n_columns)
+        self.feature_log_prob_ = list(map(multinomial_log_theta, self.category_count_, alphas))
+        return self._with_priors(summary.rows, np.hstack(self.feature_log_prob_))
+
+    def _for_rows(self, function: Callable[[Design], Array], X: Any) -> Array:
+        if inputs.is_dask(X):  # each of whose blocks comes back here
+            return super()._for_rows(function, X)
+        design = inputs.read_design(self, X, reset=False)
+        names = self._names(design)
+        inputs.refuse_non_finite(design, names)
+        codes = counts.category_codes(Block(design, np.empty(0)), names)
+        if len(new := np.flatnonzero(codes.max(axis=1) >= self.n_categories_)):
+            columns = tuple(names[j] for j in new.tolist())
+            message = (
+                f"Column {notices.listed(columns)} holds categories that training did not have, "
+                f"such as {codes[new[0]].max()}. They are left out of their rows' scores."
+            )
+            notices.warn([notices.Notice("unseen-level", columns, message)])
+        return function(counts.indicators(codes, self.n_categories_))
+
+    def _draw(self, label: Array, rng: np.random.Generator) -> Array:
+        draws = (rng.multinomial(1, np.exp(table)[label]) for table in self.feature_log_prob_)
+        return np.column_stack([draw.argmax(axis=1) for draw in draws])

@@ -1,0 +1,135 @@
+"""Fisher's linear discriminant, as a scikit-learn estimator."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from linsep.base.errors import InputError
+from linsep.classifiers.fisher import FisherFit, between_gaps, can_pool, fit_fisher, solve_fisher
+from linsep.classifiers.gaussians import Gaussians, Shrinkage, full_moments
+from linsep.classifiers.rules import Fit, LinearRule
+from linsep.data.designs import Array
+from linsep.data.sources import Source
+from linsep.estimators.base import LinearClassifier
+from linsep.estimators.incremental import Summarising
+from linsep.estimators.settings import number
+from linsep.objective.moments import ratio
+
+
+class FisherDiscriminant(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, Summarising, LinearClassifier
+):
+    """Project onto the directions that maximise J(w) = wᵀS_B w / wᵀS_W w, and classify there.
+
+    Two classes are cut where the Gaussians fitted to their projections cross. With more classes,
+    the projected Gaussians share a covariance.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        How many directions to keep, for `transform` and `predict` alike. By default all
+        min(n_classes - 1, n_features).
+    shrinkage : float, "auto" or "diagonal", optional
+        As in `LinearDiscriminantAnalysis`.
+    n_jobs : int, optional
+        Threads; all cores by default.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    means_ : ndarray of shape (n_classes, n_features)
+    directions_ : ndarray of shape (n_components, n_features)
+        Of unit length, the best first. With two classes, `classes_[1]` projects higher.
+    direction_ : ndarray of shape (n_features,)
+        The first of them.
+    criterion_ : float
+        J, summed over the directions.
+    within_scatter_, between_scatter_ : ndarray of shape (n_features, n_features)
+        S_W and S_B. They are not kept when there are far more columns than rows.
+    mean_difference_ : ndarray of shape (n_features,)
+        For comparison, the unit direction that spreads the means most, ignoring S_W.
+    threshold_ : float
+        With two classes, the projection above which `classes_[1]` is predicted.
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    notices_ : list of Notice
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        shrinkage: Shrinkage = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.shrinkage = shrinkage
+        self.n_jobs = n_jobs
+
+    def transform(self, X: Any) -> Array:
+        """Return y = wᵀx for each direction."""
+        self._fitted_rule()
+        projection = LinearRule(self.directions_, np.zeros(len(self.directions_)))
+        return self._for_rows(projection.scores, X)
+
+    def criterion(self, direction: Any) -> float:
+        """Return J for any direction."""
+        self._fitted_rule()
+        w = np.asarray(direction, np.float64)
+        if w.shape != self.direction_.shape:
+            raise InputError(f"A direction needs the shape {self.direction_.shape}, not {w.shape}.")
+        return float(np.square(self._gaps @ w).sum() / (w @ self.within_scatter_ @ w))
+
+    @property
+    def direction_(self) -> Array:
+        return self.directions_[0]
+
+    @property
+    def threshold_(self) -> float:
+        if len(self.classes_) > 2:
+            raise AttributeError("threshold_ exists only for two classes.")
+        return -float(self.intercept_[0])
+
+    @property
+    def within_scatter_(self) -> Array:
+        return self._full().shared().to_matrix() * self._full().count.sum()
+
+    @property
+    def between_scatter_(self) -> Array:
+        self._full()
+        return self._gaps.T @ self._gaps
+
+    @property
+    def mean_difference_(self) -> Array:
+        mixture = np.linalg.eigh(self._gaps @ self._gaps.T).eigenvectors[:, -1]
+        direction = mixture @ self._gaps * np.copysign(1, mixture[-1])
+        return ratio(direction, np.linalg.norm(direction, keepdims=True))
+
+    def _full(self) -> Gaussians:
+        if self._summary is None:
+            raise AttributeError("With far more columns than rows, the scatter is never formed.")
+        return self._summary
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "n_components": number(self, "n_components", 1, whole=True, or_else=(None,)),
+            "shrinkage": number(self, "shrinkage", 0, 1, or_else=(None, "auto", "diagonal")),
+        }
+
+    def _fit(self, source: Source) -> Fit:
+        return self._describe(fit_fisher(source, **self._settings()))
+
+    def _summarise(self, source: Source) -> Gaussians:
+        return Gaussians.of(full_moments(source, pooled=can_pool(source.n_classes, self.shrinkage)))
+
+    def _solve(self, summary: Gaussians, source: Source) -> Fit:
+        return self._describe(solve_fisher(summary, source.names, **self._settings()))
+
+    def _describe(self, fit: FisherFit) -> Fit:
+        self._summary = fit.gaussians if fit.gaussians.is_full else None
+        self._gaps = between_gaps(fit.gaussians.count, fit.gaussians.mean)
+        self._n_features_out = len(fit.directions)
+        self.means_, self.directions_ = fit.gaussians.mean, fit.directions
+        self.criterion_ = fit.criterion
+        return fit

@@ -1,0 +1,89 @@
+"""Least squares on one-hot targets, as a scikit-learn estimator."""
+
+from typing import Any
+
+import numpy as np
+
+from linsep.classifiers.gaussians import full_moments
+from linsep.classifiers.least_squares import (
+    fit_least_squares,
+    masked_at_means,
+    outputs,
+    solve_least_squares,
+)
+from linsep.classifiers.rules import Fit
+from linsep.data.designs import Array
+from linsep.data.sources import Source
+from linsep.estimators.base import LinearClassifier
+from linsep.estimators.incremental import Summarising
+from linsep.estimators.settings import number
+from linsep.objective.moments import Moments
+
+
+class LeastSquaresClassifier(Summarising, LinearClassifier):
+    """Regress one-hot targets on X, and predict the class with the largest output.
+
+    It minimises, with a free intercept,
+
+        sum(weight_i * |output_i - target_i|^2) + alpha * |W|^2
+
+    and warns with `MaskingWarning` if some class is never predicted.
+
+    Parameters
+    ----------
+    alpha : float, default=0.0
+        The ridge penalty. Without one, collinear columns get the solution of least norm.
+    class_weight : dict or "balanced", optional
+    tol : float, default=1e-10
+        The relative residual at which conjugate gradients stop. They are used only for thousands
+        of sparse columns; all else is solved directly.
+    max_iter : int, default=10000
+    n_jobs : int, optional
+        Threads; all cores by default.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        With two classes, the weights of the second output minus those of the first.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    n_iter_ : int
+    notices_ : list of Notice
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.0,
+        *,
+        class_weight: Any = None,
+        tol: float = 1e-10,
+        max_iter: int = 10_000,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+
+    def outputs(self, X: Any) -> Array:
+        """Return each class's output. A row's outputs sum to 1, but can leave [0, 1]."""
+        return outputs(np.asarray(self._for_rows(self._fitted_rule().scores, X)))
+
+    def _fit(self, source: Source) -> Fit:
+        fit = fit_least_squares(
+            source,
+            alpha=number(self, "alpha"),
+            tol=number(self, "tol"),
+            max_iter=number(self, "max_iter", 1, whole=True),
+        )
+        self._summary, self.n_iter_ = fit.moments, fit.n_iter
+        return fit
+
+    def _summarise(self, source: Source) -> Moments:
+        return full_moments(source, pooled=True)
+
+    def _solve(self, summary: Moments, source: Source) -> Fit:
+        fit = solve_least_squares(summary, source.names, number(self, "alpha"))
+        self.n_iter_ = fit.n_iter
+        return Fit(fit.rule, (*fit.notices, *masked_at_means(fit.rule, summary, source.classes)))

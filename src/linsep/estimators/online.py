@@ -1,0 +1,90 @@
+"""What the perceptron and stochastic gradient descent share as estimators."""
+
+from typing import Any
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.classifiers.sgd import OnlineFit, Stopping
+from linsep.data.designs import Array
+from linsep.data.sources import Source
+from linsep.estimators.base import LinearClassifier
+from linsep.estimators.incremental import Incremental
+from linsep.estimators.settings import choice, number
+from linsep.objective.losses import cross_entropy
+from linsep.objective.penalty import Penalty
+from linsep.solvers.online import Learner
+from linsep.solvers.schedules import Schedule
+
+
+class OnlineClassifier(Incremental, LinearClassifier):
+    fit_intercept: bool
+    shuffle: bool
+    early_stopping: bool
+    warm_start: bool
+    average: bool | int
+    _learner: Learner
+
+    def _new_learner(self, source: Source, coef: Any = None, intercept: Any = None) -> Learner:
+        """Start from the given weights, from the last fit's if `warm_start`, or from 0."""
+        start = np.zeros((source.n_columns + 1, cross_entropy(source.n_classes).n_scores))
+        if self.warm_start and np.shape(vars(self).get("coef_")) == start[1:].T.shape:
+            start = self._rule.parameters
+        if coef is not None:
+            start[1:] = _shaped(coef, start[1:].T.shape, "coef_init").T
+        if intercept is not None:
+            start[0] = _shaped(intercept, start[0].shape, "intercept_init")
+        # As in scikit-learn, `average=m` starts averaging at step m.
+        average = 0 if self.average is False else number(self, "average", whole=True)
+        return Learner(
+            start,
+            Schedule(1.0),
+            self._penalty(source),
+            fit_intercept=bool(self.fit_intercept),
+            shuffle=bool(self.shuffle),
+            seed=self._seed(),
+            average_from=average - 1 if average else None,
+        )
+
+    def _continued_learner(self, source: Source) -> Learner:
+        """Go on from the last call, unless `coef_` or `intercept_` was set by hand since."""
+        known = vars(self)
+        if "_learner" not in known:
+            return self._new_learner(source, known.get("coef_"), known.get("intercept_"))
+        if not np.array_equal(self._learner.result, self._rule.parameters):
+            self._learner.parameters = self._learner.averaged = self._rule.parameters
+        self._learner.penalty = self._penalty(source)
+        return self._learner
+
+    def _penalty(self, source: Source) -> Penalty:
+        kind = choice(self, "penalty", "l2", "l1", "elasticnet", None)
+        l1_ratio = number(self, "l1_ratio", 0, 1) if kind == "elasticnet" else float(kind == "l1")
+        strength = np.full(source.n_columns, number(self, "alpha") * (kind is not None))
+        return Penalty(strength * l1_ratio, strength * (1 - l1_ratio))
+
+    def _stopping(self) -> Stopping:
+        share = number(self, "validation_fraction", 0, 1, strict=True)
+        return Stopping(
+            max_iter=number(self, "max_iter", 1, whole=True),
+            tol=number(self, "tol", or_else=(None,)),
+            patience=number(self, "n_iter_no_change", 1, whole=True),
+            held_out=share if self.early_stopping else None,
+        )
+
+    def _refuse_early_stopping(self) -> None:
+        if self.early_stopping:
+            raise InputError("partial_fit makes one pass, so early_stopping should be False.")
+
+    def _describe(self, learner: Learner, fit: OnlineFit) -> OnlineFit:
+        self._learner, self.t_ = learner, learner.n_visits + 1.0
+        self.history_, self.n_iter_, self.converged_ = fit.history, len(fit.history), fit.converged
+        self.loss_curve_ = [step.objective for step in fit.history]
+        self.validation_losses_ = fit.held_out_losses
+        return fit
+
+
+def _shaped(values: Any, shape: tuple[int, ...], name: str) -> Array:
+    array = np.asarray(values, np.float64)
+    if array.squeeze().shape != np.empty(shape).squeeze().shape or not np.isfinite(array).all():
+        raise InputError(f"{name} must be finite, with the shape {shape}; it has {array.shape}.")
+    return array.reshape(shape)

@@ -1,0 +1,54 @@
+"""Conjugate gradients, for a matrix that is known only by its products (Nocedal and Wright, 5.1)."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from linsep.base.progress import report_progress
+from linsep.data.designs import Array
+from linsep.objective.moments import ratio
+
+
+class Iterated(NamedTuple):
+    solution: Array
+    n_iter: int
+    residual: float
+
+
+def conjugate_gradients(
+    times: Callable[[Array], Array],
+    right: Array,
+    inverse_diagonal: Array,
+    *,
+    precondition: bool,
+    tol: float,
+    max_iter: int,
+) -> Iterated:
+    """Solve A X = right for every column at once, where A is positive semi-definite.
+
+    Residuals are measured against A's diagonal, so units do not decide when to stop.
+    """
+    solution, residual, direction = np.zeros_like(right), right.copy(), np.zeros_like(right)
+    first = _dots(right, inverse_diagonal * right)
+    previous = np.ones(right.shape[1])
+    for n_iter in range(max_iter + 1):
+        scaled = inverse_diagonal * residual
+        size = _dots(residual, scaled)
+        left = np.sqrt(ratio(size, first))
+        report_progress(f"iteration {n_iter}: residual {left.max():.1e}")
+        if left.max() <= tol or n_iter == max_iter:
+            break
+        if not precondition:
+            scaled, size = residual, _dots(residual, residual)
+        direction *= ratio(size, previous)
+        direction += scaled
+        product, previous = times(direction), size
+        length = ratio(size, _dots(direction, product)) * (left > tol)
+        solution += length * direction
+        residual -= length * product
+    return Iterated(solution, max(n_iter, 1), float(left.max()))
+
+
+def _dots(left: Array, right: Array) -> Array:
+    return np.einsum("jk,jk->k", left, right)

@@ -1,0 +1,224 @@
+"""Learning from one row, or a few, at a time: what the perceptron and stochastic descent share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.data.designs import Array
+from linsep.data.sources import Block, MemorySource, Source, centre_block
+from linsep.objective.penalty import Penalty
+from linsep.solvers.schedules import Schedule
+
+_NOTHING = np.empty(0)
+_NEVER = 2**62
+# Between calls of the kernel, Ctrl-C gets through.
+_VALUES_PER_CALL = 2**27
+
+
+class Epoch(NamedTuple):
+    """One pass. `loss` is the weighted mean of each row's loss just before its own update."""
+
+    loss: float
+    n_updates: int
+
+
+@dataclass
+class Learner:
+    """Minimises the mean over rows of weight * loss, plus the penalty, and remembers its place.
+
+    `parameters` has a column for each score, with the intercept in row 0. `average_from` is the
+    step after which iterates are averaged, if they are.
+    """
+
+    parameters: Array
+    schedule: Schedule
+    penalty: Penalty
+    is_perceptron: bool = False
+    fit_intercept: bool = True
+    batch_size: int = 1
+    shuffle: bool = True
+    seed: int = 0
+    average_from: int | None = None
+    n_visits: int = 0
+    clock: Array = field(default_factory=lambda: np.zeros(2))
+
+    def __post_init__(self) -> None:
+        self.averaged = self.parameters
+        self._l1_paid = np.zeros_like(self.parameters[1:]) if self.penalty.l1.any() else None
+        self._rng = np.random.default_rng(self.seed)
+
+    @property
+    def result(self) -> Array:
+        """The averaged parameters if there are any, with the zeros that an L1 penalty made."""
+        if self.average_from is None:
+            return self.parameters
+        if self._l1_paid is None:
+            return self.averaged
+        dropped = np.where(self.parameters[1:] == 0, self.averaged[1:], 0)
+        result = self.averaged.copy()
+        result[1:] -= dropped
+        result[0] += self.schedule.centre @ dropped if self.schedule.centre.size else 0
+        return result
+
+    def slow_down(self, factor: float) -> None:
+        self.schedule = replace(self.schedule, rate=self.schedule.rate / factor)
+
+    def prepare(self, source: Source) -> Callable[[], Iterable[Any]]:
+        """Return a function that yields the rows for the kernel: all at once, if in memory."""
+        if isinstance(source, MemorySource):
+            held = [self._examples(source.whole("Shuffling"))]
+            return lambda: held
+        return lambda: (self._examples(block) for block in source.blocks() if block.n_rows)
+
+    def run_epoch(self, pieces: Iterable[Any], watch: Callable[[int], bool] | None = None) -> Epoch:
+        """Visit each row once. `watch(row)` follows every update, until it returns False."""
+        from linsep.solvers.online_kernels import visit_rows
+
+        loss, n_updates, total = 0.0, 0, 0.0
+        for examples, order, start, values_per_row in pieces:
+            order = self._rng.permutation(order) if self.shuffle else order
+            batch_size = max(min(self.batch_size, len(order)), 1)
+            slopes = np.empty((batch_size, self.parameters.shape[1]))
+            most_rows = batch_size * (_VALUES_PER_CALL // (slopes.size * values_per_row) + 1)
+            total += examples.weight.sum()
+            while len(order):
+                state = self._state(layout="C" if hasattr(examples.rows, "columns") else "F")
+                plan = self._plan(state, batch_size, values_per_row, pause=watch is not None)
+                n_visited, more, updates = visit_rows(
+                    examples, order[:most_rows], state, plan, slopes
+                )
+                self._keep(state, layout="C" if hasattr(examples.rows, "columns") else "F")
+                self.n_visits += n_visited
+                loss, n_updates = loss + more, n_updates + updates
+                if watch and updates and not watch(start + int(order[n_visited - 1])):
+                    watch = None
+                order = order[n_visited:]
+        if not np.isfinite(loss + self.parameters.sum()):
+            raise InputError("The weights overflowed. Lower the learning rate, or rescale X.")
+        return Epoch(loss / (total or 1), n_updates)
+
+    def _examples(self, block: Block) -> tuple[Any, Array, int, int]:
+        from linsep.solvers.online_kernels import Examples
+
+        if self.schedule.centre.any():
+            block = centre_block(block, self.schedule.centre)
+        n_scores = self.parameters.shape[1]
+        offset = _NOTHING if block.offset is None else block.offset
+        examples = Examples(
+            block.design.for_kernels(),
+            np.array(block.label, np.intp),
+            np.array(block.weights, np.float64),
+            np.array(offset, np.float64, order="C").reshape(-1, n_scores),
+        )
+        values_per_row = block.design.n_values // max(block.n_rows, 1) + 1
+        return examples, np.flatnonzero(block.weights), block.start, values_per_row
+
+    def _state(self, layout: Any) -> Any:
+        """Copy the parameters into the kernel's layout, with intercepts for centred columns."""
+        from linsep.solvers.online_kernels import State
+
+        schedule, shape = self.schedule, self.parameters[1:].shape
+        gain = schedule.gain if schedule.gain.size else np.ones(shape[0])
+
+        def split(parameters: Array) -> tuple[Array, Array]:
+            shift = schedule.centre @ parameters[1:] if schedule.centre.size else 0
+            return parameters[1:].flatten(layout), parameters[0] + shift
+
+        def for_each_score(strength: Array, wanted: Any) -> Array:
+            if not wanted:
+                return _NOTHING
+            return np.broadcast_to((gain * strength)[:, np.newaxis], shape).flatten(layout)
+
+        return State(
+            *split(self.parameters),
+            *((_NOTHING, _NOTHING) if self.average_from is None else split(self.averaged)),
+            gain,
+            for_each_score(self.penalty.l2, schedule.gain.size and self.penalty.l2.any()),
+            for_each_score(self.penalty.l1, self._l1_paid is not None),
+            _NOTHING if self._l1_paid is None else self._l1_paid.flatten(layout),
+            self.clock,
+        )
+
+    def _keep(self, state: Any, layout: Any) -> None:
+        centre, shape = self.schedule.centre, self.parameters[1:].shape
+
+        def join(flat: Array, intercept: Array) -> Array:
+            coef = flat.reshape(shape, order=layout)
+            return np.vstack([intercept - (centre @ coef if centre.size else 0), coef])
+
+        self.parameters = join(state.coef, state.intercept)
+        if self.average_from is not None:
+            self.averaged = join(state.mean_coef, state.mean_intercept)
+        if self._l1_paid is not None:
+            self._l1_paid = state.l1_paid.reshape(shape, order=layout)
+
+    def _plan(self, state: Any, batch_size: int, values_per_row: int, pause: bool) -> Any:
+        from linsep.solvers.online_kernels import Plan
+
+        schedule = self.schedule
+        is_scaled = schedule.gain.size > 0
+        # Settling visits every column, so it waits until the steps have cost about as much.
+        wait = len(state.gain) // (batch_size * (values_per_row + 32)) + 1
+        if is_scaled:
+            wait = max(wait, 16 // batch_size)
+        must_settle = len(state.l2) or len(state.l1) or len(state.mean_coef)
+        return Plan(
+            bool(self.is_perceptron),
+            int(batch_size),
+            float(schedule.rate),
+            float(schedule.delay),
+            float(schedule.power),
+            float(schedule.intercept_gain * self.fit_intercept),
+            0.0 if is_scaled else float(self.penalty.l2.max(initial=0)),
+            float(schedule.largest_move),
+            int(wait if must_settle else _NEVER),
+            float(self.average_from or 0),
+            float(schedule.average_power),
+            pause,
+        )
+
+
+@dataclass
+class Patience:
+    """Counts the epochs in a row that failed to lower the best loss by `tol`."""
+
+    tol: float | None
+    limit: int
+    best: float = np.inf
+    n_idle: int = 0
+
+    def has_run_out(self, loss: float) -> bool:
+        is_idle = self.tol is not None and loss >= self.best - self.tol
+        self.n_idle = self.n_idle + 1 if is_idle else 0
+        self.best = min(self.best, loss)
+        return self.n_idle >= self.limit
+
+
+def hold_out(source: Source, share: float, seed: int) -> tuple[Source, Source]:
+    """Return the rows to learn from, and a share of rows to judge by, spread evenly among them."""
+    phase = np.random.default_rng(seed).random()
+    training = source.map(_weigh_training_rows, share, phase)
+    held = source.derive(_take_held_rows, share, phase)
+    if not (held.census.totals.any() and training.census.totals.all()):
+        raise InputError(
+            f"Holding out {share:.0%} of {source.n_rows:,} rows leaves none to judge by, or a class "
+            "with none to learn from. Change validation_fraction, or turn early_stopping off."
+        )
+    return training, held
+
+
+def _is_held(block: Block, share: float, phase: float) -> Array:
+    """Multiples of the golden ratio fall evenly, and in step with no pattern in the rows."""
+    position = block.start + np.arange(block.n_rows)
+    return (position * 0.6180339887498949 + phase) % 1 < share
+
+
+def _weigh_training_rows(block: Block, share: float, phase: float) -> Block:
+    return replace(block, weight=block.weights * ~_is_held(block, share, phase))
+
+
+def _take_held_rows(block: Block, share: float, phase: float) -> Block:
+    return block.take(np.flatnonzero(_is_held(block, share, phase)))
