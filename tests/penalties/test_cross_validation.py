@@ -61,7 +61,7 @@ def test_a_grid_gives_scikit_learns_attributes(n_classes, scoring, refit):
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y))
 
 
-@pytest.mark.parametrize(("l1_ratio", "n_columns"), [(0, 4), (1, 4), (1, 250)])
+@pytest.mark.parametrize(("l1_ratio", "n_columns"), [(0, 4), (1, 4), (1, 500)])
 def test_each_fold_standardises_by_its_own_training_rows(l1_ratio, n_columns):
     X, y = random_problem(0, 100, n_columns)
     X[:10] *= 30

@@ -5,8 +5,8 @@ import sys
 
 import numpy as np
 import pytest
-from optimality import Streamed, objective, violation
 from numpy.testing import assert_allclose, assert_array_equal
+from optimality import Streamed, objective, violation
 from reference import cases
 from samples import STORAGES, as_mixed, plain, random_problem, source_of
 from scipy import sparse
@@ -21,7 +21,7 @@ from linsep.solvers.lasso.quadratic import minimise_quadratic
 pytestmark = pytest.mark.filterwarnings("error")
 
 # Rows, columns and density. The first two use the Hessian, and the others coordinate descent.
-SHAPES = [(150, 8, 1.0), (25, 90, 1.0), (60, 300, 1.0), (200, 600, 0.05)]
+SHAPES = [(150, 8, 1.0), (25, 90, 1.0), (70, 800, 1.0), (200, 600, 0.05)]
 
 
 def lasso(**options):
@@ -124,7 +124,7 @@ def test_too_large_a_hessian_is_refused_by_name_unless_the_rows_are_in_memory(mo
     assert violation(X, y, model.coef_, model.intercept_, C=1) < 1e-5
 
 
-@pytest.mark.parametrize("n_columns", [3, 300])
+@pytest.mark.parametrize("n_columns", [3, 500])
 def test_units_and_origins_do_not_change_a_standardised_fit(n_columns):
     X, y = random_problem(0, 200, n_columns)
     moved = X.copy()
@@ -163,13 +163,13 @@ def test_the_quadratic_solver_handles_singular_hessians(seed):
     assert np.abs(slope).max() <= 0.3 + 1e-6
 
 
-@pytest.mark.parametrize("n_columns", [10, 300])
+@pytest.mark.parametrize("n_columns", [10, 500])
 def test_a_fit_that_runs_out_of_iterations_says_so(n_columns):
     with pytest.warns(ConvergenceWarning, match="iteration 2"):
         assert not lasso(C=10, max_iter=2).fit(*random_problem(0, 100, n_columns)).converged_
 
 
-@pytest.mark.parametrize("n_columns", [10, 300])
+@pytest.mark.parametrize("n_columns", [10, 500])
 def test_a_missing_value_is_named(n_columns):
     X, y = random_problem(0, 100, n_columns)
     X[7, 1] = np.nan
@@ -197,3 +197,22 @@ for l1_ratio in (0, 1):
 assert not {"numba", "scipy", "sklearn"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("n_columns", [10, 500])
+def test_a_start_far_on_the_wrong_side_recovers(n_columns, n_classes):
+    X, y = random_problem(0, 200, n_columns, n_classes, density=0.1)
+    model = lasso(C=5, warm_start=True).fit(X, y)
+    expected, model.coef_ = model.coef_, -30 * model.coef_
+    assert_allclose(model.fit(X, y).coef_, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tall_data_with_many_rare_levels(seed):
+    rng = np.random.default_rng(seed)
+    codes = np.minimum(rng.zipf(1.8, 40_000), 120).astype(np.int32) - 1
+    X = Categorical(codes, 120).to_sparse()
+    y = (rng.random(40_000) < expit(X @ rng.normal(-2, 2, 120))).astype(int)
+    model = lasso(C=10).fit(X, y)
+    assert violation(X, y, model.coef_, model.intercept_, C=10) < 1e-5

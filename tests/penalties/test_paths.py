@@ -76,3 +76,10 @@ def test_a_path_says_when_fits_stop_short():
 def test_impossible_requests_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         logistic_path(*plain(), **options)
+
+
+def test_a_tall_ridge_path_is_optimal():
+    X, y = random_problem(0, 12_000, 60, 3)
+    path = logistic_path(X, y, Cs=[1e-4, 1e-3, 1e-2], l1_ratio=0, tol=1e-12)
+    for C, coef, intercept in zip(path.Cs, path.coefs, path.intercepts, strict=True):
+        assert violation(X, y, coef, intercept, C=C, l1_ratio=0) < 1e-6

@@ -220,7 +220,7 @@ class LogisticRegressionCV(LogisticRegression):
     ) -> dict[float, tuple[Array, list[PathPoint]]]:
         """Return the folds' scores and fits for each C that was tried with this mix."""
         # A search needs only to tell values of C apart; a grid's scores are exact.
-        tol = max(self.tol, search_tol(source) / 100) if self.Cs is None else self.tol
+        tol = max(self.tol, search_tol(source) / 10) if self.Cs is None else self.tol
         validation = CrossValidation(
             source, folds, mix, tol=tol, max_iter=self.max_iter, **settings
         )

@@ -13,7 +13,9 @@ from linsep.classifiers.logistic import MAX_ITER, solve
 from linsep.classifiers.logistic_problem import LogisticProblem
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
+from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
+from linsep.solvers.lasso.by_gram import DEAR_HESSIAN
 from linsep.solvers.proximal import L1Solver, minimise_l1
 from linsep.solvers.solution import Solution, Status
 
@@ -52,9 +54,9 @@ class PathFitter:
         if not problem.factor.any():
             raise InputError("Every penalty_factor is 0, so C has nothing to act on.")
         self._objective = problem.objective(1.0, l1_ratio)
-        self._lasso = None
-        if self._objective.penalty.l1.any():
-            self._lasso = L1Solver(self._objective, tol=tol, max_iter=self.max_iter)
+        self._solver = None
+        if l1_ratio or _keeping_a_hessian_pays(self._objective):
+            self._solver = L1Solver(self._objective, tol=tol, max_iter=self.max_iter)
         self._entry: tuple[float, Solution] | None = None
         self._latest: tuple[float, Array] | None = None
 
@@ -80,20 +82,20 @@ class PathFitter:
 
     def fit_all(self, Cs: Sequence[float]) -> Iterator[PathPoint]:
         """Fit each of some increasing values of C."""
-        if self._lasso is None:
+        if self._solver is None:
             for C in Cs:
                 start = self._start(C)
                 solution = solve(self.problem, C, 0.0, start, tol=self.tol, max_iter=self.max_iter)
                 yield self._keep(C, solution)
             return
-        if self._entry:
+        if self._entry and self.l1_ratio:
             entry, empty = self._entry
             yield from (self._keep(C, empty) for C in Cs if entry >= C)
             Cs = [C for C in Cs if entry < C]
         if Cs:
             start = self._start(Cs[0])
             start = self._objective.neutral() if start is None else start
-            yield from map(self._keep, Cs, self._lasso.path(Cs, start))
+            yield from map(self._keep, Cs, self._solver.path(Cs, start))
 
     def nearest(self, C: float) -> PathPoint:
         """Return the fit whose C is closest, preferring the stronger penalty."""
@@ -109,7 +111,7 @@ class PathFitter:
 
     def _keep(self, C: float, solution: Solution) -> PathPoint:
         rule = self.problem.rule(solution.parameters)
-        columns = np.flatnonzero(rule.coef.any(axis=0)) if self._lasso else slice(None)
+        columns = np.flatnonzero(rule.coef.any(axis=0)) if self.l1_ratio else slice(None)
         self._latest = (C, solution.parameters)
         self.points[C] = PathPoint(
             C,
@@ -121,6 +123,13 @@ class PathFitter:
             solution.status is Status.CONVERGED,
         )
         return self.points[C]
+
+
+def _keeping_a_hessian_pays(objective: Objective) -> bool:
+    """The L1 solver carries its Hessian from one C to the next, which suits a tall ridge too."""
+    n_parameters, source = objective.shape[0] * objective.shape[1], objective.source
+    is_tall = n_parameters <= min(600, source.n_rows / 20)
+    return is_tall and source.census.n_values * n_parameters > DEAR_HESSIAN
 
 
 def checked_cs(Cs: Any, grid: Callable[[int], Array]) -> Array:

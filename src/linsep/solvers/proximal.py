@@ -21,8 +21,9 @@ from linsep.solvers.solution import Solution, Status
 if TYPE_CHECKING:
     from linsep.solvers.lasso.by_columns import ColumnNewton
 
-# With fewer columns, a fit in NumPy takes less time than loading the kernels.
+# With fewer columns or cells, a fit in NumPy takes far less time than loading the kernels.
 _WIDE = 200
+_MANY_CELLS = 50_000
 # Up to this many multiplications, a last step on the exact Hessian costs next to nothing.
 _CHEAP_HESSIAN = 2e8
 
@@ -47,8 +48,9 @@ class L1Solver:
         self._by_columns: ColumnNewton | None = None
         source = objective.source
         # Dense and tall, the columns in use could be as large as the data.
-        is_tall = source.census.n_values > 4 * source.n_columns**2
-        if source.n_columns >= _WIDE and not is_tall:
+        is_tall = source.n_columns <= min(2000, np.sqrt(source.census.n_values / 4))
+        is_small = source.n_columns < _WIDE or source.n_rows * source.n_columns < _MANY_CELLS
+        if not (is_small or is_tall):
             self._use_columns()
 
     def solve(self, start: Array) -> Solution:

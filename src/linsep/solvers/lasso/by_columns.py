@@ -53,6 +53,10 @@ class ColumnNewton:
         self.fit_intercept, self.n_threads = bool(objective.fit_intercept), n_threads
         blocks = list(source.blocks())
         self._n_values = source.census.n_values
+        # In stored values visited. Further scores share the reading of the data.
+        self._pass_cost = (
+            self._n_values * (3 + loss.n_scores) / 4 + 10 * loss.n_scores * source.n_columns
+        )
         self._label = np.concatenate([block.label for block in blocks])
         self._weight = np.concatenate([block.weights for block in blocks])
         self._offset = np.zeros((loss.n_scores, source.n_rows))
@@ -92,7 +96,7 @@ class ColumnNewton:
             unfinished = [attempt for attempt in active if not attempt.is_done]
             tasks = [partial(self._improve, attempt, tol, max_iter) for attempt in unfinished]
             if fresh:
-                shared = self._choose(*self._known, fresh[-1])
+                shared = choose_working_set(*self._known, fresh[-1].l1, self.source.n_rows)
                 chain = [_Attempt(penalty, self._known[0], shared) for penalty in fresh]
                 tasks.insert(0, partial(self._sketch, chain, tol, max_iter))
                 active += chain
@@ -109,9 +113,6 @@ class ColumnNewton:
                 done = active.popleft()
                 yield Solution(done.parameters, done.status or Status.STALLED, done.history)
 
-    def _choose(self, parameters: Array, gradient: Array, penalty: Penalty) -> WorkingSet:
-        return choose_working_set(parameters, gradient, penalty.l1, self.source.n_rows)
-
     def _review(
         self,
         attempt: _Attempt,
@@ -120,22 +121,30 @@ class ColumnNewton:
         patience: Callable[[float, int], float],
     ) -> None:
         """End a fit that is optimal over all columns or out of time; else renew its working set."""
+        columns = attempt.working.columns
         if attempt.status and is_optimal_outside(attempt.working, gradient, attempt.penalty.l1):
             attempt.is_done = True
         elif len(attempt.history) >= max_iter:
             attempt.status, attempt.is_done = Status.OUT_OF_ITERATIONS, True
-        elif attempt.n_sweeps > patience(*self._size(attempt.working)):
+        elif attempt.n_sweeps > 50 and attempt.n_sweeps > patience(
+            self._held.n_values(columns), len(columns)
+        ):
             attempt.status, attempt.is_done = Status.STALLED, True
         else:
-            attempt.working = self._choose(attempt.parameters, gradient, attempt.penalty)
-
-    def _size(self, working: WorkingSet) -> tuple[float, int]:
-        return float(np.diff(self._held.spans(working.columns)).sum()), len(working.columns)
+            attempt.working = choose_working_set(
+                attempt.parameters,
+                gradient,
+                attempt.penalty.l1,
+                self.source.n_rows,
+                attempt.working,
+            )
 
     def _sketch(self, chain: list[_Attempt], tol: float, max_iter: int) -> None:
         for position, attempt in enumerate(chain):
             if position:
                 attempt.parameters = chain[position - 1].parameters
+            if position > 1:
+                attempt.parameters = _extrapolated(*chain[position - 2 : position + 1])
             self._improve(attempt, tol, max_iter, is_sketch=len(chain) > 1)
 
     def _improve(
@@ -146,7 +155,7 @@ class ColumnNewton:
         spans, starts = held.spans(working.columns), working.starts(self.loss.n_scores)
         l1, l2 = attempt.penalty.l1[working.columns], attempt.penalty.l2[working.columns]
         coef, intercept = attempt.parameters[working.cells], attempt.parameters[0].copy()
-        sweep_cost = self._size(working)[0]
+        sweep_cost = held.n_values(working.columns)
 
         def objective(coef: Array, terms: Terms) -> float:
             return float(self._weight @ terms.loss + l1 @ np.abs(coef) + l2 @ coef**2 / 2)
@@ -188,8 +197,8 @@ class ColumnNewton:
                 break
             spent += (n_sweeps + 1) * sweep_cost + _OVERHEAD
             first_gain = first_gain or gain
-            is_rough = gain <= (1e-4 if working.is_complete else 0.1) * first_gain
-            if is_sketch or spent > 3 * self._n_values or (is_rough and not working.is_complete):
+            is_outgrown = not working.is_complete and gain <= 0.1 * first_gain
+            if is_sketch or is_outgrown or spent > 3 * self._pass_cost:
                 break
 
         attempt.parameters = np.zeros_like(attempt.parameters)
@@ -227,7 +236,7 @@ class ColumnNewton:
         return scores
 
     def _slope_at(self, parameters: Array) -> Array:
-        scores, columns = np.divmod(np.flatnonzero(parameters[1:].T), self.source.n_columns)
+        scores, columns = np.divmod(np.flatnonzero(parameters[1:].T != 0), self.source.n_columns)
         self._held.hold(columns)
         in_use = WorkingSet(columns, scores, False)
         return self._by_score(
@@ -237,10 +246,20 @@ class ColumnNewton:
     def _gradients(self, slopes: list[Array]) -> list[Array]:
         """Return the loss's gradient, laid out like the parameters, for each array of slopes."""
         stacked = np.concatenate(slopes).T
-        gradient = np.vstack([stacked.sum(axis=0), self.source.sum_over(_block_gradient, stacked)])
+        products = self.source.sum_over(_block_gradient, stacked)
+        gradient = np.concatenate([stacked.sum(axis=0, keepdims=True), products])
         if not np.isfinite(gradient.sum()):
             raise NotFiniteError
-        return np.hsplit(gradient, len(slopes))
+        return list(gradient.reshape(len(gradient), len(slopes), -1).swapaxes(0, 1))
+
+
+def _extrapolated(older: _Attempt, newer: _Attempt, coming: _Attempt) -> Array:
+    """Continue the path in a straight line in log C, stopping each coefficient at 0."""
+    past, ahead = np.diff(np.log([attempt.penalty.l1.max() for attempt in (older, newer, coming)]))
+    reach = min(ahead / past, 1.0) if past else 0.0
+    guess = newer.parameters + reach * (newer.parameters - older.parameters)
+    guess[1:] *= guess[1:] * newer.parameters[1:] > 0
+    return guess
 
 
 def _rows(block: Block) -> slice:

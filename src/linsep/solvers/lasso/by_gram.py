@@ -4,25 +4,22 @@ It needs only sums over blocks, so it suits any source, and it needs few passes.
 """
 
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
 
 import numpy as np
 
 from linsep.base.errors import InputError
-from linsep.data.designs import Array, Dense
-from linsep.data.sources import Block
-from linsep.objective.hessian import block_scores, bordered_gram
-from linsep.objective.losses import Loss
+from linsep.data.designs import Array
 from linsep.objective.objective import Local, Objective
 from linsep.objective.penalty import Penalty
 from linsep.solvers.auto import draw_pilot
+from linsep.solvers.lasso.hessians import partial_hessian
 from linsep.solvers.lasso.quadratic import minimise_quadratic
 from linsep.solvers.lasso.working_set import WorkingSet, choose_working_set
 from linsep.solvers.solution import Solution, Status, Step, record
 
 MOST_COEFFICIENTS = 6000
 # A Hessian of more multiplications than this is kept for as long as it gives good steps.
-_DEAR_HESSIAN = 2e8
+DEAR_HESSIAN = 2e8
 
 
 class TooManyCoefficients(InputError):
@@ -63,31 +60,33 @@ class GramNewton:
         # Whoever asks for eight digits of the objective wants accurate coefficients too.
         goal = max(tol / 1000, 1e-16) if tol <= 1e-8 else tol
         history: list[Step] = []
-        last_gap = np.inf
+        last_gap, is_cautious = np.inf, False
         while len(history) < max_iter:
             value = point.value + _cost(penalty, point.parameters)
             working = choose_working_set(
                 point.parameters, point.gradient, penalty.l1, self.source.n_rows
             )
             keys = self._keys(working)
-            is_dear = self.source.n_rows * len(keys) ** 2 > _DEAR_HESSIAN
-            kept = self._hessian.part(keys) if self._hessian and is_dear else None
+            kept = self._kept_hessian(keys)
             if kept is not None:
                 target, gain = self._step(point, penalty, keys, kept)
-            if kept is None or gain > 0.03 * min(last_gap, 1) * value:
-                kept = None
-                target, gain = self._step(point, penalty, keys, self._new_hessian(point, keys))
+            # A kept Hessian serves for as long as each step is far smaller than the last.
+            if kept is None or gain > 0.03 * min(last_gap, 0.3) * value:
+                kept, hessian = None, self._new_hessian(point, keys, is_cautious)
+                target, gain = self._step(point, penalty, keys, hessian)
             gap = abs(gain) / value
             record(history, value, gap)
             is_trusted = kept is None or last_gap < np.inf or gap <= goal / 1000
-            if working.is_complete and is_trusted and gap <= goal:
+            if working.is_complete and is_trusted and not is_cautious and gap <= goal:
                 self._last = (target, point)
                 return Solution(target, Status.CONVERGED, history)
-            better = self._search_line(point, penalty, target, value, gain)
-            if better is None and kept is None:
+            better, length = self._search_line(point, penalty, target, value, gain)
+            if length == 0 and is_cautious:
                 status = Status.CONVERGED if working.is_complete and gap <= tol else Status.STALLED
                 return Solution(point.parameters, status, history)
-            point, last_gap = better or point, gap if better else 0.0
+            if length < 1 or is_cautious:
+                self._hessian = None
+            point, last_gap, is_cautious = better, gap, length < 1
         return Solution(point.parameters, Status.OUT_OF_ITERATIONS, history)
 
     def _solve_sample(self, penalty: Penalty, start: Array, max_iter: int) -> Array:
@@ -113,11 +112,19 @@ class GramNewton:
         intercepts = height * np.arange(self.loss.n_scores * self._unpenalised.fit_intercept)
         return np.sort(np.concatenate([intercepts, height * working.scores + working.columns + 1]))
 
-    def _new_hessian(self, point: Local, keys: Array) -> Array:
+    def _kept_hessian(self, keys: Array) -> Array | None:
+        n_rows = self.source.n_rows
+        width = min(len(keys), self.source.census.n_values / n_rows * self.loss.n_scores + 1)
+        is_dear = n_rows * width**2 > DEAR_HESSIAN
+        return self._hessian.part(keys) if self._hessian and is_dear else None
+
+    def _new_hessian(self, point: Local, keys: Array, is_cautious: bool) -> Array:
         # With many rows and few parameters take them all, and the Hessian outlives the working set.
         takes_all = self.source.n_rows >= 2000 and self._n_parameters <= 300
         wanted = np.arange(self._n_parameters) if takes_all else keys
-        matrix = self.source.sum_over(_block_hessian, self.loss, point.parameters, wanted)
+        matrix = self.source.sum_over(
+            partial_hessian, self.loss, point.parameters, wanted, is_cautious
+        )
         self._hessian = _Hessian(wanted, matrix)
         places = np.searchsorted(wanted, keys)
         return matrix if wanted is keys else matrix[places][:, places]
@@ -136,68 +143,19 @@ class GramNewton:
 
     def _search_line(
         self, point: Local, penalty: Penalty, target: Array, value: float, gain: float
-    ) -> Local | None:
-        for length in 0.25 ** np.arange(20):
+    ) -> tuple[Local, float]:
+        """Return the first acceptable point towards the target, and how far along it lies."""
+        length = 1.0 if gain < value else value / gain  # the objective cannot fall below 0
+        while True:
             trial = self._evaluate(target + (1 - length) * (point.parameters - target))
             rounding = 1e-14 * value * (length == 1)
             drop = value - trial.value - _cost(penalty, trial.parameters)
-            if drop + rounding > 1e-3 * length * max(gain, 0):
-                return trial
-            if length * gain < 1e-15 * value:
-                break
-        return None
+            if drop + rounding > 0.01 * length * max(gain, 0):
+                return trial, length
+            length /= 4
+            if not length * gain > 1e-15 * value:
+                return point, 0.0
 
 
 def _cost(penalty: Penalty, parameters: Array) -> float:
     return penalty.lasso_value(parameters[1:]) + penalty.ridge_value(parameters[1:])
-
-
-def _block_hessian(block: Block, loss: Loss, parameters: Array, keys: Array) -> Array:
-    """Return the Hessian for the parameters at these positions in `parameters.T.ravel()`."""
-    scores, rows = np.divmod(keys, len(parameters))
-    row_scores = block_scores(block, parameters)
-    curvature = loss.terms(row_scores, block.label).curvature * block.weights[:, np.newaxis]
-    if loss.n_scores == 1:
-        return _gram(block, curvature[:, 0], rows, rows)
-    coupling = loss.proba(row_scores) * np.sqrt(block.weights)[:, np.newaxis]
-    edges = np.searchsorted(scores, np.arange(loss.n_scores + 1))
-    spans = [slice(*edges[k : k + 2]) for k in range(loss.n_scores)]
-    if isinstance(block.design, Dense) or block.n_rows * len(keys) ** 2 < _DEAR_HESSIAN:
-        return _dense_softmax_hessian(block, curvature, coupling, rows, spans)
-    hessian = np.empty((len(keys), len(keys)))
-    for (k, above), (m, beside) in combinations_with_replacement(enumerate(spans), 2):
-        weight = curvature[:, k] if k == m else coupling[:, k] * coupling[:, m]
-        part = _gram(block, weight, rows[above], rows[beside]) * (1 if k == m else -1)
-        hessian[above, beside], hessian[beside, above] = part, part.T
-    return hessian
-
-
-def _gram(block: Block, weight: Array, left: Array, right: Array) -> Array:
-    """Return some rows and columns of [1 X]ᵀ diag(weight) [1 X]."""
-    used = np.union1d(np.append(left, 0), right)
-    design = block.design
-    if len(used) <= design.shape[1]:
-        design = design.take_columns(used[1:] - 1)
-    gram = bordered_gram(design, weight)
-    return gram[np.searchsorted(used, left)][:, np.searchsorted(used, right)]
-
-
-def _dense_softmax_hessian(
-    block: Block, curvature: Array, coupling: Array, rows: Array, spans: list[slice]
-) -> Array:
-    """One product gives the blocks of all pairs of classes; each class's own block follows."""
-    hessian = np.zeros((len(rows), len(rows)))
-    own = [np.zeros((span.stop - span.start,) * 2) for span in spans]
-    used, places = np.unique(np.append(rows, 0), return_inverse=True)
-    for start in range(0, block.n_rows, 1024):
-        chunk = slice(start, start + 1024)
-        values = block.design.take_rows(chunk).take_columns(used[1:] - 1).to_dense()
-        columns = np.vstack([np.ones(len(values)), values.T])[places[:-1]]
-        for k, span in enumerate(spans):
-            scaled = columns[span] * np.sqrt(curvature[chunk, k])
-            own[k] += scaled @ scaled.T
-            columns[span] *= coupling[chunk, k]
-        hessian -= columns @ columns.T
-    for span, part in zip(spans, own, strict=True):
-        hessian[span, span] = part
-    return hessian

@@ -10,6 +10,8 @@ from linsep.data.designs import Array, Sparse
 from linsep.data.row_kernels import SparseRows
 from linsep.data.sources import Block, Source, even_slices
 
+_LEAST_CAPACITY = 2**15
+
 
 class HeldColumns:
     """Columns laid end to end in `values`, with their `rows` if they are sparse."""
@@ -17,21 +19,29 @@ class HeldColumns:
     def __init__(self, source: Source, n_threads: int) -> None:
         is_sparse = 2 * source.census.n_values < source.n_rows * source.n_columns
         self.source, self.n_threads = source, n_threads
-        self.values = np.empty(0)
-        self.rows: Any = np.empty(0, np.uint32) if is_sparse else None
+        self._most_values = (
+            source.census.n_values if is_sparse else source.n_rows * source.n_columns
+        )
+        self.values = np.empty(_LEAST_CAPACITY)
+        self.rows: Any = np.empty(_LEAST_CAPACITY, np.uint32) if is_sparse else None
         self._spans = np.zeros((source.n_columns, 2), np.uint64)
         self._is_held = np.zeros(source.n_columns, bool)
         self._used = 0
 
     def spans(self, columns: Array) -> Array:
         """Return where each of these held columns starts and stops."""
-        return self._spans[columns]
+        return self._spans.take(columns, axis=0)
+
+    def n_values(self, columns: Array) -> int:
+        starts, stops = self.spans(columns).sum(axis=0).tolist()
+        return stops - starts
 
     def hold(self, columns: Array) -> None:
         """Make sure that these columns are held. Others may be dropped to make room."""
-        new = np.unique(columns[~self._is_held[columns]])
-        if new.size == 0:
+        missing = columns[~self._is_held[columns]]
+        if missing.size == 0:
             return
+        new = np.flatnonzero(np.bincount(missing))  # sorted and distinct, sooner than np.unique
         if self.rows is None:
             lengths = np.full(len(new), self.source.n_rows)
             place = self._make_room(int(lengths.sum()), columns)
@@ -61,7 +71,7 @@ class HeldColumns:
             kept = np.unique(wanted[self._is_held[wanted]])
             spans = self._spans[kept].astype(np.intp)
             lengths = spans[:, 1] - spans[:, 0]
-            capacity = int(1.6 * (lengths.sum() + size))
+            capacity = min(2 * int(lengths.sum() + size), self._most_values)
             self.values = _packed(self.values, spans, capacity)
             if self.rows is not None:
                 self.rows = _packed(self.rows, spans, capacity)
@@ -71,7 +81,7 @@ class HeldColumns:
 
     def _append(self, columns: Array, lengths: Array) -> None:
         stops = self._used + np.cumsum(lengths, dtype=np.int64)
-        self._spans[columns] = np.column_stack([stops - lengths, stops])
+        self._spans[columns, 0], self._spans[columns, 1] = stops - lengths, stops
         self._is_held[columns] = True
         self._used += int(lengths.sum())
 
@@ -102,7 +112,7 @@ def _find_entries(block: Block, columns: Array, slots: Array) -> list[tuple[Any,
 @kernel
 def _entries_with_slots(rows: SparseRows, slots: Array, counts: Array) -> Array:
     """Return the positions of the entries whose column has a slot, and count them by slot."""
-    entries = np.empty(len(rows.columns) + 1, np.uint64)
+    entries = np.empty(len(rows.columns) + 1, np.uint32)
     size = 0
     for entry in range(len(rows.columns)):
         entries[np.uint64(size)] = entry  # kept only if wanted; a branch would be mispredicted

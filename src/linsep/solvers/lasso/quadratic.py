@@ -30,7 +30,7 @@ def minimise_quadratic(
     gradient, origin, l1 = gradient / unit, start * unit, l1 / unit
 
     x, slope = origin.copy(), gradient.copy()
-    is_large = len(x) > _WORTH_A_KERNEL
+    is_large = np.count_nonzero(l1) > _WORTH_A_KERNEL
     if is_large:
         from linsep.solvers.lasso.kernels import descend_gram
 
