@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import STORAGES, as_mixed
 from scipy import sparse
@@ -58,11 +59,17 @@ def test_columns_centring_and_stacking(design):
     assert_array_equal(stack([design, design]).to_sparse().toarray(), np.vstack([X, X]))
 
 
+@njit
+def dot_then_add(rows, i, coef):
+    product = row_dot(rows, i, coef)
+    add_row(rows, i, 2.0, coef)
+    return product
+
+
 def test_row_access(design):
-    rows, out = design.for_kernels(), np.ones(8)
-    assert row_dot(rows, 4, np.arange(8.0)) == X[4] @ np.arange(8.0)
-    add_row(rows, 4, 2.0, out)
-    assert_array_equal(out, 1 + 2 * X[4])
+    coef = np.arange(8.0)
+    assert dot_then_add(design.for_kernels(), 4, coef) == X[4] @ np.arange(8.0)
+    assert_array_equal(coef, np.arange(8.0) + 2 * X[4])
 
 
 @pytest.mark.parametrize("store", STORAGES.values(), ids=STORAGES)

@@ -42,7 +42,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 @intrinsic
 def prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
-    """In a kernel, start loading `array[index]` (1-D, contiguous). Any index is safe."""
+    """In a kernel, start loading `array.flat[index]` of a C-ordered array. Any index is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data

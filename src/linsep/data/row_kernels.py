@@ -13,7 +13,7 @@ from numba.extending import overload
 from linsep.base.compiled import OPTIONS, prefetch
 from linsep.data.designs.design import Array
 
-_ONE, _AHEAD = np.uint64(1), np.uint64(64)
+_ONE, _SOON, _AHEAD = np.uint64(1), np.uint64(16), np.uint64(64)
 
 
 class DenseRows(NamedTuple):
@@ -32,7 +32,7 @@ def per_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Any:
     bodies = {DenseRows: dense, SparseRows: sparse}
 
     def function(*arguments: Any) -> Any:
-        return bodies[type(arguments[0])](*arguments)
+        raise NotImplementedError("This function works only inside kernels.")
 
     @overload(function, jit_options={**OPTIONS, "forceinline": True, "_nrt": False}, strict=False)
     def choose(*arguments: Any) -> Any:
@@ -81,6 +81,9 @@ def _dense_dots(rows: DenseRows, i: int, coef: Array, out: Array) -> None:
 def _sparse_dots(rows: SparseRows, i: int, coef: Array, out: Array) -> None:
     for entry in range(rows.starts[i], rows.starts[i + 1]):
         value, j = rows.values[entry], rows.columns[entry]
+        soon = np.int64(rows.columns[min(entry + _SOON, rows.starts[i + 1] - _ONE)]) * len(out)
+        for k in range(0, len(out) + 7, 8):
+            prefetch(coef, soon + k)
         for k in range(coef.shape[1]):
             out[k] += value * coef[j, k]
 

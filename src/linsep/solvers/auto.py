@@ -8,8 +8,8 @@ from linsep.data.designs import Array
 from linsep.data.sampling import sample_by_class
 from linsep.data.sources import MemorySource, Source
 from linsep.objective.objective import Objective
+from linsep.solvers.costs import Costs
 from linsep.solvers.curvature import FullCurvature, centre_over_classes
-from linsep.solvers.estimation import Costs
 from linsep.solvers.newton import newton
 from linsep.solvers.quasi_newton import quasi_newton
 from linsep.solvers.solution import Solution, Status

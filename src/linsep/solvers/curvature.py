@@ -41,7 +41,7 @@ class FullCurvature(Curvature):
 class ClassCurvature(Curvature):
     """One block of the Hessian for each class, ignoring how the classes interact."""
 
-    doubt = 10.0
+    doubt = 30.0
 
     def __init__(self, blocks: Array, n_threads: int) -> None:
         self._factors = parallel_map(Cholesky, blocks, n_threads)
@@ -52,17 +52,25 @@ class ClassCurvature(Curvature):
 
 
 class DiagonalCurvature(Curvature):
-    """The Hessian's diagonal, as if each column were centred on its mean."""
+    """The Hessian's diagonal, as if the columns were centred on each class's means.
 
-    doubt = 1000.0
+    With `axes`, it is diagonal along those directions rather than along the columns.
+    """
 
-    def __init__(self, totals: Array, means: Array, diagonal: Array) -> None:
-        self._totals, self._means = np.maximum(totals, 1e-300), means
+    def __init__(
+        self, totals: Array, means: Array, diagonal: Array, axes: Array | None = None
+    ) -> None:
+        self._totals, self._means, self._axes = np.maximum(totals, 1e-300), means, axes
         self._inverse = 1 / np.where(diagonal > 1e-300, diagonal, 1.0)
+        self.doubt = 1000.0 if axes is None else 100.0
 
     def solve(self, gradient: Array) -> Array:
         step = np.empty_like(gradient)
-        step[1:] = (gradient[1:] - self._means * gradient[0]) * self._inverse
+        centred = gradient[1:] - self._means * gradient[0]
+        if self._axes is None:
+            step[1:] = centred * self._inverse
+        else:
+            step[1:] = self._axes @ (self._axes.T @ centred * self._inverse)
         step[0] = gradient[0] / self._totals - np.einsum("jk,jk->k", self._means, step[1:])
         return centre_over_classes(step)
 

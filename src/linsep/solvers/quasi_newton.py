@@ -36,12 +36,15 @@ def quasi_newton(
     history: list[Step] = []
     supply = CurvatureSupply(objective, seed)
     here = objective.evaluate(start)
-    curvature = curvature or supply.first(here)
+    curvature = curvature or supply.offer(0)[1](here)
     pairs: deque[Pair] = deque(maxlen=20 if start.size < 100_000 else 7)
     decrements: list[float] = []  # since the stand-in was renewed
-    for _ in range(max_iter):
-        if _renewal_pays(decrements, tol * here.value / curvature.doubt, supply.cost):
-            curvature, decrements = supply.next(here), []
+    for iteration in range(max_iter):
+        price, make = supply.offer(iteration)
+        # A stand-in ages quickly at first, and slowly once the parameters have settled.
+        has_aged = len(decrements) >= max(price, iteration / 3, 2)
+        if has_aged and _renewal_pays(decrements, tol * here.value / curvature.doubt, price):
+            curvature, decrements = make(here), []
             pairs.clear()
         step = -apply_inverse(curvature, pairs, here.gradient)
         decrements.append(max(-np.vdot(here.gradient, step) / 2, 1e-300))
@@ -76,9 +79,7 @@ def apply_inverse(curvature: Preconditioner, pairs: deque[Pair], gradient: Array
 
 
 def _renewal_pays(decrements: list[float], goal: float, cost: float) -> bool:
-    """Whether the stand-in has lasted as long as a new one costs, with as much again to go."""
-    if len(decrements) < max(cost, 2):
-        return False
+    """Whether, at the recent pace, far more iterations remain than a new stand-in costs."""
     span = max(len(decrements) // 2, 1)
     digits_per_iteration = np.log10(decrements[-1 - span] / decrements[-1]) / span
     digits_to_go = np.log10(decrements[-1] / max(goal, 1e-300))

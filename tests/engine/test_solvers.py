@@ -1,0 +1,258 @@
+"""Every route to the minimum, against Newton's method written out plainly here."""
+
+import numpy as np
+import pytest
+from numba import njit
+from numpy.testing import assert_allclose
+from samples import random_problem, source_of
+from scipy import sparse
+from scipy.special import log_softmax
+
+from linsep import InputError, LogisticRegression
+from linsep.classifiers.logistic_problem import LogisticProblem
+from linsep.data.designs import Dense, as_design
+from linsep.data.sampling import sample_by_class
+from linsep.data.sources import Block
+from linsep.objective.fused import fused_derivatives
+from linsep.objective.logistic_terms import logistic_terms
+from linsep.solvers import costs
+from linsep.solvers.dual import dual_ascent
+from linsep.solvers.quasi_newton import quasi_newton
+from linsep.solvers.solution import Status
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+class Definition:
+    """The objective of the documentation, with its derivatives."""
+
+    def __init__(self, X, y, l2, weight=None, offset=0.0):
+        self.phi = np.column_stack([np.ones(len(y)), X])
+        self.target = np.eye(y.max() + 1)[y]
+        self.l2 = np.append(0, np.broadcast_to(l2, X.shape[1]))[:, None]
+        self.weight = np.ones((len(y), 1)) if weight is None else weight[:, None]
+        self.offset = offset
+
+    def log_proba(self, w):
+        scores = self.phi @ w + self.offset
+        return log_softmax(scores * [0, 1] if w.shape[1] == 1 else scores, axis=1)
+
+    def value(self, w):
+        return -(self.weight * self.target * self.log_proba(w)).sum() + (self.l2 * w**2).sum() / 2
+
+    def gradient(self, w):
+        residual = self.weight * (np.exp(self.log_proba(w)) - self.target)
+        return self.phi.T @ residual[:, -w.shape[1] :] + self.l2 * w
+
+    def hessian(self, w):
+        y = np.exp(self.log_proba(w))[:, -w.shape[1] :].T
+        return np.block(
+            [
+                [
+                    (self.phi.T * (self.weight[:, 0] * y_k * ((k == j) - y_j))) @ self.phi
+                    + (k == j) * np.diag(self.l2[:, 0])
+                    for j, y_j in enumerate(y)
+                ]
+                for k, y_k in enumerate(y)
+            ]
+        )
+
+    def excess(self, w):
+        """Return how far above the minimum these parameters are, relatively."""
+        best = w
+        for _ in range(2):
+            hessian = self.hessian(best)
+            hessian += 1e-12 * np.diag(hessian.diagonal())
+            best = (
+                best - np.linalg.solve(hessian, self.gradient(best).T.ravel()).reshape(-1, len(w)).T
+            )
+        assert self.value(best) <= self.value(w) * (1 + 1e-13)
+        return self.value(w) / self.value(best) - 1
+
+
+def parameters_of(model):
+    return np.vstack([model.intercept_, model.coef_.T])
+
+
+def test_irls_takes_the_textbooks_steps():
+    x = np.array([-4, -3, -2, -1, 1, -1, 1, 2, 3, 4])[:, None]
+    t = np.repeat([0, 1], 5)
+    slopes = [0.58064516, 0.85585869, 0.97573771, 0.99340085, 0.99372379, 0.99372389]
+    for n_steps, slope in enumerate(slopes, 1):
+        with pytest.warns(match="stopped at iteration"):
+            model = LogisticRegression(C=np.inf, solver="irls", tol=0, max_iter=n_steps).fit(x, t)
+        assert_allclose(parameters_of(model).ravel(), [0, slope], atol=1e-8)
+    history = LogisticRegression(C=np.inf, solver="irls").fit(x, t).history_
+    assert_allclose([history[0].objective, history[-1].objective], [10 * np.log(2), 3.64031765])
+
+
+def test_irls_on_the_spector_data():
+    spector = pytest.importorskip("statsmodels.datasets.spector").load()
+    X, y = spector.exog, spector.endog
+    model = LogisticRegression(C=np.inf, solver="irls", max_iter=6).fit(X, y)
+    want = [-13.021347, 2.826113, 0.095158, 2.378688]
+    assert_allclose(parameters_of(model).ravel(), want, atol=5e-7)
+    assert_allclose(model.history_[-1].objective, 12.889634, atol=5e-7)
+    errors = model.coefficients(X, y)["std_error"]
+    assert_allclose(errors, [4.931324, 1.262941, 0.141554, 1.064564], atol=5e-7)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_derivatives_match_the_definition_and_finite_differences(n_classes):
+    X, y = random_problem(0, 50, 3, n_classes)
+    rng = np.random.default_rng(0)
+    weight = rng.random(50)
+    objective = LogisticProblem(source_of(X, y, weight, n_blocks=3)).objective(C=0.5)
+    w, direction = rng.standard_normal((2, *objective.shape))
+    local, definition = objective.evaluate(w, with_hessian=True), Definition(X, y, 2.0, weight)
+    assert_allclose(local.value, definition.value(w))
+    assert_allclose(local.gradient, definition.gradient(w))
+    assert_allclose(local.hessian, definition.hessian(w), atol=1e-12)
+    up, down = (objective.evaluate(w + h * direction) for h in (1e-5, -1e-5))
+    assert_allclose((up.value - down.value) / 2e-5, np.vdot(local.gradient, direction), 1e-8)
+    turn = (up.gradient - down.gradient).T.ravel() / 2e-5
+    assert_allclose(turn, local.hessian @ direction.T.ravel(), atol=1e-8)
+
+
+def test_adding_a_vector_to_every_class_changes_nothing():
+    X, y = random_problem(0, 50, 3, 3)
+    objective = LogisticProblem(source_of(X, y)).objective(C=np.inf)
+    w = np.random.default_rng(0).standard_normal(objective.shape)
+    local = objective.evaluate(w, with_hessian=True)
+    assert_allclose(objective.evaluate(w + w[:, :1]).value, local.value)
+    eigenvalues = np.linalg.eigvalsh(local.hessian)
+    assert_allclose(eigenvalues[:4], 0, atol=1e-12)
+    assert eigenvalues[4] > 0.01
+
+
+def awkward(seed, n_rows, n_columns, n_classes):
+    """Correlated, unscaled columns with one rare dummy, in rows sorted by label."""
+    rng = np.random.default_rng(seed)
+    X, y = random_problem(seed, n_rows, n_columns, n_classes)
+    X = (X.cumsum(axis=1) + rng.uniform(-5, 5, n_columns)) * 10 ** rng.uniform(-1, 2, n_columns)
+    X[:, 0] = np.arange(n_rows) < 12
+    order = np.argsort(y)
+    return X[order], y[order]
+
+
+@pytest.mark.parametrize("tol", [1e-4, 1e-8])
+@pytest.mark.parametrize(
+    ("shape", "C"),
+    [
+        ((40_000, 20, 2), 1),
+        ((40_000, 20, 2), np.inf),
+        ((30_000, 8, 3), 1),
+        ((1500, 40, 12), 1),
+        ((1500, 400, 2), 100),
+        ((60, 300, 3), 1),
+    ],
+)
+def test_tol_bounds_the_distance_from_the_minimum(shape, C, tol):
+    X, y = awkward(shape[1], *shape)
+    model = LogisticRegression(C=C, tol=tol).fit(X, y)
+    assert Definition(X, y, 1 / C).excess(parameters_of(model)) <= tol
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_the_diagonal_alone_gets_there(monkeypatch, n_classes):
+    monkeypatch.setattr(costs, "MAX_HESSIAN_VALUES", 0)
+    X, y = random_problem(1, 300, 60, n_classes, density=0.2)
+    X[:, 0] = 50 * X[:, 0] + 200
+    objective = LogisticProblem(source_of(sparse.csr_array(X), y)).objective(C=10)
+    solution = quasi_newton(objective, objective.neutral(), tol=1e-9, max_iter=500, seed=0)
+    assert solution.status is Status.CONVERGED
+    assert Definition(X, y, 0.1).excess(solution.parameters) <= 1e-9
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("n_blocks", [1, 3])
+@pytest.mark.parametrize("uneven", [False, True])
+def test_dual_ascent_gets_there(n_classes, n_blocks, uneven):
+    X, y = random_problem(2, 90, 200, n_classes, density=0.05)
+    rng = np.random.default_rng(2)
+    weight, offset = (
+        rng.integers(0, 3, 90) / 2,
+        rng.normal(size=(90, n_classes if n_classes > 2 else 1)),
+    )
+    factor = rng.uniform(0.5, 2, 200) if uneven else np.ones(200)
+    source = source_of(sparse.csr_array(X), y, weight, offset, n_blocks)
+    objective = LogisticProblem(source, penalty_factor=factor).objective(C=0.5)
+    solution = dual_ascent(objective, tol=1e-9, max_iter=500, seed=0)
+    definition = Definition(X, y, 2 * factor, weight, offset)
+    assert solution.status is Status.CONVERGED
+    assert definition.excess(solution.parameters) <= 1e-9
+    assert_allclose(solution.history[-1].objective, definition.value(solution.parameters))
+
+
+@pytest.mark.parametrize("raw_column", [False, True])
+def test_a_large_sparse_fit_is_stationary(raw_column):
+    rng = np.random.default_rng(3)
+    X = sparse.random_array((3000, 9000), density=0.02, rng=rng, format="csr") / 8
+    y = X @ rng.normal(0, 3, 9000) + rng.logistic(size=3000) > 1
+    if raw_column:  # so badly scaled that the dual solver has to hand over
+        X = sparse.hstack([X, rng.normal(500, 300, (3000, 1))], format="csr")
+    model = LogisticRegression(tol=1e-12).fit(X, y)
+    residual = model.predict_proba(X)[:, 1] - y
+    assert_allclose((X.T @ residual + model.coef_[0])[:9000], 0, atol=1e-5)
+    assert abs(residual.sum()) < 1e-3
+    X.data[X.indptr[2500]] = np.nan
+    with pytest.raises(InputError, match="NaN at row 2500"):
+        model.fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        Dense,
+        lambda X: Dense(np.asfortranarray(X)),
+        lambda X: Dense(np.asfortranarray(np.vstack([X, X]))[: len(X)]),
+        lambda X: Dense(np.hstack([X, X])[:, : X.shape[1]]),
+        lambda X: Dense(X[::-1].copy()[::-1]),
+        lambda X: Dense(X.astype(np.int32)),
+        lambda X: Dense(np.asfortranarray(X + 2.0**30)).centred(np.full(X.shape[1], 2.0**30)),
+        lambda X: Dense(X + 2.0**30).centred(np.full(X.shape[1], 2.0**30)),
+        lambda X: as_design(sparse.csr_array(X)),
+    ],
+)
+@pytest.mark.parametrize("shape", [(1, 1), (9, 1), (703, 7), (301, 300)])
+def test_the_compiled_pass_matches_the_definition(store, shape):
+    rng = np.random.default_rng(4)
+    X, y = rng.integers(-3, 4, shape).astype(float), 1 - np.arange(shape[0]) % 2
+    weight, offset = rng.random(shape[0]), rng.normal(size=(shape[0], 1))
+    w = rng.normal(size=(shape[1] + 1, 1))
+    value, gradient, _ = fused_derivatives(Block(store(X), y, weight, offset), w)
+    definition = Definition(X, y, 0.0, weight, offset)
+    assert_allclose(value, definition.value(w), rtol=1e-12)
+    assert_allclose(gradient, definition.gradient(w), rtol=1e-11, atol=1e-11)
+
+
+def test_the_compiled_loss_keeps_every_digit():
+    compiled = njit(lambda margin: logistic_terms(margin))
+    margins = np.concatenate([np.linspace(-700, 700, 2001), np.linspace(-2, 2, 2001), [1e9, -1e9]])
+    found = np.transpose([compiled(margin) for margin in margins])
+    assert_allclose(found[0], np.logaddexp(0, -margins), rtol=2e-15)
+    assert_allclose(found, logistic_terms(margins), rtol=2e-15)
+    assert np.isnan(compiled(np.nan)[0])
+
+
+def test_the_compiled_gram_matches_its_definition():
+    X, _ = random_problem(5, 400, 120, density=0.8)
+    weight = np.random.default_rng(5).random(400)
+    assert_allclose(as_design(sparse.csr_array(X)).gram(weight), (X.T * weight) @ X, atol=1e-10)
+
+
+def test_a_sample_keeps_rare_classes_and_estimates_the_totals():
+    y = np.repeat([0, 1, 2], [99_000, 990, 10])
+    source = source_of(np.zeros((len(y), 1)), y)
+    sample = sample_by_class(source, source.census.totals, 3000, seed=0)
+    assert sample.n_rows < 3000
+    assert_allclose(sample.census.totals, [99_000, 990, 10], rtol=0.1)
+
+
+def test_threads_and_precision_do_not_move_the_answer():
+    X, y = awkward(6, 50_000, 12, 2)
+    single = X.astype(np.float32)
+    want = LogisticRegression(n_jobs=1).fit(single.astype(float), y).predict_proba(X)
+    assert_allclose(
+        LogisticRegression(n_jobs=3).fit(single[::-1], y[::-1]).predict_proba(X), want, atol=1e-5
+    )
