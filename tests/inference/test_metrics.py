@@ -69,7 +69,7 @@ def test_calibration_bins_hold_equal_numbers_of_rows():
     assert_allclose(table["predicted"], np.exp(log_proba[order, 1]).mean(axis=1))
 
 
-@pytest.mark.parametrize(("most_scores", "tolerance"), [(2**20, 1e-12), (4096, 1 / 4096)])
+@pytest.mark.parametrize(("most_scores", "tolerance"), [(2**20, 0), (4096, 1 / 4096)])
 def test_batches_add_up_in_bounded_memory(monkeypatch, most_scores, tolerance):
     monkeypatch.setattr(linsep_metrics, "MOST_SCORES", most_scores)
     label, log_proba, weight = scored_rows(2, n_rows=30_000, decimals=9)
@@ -77,9 +77,10 @@ def test_batches_add_up_in_bounded_memory(monkeypatch, most_scores, tolerance):
     first, *rest = (tally(label[rows], log_proba[rows], weight[rows]) for rows in batches)
     total, whole = sum(rest, first), tally(label, log_proba, weight)
     assert len(total.rankings[0].score) <= most_scores
-    for name in ("auc", "log_loss", "accuracy", "calibration_error"):
+    # Pooling can move each of the ten calibration bins' edges.
+    for name, scale in {"auc": 1, "log_loss": 0, "accuracy": 0, "calibration_error": 10}.items():
         got, want = (getattr(each.evaluation([0, 1]), name) for each in (total, whole))
-        assert abs(got - want) < tolerance
+        assert abs(got - want) < scale * tolerance + 1e-12
 
 
 def test_confident_rows_are_ranked_although_their_probabilities_round_to_one():

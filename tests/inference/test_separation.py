@@ -125,11 +125,13 @@ def test_ordinary_tall_data_needs_no_search(monkeypatch):
     assert separation_of(*random_problem(0, 20_000, 5, n_classes=3)) is None
 
 
-@pytest.mark.parametrize("pure_levels", [(), (5, 1100)])
+@pytest.mark.parametrize("pure_levels", [(), (5, 1100), (-1, 7)])
 def test_pure_levels_among_very_many(pure_levels):
     X, y = random_problem(1, 24_000, 2)
     codes = (np.arange(len(y)) % 1201 - 1).astype(np.int32)
     y[:2402] = np.repeat([0, 1], 1201)
     y[np.isin(codes, pure_levels)] = 0
     found = separation_of(SideBySide([Dense(X), Categorical(codes, 1200)]), y)
-    assert (found.columns if found else ()) == tuple(level + 2 for level in pure_levels)
+    # Every level is measured against the reference, so its separation leaves none determined.
+    levels = range(1200) if -1 in pure_levels else pure_levels
+    assert (found.columns if found else ()) == tuple(level + 2 for level in levels)

@@ -10,6 +10,7 @@ from scipy.special import expit, log_softmax, softmax
 
 import linsep
 from linsep import InputError
+from linsep.data.designs import Categorical, Dense, SideBySide
 from linsep.objective import covariance, information
 
 
@@ -111,6 +112,7 @@ def test_a_strong_effect_where_wald_misleads():
     model = fit(frame, weights="n")
     limits = [model.coefficients(frame, interval=i).row(1)[6:8] for i in ("wald", "profile")]
     assert_allclose(limits, [[1.835811, 5.947829], [2.252890, 6.802710]], rtol=1e-6)
+    assert model.coefficients(frame, interval="profile", terms="x0")[:, 6:8].rows() == limits[1:]
     assert_allclose(model.tests(frame)["statistic"], 35.492754, rtol=1e-7)
     assert_allclose(fit(frame, "firth", weights="n").coefficients()["estimate"][1], np.log(33))
 
@@ -210,6 +212,18 @@ def test_eliminating_levels_changes_no_result(monkeypatch, penalty):
     assert np.count_nonzero(model.estimates.covariance.diagonal) == 3
     for a, b in zip(got, want, strict=True):
         assert_allclose(a, b, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shared", [0, 1e7])
+def test_variances_of_scores_from_indicators_match_the_dense_product(shared):
+    rng = np.random.default_rng(0)
+    levels = [Categorical(rng.integers(-1, 12, 400, dtype=np.int32), 12) for _ in range(2)]
+    design = SideBySide([levels[0], Dense(rng.standard_normal((400, 2))), levels[1]])
+    factor = rng.standard_normal((27, 27))
+    factor[0, 0], factor[1:13, 0] = shared, -shared  # huge variances that cancel in most rows
+    got = covariance.Covariance(factor[:, None], np.zeros(27)).of_scores(design)
+    want = np.square(factor[0] + design.to_dense() @ factor[1:]).sum(axis=1)
+    assert_allclose(got.ravel(), want, rtol=1e-8)
 
 
 def test_too_many_coefficients_get_a_notice_in_place_of_errors(monkeypatch):

@@ -16,10 +16,11 @@ from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
 from linsep.data.sources import Block
 from linsep.features.cells import factorise
+from linsep.features.roles import choices
 from linsep.inference.analysis import Analysis, check_interval, wald_tests
 from linsep.inference.estimates import Estimates
 from linsep.inference.inflation import inflation_table
-from linsep.inference.table import coefficient_table
+from linsep.inference.table import INTERCEPT, coefficient_table
 from linsep.present.evaluation import PrintableEvaluation
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class InferenceMethods:
         cluster: str | None = None,
         interval: str | None = None,
         level: float = 0.95,
+        terms: str | Sequence[str] | None = None,
     ) -> pl.DataFrame:
         """Return the coefficients, with standard errors, intervals and odds ratios.
 
@@ -57,6 +59,8 @@ class InferenceMethods:
             By default Wald's, except that Firth's method has profile intervals, with `z` and
             `p_value` from the likelihood ratio, if they are quick to compute.
         level : float, default=0.95
+        terms : str or list of str, optional
+            Give only these rows, which spares the time of the others' profile intervals.
 
         Returns
         -------
@@ -68,6 +72,8 @@ class InferenceMethods:
         if not isinstance(model.rule, LinearRule):
             raise InputError("This model's scores are not linear, so it has no coefficients.")
         check_interval(interval)
+        recipe = model.recipe
+        chosen = None if terms is None else _chosen_rows(recipe.names, terms)
         estimates = model.estimates
         if cov is not None or cluster is not None or interval is not None:
             estimates = _estimates(model, "Standard errors and intervals")
@@ -76,8 +82,7 @@ class InferenceMethods:
         if estimates and interval == "wald":
             estimates = replace(estimates, profile=None)
         if cov is not None or cluster is not None or interval == "profile":
-            estimates = _revised(model, data, cov, cluster, interval, level)
-        recipe = model.recipe
+            estimates = _revised(model, data, cov, cluster, interval, level, chosen)
         return coefficient_table(
             model.rule,
             estimates,
@@ -85,6 +90,7 @@ class InferenceMethods:
             model.classes,
             level=level,
             has_intercept=recipe.intercept,
+            chosen=chosen,
         )
 
     def covariance(
@@ -256,6 +262,13 @@ class InferenceMethods:
         return evaluate(model, model.table(data, **options), cv, groups)
 
 
+def _chosen_rows(names: Sequence[str], terms: str | Sequence[str]) -> Array:
+    known, wanted = [INTERCEPT, *names], {terms} if isinstance(terms, str) else set(terms)
+    for name in wanted.difference(known):
+        raise InputError(f"There is no term {name!r}. {choices(str(name), known, 'terms')}")
+    return np.array([name in wanted for name in known])
+
+
 def _is_within(factors: Sequence[Any], interaction: set[Any]) -> bool:
     """Whether an interaction has these factors and more, however it codes their levels."""
 
@@ -292,13 +305,14 @@ def _revised(
     cluster: str | None,
     interval: str | None = None,
     level: float = 0.95,
+    chosen: Array | None = None,
 ) -> Estimates:
     estimates = _estimates(model, "Standard errors and intervals")
     if interval != "profile" and cluster is None and cov in (None, estimates.cov):
         return replace(estimates, profile=None)
     purpose = "Profile intervals" if interval == "profile" else "These standard errors"
     clusters = None if cluster is None else _clusters(model, data, cluster)
-    return _analysis(model, data, purpose).revised(cov, clusters, interval, level)
+    return _analysis(model, data, purpose).revised(cov, clusters, interval, level, chosen)
 
 
 def _clusters(model: Model, data: Any, name: str) -> Iterator[tuple[Block, Array]]:

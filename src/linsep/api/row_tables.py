@@ -11,6 +11,7 @@ import polars as pl
 from linsep.api.prediction import Gaps, numbered_batches
 from linsep.base.errors import InputError
 from linsep.base.notices import listed, warn
+from linsep.base.threads import serial_blas
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
 from linsep.data.sources import add_up
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 _MOST_LEVELS = 1000
 
 
+@serial_blas()
 def effects_table(
     model: Model,
     data: Any,

@@ -11,19 +11,21 @@ import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
+from linsep.base.threads import serial_blas
 from linsep.classifiers.logistic import LogisticFit, fit_logistic
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
 from linsep.data.sources import Block, Source
 from linsep.objective.covariance import Covariance
 from linsep.objective.hessian import block_scores, sum_over_columns
-from linsep.objective.information import free_rows, information
+from linsep.objective.information import block_likelihood, free_rows, information
 from linsep.objective.losses import Logistic
 from linsep.objective.weights import per_observation
 from linsep.solvers.scoring import Slope, maximise
 from linsep.solvers.solution import Status
 
 
+@serial_blas()
 def fit_firth(
     source: Source, *, fit_intercept: bool = True, unpenalised: LogisticFit | None = None
 ) -> LogisticFit:
@@ -36,8 +38,9 @@ def fit_firth(
     plain = unpenalised or fit_logistic(source, C=np.inf, fit_intercept=fit_intercept)
     free = free_rows(source.n_columns, fit_intercept, plain.aliased)
     rows, _ = per_observation(source)
-    start = plain.rule.parameters * (plain.separation is None)
-    solution, _ = maximise(partial(firth_likelihood, rows, free), start)
+    start = _start(rows, plain)
+    # Small fits are cheap to finish, and large ones have small standard errors to measure by.
+    solution, _ = maximise(partial(firth_likelihood, rows, free), start, tol=1e-20 * rows.n_rows)
 
     notices = [notice for notice in plain.notices if notice.kind == "collinearity"]
     if plain.separation:
@@ -56,6 +59,15 @@ def fit_firth(
         history=solution.history,
         converged=converged,
     )
+
+
+def _start(source: Source, plain: LogisticFit) -> Array:
+    """Keep what the plain fit determined, unless the rest was all that made it fit."""
+    parameters = plain.rule.parameters
+    if plain.separation is None:
+        return parameters
+    starts = [parameters * ~plain.separation.undetermined, np.zeros_like(parameters)]
+    return max(starts, key=lambda start: source.sum_over(block_likelihood, start)[0])
 
 
 def firth_likelihood(source: Source, free: Array, parameters: Array) -> Slope:

@@ -8,7 +8,7 @@ import numpy as np
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.rules import LinearRule
 from linsep.classifiers.separating_cone import Cone, pair_margins, separating_cone
-from linsep.data.designs import Array
+from linsep.data.designs import Array, Categorical
 from linsep.data.sampling import sample_by_chance
 from linsep.data.sources import Block, Source
 from linsep.objective.covariance import TooManyParameters, apply, narrow_chunks
@@ -137,24 +137,33 @@ def _cone_of_many_parameters(
 
     # A column of one sign that is 0 throughout a class rules that class out, as a rare level may.
     columns = np.flatnonzero(free[1:] & (squares == 0).any(axis=1) & squares.any(axis=1))
-    direction = np.zeros((len(free), n_classes))
+    single = np.zeros((len(free), n_classes))
     if columns.size:
         positive, negative = source.sum_over(_sign_counts, columns)
         sign = np.sign(positive) - np.sign(negative)
-        direction[columns + 1] = -sign[:, np.newaxis] * (squares[columns] == 0)
-    direction = direction[:, 1:] - direction[:, :1]
-    by_columns = Cone(direction, direction != 0, np.ones((n_classes, n_classes)))
+        single[columns + 1] = -sign[:, np.newaxis] * (squares[columns] == 0)
+    # So may a reference level, whose column is the intercept less all the other levels'.
+    joint = np.zeros_like(single)
+    for span, counts in _reference_counts(source):
+        if counts.any() and free[0] and free[span].all():
+            joint[0] -= counts == 0
+            joint[span] += counts == 0
+    single, joint = as_contrasts(single), as_contrasts(joint)
+    direction, undetermined = 2 * single + joint, (single != 0) | (joint != 0)
+    by_columns = Cone(direction, undetermined, np.ones((n_classes, n_classes)))
 
-    if not direction.any():
+    if not undetermined.any():
         if _overlaps(source, contrasts, free):
             return None
     elif n_classes == 2:
         rest = source.map(_without_decided_rows, direction)
-        if _overlaps(rest, contrasts, free & (direction[:, 0] == 0)):
+        kept = free & (single[:, 0] == 0)
+        kept[0] &= not joint.any()
+        if _overlaps(rest, contrasts, kept):
             return by_columns
     if n_parameters <= _LARGEST_SEARCH:
         return separating_cone(source, contrasts, free)
-    return by_columns if direction.any() else None
+    return by_columns if undetermined.any() else None
 
 
 def _failures_and_squares(block: Block, contrasts: Array) -> tuple[int, Array]:
@@ -162,6 +171,22 @@ def _failures_and_squares(block: Block, contrasts: Array) -> tuple[int, Array]:
     margins = pair_margins(apply(block.design, contrasts), block.label)
     members = counted & (block.label[:, np.newaxis] == np.arange(contrasts.shape[1] + 1))
     return int((counted & ~(margins > 1e-6)).sum()), block.design.squares(members.astype(float))
+
+
+def _reference_counts(source: Source) -> list[tuple[slice, Array]]:
+    """Return each categorical part's rows of parameters, and its reference level's classes."""
+    spans, counts = source.sum_over(_block_reference_counts, source.n_classes)
+    return list(zip(spans[0], counts, strict=True))
+
+
+def _block_reference_counts(block: Block, n_classes: int) -> tuple[list[list[slice]], Array]:
+    spans, counts, start = [], [], 1
+    for part in getattr(block.design, "parts", [block.design]):
+        if isinstance(part, Categorical):
+            spans.append(slice(start, start + part.shape[1]))
+            counts.append(np.bincount(block.label, block.weights * (part.codes < 0), n_classes))
+        start += part.shape[1]
+    return [spans], np.array(counts)
 
 
 def _sign_counts(block: Block, columns: Array) -> tuple[Array, Array]:

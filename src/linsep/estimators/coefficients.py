@@ -55,7 +55,10 @@ class CoefficientTable:
         with clone(self)._training(X, y, sample_weight, offset) as source:
             if source.n_columns != self.n_features_in_ or [*source.classes] != [*self.classes_]:
                 raise InputError("These are not the columns and classes that were fitted.")
-            fit = fit_logistic(source, C=np.inf, fit_intercept=self.fit_intercept, tol=1e-13)
+            # A table is read to six digits, which takes the objective to twelve.
+            fit = fit_logistic(
+                source, C=np.inf, fit_intercept=self.fit_intercept, tol=1e-12, start=rule
+            )
             fitted, best = (
                 source.sum_over(block_likelihood, as_contrasts(each.parameters))[0]
                 for each in (rule, fit.rule)

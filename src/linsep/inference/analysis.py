@@ -49,8 +49,9 @@ class Analysis:
         clusters: Clusters | None = None,
         interval: str | None = None,
         level: float = 0.95,
+        chosen: Array | None = None,
     ) -> Estimates:
-        """Return the estimates with another covariance, or other intervals."""
+        """Return the estimates with another covariance, or other intervals for the chosen rows."""
         if interval == "profile" and (clusters is not None or cov in ROBUST):
             raise InputError("Profile intervals cannot be robust; use interval='wald'.")
         estimates = self.estimates
@@ -59,9 +60,10 @@ class Analysis:
             name = "cluster" if clusters is not None else str(cov)
             estimates = replace(estimates, cov=name, covariance=covariance, profile=None)
         if interval == "profile":
-            profile = self._peak("Profile intervals").profile(
-                estimates.finite, level, self.is_firth
+            wanted = (
+                estimates.finite if chosen is None else estimates.finite & chosen[:, np.newaxis]
             )
+            profile = self._peak("Profile intervals").profile(wanted, level, self.is_firth)
             estimates = replace(estimates, profile=profile)
         return estimates
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
+from linsep.base.threads import serial_blas
 from linsep.classifiers.logistic import LogisticFit
 from linsep.data.designs import Array
 from linsep.data.sources import Source
@@ -54,6 +55,7 @@ class Estimates:
         return self.covariance
 
 
+@serial_blas()
 def estimate(
     source: Source,
     fit: LogisticFit,
@@ -96,7 +98,8 @@ def estimate(
     elif is_firth and separation:
         message = (
             "Wald intervals mislead for separated terms, so they have none. Profile intervals "
-            "take longer on a table of this size: ask for coefficients(data, interval='profile')."
+            "take longer on a table of this size: ask for coefficients(data, interval='profile', "
+            "terms=[...])."
         )
         notices.append(Notice("inference", (), message))
 

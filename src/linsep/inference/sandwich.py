@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from linsep.base.errors import InputError
+from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
 from linsep.data.sources import Block, Source
 from linsep.inference.influence import RowTerms
@@ -14,6 +15,7 @@ from linsep.objective.weights import WeightSums
 ROBUST = ("hc0", "hc1", "hc3")
 
 
+@serial_blas()
 def robust_covariance(
     source: Source, contrasts: Array, covariance: Covariance, weights: WeightSums, kind: str
 ) -> Covariance:
@@ -27,6 +29,7 @@ def robust_covariance(
     return _sandwich(bread, meat)
 
 
+@serial_blas()
 def cluster_covariance(
     batches: Iterable[tuple[Block, Array]], contrasts: Array, covariance: Covariance, scale: float
 ) -> Covariance:

@@ -23,8 +23,9 @@ def coefficient_table(
     *,
     level: float = 0.95,
     has_intercept: bool = True,
+    chosen: Array | None = None,
 ) -> pl.DataFrame:
-    """Return a row for each class and term, with nulls for all that is not known."""
+    """Return a row for each class and chosen term, with nulls for all that is not known."""
     quantile = normal_quantile(level)
     if estimates is None:
         estimate = rule.parameters
@@ -42,8 +43,9 @@ def coefficient_table(
         odds[:] = np.nan
     ratios = dict(zip(("odds_ratio", "odds_ratio_low", "odds_ratio_high"), odds, strict=True))
 
-    first = 0 if has_intercept else 1
-    terms = pl.Series([INTERCEPT, *map(str, names)][first:], dtype=pl.String)
+    rows = np.arange(len(estimate)) if chosen is None else np.flatnonzero(chosen)
+    rows = rows if has_intercept else rows[rows > 0]
+    terms = pl.Series([INTERCEPT, *map(str, names)], dtype=pl.String).gather(rows)
     n_scores = estimate.shape[1]
     codes = np.arange(len(classes))[-n_scores:]
     numbers = {"estimate": estimate, **statistics, **ratios}
@@ -51,7 +53,7 @@ def coefficient_table(
         {
             "class": class_column(classes, codes.repeat(len(terms))),
             "term": pl.concat([terms] * n_scores),
-            **{name: values[first:].T.ravel() for name, values in numbers.items()},
+            **{name: values[rows].T.ravel() for name, values in numbers.items()},
         },
         nan_to_null=True,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linsep.base.errors import InputError
-from linsep.data.designs import Array, Design
+from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide
 from linsep.data.sources import Block, even_slices
 
 # The largest dense matrix that inference forms: that of 5,000 parameters, or 200 MB.
@@ -45,12 +45,14 @@ class Covariance:
 
     def of_scores(self, design: Design) -> Array:
         """Return the covariance of each row's scores, in the shape (rows, scores, scores)."""
-        height, n_scores, rank = self.factor.shape
-        result = np.empty((design.shape[0], n_scores, n_scores))
-        for rows in narrow_slices(len(result), n_scores * rank):
-            spread = apply(design.take_rows(rows), self.factor.reshape(height, -1))
-            spread = spread.reshape(len(spread), n_scores, rank)
-            result[rows] = np.einsum("isq,itq->ist", spread, spread)
+        result = self._by_look_up(design)
+        if result is None:
+            height, n_scores, rank = self.factor.shape
+            result = np.empty((design.shape[0], n_scores, n_scores))
+            for rows in narrow_slices(len(result), n_scores * rank):
+                spread = apply(design.take_rows(rows), self.factor.reshape(height, -1))
+                spread = spread.reshape(len(spread), n_scores, rank)
+                result[rows] = np.einsum("isq,itq->ist", spread, spread)
         if self.diagonal.any():  # indicators are their own squares
             result[:, 0, 0] += design.matvec(self.diagonal[1:])
         return result
@@ -86,6 +88,32 @@ class Covariance:
                 f"{len(self.diagonal):,}. Merge rare levels, or leave their column out."
             )
         return np.dstack([self.factor, np.diag(np.sqrt(self.diagonal))[:, np.newaxis, levels]])
+
+    def _by_look_up(self, design: Design) -> Array | None:
+        """Sum the few entries of F Fᵀ that a row of indicators picks, if that is quick and safe."""
+        height, n_scores, rank = self.factor.shape
+        if not isinstance(design, SideBySide) or n_scores > 1 or height**2 > 4 * design.n_values:
+            return None
+        placed = list(zip(design.parts, design.spans, strict=True))
+        levels = [(part, span) for part, span in placed if isinstance(part, Categorical)]
+        numbers = [(part, span) for part, span in placed if isinstance(part, Dense)]
+        if len(levels) + len(numbers) < len(placed) or rank * design.shape[0] < 4 * design.n_values:
+            return None
+
+        slopes = self.factor[1:, 0]
+        values = np.hstack([np.ones((design.shape[0], 1)), *(p.to_dense() for p, _ in numbers)])
+        roots = np.vstack([self.factor[0], *(slopes[span] for _, span in numbers)])
+        whitened = values @ np.linalg.qr(roots.T, mode="r").T
+        squares, products = np.einsum("ia,ia->i", whitened, whitened), np.zeros(len(values))
+        for place, (part, span) in enumerate(levels):
+            squares += part.matvec(np.square(slopes[span]).sum(axis=1))
+            products += np.einsum("ia,ia->i", part.matvec(slopes[span] @ roots.T), values)
+            for other, beside in levels[:place]:
+                # A reference level's code is -1, which picks the zeros at the end.
+                table = np.pad(slopes[span] @ slopes[beside].T, (0, 1))
+                products += table[part.codes, other.codes]
+        result = squares + 2 * products
+        return result.reshape(-1, 1, 1) if (result > 1e-6 * squares).all() else None
 
     @property
     def _flat(self) -> Array:

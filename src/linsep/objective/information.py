@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linsep.base.threads import serial_blas
 from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide
 from linsep.data.designs.side_by_side import cross_product
 from linsep.data.sources import Block, Source, add_up
@@ -70,6 +71,7 @@ def _likelihood(block: Block, terms: Terms, n_scores: int) -> tuple[float, Array
     return -float(block.weights @ terms.loss), sum_over_columns(block.design, residual)
 
 
+@serial_blas()
 def information(source: Source, contrasts: Array, free: Array, refine: bool = True) -> Information:
     """Evaluate the likelihood and invert XᵀWX (PRML 4.97 and 4.110), usually in one pass.
 
@@ -80,7 +82,7 @@ def information(source: Source, contrasts: Array, free: Array, refine: bool = Tr
     n_scores = contrasts.shape[1]
     basis, basis_log_det = None, 0.0
     for passes_left in range(2 if refine else 0, -1, -1):
-        sums = source.sum_over(_block_information, contrasts, basis)
+        sums = source.sum_over(block_information, contrasts, basis)
         levels = np.arange(len(free))[sums.levels[0]]
         others = np.setdiff1d(np.arange(len(free)), levels)
         matrix, cross = sums.matrix, sums.cross[free[levels]]
@@ -150,7 +152,7 @@ def _invert_triangle(lower: Array) -> Array:
     return result
 
 
-class _Sums(NamedTuple):
+class InformationSums(NamedTuple):
     log_lik: float
     gradient: Array
     matrix: Array  # (columns, scores, columns, scores), without the eliminated levels
@@ -159,14 +161,14 @@ class _Sums(NamedTuple):
     levels: list[slice]  # their rows of parameters, which every block reports alike
 
 
-def _block_information(block: Block, contrasts: Array, basis: Array | None) -> _Sums:
+def block_information(block: Block, contrasts: Array, basis: Array | None) -> InformationSums:
     if basis is None:
         return _information_of(block, contrasts, None)
     chunks = narrow_chunks(block, len(basis))
     return add_up(_information_of(chunk, contrasts, basis) for chunk in chunks)
 
 
-def _information_of(block: Block, contrasts: Array, basis: Array | None) -> _Sums:
+def _information_of(block: Block, contrasts: Array, basis: Array | None) -> InformationSums:
     n_scores = contrasts.shape[1]
     design, levels, rows = _without_many_levels(block.design, n_scores)
     if contrasts.size * (design.shape[1] + 1) * n_scores > MOST_ENTRIES:
@@ -190,7 +192,7 @@ def _information_of(block: Block, contrasts: Array, basis: Array | None) -> _Sum
         parts = design.parts if isinstance(design, SideBySide) else [design]
         products = [cross_product(levels, part, weight[:, 0]) for part in parts]
         cross = np.column_stack([curvature, *products])[:, first:]
-    return _Sums(*_likelihood(block, terms, n_scores), matrix, curvature, cross, [rows])
+    return InformationSums(*_likelihood(block, terms, n_scores), matrix, curvature, cross, [rows])
 
 
 def _without_many_levels(design: Design, n_scores: int) -> tuple[Design, Design | None, slice]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
 from linsep.objective.covariance import Covariance
 from linsep.solvers.quasi_newton import Pair
@@ -24,12 +25,13 @@ class Slope(NamedTuple):
 Likelihood = Callable[[Array], Slope]
 
 
+@serial_blas()
 def maximise(
     likelihood: Likelihood,
     start: Array,
     *,
     fixed: Array | None = None,
-    tol: float = 1e-20,
+    tol: float,
     max_iter: int = 500,
 ) -> tuple[Solution, Slope]:
     """Climb until the squared distance to the top, in standard errors, is below `tol`.
@@ -46,7 +48,7 @@ def maximise(
         record(history, -here.log_lik, decrement / 2 / max(abs(here.log_lik), 1))
         # Once rounding errors make up the gradient, it stops shrinking.
         if decrement <= tol or last_decrement <= decrement < 1e-12:
-            status = Status.CONVERGED
+            parameters, status = parameters + step, Status.CONVERGED
             break
         noise = 1e-6 if decrement < 1e-6 else 0.0
         for _ in range(40):
