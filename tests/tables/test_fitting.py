@@ -136,15 +136,13 @@ def test_a_penalty_acts_on_standardised_numbers_and_on_every_level(loans):
 
 
 @pytest.mark.parametrize("penalty", ["none", "l2", "l1", "elasticnet"])
-def test_units_and_the_order_of_levels_do_not_matter(loans, penalty):
-    other = loans.with_columns(
-        age=1e9 + pl.col("age") * 1e4,
-        region=pl.col("region").cast(pl.Enum(["south", "north", "east"])),
-    )
-    first, second = (
-        linsep.fit(f, "status", penalty=penalty).predict_proba(f) for f in (loans, other)
-    )
-    assert_allclose(first, second, atol=1e-4)
+def test_units_and_the_order_of_rows_or_levels_do_not_matter(loans, penalty):
+    model = linsep.fit(loans, "status", penalty=penalty)
+    rescaled = loans.with_columns(age=1e9 + pl.col("age") * 1e4)
+    reordered = loans.cast({"region": pl.Enum(["south", "north", "east"])})
+    for other, C in (rescaled, None), (reordered, model.route.C):
+        proba = linsep.fit(other.reverse(), "status", penalty=penalty, C=C).predict_proba(other)
+        assert_allclose(proba, model.predict_proba(loans), atol=1e-4)
 
 
 def test_whole_weights_are_repeated_rows(numbers):

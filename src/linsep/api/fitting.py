@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ from linsep.present.progress import showing_progress
 
 # A table of effects is read to six digits, which takes the objective to twelve.
 _TOL_OF_EFFECTS = 1e-12
+_USUAL_ITERATIONS = 15
 
 
 def fit(
@@ -186,7 +188,7 @@ def fit_rows(rows: Rows, roles: Roles, settings: Settings, origin: str = "the da
         result.route,
         prepared.training(origin, signature),
         result.estimates,
-        (*prepared.notices, *result.notices, *result.fit.notices),
+        (*prepared.notices, *result.fit.notices, *result.notices),
         settings.threshold,
     )
 
@@ -204,9 +206,9 @@ def _check_classes(draft: Draft, settings: Settings) -> None:
 def _fit_effects(rows: Rows, draft: Draft, settings: Settings, route: Route) -> _Result:
     prepared = Prepared(rows, draft, settings, missing_policy(settings, is_penalised=False), False)
     source, recipe = prepared.source, prepared.recipe
-    tol = settings.tol if settings.solver in ("gd", "sgd") else min(settings.tol, _TOL_OF_EFFECTS)
-    fitted = _logistic(prepared, settings, C=math.inf, tol=tol)
-    if fitted.separation and settings.penalty == "auto" and settings.given_C is None:
+    is_auto = settings.penalty == "auto" and settings.given_C is None
+    fitted = _unpenalised(prepared, settings, is_auto or route.penalty == "firth")
+    if fitted.separation and is_auto:
         if source.n_classes > 2:
             notice = fitted.separation.notice_with(source, "So the fit takes an L2 penalty.")
             del prepared, source
@@ -226,6 +228,20 @@ def _fit_effects(rows: Rows, draft: Draft, settings: Settings, route: Route) -> 
         groups=rows.scan(_grouped_counts, recipe) if recipe.target.counts else None,
     )
     return _Result(prepared, fitted, route, estimates, estimates.notices)
+
+
+def _unpenalised(prepared: Prepared, settings: Settings, has_remedy: bool) -> LogisticFit:
+    """If separation would be remedied, look for it early, not after chasing infinity."""
+    fit_with = partial(_logistic, prepared, settings, C=math.inf)
+    if settings.solver in ("gd", "sgd"):
+        return fit_with(tol=settings.tol)
+    tol, start = min(settings.tol, _TOL_OF_EFFECTS), None
+    if has_remedy:
+        early = fit_with(tol=tol, max_iter=_USUAL_ITERATIONS)
+        if early.converged or early.separation:
+            return early
+        start = early.rule
+    return fit_with(tol=tol, start=start)
 
 
 def _fit_penalised(rows: Rows, draft: Draft, settings: Settings, route: Route) -> _Result:

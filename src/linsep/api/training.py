@@ -169,10 +169,13 @@ def _row_notices(draft: Draft, missing: Missing) -> list[Notice]:
             f"Their outcomes were {_counts(lost)}. To keep them, give missing='impute'."
         )
     elif missing == "impute":
-        message = (
-            f"Filled in the missing values of {gaps}: a number with its mean and an indicator, "
-            "a category with a level of its own."
-        )
+        fillings = {
+            "a level of their own"
+            if draft.kinds[name] == "categorical"
+            else "the mean and an indicator"
+            for name in draft.gaps
+        }
+        message = f"Filled in the missing values of {gaps} with {', or '.join(sorted(fillings))}."
     else:
         message = f"Skipped the missing values of {gaps}; their rows count in the other columns."
     return [*notices, Notice("missing", tuple(draft.gaps), message)]

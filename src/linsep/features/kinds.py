@@ -68,12 +68,12 @@ def left_out_notices(left_out: Sequence[LeftOut]) -> list[Notice]:
         "empty": "Left out for having no values",
         "constant": "Left out as constant",
         "unsupported": "Left out for holding neither numbers, dates, text nor vectors",
-        "identifier": "Left out as identifying rows, not describing them",
+        "identifier": "Left out as identifiers",
     }
     notices = []
     for kind, opening in plural.items():
         if names := tuple(column.name for column in left_out if column.kind == kind):
-            remedy = " Name one in features, categorical or text to use it." * (
+            remedy = " To use one, name it in features, categorical or text." * (
                 kind == "identifier"
             )
             notice_kind = "collinearity" if kind == "constant" else kind
@@ -98,9 +98,11 @@ def _is_identifier(tally: Tally, kind: str, survey: Survey) -> bool:
     n_levels, n_rows = len(tally.weights), float(tally.n_rows - tally.n_missing)
     if not survey.n_fractional_weights:
         n_rows = sum(tally.weights.values())
-    if n_levels == n_rows and (n_levels >= _MANY / 2 or names_a_key(tally.name)):
-        return True
-    return n_levels > max(_MANY, n_rows / 2)
+    is_key = names_a_key(tally.name)
+    if n_levels == n_rows:
+        return is_key or n_levels >= _MANY / 2
+    # The key of a shop recurs often enough to learn from; that of a patient does not.
+    return n_levels > max(_MANY, n_rows / (_MANY if is_key else 2))
 
 
 # Columns that may well count 1, 2, 3 and still mean something.

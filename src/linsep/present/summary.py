@@ -56,13 +56,26 @@ def _coefficients(model: Any) -> list[str]:
     if model.estimates is not None:
         return _effects(model)
     ngrams = ngram_mask(model.recipe.texts, model.recipe.n_columns)
-    others = np.flatnonzero(~ngrams)
-    is_short = len(others) * len(model.rule.coef) <= _MOST_ROWS
-    tables = _estimates(model, others) if is_short and (len(others) or not ngrams.any()) else []
-    if is_short and not ngrams.any():
-        return [*tables, wrap(reading_aid(model))]
+    shown = np.flatnonzero(_worth_listing(model) & ~ngrams)
+    if len(shown) * len(model.rule.coef) > _MOST_ROWS:
+        shown = shown[:0]
+    if len(shown) == model.recipe.n_columns:
+        return [*_estimates(model, shown), wrap(reading_aid(model))]
+    tables = _estimates(model, shown) if len(shown) else []
+    if ngrams.any() or not tables:
+        tables += _strongest(model)
     rest = f"All {model.rule.coef.size:,} are in coefficients(), or --json."
-    return [*tables, *_strongest(model), wrap(f"{reading_aid(model)} {rest}")]
+    return [*tables, wrap(f"{reading_aid(model)} {rest}")]
+
+
+def _worth_listing(model: Any) -> np.ndarray:
+    """Mark the design columns to list. A long table leaves out terms of very many levels."""
+    recipe = model.recipe
+    shown = np.ones(recipe.n_columns, bool)
+    if model.rule.coef.size > _MOST_ROWS:
+        for span in recipe.spans:
+            shown[span] = span.stop - span.start <= _MOST_LEVELS or span.start in recipe.texts
+    return shown
 
 
 def _estimates(model: Any, columns: np.ndarray) -> list[str]:
@@ -77,13 +90,9 @@ def _estimates(model: Any, columns: np.ndarray) -> list[str]:
 
 
 def _effects(model: Any) -> list[str]:
-    """One table for each class against the baseline. Terms of very many levels are only named."""
+    """One table for each class against the baseline."""
     recipe, classes = model.recipe, model.coefficients().partition_by("class", maintain_order=True)
-    shown = np.ones(recipe.n_columns + 1, bool)
-    if sum(map(len, classes)) > _MOST_ROWS:
-        for span in recipe.spans:
-            shown[span.start + 1 : span.stop + 1] = span.stop - span.start <= _MOST_LEVELS
-    shown = shown[0 if recipe.intercept else 1 :]
+    shown = np.r_[np.ones(int(recipe.intercept), bool), _worth_listing(model)]
     sections, n_left = [], sum(map(len, classes))
     baseline, *others = recipe.target.class_names
     for name, rows in list(zip(others, classes, strict=True))[:_MOST_CLASSES]:
@@ -104,9 +113,9 @@ def _table(rows: pl.DataFrame) -> str:
         "std error": _numbers(rows["std_error"]),
         "z": ["" if z is None else f"{z:.2f}" for z in rows["z"]],
         "p": [p_value(p) for p in rows["p_value"]],
-        "odds ratio": _numbers(ratios["odds_ratio"]),
-        "95% low": _numbers(ratios["odds_ratio_low"]),
-        "95% high": _numbers(ratios["odds_ratio_high"]),
+        "odds ratio": _ratios(ratios["odds_ratio"]),
+        "95% low": _ratios(ratios["odds_ratio_low"]),
+        "95% high": _ratios(ratios["odds_ratio_high"]),
     }
     columns = {name: cells for name, cells in columns.items() if any(cells) or name == "term"}
     return table(list(columns), list(zip(*columns.values(), strict=True)))
@@ -131,3 +140,10 @@ def _strongest(model: Any) -> list[str]:
 
 def _numbers(values: Iterable[float | None], absent: str = "") -> list[str]:
     return on_the_point([number(value) or absent for value in values])
+
+
+def _ratios(values: Iterable[float | None]) -> list[str]:
+    """A ratio near 1, as that of one unit of income is, gets digits enough to differ from it."""
+    return on_the_point(
+        [number(value, 6 if value and abs(value - 1) < 0.005 else 4) for value in values]
+    )
