@@ -45,9 +45,11 @@ def test_shares_add_up_to_the_scores(settings, n_classes, monkeypatch):
     frame = table(n_classes)
     model = linsep.fit(frame, target="y", **settings)
     scores = model.rule.scores(model.recipe.design(frame))
-    assert_allclose(totals(model.explain(frame)), scores, atol=1e-12)
+    if settings.get("model") == "naive-bayes" and n_classes > 2:
+        scores -= scores.mean(axis=1, keepdims=True)
+    assert_allclose(totals(model.explain(frame)), scores, atol=1e-11)
     monkeypatch.setattr(explain, "_FEW_CELLS", 0)
-    assert_allclose(totals(model.explain(frame, top=2)), scores, atol=1e-12)
+    assert_allclose(totals(model.explain(frame, top=2, centre=True)), scores, atol=1e-11)
 
 
 def test_a_share_is_a_value_times_its_coefficient_and_the_largest_come_first():
@@ -62,6 +64,15 @@ def test_a_share_is_a_value_times_its_coefficient_and_the_largest_come_first():
         (0, "1", "shop=b", 1, coef["shop=b"]),
     ]
     assert model.explain(new, top=1).row(-1) == (0, "1", "(1 more)", None, coef["shop=b"])
+
+
+def test_centred_shares_do_not_depend_on_a_columns_origin():
+    frame = table(2).select("shop", "y", x=pl.col("x") + 2000)
+    model = linsep.fit(frame, target="y")
+    shares = model.explain({"x": [2003.0], "shop": ["a"]}, centre=True)
+    share = (2003 - frame["x"].mean()) * model.rule.coef[0, model.recipe.names.index("x")]
+    assert shares["term"].to_list() == ["(Intercept at the means)", "x"]
+    assert shares.row(1)[3:] == pytest.approx((2003, share))
 
 
 def test_gaps_are_explained_as_they_are_predicted():

@@ -18,21 +18,17 @@ from linsep.features.text.column import ngram_mask
 if TYPE_CHECKING:
     from linsep.api.model import Model
 
-INTERCEPT, OFFSET = "(Intercept)", "(offset)"
 # Up to this many cells, a dense copy is quicker than importing SciPy.
 _FEW_CELLS = 2**20
 
 
-def explain(
-    model: "Model", data: Any, top: int | None = None, contrast: bool = False, **options: Any
-) -> pl.DataFrame:
+def explain(model: "Model", data: Any, **options: Any) -> pl.DataFrame:
     """Return the columns row, class, term, value and contribution.
 
     The contributions of one row and class add up to its score. The intercept comes first, and
-    then the largest; those beyond the `top` are summed into one line. With `contrast`, each row
-    has one score, that of its predicted class less that of the class in the column `against`.
+    then the largest. See `Explanations` for the options.
     """
-    explanations = Explanations(model, data, top, contrast, **options)
+    explanations = Explanations(model, data, **options)
     shares = pl.concat([batch.shares for batch in explanations])
     warn(explanations.notices)
     return shares
@@ -70,15 +66,33 @@ class Explained:
 
 
 class Explanations:
-    """Explains a table one batch at a time. `notices` is whole after the last."""
+    """Explains a table one batch at a time. `notices` is whole after the last.
+
+    Parameters
+    ----------
+    top : int, optional
+        List this many features for each score, and sum the others into one line.
+    contrast : bool
+        Give each row one score: that of its predicted class, less that of the runner-up, which
+        is named in the column `against`.
+    centre : bool
+        Measure numeric columns from their training means, which then go into the intercept.
+    """
 
     def __init__(
-        self, model: "Model", data: Any, top: int | None, contrast: bool, **options: Any
+        self,
+        model: "Model",
+        data: Any,
+        top: int | None = None,
+        contrast: bool = False,
+        centre: bool = False,
+        **options: Any,
     ) -> None:
         if top is not None:
             _check_count(top, "top")
         self.model, self.top, self.contrast = model, top, contrast
         self.linear = _linear_part(model.rule)
+        self.origin = _means(model) if centre else np.zeros(model.recipe.n_columns)
         self.predictions = model.predictions(data, **options)
 
     @property
@@ -98,15 +112,20 @@ class Explanations:
 
     def _shares(self, design: Design, offset: Array | None, proba: Array) -> pl.DataFrame:
         """The intercept has the column -2, and the offset -1."""
-        rows, columns, values, terms = _terms(self.model.rule, self.linear, design)
+        linear, origin = self.linear, self.origin
+        rows, columns, values, terms = _terms(self.model.rule, linear, design.centred(origin))
+        values = values + origin[columns]
         n_rows, n_scores = design.shape[0], terms.shape[1]
-        constants = {-2: np.tile(self.linear.intercept, (n_rows, 1))}
+        constants = {-2: np.tile(linear.intercept + linear.coef @ origin, (n_rows, 1))}
         if offset is not None:
             constants[-1] = np.broadcast_to(offset.reshape(n_rows, -1), (n_rows, n_scores))
         rows = np.concatenate([np.tile(np.arange(n_rows), len(constants)), rows])
         columns = np.concatenate([np.repeat(list(constants), n_rows), columns])
         values = np.concatenate([np.full(n_rows * len(constants), np.nan), values])
         terms = np.concatenate([*constants.values(), terms])
+        if n_scores > 1 and self.model.settings.model == "naive-bayes":
+            # What all classes share is the row's own likelihood, which favours none of them.
+            terms -= terms.mean(axis=1, keepdims=True)
         if n_scores == 1:
             terms = terms * [0.0, 1.0] if self.contrast else terms
         entries = pl.DataFrame({"row": rows, "column": columns, "value": values}, nan_to_null=True)
@@ -141,7 +160,8 @@ class Explanations:
     def _named(self, shares: pl.DataFrame, frame: pl.DataFrame) -> pl.DataFrame:
         recipe = self.model.recipe
         columns = shares["column"].drop_nulls().unique()
-        names = [recipe.names[j] if j >= 0 else (INTERCEPT, OFFSET)[j] for j in columns]
+        constants = "(Intercept at the means)" if self.origin.any() else "(Intercept)", "(offset)"
+        names = [recipe.names[j] if j >= 0 else constants[j] for j in columns]
         term = shares["column"].replace_strict(columns, names, return_dtype=pl.String)
         hashed = {
             (row, start + column): name
@@ -187,6 +207,18 @@ def _terms(rule: Rule, linear: LinearRule, design: Design) -> tuple[Array, Array
             [terms[others], gaussians.contributions(numbers).reshape(-1, terms.shape[1])]
         ),
     )
+
+
+def _means(model: "Model") -> Array:
+    """Return the numeric features of a row whose numbers are all filled in, and 0 for the rest."""
+    recipe = model.recipe
+    is_numeric = recipe.standardised
+    for start, text in recipe.texts.items():
+        is_numeric[start : start + text.n_columns] = False
+    if isinstance(model.rule, NaiveBayesRule) or not is_numeric.any():
+        return np.zeros(recipe.n_columns)
+    nothing = pl.DataFrame({name: [None] for name in recipe.inputs})
+    return np.where(is_numeric, recipe.design(nothing).to_dense()[0], 0)
 
 
 def _linear_part(rule: Rule) -> LinearRule:

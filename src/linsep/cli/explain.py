@@ -26,11 +26,21 @@ _TOP = 10
     metavar="N",
     help=f"List the N largest shares and sum the rest; 0 lists all (default {_TOP}; JSON: all).",
 )
+@click.option(
+    "--centre/--no-centre",
+    default=None,
+    help="Measure numbers from their training means, not from 0 (default: yes; JSON: no).",
+)
 @json_flag
 @memory_flag
 @read_flags
 def command(
-    model_file: str, data: tuple[str, ...], top: int | None, as_json: bool, **options: Any
+    model_file: str,
+    data: tuple[str, ...],
+    top: int | None,
+    centre: bool | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Show each feature's share of each row's score.
 
@@ -42,7 +52,8 @@ def command(
     model = linsep.load(model_file)
     top = _TOP if top is None and not as_json else top
     contrast = len(model.classes) > 2 and not as_json
-    explanations = Explanations(model, list(data), top or None, contrast, **given(options))
+    centre = not as_json if centre is None else centre
+    explanations = Explanations(model, list(data), top or None, contrast, centre, **given(options))
     for batch in explanations:
         for record in _records(model, batch):
             if as_json:
