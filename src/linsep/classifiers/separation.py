@@ -76,13 +76,13 @@ def find_separation(
         sample = sample_by_chance(source, 0, _chance_within_block, rate, source.n_classes)
         if _overlaps(sample, contrasts, free):
             return None
-    elif n_parameters <= _QUICK_SEARCH and _overlaps(source, contrasts, free):
-        return None
 
-    if n_parameters <= _QUICK_SEARCH:
-        cone = separating_cone(source, contrasts, free)
-    else:
+    if n_parameters > _QUICK_SEARCH:
         cone = _cone_of_many_parameters(source, contrasts, free, n_parameters)
+    elif _overlaps(source, contrasts, free):
+        return None
+    else:
+        cone = separating_cone(source, contrasts, free)
     return None if cone is None else _describe(source, cone, fit_intercept)
 
 
