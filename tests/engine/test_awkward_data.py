@@ -8,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import PLAIN_COEF, STORAGES, plain
+from samples import PLAIN_COEF, STORAGES, plain, source_of
 
 import linsep
 from linsep import LogisticRegression
+from linsep.classifiers.logistic import fit_logistic
+from linsep.data.designs import Categorical, side_by_side
 
 pytestmark = pytest.mark.filterwarnings("error")
 Z, Y = plain()
@@ -100,6 +102,12 @@ def test_the_other_slopes_survive_a_separating_dummy():
     assert_digits(found[:4], [0.5122903123, 0.8555849094, -2.1593946097, 0.3213767769])
 
 
+def test_an_unpenalised_column_can_separate_a_penalised_fit():
+    with pytest.warns(linsep.SeparationWarning) as caught:
+        fitted(np.column_stack([Z, Y]), C=1, penalty_factor=[1, 0, 1, 0])
+    assert caught[0].message.columns == [3]
+
+
 def test_overlapping_classes_survive_a_separated_one():
     x = np.concatenate([centre + np.linspace(-1, 1, 50) for centre in (-4, 0, 1)])
     with pytest.warns(linsep.SeparationWarning):
@@ -154,6 +162,7 @@ def test_nearly_collinear_columns_are_kept_and_solved(gap, fit_intercept):
     X = np.column_stack([grid[:, 0], grid[:, 0] + gap * grid[:, 1], grid[:, 2]])
     found = coefficients(X, fit_intercept=fit_intercept)
     assert_digits(found, [*start, a - b / gap, b / gap, c])
+    assert fitted(X, warm_start=True, tol=1e-4).fit(X, Y).n_iter_ == 1
 
 
 def test_raw_powers_fit_as_orthogonal_polynomials_do():
@@ -228,3 +237,12 @@ def test_threads_and_forks_give_the_same_bits(n_rows, n_fits):
         with multiprocessing.get_context("fork").Pool(1) as children:
             assert children.apply(sixty_columns, (None, n_rows)) == serial
     assert pickle.dumps(np.random.get_state()) == state
+
+
+def test_a_region_among_thousands_of_shops_is_left_out():
+    shop = np.arange(5000).repeat(4).astype(np.int32)
+    design = side_by_side([Categorical(shop - 1, 4999), Categorical(shop // 2500 - 1, 1)])
+    y = np.arange(20_000) % 4 <= shop % 3
+    fit = fit_logistic(source_of(design, y), C=np.inf)
+    assert fit.aliased == (4999,)
+    assert_allclose(fit.rule.proba(design)[:, 1], (shop % 3 + 1) / 4, atol=1e-6)

@@ -5,7 +5,7 @@ p(C_k | x) = softmax(w_kᵀx + w_k0), and the fit minimises
     C Σ_n weight_n cross_entropy_n + l1_ratio |w|₁ + (1 - l1_ratio) / 2 |w|²
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,7 +19,7 @@ from linsep.classifiers.logistic_problem import LogisticProblem, check_penalty
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.classifiers.separation import Separation, find_separation
 from linsep.data.designs import Array
-from linsep.data.sources import Source
+from linsep.data.sources import Source, keep_columns
 from linsep.solvers.auto import irls, minimise
 from linsep.solvers.solution import Solution, Status
 
@@ -73,6 +73,8 @@ def fit_logistic(
         separation = None
         if is_unpenalised:
             separation = find_separation(source, rule, fit_intercept=fit_intercept, aliased=aliased)
+        elif not problem.factor.all():
+            separation = _separation_by(np.flatnonzero(problem.factor == 0), source, fit_intercept)
 
     converged = solution.status is Status.CONVERGED and separation is None
     notices = [collinearity_notice(dependencies, source.names)] if dependencies else []
@@ -81,6 +83,13 @@ def fit_logistic(
     elif not converged:
         notices.append(convergence_notice(solution, tol))
     return LogisticFit(rule, tuple(notices), solution.history, converged, aliased, separation)
+
+
+def _separation_by(free: Array, source: Source, fit_intercept: bool) -> Separation | None:
+    """A penalty holds its own columns back, but the unpenalised ones may still run away."""
+    alone = source.map(keep_columns, free, names=[source.names[j] for j in free])
+    found = fit_logistic(alone, C=np.inf, fit_intercept=fit_intercept, tol=1e-4).separation
+    return found and replace(found, columns=tuple(free[list(found.columns)].tolist()))
 
 
 def solve(

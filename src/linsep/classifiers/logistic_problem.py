@@ -18,9 +18,6 @@ from linsep.objective.scaling import column_scaling, rough_scaling
 from linsep.solvers.auto import draw_pilot
 from linsep.solvers.curvature import centre_over_classes
 
-# Looking for collinear columns costs the cube of their number.
-MAX_COLUMNS_FOR_BASIS = 4096
-
 
 class LogisticProblem:
     """Holds the data as solvers see it, and converts between their parameters and a rule.
@@ -62,8 +59,7 @@ class LogisticProblem:
 
     def remove_collinearity(self) -> None:
         """Give solvers independent, well-conditioned columns. Only for fits without a penalty."""
-        if self.source.n_columns <= MAX_COLUMNS_FOR_BASIS:
-            self.basis = find_basis(self.source, self.centre, self.fit_intercept, self.pilot)
+        self.basis = find_basis(self.source, self.centre, self.fit_intercept, self.pilot)
         if self.basis is not None:
             self._view_through(self.basis.apply)
             self.factor = self.scale = np.ones(self.source.n_columns)
@@ -75,7 +71,7 @@ class LogisticProblem:
         return Objective(self.source, loss, penalty, self.fit_intercept)
 
     def rule(self, parameters: Array) -> LinearRule:
-        given = parameters.copy() if self.basis is None else self.basis.to_given @ parameters
+        given = parameters.copy() if self.basis is None else self.basis.to_given(parameters)
         given[0] -= self.centre @ given[1:]
         given[:1] = centre_over_classes(given[:1])
         return LinearRule.from_parameters(given)
@@ -83,10 +79,7 @@ class LogisticProblem:
     def parameters(self, rule: LinearRule) -> Array:
         parameters = rule.parameters
         parameters[0] = (parameters[0] + self.centre @ parameters[1:]) * self.fit_intercept
-        if self.basis is None:
-            return parameters
-        kept = np.append(0, self.basis.columns + 1)
-        return np.linalg.solve(self.basis.to_given[kept], parameters[kept])
+        return parameters if self.basis is None else self.basis.from_given(parameters)
 
     def _view_through(self, view: Any) -> None:
         census, self.source = self.source.census, view(self.source)

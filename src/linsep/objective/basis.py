@@ -19,16 +19,33 @@ from linsep.objective.hessian import bordered_gram
 _SUSPECT = 1e-7
 # A residual is noise if it is this small beside the terms that cancelled to leave it.
 _NOISE = 1e-12
+# The search costs the cube of the number of columns. Beyond this, only levels are examined.
+_MAX_COLUMNS = 4096
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Columns to fit in place of the given ones. Row 0 of each matrix is the intercept."""
+    """Columns to fit in place of the given ones: first those kept as they are, then residuals."""
 
-    to_given: Array  # parameters of the given columns = to_given @ parameters of these
-    columns: Array  # which given column each of these stands for
-    n_unchanged: int  # so many come first and are as they were given
+    columns: Array  # which given column each stands for
+    residuals: Array  # each as a combination of a constant (row 0) and the given columns
     dependencies: dict[int, tuple[int, ...]]  # each aliased column, and those that it repeats
+
+    @property
+    def unchanged(self) -> Array:
+        return self.columns[: len(self.columns) - self.residuals.shape[1]]
+
+    def to_given(self, parameters: Array) -> Array:
+        """Return the given columns' parameters that make the same scores."""
+        first = 1 + len(self.unchanged)
+        given = self.residuals @ parameters[first:]
+        given[np.append(0, self.unchanged + 1)] += parameters[:first]
+        return given
+
+    def from_given(self, given: Array) -> Array:
+        kept, changed = np.append(0, self.unchanged + 1), self.columns[len(self.unchanged) :] + 1
+        of_residuals = np.linalg.solve(self.residuals[changed], given[changed])
+        return np.vstack([given[kept] - self.residuals[kept] @ of_residuals, of_residuals])
 
     def apply(self, source: Source) -> Source:
         changed = source.map(_change_basis, self, names=[source.names[j] for j in self.columns])
@@ -43,6 +60,12 @@ def find_basis(
 
     Of columns that depend on each other, the last is the one left out, as in R.
     """
+    if source.n_columns > _MAX_COLUMNS:
+        from linsep.objective.nested import nested_columns
+
+        nested = nested_columns(source, fit_intercept)
+        kept = np.setdiff1d(np.arange(source.n_columns), list(nested))
+        return Basis(kept, np.empty((source.n_columns + 1, 0)), nested) if nested else None
     # Columns that are independent in a sample are independent in the whole.
     for rows in filter(None, [pilot, source]):
         gram = _gram(rows, fit_intercept)
@@ -74,15 +97,14 @@ def find_basis(
 def _basis(vectors: Array, live: Array, dependencies: dict[int, tuple[int, ...]]) -> Basis:
     is_changed = np.count_nonzero(vectors[:, live], axis=0) > 1
     order = live[np.argsort(is_changed, kind="stable")]
-    n_unchanged = int(np.count_nonzero(~is_changed)) - 1
-    return Basis(vectors[:, order], order[1:] - 1, n_unchanged, dict(sorted(dependencies.items())))
+    return Basis(order[1:] - 1, vectors[:, live[is_changed]], dict(sorted(dependencies.items())))
 
 
 def _change_basis(block: Block, basis: Basis) -> Block:
-    combinations = basis.to_given[:, 1 + basis.n_unchanged :]
-    residuals = block.design.matvec(combinations[1:]) + combinations[0]
-    unchanged = block.design.take_columns(basis.columns[: basis.n_unchanged])
-    return replace(block, design=side_by_side([unchanged, Dense(residuals)]))
+    parts = [block.design.take_columns(basis.unchanged)]
+    if basis.residuals.size:
+        parts.append(Dense(block.design.matvec(basis.residuals[1:]) + basis.residuals[0]))
+    return replace(block, design=side_by_side(parts))
 
 
 def _block_gram(block: Block) -> Array:

@@ -54,12 +54,12 @@ class Design(ABC):
 
     def centred(self, centre: Array) -> "Design":
         """Return X - centre. A sparse column with a centre other than 0 is filled in."""
+        if not centre.any():
+            return self
         from scipy.sparse import csr_array
 
         from linsep.data.designs.sparse import Sparse
 
-        if not centre.any():
-            return self
         ones = csr_array(np.ones((self.shape[0], 1)))
         return Sparse(self.to_sparse() - ones @ csr_array(centre[np.newaxis]))
 
