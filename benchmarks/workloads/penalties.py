@@ -86,7 +86,7 @@ def with_test_rows(load: Callable[[], Any]) -> Any:
     return X[:cut], y[:cut], X[cut:], y[cut:]
 
 
-def test_loss(data: Any, parameters: Any) -> str:
+def held_out_loss(data: Any, parameters: Any) -> str:
     X, y = data[2:]
     scores = X @ np.ravel(parameters[0]) + np.ravel(parameters[1])
     return f"test log loss {np.logaddexp(0, (1 - 2 * y) * scores).mean():.4f}"
@@ -99,16 +99,21 @@ def linsep_cv(data: Any, l1_ratio: float) -> Any:
     return model.coef_, model.intercept_
 
 
-def sklearn_cv(solver: str, l1_ratio: float) -> Contender:
+def sklearn_cv(solver: str, l1_ratio: float, n_jobs: int = CORES) -> Contender:
     def run(data: Any) -> Any:
         from sklearn.linear_model import LogisticRegressionCV
 
         model = LogisticRegressionCV(
-            l1_ratios=[l1_ratio], cv=5, solver=solver, scoring="neg_log_loss", random_state=0
+            l1_ratios=[l1_ratio],
+            cv=5,
+            solver=solver,
+            scoring="neg_log_loss",
+            n_jobs=n_jobs,
+            random_state=0,
         ).fit(*data[:2])
         return model.coef_, model.intercept_
 
-    return Contender(f"scikit-learn {solver}", run)
+    return Contender(f"scikit-learn {solver}, n_jobs={n_jobs}", run)
 
 
 def adelie_cv(n_penalties: int) -> Contender:
@@ -206,7 +211,7 @@ WORKLOADS = [
             adelie_cv(100),
             sklearn_cv("liblinear", 1),
         ],
-        note=test_loss,
+        note=held_out_loss,
         warm_up=lambda data: (data[0][:200, :400].copy(), data[1][:200]),
     ),
     Workload(
@@ -215,9 +220,10 @@ WORKLOADS = [
         partial(with_test_rows, partial(datasets.synthetic, 100_000, 100, correlation=0.9)),
         [
             Contender("linsep", partial(linsep_cv, l1_ratio=0)),
-            sklearn_cv("lbfgs", 0),
             sklearn_cv("newton-cholesky", 0),
+            sklearn_cv("newton-cholesky", 0, n_jobs=1),
+            sklearn_cv("lbfgs", 0),
         ],
-        note=test_loss,
+        note=held_out_loss,
     ),
 ]

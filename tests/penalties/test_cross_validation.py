@@ -67,7 +67,11 @@ def test_each_fold_standardises_by_its_own_training_rows(l1_ratio, n_columns):
     X[:10] *= 30
     model = LogisticRegressionCV(Cs=[0.3], l1_ratios=[l1_ratio], standardize=True, tol=1e-14)
     steps = make_pipeline(StandardScaler(), LogisticRegression(C=0.3, l1_ratio=l1_ratio))
-    expected = cross_val_score(steps, X, y, scoring="neg_log_loss")
+
+    def unclipped_log_likelihood(fitted, X, y):
+        return fitted.predict_log_proba(X)[np.arange(len(y)), y].mean()
+
+    expected = cross_val_score(steps, X, y, scoring=unclipped_log_likelihood)
     assert_allclose(model.fit(X, y).scores_.ravel(), expected, rtol=1e-4)
 
 

@@ -70,7 +70,8 @@ class L1Solver:
                 start, position = solution.parameters, position + 1
 
     def _penalty(self, C: float) -> Penalty:
-        return Penalty(self.objective.penalty.l1 / C, self.objective.penalty.l2 / C)
+        whole = self.objective.penalty
+        return whole if C == 1 else Penalty(whole.l1 / C, whole.l2 / C)
 
     def _stretch(self, Cs: Sequence[float], start: Array) -> Iterator[Solution]:
         """Solve for the first values of C, for as long as the present method suits them."""
@@ -99,14 +100,14 @@ class L1Solver:
             self._by_columns = ColumnNewton(self.objective, source.n_threads)
         return self._by_columns is not None
 
-    def _patience(self, sweep_values: float, size: int) -> float:
-        """Return how many sweeps take as long as finishing by Hessians would."""
+    def _patience(self, size: int) -> float:
+        """Return the cost of finishing by Hessians, in values that a sweep visits meanwhile."""
         if size > MOST_COEFFICIENTS / 2:
             return np.inf
         source = self.objective.source
         # BLAS multiplies about 20 times in the time that a sweep takes to visit one value.
         iteration = (source.n_rows + 3 * size) * size**2 / 20 + 2 * source.census.n_values + 2e6
-        return 6 * iteration / (sweep_values + 30 * size + 1)
+        return 6 * iteration
 
     def _continue_by_gram(self, penalty: Penalty, begun: Solution) -> Solution:
         done = len(begun.history)

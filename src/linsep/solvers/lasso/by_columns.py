@@ -41,6 +41,7 @@ class _Attempt:
     slope: Array = field(default_factory=lambda: np.empty(0))  # by score and row, weighted
     history: list[Step] = field(default_factory=list)
     n_sweeps: int = 0
+    cost: float = 0.0  # in stored values visited
     last: tuple[Array, Array] | None = None  # the scores and slopes before the last step
     is_done: bool = False
 
@@ -57,6 +58,7 @@ class ColumnNewton:
         self._pass_cost = (
             self._n_values * (3 + loss.n_scores) / 4 + 10 * loss.n_scores * source.n_columns
         )
+        self._room = min(source.n_rows // 4, 1500)
         self._label = np.concatenate([block.label for block in blocks])
         self._weight = np.concatenate([block.weights for block in blocks])
         self._offset = np.zeros((loss.n_scores, source.n_rows))
@@ -72,13 +74,13 @@ class ColumnNewton:
         start: Array,
         tol: float,
         max_iter: int,
-        patience: Callable[[float, int], float],
+        patience: Callable[[int], float],
     ) -> Iterator[Solution]:
         """Yield each penalty's solution, in order.
 
         Each round sketches the next penalties on a shared working set, refines those sketched
         before, and then checks them all against every column in a single pass. A fit counts as
-        stalled after `patience(values in a sweep, coefficients)` sweeps.
+        stalled once its cost exceeds `patience(size of the working set)`.
         """
         upcoming = iter(penalties)
         following = next(upcoming, None)
@@ -96,7 +98,7 @@ class ColumnNewton:
             unfinished = [attempt for attempt in active if not attempt.is_done]
             tasks = [partial(self._improve, attempt, tol, max_iter) for attempt in unfinished]
             if fresh:
-                shared = choose_working_set(*self._known, fresh[-1].l1, self.source.n_rows)
+                shared = choose_working_set(*self._known, fresh[-1].l1, self._room)
                 chain = [_Attempt(penalty, self._known[0], shared) for penalty in fresh]
                 tasks.insert(0, partial(self._sketch, chain, tol, max_iter))
                 active += chain
@@ -118,25 +120,18 @@ class ColumnNewton:
         attempt: _Attempt,
         gradient: Array,
         max_iter: int,
-        patience: Callable[[float, int], float],
+        patience: Callable[[int], float],
     ) -> None:
         """End a fit that is optimal over all columns or out of time; else renew its working set."""
-        columns = attempt.working.columns
         if attempt.status and is_optimal_outside(attempt.working, gradient, attempt.penalty.l1):
             attempt.is_done = True
         elif len(attempt.history) >= max_iter:
             attempt.status, attempt.is_done = Status.OUT_OF_ITERATIONS, True
-        elif attempt.n_sweeps > 50 and attempt.n_sweeps > patience(
-            self._held.n_values(columns), len(columns)
-        ):
+        elif attempt.cost > patience(len(attempt.working.columns)):
             attempt.status, attempt.is_done = Status.STALLED, True
         else:
             attempt.working = choose_working_set(
-                attempt.parameters,
-                gradient,
-                attempt.penalty.l1,
-                self.source.n_rows,
-                attempt.working,
+                attempt.parameters, gradient, attempt.penalty.l1, self._room, attempt.working
             )
 
     def _sketch(self, chain: list[_Attempt], tol: float, max_iter: int) -> None:
@@ -155,14 +150,15 @@ class ColumnNewton:
         spans, starts = held.spans(working.columns), working.starts(self.loss.n_scores)
         l1, l2 = attempt.penalty.l1[working.columns], attempt.penalty.l2[working.columns]
         coef, intercept = attempt.parameters[working.cells], attempt.parameters[0].copy()
-        sweep_cost = held.n_values(working.columns)
+        sweep_cost = held.n_values(working.columns) + 30 * len(coef)
 
         def objective(coef: Array, terms: Terms) -> float:
             return float(self._weight @ terms.loss + l1 @ np.abs(coef) + l2 @ coef**2 / 2)
 
         scores = self._scores(working, attempt.parameters)
         terms = self.loss.terms(scores.T, self._label)
-        value, spent, first_gain = objective(coef, terms), 0.0, None
+        value, first_gain = objective(coef, terms), None
+        budget = attempt.cost + 3 * self._pass_cost
         attempt.status = None
         while len(attempt.history) < max_iter:
             slope = self._by_score(terms.slope)
@@ -195,10 +191,10 @@ class ColumnNewton:
             if gain <= max(tol, 1e-16) * value:
                 attempt.status = Status.CONVERGED
                 break
-            spent += (n_sweeps + 1) * sweep_cost + _OVERHEAD
+            attempt.cost += (n_sweeps + 1) * sweep_cost + _OVERHEAD
             first_gain = first_gain or gain
             is_outgrown = not working.is_complete and gain <= 0.1 * first_gain
-            if is_sketch or is_outgrown or spent > 3 * self._pass_cost:
+            if is_sketch or is_outgrown or attempt.cost > budget:
                 break
 
         attempt.parameters = np.zeros_like(attempt.parameters)

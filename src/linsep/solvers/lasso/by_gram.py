@@ -34,8 +34,10 @@ class _Hessian:
     matrix: Array
 
     def part(self, keys: Array) -> Array | None:
-        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return self.matrix[places][:, places] if (self.keys[places] == keys).all() else None
+        if not np.isin(keys, self.keys).all():
+            return None
+        places = np.searchsorted(self.keys, keys)
+        return self.matrix[np.ix_(places, places)]
 
 
 class GramNewton:
@@ -60,23 +62,21 @@ class GramNewton:
         # Whoever asks for eight digits of the objective wants accurate coefficients too.
         goal = max(tol / 1000, 1e-16) if tol <= 1e-8 else tol
         history: list[Step] = []
+        room = min(self.source.n_rows // 4, 400)
         last_gap, is_cautious = np.inf, False
         while len(history) < max_iter:
             value = point.value + _cost(penalty, point.parameters)
-            working = choose_working_set(
-                point.parameters, point.gradient, penalty.l1, self.source.n_rows
-            )
+            working = choose_working_set(point.parameters, point.gradient, penalty.l1, room)
             keys = self._keys(working)
-            kept = self._kept_hessian(keys)
-            if kept is not None:
-                target, gain = self._step(point, penalty, keys, kept)
+            step = self._kept_step(point, penalty, keys)
             # A kept Hessian serves for as long as each step is far smaller than the last.
-            if kept is None or gain > 0.03 * min(last_gap, 0.3) * value:
-                kept, hessian = None, self._new_hessian(point, keys, is_cautious)
-                target, gain = self._step(point, penalty, keys, hessian)
+            is_fresh = step is None or step[1] > 0.03 * min(last_gap, 0.3) * value
+            if step is None or is_fresh:
+                step = self._step(point, penalty, keys, self._new_hessian(point, keys, is_cautious))
+            target, gain = step
             gap = abs(gain) / value
             record(history, value, gap)
-            is_trusted = kept is None or last_gap < np.inf or gap <= goal / 1000
+            is_trusted = is_fresh or last_gap < np.inf or gap <= goal / 1000
             if working.is_complete and is_trusted and not is_cautious and gap <= goal:
                 self._last = (target, point)
                 return Solution(target, Status.CONVERGED, history)
@@ -112,22 +112,24 @@ class GramNewton:
         intercepts = height * np.arange(self.loss.n_scores * self._unpenalised.fit_intercept)
         return np.sort(np.concatenate([intercepts, height * working.scores + working.columns + 1]))
 
-    def _kept_hessian(self, keys: Array) -> Array | None:
+    def _kept_step(self, point: Local, penalty: Penalty, keys: Array) -> tuple[Array, float] | None:
         n_rows = self.source.n_rows
         width = min(len(keys), self.source.census.n_values / n_rows * self.loss.n_scores + 1)
         is_dear = n_rows * width**2 > DEAR_HESSIAN
-        return self._hessian.part(keys) if self._hessian and is_dear else None
+        kept = self._hessian.part(keys) if self._hessian and is_dear else None
+        return None if kept is None else self._step(point, penalty, keys, kept)
 
     def _new_hessian(self, point: Local, keys: Array, is_cautious: bool) -> Array:
         # With many rows and few parameters take them all, and the Hessian outlives the working set.
         takes_all = self.source.n_rows >= 2000 and self._n_parameters <= 300
         wanted = np.arange(self._n_parameters) if takes_all else keys
+        self._hessian = None  # frees its memory first
         matrix = self.source.sum_over(
             partial_hessian, self.loss, point.parameters, wanted, is_cautious
         )
         self._hessian = _Hessian(wanted, matrix)
         places = np.searchsorted(wanted, keys)
-        return matrix if wanted is keys else matrix[places][:, places]
+        return matrix[np.ix_(places, places)]
 
     def _step(
         self, point: Local, penalty: Penalty, keys: Array, hessian: Array
@@ -138,7 +140,8 @@ class GramNewton:
         x = point.parameters[rows, scores]
         slope = point.gradient[rows, scores] + l2 * x
         target = point.parameters.copy()
-        target[rows, scores], gain = minimise_quadratic(hessian + np.diag(l2), slope, x, l1)
+        hessian.flat[:: len(keys) + 1] += l2
+        target[rows, scores], gain = minimise_quadratic(hessian, slope, x, l1)
         return target, gain
 
     def _search_line(

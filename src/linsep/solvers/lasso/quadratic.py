@@ -20,12 +20,16 @@ _MOST_ROUNDS = 30
 def minimise_quadratic(
     hessian: Array, gradient: Array, start: Array, l1: Array
 ) -> tuple[Array, float]:
-    """Minimise gᵀd + dᵀHd / 2 + l1·|start + d|. Return start + d, and how far that lowers it."""
+    """Minimise gᵀd + dᵀHd / 2 + l1·|start + d|. Return start + d, and how far that lowers it.
+
+    The Hessian is overwritten.
+    """
     if start.size == 0:
         return start, 0.0
     diagonal = hessian.diagonal()
     unit = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
-    hessian = hessian / unit / unit[:, np.newaxis]
+    hessian /= unit
+    hessian /= unit[:, np.newaxis]
     hessian.flat[:: len(unit) + 1] = 1 + _RIDGE
     gradient, origin, l1 = gradient / unit, start * unit, l1 / unit
 
@@ -43,7 +47,7 @@ def minimise_quadratic(
         face = np.flatnonzero(enters | (x != 0) | (l1 == 0))
         sign = (np.sign(np.where(enters, -slope, x)) * (l1 > 0))[face]
         x[face], is_settled = _descend_face(
-            hessian[face][:, face], slope[face] + l1[face] * sign, x[face], sign
+            hessian[np.ix_(face, face)], slope[face] + l1[face] * sign, x[face], sign
         )
         slope = gradient + hessian @ (x - origin)
     change = (gradient + slope) @ (x - origin) / 2 + l1 @ (np.abs(x) - np.abs(origin))
@@ -69,7 +73,7 @@ def _descend_face(hessian: Array, slope: Array, x: Array, sign: Array) -> tuple[
     inverse = root.T @ root
     target = x - inverse @ slope
     # Pinning a coefficient takes a rank-one term off the inverse; `removed` keeps those terms.
-    removed = np.empty_like(inverse)
+    removed = root  # its memory is free again
     is_free = np.ones(len(x))
     for count in range(len(x)):
         crossing = np.flatnonzero(target * sign < 0)

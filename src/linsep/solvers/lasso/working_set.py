@@ -32,13 +32,13 @@ class WorkingSet(NamedTuple):
 
 
 def choose_working_set(
-    parameters: Array, gradient: Array, l1: Array, n_rows: int, previous: WorkingSet | None = None
+    parameters: Array, gradient: Array, l1: Array, room: int, previous: WorkingSet | None = None
 ) -> WorkingSet:
-    """Take the coefficients in use and the worst violators; the set can double each time."""
+    """Take the coefficients in use and the worst violators: up to twice as many, or `room`."""
     coef, pull = parameters[1:].T, np.abs(gradient[1:]).T
     scores, columns = np.divmod(np.flatnonzero((pull > _NEAR * l1) | (coef != 0)), len(l1))
     is_kept = (coef[scores, columns] != 0) | (l1[columns] == 0)
-    size = max(2 * int(is_kept.sum()), min(max(n_rows // 4, 30), 1500))
+    size = max(2 * int(is_kept.sum()), room, 30)
     if previous and not previous.is_complete:  # the worst violators may all repeat each other
         size = max(size, min(len(previous.columns) * 3 // 2, 2 * size))
     if len(columns) <= size:
