@@ -140,7 +140,9 @@ def test_a_stray_cell_with_digits_is_not_guessed(read):
     assert read(cells, as_levels=["x"])["x"][-1] == "<5"
 
 
-@pytest.mark.parametrize("levels", [[0, 1, 2, "3+"], [*range(1, 23), "X", "Y"], ["None", "-", "+"]])
+@pytest.mark.parametrize(
+    "levels", [[0, 1, 2, "3+"], [*range(1, 23), "X", "Y"], ["None", "-", "+"], [0.5, 1, 2, "some"]]
+)
 def test_levels_among_numbers_stay_levels(read, levels):
     assert read(column(levels * 5))["x"].to_list() == list(map(str, levels * 5))
 

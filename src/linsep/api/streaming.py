@@ -19,7 +19,7 @@ from linsep.data.file_source import HELD_SHARE, keep_blocks
 from linsep.data.readers import Table
 from linsep.data.readers.columns import LateText
 from linsep.data.readers.frames import Partition
-from linsep.data.sources import Block, Source, add_up
+from linsep.data.sources import Block, Source, add_up, even_slices
 from linsep.data.spool import Spool
 from linsep.features.errors import located
 from linsep.features.recipe import Recipe
@@ -107,9 +107,10 @@ class StreamedRows:
             if not n_rows:
                 probe = _located(self.table, start, recipe.block, frame.head(_PROBE_ROWS))
                 row_bytes = 8 * probe.design.n_values // min(max(frame.height, 1), _PROBE_ROWS)
-                n_rows = 2 * self.batch_bytes // row_bytes + 1 if row_bytes else 0
+                n_rows = self.batch_bytes // row_bytes + 1 if row_bytes else 0
             start += frame.height
-            yield from frame.iter_slices(n_rows) if 0 < n_rows < frame.height else [frame]
+            n_blocks = -(-frame.height // n_rows) if n_rows else 1
+            yield from (frame[rows] for rows in even_slices(frame.height, n_blocks))
 
     def _frames(self) -> Iterator[pl.DataFrame]:
         """Yield the batches. A slow format is parsed only on the first pass."""

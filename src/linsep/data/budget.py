@@ -10,7 +10,8 @@ from linsep.base.errors import InputError
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _LEAST_BUDGET = 10_000
-_LARGEST_BATCH = 1 << 25
+# The allocator reuses arrays below 32 MB. Larger ones are paged in afresh, which triples the time.
+_LARGEST_BATCH = 24 << 20
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 

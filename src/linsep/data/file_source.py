@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, count
 from typing import Any, Self
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Column
 from linsep.base.threads import parallel_results
+from linsep.data.sampling import sample_by_class
 from linsep.data.sources import (
     Block,
+    Census,
     MemorySource,
     Source,
     Total,
@@ -23,6 +25,8 @@ from linsep.data.spool import DiskFull, Spool
 
 # The share of the budget that one source may hold: a fit also has samples and copies of it.
 HELD_SHARE = 4
+_SAMPLE_SHARE = 16
+_MOST_SAMPLED_VALUES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class StoredSource(Source):
     ) -> Self:
         mapped = copy(self)
         vars(mapped).pop("census", None)
+        mapped.sample = None
         mapped.steps = self.steps.then(transform, arguments)
         if names is not None:
             mapped.names, mapped.n_columns = names, len(names)
@@ -113,10 +118,10 @@ def keep_blocks(
     If the disk is full too, `reread` yields loaders of the same blocks on every pass.
     """
     spool: Spool[Block] | None = Spool(budget // HELD_SHARE, subject)
-    sizes, censuses = [], []
+    sizes, sampler = [], _Sampler(classes, names, budget // _SAMPLE_SHARE)
     for block in blocks:
         sizes.append(block.n_rows)
-        censuses.append(block_census(block, len(classes)))
+        sampler.add(block)
         try:
             if spool is not None:
                 spool.append(block)
@@ -130,9 +135,48 @@ def keep_blocks(
 
     source = FileSource(sizes, budget if spool is None else spool.n_bytes, classes, names, budget)
     source.n_threads = n_threads
-    source.census = add_up(censuses)
+    source.census = sampler.census
+    source.sample = MemorySource(sampler.sample(), classes, names, n_threads)
     source.fetchers = reread if spool is None else partial(_loaders, spool)  # type: ignore[assignment]
     return source
+
+
+class _Sampler:
+    """Counts blocks as they go by, and keeps a sample by class, which spares the fit two passes."""
+
+    census: Census
+
+    def __init__(self, classes: Any, names: Sequence[Column], room: int) -> None:
+        self._classes, self._names = classes, names
+        self._n_values = min(room // 8, _MOST_SAMPLED_VALUES)
+        self._n_rows = 0
+        self._drawn: list[Block] = []
+        self._n_drawn = 0
+        self._seeds = count(1 << 32)  # apart from any that a solver draws with
+
+    def add(self, block: Block) -> None:
+        counts = block_census(block, len(self._classes))
+        self.census = self.census + counts if self._drawn else counts
+        self._n_rows += block.n_rows
+        self._drawn.append(self._thinned(block))
+        self._n_drawn += self._drawn[-1].n_rows
+        # Early blocks were sampled more densely than the totals now call for.
+        if self._n_drawn > 1.5 * self._n_wanted:
+            self._drawn = [self.sample()]
+            self._n_drawn = self._drawn[0].n_rows
+
+    def sample(self) -> Block:
+        return join_blocks([self._thinned(block) for block in self._drawn])
+
+    @property
+    def _n_wanted(self) -> float:
+        width = self.census.n_values / max(self._n_rows, 1) + 2  # with the label and the weight
+        return self._n_values / width + len(self._classes)
+
+    def _thinned(self, block: Block) -> Block:
+        rows = MemorySource(block, self._classes, self._names, n_jobs=1)
+        drawn = sample_by_class(rows, self.census.totals, self._n_wanted, next(self._seeds))
+        return drawn.whole("A sample")
 
 
 def _loaders(spool: Spool[Block]) -> Iterator[Callable[[], Block]]:

@@ -212,8 +212,12 @@ class ColumnParser:
             if days is not None:
                 self.types.setdefault(name, f"date:{format}")
                 return self._without_strays(cells, tidy, days, "a date")
-        if not known and not is_level and (unit := numbers.shared_unit(tidy)):
+        if not known and not is_level and part.has_cells and (unit := numbers.shared_unit(tidy)):
             self.units[name] = unit
+            self._remarks[name] = (
+                f"{name!r} was read as numbers, without the unit {unit!r} that follows each. "
+                f"If they are codes, pass {option('categorical', [name])}."
+            )
         plain = numbers.undecorated(tidy.str.strip_suffix(self.units.get(name, "")))
         if not known and not numbers.holds_numbers(cells, plain, is_level, part.has_cells):
             return None

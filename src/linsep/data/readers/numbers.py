@@ -8,6 +8,8 @@ from linsep.data.readers.cells import MOST_STRAY_WORDS, STRAY_SHARE, Cells
 EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 # With more distinct numbers than this, a column is a measurement and not a set of levels.
 _MOST_LEVELS = 30
+# Among fewer numbers, words in this share of the cells are levels and not slips.
+_LEVEL_SHARE = 0.1
 _LEADING_ZERO = r"^0[0-9]+$"
 _CURRENCY = r"\s*[$€£¥円₹]\s*"
 
@@ -93,7 +95,9 @@ def holds_numbers(cells: Cells, plain: pl.Series, is_level: bool, is_typed_in: b
         return is_typed_in or is_measured
     if is_level:
         return False
-    if is_measured and n_words <= max(1, min(len(found) // 4, MOST_STRAY_WORDS)):
+    n_cells, n_filled = len(cells.rows(~is_number)), cells.column.count()
+    is_common = len(found) <= _MOST_LEVELS and n_cells > max(1, _LEVEL_SHARE * n_filled)
+    if is_measured and not is_common and n_words <= max(1, min(len(found) // 4, MOST_STRAY_WORDS)):
         return True
-    is_rare = len(cells.rows(~is_number)) <= max(1, STRAY_SHARE * cells.column.count())
+    is_rare = n_cells <= max(1, STRAY_SHARE * n_filled)
     return is_rare and len(found) >= 2 * n_words and (is_typed_in or is_measured)
