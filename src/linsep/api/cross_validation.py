@@ -44,6 +44,15 @@ class HeldOut:
 class Folds:
     """A table in memory, with the share of each row that each fold holds out."""
 
+    table: Table
+    roles: Roles
+    frame: pl.DataFrame
+    weight: Array | None  # of every row in the frame
+    rows: Array  # those with a label and some weight
+    groups: Array | None  # of those rows
+    shares: Array  # of those rows, with a column for each fold
+    notices: list[Notice]
+
     def __init__(
         self, table: Table, roles: Roles, settings: Settings, n_folds: int, groups: str | None
     ) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -35,12 +36,14 @@ def evaluate(model: Model, table: Table, cv: int | None, groups: str | None) -> 
         raise InputError("groups keeps rows together in folds, so it needs cv.")
 
     gaps = Gaps(model.recipe)
-    tally, n_read, n_scored, log_likelihood = add_up(_scored_batches(model, table, gaps))
+    tally, n_read, n_scored, n_usable, log_likelihood = add_up(_scored_batches(model, table, gaps))
     if not n_scored:
         raise InputError(f"No row of {table.name} has a label and a weight, so none can be scored.")
     notices = [*table.notices, *gaps.notices, *unscored_notice(n_read - n_scored)]
-    known = model.training.log_likelihood
-    is_training = known is not None and np.isclose(log_likelihood, known, rtol=1e-9, atol=0)
+    training = model.training
+    is_training = n_usable == training.n_rows and math.isclose(
+        log_likelihood, training.log_likelihood, rel_tol=1e-9
+    )
     if is_training:
         message = "For an honest estimate, evaluate on other rows, or cross-validate with cv=5."
         notices.insert(0, Notice("training-scores", (), message))
@@ -63,7 +66,7 @@ def unscored_notice(n_rows: int) -> list[Notice]:
 
 def _scored_batches(
     model: Model, table: Table, gaps: Gaps
-) -> Iterator[tuple[Tally, int, int, float]]:
+) -> Iterator[tuple[Tally, int, int, int, float]]:
     recipe = model.recipe
     if recipe.weights not in table.columns:  # new rows need not be weighted as training's were
         recipe = replace(recipe, weights=None)
@@ -77,10 +80,11 @@ def _scored_batches(
                 gaps.count(rows, values)
                 block = filling.block(rows, 0, values)
             # Of these rows, the ones that a fit would use tell whether this fit did.
-            usable = recipe.kept(rows).repeat(2 if recipe.target.counts else 1)
+            usable = recipe.kept(rows)
         tally, loss, _ = score(model, block)
-        usable &= block.weights > 0
-        yield tally, frame.height, rows.height, -float(block.weights[usable] @ loss[usable])
+        counted = usable.repeat(2 if recipe.target.counts else 1) & (block.weights > 0)
+        log_likelihood = -float(block.weights[counted] @ loss[counted])
+        yield tally, frame.height, rows.height, int(usable.sum()), log_likelihood
 
 
 def _evaluation(

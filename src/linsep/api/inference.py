@@ -16,7 +16,9 @@ from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
 from linsep.data.sources import Block
 from linsep.features.cells import factorise
+from linsep.features.recipe import Recipe
 from linsep.features.roles import choices
+from linsep.features.terms import Values
 from linsep.inference.analysis import Analysis, check_interval, wald_tests
 from linsep.inference.estimates import Estimates
 from linsep.inference.inflation import inflation_table
@@ -75,13 +77,13 @@ class InferenceMethods:
         recipe = model.recipe
         chosen = None if terms is None else _chosen_rows(recipe.names, terms)
         estimates = model.estimates
-        if cov is not None or cluster is not None or interval is not None:
-            estimates = _estimates(model, "Standard errors and intervals")
-        if estimates and estimates.profile and interval != "wald" and not (cov or cluster):
-            interval = None if level == estimates.profile.level else "profile"
-        if estimates and interval == "wald":
-            estimates = replace(estimates, profile=None)
-        if cov is not None or cluster is not None or interval == "profile":
+        stored = estimates.profile if estimates else None
+        if stored and interval is None and cov is None and cluster is None:
+            interval = "profile"
+        is_at_hand = interval is None or (
+            interval == "profile" and stored and stored.level == level
+        )
+        if not is_at_hand or cov is not None or cluster is not None:
             estimates = _revised(model, data, cov, cluster, interval, level, chosen)
         return coefficient_table(
             model.rule,
@@ -136,12 +138,7 @@ class InferenceMethods:
         if test not in (None, "lr", "wald"):
             raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
         is_robust = cluster is not None or (cov or _estimates(model, "Tests").cov) != "model"
-        parts = [set(term.factors) for term in model.recipe.terms]
-        terms = {
-            term.label: span
-            for term, span in zip(model.recipe.terms, model.recipe.spans, strict=True)
-            if not any(_is_within(term.factors, other) for other in parts)
-        }
+        terms = _outermost_terms(model.recipe)
         if test == "wald" or (test is None and is_robust):
             return wald_tests(_rule(model), _revised(model, data, cov, cluster), terms)
         if cluster is not None or cov not in (None, "model"):
@@ -269,13 +266,18 @@ def _chosen_rows(names: Sequence[str], terms: str | Sequence[str]) -> Array:
     return np.array([name in wanted for name in known])
 
 
-def _is_within(factors: Sequence[Any], interaction: set[Any]) -> bool:
-    """Whether an interaction has these factors and more, however it codes their levels."""
-
-    def identity(factor: Any) -> Any:
-        return (type(factor), getattr(factor, "column", None) or factor.expressions)
-
-    return set(map(identity, factors)) < set(map(identity, interaction))
+def _outermost_terms(recipe: Recipe) -> dict[str, slice]:
+    """Return the columns of the terms that no interaction contains, however it codes levels."""
+    parts = [
+        {f.expressions if isinstance(f, Values) else (type(f), f.column) for f in term.factors}
+        for term in recipe.terms
+    ]
+    interactions = [factors for factors in parts if len(factors) > 1]
+    return {
+        term.label: span
+        for term, span, factors in zip(recipe.terms, recipe.spans, parts, strict=True)
+        if not any(factors < interaction for interaction in interactions)
+    }
 
 
 def _rule(model: Model) -> LinearRule:

@@ -17,7 +17,7 @@ import numpy as np
 from linsep.base.progress import report_progress
 from linsep.data.designs import Array
 from linsep.data.sources import Block, Source, centre_block
-from linsep.objective.covariance import apply
+from linsep.objective.covariance import apply, qr_triangle
 from linsep.objective.scaling import column_scaling
 
 # Margins below this, in standard deviations of the columns, are rounding errors.
@@ -70,7 +70,7 @@ def separating_cone(source: Source, contrasts: Array, free: Array) -> Cone | Non
     noise = 100 * _TIE * (1 + np.tensordot(np.abs(distance), np.abs(directions[1:]), 1))
     directions[0] -= np.tensordot(distance, directions[1:], 1)
     directions[0] *= np.abs(directions[0]) > noise
-    return Cone(axes.contrasts(direction), directions.any(axis=2), tied)
+    return Cone(axes.contrasts(direction), np.count_nonzero(directions, axis=2) > 0, tied)
 
 
 def pair_margins(scores: Array, label: Array) -> Array:
@@ -180,7 +180,7 @@ def _narrow(pairs: Array, span: Array, direction: Array) -> tuple[Array, Array, 
         direction = span @ position
         if not overlap.any():
             return span, direction, pairs
-        _, sizes, vectors = np.linalg.svd(np.linalg.qr(reduced[overlap], mode="r"))
+        _, sizes, vectors = np.linalg.svd(qr_triangle(reduced[overlap]))
         rank = max(1, np.count_nonzero(sizes > _TIE))
         span = span @ vectors[rank:].T
 

@@ -9,7 +9,7 @@ from linsep.base.notices import Notice, listed
 from linsep.classifiers.rules import LinearRule
 from linsep.classifiers.separating_cone import Cone, pair_margins, separating_cone
 from linsep.data.designs import Array, Categorical
-from linsep.data.sampling import sample_by_chance
+from linsep.data.sampling import sample_by_class
 from linsep.data.sources import Block, Source
 from linsep.objective.covariance import TooManyParameters, apply, narrow_chunks
 from linsep.objective.information import as_contrasts, free_rows, information
@@ -72,8 +72,7 @@ def find_separation(
 
     # Overlap among some rows is overlap among all.
     if source.n_rows > 4 * n_drawn:
-        rate = n_drawn / source.n_rows
-        sample = sample_by_chance(source, 0, _chance_within_block, rate, source.n_classes)
+        sample = sample_by_class(source, source.census.totals, n_drawn, seed=0)
         if _overlaps(sample, contrasts, free):
             return None
 
@@ -84,13 +83,6 @@ def find_separation(
     else:
         cone = separating_cone(source, contrasts, free)
     return None if cone is None else _describe(source, cone, fit_intercept)
-
-
-def _chance_within_block(block: Block, rate: float, n_classes: int) -> Array:
-    counted = block.weights > 0
-    counts = np.bincount(block.label, counted, n_classes)
-    share = rate * block.n_rows / max(np.count_nonzero(counts), 1)
-    return (share / np.maximum(counts, 1))[block.label] * counted
 
 
 def _overlaps(source: Source, contrasts: Array, free: Array) -> bool:

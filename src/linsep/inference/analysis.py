@@ -68,8 +68,9 @@ class Analysis:
         return estimates
 
     def covariance(self, cov: str | None, clusters: Clusters | None) -> Covariance:
-        known = ("hc0", "hc1") if clusters is not None else ("model", *ROBUST)
-        known += ("augmented",) * (self.is_firth and clusters is None)
+        known = ["hc0", "hc1"] if clusters is not None else ["model", *ROBUST]
+        if self.is_firth and clusters is None:
+            known.append("augmented")
         if cov is not None and cov not in known:
             raise InputError(f"The choices for cov here are {listed(known)}, not {cov!r}.")
         bread, contrasts = self.inverse_information, self.contrasts

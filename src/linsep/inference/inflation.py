@@ -7,6 +7,7 @@ import polars as pl
 
 from linsep.data.designs import Array
 from linsep.inference.estimates import Estimates
+from linsep.objective.covariance import qr_triangle
 
 
 def inflation_table(estimates: Estimates, terms: Mapping[str, slice]) -> pl.DataFrame:
@@ -17,7 +18,7 @@ def inflation_table(estimates: Estimates, terms: Mapping[str, slice]) -> pl.Data
     slopes = estimates.finite.copy()
     slopes[0] = False
     root = estimates.require_covariance().root("Variance inflation")[slopes]
-    triangle = np.linalg.qr(root.T / np.linalg.norm(root, axis=1), mode="r")
+    triangle = qr_triangle(root.T / np.linalg.norm(root, axis=1))
     inverse = np.linalg.inv(triangle).T
     masks = [mask[slopes] for mask in estimates.masks(terms).values()]
     df = np.array([mask.sum() for mask in masks], np.int64)
@@ -36,4 +37,4 @@ def inflation_table(estimates: Estimates, terms: Mapping[str, slice]) -> pl.Data
 
 def _log_volume(columns: Array) -> float:
     """Return log det(AᵀA)."""
-    return float(2 * np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())
+    return float(2 * np.log(np.abs(qr_triangle(columns).diagonal())).sum())

@@ -64,7 +64,7 @@ class Covariance:
             scaled = factor / diagonal[:, np.newaxis]
             core = np.eye(factor.shape[1]) + factor.T @ scaled
             return values / diagonal - scaled @ np.linalg.solve(core, values @ scaled)
-        triangle = np.linalg.qr(np.vstack([factor.T, np.diag(np.sqrt(diagonal))]), mode="r")
+        triangle = qr_triangle(np.vstack([factor.T, np.diag(np.sqrt(diagonal))]))
         return np.linalg.solve(triangle, np.linalg.solve(triangle.T, values))
 
     def distance(self, chosen: Array, values: Array) -> float:
@@ -103,7 +103,7 @@ class Covariance:
         slopes = self.factor[1:, 0]
         values = np.hstack([np.ones((design.shape[0], 1)), *(p.to_dense() for p, _ in numbers)])
         roots = np.vstack([self.factor[0], *(slopes[span] for _, span in numbers)])
-        whitened = values @ np.linalg.qr(roots.T, mode="r").T
+        whitened = values @ qr_triangle(roots.T).T
         squares, products = np.einsum("ia,ia->i", whitened, whitened), np.zeros(len(values))
         for place, (part, span) in enumerate(levels):
             squares += part.matvec(np.square(slopes[span]).sum(axis=1))
@@ -126,6 +126,11 @@ def apply(design: Design, parameters: Array) -> Array:
     result = design.matvec(parameters[1:])
     result += parameters[0]
     return result
+
+
+def qr_triangle(matrix: Array) -> Array:
+    """Return R, for which RᵀR = AᵀA without that product's loss of digits."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def narrow_slices(n_rows: int, width: int) -> list[slice]:

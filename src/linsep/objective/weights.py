@@ -13,7 +13,7 @@ class WeightSums(NamedTuple):
     by_class: Array
     n_rows: int  # those of positive weight
     n_fractional: int
-    n_offset: int  # rows with an offset, counted here to spare a pass
+    n_offset: int  # rows with an offset
     unit: float = 1.0  # what `per_observation` divided the weights by
 
     @property
@@ -37,6 +37,8 @@ def _block_sums(block: Block, n_classes: int) -> tuple[Array, int, int, int]:
 
 def per_observation(source: Source) -> tuple[Source, WeightSums]:
     """Scale relative weights to a mean of 1, so that no result depends on their unit."""
+    if source.census.is_plain:
+        return source, WeightSums(source.census.totals, source.n_rows, 0, 0)
     sums = WeightSums(*source.sum_over(_block_sums, source.n_classes))
     if sums.are_counts:
         return source, sums

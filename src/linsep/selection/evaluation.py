@@ -155,7 +155,8 @@ class Evaluation:
     def _overall(self, metric: str) -> float | None:
         if self.positive is not None:
             return self._for_class(metric, self._code(None))
-        values = [self._for_class(metric, code) for code in np.flatnonzero(self.confusion.sum(1))]
+        present = np.flatnonzero(self.confusion.sum(axis=1)).tolist()
+        values = [self._for_class(metric, code) for code in present]
         if metric == "precision":  # a class that is never predicted must not raise the mean
             values = [value or 0.0 for value in values]
         known = [value for value in values if value is not None]

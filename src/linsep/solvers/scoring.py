@@ -9,8 +9,7 @@ import numpy as np
 from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
 from linsep.objective.covariance import Covariance
-from linsep.solvers.quasi_newton import Pair
-from linsep.solvers.quasi_newton import apply_inverse as apply_inverse
+from linsep.solvers.quasi_newton import Pair, apply_inverse
 from linsep.solvers.solution import Solution, Status, Step, record
 
 
