@@ -62,7 +62,8 @@ def test_random_fits_meet_the_optimality_conditions(n_rows, n_columns, density, 
     X[:, 1], X[:, 2], X[:, 3] = X[:, 0], 0, 0.1
     n_scores = len(set(y)) if n_classes > 2 else 1
     factor = rng.lognormal(size=n_columns)
-    factor[4] *= seed % 2 == 0 and density == 1 and n_rows > 50
+    if seed % 2 == 0 and density == 1 and n_rows > 50:  # enough rows that it separates nothing
+        factor[4] = 0
     settings = {
         "C": 10 ** rng.uniform(-1, 2),
         "l1_ratio": [1.0, 0.6][seed % 3 == 2],

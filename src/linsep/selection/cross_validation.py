@@ -104,8 +104,10 @@ class CrossValidation:
         )
         if self.l1_ratio:
             return min(self._for_each(PathFitter.entry_c, self.fitters)), float(last.max())
-        # At this C the prior gives scores a variance of about 3.
-        first = 3 / (len(size) * np.median(size**2 / factor) * self._case_weight)
+        # At this C the prior gives scores a variance of about 3. Weak penalties are the slow ones
+        # to fit, so the start errs low, but a few columns in huge units may not drag it far.
+        squares = size**2 / factor
+        first = 3 / (len(size) * min(squares.mean(), 100 * np.median(squares)) * self._case_weight)
         return float(first), float(last.max())
 
     def _for_each(self, function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
