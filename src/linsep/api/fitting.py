@@ -17,6 +17,7 @@ from linsep.api.training import Prepared, log_likelihood
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.progress import report_progress
+from linsep.base.threads import thread_count
 from linsep.classifiers.catalogue import TITLES, Group, fit_model
 from linsep.classifiers.logistic import LogisticFit, fit_logistic
 from linsep.classifiers.rules import Fit
@@ -25,6 +26,7 @@ from linsep.features.cells import factorise
 from linsep.features.draft import Draft
 from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
+from linsep.features.survey import code_levels
 from linsep.features.target import Label, only
 from linsep.features.terms import Indicators
 from linsep.inference.estimates import Estimates, estimate
@@ -167,6 +169,8 @@ class _Result(NamedTuple):
 
 def fit_rows(rows: Rows, roles: Roles, settings: Settings, origin: str = "the data") -> Model:
     report_progress("Surveying the columns")
+    if isinstance(rows, FrameRows):
+        rows.frame = code_levels(rows.frame, roles.plan, thread_count(settings.n_jobs))
     draft = Draft(rows.scan, roles, settings.positive, settings.reference)
     _check_classes(draft, settings)
     if settings.missing == "error":
@@ -178,8 +182,11 @@ def fit_rows(rows: Rows, roles: Roles, settings: Settings, origin: str = "the da
     else:
         result = _fit_effects(rows, draft, settings, route)
 
-    prepared, rule = result.prepared, result.fit.rule
-    signature = prepared.source.sum_over(log_likelihood, rule)
+    prepared, rule, estimates = result.prepared, result.fit.rule, result.estimates
+    if estimates is not None and not draft.all.n_fractional_weights:
+        signature = estimates.statistics.log_lik_bernoulli  # which saves a pass
+    else:
+        signature = prepared.source.sum_over(log_likelihood, rule)
     return Model(
         prepared.recipe,
         rule,
@@ -187,7 +194,7 @@ def fit_rows(rows: Rows, roles: Roles, settings: Settings, origin: str = "the da
         replace(settings, scheduler=None, memory=None),
         result.route,
         prepared.training(origin, signature),
-        result.estimates,
+        estimates,
         (*prepared.notices, *result.fit.notices, *result.notices),
         settings.threshold,
     )

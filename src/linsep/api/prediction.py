@@ -24,7 +24,7 @@ _EXAMPLES = 5
 
 
 def numbered_batches(
-    table: Table, columns: list[str], memory: int | str | None = None
+    table: Table, columns: list[str], memory: float | str | None = None
 ) -> Iterator[tuple[int, pl.DataFrame]]:
     """Yield each batch after the number of rows before it."""
     start = 0
@@ -94,7 +94,7 @@ class Predictions:
         recipe: Recipe,
         rule: Rule,
         keep: Sequence[str],
-        memory: int | str | None,
+        memory: float | str | None,
     ) -> None:
         self.table, self.recipe, self.rule, self.memory = table, recipe, rule, memory
         self.columns = list(dict.fromkeys([*recipe.inputs, *keep]))

@@ -85,9 +85,9 @@ def as_names(series: pl.Series) -> pl.Series:
 
 
 def with_level_codes(series: pl.Series) -> pl.Series:
-    """The same values as an Enum, whose rows are quick to count and to look up."""
+    """The same values as a sorted Enum, whose rows are quick to count and to look up."""
     names = as_names(series)
-    return names.cast(pl.Enum(names.drop_nulls().unique()))
+    return names.cast(pl.Enum(names.drop_nulls().unique().sort()))
 
 
 def factorise(series: pl.Series) -> tuple[list[str | None], np.ndarray]:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from linsep.base.threads import parallel_map
 from linsep.features.bases import Distribution
-from linsep.features.cells import as_days, as_numbers, is_words
+from linsep.features.cells import as_days, as_numbers, is_words, with_level_codes
 from linsep.features.errors import among, refuse_rows
 from linsep.features.expressions import Expression, evaluate, variables_in
 from linsep.features.tallies import Levels, Run, Tally, tally_levels, tally_values
@@ -21,6 +22,7 @@ from linsep.features.text import is_text
 MOST_CLASSES = 10_000
 MOST_LEVELS = 200_000
 _MOST_LEVELS_OF_TEXT = 1_000
+_SAMPLE_SIZE = 1_000
 _NAMES_A_KEY = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(row_?names?|unnamed: \d+|__index_level_\d+__)$)"
     r"|[a-z](Id|ID)$|[^\x00-\x7f]ID$|番号$"
@@ -92,6 +94,20 @@ def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
     return Survey(
         frame.height, n_unlabelled, rows.height, n_fractional, labels, tallies, runs, distributions
     )
+
+
+def code_levels(frame: pl.DataFrame, plan: Plan, n_threads: int) -> pl.DataFrame:
+    """Look up the strings of a long frame's levels once, not in each pass. No result changes."""
+
+    def coded(series: pl.Series) -> pl.Series:
+        sample = series.gather_every(len(series) // _SAMPLE_SIZE)
+        recurs = sample.n_unique() < 0.99 * len(sample)
+        return with_level_codes(series) if recurs and not is_text(series) else series
+
+    if frame.height < 20 * _SAMPLE_SIZE:
+        return frame
+    strings = [s for s in frame if s.dtype == pl.String and s.name not in plan.text]
+    return frame.with_columns(parallel_map(coded, strings, n_threads))
 
 
 def _grouped_labels(target: Target, counts: np.ndarray) -> Levels:
