@@ -1,0 +1,193 @@
+"""A recipe and a rule, folded into arithmetic on the raw columns."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache, reduce
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.classifiers.naive_bayes import NaiveBayesRule
+from linsep.classifiers.qda import QuadraticRule
+from linsep.classifiers.rules import LinearRule, Rule
+from linsep.data.designs import Array
+from linsep.data.readers import Reading
+from linsep.export.arithmetic import Cell, IfMissing, Lookup, Node, Scoring, Sum, apply
+from linsep.features.columns import Categories, Numeric, Vector
+from linsep.features.expressions import Call, Expression
+from linsep.features.recipe import Recipe
+from linsep.features.terms import Factor, Indicators, IsMissing, Values
+
+# A feature of exp(-230) = 1e-100 adds nothing to a score, and PostgreSQL raises an error when a
+# product of smaller ones underflows.
+_LEAST_EXPONENT = -230.0
+_MOST_QUADRATIC_WEIGHTS = 100_000
+
+
+def scoring_of(recipe: Recipe, rule: Rule, threshold: float | None, reading: Reading) -> Scoring:
+    inputs = []
+    for column in recipe.columns:
+        if not isinstance(column, Numeric | Categories | Vector):
+            raise InputError(
+                f"SQL and ONNX cannot express the {column.kind} column {column.name!r}. "
+                "Export the model as JSON, or predict with linsep."
+            )
+        inputs.append(column)
+    scores = _scores(_Features(recipe), rule)
+    if len(recipe.target.classes) == 2:
+        scores = [0.0, scores[0] if len(scores) == 1 else apply("-", scores[1], scores[0])]
+    cut = 0.0 if threshold is None else math.log(threshold / (1 - threshold))
+    types = zip(reading.columns, reading.types, strict=True)
+    numbers = frozenset(name for name, kind in types if kind == "number")
+    return Scoring(tuple(inputs), recipe.target, tuple(scores), cut, numbers)
+
+
+class _Features:
+    """The recipe's design columns as nodes."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.cell = cache(lambda name, index: Cell(recipe.column(name), index))
+        self.filled = cache(self._filled)
+        self.computed = cache(self._computed)
+        self.numbers = cache(self._numbers)
+
+    def linear(self, coef: Array, constant: float) -> Sum:
+        """Return coef · design + constant."""
+        pairs = [
+            pair
+            for position, span in enumerate(self.recipe.spans)
+            for pair in self._weighted(position, coef[span])
+        ]
+        return _sum(constant, pairs)
+
+    def _weighted(self, position: int, coef: Array) -> Iterator[tuple[float, Node]]:
+        """Split a term by its numeric factors: each product of those has a table over levels."""
+        factors = self.recipe.terms[position].factors
+        levelled = [factor for factor in factors if isinstance(factor, Indicators)]
+        columns = tuple(self.recipe.column(factor.column) for factor in levelled)
+        tables = coef.reshape([self._width(factor) for factor in factors], order="F")
+        axes = [axis for axis, factor in enumerate(factors) if isinstance(factor, Indicators)]
+        tables = np.moveaxis(tables, axes, range(len(axes)))
+        for axis, (factor, column) in enumerate(zip(levelled, columns, strict=True)):
+            tables = self._with_every_level(tables, axis, factor.first, column.shares)
+        tables = tables.reshape(*tables.shape[: len(axes)], -1)
+        for place, number in enumerate(self.numbers(position)):
+            table = tables[..., place]
+            if table.any():
+                levels = [Lookup(columns, table)] if columns else []
+                yield 1.0 if columns else float(table), _product([*levels, *number])
+
+    def _with_every_level(self, tables: Array, axis: int, first: int, shares: Array) -> Array:
+        """Add the reference level, which has no effect, and an entry for unknown levels."""
+        tables = np.insert(tables, [0] * first, 0.0, axis=axis)
+        unknown = np.tensordot(shares * (self.recipe.missing != "keep"), tables, (0, axis))
+        return np.concatenate([tables, np.expand_dims(unknown, axis)], axis=axis)
+
+    def _width(self, factor: Factor) -> int:
+        if isinstance(factor, Values | Indicators | IsMissing):
+            return len(factor.names)
+        return len(self.recipe.column(factor.column).fill)
+
+    def _numbers(self, position: int) -> list[tuple[Node, ...]]:
+        """Each product of a term's numeric factors: none, or one node."""
+        factors = [f for f in self.recipe.terms[position].factors if not isinstance(f, Indicators)]
+        products = product(*map(self._factor, factors))
+        return [(_product(parts),) if parts else () for parts in products]
+
+    def _factor(self, factor: Factor) -> list[Node]:
+        if isinstance(factor, Values):
+            return [self.computed(_above_underflow(each)) for each in factor.expressions]
+        indices = range(np.size(self.recipe.column(factor.column).fill))
+        if isinstance(factor, IsMissing):
+            gaps = [(1.0, IfMissing(self.cell(factor.column, i), 1.0, 0.0)) for i in indices]
+            return [gaps[0][1] if len(gaps) == 1 else apply("min", _sum(0.0, gaps), 1.0)]
+        return [self.filled(factor.column, index) for index in indices]
+
+    def _filled(self, name: str, index: int) -> Node:
+        cell = self.cell(name, index)
+        if self.recipe.missing == "keep":
+            return cell
+        return IfMissing(cell, float(np.atleast_1d(cell.column.fill)[index]), cell)
+
+    def _computed(self, expression: Expression) -> Node:
+        if isinstance(expression, str):
+            return self.filled(expression, 0)
+        if not isinstance(expression, Call):
+            return float(expression)
+        x, *others = map(self.computed, expression.arguments)
+        if expression.function in ("log2", "log10"):
+            return apply("/", apply("log", x), math.log(int(expression.function[3:])))
+        if expression.function == "log1p":  # takes back what rounding did to 1 + x
+            rounded = apply("+", x, 1.0)
+            error = apply("-", apply("-", rounded, 1.0), x)
+            return apply("-", apply("log", rounded), apply("/", error, rounded))
+        return apply(expression.function, x, *others)
+
+    def unless_missing(self, column: int) -> tuple[Node, Sequence[Cell]]:
+        """Return a numeric design column, and the cells without which it has no value."""
+        position = next(i for i, span in enumerate(self.recipe.spans) if column < span.stop)
+        term = self.recipe.terms[position]
+        place = column - self.recipe.spans[position].start
+        cells = [self.cell(name, 0 if term.whole is None else place) for name in term.variables]
+        return self.numbers(position)[place][0], cells
+
+
+def _scores(features: _Features, rule: Rule) -> list[Node]:
+    if isinstance(rule, QuadraticRule):
+        return _quadratic(features, rule)
+    if isinstance(rule, NaiveBayesRule):
+        return _naive_bayes(features, rule)
+    assert isinstance(rule, LinearRule)
+    sharpness, offset = getattr(rule, "sharpness", 1.0), features.recipe.offset
+    scores = map(features.linear, sharpness * rule.coef, sharpness * rule.intercept)
+    return [s if offset is None else apply("+", s, features.computed(offset)) for s in scores]
+
+
+def _quadratic(features: _Features, rule: QuadraticRule) -> list[Node]:
+    if rule.precision is not None or sum(f.size for f in rule.factors) > _MOST_QUADRATIC_WEIGHTS:
+        raise InputError(
+            "SQL and ONNX cannot express QDA with this many features for its rows and classes. "
+            "Export the model as JSON, or fit model='lda'."
+        )
+    return [
+        _sum(constant, [(-0.5, _square(features.linear(axis, -mean @ axis))) for axis in factor.T])
+        for mean, factor, constant in zip(rule.mean, rule.factors, rule.constant, strict=True)
+    ]
+
+
+def _naive_bayes(features: _Features, rule: NaiveBayesRule) -> list[Node]:
+    numbers = [features.unless_missing(column) for column in rule.numeric]
+    linear = _scores(features, rule.linear)
+    scores: list[Node] = []
+    for k, score in enumerate([0.0, *linear] if len(linear) == 1 else linear):
+        pairs = [(1.0, score)]
+        for (x, cells), mean, variance in zip(numbers, rule.mean[k], rule.variance[k], strict=True):
+            if variance > 0:
+                distance = [(1 / variance, _square(apply("-", x, mean)))]
+                term: Node = _sum(math.log(2 * math.pi * variance), distance)
+                for cell in cells:
+                    term = IfMissing(cell, 0.0, term)
+                pairs.append((-0.5, term))
+        scores.append(_sum(0.0, pairs))
+    return scores
+
+
+def _above_underflow(expression: Expression) -> Expression:
+    if isinstance(expression, Call) and expression.function == "exp":
+        return Call("exp", (Call("max", (*expression.arguments, _LEAST_EXPONENT)),))
+    return expression
+
+
+def _sum(constant: float, pairs: Sequence[tuple[float, Any]]) -> Sum:
+    return Sum(float(constant), tuple(w for w, _ in pairs), tuple(part for _, part in pairs))
+
+
+def _product(parts: Sequence[Node]) -> Node:
+    return reduce(lambda a, b: apply("*", a, b), parts)
+
+
+def _square(x: Node) -> Node:
+    return apply("^", x, 2.0)

@@ -1,0 +1,21 @@
+"""Pictures of classifiers.
+
+Each function takes an estimator or a `Model`, draws on `ax` (by default, a new figure's), and
+returns the axes.
+"""
+
+from linsep.plot.coefficient_plots import coefficients, convergence, path
+from linsep.plot.geometry import projection, regions
+from linsep.plot.performance import calibration, confusion, precision_recall, roc
+
+__all__ = [
+    "calibration",
+    "coefficients",
+    "confusion",
+    "convergence",
+    "path",
+    "precision_recall",
+    "projection",
+    "regions",
+    "roc",
+]

@@ -1,0 +1,174 @@
+"""Coefficients: where they ended, how they depend on the penalty, and how a solver got there."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from linsep.base.errors import InputError
+from linsep.plot import style
+from linsep.plot.subjects import classes_of, feature_names, is_model
+
+_NAMED_PATHS = 8
+_MOST_PATHS = 200
+_MOST_ROWS = 5000
+
+
+def coefficients(
+    subject: Any,
+    data: Any = None,
+    *,
+    top: int = 20,
+    names: Sequence[str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the `top` largest coefficients, with their intervals where the fit has them.
+
+    `subject` is a model, a linear estimator (whose features may be given `names`), or a table
+    from `coefficients()`. With a model and `data`, a numeric term is drawn per standard
+    deviation in that data, which makes terms in different units comparable.
+    """
+    table = _table(subject, names).filter(pl.col("term") != "(Intercept)")
+    for end in {"ci_low", "ci_high"} - set(table.columns):
+        table = table.with_columns(pl.lit(None, pl.Float64).alias(end))
+    unit = ""
+    if data is not None:
+        if not is_model(subject):
+            raise InputError("`data` rescales a model's terms; leave it out for an estimator.")
+        if spreads := _spreads(subject, data):
+            spread = pl.col("term").replace_strict(spreads, default=1.0)
+            table = table.with_columns(pl.col("estimate", "ci_low", "ci_high") * spread)
+            unit = "\n(numeric terms: per standard deviation)"
+    table = table.filter(pl.col("estimate").is_finite())
+    sizes = table.group_by("term", maintain_order=True).agg(
+        size=pl.col("estimate").abs().max(), mean=pl.col("estimate").mean()
+    )
+    largest = sizes.sort("size", descending=True, maintain_order=True).head(top)
+    terms = largest.sort("mean", maintain_order=True)["term"].to_list()
+    places = {term: place for place, term in enumerate(terms)}
+    groups = table.filter(pl.col("term").is_in(terms)).partition_by("class")
+
+    ax = style.axes(ax)
+    ax.axvline(0, color=style.GREY, linewidth=0.8)
+    handles = []
+    for k, group in enumerate(groups):
+        heights = np.array([places[term] for term in group["term"]])
+        heights = heights - 0.6 * (k - (len(groups) - 1) / 2) / len(groups)
+        estimate, low, high = group.select("estimate", "ci_low", "ci_high").to_numpy().T
+        ax.hlines(heights, low, high, color=style.colour(k), linewidth=1.3)
+        handles.append(ax.scatter(estimate, heights, s=22, zorder=3, **style.point(k)))
+    ax.set_yticks(range(len(terms)), map(style.label, terms), **style.literal())
+    ax.set_ylim(-0.6, len(terms) - 0.4)
+    ax.grid(axis="y", color="#EEEEEE")
+    ax.set_axisbelow(True)
+    classes = [style.label(group["class"][0]) for group in groups]
+    if len(classes) > 1:
+        style.legend(ax, handles, classes)
+    scope = f" for {classes[0]}" if len(classes) == 1 else ""
+    style.name_axes(ax, f"Coefficient{scope}{unit}", "")
+    return ax
+
+
+def _table(subject: Any, names: Sequence[str] | None) -> pl.DataFrame:
+    if isinstance(subject, pl.DataFrame):
+        return subject
+    if is_model(subject):
+        return subject.coefficients()
+    classes = classes_of(subject)
+    if not hasattr(subject, "coef_"):
+        raise InputError(f"{type(subject).__name__} is not linear, so it has no coefficients.")
+    coef = np.atleast_2d(subject.coef_)
+    terms = _names(feature_names(subject) if names is None else names, coef.shape[1])
+    return pl.concat(
+        pl.DataFrame({"class": str(cls), "term": terms, "estimate": row})
+        for cls, row in zip(classes[-len(coef) :], coef, strict=True)
+    )
+
+
+def _names(names: Sequence[str], n_columns: int) -> list[str]:
+    if len(names) != n_columns:
+        raise InputError(f"There are {n_columns:,} features, but {len(names):,} names.")
+    return [str(name) for name in names]
+
+
+def _spreads(model: Any, data: Any) -> dict[str, float]:
+    """The standard deviation of each design column that has units and varies."""
+    recipe = model.recipe
+    columns = np.flatnonzero(recipe.standardised)
+    if not columns.size:
+        return {}
+    frame = model.frame(data)
+    frame = frame.gather_every(frame.height // _MOST_ROWS + 1)
+    values = recipe.design(frame).take_columns(columns).to_dense()
+    spreads = values.std(axis=0)
+    return {recipe.names[j]: s for j, s in zip(columns, spreads.tolist(), strict=True) if s > 0}
+
+
+def path(subject: Any, *, names: Sequence[str] | None = None, ax: Axes | None = None) -> Axes:
+    """Draw coefficients against C, for a `logistic_path` or a `LogisticRegressionCV`.
+
+    The latter is drawn as the mean over folds, with its chosen C marked. The eight largest
+    coefficients are named, and at most 200 are drawn.
+    """
+    if hasattr(subject, "coefs_paths_"):
+        ratio = np.abs(np.asarray(subject.l1_ratios_) - subject.l1_ratio_).argmin()
+        Cs, coefs = subject.Cs_, subject.coefs_paths_[:, ratio].mean(axis=0)
+        coefs, classes = coefs[..., : subject.n_features_in_], subject.classes_
+        names = feature_names(subject) if names is None else names
+    elif hasattr(subject, "coefs"):
+        Cs, coefs, classes = subject.Cs, subject.coefs, subject.classes
+    else:
+        raise InputError("`path` draws the result of logistic_path, or a LogisticRegressionCV.")
+    n_scores, n_columns = coefs.shape[1:]
+    names = _names([f"x{j}" for j in range(n_columns)] if names is None else names, n_columns)
+    order = np.argsort(Cs)
+    Cs, curves = Cs[order], coefs[order].reshape(len(Cs), -1)
+    sizes = np.nanmax(np.abs(curves), axis=0)
+    largest = np.argsort(-sizes, kind="stable")[: min(_MOST_PATHS, np.count_nonzero(sizes))]
+
+    ax = style.axes(ax)
+    ax.axhline(0, color=style.GREY, linewidth=0.8)
+    if len(largest) > _NAMED_PATHS:
+        ax.plot(Cs, curves[:, largest[_NAMED_PATHS:]], color="#CCCCCC", linewidth=0.7)
+    lines, labels = [], []
+    for k, curve in enumerate(largest[:_NAMED_PATHS]):
+        score, j = divmod(curve, n_columns)
+        lines += ax.plot(Cs, curves[:, curve], **style.line(k))
+        labels.append(style.label(names[j] + (f" ({classes[score]})" if n_scores > 1 else "")))
+    if hasattr(subject, "C_"):
+        lines.append(ax.axvline(subject.C_, color=style.GREY, linestyle=":"))
+        labels.append("chosen C")
+    ax.set_xscale("log")
+    style.legend(ax, lines, labels)
+    style.name_axes(ax, "C (the penalty weakens to the right)", "Coefficient")
+    return ax
+
+
+def convergence(subject: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the relative distance from the minimum at each iteration, as the solver estimated it.
+
+    `subject` is a fitted `LogisticRegression`, or a dict of them by name. An estimator that has
+    only a `loss_curve_` is drawn by its loss.
+    """
+    fits = subject if isinstance(subject, Mapping) else {None: subject}
+    ax = style.axes(ax)
+    has_gaps = all(getattr(fit, "history_", None) for fit in fits.values())
+    if not has_gaps and not all(hasattr(fit, "loss_curve_") for fit in fits.values()):
+        raise InputError(
+            "`convergence` draws estimators that all have a `history_`, or all a `loss_curve_`."
+        )
+    lines = []
+    for k, fit in enumerate(fits.values()):
+        values = np.array([step.gap for step in fit.history_] if has_gaps else fit.loss_curve_)
+        dots = style.point(k) if len(values) <= 30 else {}
+        values = np.maximum(values, np.finfo(float).eps)
+        lines += ax.plot(np.arange(len(values)) + 1, values, markersize=4, **style.line(k) | dots)
+    ax.set_yscale("log" if has_gaps else "linear")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if isinstance(subject, Mapping):
+        style.legend(ax, lines, map(style.label, fits))
+    style.name_axes(ax, "Iteration", "Relative distance from the minimum" if has_gaps else "Loss")
+    return ax

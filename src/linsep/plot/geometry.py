@@ -1,0 +1,216 @@
+"""Where a classifier puts its boundaries."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from linsep.base.errors import InputError
+from linsep.base.notices import listed
+from linsep.data.designs import Array
+from linsep.plot import style
+from linsep.plot.subjects import class_codes, classes_of, feature_names, is_model
+
+AMBIGUOUS = -1
+_MOST_POINTS = 2000
+_GRID_VALUES = 2**22
+
+
+class _Plane(NamedTuple):
+    """Rows seen in two features, and the class code at any points of that plane."""
+
+    names: Sequence[str]
+    points: Array
+    label: Array | None
+    decide: Callable[[Array], Array]
+    n_columns: int
+
+
+def regions(
+    classifier: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    features: Sequence[str | int] | None = None,
+    resolution: int = 400,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each class's region over two numeric `features` (by default, the first two).
+
+    Other features are held at their medians or commonest levels. Where the classifier has an
+    `ambiguous` method, the areas that no class or several classes claim are hatched. At most
+    2,000 of the rows are drawn.
+    """
+    classes = classes_of(classifier)
+    if is_model(classifier):
+        plane = _model_plane(classifier, X, features)
+    else:
+        plane = _estimator_plane(classifier, X, y, features)
+    low, high = np.nanmin(plane.points, axis=0), np.nanmax(plane.points, axis=0)
+    margin = np.where(high > low, 0.1 * (high - low), 1.0)
+    xs, ys = np.linspace(low - margin, high + margin, resolution).T
+    grid = np.dstack(np.meshgrid(xs, ys)).reshape(-1, 2)
+    parts = np.array_split(grid, len(grid) * plane.n_columns // _GRID_VALUES + 1)
+    codes = np.concatenate([plane.decide(part) for part in parts]).reshape(resolution, -1)
+
+    ax = style.axes(ax)
+    for code in np.unique(codes):
+        inside = (codes == code).astype(float)
+        fill = {"colors": [style.colour(code)], "alpha": 0.16}
+        if code == AMBIGUOUS:
+            fill = {"colors": ["#DDDDDD"], "hatches": ["///"], "alpha": 0.5}
+        ax.contourf(xs, ys, inside, [0.5, 1.5], **fill)
+        if not inside.all():
+            ax.contour(xs, ys, inside, [0.5], colors=["#444444"], linewidths=0.7)
+
+    handles: list[Any] = [
+        Patch(color=style.colour(code), alpha=0.3) for code in range(len(classes))
+    ]
+    if plane.label is not None:
+        shown = np.random.default_rng(0).permutation(len(plane.points))[:_MOST_POINTS]
+        points, label = plane.points[shown], plane.label[shown]
+        dots = {"s": 30 if len(shown) < 300 else 12, "edgecolors": "white", "linewidths": 0.4}
+        handles = [
+            ax.scatter(*points[label == code].T, **style.point(code), **dots)
+            for code in range(len(classes))
+        ]
+    labels = [style.label(cls) for cls in classes]
+    if (codes == AMBIGUOUS).any():
+        handles.append(Patch(facecolor="#EEEEEE", edgecolor=style.GREY, hatch="///"))
+        labels.append("ambiguous")
+    style.legend(ax, handles, labels)
+    style.name_axes(ax, *map(style.label, plane.names))
+    return ax
+
+
+def _pair(features: Sequence[str | int] | None, names: Sequence[str]) -> list[int]:
+    wanted = [0, 1] if features is None else list(features)
+    places = [names.index(f) if isinstance(f, str) and f in names else f for f in wanted]
+    if len(set(places)) != 2 or len(places) != 2 or any(p not in range(len(names)) for p in places):
+        raise InputError(
+            f"Regions are drawn over two numeric features; this classifier has {listed(names)}."
+        )
+    return [int(place) for place in places]
+
+
+def _estimator_plane(estimator: Any, X: Any, y: Any, features: Any) -> _Plane:
+    names, classes = feature_names(estimator), classes_of(estimator)
+    pair = _pair(features, names)
+    if hasattr(X, "toarray"):
+        raise InputError("Regions are drawn for dense X. For sparse X, try `projection`.")
+    estimator.predict(X[:1])  # refuses other columns than it was fitted to
+    rows = np.asarray(X, float)
+    typical = np.median(rows, axis=0)
+
+    def decide(points: Array) -> Array:
+        grid: Any = np.tile(typical, (len(points), 1))
+        grid[:, pair] = points
+        if hasattr(estimator, "feature_names_in_"):
+            grid = pl.DataFrame(grid, schema=names, orient="row")
+        codes = class_codes(classes, estimator.predict(grid), len(points))
+        if hasattr(estimator, "ambiguous"):
+            codes[estimator.ambiguous(grid)] = AMBIGUOUS
+        return codes
+
+    label = None if y is None else class_codes(classes, y, len(rows))
+    return _Plane([names[j] for j in pair], rows[:, pair], label, decide, len(names))
+
+
+def _model_plane(model: Any, data: Any, features: Any) -> _Plane:
+    recipe, table = model.recipe, model.table(data)
+    labelled = recipe.target.name in table.columns and recipe.target.counts is None
+    frame = table.frame(recipe.inputs + [recipe.target.name] * labelled)
+    numeric = [column.name for column in recipe.columns if column.kind == "numeric"]
+    names = [numeric[j] for j in _pair(features, numeric)]
+    # An empty text or an absent vector is filled in as in any prediction.
+    typical = frame.select(
+        pl.lit(np.nanmedian(column.read(frame[column.name]))).alias(column.name)
+        if column.kind == "numeric"
+        else _typical(pl.col(column.name), column.kind)
+        for column in recipe.columns
+    )
+
+    def decide(points: Array) -> Array:
+        grid = pl.DataFrame(points, schema=names, orient="row")
+        if typical.width > 2:
+            grid = grid.join(typical.drop(names), how="cross")
+        return class_codes(model.classes, model.predict(grid), len(points))
+
+    points = np.column_stack([recipe.column(name).read(frame[name]) for name in names])
+    label = recipe.target.codes(frame) if labelled else None
+    return _Plane(names, points, label, decide, len(recipe.columns))
+
+
+def _typical(cells: pl.Expr, kind: str) -> pl.Expr:
+    if kind in ("categorical", "boolean"):
+        return cells.drop_nulls().mode().sort().first()
+    if kind == "date":
+        return cells.drop_nulls().sort().get(cells.count() // 2)
+    return cells.head(0).first()
+
+
+def projection(
+    classifier: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    direction: Any = None,
+    bins: int = 30,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each class's histogram along one axis.
+
+    The axis is `direction` if given. Otherwise it is the score of two classes, with its zero
+    marked; for more classes, the axis along which the classes' mean scores differ most.
+    """
+    classes, weight = classes_of(classifier), None
+    if is_model(classifier):
+        recipe, table = classifier.recipe, classifier.table(X)
+        if recipe.weights not in table.columns:
+            recipe = replace(recipe, weights=None)
+        block = recipe.labelled_block(table.frame(recipe.training_inputs))
+        label, weight = block.label, block.weight
+        if direction is None:
+            values = classifier.rule.scores(block.design, block.offset)
+        else:
+            values = block.design.matvec(np.asarray(direction, float))
+    else:
+        if direction is not None:
+            values = (X if hasattr(X, "toarray") else np.asarray(X)) @ np.asarray(direction, float)
+        elif hasattr(classifier, "decision_function"):
+            values = classifier.decision_function(X)
+        else:
+            values = classifier.predict_log_proba(X)
+            values = np.diff(values) if len(classes) == 2 else values
+        label = class_codes(classes, y, len(values))
+    values = values.reshape(len(label), -1)
+
+    ax = style.axes(ax)
+    name = "Projection"
+    if values.shape[1] > 1:
+        values, name = values @ _widest_axis(values, label), "Leading axis of the scores"
+    elif direction is None:
+        name = f"Score for {style.label(classes[1])}"
+        ax.axvline(0, color=style.GREY, linewidth=0.8, linestyle=":")
+    edges = np.histogram_bin_edges(values, bins)
+    handles = []
+    for code in range(len(classes)):
+        rows = label == code
+        weights = None if weight is None else weight[rows]
+        heights = np.histogram(values.ravel()[rows], edges, weights=weights)[0]
+        ax.stairs(heights, edges, fill=True, color=style.colour(code), alpha=0.25)
+        handles.append(ax.stairs(heights, edges, linewidth=1.2, **style.line(code)))
+    style.legend(ax, handles, map(style.label, classes))
+    style.name_axes(ax, name, "Rows")
+    return ax
+
+
+def _widest_axis(scores: Array, label: Array) -> Array:
+    """Adding a number to all of a row's scores changes nothing, so that direction is left out."""
+    means = np.array([scores[label == code].mean(axis=0) for code in np.unique(label)])
+    means -= means.mean(axis=1, keepdims=True)
+    return np.linalg.svd(means - means.mean(axis=0))[2][0]

@@ -1,0 +1,116 @@
+"""How well a classifier does. Each plot takes `(estimator, X, y)`, `(model, data)` or an
+`Evaluation`. With more than two classes, each class is drawn against the rest."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from linsep.data.designs import Array
+from linsep.plot import style
+from linsep.plot.subjects import evaluation_of
+from linsep.selection.evaluation import Evaluation
+
+_MOST_POINTS = 1000
+_MOST_NAMED_CLASSES = 30
+_MOST_COUNTED_CLASSES = 12
+
+
+def roc(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw the share of a class that is found against the share of false alarms."""
+    evaluation = evaluation_of(subject, X, y)
+    ax = _unit_square(ax, "False positive rate", "True positive rate", diagonal=True)
+    lines, labels = [], []
+    for k, (code, cls) in enumerate(_drawn_classes(evaluation)):
+        curve = evaluation.roc(cls)
+        points = _thinned(curve.select("false_positive_rate", "true_positive_rate").to_numpy())
+        lines += ax.plot(*points.T, **style.line(k))
+        labels.append(f"{style.label(cls)} (AUC {evaluation.rankings[code].auc():.3f})")
+    style.legend(ax, lines, labels, loc="lower right")
+    return ax
+
+
+def precision_recall(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw precision against recall. The legend gives the average precision."""
+    evaluation = evaluation_of(subject, X, y)
+    ax = _unit_square(ax, "Recall", "Precision", diagonal=False)
+    lines, labels = [], []
+    for k, (code, cls) in enumerate(_drawn_classes(evaluation)):
+        points = evaluation.precision_recall(cls).select("recall", "precision").to_numpy()
+        points = _thinned(np.vstack([[0, points[0, 1]], points]))
+        lines += ax.plot(*points.T, drawstyle="steps-pre", **style.line(k))
+        average = evaluation.rankings[code].average_precision()
+        labels.append(f"{style.label(cls)} (average {average:.3f})")
+    style.legend(ax, lines, labels, loc="lower left")
+    return ax
+
+
+def calibration(
+    subject: Any, X: Any = None, y: Any = None, *, bins: int = 10, ax: Axes | None = None
+) -> Axes:
+    """Draw observed against predicted rates, in `bins` groups of about equal size."""
+    evaluation = evaluation_of(subject, X, y)
+    ax = _unit_square(ax, "Predicted probability", "Observed rate", diagonal=True)
+    lines, labels = [], []
+    for k, (_, cls) in enumerate(_drawn_classes(evaluation)):
+        points = evaluation.calibration(cls, bins).select("predicted", "observed").to_numpy()
+        lines += ax.plot(*points.T, markersize=5, linewidth=1, **style.point(k))
+        labels.append(style.label(cls))
+    style.legend(ax, lines, labels, loc="upper left")
+    return ax
+
+
+def confusion(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Draw the confusion matrix, each cell shaded by its share of the actual class."""
+    evaluation = evaluation_of(subject, X, y)
+    counts, ax = evaluation.confusion, style.axes(ax)
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = counts / np.where(totals > 0, totals, 1)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+    style.name_axes(ax, "Predicted", "Actual")
+    names = [style.label(cls) for cls in evaluation.classes]
+    if len(names) <= _MOST_NAMED_CLASSES:
+        text = style.literal() | {"fontsize": "medium" if len(names) < 7 else "x-small"}
+        slanted = {"rotation": 45, "ha": "right"} if len("".join(names)) > 24 else {}
+        ax.set_xticks(range(len(names)), names, **text, **slanted)
+        ax.set_yticks(range(len(names)), names, **text)
+    if len(names) <= _MOST_COUNTED_CLASSES:
+        for (row, column), count in np.ndenumerate(counts):
+            ax.text(
+                column,
+                row,
+                f"{count:,.0f}" if count.is_integer() or count > 100 else f"{count:.3g}",
+                color="white" if shares[row, column] > 0.6 else "black",
+                fontsize="medium" if len(names) < 7 else "xx-small",
+                ha="center",
+                va="center",
+            )
+    return ax
+
+
+def _drawn_classes(evaluation: Evaluation) -> Iterator[tuple[int, Any]]:
+    for code, cls in enumerate(evaluation.classes):
+        if evaluation.positive is None:
+            if evaluation.confusion[code].any():
+                yield code, cls
+        elif cls == evaluation.positive:
+            yield code, cls
+
+
+def _unit_square(ax: Axes | None, x: str, y: str, *, diagonal: bool) -> Axes:
+    ax = style.axes(ax)
+    if diagonal:
+        ax.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.8, linestyle=":")
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    style.name_axes(ax, x, y)
+    return ax
+
+
+def _thinned(points: Array) -> Array:
+    """Keep points at even steps along a long curve, so that steep parts keep their shape."""
+    if len(points) <= _MOST_POINTS:
+        return points
+    travelled = np.append(0, np.abs(np.diff(points, axis=0)).sum(axis=1).cumsum())
+    after = np.searchsorted(travelled, np.linspace(0, travelled[-1], _MOST_POINTS // 2))
+    return points[np.union1d(after, np.maximum(after - 1, 0))]

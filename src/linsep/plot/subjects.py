@@ -1,0 +1,58 @@
+"""One view of what can be plotted: an estimator with arrays, or a model with a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.base.notices import listed
+from linsep.data.designs import Array
+from linsep.selection.evaluation import Evaluation
+from linsep.selection.metrics import Tally
+
+
+def is_model(classifier: Any) -> bool:
+    return hasattr(classifier, "recipe")
+
+
+def classes_of(classifier: Any) -> list[Any]:
+    if is_model(classifier):
+        return list(classifier.classes)
+    if not hasattr(classifier, "classes_"):
+        raise InputError(f"Plots need a fitted classifier, not {type(classifier).__name__}.")
+    return classifier.classes_.tolist()
+
+
+def feature_names(estimator: Any) -> list[str]:
+    names = getattr(estimator, "feature_names_in_", None)
+    return [f"x{j}" for j in range(estimator.n_features_in_)] if names is None else list(names)
+
+
+def class_codes(classes: Sequence[Any], y: Any, n_rows: int) -> Array:
+    if y is None:
+        raise InputError("With an estimator, this plot needs the labels y as well as X.")
+    found, places = np.unique(np.asarray(y).ravel(), return_inverse=True)
+    if len(places) != n_rows:
+        raise InputError(f"X has {n_rows:,} rows, but y has {len(places):,}.")
+    if strangers := [label for label in found.tolist() if label not in classes]:
+        raise InputError(f"y holds {listed(strangers)}, but the classes are {listed(classes)}.")
+    return np.array([classes.index(label) for label in found.tolist()])[places]
+
+
+def evaluation_of(subject: Any, X: Any, y: Any) -> Evaluation:
+    if isinstance(subject, Evaluation):
+        return subject
+    classes = classes_of(subject)
+    if X is None:
+        raise InputError("This plot needs labelled rows to score, or the result of `evaluate`.")
+    if is_model(subject):
+        return subject.evaluate(X)
+    predicted = subject.predict(X)
+    outputs = {}
+    if hasattr(subject, "predict_log_proba"):
+        outputs["log_proba"] = subject.predict_log_proba(X)
+    elif hasattr(subject, "decision_function"):
+        outputs["scores"] = subject.decision_function(X)
+    label, predicted = (class_codes(classes, each, len(predicted)) for each in (y, predicted))
+    return Tally.of(label, predicted, len(classes), **outputs).evaluation(classes)
