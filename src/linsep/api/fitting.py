@@ -183,7 +183,7 @@ def fit_rows(rows: Rows, roles: Roles, settings: Settings, origin: str = "the da
         result = _fit_effects(rows, draft, settings, route)
 
     prepared, rule, estimates = result.prepared, result.fit.rule, result.estimates
-    if estimates is not None and not draft.all.n_fractional_weights:
+    if estimates and len(prepared.source.classes) == 2 and not draft.all.n_fractional_weights:
         signature = estimates.statistics.log_lik_bernoulli  # which saves a pass
     else:
         signature = prepared.source.sum_over(log_likelihood, rule)
@@ -288,6 +288,8 @@ def _fit_other(rows: Rows, draft: Draft, settings: Settings) -> _Result:
     title = TITLES[settings.model]
     if not draft.formula.intercept or not draft.terms:
         raise InputError(f"{title} needs an intercept and a term; change the formula.")
+    if draft.formula.offset is not None or settings.l1_ratio is not None:
+        raise InputError(f"{title} takes no offset and no l1_ratio; use model='logistic'.")
     if settings.model == "naive-bayes" and any(len(term) > 1 for term in draft.terms):
         raise InputError(f"{title} takes each column alone, so its formula has no interaction.")
     prepared = Prepared(rows, draft, settings, missing_policy(settings, is_penalised=False), False)

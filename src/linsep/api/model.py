@@ -1,6 +1,5 @@
 """A fitted model: a recipe and a rule, with all that a user can ask of the two."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -166,7 +165,7 @@ class Model(InferenceMethods):
 
         settings, recipe = self.settings, self.recipe
         used = {*recipe.training_inputs, settings.groups}
-        frame = pl.DataFrame([column for column in frame if column.name in used])
+        frame = pl.DataFrame({column.name: column for column in frame if column.name in used})
         model = fit_frame(frame, settings.within(frame.columns))
         return replace(model, threshold=self.threshold, reading=self.reading)
 
@@ -200,14 +199,11 @@ class Model(InferenceMethods):
         with rows_of(table, self.recipe.training_inputs, self.settings) as rows:
             source = rows.source(self.recipe)
         n_rows = source.n_rows // (2 if self.recipe.target.counts else 1)
+        if self.training.matches(n_rows, source.sum_over(log_likelihood, self.rule)):
+            return source
+        difference = "other values than the fit had"
         if n_rows != self.training.n_rows:
             difference = f"{n_rows:,} usable rows, where the fit had {self.training.n_rows:,}"
-        elif not math.isclose(
-            source.sum_over(log_likelihood, self.rule), self.training.log_likelihood, rel_tol=1e-10
-        ):
-            difference = "other values than the fit had"
-        else:
-            return source
         raise InputError(
             f"This needs the training rows ({self.training.origin}), but {table.name} has "
             f"{difference}."

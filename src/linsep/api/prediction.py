@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from linsep.api.training import rows_phrase
 from linsep.base.errors import NotFiniteError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.rules import Rule
@@ -19,6 +18,7 @@ from linsep.features.columns import MISSING, UNSEEN, Categories, Numeric, Vector
 from linsep.features.errors import located
 from linsep.features.recipe import Recipe
 from linsep.features.text import TextColumn
+from linsep.present.text import counted
 
 _EXAMPLES = 5
 
@@ -71,7 +71,7 @@ class Gaps:
             outcome = "it was skipped" if skips else f"{filling} stands in"
             if isinstance(column, TextColumn):
                 outcome = "it counts as empty"
-            message = f"{name!r} has no value in {rows_phrase(count)}; there {outcome}."
+            message = f"{name!r} has no value in {counted(count, 'row')}; there {outcome}."
             notices.append(Notice("missing", (name,), message))
         for name, count in (+self.unseen).items():
             levels = list(self.examples[name])
@@ -79,7 +79,7 @@ class Gaps:
             outcome = "it was skipped" if skips else "the average effect of its levels stands in"
             message = (
                 f"{name!r} has a level that training did not see ({shown}) in "
-                f"{rows_phrase(count)}; there {outcome}."
+                f"{counted(count, 'row')}; there {outcome}."
             )
             notices.append(Notice("unseen-level", (name,), message))
         return notices

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from linsep.api.settings import Settings
 from linsep.features.draft import Draft, Missing
+from linsep.present.text import counted
 
 _LEAST_COMPLETE = 0.8
 _LEAST_ROWS_PER_COLUMN = 5
@@ -42,6 +43,8 @@ def choose_route(draft: Draft, settings: Settings) -> Route:
         return Route(settings.penalty, "you asked for it")
     if math.inf == C:
         return Route("none", "you asked for it")
+    if not draft.terms:
+        return Route("none", "there is only an intercept")
     if settings.penalty != "auto" or C is not None or settings.l1_ratio is not None:
         return Route({0: "l2", 1: "l1"}.get(mix, "elasticnet"), "you asked for it", C, mix)  # type: ignore[call-overload]
     if draft.text_columns:
@@ -64,9 +67,7 @@ def choose_route(draft: Draft, settings: Settings) -> Route:
     if not rarest:
         return Route("l2", "one class has no complete row")
     n_columns = draft.recipe(missing).n_columns
-    size = (
-        f"{rarest:,.0f} row{'s' * (rarest != 1)} for {n_columns:,} column{'s' * (n_columns != 1)}"
-    )
+    size = f"{counted(rarest, 'row')} for {counted(n_columns, 'column')}"
     if rarest < _LEAST_ROWS_PER_COLUMN * n_columns:
         return Route(
             "l2",

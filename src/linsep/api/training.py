@@ -1,5 +1,6 @@
 """From a surveyed table to the source of a fit, and what a model remembers of those rows."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -21,6 +22,7 @@ from linsep.features.recipe import Recipe
 from linsep.features.survey import Plan
 from linsep.features.target import kept_rows, only, read_weights
 from linsep.features.text import TextColumn, learn_text_column, learn_weighting, survey_text
+from linsep.present.text import counted
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,11 @@ class Training:
     left_out: tuple[LeftOut, ...]
     gaps: dict[str, int]
     log_likelihood: float
+
+    def matches(self, n_rows: int, log_likelihood: float) -> bool:
+        """Whether rows with these totals are the training rows, in any order."""
+        is_close = math.isclose(log_likelihood, self.log_likelihood, rel_tol=1e-8, abs_tol=1e-12)
+        return n_rows == self.n_rows and is_close
 
 
 def log_likelihood(block: Block, rule: Rule) -> float:
@@ -117,7 +124,7 @@ class Prepared:
     def _learn_text(self, name: str) -> TextColumn:
         settings, counts = self.settings, self.settings.model == "naive-bayes"
         if n_empty := self.draft.survey_for(self.missing).tallies[name].n_missing:
-            message = f"{name!r} has no text in {rows_phrase(n_empty)}, taken as empty."
+            message = f"{name!r} has no text in {counted(n_empty, 'row')}, taken as empty."
             self.notices.append(Notice("missing", (name,), message))
         if isinstance(self.rows, FrameRows):
             learn = partial(learn_text_column, n_jobs=settings.n_jobs, counts=counts)
@@ -143,17 +150,13 @@ def _of_text(frame: pl.DataFrame, function: Any, name: str, plan: Plan, options:
         return function(rows[name], options, weight)
 
 
-def rows_phrase(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
-
-
 def _row_notices(draft: Draft, missing: Missing) -> list[Notice]:
     rows, target, notices = draft.all, draft.plan.target, []
     if rows.n_unlabelled:
-        message = f"Left out {rows_phrase(rows.n_unlabelled)} with no value in {target.name!r}."
+        message = f"Left out {counted(rows.n_unlabelled, 'row')} with no value in {target.name!r}."
         notices.append(Notice("unlabelled", target.variables, message))
     if n_weightless := rows.n_read - rows.n_unlabelled - rows.n_rows:
-        message = f"Left out {rows_phrase(n_weightless)} with a weight or count of 0."
+        message = f"Left out {counted(n_weightless, 'row')} with a weight or count of 0."
         notices.append(Notice("weights", (), message))
     if not draft.gaps:
         return notices
@@ -165,7 +168,7 @@ def _row_notices(draft: Draft, missing: Missing) -> list[Notice]:
         }
         n_lost = rows.n_rows - draft.complete.n_rows
         message = (
-            f"Left out {rows_phrase(n_lost)} of {rows.n_rows:,} for missing values in {gaps}. "
+            f"Left out {counted(n_lost, 'row')} of {rows.n_rows:,} for missing values in {gaps}. "
             f"Their outcomes were {_counts(lost)}. To keep them, give missing='impute'."
         )
     elif missing == "impute":
@@ -191,4 +194,4 @@ class _Counted:
     count: float
 
     def __str__(self) -> str:
-        return f"{self.name!r} ({round(self.count, 6):,.10g})"
+        return f"{self.name!r} ({counted(round(self.count, 9))})"

@@ -1,5 +1,7 @@
 """What a cell means, whatever type its frame gave it: a number, a day or a level's name."""
 
+import math
+
 import numpy as np
 import polars as pl
 
@@ -19,8 +21,8 @@ def is_missing(series: pl.Series) -> np.ndarray | None:
         lists = series.cast(pl.List(pl.Float32))
         gaps = lists.list.eval(pl.element().is_nan().fill_null(True)).list.any().fill_null(True)
         return gaps.to_numpy()
-    if series.dtype.is_float():
-        series = series.fill_nan(None)
+    if series.dtype.is_float() and math.isnan(series.sum()):
+        return np.isnan(series.to_numpy())
     return series.is_null().to_numpy() if series.has_nulls() else None
 
 

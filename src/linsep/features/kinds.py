@@ -43,7 +43,7 @@ def sort_columns(survey: Survey, plan: Plan) -> tuple[dict[str, str], list[LeftO
         kind = kind_of(tally)
         if name in plan.infer and _is_constant(tally, kind):
             kind = "constant"
-        elif name in plan.infer and len(plan.columns) > 1 and _is_identifier(tally, kind, survey):
+        elif name in plan.infer and _is_identifier(tally, kind, survey):
             kind = "identifier"
         if kind not in _REASONS:
             kinds[name] = kind
@@ -92,7 +92,8 @@ def _is_constant(tally: Tally, kind: str) -> bool:
 def _is_identifier(tally: Tally, kind: str, survey: Survey) -> bool:
     if kind == "numeric":
         run = survey.runs[tally.name]
-        return run.counts_rows and run.n_rows >= 50 and tally.name.lower() not in _MEASURES
+        may_measure = tally.name.lower() in _MEASURES or len(survey.tallies) == 1
+        return run.counts_rows and run.n_rows >= 50 and not may_measure
     if kind != "categorical" or not isinstance(tally, Levels) or tally.weights is None:
         return False
     n_levels, n_rows = len(tally.weights), float(tally.n_rows - tally.n_missing)

@@ -7,7 +7,7 @@ from linsep.base.notices import listed
 from linsep.classifiers.catalogue import TITLES
 from linsep.features.columns import Categories
 from linsep.features.terms import Indicators
-from linsep.present.text import number
+from linsep.present.text import counted, number
 
 _PENALTIES = {"l2": "an L2 penalty", "l1": "an L1 penalty", "elasticnet": "an elastic net"}
 _MOST_NAMES = 20
@@ -54,7 +54,7 @@ def _route(model: Any) -> str:
 def _classes(model: Any) -> str:
     target, settings = model.recipe.target, model.settings
     pairs = zip(target.class_names, model.training.class_weights, strict=True)
-    sized = [f"{name!r} ({round(weight, 6):,.10g})" for name, weight in pairs]
+    sized = [f"{name!r} ({counted(weight)})" for name, weight in pairs]
     if len(sized) > 2:
         names = ", ".join(sized[:_MOST_NAMES]) + _more(len(sized))
         baseline = f" The baseline is {target.class_names[0]!r}." if model.estimates else ""
@@ -92,7 +92,7 @@ def column_kinds(model: Any) -> list[tuple[str, str]]:
 def _detail(column: Any, reference: str | None) -> str:
     if isinstance(column, Categories) and not column.boolean:
         against = "" if reference is None else f", against {listed([reference])}"
-        return f"{len(column.levels):,} level{'s' * (len(column.levels) > 1)}{against}"
+        return counted(len(column.levels), "level") + against
     if column.kind == "text":
         return column.describe()
     if column.kind == "date":
@@ -110,17 +110,17 @@ def fit_facts(model: Any) -> list[tuple[str, str]]:
         return []
     fit = model.estimates.statistics
     measures = {"log-likelihood": fit.log_lik, "AIC": fit.aic, "BIC": fit.bic}
-    shown = [f"{name} {value:,.2f}" for name, value in measures.items() if value is not None]
+    shown = [f"{name} {value:z,.2f}" for name, value in measures.items() if value is not None]
     pairs = [
         (
             "Deviance",
-            f"{fit.deviance:,.2f} on {fit.df_residual:,} degrees of freedom, "
+            f"{fit.deviance:,.2f} on {counted(fit.df_residual, 'degree')} of freedom, "
             f"from {fit.null_deviance:,.2f} with no terms",
         ),
-        ("Fit", f"{', '.join(shown)}, McFadden's R² {fit.pseudo_r2:.3f}"),
+        ("Fit", f"{', '.join(shown)}, McFadden's R² {fit.pseudo_r2:z.3f}"),
     ]
     if fit.lr_p_value is not None:
-        test = f"likelihood ratio {number(fit.lr_statistic)} on {fit.lr_df:,} degrees of freedom"
+        test = f"likelihood ratio {number(fit.lr_statistic)} on {counted(fit.lr_df, 'degree')} of freedom"
         p = p_value(fit.lr_p_value)
         pairs.append(("All terms", f"{test}, p {'< ' + p[1:] if p[0] == '<' else '= ' + p}"))
     return pairs

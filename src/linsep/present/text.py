@@ -73,6 +73,12 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
+def counted(count: float, noun: str = "") -> str:
+    """Spell an amount, which may be a sum of weights: "1 row", "1,200 rows", "0.5000 rows"."""
+    amount = number(count) if count % 1 and count < 1000 else f"{count:,.0f}"
+    return f"{amount} {noun}{'' if count == 1 else 's'}" if noun else amount
+
+
 def on_the_point(cells: Sequence[str]) -> list[str]:
     """Pad numbers on the right, so that in a table their decimal points line up."""
     tails = [len(cell) - cell.find(".") if "." in cell else 0 for cell in cells]
