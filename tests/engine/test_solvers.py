@@ -15,7 +15,7 @@ from linsep.data.sampling import sample_by_class
 from linsep.data.sources import Block
 from linsep.objective.fused import fused_derivatives
 from linsep.objective.logistic_terms import logistic_terms
-from linsep.solvers import costs
+from linsep.solvers import estimation
 from linsep.solvers.dual import dual_ascent
 from linsep.solvers.quasi_newton import quasi_newton
 from linsep.solvers.solution import Status
@@ -154,14 +154,18 @@ def test_tol_bounds_the_distance_from_the_minimum(shape, C, tol):
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
-def test_the_diagonal_alone_gets_there(monkeypatch, n_classes):
-    monkeypatch.setattr(costs, "MAX_HESSIAN_VALUES", 0)
-    X, y = random_problem(1, 300, 60, n_classes, density=0.2)
+@pytest.mark.parametrize("C", [10, np.inf])
+@pytest.mark.parametrize("kind", ["_diagonal", "_split", "_pooled", "_by_class", "_full"])
+def test_every_stand_in_for_the_hessian_gets_there(monkeypatch, n_classes, C, kind):
+    monkeypatch.setattr(estimation.CurvatureSupply, "offer", lambda s, _: (3, getattr(s, kind)))
+    monkeypatch.setattr(estimation, "COMMON_COLUMNS", 10)
+    X, y = random_problem(1, 1000, 40, n_classes, density=0.2)
     X[:, 0] = 50 * X[:, 0] + 200
-    objective = LogisticProblem(source_of(sparse.csr_array(X), y)).objective(C=10)
+    X[:, 1] += X[:, 0]
+    objective = LogisticProblem(source_of(sparse.csr_array(X), y)).objective(C)
     solution = quasi_newton(objective, objective.neutral(), tol=1e-9, max_iter=500, seed=0)
     assert solution.status is Status.CONVERGED
-    assert Definition(X, y, 0.1).excess(solution.parameters) <= 1e-9
+    assert Definition(X, y, 1 / C).excess(solution.parameters) <= 1e-9
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

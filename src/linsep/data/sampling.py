@@ -23,6 +23,8 @@ def sample_by_class(source: Source, totals: Array, n_rows: float, seed: int) -> 
     `totals` holds each class's summed weight. Heavier rows are likelier, and rows of no weight
     are never drawn.
     """
+    if source.sample is not None and source.sample.n_rows >= 0.9 * n_rows:
+        return source.sample
     rates = n_rows / len(totals) / np.maximum(totals, np.finfo(float).tiny ** 0.5)
     return sample_by_chance(source, seed, _chance_by_class, rates)
 

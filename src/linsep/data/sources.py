@@ -127,12 +127,14 @@ class Census:
     totals: Array  # each class's summed weight
     n_values: int
     lightest: float  # the least weight above 0
+    is_plain: bool = False  # no weights and no offsets
 
     def __add__(self, other: "Census") -> "Census":
         return Census(
             self.totals + other.totals,
             self.n_values + other.n_values,
             min(self.lightest, other.lightest),
+            self.is_plain and other.is_plain,
         )
 
 
@@ -143,6 +145,7 @@ class Source(ABC):
     n_columns: int
     classes: Sequence[Any]
     names: Sequence[Column]
+    sample: "Source | None" = None  # by class, if one was drawn in passing
 
     @property
     def n_classes(self) -> int:
@@ -254,4 +257,5 @@ def class_totals(block: Block, n_classes: int) -> Array:
 def block_census(block: Block, n_classes: int) -> Census:
     weight = block.weight
     lightest = 1.0 if weight is None else float(weight.min(where=weight > 0, initial=np.inf))
-    return Census(class_totals(block, n_classes), block.design.n_values, lightest)
+    is_plain = weight is None and block.offset is None
+    return Census(class_totals(block, n_classes), block.design.n_values, lightest, is_plain)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.data.designs import Array, Sparse
 from linsep.data.sampling import sample_by_class
 from linsep.data.sources import MemorySource, Source
 from linsep.objective.objective import Objective
@@ -67,7 +67,7 @@ def minimise(
         history = solution.history
         if history[-1].gap <= tol or len(history) == max_iter:
             return solution
-        if history[-1].gap < 1:
+        if history[-1].gap < 0.01:
             start = centre_over_classes(solution.parameters)
     solution = quasi_newton(
         objective, start, tol=goal, max_iter=max_iter - len(history), seed=seed, curvature=curvature
@@ -107,6 +107,13 @@ def _judged(solution: Solution, tol: float) -> Solution:
 
 def _suits_dual(objective: Objective, costs: Costs) -> bool:
     source = objective.source
-    is_wide = source.n_columns > (source.n_rows if costs.is_dense else 2000)
+    is_wide = source.n_columns > (source.n_rows if costs.is_dense else 2000) and costs.width > 8
     is_large = source.census.n_values * costs.n_scores >= _WORTH_COMPILING
-    return is_wide and is_large and isinstance(source, MemorySource) and objective.penalty.l2.all()
+    if not (
+        is_wide and is_large and isinstance(source, MemorySource) and objective.penalty.l2.all()
+    ):
+        return False
+    # Columns that every row shares, beside text, make rows alike: visiting one undoes another.
+    design = next(source.blocks()).design
+    shared = [part for part in getattr(design, "parts", []) if not isinstance(part, Sparse)]
+    return costs.is_dense or sum(part.n_values for part in shared) <= 4 * design.shape[0]

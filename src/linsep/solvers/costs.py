@@ -9,6 +9,9 @@ from linsep.objective.objective import Objective
 # No stand-in for the Hessian holds more numbers than this (512 MB).
 MAX_HESSIAN_VALUES = 2**26
 
+# A split stand-in treats so many columns exactly, from a sample of so many rows.
+COMMON_COLUMNS, COMMON_ROWS = 255, 4000
+
 
 @dataclass(frozen=True)
 class Costs:
@@ -58,6 +61,11 @@ class Costs:
         if self.n_scores * self.size**2 > MAX_HESSIAN_VALUES:
             return np.inf
         return self.n_scores * (self.gram(n_rows) + _factorisation(self.size))
+
+    @property
+    def split(self) -> float:
+        common = Costs(self.n_rows, COMMON_COLUMNS + 1, self.n_scores, COMMON_COLUMNS)
+        return 2 * self.iteration + common.by_class(COMMON_ROWS)
 
     def pooled(self, n_rows: float) -> float:
         if self.size**2 > MAX_HESSIAN_VALUES / 4:

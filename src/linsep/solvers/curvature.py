@@ -75,6 +75,20 @@ class DiagonalCurvature(Curvature):
         return centre_over_classes(step)
 
 
+class SplitCurvature(Curvature):
+    """Exact among the few columns that most rows share, and diagonal for all the others."""
+
+    doubt = 300.0
+
+    def __init__(self, rows: Array, common: ClassCurvature, rare: DiagonalCurvature) -> None:
+        self._rows, self._common, self._rare = rows, common, rare
+
+    def solve(self, gradient: Array) -> Array:
+        step = self._rare.solve(gradient)
+        step[self._rows] += self._common.solve(gradient[self._rows])
+        return step
+
+
 def centre_over_classes(parameters: Array) -> Array:
     """Make each row sum to zero. A softmax is unchanged, and an L2 penalty can only fall."""
     n_scores = parameters.shape[1]

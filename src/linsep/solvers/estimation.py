@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 
 from linsep.base.errors import NotFiniteError
-from linsep.data.designs import Array
+from linsep.data.designs import Array, Dense
 from linsep.data.sources import Block
 from linsep.objective.hessian import block_hessian, block_scores, bordered_gram, sum_over_columns
 from linsep.objective.losses import Loss
 from linsep.objective.objective import Local, Objective
-from linsep.solvers.costs import Costs
-from linsep.solvers.curvature import ClassCurvature, Curvature, DiagonalCurvature, FullCurvature
+from linsep.solvers.costs import COMMON_COLUMNS, COMMON_ROWS, Costs
+from linsep.solvers.curvature import (
+    ClassCurvature,
+    Curvature,
+    DiagonalCurvature,
+    FullCurvature,
+    SplitCurvature,
+)
 
 # So many iterations' time may go into an estimate before any iteration has shown the need.
 _ADVANCE = 6.0
@@ -42,6 +48,8 @@ class CurvatureSupply:
                 (costs.by_class(n_rows), self._by_class),
                 (costs.pooled(n_rows), self._pooled),
             ]
+        if not costs.is_dense:
+            choices += [(costs.split, self._split)]
         for cost, make in choices:
             if cost <= (_ADVANCE + n_iterations) * costs.iteration:
                 return 0.5 + cost / costs.iteration, make
@@ -77,13 +85,35 @@ class CurvatureSupply:
         return DiagonalCurvature(here.curvature, means, diagonal, axes * scale[:, np.newaxis])
 
     def _diagonal(self, here: Local) -> Curvature:
+        return DiagonalCurvature(here.curvature, *self._means_and_diagonal(here))
+
+    def _split(self, here: Local) -> Curvature:
+        objective, l2 = self._objective, self._objective.penalty.l2
+        means, diagonal = self._means_and_diagonal(here)
+        # The common columns are those whose curvature most outweighs their penalty.
+        stiffness = diagonal.max(axis=1) / np.maximum(l2, 1e-100)
+        if not l2.all():
+            stiffness[l2 == 0] = 1e100 * objective.source.sum_over(_rough_counts)[l2 == 0]
+        columns = np.sort(np.argsort(-stiffness, kind="stable")[:COMMON_COLUMNS])
+        rates = [self._rate(COMMON_ROWS, total) for total in here.curvature]
+        blocks = self._sum(_sampled_class_blocks, here, rates, self._seed, columns)
+        # Where the sample has missed a column's rows, the exact diagonal makes up for it.
+        exact = diagonal[columns] + np.square(means[columns]) * here.curvature
+        places = np.arange(1, len(columns) + 1)
+        blocks[:, places, places] = np.maximum(blocks[:, places, places] + l2[columns], exact.T)
+        if not objective.fit_intercept:
+            blocks[:, 0, 1:] = blocks[:, 1:, 0] = 0
+        diagonal[columns] = np.inf
+        rare = DiagonalCurvature(np.full_like(here.curvature, np.inf), means, diagonal)
+        return SplitCurvature(np.append(0, columns + 1), ClassCurvature(blocks, 1), rare)
+
+    def _means_and_diagonal(self, here: Local) -> tuple[Array, Array]:
         sums, squares = self._sum(_diagonal_sums, here)
         if not np.isfinite(squares.sum()):
             raise NotFiniteError
         means = self._means(sums, here.curvature)
         scatter = np.maximum(squares - means * sums, 1e-12 * squares)
-        diagonal = scatter + self._objective.penalty.l2[:, np.newaxis]
-        return DiagonalCurvature(here.curvature, means, diagonal)
+        return means, scatter + self._objective.penalty.l2[:, np.newaxis]
 
     def _means(self, sums: Array, totals: Array) -> Array:
         return sums / np.maximum(totals, 1e-300) * self._objective.fit_intercept
@@ -121,14 +151,23 @@ def _sampled_hessian(block: Block, loss: Loss, parameters: Array, rate: float, s
 
 
 def _sampled_class_blocks(
-    block: Block, loss: Loss, parameters: Array, rates: list[float], seed: int
+    block: Block,
+    loss: Loss,
+    parameters: Array,
+    rates: list[float],
+    seed: int,
+    columns: Array | None = None,
 ) -> Array:
     _, curvature = _scores_and_curvature(block, loss, parameters)
     rng = np.random.default_rng([seed, block.start])
-    blocks = np.empty((loss.n_scores, len(parameters), len(parameters)))
+    design = block.design if columns is None else block.design.take_columns(columns)
+    blocks = np.empty((loss.n_scores, design.shape[1] + 1, design.shape[1] + 1))
     for k, rate in enumerate(rates):
         rows, share = _draw(curvature[:, k], rate, rng)
-        blocks[k] = bordered_gram(block.design.take_rows(rows), curvature[rows, k] * share)
+        drawn = design.take_rows(rows)
+        if columns is not None:
+            drawn = Dense(drawn.to_dense())
+        blocks[k] = bordered_gram(drawn, curvature[rows, k] * share)
     return blocks
 
 
@@ -139,6 +178,12 @@ def _sampled_pooled_sums(
     rows, share = _draw(curvature.sum(axis=1), rate, np.random.default_rng([seed, block.start]))
     drawn, weights = block.design.take_rows(rows), curvature[rows] * share[:, np.newaxis]
     return drawn.gram(weights.sum(axis=1)), sum_over_columns(drawn, weights)
+
+
+def _rough_counts(block: Block) -> Array:
+    """Count each column's values other than 0 in some of the rows."""
+    some = block.design.take_rows(slice(0, None, block.n_rows // 1000 | 1)).to_sparse()
+    return np.bincount(some.indices, minlength=some.shape[1])
 
 
 def _diagonal_sums(block: Block, loss: Loss, parameters: Array) -> tuple[Array, Array]:
