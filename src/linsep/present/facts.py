@@ -120,7 +120,8 @@ def fit_facts(model: Any) -> list[tuple[str, str]]:
         ("Fit", f"{', '.join(shown)}, McFadden's R² {fit.pseudo_r2:z.3f}"),
     ]
     if fit.lr_p_value is not None:
-        test = f"likelihood ratio {number(fit.lr_statistic)} on {counted(fit.lr_df, 'degree')} of freedom"
+        freedom = f"{counted(fit.lr_df, 'degree')} of freedom"
+        test = f"likelihood ratio {number(fit.lr_statistic)} on {freedom}"
         p = p_value(fit.lr_p_value)
         pairs.append(("All terms", f"{test}, p {'< ' + p[1:] if p[0] == '<' else '= ' + p}"))
     return pairs
