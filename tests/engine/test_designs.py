@@ -91,3 +91,14 @@ def test_an_index_outside_the_shape_is_refused():
     matrix.indices[3] = 99
     with pytest.raises(InputError, match="outside its shape"):
         as_design(matrix)
+
+
+def test_a_tall_table_of_many_categoricals():
+    rng = np.random.default_rng(2)
+    parts = [Categorical(rng.integers(-1, n, 20_000, np.int32), n) for n in (1, 4, 30, 9, 2, 3)]
+    parts.insert(5, Dense(rng.standard_normal((20_000, 2))))
+    design, plain = side_by_side(parts), np.hstack([part.to_dense() for part in parts])
+    coef, weight = rng.standard_normal((51, 2)), rng.random(20_000)
+    assert_allclose(design.matvec(coef), plain @ coef, atol=1e-12)
+    assert_allclose(design.rmatvec(weight), weight @ plain)
+    assert_allclose(design.gram(weight), plain.T * weight @ plain)

@@ -51,7 +51,8 @@ class Logistic(Loss):
         return Terms(loss[:, 0], away * miss, curvature)
 
     def log_proba(self, scores: Array) -> Array:
-        return -logistic_terms(scores * [-1.0, 1.0])[0]
+        margins = np.array([-scores[:, 0], scores[:, 0]])
+        return -logistic_terms(margins)[0].T
 
     def proba(self, scores: Array) -> Array:
         result: Any = np.empty((len(scores), 2))

@@ -1,7 +1,9 @@
 """Several designs for the same rows, joined column-wise."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate, combinations, pairwise
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,38 +11,55 @@ import numpy as np
 from linsep.data.designs.categorical import Categorical
 from linsep.data.designs.dense import Dense
 from linsep.data.designs.design import Array, Design, Rows
+from linsep.data.designs.joint_levels import JointLevels
+
+_MAX_CELLS = 512
 
 
 class SideBySide(Design):
     def __init__(self, parts: Sequence[Design]) -> None:
         self.parts = tuple(parts)
-        edges = [0, *accumulate(part.shape[1] for part in parts)]
-        self.spans = [slice(start, stop) for start, stop in pairwise(edges)]
-        self.shape = (parts[0].shape[0], edges[-1])
+        self.spans = _spans([part.shape[1] for part in parts])
+        self.shape = (parts[0].shape[0], self.spans[-1].stop)
 
     def _placed(self) -> list[tuple[Design, slice]]:
         return list(zip(self.parts, self.spans, strict=True))
+
+    @cached_property
+    def _runs(self) -> list[tuple[Any, slice]]:
+        """The parts for products: in tall blocks, neighbouring small categoricals are joined."""
+        if self.shape[0] < 32 * _MAX_CELLS:
+            return self._placed()
+        groups: list[list[Any]] = []
+        for part in self.parts:
+            if groups and _are_few_levels([*groups[-1], part]):
+                groups[-1].append(part)
+            else:
+                groups.append([part])
+        runs = [JointLevels(group) if len(group) > 1 else group[0] for group in groups]
+        widths = [sum(part.shape[1] for part in group) for group in groups]
+        return list(zip(runs, _spans(widths), strict=True))
 
     @property
     def n_values(self) -> int:
         return sum(part.n_values for part in self.parts)
 
     def matvec(self, coef: Array) -> Array:
-        (first, span), *rest = self._placed()
+        (first, span), *rest = self._runs
         result = first.matvec(coef[span])
         for part, span in rest:
             result += part.matvec(coef[span])
         return result
 
     def rmatvec(self, values: Array) -> Array:
-        return np.concatenate([part.rmatvec(values) for part in self.parts])
+        return np.concatenate([part.rmatvec(values) for part, _ in self._runs])
 
     def gram(self, weight: Array | None = None) -> Array:
         weight = np.ones(self.shape[0]) if weight is None else weight
         result = np.empty((self.shape[1], self.shape[1]))
-        for part, span in self._placed():
+        for part, span in self._runs:
             result[span, span] = part.gram(weight)
-        for (left, above), (right, beside) in combinations(self._placed(), 2):
+        for (left, above), (right, beside) in combinations(self._runs, 2):
             result[above, beside] = cross_product(left, right, weight)
             result[beside, above] = result[above, beside].T
         return result
@@ -71,8 +90,21 @@ class SideBySide(Design):
         return hstack([part.to_sparse() for part in self.parts], format="csr")
 
 
-def cross_product(left: Design, right: Design, weight: Array) -> Array:
+def _spans(widths: Sequence[int]) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise([0, *accumulate(widths)])]
+
+
+def _are_few_levels(parts: Sequence[Design]) -> bool:
+    are_levels = all(isinstance(part, Categorical) for part in parts)
+    return are_levels and prod(part.shape[1] + 1 for part in parts) <= _MAX_CELLS
+
+
+def cross_product(left: Design | JointLevels, right: Design | JointLevels, weight: Array) -> Array:
     """Return left.T @ diag(weight) @ right."""
+    if isinstance(left, JointLevels):
+        return left.table.T @ cross_product(left.cells, right, weight)
+    if isinstance(right, JointLevels):
+        return cross_product(left, right.cells, weight) @ right.table
     if isinstance(right, Dense):
         return left.rmatvec(np.multiply(right.to_dense(), weight[:, np.newaxis], order="F"))
     if isinstance(left, Dense):
