@@ -55,7 +55,7 @@ def adelie_path(data: Any, tol: float, Cs: np.ndarray = PATH, intercept: bool = 
     return state.betas.toarray(), state.intercepts
 
 
-def adelie(problem: Problem, steps: int, loosest: int = 7) -> Contender:
+def adelie(problem: Problem, steps: int, loosest: int = 5) -> Contender:
     """On wide data it reaches one penalty sooner through a short path than directly."""
 
     def run(data: Any, tol: float) -> Any:
@@ -163,7 +163,7 @@ WORKLOADS = [
         datasets.wide,
         [
             Contender("linsep", linsep_path, OURS),
-            Contender("adelie", adelie_path, decades(7, 12), python="ADELIE_PYTHON"),
+            Contender("adelie", adelie_path, decades(6, 12), python="ADELIE_PYTHON"),
         ],
         path_objective,
     ),
@@ -172,16 +172,16 @@ WORKLOADS = [
         "Lasso on 1,000,000 x 100, 1/100 of the largest penalty",
         datasets.tall_easy,
         TALL,
-        adelie(TALL, steps=1, loosest=5),
-        TALL.glum(decades(3, 7)),
-        TALL.skglm(decades(4, 8)),
+        adelie(TALL, steps=1, loosest=3),
+        TALL.glum(decades(1, 7)),
+        TALL.skglm(decades(3, 8)),
     ),
     lasso(
         "softmax-l1",
         "Softmax lasso on 10,000 Fashion-MNIST images, 10 classes, C=0.1",
         partial(datasets.fashion_mnist, "t10k"),
         IMAGES,
-        IMAGES.cyanure(decades(4, 7)),
+        IMAGES.cyanure(decades(3, 7)),
         IMAGES.sklearn("saga", decades(3, 6)),
     ),
     lasso(

@@ -197,7 +197,7 @@ class ColumnNewton:
             if is_sketch or is_outgrown or attempt.cost > budget:
                 break
 
-        attempt.parameters = np.zeros_like(attempt.parameters)
+        attempt.parameters = np.zeros(attempt.parameters.shape)
         attempt.parameters[working.cells], attempt.parameters[0] = coef, intercept
         attempt.slope = self._by_score(terms.slope)
 

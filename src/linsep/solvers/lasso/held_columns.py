@@ -17,20 +17,21 @@ class HeldColumns:
     """Columns laid end to end in `values`, with their `rows` if they are sparse."""
 
     def __init__(self, source: Source, n_threads: int) -> None:
-        is_sparse = 2 * source.census.n_values < source.n_rows * source.n_columns
+        # Counted afresh, since centring may have filled in sparse columns since the census.
+        n_stored = sum(block.design.n_values for block in source.blocks())
+        n_cells = source.n_rows * source.n_columns
+        is_sparse = 2 * n_stored < n_cells
         self.source, self.n_threads = source, n_threads
-        self._most_values = (
-            source.census.n_values if is_sparse else source.n_rows * source.n_columns
-        )
+        self._most_values = n_stored if is_sparse else n_cells
         self.values = np.empty(_LEAST_CAPACITY)
         self.rows: Any = np.empty(_LEAST_CAPACITY, np.uint32) if is_sparse else None
-        self._spans = np.zeros((source.n_columns, 2), np.uint64)
+        self._spans = np.zeros((source.n_columns, 2), np.min_scalar_type(self._most_values))
         self._is_held = np.zeros(source.n_columns, bool)
         self._used = 0
 
     def spans(self, columns: Array) -> Array:
         """Return where each of these held columns starts and stops."""
-        return self._spans.take(columns, axis=0)
+        return self._spans.take(columns, axis=0).astype(np.uint64)
 
     def n_values(self, columns: Array) -> int:
         starts, stops = self.spans(columns).sum(axis=0).tolist()
