@@ -125,6 +125,17 @@ def test_ordinary_tall_data_needs_no_search(monkeypatch):
     assert separation_of(*random_problem(0, 20_000, 5, n_classes=3)) is None
 
 
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_many_parameters(monkeypatch, n_classes):
+    X, y = random_problem(2, 3000, 210 // (n_classes - 1), n_classes)
+    # The difference of two columns rules class 0 out, on so many rows that any sample has some.
+    hidden = X[:, 0] + (y > 0) * (np.arange(len(y)) % 5 == 0)
+    found = separation_of(np.column_stack([X, hidden]), y)
+    assert (found.verdict, found.columns) == ("quasi-complete", (0, X.shape[1]))
+    monkeypatch.delattr(separation, "_overlaps")
+    assert separation_of(X, y) is None
+
+
 @pytest.mark.parametrize("pure_levels", [(), (5, 1100), (-1, 7)])
 def test_pure_levels_among_very_many(pure_levels):
     X, y = random_problem(1, 24_000, 2)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -10,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from linsep.api.prediction import Gaps, numbered_batches
-from linsep.api.training import rows_phrase
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.data.designs import Array
@@ -19,6 +17,7 @@ from linsep.data.sources import Block, add_up
 from linsep.features.errors import among, located
 from linsep.features.target import kept_rows, only
 from linsep.present.evaluation import PrintableEvaluation
+from linsep.present.text import counted
 from linsep.selection.evaluation import Rows
 from linsep.selection.metrics import Tally
 
@@ -40,10 +39,7 @@ def evaluate(model: Model, table: Table, cv: int | None, groups: str | None) -> 
     if not n_scored:
         raise InputError(f"No row of {table.name} has a label and a weight, so none can be scored.")
     notices = [*table.notices, *gaps.notices, *unscored_notice(n_read - n_scored)]
-    training = model.training
-    is_training = n_usable == training.n_rows and math.isclose(
-        log_likelihood, training.log_likelihood, rel_tol=1e-9
-    )
+    is_training = model.training.matches(n_usable, log_likelihood)
     if is_training:
         message = "For an honest estimate, evaluate on other rows, or cross-validate with cv=5."
         notices.insert(0, Notice("training-scores", (), message))
@@ -60,7 +56,7 @@ def score(model: Model, block: Block) -> tuple[Tally, Array, Array]:
 
 
 def unscored_notice(n_rows: int) -> list[Notice]:
-    message = f"Left out {rows_phrase(n_rows)} without a label or a weight."
+    message = f"Left out {counted(n_rows, 'row')} without a label or a weight."
     return [Notice("unlabelled", (), message)] if n_rows else []
 
 
@@ -82,8 +78,8 @@ def _scored_batches(
             # Of these rows, the ones that a fit would use tell whether this fit did.
             usable = recipe.kept(rows)
         tally, loss, _ = score(model, block)
-        counted = usable.repeat(2 if recipe.target.counts else 1) & (block.weights > 0)
-        log_likelihood = -float(block.weights[counted] @ loss[counted])
+        in_fit = usable.repeat(2 if recipe.target.counts else 1) & (block.weights > 0)
+        log_likelihood = -float(block.weights[in_fit] @ loss[in_fit])
         yield tally, frame.height, rows.height, int(usable.sum()), log_likelihood
 
 

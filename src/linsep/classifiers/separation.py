@@ -9,15 +9,17 @@ from linsep.base.notices import Notice, listed
 from linsep.classifiers.rules import LinearRule
 from linsep.classifiers.separating_cone import Cone, pair_margins, separating_cone
 from linsep.data.designs import Array, Categorical
-from linsep.data.sampling import sample_by_class
+from linsep.data.sampling import sample_by_chance, sample_by_class
 from linsep.data.sources import Block, Source
-from linsep.objective.covariance import TooManyParameters, apply, narrow_chunks
-from linsep.objective.information import as_contrasts, free_rows, information
+from linsep.objective.covariance import MOST_ENTRIES, TooManyParameters, apply, narrow_chunks
+from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
 
 # The exact search costs the cube of the number of parameters. Above the first count, cheaper
 # checks come before it; above the second, they are all there is.
 _QUICK_SEARCH = 200
 _LARGEST_SEARCH = 1000
+# With variances inflated beyond this, rounding errors could pass for a proof of overlap.
+_MOST_INFLATION = 1e9
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ def find_separation(
     n_parameters = int(free.sum()) * contrasts.shape[1]
     n_drawn = 30 * n_parameters + 1000
 
+    if n_parameters > _QUICK_SEARCH and _few_rows_balance(source, contrasts, free):
+        return None
     # Overlap among some rows is overlap among all.
     if source.n_rows > 4 * n_drawn:
         sample = sample_by_class(source, source.census.totals, n_drawn, seed=0)
@@ -99,7 +103,7 @@ def _overlaps(source: Source, contrasts: Array, free: Array) -> bool:
             local = information(source, contrasts, free, refine=False)
         except TooManyParameters:
             return False
-        if not local.inflation < 1e9:
+        if not local.inflation < _MOST_INFLATION:
             return False
         step = local.covariance.times(local.gradient)
         move = np.max(source.sum_over(_largest_move, step))
@@ -109,6 +113,27 @@ def _overlaps(source: Source, contrasts: Array, free: Array) -> bool:
             return False
         contrasts, last_move = contrasts + step, move
     return False
+
+
+def _few_rows_balance(source: Source, contrasts: Array, free: Array) -> bool:
+    """Try the same proof, with a few rows alone changing their weights to cancel the gradient.
+
+    That spares the Hessian of all rows, and succeeds if the fit has converged.
+    """
+    chance = (2 + contrasts.shape[1]) * (int(free.sum()) + 50) / source.n_rows
+    if chance > 0.5 or contrasts.size**2 > MOST_ENTRIES:
+        return False
+    sample = sample_by_chance(source, 0, _same_chance, chance)
+    local = information(sample, contrasts, free, refine=False)
+    if not local.inflation < _MOST_INFLATION:
+        return False
+    # The sample's weights were divided by the chance, so its rows must move that much further.
+    step = local.covariance.times(source.sum_over(block_likelihood, contrasts)[1]) / chance
+    return bool(np.max(sample.sum_over(_largest_move, step)) < 0.5)
+
+
+def _same_chance(block: Block, chance: float) -> Array:
+    return np.full(block.n_rows, chance)
 
 
 def _largest_move(block: Block, step: Array) -> list[float]:
