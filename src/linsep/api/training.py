@@ -195,7 +195,3 @@ class _Counted:
 
     def __str__(self) -> str:
         return f"{self.name!r} ({counted(round(self.count, 9))})"
-
-
-def rows_phrase(count: int) -> str:
-    return counted(count, "row")

@@ -67,6 +67,9 @@ def assign_roles(
     in_offset = () if parsed.offset is None else variables_in(parsed.offset)
     columns = tuple(dict.fromkeys([*predictors, *in_offset]))
     require(header, [*outcome.variables, *columns])
+    for name in (*outcome.variables, *columns):
+        if name.startswith("^") and name.endswith("$"):
+            raise InputError(f"Polars takes the column name {name!r} for a pattern; rename it.")
     if outcome.counts is None and outcome.name in columns:
         raise InputError(f"{outcome.name!r} is the target, so it cannot also be a feature.")
     levels = {*categorical, *parsed.categorical, *reference}.intersection(columns)
