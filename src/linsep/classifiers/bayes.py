@@ -32,13 +32,15 @@ def class_priors(count: Array, given: Any = None) -> Array:
 
 def log_priors(priors: Array, count: Array) -> Array:
     """A class without rows so far has no likelihood, and is never predicted."""
-    return np.where((priors > 0) & (count > 0), safe_log(priors), -1e100)
+    return np.where((priors > 0) & (count > 0), take_logs(priors.copy()), -1e100)
 
 
-def safe_log(probability: Array) -> Array:
+def take_logs(probability: Array) -> Array:
+    """Replace probabilities by their logarithms, in place."""
     with np.errstate(divide="ignore"):
-        result = np.log(probability)
-    return np.maximum(result, IMPOSSIBLE, out=result)
+        np.log(probability, out=probability)
+    probability[probability < IMPOSSIBLE] = IMPOSSIBLE
+    return probability
 
 
 def as_log_odds(scores: Array) -> Array:
@@ -48,4 +50,5 @@ def as_log_odds(scores: Array) -> Array:
 
 def linear_rule(coef: Array, intercept: Array) -> LinearRule:
     """Make the rule for a_k = coef[k] · x + intercept[k]."""
-    return LinearRule(np.ascontiguousarray(as_log_odds(coef.T).T), as_log_odds(intercept))
+    coef = coef[1:] - coef[:1] if len(coef) == 2 else np.ascontiguousarray(coef)
+    return LinearRule(coef, as_log_odds(intercept))

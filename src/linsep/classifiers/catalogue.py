@@ -151,7 +151,7 @@ def _with_probabilities(name: str, fit: Fit, source: Source) -> Fit:
     assert isinstance(fit.rule, LinearRule)
     rule = calibrate(fit.rule, source)
     message = (
-        f"The scores of model {name!r} are not log-odds. Its probabilities treat them as such after "
-        f"multiplying by {rule.sharpness:.4g}, the factor that best fits the training rows."
+        f"The scores of model {name!r} are not log-odds. Its probabilities treat them as such "
+        f"after multiplying by {rule.sharpness:.4g}, the factor that best fits the training rows."
     )
     return Fit(rule, (*fit.notices, Notice("probabilities", (), message)))

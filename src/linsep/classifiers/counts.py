@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.errors import InputError, NotFiniteError
-from linsep.base.notices import Column, listed
+from linsep.base.notices import Column, Notice, listed
 from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide, Sparse
 from linsep.data.designs.sparse import wrap
 from linsep.data.sources import Block, class_totals
-from linsep.objective.moments import class_sums
+from linsep.objective.moments import WORTH_A_KERNEL, class_sums, kernel_arguments
 
 MOST_CATEGORIES = 10**7
 
@@ -29,11 +29,14 @@ class CategoryCounts:
 
     rows: Array
     tables: list[Array]
+    has_fractions: Array
 
     def __add__(self, other: "CategoryCounts") -> "CategoryCounts":
         pairs = zip(self.tables, other.tables, strict=True)
         tables = [widened(a, b.shape[1]) + widened(b, a.shape[1]) for a, b in pairs]
-        return CategoryCounts(self.rows + other.rows, tables)
+        return CategoryCounts(
+            self.rows + other.rows, tables, self.has_fractions | other.has_fractions
+        )
 
 
 def count_features(block: Block, n_classes: int) -> Counts:
@@ -41,6 +44,8 @@ def count_features(block: Block, n_classes: int) -> Counts:
 
 
 def count_words(block: Block, n_classes: int, names: Sequence[Column]) -> Counts:
+    if counts := _tally(block, n_classes, above=-1.0):
+        return counts
     _refuse_negative(block, names)
     with np.errstate(invalid="ignore"):
         counts = count_features(block, n_classes)
@@ -50,36 +55,48 @@ def count_words(block: Block, n_classes: int, names: Sequence[Column]) -> Counts
 
 
 def count_presences(block: Block, n_classes: int, threshold: float | None) -> Counts:
+    if threshold is not None and (counts := _tally(block, n_classes, above=threshold)):
+        return counts
     return count_features(replace(block, design=binarise(block.design, threshold)), n_classes)
 
 
 def count_categories(block: Block, n_classes: int, names: Sequence[Column]) -> CategoryCounts:
-    codes = category_codes(block, names)
+    codes, has_fractions = category_codes(block, names)
     if block.weight is not None:
         codes[:, block.weight == 0] = 0  # a row of no weight brings no category
     if (largest := codes.max(axis=1, initial=0)).sum() > MOST_CATEGORIES:
         raise InputError(
-            f"Column {listed([names[int(largest.argmax())]])} holds the code {largest.max():,}, and "
-            f"the limit is {MOST_CATEGORIES:,} categories in all. Number them from 0, or use "
+            f"Column {listed([names[int(largest.argmax())]])} holds the code {largest.max():,}, "
+            f"and the limit is {MOST_CATEGORIES:,} categories in all. Number them from 0, or use "
             "linsep.fit, which takes any labels."
         )
     tables = []
     for column, width in zip(codes, largest + 1, strict=True):
         cells = np.bincount(column * n_classes + block.label, block.weight, width * n_classes)
         tables.append(cells.reshape(width, n_classes).T.astype(np.float64))
-    return CategoryCounts(class_totals(block, n_classes), tables)
+    return CategoryCounts(class_totals(block, n_classes), tables, has_fractions)
 
 
-def category_codes(block: Block, names: Sequence[Column]) -> Array:
-    """Return the columns as rows of whole numbers."""
+def category_codes(block: Block, names: Sequence[Column]) -> tuple[Array, Array]:
+    """Return the columns as rows of whole numbers, and which of them had to be rounded down."""
     _refuse_negative(block, names)
     design = block.design
     values = design.values if isinstance(design, Dense) else design.to_dense()
+    has_fractions = np.zeros(values.shape[1], bool)
     if values.dtype.kind == "f":
         _check_finite(values)
-        _refuse(block, names, values != np.floor(values), "Categories must be whole numbers")
+        has_fractions = (values != np.floor(values)).any(axis=0)
         values = np.minimum(values, np.float64(2**53))
-    return values.T.astype(np.intp, order="C")
+    return values.T.astype(np.intp, order="C"), has_fractions
+
+
+def fraction_notices(has_fractions: Array, names: Sequence[Column]) -> tuple[Notice, ...]:
+    columns = tuple(names[j] for j in np.flatnonzero(has_fractions).tolist())
+    message = (
+        f"Categories are whole numbers, so the fractions in column {listed(columns)} were rounded "
+        "down. GaussianNB takes measurements, and linsep.fit takes both kinds of column."
+    )
+    return (Notice("fractions", columns, message),) if columns else ()
 
 
 def indicators(codes: Array, widths: Array) -> Design:
@@ -106,6 +123,18 @@ def widened(table: Array, width: int) -> Array:
     return np.pad(table, [(0, 0), (0, max(width - table.shape[1], 0))])
 
 
+def _tally(block: Block, n_classes: int, above: float) -> Counts | None:
+    """Check and count a large sparse block in one pass. Return None for any other, or a bad one."""
+    design = block.design
+    if not isinstance(design, Sparse) or design.n_values < WORTH_A_KERNEL:
+        return None
+    from linsep.objective.moment_kernels import tally
+
+    sums = np.zeros((n_classes, design.shape[1]))
+    is_plain = tally(*kernel_arguments(block), above, sums)
+    return Counts(class_totals(block, n_classes), sums) if is_plain else None
+
+
 def _stored_values(design: Design) -> Array:
     return design.values if isinstance(design, Dense) else design.to_sparse().data
 
@@ -121,13 +150,9 @@ def _refuse_negative(block: Block, names: Sequence[Column]) -> None:
         raise NotFiniteError
     if least < 0:
         values = design.values if isinstance(design, Dense) else design.to_sparse().copy()
-        _refuse(block, names, values < 0, "Negative values in data cannot be counts or categories")
-
-
-def _refuse(block: Block, names: Sequence[Column], is_wrong: Array, complaint: str) -> None:
-    rows, columns = is_wrong.nonzero()
-    if len(rows):
+        rows, columns = (values < 0).nonzero()
         raise InputError(
-            f"{complaint}: see row {block.start + rows[0]}, column "
-            f"{listed([names[int(columns[0])]])}. GaussianNB takes any numbers."
+            "Negative values in data cannot be counts or categories: see row "
+            f"{block.start + rows[0]}, column {listed([names[int(columns[0])]])}. "
+            "GaussianNB takes any numbers."
         )

@@ -25,7 +25,7 @@ from linsep.objective.moments import ratio
 
 
 class Directions(NamedTuple):
-    """Columns along which a class has variance 1, and the variance of the class means along each."""
+    """Columns along which a class has variance 1, and the class means' variance along each."""
 
     axes: Array
     separation: Array

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linsep.base.notices import Notice, listed
-from linsep.classifiers.bayes import as_log_odds, class_priors, linear_rule, log_priors, safe_log
+from linsep.classifiers.bayes import as_log_odds, class_priors, linear_rule, log_priors, take_logs
 from linsep.classifiers.counts import Counts, count_features
 from linsep.classifiers.distances import precision_of, squared_distances
 from linsep.classifiers.rules import Fit, LinearRule, Rule
@@ -98,15 +98,20 @@ def multinomial_log_theta(features: Array, alpha: Array | float) -> Array:
     A categorical column is the case in which each row has one count, among its levels.
     """
     smoothed = features + alpha
-    smoothed[~smoothed.any(axis=1)] = 1  # nothing seen, and no smoothing: the limit as α falls
-    smoothed /= smoothed.sum(axis=1, keepdims=True)
-    return safe_log(smoothed)
+    totals = smoothed.sum(axis=1)
+    # With nothing seen and no smoothing, take the limit as α falls.
+    smoothed[totals == 0], totals[totals == 0] = 1, smoothed.shape[1]
+    smoothed /= totals[:, np.newaxis]
+    return take_logs(smoothed)
 
 
 def bernoulli_log_theta(counts: Counts, alpha: Array | float) -> tuple[Array, Array]:
     """Return log θ and log (1 - θ), where θ_kj = (rows of class k that have j + α) / (N_k + 2α)."""
-    theta = ratio(counts.features + alpha, counts.rows[:, np.newaxis] + 2 * alpha)
-    return safe_log(theta), safe_log(np.maximum(1 - theta, 0))
+    theta = counts.features + alpha
+    theta /= np.maximum(counts.rows[:, np.newaxis] + 2 * alpha, np.finfo(float).tiny)
+    complement = 1 - theta
+    complement[complement < 1e-14] = 0  # what rounding left of two equal sums
+    return take_logs(theta), take_logs(complement)
 
 
 def fit_naive_bayes(source: Source, groups: Sequence[Group], alpha: float = 1.0) -> Fit:

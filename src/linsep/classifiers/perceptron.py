@@ -4,7 +4,7 @@
 
 It stops after an epoch without a mistake, which comes if and only if the classes are linearly
 separable. With K classes, a mistake moves the true class's weights towards the row and those of
-its best rival away from it. The loop itself is `linsep.solvers.online_kernels.visit_rows`.
+the predicted class away from it. The loop is `visit_rows` in solvers/online_kernels.py.
 """
 
 from dataclasses import dataclass, field

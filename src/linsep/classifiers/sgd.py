@@ -12,15 +12,17 @@ import numpy as np
 from linsep.base.notices import Notice
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.data.designs import Array
-from linsep.data.sources import MemorySource, Source
+from linsep.data.sampling import sample_by_chance
+from linsep.data.sources import Block, MemorySource, Source
 from linsep.objective.losses import cross_entropy
 from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
 from linsep.solvers.online import Epoch, Learner, Patience, hold_out
-from linsep.solvers.schedules import Survey, batch_speed_up, standardised_schedule
+from linsep.solvers.schedules import Survey, batch_speed_up, standardised_schedule, wide_schedule
 from linsep.solvers.solution import Step, record
 
 _LEAST_ADAPTIVE_RATE = 1e-6
+_CHECKED_ROWS = 2500
 
 
 @dataclass(frozen=True)
@@ -51,28 +53,30 @@ def fit_sgd(learner: Learner, source: Source, stopping: Stopping, adaptive: bool
     pieces, patience = learner.prepare(source), Patience(stopping.tol, stopping.patience)
     history: list[Step] = []
     held_losses: list[float] = []
-    best, converged = learner.result, False
+    best, converged, caution = learner.result, False, 1.0
     while len(history) < stopping.max_iter and not converged:
         before = learner.result
-        _record_epoch(history, learner, learner.run_epoch(pieces()))
+        epoch = learner.run_epoch(pieces())
+        _record_epoch(history, learner, epoch)
         if held:
             held_losses.append(_mean_loss(learner.result, held)[0])
         watched = held_losses[-1] if held else history[-1].objective
         if not held or watched < patience.best:
             best = learner.result
         converged = patience.has_run_out(watched)
-        if converged and adaptive and learner.schedule.rate > _LEAST_ADAPTIVE_RATE:
-            learner.slow_down(5)
+        if converged and adaptive and learner.schedule.rate * learner.pace > _LEAST_ADAPTIVE_RATE:
+            learner.pace /= 5
             converged, patience.n_idle = False, 0
-        elif patience.n_idle and learner.schedule.gain.size:
-            learner.slow_down(2)
+        elif learner.schedule.gain.size:
+            caution *= 0.5 if patience.n_idle else 1
+            learner.pace = caution * _confidence(epoch.loss, source)
         if stopping.step_tol is not None:
             converged |= bool(np.linalg.norm(learner.result - before) < stopping.step_tol)
 
     wanted_to_converge = stopping.tol is not None or stopping.step_tol is not None
     notices = [] if converged or not wanted_to_converge else [_unfinished(len(history))]
     is_mixed = learner.shuffle and isinstance(source, MemorySource)
-    if not (notices or (is_mixed and learner.schedule.gain.size)):
+    if not (notices or (is_mixed and learner.schedule.is_automatic)):
         notices = _signs_of_a_bad_fit(best, source, learner.fit_intercept)
     return OnlineFit(
         LinearRule.from_parameters(best),
@@ -90,14 +94,24 @@ def pass_once(learner: Learner, source: Source, drift: "DriftWatch") -> OnlineFi
     return OnlineFit(rule, tuple(drift.see(source)), history, converged=False)
 
 
-def standardise_steps(learner: Learner, survey: Survey, source: Source) -> None:
-    """Give the learner steps that suit the columns, and average its iterates."""
+def choose_steps(learner: Learner, source: Source, earlier: Survey | None) -> Survey | None:
+    """Give the learner steps that suit these rows and the `earlier` ones.
+
+    Return the survey of them all, if one was needed.
+    """
+    is_simple = earlier is None and learner.batch_size == 1
+    if is_simple and (wide := wide_schedule(source, learner.penalty.l2[0])):
+        learner.schedule = wide
+        return None
+    survey = Survey.of(source) if earlier is None else earlier + Survey.of(source)
     schedule = standardised_schedule(survey, learner.penalty.l2, learner.fit_intercept)
     speed_up = batch_speed_up(schedule, source, learner.batch_size)
     learner.schedule = replace(
         schedule, rate=schedule.rate * speed_up, delay=schedule.delay / speed_up
     )
-    learner.average_from = learner.average_from or 0
+    if learner.average_from is None:
+        learner.averaged, learner.average_from = learner.parameters, int(learner.clock[0])
+    return survey
 
 
 @dataclass
@@ -134,6 +148,13 @@ def _record_epoch(history: list[Step], learner: Learner, epoch: Epoch) -> None:
     record(history, epoch.loss + penalty.ridge_value(coef) + penalty.lasso_value(coef), np.nan)
 
 
+def _confidence(loss: float, source: Source) -> float:
+    """The loss flattens as the classes come apart, so steps can lengthen as it falls."""
+    shares = source.census.totals / source.census.totals.sum()
+    guessing = min(-shares @ np.log(shares), np.log(2))
+    return float(np.clip(0.6 * guessing / (loss or 1), 1, 30))
+
+
 def _unfinished(n_epochs: int) -> Notice:
     message = f"The loss was still falling after {n_epochs:,} epochs. Raise max_iter."
     return Notice("convergence", (), message)
@@ -149,9 +170,13 @@ def _mean_loss(parameters: Array, source: Source) -> tuple[float, Array]:
 
 def _signs_of_a_bad_fit(parameters: Array, source: Source, fit_intercept: bool) -> list[Notice]:
     """At the minimum, the mean probabilities equal the classes' shares, and beat guessing them."""
+    totals = source.census.totals if fit_intercept else np.ones(source.n_classes)
+    if source.n_rows > 4 * _CHECKED_ROWS:
+        source = sample_by_chance(
+            source, 0, _even_chance, _CHECKED_ROWS / source.census.totals.sum()
+        )
     loss, bias = _mean_loss(parameters, source)
-    shares = source.census.totals / source.census.totals.sum()
-    guessing = -shares @ np.log(shares) if fit_intercept else np.log(len(shares))
+    guessing = np.average(-np.log(totals / totals.sum()), weights=source.census.totals)
     if loss > 1.01 * guessing:
         symptom = f"its mean log loss, {loss:.3g}, is worse than the {guessing:.3g} of guessing"
     elif fit_intercept and np.abs(bias).max() > 0.05:
@@ -163,3 +188,7 @@ def _signs_of_a_bad_fit(parameters: Array, source: Source, fit_intercept: bool) 
         "label, and use learning_rate='auto' or a lower rate; or use LogisticRegression."
     )
     return [Notice("convergence", (), message)]
+
+
+def _even_chance(block: Block, rate: float) -> Array:
+    return rate * block.weights

@@ -63,7 +63,14 @@ class _CountingBayes(Summarising, Generative, Probabilities):
         return class_priors(np.exp(self.class_log_prior_))
 
 
-class MultinomialNB(_CountingBayes, LinearClassifier):
+class _LinearBayes(_CountingBayes, LinearClassifier):
+    @property
+    def decision_function(self) -> Any:
+        """Absent as in scikit-learn, whose tools then use the probabilities."""
+        raise AttributeError("Naive Bayes has no decision_function: use predict_joint_log_proba.")
+
+
+class MultinomialNB(_LinearBayes):
     """Each class draws a row's counts, such as its words, from one distribution.
 
     Parameters
@@ -107,7 +114,7 @@ class MultinomialNB(_CountingBayes, LinearClassifier):
         return rng.multinomial(length, np.exp(self.feature_log_prob_)[label])
 
 
-class BernoulliNB(_CountingBayes, LinearClassifier):
+class BernoulliNB(_LinearBayes):
     """Each feature is present or absent, and its absence is evidence too.
 
     Parameters
@@ -212,7 +219,8 @@ class CategoricalNB(_CountingBayes):
         self.category_count_ = list(map(counts.widened, summary.tables, self.n_categories_))
         alphas = np.broadcast_to(self._alpha(source.n_columns), source.n_columns)
         self.feature_log_prob_ = list(map(multinomial_log_theta, self.category_count_, alphas))
-        return self._with_priors(summary.rows, np.hstack(self.feature_log_prob_))
+        fit = self._with_priors(summary.rows, np.hstack(self.feature_log_prob_))
+        return Fit(fit.rule, counts.fraction_notices(summary.has_fractions, source.names))
 
     def _for_rows(self, function: Callable[[Design], Array], X: Any) -> Array:
         if inputs.is_dask(X):  # each of whose blocks comes back here
@@ -220,7 +228,8 @@ class CategoricalNB(_CountingBayes):
         design = inputs.read_design(self, X, reset=False)
         names = self._names(design)
         inputs.refuse_non_finite(design, names)
-        codes = counts.category_codes(Block(design, np.empty(0)), names)
+        codes, has_fractions = counts.category_codes(Block(design, np.empty(0)), names)
+        notices.warn(counts.fraction_notices(has_fractions, names))
         if len(new := np.flatnonzero(codes.max(axis=1) >= self.n_categories_)):
             columns = tuple(names[j] for j in new.tolist())
             message = (

@@ -38,7 +38,8 @@ class OneVsRestClassifier(multiclass.OneVsRestClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Fit each class against the rest. `y` may also have a column of 0 and 1 for each label."""
-        if np.ndim(y) == 2 and np.shape(y)[1] > 1 and sample_weight is None:
+        shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+        if len(shape) == 2 and shape[1] > 1 and sample_weight is None:
             return super().fit(X, y, **fit_params)
         classes, rows = _labelled_rows(self, X, y, sample_weight)
         if sample_weight is None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from linsep.base.errors import InputError
-from linsep.classifiers.sgd import DriftWatch, fit_sgd, pass_once, standardise_steps
+from linsep.classifiers.sgd import DriftWatch, choose_steps, fit_sgd, pass_once
 from linsep.data.sources import Source
 from linsep.estimators.base import Probabilities
 from linsep.estimators.online import OnlineClassifier
@@ -71,6 +71,8 @@ class SGDClassifier(Probabilities, OnlineClassifier):
     validation_losses_ : list of float
     notices_ : list of Notice
     """
+
+    _fit_finds_non_finite = True
 
     def __init__(
         self,
@@ -176,9 +178,7 @@ class SGDClassifier(Probabilities, OnlineClassifier):
             self, "learning_rate", "auto", "constant", "invscaling", "adaptive", "optimal"
         )
         if kind == "auto":
-            survey = Survey.of(source)
-            self._survey = survey if self._survey is None else self._survey + survey
-            standardise_steps(learner, self._survey, source)
+            self._survey = choose_steps(learner, source, self._survey)
         elif kind == "optimal":
             learner.schedule = bottou_schedule(number(self, "alpha", strict=True))
         else:

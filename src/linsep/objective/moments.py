@@ -12,12 +12,12 @@ from typing import Self
 import numpy as np
 
 from linsep.base.errors import NotFiniteError
-from linsep.data.designs import Array, Dense
+from linsep.data.designs import Array, Dense, Sparse
 from linsep.data.sources import Block, add_up, class_totals
 from linsep.objective.scaling import Scaling, block_scaling
 
 # Loading a kernel takes longer than NumPy needs for fewer values than this in a block.
-_WORTH_A_KERNEL = 2**21
+WORTH_A_KERNEL = 2**21
 _CACHED_VALUES = 2**17
 _PROBED_ROWS = 32
 
@@ -134,18 +134,17 @@ def class_moments(block: Block, n_classes: int) -> ClassMoments:
 
 @_quietly
 def column_moments(block: Block, n_classes: int) -> ColumnMoments:
-    mean, scatter = np.zeros((2, n_classes, block.design.shape[1]))
-    if isinstance(block.design, Dense) and block.design.n_values >= _WORTH_A_KERNEL:
-        from linsep.objective.moment_kernels import update_moments
-
-        count = np.zeros(n_classes)
-        for piece in block.split(_CACHED_VALUES):  # any conversion then stays in the cache
-            update_moments(*_for_kernels(piece), count, mean, scatter)
-    else:
-        for k, pieces in _rows_by_class(block, most_rows=64):
-            scaling = add_up(block_scaling(block.take(rows)) for rows in pieces)
-            mean[k], scatter[k] = scaling.mean, scaling.scatter
-    return ColumnMoments(class_totals(block, n_classes)[:, np.newaxis], mean, scatter)
+    design, count = block.design, class_totals(block, n_classes)[:, np.newaxis]
+    if design.n_values >= WORTH_A_KERNEL:
+        if isinstance(design, Dense):
+            return ColumnMoments(count, *_running_moments(block, design.values, n_classes))
+        if isinstance(design, Sparse) and (moments := _sparse_moments(block, count)):
+            return moments
+    mean, scatter = np.zeros((2, n_classes, design.shape[1]))
+    for k, pieces in _rows_by_class(block, most_rows=64):
+        scaling = add_up(block_scaling(block.take(rows)) for rows in pieces)
+        mean[k], scatter[k] = scaling.mean, scaling.scatter
+    return ColumnMoments(count, mean, scatter)
 
 
 def column_moments_with_gaps(block: Block, n_classes: int) -> ColumnMoments:
@@ -163,18 +162,15 @@ def column_moments_with_gaps(block: Block, n_classes: int) -> ColumnMoments:
 def class_sums(block: Block, n_classes: int) -> Array:
     """Return the weighted sum of each class's rows."""
     design = block.design
-    if design.n_values >= _WORTH_A_KERNEL and (n_classes > 16 or not isinstance(design, Dense)):
+    if design.n_values >= WORTH_A_KERNEL and (n_classes > 16 or isinstance(design, Sparse)):
         from linsep.objective.moment_kernels import add_to_class
 
         sums = np.zeros((n_classes, design.shape[1]))
-        add_to_class(*_for_kernels(block), sums)
+        add_to_class(*kernel_arguments(block), sums)
         return sums
-    sums = np.zeros((design.shape[1], n_classes))
-    for piece in block.split_into(-(-block.n_rows * n_classes // _WORTH_A_KERNEL)):
-        one_hot = np.zeros((piece.n_rows, n_classes))
-        one_hot[np.arange(piece.n_rows), piece.label] = piece.weights
-        sums += piece.design.rmatvec(one_hot)
-    return np.ascontiguousarray(sums.T)
+    n_values = block.n_rows * n_classes + (design.n_values if isinstance(design, Dense) else 0)
+    pieces = block.split_into(-(-n_values // max(_CACHED_VALUES, 16 * n_classes * design.shape[1])))
+    return add_up(_one_hot_product(piece, n_classes) for piece in pieces)
 
 
 def steady_centre(scaling: Scaling) -> Array:
@@ -189,6 +185,36 @@ def block_of_one_class(block: Block, rows: Array) -> Block:
 def ratio(top: Array, bottom: Array) -> Array:
     """Divide, with 0 where there is nothing to divide by."""
     return top / np.where(bottom > 0, bottom, np.inf)
+
+
+def _running_moments(block: Block, values: Array, n_classes: int) -> tuple[Array, Array]:
+    from linsep.objective.moment_kernels import update_moments
+
+    count, (mean, scatter) = np.zeros(n_classes), np.zeros((2, n_classes, values.shape[1]))
+    needs_converting = not (values.flags.c_contiguous and values.dtype in (np.float32, np.float64))
+    for piece in block.split(_CACHED_VALUES) if needs_converting else [block]:
+        update_moments(*kernel_arguments(piece), count, mean, scatter)
+    return mean, scatter
+
+
+def _sparse_moments(block: Block, count: Array) -> ColumnMoments | None:
+    """Work from sums of squares. Return None if that cancels digits, as only a full column can."""
+    from linsep.objective.moment_kernels import add_powers
+
+    powers = np.zeros((len(count), block.design.shape[1], 2))
+    add_powers(*kernel_arguments(block), powers)
+    sums, squares = powers[..., 0], powers[..., 1]
+    mean = ratio(sums, count)
+    scatter = squares - sums * mean
+    return None if (scatter < 1e-4 * squares).any() else ColumnMoments(count, mean, scatter)
+
+
+def _one_hot_product(block: Block, n_classes: int) -> Array:
+    one_hot = np.zeros((n_classes, block.n_rows))
+    one_hot[block.label, np.arange(block.n_rows)] = block.weights
+    if isinstance(block.design, Dense):
+        return one_hot @ block.design.to_dense()  # BLAS is quicker this way round
+    return np.ascontiguousarray(block.design.rmatvec(one_hot.T).T)
 
 
 def _moments_about(centre: Array, block: Block, n_classes: int) -> PooledMoments:
@@ -214,7 +240,7 @@ def _rows_by_class(block: Block, most_rows: int) -> list[tuple[int, list[Array]]
     return [(k, np.array_split(g, -(-len(g) // size))) for k, g in enumerate(groups) if len(g)]
 
 
-def _for_kernels(block: Block) -> tuple[object, Array, Array]:
+def kernel_arguments(block: Block) -> tuple[object, Array, Array]:
     label, weight = np.array(block.label, np.intp), np.array(block.weights, np.float64)
     return block.design.for_kernels(), label, weight
 

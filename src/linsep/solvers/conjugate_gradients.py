@@ -1,4 +1,4 @@
-"""Conjugate gradients, for a matrix that is known only by its products (Nocedal and Wright, 5.1)."""
+"""Conjugate gradients, for a matrix known only by its products (Nocedal and Wright, 5.1)."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,12 +1,14 @@
 """Learning from one row, or a few, at a time: what the perceptron and stochastic descent share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from linsep.base.errors import InputError
+from linsep.base.errors import InputError, NotFiniteError
 from linsep.data.designs import Array
 from linsep.data.sources import Block, MemorySource, Source, centre_block
 from linsep.objective.penalty import Penalty
@@ -16,6 +18,18 @@ _NOTHING = np.empty(0)
 _NEVER = 2**62
 # Between calls of the kernel, Ctrl-C gets through.
 _VALUES_PER_CALL = 2**27
+_ROWS_AHEAD = 4
+_is_interpreted: ContextVar[bool] = ContextVar("is_interpreted", default=False)
+
+
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """Run learners as plain Python. A few thousand steps take less time than compiling does."""
+    token = _is_interpreted.set(True)
+    try:
+        yield
+    finally:
+        _is_interpreted.reset(token)
 
 
 class Epoch(NamedTuple):
@@ -43,12 +57,12 @@ class Learner:
     seed: int = 0
     average_from: int | None = None
     n_visits: int = 0
+    pace: float = 1.0  # multiplies the schedule's rate
     clock: Array = field(default_factory=lambda: np.zeros(2))
 
     def __post_init__(self) -> None:
         self.averaged = self.parameters
         self._l1_paid = np.zeros_like(self.parameters[1:]) if self.penalty.l1.any() else None
-        self._rng = np.random.default_rng(self.seed)
 
     @property
     def result(self) -> Array:
@@ -63,9 +77,6 @@ class Learner:
         result[0] += self.schedule.centre @ dropped if self.schedule.centre.size else 0
         return result
 
-    def slow_down(self, factor: float) -> None:
-        self.schedule = replace(self.schedule, rate=self.schedule.rate / factor)
-
     def prepare(self, source: Source) -> Callable[[], Iterable[Any]]:
         """Return a function that yields the rows for the kernel: all at once, if in memory."""
         if isinstance(source, MemorySource):
@@ -75,11 +86,13 @@ class Learner:
 
     def run_epoch(self, pieces: Iterable[Any], watch: Callable[[int], bool] | None = None) -> Epoch:
         """Visit each row once. `watch(row)` follows every update, until it returns False."""
-        from linsep.solvers.online_kernels import visit_rows
+        from linsep.solvers.online_kernels import visit_rows, visit_rows_compiled
 
+        loop = visit_rows if _is_interpreted.get() else visit_rows_compiled
         loss, n_updates, total = 0.0, 0, 0.0
         for examples, order, start, values_per_row in pieces:
-            order = self._rng.permutation(order) if self.shuffle else order
+            if self.shuffle:
+                order = np.random.default_rng([self.seed, self.n_visits + 1]).permutation(order)
             batch_size = max(min(self.batch_size, len(order)), 1)
             slopes = np.empty((batch_size, self.parameters.shape[1]))
             most_rows = batch_size * (_VALUES_PER_CALL // (slopes.size * values_per_row) + 1)
@@ -87,9 +100,7 @@ class Learner:
             while len(order):
                 state = self._state(layout="C" if hasattr(examples.rows, "columns") else "F")
                 plan = self._plan(state, batch_size, values_per_row, pause=watch is not None)
-                n_visited, more, updates = visit_rows(
-                    examples, order[:most_rows], state, plan, slopes
-                )
+                n_visited, more, updates = loop(examples, order[:most_rows], state, plan, slopes)
                 self._keep(state, layout="C" if hasattr(examples.rows, "columns") else "F")
                 self.n_visits += n_visited
                 loss, n_updates = loss + more, n_updates + updates
@@ -97,7 +108,7 @@ class Learner:
                     watch = None
                 order = order[n_visited:]
         if not np.isfinite(loss + self.parameters.sum()):
-            raise InputError("The weights overflowed. Lower the learning rate, or rescale X.")
+            raise NotFiniteError("The weights overflowed. Lower the learning rate, or rescale X.")
         return Epoch(loss / (total or 1), n_updates)
 
     def _examples(self, block: Block) -> tuple[Any, Array, int, int]:
@@ -121,7 +132,7 @@ class Learner:
         from linsep.solvers.online_kernels import State
 
         schedule, shape = self.schedule, self.parameters[1:].shape
-        gain = schedule.gain if schedule.gain.size else np.ones(shape[0])
+        gain = schedule.gain
 
         def split(parameters: Array) -> tuple[Array, Array]:
             shift = schedule.centre @ parameters[1:] if schedule.centre.size else 0
@@ -130,7 +141,8 @@ class Learner:
         def for_each_score(strength: Array, wanted: Any) -> Array:
             if not wanted:
                 return _NOTHING
-            return np.broadcast_to((gain * strength)[:, np.newaxis], shape).flatten(layout)
+            strength = gain * strength if gain.size else strength
+            return np.broadcast_to(strength[:, np.newaxis], shape).flatten(layout)
 
         return State(
             *split(self.parameters),
@@ -161,23 +173,24 @@ class Learner:
         schedule = self.schedule
         is_scaled = schedule.gain.size > 0
         # Settling visits every column, so it waits until the steps have cost about as much.
-        wait = len(state.gain) // (batch_size * (values_per_row + 32)) + 1
+        wait = len(self.parameters) // (batch_size * (values_per_row + 32)) + 1
         if is_scaled:
             wait = max(wait, 16 // batch_size)
         must_settle = len(state.l2) or len(state.l1) or len(state.mean_coef)
         return Plan(
             bool(self.is_perceptron),
             int(batch_size),
-            float(schedule.rate),
+            float(schedule.rate * self.pace),
             float(schedule.delay),
             float(schedule.power),
             float(schedule.intercept_gain * self.fit_intercept),
             0.0 if is_scaled else float(self.penalty.l2.max(initial=0)),
-            float(schedule.largest_move),
+            float(schedule.largest_move * max(self.pace, 1)),
             int(wait if must_settle else _NEVER),
             float(self.average_from or 0),
             float(schedule.average_power),
             pause,
+            0 if _is_interpreted.get() else _ROWS_AHEAD,
         )
 
 
@@ -204,8 +217,8 @@ def hold_out(source: Source, share: float, seed: int) -> tuple[Source, Source]:
     held = source.derive(_take_held_rows, share, phase)
     if not (held.census.totals.any() and training.census.totals.all()):
         raise InputError(
-            f"Holding out {share:.0%} of {source.n_rows:,} rows leaves none to judge by, or a class "
-            "with none to learn from. Change validation_fraction, or turn early_stopping off."
+            f"Holding out {share:.0%} of {source.n_rows:,} rows leaves none to judge by, or a "
+            "class with none to learn from. Change validation_fraction, or turn early_stopping off."
         )
     return training, held
 

@@ -7,12 +7,23 @@ each column's, so that a row touches as little memory as it can.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
-from linsep.base.compiled import kernel, prefetch
+from linsep.base.compiled import OPTIONS, kernel, prefetch
 from linsep.data.designs import Array
-from linsep.data.row_kernels import DenseRows, SparseRows, per_layout, prefetch_row, row_dot
+from linsep.data.row_kernels import (
+    DenseRows,
+    SparseRows,
+    add_row,
+    per_layout,
+    prefetch_row,
+    row_dot,
+    row_square,
+)
+from linsep.objective.fused import logistic_terms  # where kernels are taught to call it
 
-_ROWS_AHEAD = 4
+# Compiled as part of the loop, and still plain functions for when the loop is interpreted.
+inlined = register_jitable(**OPTIONS, _nrt=False)
 
 
 class Examples(NamedTuple):
@@ -51,6 +62,7 @@ class Plan(NamedTuple):
     average_from: float
     average_power: float
     pause_after_update: bool
+    rows_ahead: int  # how early a row is fetched from memory
 
 
 def _dense_scores(rows: DenseRows, i: int, coef: Array, scores: Array) -> None:
@@ -85,19 +97,24 @@ def _dense_move(rows: DenseRows, i: int, steps: Array, gain: Array, coef: Array)
     width = rows.values.shape[1]
     for k in range(len(steps)):
         step, own = steps[k], coef[k * width :]
-        if step != 0:
+        if step != 0 and len(gain) == 0:
+            add_row(rows, i, step, own)
+        elif step != 0:
             for j in range(width):
                 own[j] += step * gain[j] * (rows.values[i, j] - rows.centre[j])
 
 
 def _sparse_move(rows: SparseRows, i: int, steps: Array, gain: Array, coef: Array) -> None:
     n_scores, step = len(steps), steps[0]
+    if n_scores == 1 and len(gain) == 0:
+        add_row(rows, i, step, coef)
+        return
     if n_scores == 1:
         for entry in range(rows.starts[i], rows.starts[i + 1]):
             coef[rows.columns[entry]] += step * gain[rows.columns[entry]] * rows.values[entry]
         return
     for entry in range(rows.starts[i], rows.starts[i + 1]):
-        value = gain[rows.columns[entry]] * rows.values[entry]
+        value = rows.values[entry] * (gain[rows.columns[entry]] if len(gain) else 1.0)
         own = coef[np.int64(rows.columns[entry]) * n_scores :]
         for k in range(n_scores):
             own[k] += steps[k] * value
@@ -111,9 +128,11 @@ def _dense_norm(rows: DenseRows, i: int, gain: Array) -> float:
 
 
 def _sparse_norm(rows: SparseRows, i: int, gain: Array) -> float:
-    total = 0.0
-    for entry in range(rows.starts[i], rows.starts[i + 1]):
+    entry, total = np.int64(rows.starts[i]), 0.0
+    while entry < np.int64(rows.starts[i + 1]):  # a `for` would be compiled to slow gathers
         total += gain[rows.columns[entry]] * rows.values[entry] ** 2
+        prefetch(rows.values, entry)
+        entry += 1
     return total
 
 
@@ -122,41 +141,42 @@ move_along_row = per_layout(_dense_move, _sparse_move)
 row_norm = per_layout(_dense_norm, _sparse_norm)
 
 
-@kernel
+@inlined
 def perceptron_slopes(scores: Array, label: int) -> float:
     """Replace scores by the slopes of the perceptron criterion. Return 1 for a mistake, or 0."""
     if len(scores) == 1:
         predicted = 1 if scores[0] >= 0 else 0
         scores[0] = predicted - label
         return abs(scores[0])
-    rival = 1 if label == 0 else 0
+    predicted = 0
     for k in range(len(scores)):
-        if k != label and scores[k] > scores[rival]:
-            rival = k
-    mistake = 1.0 if scores[rival] >= scores[label] else 0.0
+        if scores[k] > scores[predicted]:
+            predicted = k
     for k in range(len(scores)):
-        scores[k] = 0.0
-    scores[rival], scores[label] = mistake, -mistake
-    return mistake
+        scores[k] = int(k == predicted) - int(k == label)
+    return -scores[label]
 
 
-@kernel
+@inlined
 def cross_entropy_slopes(scores: Array, label: int) -> float:
     """Replace scores by the slopes y - t. Return the loss."""
-    own = scores[0] * label if len(scores) == 1 else scores[label]
-    top = 0.0 if len(scores) == 1 else scores[0]  # a single score competes with 0
-    for score in scores:
-        top = max(top, score)
-    total = np.exp(-top) if len(scores) == 1 else 0.0
+    if len(scores) == 1:
+        away = 1.0 - 2.0 * label
+        loss, miss, _ = logistic_terms(-away * scores[0])
+        scores[0] = away * miss
+        return loss
+    own, top, total = scores[label], scores[0], 0.0
+    for k in range(len(scores)):
+        top = max(top, scores[k])
     for k in range(len(scores)):
         scores[k] = np.exp(scores[k] - top)
         total += scores[k]
     for k in range(len(scores)):
-        scores[k] = scores[k] / total - (label if len(scores) == 1 else k == label)
+        scores[k] = scores[k] / total - int(k == label)
     return np.log(total) + top - own
 
 
-@kernel
+@inlined
 def settle(state: State, plan: Plan, shrink: float, n_steps: int, owed: float) -> None:
     """Do what concerns every coefficient, for the last `n_steps` steps, whose rates sum to `owed`.
 
@@ -176,7 +196,7 @@ def settle(state: State, plan: Plan, shrink: float, n_steps: int, owed: float) -
         elif before < 0:
             coef[j] = min(before + (due - paid[j]), 0.0)
         paid[j] += coef[j] - before
-    if len(mean) and n_steps:
+    if len(mean):
         age = max(state.clock[0] - plan.average_from, 1.0)
         share = 1 - (max(age - n_steps, 0.0) / age) ** (plan.average_power + 1)
         for j in range(len(mean)):
@@ -185,7 +205,7 @@ def settle(state: State, plan: Plan, shrink: float, n_steps: int, owed: float) -
             state.mean_intercept[k] += share * (state.intercept[k] - state.mean_intercept[k])
 
 
-@kernel
+@inlined
 def visit_rows(
     examples: Examples, order: Array, state: State, plan: Plan, slopes: Array
 ) -> tuple[int, float, int]:
@@ -197,11 +217,12 @@ def visit_rows(
     coef, intercept, gain, clock = state.coef, state.intercept, state.gain, state.clock
     n_scores, n_visited, loss, n_updates = len(intercept), 0, 0.0, 0
     shrink, unsettled, owed = 1.0, 0, 0.0  # the true coefficients are `shrink * coef`
-    while n_visited < len(order) and not (plan.pause_after_update and n_updates):
+    rate, is_done = plan.rate, False
+    while not is_done:
         size = min(plan.batch_size, len(order) - n_visited)
         for b in range(size):
-            if n_visited + b + _ROWS_AHEAD < len(order):
-                ahead = order[n_visited + b + _ROWS_AHEAD]
+            if plan.rows_ahead and n_visited + b + plan.rows_ahead < len(order):
+                ahead = order[n_visited + b + plan.rows_ahead]
                 prefetch_row(rows, ahead)
                 prefetch(label, ahead)
                 prefetch(weight, ahead)
@@ -217,7 +238,9 @@ def visit_rows(
             else:
                 loss += weight[i] * cross_entropy_slopes(scores, label[i])
 
-        rate = plan.rate * ((1 + clock[0] / plan.delay) ** -plan.power if plan.power else 1.0)
+        # A power is slow, and only the textbook's schedules need it at every step.
+        if plan.power and (unsettled % 16 == 0 or not plan.largest_move):
+            rate = plan.rate * (1 + clock[0] / plan.delay) ** -plan.power
         shrink *= max(1 - rate * plan.decay, 1e-100)
         for b in range(size):
             i, steps = order[n_visited + b], slopes[b]
@@ -226,8 +249,8 @@ def visit_rows(
             n_updates += 1
             length = rate * weight[i] / size
             if plan.largest_move:
-                norm = row_norm(rows, i, gain) + plan.intercept_gain
-                length = min(length, plan.largest_move / norm)
+                norm = row_norm(rows, i, gain) if len(gain) else row_square(rows, i)
+                length = min(length, plan.largest_move / (norm + plan.intercept_gain + 1e-300))
             for k in range(n_scores):
                 intercept[k] -= length * plan.intercept_gain * steps[k]
                 steps[k] *= -length / shrink
@@ -236,9 +259,15 @@ def visit_rows(
         n_visited, unsettled, owed = n_visited + size, unsettled + 1, owed + rate
         clock[0] += 1
         clock[1] += rate
-        if unsettled == plan.settle_every or shrink < 1e-30:
+        is_done = n_visited == len(order) or (plan.pause_after_update and n_updates > 0)
+        if is_done or unsettled == plan.settle_every or shrink < 1e-30:
             settle(state, plan, shrink, unsettled, owed)
             shrink, unsettled, owed = 1.0, 0, 0.0
-    if unsettled:
-        settle(state, plan, shrink, unsettled, owed)
     return n_visited, loss, n_updates
+
+
+@kernel
+def visit_rows_compiled(
+    examples: Examples, order: Array, state: State, plan: Plan, slopes: Array
+) -> tuple[int, float, int]:
+    return visit_rows(examples, order, state, plan, slopes)

@@ -4,14 +4,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linsep.data.designs import Array, Dense
+from linsep.base.errors import NotFiniteError
+from linsep.data.designs import Array, Sparse
 from linsep.data.sources import Block, Source
 from linsep.objective.moments import column_moments, ratio
-from linsep.objective.scaling import Scaling, block_scaling
+from linsep.objective.scaling import Scaling
 
-# The logistic loss curves by at most 1/4, so a score may move by 4 slopes without overshooting.
-_SAFE_MOVE = 4.0
-TUNE = dict(c=2.0, ridge=4.0, delay=10.0, power=0.5, avg=2.0, cap=8.0, least=1000)
+# The logistic loss curves by at most 1/4, so a step overshoots if it moves its row's score by
+# over 8 times the slope. A typical row starts well below that.
+_LARGEST_MOVE = 8.0
+_TYPICAL_MOVE = 3.0
+# The loss's curvature is rarely that high, so the penalty's counts for this much more beside it.
+_RIDGE_WEIGHT = 20.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ class Schedule:
     intercept_gain: float = 1.0
     largest_move: float = 0.0
     average_power: float = 0.0  # iterate t counts as t ** average_power in an average
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.largest_move > 0
 
 
 @dataclass(frozen=True)
@@ -54,13 +62,34 @@ class Survey:
         mean = self.scaling.mean
         if self.n_rows * len(mean) <= 4 * self.n_values + 2**16:
             return mean
-        return np.where(np.abs(mean) > 3 * self.scaling.spread, mean, 0.0)
+        return mean * (self.scaling.total * np.square(mean) > 9 * self.scaling.scatter)
 
 
 def bottou_schedule(alpha: float) -> Schedule:
     """η_t = 1 / (α (t + t_0)), the best rate in the long run, with Bottou's choice of t_0."""
     first = alpha**-0.25
     return Schedule(first, 1 / (first * alpha), 1.0)
+
+
+def wide_schedule(source: Source, l2: float) -> Schedule | None:
+    """Return Bottou's kind of schedule if it suits: wide rows, and a penalty that outweighs them.
+
+    The condition number is then below the number of rows, so standardising could gain little, and
+    would double the cost of a sparse step. Text with rows of unit length is the usual case.
+    """
+    if source.n_columns <= max(source.n_rows, 10_000) or l2 == 0:
+        return None
+    squares, total = source.sum_over(_summed_squares), source.census.totals.sum()
+    if not 0 < squares / source.n_rows < l2 * source.n_rows:
+        return None
+    rate = _TYPICAL_MOVE * source.n_rows / squares
+    return Schedule(
+        rate,
+        delay=1 / (rate * l2),
+        power=1.0,
+        intercept_gain=0.02 * squares / total,  # every row moves it, unlike a sparse column
+        largest_move=_LARGEST_MOVE,
+    )
 
 
 def standardised_schedule(survey: Survey, l2: Array, fit_intercept: bool) -> Schedule:
@@ -70,18 +99,18 @@ def standardised_schedule(survey: Survey, l2: Array, fit_intercept: bool) -> Sch
     centre = survey.centre() if fit_intercept else np.zeros_like(scaling.mean)
     left_over = np.square(scaling.mean - centre)
     square = np.square(scaling.spread) + left_over
-    gain = ratio(square > 0, square + TUNE["ridge"] * l2 / mean_weight)
+    gain = ratio(square > 0, square + _RIDGE_WEIGHT * l2 / mean_weight)
     intercept_gain = 1 + gain @ left_over  # to keep up with the columns that are not centred
     norm = gain @ square + intercept_gain
     return Schedule(
-        rate=TUNE["c"] / (norm * mean_weight),
-        delay=max(TUNE["delay"] * norm, TUNE["least"]),
-        power=TUNE["power"],
+        rate=_TYPICAL_MOVE / (norm * mean_weight),
+        delay=max(10 * norm, 1000),
+        power=0.7,
         centre=centre,
         gain=gain,
         intercept_gain=intercept_gain,
-        largest_move=TUNE["cap"],
-        average_power=TUNE["avg"],
+        largest_move=_LARGEST_MOVE,
+        average_power=1.5,
     )
 
 
@@ -102,10 +131,17 @@ def batch_speed_up(schedule: Schedule, source: Source, batch_size: int) -> float
     return float(batch_size * typical / (typical + (batch_size - 1) * largest))
 
 
+def _summed_squares(block: Block) -> float:
+    design = block.design
+    if isinstance(design, Sparse) and block.weight is None:
+        return float(design.matrix.data @ design.matrix.data)
+    return float(design.squares(block.weights).sum())
+
+
 def _survey(block: Block) -> Survey:
-    if isinstance(block.design, Dense):
-        one_class = Block(block.design, np.zeros(block.n_rows, np.intp), block.weight)
-        scaling = column_moments(one_class, 1).overall
-    else:
-        scaling = block_scaling(block)
+    one_class = Block(block.design, np.zeros(block.n_rows, np.intp), block.weight)
+    moments = column_moments(one_class, 1)
+    scaling = Scaling(float(moments.count.sum()), moments.mean[0], moments.scatter[0])
+    if not np.isfinite(scaling.scatter.sum()):
+        raise NotFiniteError
     return Survey(scaling, np.count_nonzero(block.weights), block.design.n_values)
