@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-import linsep
 from linsep.cli.options import given, json_flag, memory_flag, read_flags
 from linsep.cli.output import print_json, print_notices, print_text, working
 
@@ -22,8 +21,10 @@ def command(model: str, data: tuple[str, ...], as_json: bool, **options: Any) ->
 
     Give rows that the model has not seen, or the training rows with --cv.
     """
+    from linsep.api.model import load
+
     with working():
-        evaluation = linsep.load(model).evaluate(list(data), **given(options))
+        evaluation = load(model).evaluate(list(data), **given(options))
     if as_json:
         print_json(evaluation.to_dict())
     else:
