@@ -253,7 +253,8 @@ def _unpenalised(prepared: Prepared, settings: Settings, has_remedy: bool) -> Lo
 
 def _fit_penalised(rows: Rows, draft: Draft, settings: Settings, route: Route) -> _Result:
     prepared = Prepared(rows, draft, settings, missing_policy(settings, is_penalised=True), True)
-    start, notices = None, ()
+    start = None
+    notices: tuple[Notice, ...] = ()
     penalty: dict[str, Any] = {"l1_ratio": route.l1_ratio, "standardize": prepared.standardised}
     if route.C is None:
         from linsep.selection.tuning import choose_c

@@ -147,11 +147,11 @@ class Model(InferenceMethods):
         """Write the model to a file. If that fails, an older file of that name stays whole."""
         write_model(self, path)
 
-    def report(self, path: FilePath, data: Any = None) -> None:
+    def report(self, path: FilePath, data: Any = None, **read_options: Any) -> None:
         """Write a self-contained HTML report, with the model's performance on `data`."""
         from linsep.report.page import write_report
 
-        write_report(self, path, data)
+        write_report(self, path, data, **read_options)
 
     def export(self, format: str, path: FilePath | None = None, **options: Any) -> str | bytes:
         """Return the model as "sql" (with a `dialect`), "onnx" or "json"; write it to `path`."""

@@ -47,12 +47,12 @@ class Gaps:
             name, value = column.name, values[column.name]
             if isinstance(column, Numeric | Vector):
                 gaps = np.isnan(value)
-                self.missing[name] += np.count_nonzero(gaps if gaps.ndim == 1 else gaps.any(axis=1))
+                self.missing[name] += int((gaps if gaps.ndim == 1 else gaps.any(axis=1)).sum())
             elif isinstance(column, TextColumn):
                 self.missing[name] += frame[name].null_count()
             elif isinstance(column, Categories) and value.min(initial=0) < 0:
-                self.missing[name] += np.count_nonzero(value == MISSING)
-                self.unseen[name] += np.count_nonzero(unseen := value == UNSEEN)
+                self.missing[name] += int((value == MISSING).sum())
+                self.unseen[name] += int((unseen := value == UNSEEN).sum())
                 if len(self.examples[name]) <= _EXAMPLES:
                     levels = as_names(frame[name].filter(unseen)).unique(maintain_order=True)
                     self.examples[name] |= dict.fromkeys(levels.head(_EXAMPLES + 1))

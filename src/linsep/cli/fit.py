@@ -1,12 +1,15 @@
 """`linsep fit`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 import linsep
 from linsep.cli.options import check_output, fit_flags, given, json_flag, model_flag
+from linsep.cli.output import working
 from linsep.cli.summary import print_summary
+from linsep.data.readers import READ_OPTIONS
 
 
 @click.command("fit")
@@ -29,5 +32,8 @@ def command(
     if output is not None:
         model.save(output)
     if report is not None:
-        model.report(report)
+        reading = given({name: options[name] for name in READ_OPTIONS})
+        is_used_up = any(name == "-" or Path(name).is_fifo() for name in data)
+        with working(options["progress"]):
+            model.report(report, None if is_used_up else list(data), **reading)
     print_summary(model, as_json)

@@ -26,14 +26,15 @@ def to_document(value: Any, store: Callable[[np.ndarray], Any]) -> Any:
         return {TYPE: "float", "value": str(value)}
     if isinstance(value, _SCALARS):
         return value
-    if names := _field_names(type(value)):
+    kind: type = type(value)
+    if names := _field_names(kind):
         fields = {name: to_document(getattr(value, name), store) for name in names}
-        return {TYPE: type(value).__name__, **fields}
+        return {TYPE: kind.__name__, **fields}
     if isinstance(value, tuple | list):
         return [to_document(item, store) for item in value]
     if isinstance(value, dict):
         return {TYPE: "dict", "items": {k: to_document(v, store) for k, v in value.items()}}
-    raise TypeError(f"A {type(value).__name__} is not plain data.")
+    raise TypeError(f"A {kind.__name__} is not plain data.")
 
 
 def from_document(node: Any, hint: Any, fetch: Callable[[dict], np.ndarray]) -> Any:
@@ -44,7 +45,7 @@ def from_document(node: Any, hint: Any, fetch: Callable[[dict], np.ndarray]) -> 
     for origin, arguments in _alternatives(hint):
         if isinstance(node, _SCALARS):
             if _allows(origin, arguments, node):
-                return float(node) if origin is float else node
+                return float(node) if origin is float and isinstance(node, int) else node
         elif isinstance(node, list) and origin in (tuple, list):
             is_fixed = origin is tuple and arguments and arguments[-1] is not ...
             hints = arguments if is_fixed else (arguments or (Any,))[:1] * len(node)

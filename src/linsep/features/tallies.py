@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import polars as pl
@@ -134,7 +135,7 @@ class Levels(Tally):
 
 def tally_levels(series: pl.Series, weight: np.ndarray | None, most: float) -> Levels:
     weights = None
-    if len(series) <= most or series.approx_n_unique() <= 1.1 * most:
+    if len(series) <= most or cast(int, series.approx_n_unique()) <= 1.1 * most:
         names, places = factorise(series)
         totals = np.bincount(places, weight, len(names)).astype(float).tolist()
         weights = {n: t for n, t in zip(names, totals, strict=True) if n is not None and t > 0}
@@ -226,6 +227,6 @@ class Run:
     @property
     def counts_rows(self) -> bool:
         spans_rows = self.low in (0, 1) and self.high - self.low + 1 == self.n_rows
-        return spans_rows and np.isclose(
-            self.total, self.n_rows * (self.low + self.high) / 2, 1e-12
+        return spans_rows and math.isclose(
+            self.total, self.n_rows * (self.low + self.high) / 2, rel_tol=1e-12
         )

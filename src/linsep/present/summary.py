@@ -1,25 +1,12 @@
 """A model's summary, laid out for a terminal. `model` is a `linsep.Model` throughout."""
 
 import html
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-import polars as pl
-
-from linsep.classifiers.rules import LinearRule
-from linsep.features.text.column import ngram_mask
-from linsep.inference.table import INTERCEPT, coefficient_table
-from linsep.present.facts import column_kinds, facts, fit_facts, p_value, reading_aid, title
-from linsep.present.text import number, on_the_point, printable, table, wrap
-
-# A longer table gives way to a selection.
-_MOST_ROWS = 150
-_MOST_LEVELS = 30
-_N_STRONGEST = 10
-_MOST_CLASSES = 20
-_ABREAST = 6
+from linsep.present.coefficients import Cells, coefficient_tables
+from linsep.present.facts import column_kinds, facts, fit_facts, title
+from linsep.present.text import on_the_point, printable, table, wrap
 
 
 class Summary(str):
@@ -34,9 +21,11 @@ class Summary(str):
 
 def summarise(model: Any) -> Summary:
     notices = [wrap(notice.message, "- ", "  ") for notice in model.notices]
+    tables, reading_aid = coefficient_tables(model)
     sections = [
         "\n".join([printable(title(model)), _labelled([*facts(model), *column_kinds(model)])]),
-        *_coefficients(model),
+        *map(_laid_out, tables),
+        wrap(reading_aid),
         _labelled(fit_facts(model)),
         "\n".join(["Notices", *notices]) if notices else "",
     ]
@@ -50,100 +39,7 @@ def _labelled(pairs: Sequence[tuple[str, str]]) -> str:
     )
 
 
-def _coefficients(model: Any) -> list[str]:
-    if not isinstance(model.rule, LinearRule):
-        return [wrap("This model's scores are not linear, so it has no table of coefficients.")]
-    if model.estimates is not None:
-        return _effects(model)
-    ngrams = ngram_mask(model.recipe.texts, model.recipe.n_columns)
-    shown = np.flatnonzero(_worth_listing(model) & ~ngrams)
-    if len(shown) * len(model.rule.coef) > _MOST_ROWS:
-        shown = shown[:0]
-    if len(shown) == model.recipe.n_columns:
-        return [*_estimates(model, shown), wrap(reading_aid(model))]
-    tables = _estimates(model, shown) if len(shown) else []
-    if ngrams.any() or not tables:
-        tables += _strongest(model)
-    rest = f"All {model.rule.coef.size:,} are in coefficients(), or --json."
-    return [*tables, wrap(f"{reading_aid(model)} {rest}")]
-
-
-def _worth_listing(model: Any) -> np.ndarray:
-    """Mark the design columns to list. A long table leaves out terms of very many levels."""
-    recipe = model.recipe
-    shown = np.ones(recipe.n_columns, bool)
-    if model.rule.coef.size > _MOST_ROWS:
-        for span in recipe.spans:
-            shown[span] = span.stop - span.start <= _MOST_LEVELS or span.start in recipe.texts
-    return shown
-
-
-def _estimates(model: Any, columns: np.ndarray) -> list[str]:
-    """The estimates of some columns, with the classes side by side if there are several."""
-    rule = replace(model.rule, coef=model.rule.coef[:, columns])
-    names = [model.recipe.names[column] for column in columns]
-    rows = coefficient_table(rule, None, names, model.classes, has_intercept=model.recipe.intercept)
-    classes = rows.partition_by("class", maintain_order=True)
-    if len(classes) == 1:
-        return [_table(rows)]
-    return [_side_by_side(classes[i : i + _ABREAST]) for i in range(0, len(classes), _ABREAST)]
-
-
-def _effects(model: Any) -> list[str]:
-    """One table for each class against the baseline."""
-    recipe, classes = model.recipe, model.coefficients().partition_by("class", maintain_order=True)
-    shown = np.r_[np.ones(int(recipe.intercept), bool), _worth_listing(model)]
-    sections, n_left = [], sum(map(len, classes))
-    baseline, *others = recipe.target.class_names
-    for name, rows in list(zip(others, classes, strict=True))[:_MOST_CLASSES]:
-        rows = rows.filter(shown).head(_MOST_ROWS)
-        heading = printable(f"{name!r} against {baseline!r}") + "\n" if len(others) > 1 else ""
-        sections.append(heading + _table(rows))
-        n_left -= len(rows)
-    rest = f" {n_left:,} more coefficients are in coefficients(), or --json." if n_left else ""
-    return [*sections, wrap(reading_aid(model) + rest)]
-
-
-def _table(rows: pl.DataFrame) -> str:
-    # The intercept gives odds, which are no ratio.
-    ratios = rows.select(pl.when(pl.col("term") != INTERCEPT).then(pl.col("^odds_ratio.*$")))
-    columns = {
-        "term": rows["term"].to_list(),
-        "estimate": _numbers(rows["estimate"], absent="none"),
-        "std error": _numbers(rows["std_error"]),
-        "z": ["" if z is None else f"{z:.2f}" for z in rows["z"]],
-        "p": [p_value(p) for p in rows["p_value"]],
-        "odds ratio": _ratios(ratios["odds_ratio"]),
-        "95% low": _ratios(ratios["odds_ratio_low"]),
-        "95% high": _ratios(ratios["odds_ratio_high"]),
-    }
-    columns = {name: cells for name, cells in columns.items() if any(cells) or name == "term"}
-    return table(list(columns), list(zip(*columns.values(), strict=True)))
-
-
-def _side_by_side(classes: Sequence[pl.DataFrame]) -> str:
-    estimates = [_numbers(rows["estimate"]) for rows in classes]
-    header = ["term", *(str(rows["class"][0]) for rows in classes)]
-    return table(header, list(zip(classes[0]["term"], *estimates, strict=True)))
-
-
-def _strongest(model: Any) -> list[str]:
-    classes = model.strongest(_N_STRONGEST).partition_by("class", maintain_order=True)
-    return [
-        table(
-            [f"strongest for {rows['class'][0]!r}", "estimate"],
-            list(zip(rows["term"], _numbers(rows["estimate"]), strict=True)),
-        )
-        for rows in classes[:_MOST_CLASSES]
-    ]
-
-
-def _numbers(values: Iterable[float | None], absent: str = "") -> list[str]:
-    return on_the_point([number(value) or absent for value in values])
-
-
-def _ratios(values: Iterable[float | None]) -> list[str]:
-    """A ratio near 1, as that of one unit of income is, gets digits enough to differ from it."""
-    return on_the_point(
-        [number(value, 6 if value and abs(value - 1) < 0.005 else 4) for value in values]
-    )
+def _laid_out(cells: Cells) -> str:
+    terms, *numbers = zip(*cells.rows, strict=True) if cells.rows else [()]
+    rows = list(zip(terms, *map(on_the_point, numbers), strict=True))
+    return "\n".join(filter(None, [printable(cells.caption), table(cells.header, rows)]))

@@ -1,0 +1,125 @@
+"""The tables of coefficients that a summary or report shows. `model` is a `linsep.Model`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from linsep.classifiers.rules import LinearRule
+from linsep.features.text.column import ngram_mask
+from linsep.inference.table import INTERCEPT, coefficient_table
+from linsep.present.facts import p_value, reading_aid
+from linsep.present.text import number
+
+# A longer table gives way to a selection.
+_MOST_ROWS = 150
+_MOST_LEVELS = 30
+_N_STRONGEST = 10
+_MOST_CLASSES = 20
+_ABREAST = 6
+
+
+class Cells(NamedTuple):
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def coefficient_tables(model: Any) -> tuple[list[Cells], str]:
+    """The tables, and the sentence that goes under them."""
+    if not isinstance(model.rule, LinearRule):
+        return [], "This model's scores are not linear, so it has no table of coefficients."
+    if model.estimates is not None:
+        return _effects(model)
+    ngrams = ngram_mask(model.recipe.texts, model.recipe.n_columns)
+    shown = np.flatnonzero(_worth_listing(model) & ~ngrams)
+    if len(shown) * len(model.rule.coef) > _MOST_ROWS:
+        shown = shown[:0]
+    if len(shown) == model.recipe.n_columns:
+        return _estimates(model, shown), reading_aid(model)
+    tables = _estimates(model, shown) if len(shown) else []
+    if ngrams.any() or not tables:
+        tables += _strongest(model)
+    rest = f"All {model.rule.coef.size:,} are in coefficients(), or --json."
+    return tables, f"{reading_aid(model)} {rest}"
+
+
+def _worth_listing(model: Any) -> np.ndarray:
+    """Mark the design columns to list. A long table leaves out terms of very many levels."""
+    recipe = model.recipe
+    shown = np.ones(recipe.n_columns, bool)
+    if model.rule.coef.size > _MOST_ROWS:
+        for span in recipe.spans:
+            shown[span] = span.stop - span.start <= _MOST_LEVELS or span.start in recipe.texts
+    return shown
+
+
+def _estimates(model: Any, columns: np.ndarray) -> list[Cells]:
+    """The estimates of some columns, with the classes side by side if there are several."""
+    rule = replace(model.rule, coef=model.rule.coef[:, columns])
+    names = [model.recipe.names[column] for column in columns]
+    rows = coefficient_table(rule, None, names, model.classes, has_intercept=model.recipe.intercept)
+    classes = rows.partition_by("class", maintain_order=True)
+    if len(classes) == 1:
+        return [_table(rows)]
+    return [_side_by_side(classes[i : i + _ABREAST]) for i in range(0, len(classes), _ABREAST)]
+
+
+def _effects(model: Any) -> tuple[list[Cells], str]:
+    """One table for each class against the baseline."""
+    recipe, classes = model.recipe, model.coefficients().partition_by("class", maintain_order=True)
+    shown = np.r_[np.ones(int(recipe.intercept), bool), _worth_listing(model)]
+    tables, n_left = [], sum(map(len, classes))
+    baseline, *others = recipe.target.class_names
+    for name, rows in list(zip(others, classes, strict=True))[:_MOST_CLASSES]:
+        rows = rows.filter(shown).head(_MOST_ROWS)
+        tables.append(_table(rows, f"{name!r} against {baseline!r}" if len(others) > 1 else ""))
+        n_left -= len(rows)
+    rest = f" {n_left:,} more coefficients are in coefficients(), or --json." if n_left else ""
+    return tables, reading_aid(model) + rest
+
+
+def _table(rows: pl.DataFrame, caption: str = "") -> Cells:
+    # The intercept gives odds, which are no ratio.
+    ratios = rows.select(pl.when(pl.col("term") != INTERCEPT).then(pl.col("^odds_ratio.*$")))
+    columns = {
+        "term": rows["term"].to_list(),
+        "estimate": _numbers(rows["estimate"], absent="none"),
+        "std error": _numbers(rows["std_error"]),
+        "z": ["" if z is None else f"{z:.2f}" for z in rows["z"]],
+        "p": [p_value(p) for p in rows["p_value"]],
+        "odds ratio": _ratios(ratios["odds_ratio"]),
+        "95% low": _ratios(ratios["odds_ratio_low"]),
+        "95% high": _ratios(ratios["odds_ratio_high"]),
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells) or name == "term"}
+    return Cells(caption, list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def _side_by_side(classes: Sequence[pl.DataFrame]) -> Cells:
+    estimates = [_numbers(rows["estimate"]) for rows in classes]
+    header = ["term", *(str(rows["class"][0]) for rows in classes)]
+    return Cells("", header, list(zip(classes[0]["term"], *estimates, strict=True)))
+
+
+def _strongest(model: Any) -> list[Cells]:
+    classes = model.strongest(_N_STRONGEST).partition_by("class", maintain_order=True)
+    return [
+        Cells(
+            "",
+            [f"strongest for {rows['class'][0]!r}", "estimate"],
+            list(zip(rows["term"], _numbers(rows["estimate"]), strict=True)),
+        )
+        for rows in classes[:_MOST_CLASSES]
+    ]
+
+
+def _numbers(values: Iterable[float | None], absent: str = "") -> list[str]:
+    return [number(value) or absent for value in values]
+
+
+def _ratios(values: Iterable[float | None]) -> list[str]:
+    """A ratio near 1, as that of one unit of income is, gets digits enough to differ from it."""
+    return [number(value, 6 if value and abs(value - 1) < 0.005 else 4) for value in values]
