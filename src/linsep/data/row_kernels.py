@@ -32,7 +32,7 @@ def per_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Any:
     bodies = {DenseRows: dense, SparseRows: sparse}
 
     def function(*arguments: Any) -> Any:
-        raise NotImplementedError("This function works only inside kernels.")
+        return bodies[type(arguments[0])](*arguments)  # lessons run dense loops uncompiled
 
     @overload(function, jit_options={**OPTIONS, "forceinline": True, "_nrt": False}, strict=False)
     def choose(*arguments: Any) -> Any:
