@@ -13,6 +13,9 @@ from linsep.data.row_kernels import SparseRows, add_row, row_dot
 
 _INSIDE_KERNELS: Any = {**OPTIONS, "_nrt": False}
 
+# Loading ahead takes turns with arithmetic on so many entries, which keeps both going.
+_STRETCH = 128
+
 
 class Lines(NamedTuple):
     """A dense matrix as contiguous lines, `stride` apart: rows in C order, columns in Fortran's."""
@@ -136,13 +139,15 @@ def _add_lines(
         shift_a, shift_b, shift_c, shift_d = across[a], across[b], across[c], across[d]
         scale_a, scale_b = scales[a], scales[b] * (b > a)
         scale_c, scale_d = scales[c] * (c > b), scales[d] * (d > c)
-        if 0 < ahead <= 4096:
-            for j in range(0, 4 * stride, 64 // flat.itemsize):
-                prefetch(line_a, ahead + j)
-        for j in range(len(out)):
-            out[j] += (
-                scale_a * (line_a[j] - (along[j] + shift_a))
-                + scale_b * (line_b[j] - (along[j] + shift_b))
-                + scale_c * (line_c[j] - (along[j] + shift_c))
-                + scale_d * (line_d[j] - (along[j] + shift_d))
-            )
+        for first in range(0, len(out), _STRETCH):
+            stop = min(first + _STRETCH, len(out))
+            for j in range(first, stop if ahead else 0, 64 // flat.itemsize):
+                for line in range(4):
+                    prefetch(line_a, ahead + line * stride + j)
+            for j in range(np.uint64(first), np.uint64(stop)):
+                out[j] += (
+                    scale_a * (line_a[j] - (along[j] + shift_a))
+                    + scale_b * (line_b[j] - (along[j] + shift_b))
+                    + scale_c * (line_c[j] - (along[j] + shift_c))
+                    + scale_d * (line_d[j] - (along[j] + shift_d))
+                )

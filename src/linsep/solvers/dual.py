@@ -46,9 +46,11 @@ def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -
         offset += block.offset.reshape(block.n_rows, -1)
     pull = block.weights / l2
     lengths = np.full(block.n_rows, -1.0)  # squared; measured on the first visit
-    first_rows = range(0, block.n_rows, -(-block.n_rows // 64))
-    typical = np.square(block.take(np.array(first_rows)).design.to_sparse().data).sum()
-    bias = objective.fit_intercept * 0.25 * typical / len(first_rows) * np.mean(column_scale**2)
+    # The intercept's feature is as long as the mean row: a longer one makes the rows alike, and
+    # a shorter one lets the other features do its job.
+    some = block.design.take_rows(slice(0, None, block.n_rows // 64 | 1))
+    mean_row = some.rmatvec(np.ones((some.shape[0], 1))) * column_scale / some.shape[0]
+    bias = (float(np.vdot(mean_row, mean_row)) or 1.0) * objective.fit_intercept
     anchor = objective.neutral()[0]
     parameters[0] = anchor
     label = read_only(np.ascontiguousarray(block.label, np.intp))

@@ -53,7 +53,7 @@ class CurvatureSupply:
         for cost, make in choices:
             if cost <= (_ADVANCE + n_iterations) * costs.iteration:
                 return 0.5 + cost / costs.iteration, make
-        return 2.0, self._diagonal
+        return 12.0, self._diagonal  # cheaper than that, but a new one gains little
 
     def _full(self, here: Local) -> Curvature:
         rate = self._rate(self._n_rows * self._costs.n_scores, here.curvature.sum())
