@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from polars.testing import assert_frame_equal
 
 import linsep
 from linsep.data.designs import Categorical
@@ -175,3 +176,16 @@ def test_a_recipe_learned_in_batches_equals_that_of_the_whole(loans, seed, missi
         return draft.recipe(missing).design(frame).to_dense()
 
     assert_allclose(design(batches), design([frame]), atol=1e-12)
+
+
+def test_a_long_frame_gives_the_fit_of_its_weighted_rows(loans):
+    frame = loans.with_columns(loans["region"].scatter([1, 2, 3, 5, 8], None))
+    long = linsep.fit(pl.concat([frame] * 60), "status", missing="impute").coefficients()
+    short = linsep.fit(frame.with_columns(n=60), "status", weights="n", missing="impute")
+    assert_frame_equal(long, short.coefficients(), rel_tol=1e-6)
+
+
+def test_a_key_is_kept_only_if_it_recurs_often(loans):
+    frame = loans.with_columns(patient_id=np.arange(400) // 4, clinic_id=np.arange(400) % 8)
+    found = kinds(linsep.fit(frame, "status"))
+    assert (found["patient_id"], found["clinic_id"]) == ("identifier", "categorical")

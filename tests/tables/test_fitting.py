@@ -242,3 +242,25 @@ def test_one_class_or_no_row_is_refused(numbers):
         linsep.fit(numbers.filter(y=1), "y")
     with pytest.raises(InputError, match="No row"):
         linsep.fit(numbers.clear(), "y")
+
+
+@pytest.mark.parametrize("options", [{"offset": "age"}, {"l1_ratio": 0.5}, {"C": 1}])
+def test_another_model_refuses_what_only_logistic_regression_takes(loans, options):
+    with pytest.raises(InputError, match="logistic"):
+        linsep.fit(loans, "status", model="lda", **options)
+
+
+def test_refitting_keeps_nothing_of_the_other_rows(loans):
+    options = {"formula": "status ~ . + spline(age)", "ignore": "income", "penalty": "l2"}
+    part = loans.filter(pl.col("region") != "north")
+    refitted, fresh = linsep.fit(loans, **options).refit(part), linsep.fit(part, **options)
+    assert_array_equal(refitted.predict_proba(part), fresh.predict_proba(part))
+
+
+def test_groups_keep_copies_of_a_row_from_weakening_the_penalty():
+    rng = np.random.default_rng(0)
+    noise = pl.DataFrame(rng.standard_normal((40, 30))).with_columns(y=np.arange(40) % 2)
+    copies = pl.concat([noise.with_row_index("person")] * 5)
+    leaky = linsep.fit(copies, "y", ignore="person", penalty="l2")
+    grouped = linsep.fit(copies, "y", groups="person", penalty="l2")
+    assert grouped.route.C < leaky.route.C / 100

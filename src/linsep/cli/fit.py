@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-import linsep
+from linsep.api.fitting import fit
 from linsep.cli.options import check_output, fit_flags, given, json_flag, model_flag
 from linsep.cli.output import working
 from linsep.cli.summary import print_summary
@@ -28,7 +28,7 @@ def command(
     """
     check_output(output, *data)
     check_output(report, *data)
-    model = linsep.fit(list(data), **given(options))
+    model = fit(list(data), **given(options))
     if output is not None:
         model.save(output)
     if report is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 import polars as pl
 
-import linsep
+from linsep.api.model import load
 from linsep.base.errors import InputError
 from linsep.base.progress import report_progress
 from linsep.cli.options import check_output, columns_flag, given, json_flag, memory_flag, read_flags
@@ -38,7 +38,7 @@ def command(
     prediction and then each class's probability. DATA may be - for standard input.
     """
     check_output(output, model_file, *data)
-    model, keep = linsep.load(model_file), list(dict.fromkeys(keep or ()))
+    model, keep = load(model_file), list(dict.fromkeys(keep or ()))
     names = [f"p_{name}" for name in model.recipe.target.class_names]
     if clashes := [name for name in keep if name in ("prediction", *names)]:
         raise InputError(f"The output has a column {clashes[0]!r} already, so it cannot be kept.")

@@ -1,10 +1,9 @@
 """`linsep summary`."""
 
-from typing import Any
 
 import click
 
-import linsep
+from linsep.api.model import Model, load
 from linsep.cli.options import json_flag
 from linsep.cli.output import print_json, print_text
 
@@ -14,10 +13,10 @@ from linsep.cli.output import print_json, print_text
 @json_flag
 def command(model: str, as_json: bool) -> None:
     """Print what a saved MODEL was fitted to, its coefficients and its notices."""
-    print_summary(linsep.load(model), as_json)
+    print_summary(load(model), as_json)
 
 
-def print_summary(model: Any, as_json: bool) -> None:
+def print_summary(model: Model, as_json: bool) -> None:
     if not as_json:
         print_text(model.summary())
         return

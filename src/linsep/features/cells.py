@@ -1,6 +1,7 @@
 """What a cell means, whatever type its frame gave it: a number, a day or a level's name."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -98,13 +99,20 @@ def factorise(series: pl.Series) -> tuple[list[str | None], np.ndarray]:
     Only the distinct values are spelt. Some may be unused, and None stands for missing.
     """
     if series.dtype == pl.Boolean:
-        return ["false", "true", None], series.cast(pl.UInt8).fill_null(2).to_numpy()
+        return _with_gap(["false", "true"], series.cast(pl.UInt8))
     if series.dtype == pl.Enum:
         names = series.dtype.categories.to_list()  # type: ignore[attr-defined]
-        return [*names, None], series.to_physical().cast(pl.Int32).fill_null(len(names)).to_numpy()
+        return _with_gap(names, series.to_physical())
     if series.dtype.is_integer() and series.null_count() < len(series):
         low, high = int(series.min()), int(series.max())  # type: ignore[arg-type]
         if high - low < min(len(series), 1 << 16) and high < 1 << 62:
-            places = series.cast(pl.Int64).fill_null(high + 1).to_numpy() - low
-            return [*map(str, range(low, high + 1)), None], places
+            places = series.cast(pl.Int64) - low if low else series.cast(pl.Int64)
+            return _with_gap(map(str, range(low, high + 1)), places)
     return factorise(with_level_codes(series))
+
+
+def _with_gap(names: Iterable[str], places: pl.Series) -> tuple[list[str | None], np.ndarray]:
+    spelt: list[str | None] = list(names)
+    if not places.has_nulls():
+        return spelt, places.to_numpy()
+    return [*spelt, None], places.cast(pl.Int32).fill_null(len(spelt)).to_numpy()

@@ -63,7 +63,9 @@ class Categories:
 
     def read(self, series: pl.Series) -> np.ndarray:
         names, places = factorise(series)
-        return np.array([self.code(name) for name in names], np.int32)[places]
+        codes = np.array([self.code(name) for name in names], np.int32)
+        is_in_order = np.array_equal(codes, np.arange(len(codes)))
+        return places.astype(np.int32) if is_in_order else codes.take(places)
 
     def code(self, name: str | None) -> int:
         if name is None:

@@ -57,10 +57,11 @@ class Averaged(Design):
 
 def indicators(codes: Array, first: int, shares: Array, *, average: bool) -> Design:
     """One column for each level from `first` on. Negative codes get the average, or nothing."""
-    known = Categorical(np.maximum(codes - first, -1), len(shares) - first)
-    if average and (unknown := codes < 0).any():
-        return Averaged(known, unknown, shares[first:])
-    return known
+    shifted, n_columns = codes - first if first else codes, len(shares) - first
+    if codes.min(initial=0) >= 0:
+        return Categorical(shifted, n_columns)
+    known = Categorical(np.maximum(shifted, -1), n_columns)
+    return Averaged(known, codes < 0, shares[first:]) if average else known
 
 
 def row_products(factors: Sequence[Design]) -> Design:
