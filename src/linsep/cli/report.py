@@ -1,0 +1,26 @@
+"""`linsep report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import linsep
+from linsep.cli.options import check_output, given, read_flags
+from linsep.cli.output import working
+from linsep.present.text import printable
+
+
+@click.command("report")
+@click.argument("model")
+@click.argument("data", nargs=-1)
+@click.option("-o", "--output", metavar="FILE", help="Default: MODEL's name, ending in .html.")
+@read_flags
+def command(model: str, data: tuple[str, ...], output: str | None, **options: Any) -> None:
+    """Write one HTML file about MODEL, with its performance on the labelled rows of DATA."""
+    fitted = linsep.load(model)
+    output = output or str(Path(model).with_suffix(".html"))
+    check_output(output, model, *data)
+    with working():
+        fitted.report(output, list(data) or None, **given(options))
+    click.echo(f"Wrote {printable(output)}.", err=True)

@@ -1,0 +1,39 @@
+"""The textbook's ideas, computed live by the real estimators.
+
+PRML is Bishop's *Pattern Recognition and Machine Learning*, and SLP is Jurafsky and Martin's
+*Speech and Language Processing* (third edition draft).
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from linsep.base.errors import InputError
+
+if TYPE_CHECKING:
+    from linsep.lessons.lesson import Lesson
+
+# Each lesson's module and title. Its function has the lesson's name.
+LESSONS = {
+    "geometry": ("boundaries", "The geometry of a boundary"),
+    "ambiguous-regions": ("boundaries", "Many classes: ambiguous regions, and their cure"),
+    "least-squares": ("projections", "Least squares under outliers and masking"),
+    "fisher": ("projections", "Fisher's direction against the mean difference"),
+    "perceptron": ("learning", "The perceptron on AND and XOR"),
+    "bayes": ("probabilities", "Sigmoid and softmax from Bayes' theorem"),
+    "descent": ("learning", "IRLS against three kinds of gradient descent"),
+    "priors": ("probabilities", "L1 and L2 penalties as priors"),
+    "naive-bayes": ("words", "Naive Bayes counts correlated features twice"),
+    "sentiment": ("words", "Scoring a review with six designed features"),
+    "weights": ("words", "A weight against a raw frequency"),
+}
+
+
+def run_lesson(name: str) -> "Lesson":
+    if name not in LESSONS:
+        raise InputError(f"There is no lesson {name!r}. There are: {', '.join(LESSONS)}.")
+    from linsep.lessons.lesson import Lesson
+
+    module, title = LESSONS[name]
+    lesson = Lesson(title)
+    getattr(import_module(f"{__name__}.{module}"), name.replace("-", "_"))(lesson)
+    return lesson

@@ -1,0 +1,70 @@
+"""The report's plots, as images that are part of the page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import polars as pl
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from linsep import plot
+from linsep.classifiers.rules import LinearRule
+from linsep.selection.evaluation import Evaluation
+
+_MOST_TERMS = 20
+# More curves or dots than this cannot be told apart.
+_MOST_CLASSES = 12
+
+
+class Picture(NamedTuple):
+    caption: str
+    source: str
+
+
+def performance_pictures(evaluation: Evaluation) -> list[Picture]:
+    captions: dict[Any, str] = {plot.confusion: "Confusion matrix, shaded by share of the row."}
+    n_present = evaluation.confusion.any(axis=1).sum()
+    if 2 <= n_present <= _MOST_CLASSES:
+        captions |= {
+            plot.roc: "ROC curve. Guessing would follow the dotted line.",
+            plot.precision_recall: "Precision against recall, over all thresholds.",
+            plot.calibration: "Calibration. The dotted line is the ideal.",
+        }
+    return [
+        Picture(caption, _image((4.2, 3.9), draw, evaluation)) for draw, caption in captions.items()
+    ]
+
+
+def coefficient_picture(model: Any, sample: pl.DataFrame | None) -> Picture | None:
+    n_classes = len(model.classes)
+    if not isinstance(model.rule, LinearRule) or n_classes > _MOST_CLASSES:
+        return None
+    caption = "The largest coefficients" + (", with 95% intervals." if model.estimates else ".")
+    arguments = (model, sample)
+    if model.recipe.texts:
+        strongest = model.strongest(max(2, _MOST_TERMS // n_classes))
+        if n_classes == 2:  # both lists are of the one score
+            strongest = strongest.with_columns(pl.lit(str(model.classes[1])).alias("class"))
+        caption, arguments = "The strongest features of each class.", (strongest, None)
+    elif not model.rule.coef.any():
+        return None
+    n_terms = min(model.recipe.n_columns, _MOST_TERMS)
+    spacing = 0.24 if n_classes == 2 or model.recipe.texts else min(0.12 * n_classes, 0.45)
+    return Picture(caption, _image((6.0, 1.2 + spacing * n_terms), plot.coefficients, *arguments))
+
+
+def _image(size: tuple[float, float], draw: Callable[..., Any], *arguments: Any) -> str:
+    """Text stays text in the SVG, so the reader's own fonts draw it, in any script."""
+    svg = io.BytesIO()
+    with (
+        rc_context({"svg.fonttype": "none", "svg.hashsalt": "linsep"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure = Figure(size, layout="constrained")
+        draw(*arguments, ax=figure.add_subplot())
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

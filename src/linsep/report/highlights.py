@@ -1,0 +1,87 @@
+"""A few documents, with each word shaded by what it does to the prediction.
+
+A word's effect is the fall in the score when it is removed. That holds for any features: word
+and character n-grams, hashed or not, and lexicons.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from linsep.data.designs import Array
+from linsep.features.text.documents import holds_tokens
+
+_LONGEST_SHOWN = 900
+_MOST_RIGHT, _MOST_WRONG = 4, 2
+# One character of a script without spaces (Thai to Myanmar, Khmer, kana, ideographs), a word,
+# or any other character.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_PIECE = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:['’-][^\W{_UNSPACED}]+)*|\s+|.")
+
+
+class Word(NamedTuple):
+    text: str
+    effect: float
+    shade: float  # from -1 to 1
+
+
+class Example(NamedTuple):
+    column: str
+    predicted: str
+    against: str
+    actual: str
+    probability: float
+    words: list[Word]
+    is_cut: bool
+
+
+def examples(model: Any, sample: pl.DataFrame) -> list[Example]:
+    """Choose the surest right answer of each class, and the surest mistakes."""
+    recipe, texts = model.recipe, [text.name for text in model.recipe.texts.values()]
+    if not texts or recipe.target.counts is not None:
+        return []
+    rows = sample.filter(recipe.target.codes(sample) >= 0)
+    proba = model.rule.proba(recipe.design(rows), recipe.offsets(rows))
+    actual, predicted = recipe.target.codes(rows), model.decide(proba)
+    sureness = proba[np.arange(len(proba)), predicted]
+    lengths = np.max([_documents(rows[name]).str.len_chars() for name in texts], axis=0)
+    order = np.lexsort((-sureness, lengths > _LONGEST_SHOWN, lengths == 0))
+    right, wrong = (order[(predicted == actual)[order] == is_right] for is_right in (True, False))
+    firsts = np.unique(actual[right], return_index=True)[1]
+    chosen = [*right[firsts][:_MOST_RIGHT], *wrong[:_MOST_WRONG]]
+    return [
+        _example(model, rows[int(row)], name, proba[row], predicted[row], actual[row])
+        for row in chosen
+        for name in texts[:3]
+    ]
+
+
+def _documents(series: pl.Series) -> pl.Series:
+    return (series.list.join(" ") if holds_tokens(series) else series.cast(pl.String)).fill_null("")
+
+
+def _example(
+    model: Any, row: pl.DataFrame, column: str, proba: Array, predicted: int, actual: int
+) -> Example:
+    document = _documents(row[column])[0]
+    pieces = _PIECE.findall(document[:_LONGEST_SHOWN])
+    removable = [place for place, piece in enumerate(pieces) if not piece.isspace()]
+    shortened = ("".join(pieces[:place] + pieces[place + 1 :]) for place in removable)
+    variants = pl.Series(column, ["".join(pieces), *shortened])
+    if holds_tokens(row[column]):
+        variants = variants.str.extract_all(r"\S+")
+    rows = row[[0] * len(variants)].with_columns(variants)
+    log_proba = model.rule.log_proba(model.recipe.design(rows), model.recipe.offsets(rows))
+    rival = np.where(np.arange(len(proba)) == predicted, -1, proba).argmax()
+    lead = log_proba[:, predicted] - log_proba[:, rival]
+    effects = np.zeros(len(pieces))
+    effects[removable] = lead[0] - lead[1:]
+    shades = effects / (np.abs(effects).max(initial=0) or 1)
+    names = model.recipe.target.class_names
+    words = list(map(Word, pieces, effects.tolist(), shades.tolist()))
+    is_cut = len(document) > _LONGEST_SHOWN
+    return Example(
+        column, names[predicted], names[rival], names[actual], proba[predicted], words, is_cut
+    )

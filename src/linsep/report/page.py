@@ -1,0 +1,133 @@
+"""Gather what the report says, and fill in its template. `model` is a `linsep.Model`."""
+
+import os
+import re
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import polars as pl
+
+from linsep import __version__
+from linsep.base.errors import InputError
+from linsep.export.atomic import replacing
+from linsep.present import facts
+from linsep.present.coefficients import Cells, coefficient_tables
+from linsep.present.text import printable, shorten
+from linsep.report.figures import coefficient_picture, performance_pictures
+from linsep.report.highlights import examples
+from linsep.selection.evaluation import METRICS, Evaluation
+
+_SAMPLE_ROWS = 2000
+_MOST_LISTED = 50
+_LONGEST_TEXT = 2000
+_N_FOLDS = 5
+# Beyond these sizes, five more fits would keep the reader waiting.
+_MOST_REFITTED_ROWS, _MOST_REFITTED_CELLS = 100_000, 2_000_000
+
+
+def write_report(
+    model: Any, path: str | os.PathLike[str], data: Any = None, **read_options: Any
+) -> None:
+    """Write the page. The training rows as `data` are cross-validated, unless very many."""
+    evaluation = sample = None
+    sources = [model.training.origin]
+    if data is not None:
+        table = model.table(data, **read_options)
+        evaluation, sample = _held_out(model, table), _sample(model, table)
+        sources.append(table.name)
+    tables, reading_aid = coefficient_tables(model)
+    page = _template(_folders(sources)).render(
+        version=__version__,
+        title=facts.title(model),
+        facts=facts.facts(model),
+        columns=facts.column_kinds(model),
+        gaps=_gaps(model),
+        notices=[notice.message for notice in model.notices],
+        coefficient_tables=tables,
+        reading_aid=reading_aid,
+        coefficient_picture=coefficient_picture(model, sample),
+        fit_facts=facts.fit_facts(model),
+        evaluation=evaluation,
+        metrics=evaluation and _metrics(evaluation),
+        by_class=evaluation and _by_class(evaluation),
+        pictures=evaluation and performance_pictures(evaluation),
+        examples=[] if sample is None else examples(model, sample),
+        most=_MOST_LISTED,
+    )
+    with replacing(path) as file:
+        file.write(page.encode())
+
+
+def _held_out(model: Any, table: Any) -> Evaluation:
+    evaluation = model.evaluate(table)
+    n_rows = model.training.n_read
+    n_cells = n_rows * sum(
+        column.n_columns if column.kind == "vector" else 1 for column in model.recipe.columns
+    )
+    is_quick = n_rows <= _MOST_REFITTED_ROWS and n_cells <= _MOST_REFITTED_CELLS
+    if evaluation.rows == "training" and is_quick:
+        with suppress(InputError):  # too few rows to fold; the page says what it shows instead
+            return model.evaluate(table, cv=_N_FOLDS)
+    return evaluation
+
+
+def _sample(model: Any, table: Any) -> pl.DataFrame:
+    """Rows spread over the first batch, which is all of any table that is not huge."""
+    columns = [*model.recipe.target.variables, *model.recipe.inputs]
+    batch = next(batch for batch in table.batches(list(dict.fromkeys(columns))) if batch.height)
+    return batch.gather_every(batch.height // _SAMPLE_ROWS + 1)
+
+
+def _metrics(evaluation: Evaluation) -> dict[str, float]:
+    values = {title: getattr(evaluation, name) for name, title in METRICS.items()}
+    return {title: value for title, value in values.items() if value is not None}
+
+
+def _by_class(evaluation: Evaluation) -> Cells:
+    classes = evaluation.per_class().sort("rows", descending=True, maintain_order=True)
+    rows = [
+        [str(name), f"{n_rows:,.0f}", *("" if m is None else f"{m:.3f}" for m in measures)]
+        for name, n_rows, *measures in classes.head(_MOST_LISTED).rows()
+    ]
+    caption = "Each class" if len(rows) == len(classes) else f"The {len(rows)} commonest classes"
+    return Cells(caption, ["class", "rows", "precision", "recall", "F1", "AUC"], rows)
+
+
+def _gaps(model: Any) -> Cells:
+    gaps = sorted(model.training.gaps.items(), key=lambda gap: -gap[1])
+    rows = [[name, f"{n:,}", f"{n / model.training.n_read:.1%}"] for name, n in gaps[:_MOST_LISTED]]
+    caption = "Missing values" + f", in the {len(rows)} columns with most" * (len(rows) < len(gaps))
+    return Cells(caption, ["column", "missing", "share of the rows read"], rows)
+
+
+def _folders(sources: list[str]) -> list[str]:
+    """The page is for sending to others, so it names files without the folders they are in."""
+    paths = [Path(name) for source in sources for name in source.split(", ")]
+    folders = {
+        f"{path.parent}{os.sep}" for path in paths if path.is_absolute() and path.parent.name
+    }
+    return sorted(folders, key=len, reverse=True)
+
+
+def _harmless(folders: list[str], value: Any) -> Any:
+    """Escaping is Jinja's. This keeps users' text from reordering the page, or swelling it."""
+    if not isinstance(value, str) or hasattr(value, "__html__"):
+        return value
+    for folder in folders:
+        value = value.replace(folder, "")
+    return shorten(printable(re.sub(r"[\t\n\r]+", " ", value)), _LONGEST_TEXT)
+
+
+def _template(folders: list[str]) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        finalize=partial(_harmless, folders),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html")
