@@ -31,13 +31,17 @@ def one_tumour() -> Any:
     return X, (y == 1).astype(np.int64)
 
 
+def adelie_threads(X: Any) -> int:
+    return CORES if X.size > 10**6 else 1
+
+
 def adelie_inputs(X: Any, y: np.ndarray) -> tuple[Any, Any]:
     """Two classes only: with more, adelie's penalty is a group lasso."""
     import adelie
 
     columns = sparse.csc_matrix(X) if sparse.issparse(X) else np.asfortranarray(X)
     wrap = adelie.matrix.sparse if sparse.issparse(X) else adelie.matrix.dense
-    return wrap(columns, n_threads=CORES), adelie.glm.binomial(y.astype(float))
+    return wrap(columns, n_threads=adelie_threads(X)), adelie.glm.binomial(y.astype(float))
 
 
 def adelie_path(data: Any, tol: float, Cs: np.ndarray = PATH, intercept: bool = True) -> Any:
@@ -50,7 +54,7 @@ def adelie_path(data: Any, tol: float, Cs: np.ndarray = PATH, intercept: bool = 
         tol=tol,
         early_exit=False,
         progress_bar=False,
-        n_threads=CORES,
+        n_threads=adelie_threads(data[0]),
     )
     return state.betas.toarray(), state.intercepts
 
@@ -154,7 +158,8 @@ WORKLOADS = [
         "Lasso on 2,000 x 20,000, neighbours correlated 0.6, 1/20 of the largest penalty",
         datasets.wide,
         WIDE,
-        adelie(WIDE, steps=7),
+        # Looser rungs fall short, and the copies that they leave behind slow down later ones.
+        adelie(WIDE, steps=7, loosest=7),
         WIDE.skglm(decades(4, 8)),
     ),
     Workload(
@@ -163,7 +168,7 @@ WORKLOADS = [
         datasets.wide,
         [
             Contender("linsep", linsep_path, OURS),
-            Contender("adelie", adelie_path, decades(6, 12), python="ADELIE_PYTHON"),
+            Contender("adelie", adelie_path, decades(5, 12), python="ADELIE_PYTHON"),
         ],
         path_objective,
     ),
@@ -181,7 +186,7 @@ WORKLOADS = [
         "Softmax lasso on 10,000 Fashion-MNIST images, 10 classes, C=0.1",
         partial(datasets.fashion_mnist, "t10k"),
         IMAGES,
-        IMAGES.cyanure(decades(3, 7)),
+        IMAGES.cyanure(decades(1, 7)),
         IMAGES.sklearn("saga", decades(3, 6)),
     ),
     lasso(

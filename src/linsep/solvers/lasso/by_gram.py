@@ -45,7 +45,7 @@ class GramNewton:
 
     def __init__(self, objective: Objective) -> None:
         self.source, self.loss = objective.source, objective.loss
-        nothing = np.zeros(self.source.n_columns)
+        nothing = np.broadcast_to(0.0, self.source.n_columns)
         self._unpenalised = replace(objective, penalty=Penalty(nothing, nothing))
         self._evaluate = self._unpenalised.evaluate
         self._n_parameters = (self.source.n_columns + 1) * self.loss.n_scores

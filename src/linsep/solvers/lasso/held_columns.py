@@ -24,7 +24,8 @@ class HeldColumns:
         self.source, self.n_threads = source, n_threads
         self._most_values = n_stored if is_sparse else n_cells
         self.values = np.empty(_LEAST_CAPACITY)
-        self.rows: Any = np.empty(_LEAST_CAPACITY, np.uint32) if is_sparse else None
+        row_type = np.uint16 if source.n_rows <= 2**16 else np.uint32
+        self.rows: Any = np.empty(_LEAST_CAPACITY, row_type) if is_sparse else None
         self._spans = np.zeros((source.n_columns, 2), np.min_scalar_type(self._most_values))
         self._is_held = np.zeros(source.n_columns, bool)
         self._used = 0
@@ -113,8 +114,10 @@ def _find_entries(block: Block, columns: Array, slots: Array) -> list[tuple[Any,
 @kernel
 def _entries_with_slots(rows: SparseRows, slots: Array, counts: Array) -> Array:
     """Return the positions of the entries whose column has a slot, and count them by slot."""
-    entries = np.empty(len(rows.columns) + 1, np.uint32)
     size = 0
+    for column in rows.columns:
+        size += slots[column] >= 0
+    entries, size = np.empty(size + 1, np.uint32), 0
     for entry in range(len(rows.columns)):
         entries[np.uint64(size)] = entry  # kept only if wanted; a branch would be mispredicted
         size += slots[rows.columns[entry]] >= 0
