@@ -55,8 +55,9 @@ def test_predict_writes_every_row_in_order(loans):
 
 def test_json_is_strict(loans):
     loans.with_columns(tell=pl.col("status") == "bad").write_csv("leak.csv")
-    printed = run("fit", "leak.csv", "-t", "status", "--penalty", "none", "--json").stdout
-    summary = json.loads(printed, parse_constant=pytest.fail)
+    result = run("fit", "leak.csv", "-t", "status", "--penalty", "none", "--json")
+    assert "separated" in result.stderr
+    summary = json.loads(result.stdout, parse_constant=pytest.fail)
     assert summary["notices"][0]["kind"] == "separation"
     assert summary["coefficients"][-1]["term"] == "tell=true"
     lines = run("predict", "m", "loans.csv", "--json").stdout.splitlines()

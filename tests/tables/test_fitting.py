@@ -166,8 +166,9 @@ def test_imputing_adds_the_mean_an_indicator_and_a_level(loans):
     )
     model = linsep.fit(frame, "status", missing="impute")
     assert {"age=(missing)", "region=(missing)"} < set(model.coefficients()["term"])
-    with pytest.warns(linsep.LinsepWarning, match="'age' has no value in 45 rows"):
+    with pytest.warns(linsep.LinsepWarning) as caught:
         proba = model.predict_proba(frame)
+    assert [warning.message.columns for warning in caught] == [["age"], ["region"]]
     assert_allclose(proba, linsep.fit(by_hand, "status").predict_proba(by_hand), rtol=1e-8)
 
 

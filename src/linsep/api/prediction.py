@@ -16,7 +16,7 @@ from linsep.data.readers import Table
 from linsep.features.cells import as_names
 from linsep.features.columns import MISSING, UNSEEN, Categories, Numeric, Vector
 from linsep.features.errors import located
-from linsep.features.recipe import Recipe
+from linsep.features.recipe import Column, Recipe
 from linsep.features.text import TextColumn
 from linsep.present.text import counted
 
@@ -48,10 +48,9 @@ class Gaps:
             if isinstance(column, Numeric | Vector):
                 gaps = np.isnan(value)
                 self.missing[name] += int((gaps if gaps.ndim == 1 else gaps.any(axis=1)).sum())
-            elif isinstance(column, TextColumn):
+            elif isinstance(column, Categories | TextColumn):
                 self.missing[name] += frame[name].null_count()
-            elif isinstance(column, Categories) and value.min(initial=0) < 0:
-                self.missing[name] += int((value == MISSING).sum())
+            if isinstance(column, Categories) and value.min(initial=0) == UNSEEN:
                 self.unseen[name] += int((unseen := value == UNSEEN).sum())
                 if len(self.examples[name]) <= _EXAMPLES:
                     levels = as_names(frame[name].filter(unseen)).unique(maintain_order=True)
@@ -59,30 +58,32 @@ class Gaps:
 
     @property
     def notices(self) -> list[Notice]:
-        skips = self.recipe.missing == "keep"
         notices = []
         for name, count in (+self.missing).items():
-            column = self.recipe.column(name)
-            filling = (
-                "the average effect of its levels"
-                if isinstance(column, Categories)
-                else "the training mean"
-            )
-            outcome = "it was skipped" if skips else f"{filling} stands in"
-            if isinstance(column, TextColumn):
-                outcome = "it counts as empty"
+            outcome = self._outcome(self.recipe.column(name), is_missing=True)
             message = f"{name!r} has no value in {counted(count, 'row')}; there {outcome}."
             notices.append(Notice("missing", (name,), message))
         for name, count in (+self.unseen).items():
             levels = list(self.examples[name])
             shown = listed(levels) if len(levels) <= _EXAMPLES else f"such as {listed(levels[:3])}"
-            outcome = "it was skipped" if skips else "the average effect of its levels stands in"
+            outcome = self._outcome(self.recipe.column(name), is_missing=False)
             message = (
                 f"{name!r} has a level that training did not see ({shown}) in "
                 f"{counted(count, 'row')}; there {outcome}."
             )
             notices.append(Notice("unseen-level", (name,), message))
         return notices
+
+    def _outcome(self, column: Column, *, is_missing: bool) -> str:
+        if isinstance(column, TextColumn):
+            return "it counts as empty"
+        if self.recipe.missing == "keep":
+            return "it was skipped"
+        if not isinstance(column, Categories):
+            return "the training mean stands in"
+        if is_missing and column.code(None) != MISSING:
+            return "the effect learned for missing values stands in"
+        return "the average effect of its levels stands in"
 
 
 class Predictions:

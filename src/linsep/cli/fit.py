@@ -1,5 +1,6 @@
 """`linsep fit`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import click
 
 from linsep.api.fitting import fit
 from linsep.cli.options import check_output, fit_flags, given, json_flag, model_flag
-from linsep.cli.output import working
+from linsep.cli.output import print_notices, working
 from linsep.cli.summary import print_summary
 from linsep.data.readers import READ_OPTIONS
 
@@ -37,3 +38,5 @@ def command(
         with working(options["progress"]):
             model.report(report, None if is_used_up else list(data), **reading)
     print_summary(model, as_json)
+    if as_json or not sys.stdout.isatty():  # or else they are on the screen already
+        print_notices(model.notices)

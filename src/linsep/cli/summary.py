@@ -1,6 +1,5 @@
 """`linsep summary`."""
 
-
 import click
 
 from linsep.api.model import Model, load
