@@ -9,6 +9,7 @@ from linsep.data.designs.design import Array, Design, Rows, read_only
 
 # SciPy multiplies fewer pairs of entries than this before a kernel could load.
 _WORTH_A_KERNEL = 2_000_000
+_SQUARED_AT_ONCE = 2**19
 
 
 class Sparse(Design):
@@ -42,7 +43,14 @@ class Sparse(Design):
         return (self._transposed(data).tocsr() @ self.matrix).toarray()
 
     def squares(self, weight: Array) -> Array:
-        return self._transposed(np.square(self.matrix.data)) @ weight
+        # A few rows at a time, since their squares are a copy.
+        n_pieces = self.n_values // max(_SQUARED_AT_ONCE, weight[:1].size * self.shape[1]) + 1
+        step = self.shape[0] // n_pieces + 1
+        result = np.zeros((self.shape[1], *weight.shape[1:]))
+        for start in range(0, self.shape[0], step):
+            piece = self.take_rows(slice(start, start + step))
+            result += piece._transposed(np.square(piece.matrix.data)) @ weight[start : start + step]
+        return result
 
     def take_rows(self, rows: Rows) -> "Sparse":
         matrix = self.matrix
