@@ -7,7 +7,7 @@ from importlib import import_module
 import numpy as np
 
 from benchmarks import datasets
-from benchmarks.workload import Contender, Workload
+from benchmarks.workload import Contender, Workload, unchanged
 
 _PEER_MODULES = {"NB": "naive_bayes", "Analysis": "discriminant_analysis", "": "linear_model"}
 EPOCHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
@@ -48,7 +48,8 @@ def log_loss_down_to_a_half(data, model):
 
 
 def plain(name, title, load, *contenders):
-    return Workload(name, title, load, contenders, note=accuracy)
+    """Warm up on all rows: a few would have singular covariances, which peers refuse."""
+    return Workload(name, title, load, contenders, note=accuracy, warm_up=unchanged)
 
 
 def descent(name, title, load, objective=penalised_log_loss):

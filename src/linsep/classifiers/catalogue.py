@@ -42,6 +42,13 @@ MODELS = tuple(TITLES)
 # The perceptron may visit this many values without making fewer mistakes before it gives up.
 _PERCEPTRON_PATIENCE = 10**8
 
+_OVERCONFIDENT = Notice(
+    "probabilities",
+    (),
+    "A text's terms overlap, and this model counts their evidence many times, so its probabilities "
+    "are far too near 0 and 1. Logistic regression gives ones that can be trusted.",
+)
+
 
 def fit_model(
     name: str,
@@ -55,13 +62,14 @@ def fit_model(
     """Fit any model but logistic regression. Without `groups`, every column is numeric."""
     _check_request(name, source, penalty, C)
     groups = groups or [Group("numeric", 0, source.n_columns)]
+    has_text = any(group.kind == "text" for group in groups)
     if name == "naive-bayes":
-        return fit_naive_bayes(source, groups)
+        fit = fit_naive_bayes(source, groups)
+        return Fit(fit.rule, fit.notices + has_text * (_OVERCONFIDENT,))
     if name == "perceptron":
         return _with_probabilities(name, _perceptron(source, groups, seed), source)
 
-    is_crowded = source.n_columns > source.n_rows - source.n_classes
-    is_crowded |= _columns_of("text", groups).any()
+    is_crowded = has_text or source.n_columns > source.n_rows - source.n_classes
     regularise = is_crowded and penalty == "auto"
     if name == "least-squares":
         fit = _least_squares(source, groups, C or (1.0 if regularise or penalty == "l2" else None))
@@ -72,8 +80,9 @@ def fit_model(
             source, shrinkage=shrinkage
         )
     notices = (*fit.notices, _regularised(name, source)) if regularise else fit.notices
-    fit = Fit(fit.rule, notices)
-    return fit if name in ("lda", "qda") else _with_probabilities(name, fit, source)
+    if name in ("lda", "qda"):
+        return Fit(fit.rule, notices + has_text * (_OVERCONFIDENT,))
+    return _with_probabilities(name, Fit(fit.rule, notices), source)
 
 
 def _check_request(name: str, source: Source, penalty: str, C: float | None) -> None:

@@ -11,7 +11,7 @@ from linsep.base.notices import Column, Notice, listed
 from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide, Sparse
 from linsep.data.designs.sparse import wrap
 from linsep.data.sources import Block, class_totals
-from linsep.objective.moments import WORTH_A_KERNEL, class_sums, kernel_arguments
+from linsep.objective.moments import class_sums, is_worth_a_kernel, kernel_arguments
 
 MOST_CATEGORIES = 10**7
 
@@ -44,20 +44,30 @@ def count_features(block: Block, n_classes: int) -> Counts:
 
 
 def count_words(block: Block, n_classes: int, names: Sequence[Column]) -> Counts:
-    if counts := _tally(block, n_classes, above=-1.0):
-        return counts
-    _refuse_negative(block, names)
-    with np.errstate(invalid="ignore"):
-        counts = count_features(block, n_classes)
-    if not np.isfinite(counts.features.sum()):
+    if _is_large_and_sparse(block):
+        from linsep.objective.moment_kernels import add_counts
+
+        sums = np.zeros((n_classes, block.design.shape[1]))
+        if add_counts(*kernel_arguments(block), sums) < 0:
+            _refuse_negative(block, names)
+    else:
+        _refuse_negative(block, names)
+        with np.errstate(invalid="ignore"):
+            sums = class_sums(block, n_classes)
+    if not np.isfinite(sums.sum()):
         raise NotFiniteError
-    return counts
+    return Counts(class_totals(block, n_classes), sums)
 
 
 def count_presences(block: Block, n_classes: int, threshold: float | None) -> Counts:
-    if threshold is not None and (counts := _tally(block, n_classes, above=threshold)):
-        return counts
-    return count_features(replace(block, design=binarise(block.design, threshold)), n_classes)
+    if threshold is None or not _is_large_and_sparse(block):
+        return count_features(replace(block, design=binarise(block.design, threshold)), n_classes)
+    from linsep.objective.moment_kernels import add_presences
+
+    sums = np.zeros((n_classes, block.design.shape[1]))
+    if np.isnan(add_presences(*kernel_arguments(block), threshold, sums)):
+        raise NotFiniteError
+    return Counts(class_totals(block, n_classes), sums)
 
 
 def count_categories(block: Block, n_classes: int, names: Sequence[Column]) -> CategoryCounts:
@@ -123,16 +133,8 @@ def widened(table: Array, width: int) -> Array:
     return np.pad(table, [(0, 0), (0, max(width - table.shape[1], 0))])
 
 
-def _tally(block: Block, n_classes: int, above: float) -> Counts | None:
-    """Check and count a large sparse block in one pass. Return None for any other, or a bad one."""
-    design = block.design
-    if not isinstance(design, Sparse) or design.n_values < WORTH_A_KERNEL:
-        return None
-    from linsep.objective.moment_kernels import tally
-
-    sums = np.zeros((n_classes, design.shape[1]))
-    is_plain = tally(*kernel_arguments(block), above, sums)
-    return Counts(class_totals(block, n_classes), sums) if is_plain else None
+def _is_large_and_sparse(block: Block) -> bool:
+    return isinstance(block.design, Sparse) and is_worth_a_kernel(block)
 
 
 def _stored_values(design: Design) -> Array:

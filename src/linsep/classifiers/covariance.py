@@ -4,11 +4,13 @@ Every decision about rank is made on standardised columns, so units never matter
 """
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
 from linsep.objective.moments import ratio
 
@@ -135,6 +137,11 @@ class FullCovariance(Covariance):
         scale = np.sqrt(self.variances)
         variances, axes, _ = principal_axes(self.standardised(scale)[0])
         return rng.standard_normal((n_rows, len(variances))) * np.sqrt(variances) @ axes.T * scale
+
+
+def blas_for(order: int) -> AbstractContextManager[None]:
+    """Small matrices gain nothing from BLAS's threads, whose spinning would slow the next pass."""
+    return serial_blas() if order <= 1500 else nullcontext()
 
 
 def cholesky(matrix: Array, least: float = _DOUBTFUL) -> Array | None:

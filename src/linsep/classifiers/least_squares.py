@@ -97,7 +97,7 @@ def masked_at_means(rule: Rule, moments: Moments, classes: Sequence[Any]) -> lis
 
 
 def _masking_notices(masked: Array, classes: Sequence[Any], symptom: str) -> list[Notice]:
-    which = listed([classes[k] for k in np.flatnonzero(masked)])
+    which = listed([classes[k] for k in np.flatnonzero(masked).tolist()])
     message = (
         f"Least squares {symptom.format(which)}: the outputs of the other classes mask it. "
         "Linear discriminant analysis (LDA) and logistic regression do not have this flaw."

@@ -85,8 +85,8 @@ def gaussian_variances(
     variance += smoothing * overall
     variance = np.where(variance > 0, variance, LEAST_VARIANCE * overall)
     message = (
-        f"Class {listed([classes[k] for k in single])} has only 1 sample (or copies of one), so it "
-        "has no variances of its own. It was given those pooled over all classes."
+        f"Class {listed([classes[k] for k in single.tolist()])} has only 1 sample (or copies of "
+        "one), so it has no variances of its own. It was given those pooled over all classes."
     )
     notices = [Notice("singular-scatter", (), message)] if len(single) else []
     return variance * (overall > 0), notices

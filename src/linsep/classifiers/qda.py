@@ -34,6 +34,7 @@ from linsep.objective.moments import steady_centre
 from linsep.objective.scaling import Scaling
 
 _CACHED_VALUES = 2**20
+_MOST_FILLED = 2**23  # 64 MiB
 
 
 class SinglePointError(InputError):
@@ -85,8 +86,13 @@ def fit_qda(
     ridge: float = 0.0,
     full: bool = False,
 ) -> QdaFit:
-    n_columns = source.n_columns
-    check_room(source, n_columns * min(source.n_rows, source.n_classes * n_columns))
+    n_rows, n_columns = source.n_rows, source.n_columns
+    check_room(source, n_columns * min(n_rows, source.n_classes * n_columns))
+    if n_columns > n_rows and n_rows * n_columns > max(_MOST_FILLED, 10 * source.census.n_values):
+        raise InputError(
+            f"A full covariance for each class of {n_columns:,} sparse columns would be as large "
+            "as a dense copy of the data. Use naive Bayes or logistic regression, or fewer columns."
+        )
     gaussians = fit_gaussians(source, pooled=False, full=full)
     return solve_qda(gaussians, source.classes, source.names, priors, shrinkage, ridge, source)
 

@@ -14,7 +14,6 @@ from linsep.classifiers.covariance import (
     Solved,
     Whitening,
     cholesky_solve,
-    invert_lower,
     principal_axes,
     without_spread,
 )
@@ -73,7 +72,9 @@ class WideCovariance(Covariance):
         if (precision := self._diagonal_precision(spread)) is not None:
             # Woodbury's identity: Σ⁻¹ = D⁻¹ - D⁻¹Rᵀ (I + R D⁻¹Rᵀ)⁻¹ R D⁻¹.
             inverse = precision[:, np.newaxis]
-            inner = cholesky_solve(self._inner_factor(precision), self.times(inverse * gaps))
+            products = self.row_products(np.sqrt(precision))
+            lower = np.linalg.cholesky(products + np.eye(len(products)))
+            inner = cholesky_solve(lower, self.times(inverse * gaps))
             return Solved(inverse * (gaps - self.transposed_times(inner)))
         factor = ratio(np.ones(1), spread[:, np.newaxis])
         variances, axes, _ = principal_axes(self.row_products(factor[:, 0]), 1e-10)
@@ -85,10 +86,12 @@ class WideCovariance(Covariance):
     def whitening(self, spread: Array) -> Whitening | None:
         if (precision := self._diagonal_precision(spread)) is None:
             return None
-        lower = self._inner_factor(precision)
-        factor = precision[:, np.newaxis] * self.transposed_times(invert_lower(lower).T)
-        log_diagonal = -np.log(precision[precision > 0]).sum()
-        return Whitening(factor, 2 * np.log(lower.diagonal()).sum() + log_diagonal, precision)
+        # Principal axes, because a triangular factor would put single rows into the model.
+        variances, axes, _ = principal_axes(self.row_products(np.sqrt(precision)))
+        factor = self.transposed_times(axes / np.sqrt(1 + variances))
+        factor *= precision[:, np.newaxis]
+        log_determinant = np.log1p(variances).sum() - np.log(precision[precision > 0]).sum()
+        return Whitening(factor, log_determinant, precision)
 
     def times(self, columns: Array) -> Array:
         """Return R @ columns. R has only the rows of positive weight."""
@@ -128,10 +131,6 @@ class WideCovariance(Covariance):
         """Return D⁻¹ for the columns that vary, or None if D is singular on them."""
         diagonal = np.where(spread > 0, self.diagonal, np.inf)
         return 1 / diagonal if (diagonal > 0).all() else None
-
-    def _inner_factor(self, precision: Array) -> Array:
-        products = self.row_products(np.sqrt(precision))
-        return np.linalg.cholesky(products + np.eye(len(products)))
 
 
 def all_rows(source: Source) -> Block:

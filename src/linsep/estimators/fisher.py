@@ -104,7 +104,7 @@ class FisherDiscriminant(
     def mean_difference_(self) -> Array:
         mixture = np.linalg.eigh(self._gaps @ self._gaps.T).eigenvectors[:, -1]
         direction = mixture @ self._gaps * np.copysign(1, mixture[-1])
-        return ratio(direction, np.linalg.norm(direction, keepdims=True))
+        return ratio(direction, np.linalg.norm(direction, axis=0))
 
     def _full(self) -> Gaussians:
         if self._summary is None:

@@ -68,7 +68,7 @@ class _GaussianClasses(Summarising, Generative, Probabilities):
         rows = self.means_[label]
         for k, covariance in enumerate(self._covariances):
             chosen = (label == k) | (len(self._covariances) == 1)
-            rows[chosen] += covariance.draw(np.count_nonzero(chosen), rng)
+            rows[chosen] += covariance.draw(int(chosen.sum()), rng)
         return rows
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
+from linsep.classifiers.covariance import blas_for
 from linsep.classifiers.rules import Fit
 from linsep.data.designs import Array
 from linsep.data.sources import Source, add
@@ -58,7 +59,7 @@ class Summarising(Incremental):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row of weight w counts as w rows."""
-        with self._training(X, y, sample_weight) as source:
+        with self._training(X, y, sample_weight) as source, blas_for(source.n_columns):
             fit = self._fit(source)
         self._adopt(fit)
         return self

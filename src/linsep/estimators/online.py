@@ -28,7 +28,7 @@ class OnlineClassifier(Incremental, LinearClassifier):
     def _new_learner(self, source: Source, coef: Any = None, intercept: Any = None) -> Learner:
         """Start from the given weights, from the last fit's if `warm_start`, or from 0."""
         start = np.zeros((source.n_columns + 1, cross_entropy(source.n_classes).n_scores))
-        if self.warm_start and np.shape(vars(self).get("coef_")) == start[1:].T.shape:
+        if self.warm_start and np.shape(vars(self).get("coef_", [])) == start[1:].T.shape:
             start = self._rule.parameters
         if coef is not None:
             start[1:] = _shaped(coef, start[1:].T.shape, "coef_init").T

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from linsep.base.compiled import kernel
 from linsep.data.designs import Array
 from linsep.data.row_kernels import DenseRows, SparseRows, add_row
@@ -45,16 +43,29 @@ def add_powers(rows: SparseRows, label: Array, weight: Array, powers: Array) -> 
 
 
 @kernel
-def tally(rows: SparseRows, label: Array, weight: Array, above: float, sums: Array) -> bool:
-    """Add up each class's values, or if `above` is not negative, count the values above it.
-
-    Return whether every value was finite and not negative, which saves a pass to check them.
-    """
-    is_plain = True
+def add_counts(rows: SparseRows, label: Array, weight: Array, sums: Array) -> float:
+    """Add up each class's values. Return the least, or 0, which saves a pass to check them."""
+    least = 0.0
     for i in range(len(label)):
         own, amount = sums[label[i]], weight[i]
         for entry in range(rows.starts[i], rows.starts[i + 1]):
             value = rows.values[entry]
-            is_plain &= (value >= 0) & (value < np.inf)
-            own[rows.columns[entry]] += amount * (value if above < 0 else value > above)
-    return is_plain
+            if value < least:
+                least = value
+            own[rows.columns[entry]] += amount * value
+    return least
+
+
+@kernel
+def add_presences(
+    rows: SparseRows, label: Array, weight: Array, above: float, sums: Array
+) -> float:
+    """Count each class's values above a threshold. Return NaN if a value is not finite."""
+    probe = 0.0
+    for i in range(len(label)):
+        own, amount = sums[label[i]], weight[i]
+        for entry in range(rows.starts[i], rows.starts[i + 1]):
+            value = rows.values[entry]
+            probe += 0.0 * value
+            own[rows.columns[entry]] += amount if value > above else 0.0
+    return probe

@@ -16,8 +16,8 @@ from linsep.data.designs import Array, Dense, Sparse
 from linsep.data.sources import Block, add_up, class_totals
 from linsep.objective.scaling import Scaling, block_scaling
 
-# Loading a kernel takes longer than NumPy needs for fewer values than this in a block.
-WORTH_A_KERNEL = 2**21
+# Loading a kernel takes longer than NumPy needs for fewer values than this.
+_WORTH_A_KERNEL = 2**21
 _CACHED_VALUES = 2**17
 _PROBED_ROWS = 32
 
@@ -135,7 +135,7 @@ def class_moments(block: Block, n_classes: int) -> ClassMoments:
 @_quietly
 def column_moments(block: Block, n_classes: int) -> ColumnMoments:
     design, count = block.design, class_totals(block, n_classes)[:, np.newaxis]
-    if design.n_values >= WORTH_A_KERNEL:
+    if is_worth_a_kernel(block):
         if isinstance(design, Dense):
             return ColumnMoments(count, *_running_moments(block, design.values, n_classes))
         if isinstance(design, Sparse) and (moments := _sparse_moments(block, count)):
@@ -162,7 +162,7 @@ def column_moments_with_gaps(block: Block, n_classes: int) -> ColumnMoments:
 def class_sums(block: Block, n_classes: int) -> Array:
     """Return the weighted sum of each class's rows."""
     design = block.design
-    if design.n_values >= WORTH_A_KERNEL and (n_classes > 16 or isinstance(design, Sparse)):
+    if is_worth_a_kernel(block) and (n_classes > 16 or isinstance(design, Sparse)):
         from linsep.objective.moment_kernels import add_to_class
 
         sums = np.zeros((n_classes, design.shape[1]))
@@ -171,6 +171,12 @@ def class_sums(block: Block, n_classes: int) -> Array:
     n_values = block.n_rows * n_classes + (design.n_values if isinstance(design, Dense) else 0)
     pieces = block.split_into(-(-n_values // max(_CACHED_VALUES, 16 * n_classes * design.shape[1])))
     return add_up(_one_hot_product(piece, n_classes) for piece in pieces)
+
+
+def is_worth_a_kernel(block: Block) -> bool:
+    """Judge by this block and those before it, since narrow blocks are small however many come."""
+    values_per_row = block.design.n_values / max(block.n_rows, 1)
+    return (block.start + block.n_rows) * values_per_row >= _WORTH_A_KERNEL
 
 
 def steady_centre(scaling: Scaling) -> Array:

@@ -24,7 +24,7 @@ _is_interpreted: ContextVar[bool] = ContextVar("is_interpreted", default=False)
 
 @contextmanager
 def interpreted() -> Iterator[None]:
-    """Run learners as plain Python. A few thousand steps take less time than compiling does."""
+    """Learn from dense rows in plain Python: a few thousand steps take less than compiling."""
     token = _is_interpreted.set(True)
     try:
         yield
@@ -97,11 +97,12 @@ class Learner:
             slopes = np.empty((batch_size, self.parameters.shape[1]))
             most_rows = batch_size * (_VALUES_PER_CALL // (slopes.size * values_per_row) + 1)
             total += examples.weight.sum()
+            layout = "C" if hasattr(examples.rows, "columns") else "F"  # sparse or dense
             while len(order):
-                state = self._state(layout="C" if hasattr(examples.rows, "columns") else "F")
+                state = self._state(layout)
                 plan = self._plan(state, batch_size, values_per_row, pause=watch is not None)
                 n_visited, more, updates = loop(examples, order[:most_rows], state, plan, slopes)
-                self._keep(state, layout="C" if hasattr(examples.rows, "columns") else "F")
+                self._keep(state, layout)
                 self.n_visits += n_visited
                 loss, n_updates = loss + more, n_updates + updates
                 if watch and updates and not watch(start + int(order[n_visited - 1])):
@@ -144,9 +145,10 @@ class Learner:
             strength = gain * strength if gain.size else strength
             return np.broadcast_to(strength[:, np.newaxis], shape).flatten(layout)
 
+        means = (_NOTHING, _NOTHING) if self.average_from is None else split(self.averaged)
         return State(
             *split(self.parameters),
-            *((_NOTHING, _NOTHING) if self.average_from is None else split(self.averaged)),
+            *means,
             gain,
             for_each_score(self.penalty.l2, schedule.gain.size and self.penalty.l2.any()),
             for_each_score(self.penalty.l1, self._l1_paid is not None),

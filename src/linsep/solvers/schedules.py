@@ -144,4 +144,4 @@ def _survey(block: Block) -> Survey:
     scaling = Scaling(float(moments.count.sum()), moments.mean[0], moments.scatter[0])
     if not np.isfinite(scaling.scatter.sum()):
         raise NotFiniteError
-    return Survey(scaling, np.count_nonzero(block.weights), block.design.n_values)
+    return Survey(scaling, int(np.count_nonzero(block.weights)), block.design.n_values)
