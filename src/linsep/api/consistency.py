@@ -24,6 +24,9 @@ def check_model(model: Model, n_bytes: int) -> None:
     _require(model.settings.model in MODELS, "the kind of model is unknown")
     _require(2 <= n_classes == len({*recipe.target.class_names}), "classes repeat or are too few")
     _require(len(model.training.class_weights) == n_classes, "the classes' weights are amiss")
+    _require(len(model.reading.columns) == len(model.reading.types), "columns lack their types")
+    if (route := model.route) and route.is_penalised:
+        _require(route.penalty in ("l2", "l1", "elasticnet") and route.C, "the penalty is amiss")
     threshold = model.threshold
     _require(threshold is None or (n_classes == 2 and 0 <= threshold <= 1), "a threshold is amiss")
     _require(all(_suits(term, recipe) for term in recipe.terms), "a term does not suit its column")
