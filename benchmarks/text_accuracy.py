@@ -1,9 +1,10 @@
 """Held-out accuracy of linsep's defaults, beside peers that are tuned for each data set.
 
-    python -m benchmarks.text_accuracy [--only linsep] [FILE.csv ...]
+    python -m benchmarks.text_accuracy [--only linsep] [--data imdb] [FILE.csv ...]
 
-IMDB and Rotten Tomatoes always run. A file adds a data set, with the columns text, label and split
-("train" or "test"). Peers are tuned within the training rows, and then fitted to all of them.
+IMDB has one random split, and the smaller Rotten Tomatoes five. A file adds a data set, with the
+columns text, label and split ("train" or "test"). Peers are tuned within the training rows, and
+then fitted to all of them.
 """
 
 import argparse
@@ -116,10 +117,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--only", action="append", choices=CONTENDERS)
+    parser.add_argument("--data", default="", help="only data sets whose name has this")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     splits = {source: random_split(source) for source in ("imdb", "rotten_tomatoes")}
+    splits |= {f"rotten_tomatoes-{i}": random_split("rotten_tomatoes", i) for i in range(1, 5)}
     splits |= {path.stem: file_split(path) for path in arguments.files}
+    splits = {data: split for data, split in splits.items() if arguments.data in data}
     record = json.loads(RECORD.read_text()) if RECORD.exists() else {}
     for (data, (training, test)), name in product(splits.items(), arguments.only or CONTENDERS):
         predicted, choice = CONTENDERS[name](*training, test[0])

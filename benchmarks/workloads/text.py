@@ -13,10 +13,10 @@ from benchmarks.workload import Contender, Workload
 C = 30.0
 
 
-def random_split(source):
+def random_split(source, seed=0):
     """Return texts and labels to train on, and the fifth that is held out."""
     texts, y = datasets.reviews(source)
-    parts = np.split(np.random.default_rng(0).permutation(len(y)), [len(y) * 4 // 5])
+    parts = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) * 4 // 5])
     return [([texts[i] for i in rows], y[rows]) for rows in parts]
 
 

@@ -159,6 +159,11 @@ def test_lists_of_tokens_are_taken_as_they_are():
     assert model.predict({"tokens": [["OK"], ["bad"]]}).tolist() == [1, 0]
 
 
+def test_text_without_any_ngram_is_refused_by_name():
+    with pytest.raises(linsep.InputError, match="'note' gives no n-gram"):
+        linsep.fit({"note": ["", None], "y": [0, 1]}, target="y", text=["note"])
+
+
 def test_undecodable_bytes_are_refused_by_row():
     with pytest.raises(linsep.InputError, match=r"[Rr]ow \d: byte 3 of the text is not UTF-8"):
         linsep.fit({"text": [b"fine", b"caf\xe9"], "y": [0, 1]}, target="y", text=["text"], C=1.0)

@@ -92,6 +92,13 @@ def test_threads_chunks_and_row_order_change_nothing(monkeypatch):
     assert_array_equal(vectorizer.transform(documents).toarray(), want)
 
 
+def test_features_that_are_spelt_alike_keep_one_order():
+    documents = [tokens for i in range(600) for tokens in ([f"a {i}"], ["a", f"{i}"])]
+    vectorizer = TextVectorizer(ngram_range=(1, 2))
+    forwards, backwards = (vectorizer.fit_transform(documents[::step]) for step in (1, -1))
+    assert_array_equal(forwards.toarray(), backwards.toarray()[::-1])
+
+
 def test_a_document_far_larger_than_a_chunk(monkeypatch):
     monkeypatch.setattr(ngrams, "_CHUNK_STEPS", 2**8)
     enormous = " ".join(f"the w{i}" for i in range(70_000))
@@ -104,6 +111,11 @@ def test_a_document_far_larger_than_a_chunk(monkeypatch):
 def test_the_english_stop_list_keeps_negations():
     analyse = TextVectorizer(stop_words="english").build_analyzer()
     assert analyse("it is not good never again no") == ["not", "good", "never", "no"]
+
+
+def test_a_stop_word_of_several_tokens_removes_none_of_them():
+    analyse = TextVectorizer(stop_words=["e.g.", "The"]).build_analyzer()
+    assert analyse("the vitamin e.") == ["vitamin", "e", "."]
 
 
 def test_case_can_be_kept():

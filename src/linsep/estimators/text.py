@@ -49,7 +49,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         A regular expression that matches one token, in place of the built-in rule.
     lowercase : bool, default=True
     stop_words : "english" or list of str, optional
-        Tokens to leave out. "english" is scikit-learn's list without its negations.
+        Single tokens to leave out. "english" is scikit-learn's list without its negations.
     ngram_range : (int, int) or None, default=(1, 1)
         The shortest and longest n-grams. None leaves only the designed features.
     min_df, max_df : int or float, default=1 and 1.0
@@ -135,13 +135,13 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         """Learn the vocabulary and the weights, and return the documents' features."""
         documents = _as_documents(raw_documents)
         designed = self._designed_features()
-        self._bag, matrix = None, None
+        bag, matrix = None, None
         if self.ngram_range is not None:
-            self._bag, matrix = self._learn_bag(documents)
+            bag, matrix = self._learn_bag(documents)
             self._learn_weights(matrix, y)
         elif not designed:
             raise InputError("With ngram_range=None, give some designed features.")
-        self.designed_ = designed
+        self._bag, self.designed_ = bag, designed
         self.__dict__.pop("vocabulary_", None)
         return self._features(matrix, documents)
 

@@ -160,13 +160,14 @@ def learn_bag(
 def tally_documents(
     documents: Sequence[str], ngrams: NGrams, min_df: int, repeats: Array | None, n_jobs: int | None
 ) -> tuple[Tally, list[_Rows]]:
-    """Threads count the chunks while this one numbers their n-grams, always in the same order."""
     repeats = np.ones(len(documents), np.int64) if repeats is None else repeats
-    tally, chunks = Tally(min_df), []
-    for found in ngrams.map_chunks(ngrams.count, documents, n_jobs):
-        numbers = tally.add(found, repeats[found.first_row :])
-        chunks.append(_Rows.of(found, numbers))
-    return tally, chunks
+    tally = Tally(min_df)
+
+    def numbered(chunk: Sequence[str], first_row: int) -> _Rows:
+        found = ngrams.count(chunk, first_row)
+        return _Rows.of(found, tally.add(found, repeats[first_row:]))
+
+    return tally, list(ngrams.map_chunks(numbered, documents, n_jobs))
 
 
 @loop

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from linsep.base.errors import InputError
 from linsep.base.progress import report_progress
 from linsep.data.designs import Array, Design
 from linsep.features.text.bag import Bag, Limits, learn_bag, tally_documents
@@ -102,6 +103,9 @@ class _Plan:
 
     def column(self, bags: dict[str, Bag], counts: bool) -> TextColumn:
         options = self.options
+        if not options.designed and not any(bag.n_columns for bag in bags.values()):
+            remedy = "Lower min_df, or ignore" if self.min_df > 1 else "Ignore"
+            raise InputError(f"The text in {self.name!r} gives no n-gram. {remedy} the column.")
         families = tuple(
             Family(view, bag, Weights(*self.weighting(view, counts)[1:]))
             for view, bag in bags.items()

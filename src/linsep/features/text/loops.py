@@ -59,6 +59,7 @@ def _compile(function: Callable[..., Any]) -> Any:
 def _define_prefetch() -> None:
     from numba.extending import overload
 
-    from linsep.base.compiled import prefetch as instruction
+    from linsep.base import compiled
 
+    instruction: Any = compiled.prefetch
     overload(prefetch)(lambda array, index: lambda array, index: instruction(array, index))

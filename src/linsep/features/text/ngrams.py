@@ -36,7 +36,6 @@ class Counts(NamedTuple):
     lengths: Array
     row_ends: Array
     tokens: Tokens
-    first_row: int
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,10 @@ class NGrams:
         tokens = tokenise(documents, letters, first_row)
         if not self.stop_words:
             return tokens
-        return tokens.keep(~np.isin(tokens.hashes, tokenise(self.stop_words, letters).hashes))
+        # An entry of several tokens, such as "e.g.", must not remove each of them everywhere.
+        stop = tokenise(self.stop_words, letters)
+        singles = stop.row_ends[np.diff(stop.row_ends, prepend=0) == 1] - 1
+        return tokens.keep(~np.isin(tokens.hashes, stop.hashes[singles]))
 
     def split(self, documents: Sequence[str]) -> list[list[str]]:
         """Return each document's tokens as strings, which are decomposed."""
@@ -89,7 +91,7 @@ class NGrams:
             size = _count(*tokens[3:], *rule, seen, *fields, row_ends)
             if size < room:
                 keys, counts, firsts, lengths = (field[:size] for field in fields)
-                return Counts(keys, counts, firsts, lengths, row_ends, tokens, first_row)
+                return Counts(keys, counts, firsts, lengths, row_ends, tokens)
             room *= 4
 
     def listed(self, document: str) -> list[tuple[int, str, int]]:

@@ -1,5 +1,7 @@
 """Learning a vocabulary: numbering the n-grams as they appear, and counting their documents."""
 
+import threading
+
 import numpy as np
 
 from linsep.data.designs import Array
@@ -16,41 +18,34 @@ class Tally:
     """A growing hash table. An n-gram gets a name only once it has been in `min_df` documents.
 
     Each slot is a pair: the key, and then the n-gram's number and frequency in 32 bits each.
+    Threads take turns to add, so the numbers depend on timing: put the columns in order afterwards.
     """
 
     def __init__(self, min_df: int) -> None:
         self.min_df = np.uint64(min_df)
         self.size = 0
         self._table = np.zeros(2 * 64, np.uint64)
-        self._numbers: list[Array] = []
-        self._keys: list[Array] = []
-        self._names: list[bytes] = []
+        self._turn = threading.Lock()
+        self._named: list[tuple[Array, Array, bytes]] = []
 
     def add(self, chunk: Counts, repeats: Array) -> Array:
         """Count each document `repeats` times, and return the number of each entry's n-gram."""
-        self._make_room(self.size + len(chunk.keys))
-        numbers, named = np.empty(len(chunk.keys), np.int32), np.empty(len(chunk.keys), np.int32)
-        self.size, n_named = _add(
-            self._table,
-            _shift(self._table),
-            self.size,
-            self.min_df,
-            chunk.keys,
-            chunk.row_ends,
-            repeats,
-            numbers,
-            named,
-        )
+        keys = chunk.keys
+        numbers, named = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+        with self._turn:
+            self._make_room(self.size + len(keys))
+            state = self._table, _shift(self._table), self.size, self.min_df
+            self.size, n_named = _add(*state, keys, chunk.row_ends, repeats, numbers, named)
         named = named[:n_named]
-        self._numbers.append(numbers[named])
-        self._keys.append(chunk.keys[named])
-        self._names.append(chunk.tokens.spell(chunk.firsts[named], chunk.lengths[named]))
+        names = chunk.tokens.spell(chunk.firsts[named], chunk.lengths[named])
+        self._named.append((numbers[named], keys[named], names))
         return numbers
 
     def named(self) -> tuple[Vocabulary, Array]:
         """Return the n-grams that reached `min_df`, and their numbers."""
-        spelling = np.frombuffer(bytearray().join(self._names), np.uint8)
-        return Vocabulary(np.concatenate(self._keys), spelling), np.concatenate(self._numbers)
+        numbers, keys, names = zip(*self._named, strict=True)
+        spelling = np.frombuffer(bytearray().join(names), np.uint8)
+        return Vocabulary(np.concatenate(keys), spelling), np.concatenate(numbers)
 
     def frequencies(self) -> Array:
         """Return how many documents have had each n-gram, by its number."""

@@ -33,7 +33,9 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 # Unicode's stream-safe format allows no more marks in a row, and it keeps sorting them linear.
 _MOST_MARKS = 30
 # Unsigned positions spare Numba a test for negative ones at every access.
-_0, _1 = np.uint64(0), np.uint64(1)
+_0, _1, _32 = np.uint64(0), np.uint64(1), np.uint64(32)
+# The kinds of character that can continue a token, besides a letter after a letter.
+_IS_RARE = np.isin(np.arange(GAP + 1), [MARK, JOINER, GAP])
 
 
 class Tokens(NamedTuple):
@@ -73,7 +75,9 @@ def tokenise(documents: Sequence[str], alphabet: Alphabet, first_row: int = 0) -
     # At worst, three bytes fold to 18 characters.
     points = np.empty(len(data) + 5 * np.count_nonzero(data >= 0x80), np.uint32)
     points = points[: _fold(data, row_ends, *alphabet[1:], points)]
-    fields = [np.empty(len(points), kind) for kind in (np.uint32, np.uint32, np.uint8, np.uint64)]
+    fields = [
+        np.empty(len(points) + 1, kind) for kind in (np.uint32, np.uint32, np.uint8, np.uint64)
+    ]
     n_tokens = _split(points, row_ends, alphabet.kinds, *fields)
     starts, ends, kinds, hashes = (field[:n_tokens] for field in fields)
     return Tokens(points, starts, ends, kinds, hashes, row_ends)
@@ -156,35 +160,37 @@ def _split(
     kinds: Array,
     hashes: Array,
 ) -> int:
-    """Find and hash the tokens, and move `row_ends` from points to tokens."""
+    """Find and hash the tokens, and move `row_ends` from points to tokens.
+
+    No processor can guess where a word ends. So instead of branching there, each character writes
+    its token so far, and the count moves on when another token starts.
+    """
     at = count = _0
     for row in range(len(row_ends)):
         end = np.uint64(row_ends[row])
+        previous, code = np.uint8(SPACE), _0
         while at < end:
-            start, kind = at, kind_of[points[at]]
+            point = np.uint64(points[at])
+            kind = kind_of[point]
+            goes_on = (kind == previous) & (kind == LETTER)
+            if _IS_RARE[kind]:
+                if kind == MARK:
+                    goes_on = previous != SPACE and previous != GAP
+                elif kind == JOINER:
+                    has_letter_after = at + _1 < end and kind_of[points[at + _1]] == LETTER
+                    goes_on = previous == LETTER and has_letter_after
+                else:
+                    goes_on, point, code = previous == GAP, _32, _SEED
+                kind = previous if goes_on else kind
+            kept = _0 - np.uint64(goes_on)  # every bit or none
+            code = (code & kept ^ (_SEED & ~kept ^ point)) * _MULTIPLIER
+            is_token = np.uint64(kind != SPACE)
+            starts[count] = at
+            count += is_token & ~kept
+            place = count - is_token  # a space writes to the next place, which is still free
             at += _1
-            if kind == SPACE:
-                continue
-            code = (_SEED ^ np.uint64(32 if kind == GAP else points[start])) * _MULTIPLIER
-            if kind == LETTER:
-                while at < end:
-                    following = kind_of[points[at]]
-                    if following > MARK and not (
-                        following == JOINER and at + _1 < end and kind_of[points[at + _1]] == LETTER
-                    ):
-                        break
-                    code = (code ^ np.uint64(points[at])) * _MULTIPLIER
-                    at += _1
-            elif kind == GAP:
-                while at < end and kind_of[points[at]] == GAP:
-                    at += _1
-            else:
-                while at < end and kind_of[points[at]] == MARK:
-                    code = (code ^ np.uint64(points[at])) * _MULTIPLIER
-                    at += _1
-            starts[count], ends[count], kinds[count] = start, at, kind
-            hashes[count] = code ^ (code >> np.uint64(32))
-            count += _1
+            ends[place], kinds[place], hashes[place] = at, kind, code ^ (code >> _32)
+            previous = kind
         row_ends[row] = count
     return int(count)
 

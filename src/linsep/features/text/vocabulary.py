@@ -60,6 +60,7 @@ class Vocabulary:
         eight_bytes = np.ndarray(len(self.spelling) + 1, ">u8", padded, strides=(1,))
         order, tied = np.arange(len(self)), np.arange(len(self))
         groups, depth = np.zeros(len(self), np.uint64), 0
+        namesakes = []  # a given token may be spelt like a pair of them
         while len(tied) > 1000 and depth < 256:
             width = (64 - int(groups[-1]).bit_length()) // 8
             columns = order[tied]
@@ -69,13 +70,16 @@ class Vocabulary:
             prefixes |= groups << np.uint64(8 * width)
             ranking = np.argsort(prefixes)
             order[tied], prefixes = columns[ranking], prefixes[ranking]
-            # Names that have ended cannot be told apart any further.
-            same = (prefixes[1:] == prefixes[:-1]) & (prefixes[1:] & np.uint64(0xFF) != 0)
+            same, has_ended = prefixes[1:] == prefixes[:-1], prefixes[1:].astype(np.uint8) == 0
+            twins = np.flatnonzero(same & has_ended)
+            namesakes += [tied[twins], tied[twins + 1]]
+            same &= ~has_ended
             continues = np.concatenate([[False], same])
             still = np.flatnonzero(continues | np.concatenate([same, [False]]))
             tied, groups = tied[still], np.cumsum(~continues[still], dtype=np.uint64)
             depth += width
-        order[tied] = sorted(order[tied].tolist(), key=self.name)
+        tied = np.unique(np.concatenate([tied, *namesakes]))
+        order[tied] = sorted(order[tied].tolist(), key=lambda j: (self.name(j), self.keys[j]))
         return order
 
     def __getstate__(self) -> dict[str, Array]:

@@ -6,8 +6,9 @@ term frequencies that the source holds, and nothing is tokenised twice.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
-from linsep.data.designs import Array, Design, SideBySide, Sparse
+from linsep.data.designs import Design, SideBySide, Sparse
 from linsep.data.sources import Block, Source
 from linsep.features.text.column import Family, TextColumn
 from linsep.features.text.weights import count_presence
@@ -49,7 +50,7 @@ def learn_weighting(texts: Texts, source: Source) -> Weighting:
     )
 
 
-def _block_presence(block: Block, spans: list[slice], n_classes: int) -> tuple[Array, ...]:
+def _block_presence(block: Block, spans: list[slice], n_classes: int) -> tuple[Any, ...]:
     parts = _parts(block.design)
     presences = [
         count_presence(parts[number].to_sparse(), block.label, block.weights, n_classes, within)

@@ -48,7 +48,7 @@ class Weights:
             return matrix
         values = matrix.data if overwrite else np.empty(len(matrix.data))
         expect_steps(len(values) // 2)
-        scale, power = np.require(self.scale, np.float64, "CW"), _POWERS[self.norm]
+        scale, power = np.require(self.scale, np.float64, ["C", "W"]), _POWERS[self.norm]
         _reweigh(matrix.data, matrix.indices, matrix.indptr, start, scale, power, values)
         return wrap("csr", values, matrix.indices, matrix.indptr, matrix.shape)
 
