@@ -7,9 +7,12 @@ from functools import partial
 from itertools import accumulate, count
 from typing import Any, Self
 
+import numpy as np
+
 from linsep.base.errors import InputError
 from linsep.base.notices import Column
 from linsep.base.threads import parallel_results
+from linsep.data.designs import Dense, Design, SideBySide
 from linsep.data.sampling import sample_by_class
 from linsep.data.sources import (
     Block,
@@ -124,7 +127,8 @@ def keep_blocks(
         sampler.add(block)
         try:
             if spool is not None:
-                spool.append(block)
+                is_held = spool.is_in_memory
+                spool.append(block if is_held else replace(block, design=_narrowed(block.design)))
         except DiskFull:
             if reread is None:
                 raise
@@ -162,8 +166,8 @@ class _Sampler:
         self._n_drawn += self._drawn[-1].n_rows
         # Early blocks were sampled more densely than the totals now call for.
         if self._n_drawn > 1.5 * self._n_wanted:
-            self._drawn = [self.sample()]
-            self._n_drawn = self._drawn[0].n_rows
+            self._drawn = [self._thinned(drawn) for drawn in self._drawn]
+            self._n_drawn = sum(drawn.n_rows for drawn in self._drawn)
 
     def sample(self) -> Block:
         return join_blocks([self._thinned(block) for block in self._drawn])
@@ -177,6 +181,20 @@ class _Sampler:
         rows = MemorySource(block, self._classes, self._names, n_jobs=1)
         drawn = sample_by_class(rows, self.census.totals, self._n_wanted, next(self._seeds))
         return drawn.whole("A sample")
+
+
+def _narrowed(design: Design) -> Design:
+    """Halve the bytes of dense columns if no digit is lost, as with counts or float32 input."""
+    if isinstance(design, SideBySide):
+        return SideBySide([_narrowed(part) for part in design.parts])
+    if not isinstance(design, Dense) or design.values.dtype != np.float64:
+        return design
+    for values in (design.values[:8], design.values):
+        with np.errstate(over="ignore"):
+            narrow = values.astype(np.float32)
+        if not np.array_equal(narrow, values):
+            return design
+    return Dense(narrow, design.centre)
 
 
 def _loaders(spool: Spool[Block]) -> Iterator[Callable[[], Block]]:

@@ -1,5 +1,6 @@
 """Decide what each column of text holds, and parse it."""
 
+import math
 from collections.abc import Iterable
 
 import polars as pl
@@ -119,6 +120,8 @@ class ColumnParser:
         return marks.pop() if len(marks) == 1 else None
 
     def _parse_column(self, column: pl.Series, part: Part, locate: Locate) -> pl.Series:
+        if column.dtype.is_numeric():
+            return _standard(column)
         known = self.types.get(column.name)
         if isinstance(column.dtype, pl.Categorical) or (
             isinstance(column.dtype, pl.Enum) and known not in (None, "text")
@@ -282,7 +285,7 @@ def _standard(column: pl.Series) -> pl.Series:
     """Make NaN null, and decimals floats."""
     if column.dtype.is_decimal():
         return column.cast(pl.Float64)
-    if column.dtype.is_float() and column.is_nan().any():
+    if column.dtype.is_float() and math.isnan(column.sum()):
         return column.fill_nan(None)
     return column
 
