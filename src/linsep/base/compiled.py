@@ -41,7 +41,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 @intrinsic
-def prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
+def _prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
     """In a kernel, start loading `array.flat[index]` of a C-ordered array. Any index is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -55,3 +55,6 @@ def prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, index), generate
+
+
+prefetch: Any = _prefetch  # callers leave out the typing context

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-import linsep
+from linsep.api.model import load
 from linsep.cli.options import given, json_flag, memory_flag, read_flags
 from linsep.cli.output import print_json, print_notices, print_text
 from linsep.present.text import number, page_width, printable, shorten, table
@@ -49,7 +49,7 @@ def command(
     """
     from linsep.api.explain import Explanations
 
-    model = linsep.load(model_file)
+    model = load(model_file)
     top = _TOP if top is None and not as_json else top
     contrast = len(model.classes) > 2 and not as_json
     centre = not as_json if centre is None else centre

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-import linsep
+from linsep.api.model import load
 from linsep.base.errors import InputError
 from linsep.cli.options import check_output, given
 from linsep.present.text import printable
@@ -29,7 +29,7 @@ def command(model: str, output: str | None, format_: str | None, **options: Any)
     path = None if output == "-" else output
     ending = Path(path or "").suffix[1:].lower()
     format_ = format_ or (ending if ending in _FORMATS else "sql")
-    result = linsep.load(model).export(format_, path, **given(options))
+    result = load(model).export(format_, path, **given(options))
     if path is None:
         _print_exactly(result)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-import linsep
+from linsep.api.model import load
 from linsep.cli.options import check_output, given, read_flags
 from linsep.cli.output import working
 from linsep.present.text import printable
@@ -18,7 +18,7 @@ from linsep.present.text import printable
 @read_flags
 def command(model: str, data: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Write one HTML file about MODEL, with its performance on the labelled rows of DATA."""
-    fitted = linsep.load(model)
+    fitted = load(model)
     output = output or str(Path(model).with_suffix(".html"))
     check_output(output, model, *data)
     with working():

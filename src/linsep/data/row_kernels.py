@@ -34,7 +34,9 @@ def per_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Any:
     def function(*arguments: Any) -> Any:
         return bodies[type(arguments[0])](*arguments)  # lessons run dense loops uncompiled
 
-    @overload(function, jit_options={**OPTIONS, "forceinline": True, "_nrt": False}, strict=False)
+    options: Any = OPTIONS | {"forceinline": True, "_nrt": False}
+
+    @overload(function, jit_options=options, strict=False)
     def choose(*arguments: Any) -> Any:
         return bodies[arguments[0].instance_class]
 

@@ -43,7 +43,7 @@ def tiles_of(design: Design) -> tuple[Any, int]:
         size = values.itemsize
     are_rows = values.strides[1] == size and (width > 1 or values.strides[0] > size)
     n_rows = max(2048 // width // 8 * 8, 8) if are_rows else max(2**16 // width // 64 * 64, 256)
-    reach = (np.subtract(values.shape, 1) @ values.strides) // size + 1
+    reach = int(np.subtract(values.shape, 1) @ values.strides) // size + 1
     lines = Lines(
         as_strided(values, (reach * (values.size > 0),), (size,), writeable=False),
         values.strides[0 if are_rows else 1] // size,

@@ -14,7 +14,7 @@ from sklearn.utils import check_random_state
 from linsep.base import notices
 from linsep.base.errors import InputError, NotFiniteError
 from linsep.base.progress import listening, print_progress
-from linsep.classifiers.rules import Fit, LinearRule, Rule
+from linsep.classifiers.rules import Fit, LinearRule
 from linsep.data.designs import Array, Design
 from linsep.data.sources import MemorySource, Source, map_rows
 from linsep.estimators import inputs
@@ -31,7 +31,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._adopt(fit_something(source))
     """
 
-    _rule: Rule
+    _rule: Any
     # Whether NaN or infinity in X is sure to end the fit with `NotFiniteError`, which saves a pass.
     _fit_finds_non_finite = False
 

@@ -184,5 +184,5 @@ class LogisticRegression(CoefficientTable, Probabilities, LinearClassifier):
 
     def _start(self, source: Source) -> LinearRule | None:
         shape = (cross_entropy(source.n_classes).n_scores, source.n_columns)
-        is_usable = self.warm_start and np.shape(vars(self).get("coef_")) == shape
+        is_usable = self.warm_start and np.shape(vars(self).get("coef_", ())) == shape
         return self._rule if is_usable else None

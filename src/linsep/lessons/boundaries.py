@@ -1,5 +1,7 @@
 """Lessons on discriminant functions."""
 
+from typing import Any
+
 import numpy as np
 
 from linsep import plot
@@ -46,7 +48,7 @@ def ambiguous_regions(lesson: Lesson) -> None:
     X, y = gaussian_classes([[2.5, 1.2]] * 3, np.diag([1.3, 0.05]), 30)
     turned = (X @ [1, 1j]) * np.exp(2j * np.pi * y / 3)
     X = np.column_stack([turned.real, turned.imag])
-    models = {
+    models: dict[str, Any] = {
         "one against the rest": OneVsRestClassifier(LeastSquaresClassifier()).fit(X, y),
         "one against one": OneVsOneClassifier(LeastSquaresClassifier()).fit(X, y),
         "one function a class": LeastSquaresClassifier().fit(X, y),

@@ -55,7 +55,7 @@ def bayes(lesson: Lesson) -> None:
 
 
 def priors(lesson: Lesson) -> None:
-    X, y = gaussian_classes([[0, 0, 0, 0, 0], [1.3, -0.7, 0.4, 0, 0]], np.eye(5), 100)
+    X, y = gaussian_classes([[0.0] * 5, [1.3, -0.7, 0.4, 0, 0]], np.eye(5), 100)
     names, alpha = ["strong", "medium", "weak", "noise 1", "noise 2"], 5.0
     scales = {"l2": np.sqrt(1 / (2 * alpha)), "l1": 1 / alpha}
     fits = [LogisticRegression(C=np.inf).fit(X, y)]

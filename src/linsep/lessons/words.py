@@ -21,7 +21,7 @@ _LEXICONS = {"positive": ["lovely", "superb", "wonderful"], "negative": ["clumsy
 
 def naive_bayes(lesson: Lesson) -> None:
     has_word, y = column([1, 0, 1, 0]), np.array([1, 1, 0, 0])
-    n_texts, copies = np.array([80, 20, 20, 80]), np.arange(1, 6)
+    n_texts, copies = np.array([80, 20, 20, 80]), range(1, 6)
 
     def probability(model: BernoulliNB | LogisticRegression, n_copies: int) -> float:
         X = np.tile(has_word, n_copies)

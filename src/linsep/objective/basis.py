@@ -75,7 +75,7 @@ def find_basis(
     magnitude = np.sqrt(gram.diagonal() + gram[0, 0] * np.square(np.append(0, centre)))
     vectors = np.eye(size)  # each working column, as a combination of the given ones
     live = np.arange(size)
-    dependencies = {}
+    dependencies: dict[int, tuple[int, ...]] = {}
     for _ in range(6):
         suspects, fitted = _suspects(gram)
         if suspects.size == 0:

@@ -73,7 +73,7 @@ class Objective:
             value + float(np.vdot(parameters[1:], ridge)) / 2,
             gradient,
             curvature,
-            self.penalised(hessian) if with_hessian else None,
+            None if hessian is None else self.penalised(hessian),
         )
 
     def penalised(self, hessian: Array) -> Array:

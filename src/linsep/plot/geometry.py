@@ -60,7 +60,7 @@ def regions(
     ax = style.axes(ax)
     for code in np.unique(codes):
         inside = (codes == code).astype(float)
-        fill = {"colors": [style.colour(code)], "alpha": 0.16}
+        fill: dict[str, Any] = {"colors": [style.colour(code)], "alpha": 0.16}
         if code == AMBIGUOUS:
             fill = {"colors": ["#DDDDDD"], "hatches": ["///"], "alpha": 0.5}
         ax.contourf(xs, ys, inside, [0.5, 1.5], **fill)
@@ -73,9 +73,12 @@ def regions(
     if plane.label is not None:
         shown = np.random.default_rng(0).permutation(len(plane.points))[:_MOST_POINTS]
         points, label = plane.points[shown], plane.label[shown]
-        dots = {"s": 30 if len(shown) < 300 else 12, "edgecolors": "white", "linewidths": 0.4}
+        size = 30 if len(shown) < 300 else 12
+        dots: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": 0.4}
         handles = [
-            ax.scatter(*points[label == code].T, **style.point(code), **dots)
+            ax.scatter(
+                points[label == code, 0], points[label == code, 1], **style.point(code), **dots
+            )
             for code in range(len(classes))
         ]
     labels = [style.label(cls) for cls in classes]

@@ -71,9 +71,13 @@ def confusion(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
     style.name_axes(ax, "Predicted", "Actual")
     names = [style.label(cls) for cls in evaluation.classes]
     if len(names) <= _MOST_NAMED_CLASSES:
-        text = style.literal() | {"fontsize": "medium" if len(names) < 7 else "x-small"}
-        slanted = {"rotation": 45, "ha": "right"} if len("".join(names)) > 24 else {}
-        ax.set_xticks(range(len(names)), names, **text, **slanted)
+        text: dict[str, Any] = style.literal() | {
+            "fontsize": "medium" if len(names) < 7 else "x-small"
+        }
+        slanted: dict[str, Any] = (
+            {"rotation": 45, "ha": "right"} if len("".join(names)) > 24 else {}
+        )
+        ax.set_xticks(range(len(names)), names, **(text | slanted))
         ax.set_yticks(range(len(names)), names, **text)
     if len(names) <= _MOST_COUNTED_CLASSES:
         for (row, column), count in np.ndenumerate(counts):

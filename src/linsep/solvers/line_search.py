@@ -14,7 +14,7 @@ def backtrack(
     objective: Objective, here: Local, step: Array, with_hessian: bool = False
 ) -> Local | None:
     """Return the first acceptable point along the step, or None if there is none."""
-    slope, length = np.vdot(here.gradient, step), 1.0
+    slope, length = float(np.vdot(here.gradient, step)), 1.0
     for _ in range(_MAX_TRIALS):
         there = objective.evaluate(here.parameters + length * step, with_hessian)
         change = there.value - here.value
@@ -22,7 +22,7 @@ def backtrack(
             if length < 0.01:
                 return None
             # The values differ by noise, but the slopes still show a quadratic's change.
-            change = length * (slope + np.vdot(there.gradient, step)) / 2
+            change = length * (slope + float(np.vdot(there.gradient, step))) / 2
         if change <= _SUFFICIENT_DECREASE * length * slope:
             return there
         parabola_minimum = -slope * length / (2 * (change - slope * length))

@@ -16,7 +16,8 @@ def newton(objective: Objective, start: Array, *, tol: float, max_iter: int) -> 
     for _ in range(max_iter):
         assert here.hessian is not None
         step = -FullCurvature(here.hessian, objective.shape).solve(here.gradient)
-        gap = -np.vdot(here.gradient, step) / 2 / max(here.value, 1e-300)  # the Newton decrement
+        decrement = -float(np.vdot(here.gradient, step)) / 2
+        gap = decrement / max(here.value, 1e-300)
         record(history, here.value, gap)
         if gap <= tol or objective.has_vanished(here.value):
             return Solution(here.parameters + step, Status.CONVERGED, history)

@@ -148,7 +148,8 @@ class Learner:
         means = (_NOTHING, _NOTHING) if self.average_from is None else split(self.averaged)
         return State(
             *split(self.parameters),
-            *means,
+            means[0],
+            means[1],
             gain,
             for_each_score(self.penalty.l2, schedule.gain.size and self.penalty.l2.any()),
             for_each_score(self.penalty.l1, self._l1_paid is not None),

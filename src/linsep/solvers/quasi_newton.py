@@ -47,7 +47,7 @@ def quasi_newton(
             curvature, decrements = make(here), []
             pairs.clear()
         step = -apply_inverse(curvature, pairs, here.gradient)
-        decrements.append(max(-np.vdot(here.gradient, step) / 2, 1e-300))
+        decrements.append(max(-float(np.vdot(here.gradient, step)) / 2, 1e-300))
         excess = min(curvature.doubt * decrements[-1], _duality_gap(objective, here))
         record(history, here.value, excess / max(here.value, 1e-300))
         if history[-1].gap <= tol or objective.has_vanished(here.value):

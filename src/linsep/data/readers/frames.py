@@ -91,7 +91,7 @@ def _from_pandas(name: str, column: Any, is_label: bool = False) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, column.to_numpy())
     try:
-        return pl.from_pandas(column).alias(name)
+        return pl.Series(name, pl.from_pandas(column))
     except (ImportError, ValueError, TypeError, OverflowError, NotImplementedError):
         pass
     values = column.astype(object).where(column.notna(), None).tolist()
