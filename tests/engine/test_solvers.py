@@ -10,14 +10,16 @@ from scipy.special import log_softmax
 
 from linsep import InputError, LogisticRegression
 from linsep.classifiers.logistic_problem import LogisticProblem
+from linsep.classifiers.rules import highest
 from linsep.data.designs import Dense, as_design
 from linsep.data.sampling import sample_by_class
 from linsep.data.sources import Block
 from linsep.objective.fused import fused_derivatives
 from linsep.objective.logistic_terms import logistic_terms
-from linsep.solvers import estimation
+from linsep.solvers import auto, estimation
 from linsep.solvers.dual import dual_ascent
 from linsep.solvers.quasi_newton import quasi_newton
+from linsep.solvers.row_space import RowSpace
 from linsep.solvers.solution import Status
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -186,6 +188,32 @@ def test_dual_ascent_gets_there(n_classes, n_blocks, uneven):
     assert solution.status is Status.CONVERGED
     assert definition.excess(solution.parameters) <= 1e-9
     assert_allclose(solution.history[-1].objective, definition.value(solution.parameters))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("twist", ["none", "repeated rows", "huge column", "far from zero", "warm"])
+def test_few_dense_rows_are_fitted_among_themselves(n_classes, twist, monkeypatch):
+    X, y = random_problem(4, 30, 150, n_classes)
+    rng = np.random.default_rng(4)
+    weight, factor = rng.integers(0, 3, 30) / 2, rng.uniform(0.5, 2, 150)
+    if twist == "repeated rows":
+        X[10:20] = X[:10]
+    X[:, 0] *= 1e7 if twist == "huge column" else 1
+    X += 300 * (twist == "far from zero")
+    objective = LogisticProblem(source_of(X, y, weight), penalty_factor=factor).objective(C=0.5)
+    start = rng.normal(0, 0.1, objective.shape) if twist == "warm" else None
+    spaces = []
+    monkeypatch.setattr(auto, "RowSpace", lambda *given: spaces.append(1) or RowSpace(*given))
+    solution = auto.minimise(objective, start, tol=1e-9, max_iter=500)
+    assert spaces and solution.status is Status.CONVERGED
+    seen = objective.source.whole("").design.to_dense()
+    assert Definition(seen, y, 2 * factor, weight).excess(solution.parameters) <= 1e-9
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_the_first_of_the_highest_scores_wins(order):
+    scores = np.array(np.random.default_rng(0).integers(3, size=(3000, 5)), float, order=order)
+    assert highest(scores).tolist() == scores.argmax(axis=1).tolist()
 
 
 @pytest.mark.parametrize("raw_column", [False, True])

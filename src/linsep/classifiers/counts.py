@@ -8,9 +8,9 @@ import numpy as np
 
 from linsep.base.errors import InputError, NotFiniteError
 from linsep.base.notices import Column, Notice, listed
-from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide, Sparse
+from linsep.data.designs import Array, Dense, Design, Sparse
 from linsep.data.designs.sparse import wrap
-from linsep.data.sources import Block, class_totals
+from linsep.data.sources import CACHED_VALUES, Block, class_totals
 from linsep.objective.moments import class_sums, is_worth_a_kernel, kernel_arguments
 
 MOST_CATEGORIES = 10**7
@@ -25,18 +25,26 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class CategoryCounts:
-    """For each column, a table of classes by categories. Adding widens the narrower table."""
+    """A table of classes by categories: `widths[j]` of them for column j, side by side."""
 
     rows: Array
-    tables: list[Array]
+    table: Array
+    widths: Array
     has_fractions: Array
 
     def __add__(self, other: "CategoryCounts") -> "CategoryCounts":
-        pairs = zip(self.tables, other.tables, strict=True)
-        tables = [widened(a, b.shape[1]) + widened(b, a.shape[1]) for a, b in pairs]
+        widths = np.maximum(self.widths, other.widths)
+        table = self.widened(widths) + other.widened(widths)
         return CategoryCounts(
-            self.rows + other.rows, tables, self.has_fractions | other.has_fractions
+            self.rows + other.rows, table, widths, self.has_fractions | other.has_fractions
         )
+
+    def widened(self, widths: Array) -> Array:
+        """Return the table with room for more categories."""
+        shift = np.repeat(starts_of(widths) - starts_of(self.widths), self.widths)
+        table = np.zeros((len(self.table), widths.sum()))
+        table[:, shift + np.arange(len(shift))] = self.table
+        return table
 
 
 def count_features(block: Block, n_classes: int) -> Counts:
@@ -71,33 +79,45 @@ def count_presences(block: Block, n_classes: int, threshold: float | None) -> Co
 
 
 def count_categories(block: Block, n_classes: int, names: Sequence[Column]) -> CategoryCounts:
-    codes, has_fractions = category_codes(block, names)
-    if block.weight is not None:
-        codes[:, block.weight == 0] = 0  # a row of no weight brings no category
-    if (largest := codes.max(axis=1, initial=0)).sum() > MOST_CATEGORIES:
+    largest, has_fractions = survey_codes(block, names)
+    if block.weight is not None and not block.weight.all():
+        block = block.take(np.flatnonzero(block.weight))  # a row of no weight brings no category
+        largest, _ = survey_codes(block, names)
+    if largest.sum(dtype=np.float64) > MOST_CATEGORIES:
         raise InputError(
             f"Column {listed([names[int(largest.argmax())]])} holds the code {largest.max():,}, "
             f"and the limit is {MOST_CATEGORIES:,} categories in all. Number them from 0, or use "
             "linsep.fit, which takes any labels."
         )
-    tables = []
-    for column, width in zip(codes, largest + 1, strict=True):
-        cells = np.bincount(column * n_classes + block.label, block.weight, width * n_classes)
-        tables.append(cells.reshape(width, n_classes).T.astype(np.float64))
-    return CategoryCounts(class_totals(block, n_classes), tables, has_fractions)
+    widths = largest + 1
+    table = np.zeros((n_classes, widths.sum()))
+    for piece in block.split(max(CACHED_VALUES, 4 * table.size)):
+        cells = _values(piece.design).astype(np.intp, order="C")
+        cells += starts_of(widths)
+        cells += piece.label[:, np.newaxis].astype(np.intp) * table.shape[1]
+        weight = None if piece.weight is None else piece.weight.repeat(len(widths))
+        table += np.bincount(cells.ravel(), weight, table.size).reshape(table.shape)
+    return CategoryCounts(class_totals(block, n_classes), table, widths, has_fractions)
 
 
-def category_codes(block: Block, names: Sequence[Column]) -> tuple[Array, Array]:
-    """Return the columns as rows of whole numbers, and which of them had to be rounded down."""
+def survey_codes(block: Block, names: Sequence[Column]) -> tuple[Array, Array]:
+    """Check categories. Return each column's largest, and whether it has to be rounded down."""
     _refuse_negative(block, names)
-    design = block.design
-    values = design.values if isinstance(design, Dense) else design.to_dense()
-    has_fractions = np.zeros(values.shape[1], bool)
+    values = _values(block.design)
+    # NumPy reduces short rows slowly, so many are taken as one.
+    width, fold = values.shape[1], max(1024 // values.shape[1], 1)
+    n_folded = len(values) // fold * fold if values.flags.c_contiguous else 0
+    folded = values[:n_folded].reshape(-1, fold * width).max(axis=0, initial=0)
+    largest = np.vstack([folded.reshape(fold, width), values[n_folded:].max(axis=0, initial=0)])
+    largest, has_fractions = largest.max(axis=0), np.zeros(width, bool)
+    _check_finite(largest)
     if values.dtype.kind == "f":
-        _check_finite(values)
         has_fractions = (values != np.floor(values)).any(axis=0)
-        values = np.minimum(values, np.float64(2**53))
-    return values.T.astype(np.intp, order="C"), has_fractions
+    return np.minimum(largest, np.float64(2**53)).astype(np.intp), has_fractions
+
+
+def starts_of(widths: Array) -> Array:
+    return np.cumsum(widths) - widths
 
 
 def fraction_notices(has_fractions: Array, names: Sequence[Column]) -> tuple[Notice, ...]:
@@ -109,10 +129,15 @@ def fraction_notices(has_fractions: Array, names: Sequence[Column]) -> tuple[Not
     return (Notice("fractions", columns, message),) if columns else ()
 
 
-def indicators(codes: Array, widths: Array) -> Design:
-    """Give each category a column. A code beyond its column's width gets none."""
-    pairs = zip(codes, widths.tolist(), strict=True)
-    return SideBySide([Categorical(np.where(c < width, c, -1), width) for c, width in pairs])
+def indicators(design: Design, widths: Array) -> Design:
+    """Give each category a column. A code beyond its column's width gets a 0 in the last."""
+    values = _values(design)
+    is_known = np.ascontiguousarray(values < widths, np.float64)
+    columns = np.minimum(values, widths - 1).astype(np.int32, order="C")
+    columns += starts_of(widths).astype(np.int32)
+    pointers = np.arange(len(values) + 1, dtype=np.int32) * len(widths)
+    shape = (len(values), int(widths.sum()))
+    return Sparse(wrap("csr", is_known.ravel(), columns.ravel(), pointers, shape))
 
 
 def binarise(design: Design, threshold: float | None) -> Design:
@@ -129,8 +154,8 @@ def binarise(design: Design, threshold: float | None) -> Design:
     return Sparse(wrap("csr", present, matrix.indices, matrix.indptr, matrix.shape))
 
 
-def widened(table: Array, width: int) -> Array:
-    return np.pad(table, [(0, 0), (0, max(width - table.shape[1], 0))])
+def _values(design: Design) -> Array:
+    return design.values if isinstance(design, Dense) else design.to_dense()
 
 
 def _is_large_and_sparse(block: Block) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.bayes import as_log_odds, class_priors, linear_rule, log_priors, take_logs
-from linsep.classifiers.counts import Counts, count_features
+from linsep.classifiers.counts import Counts, count_features, starts_of
 from linsep.classifiers.distances import precision_of, squared_distances
 from linsep.classifiers.rules import Fit, LinearRule, Rule
 from linsep.data.designs import Array, Dense, Design, SideBySide
@@ -103,6 +103,15 @@ def multinomial_log_theta(features: Array, alpha: Array | float) -> Array:
     smoothed[totals == 0], totals[totals == 0] = 1, smoothed.shape[1]
     smoothed /= totals[:, np.newaxis]
     return take_logs(smoothed)
+
+
+def categorical_log_theta(table: Array, widths: Array, alpha: Array | float) -> Array:
+    """The same for many categorical columns at once, whose tables lie side by side."""
+    smoothed = table + np.repeat(np.broadcast_to(alpha, widths.shape), widths)
+    totals = np.add.reduceat(smoothed, starts_of(widths), axis=1)
+    is_empty = totals == 0
+    smoothed += is_empty.repeat(widths, axis=1)
+    return take_logs(smoothed / np.where(is_empty, widths, totals).repeat(widths, axis=1))
 
 
 def bernoulli_log_theta(counts: Counts, alpha: Array | float) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.notices import Notice
-from linsep.classifiers.rules import LinearRule
+from linsep.classifiers.rules import LinearRule, highest
 from linsep.classifiers.sgd import OnlineFit, Stopping
 from linsep.data.designs import Array, Design
 from linsep.data.sources import Block, Source
@@ -30,7 +30,7 @@ class PerceptronRule(LinearRule):
     def predict(self, design: Design, offset: Array | None = None) -> Array:
         """A score of exactly 0 counts as positive."""
         scores = self.scores(design, offset)
-        return (scores[:, 0] >= 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(1)
+        return (scores[:, 0] >= 0).astype(np.intp) if scores.shape[1] == 1 else highest(scores)
 
 
 class Update(NamedTuple):

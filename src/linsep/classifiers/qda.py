@@ -29,11 +29,10 @@ from linsep.classifiers.gaussians import (
 )
 from linsep.classifiers.rules import Fit, Rule
 from linsep.data.designs import Array, Design
-from linsep.data.sources import Source, even_slices
+from linsep.data.sources import CACHED_VALUES, Source, even_slices
 from linsep.objective.moments import steady_centre
 from linsep.objective.scaling import Scaling
 
-_CACHED_VALUES = 2**20
 _MOST_FILLED = 2**23  # 64 MiB
 
 
@@ -57,13 +56,13 @@ class QuadraticRule(Rule):
     def scores(self, design: Design, offset: Array | None = None) -> Array:
         n_rows, width = design.shape[0], max(factor.shape[1] for factor in self.factors)
         at_mean = [(m - self.origin) @ f for m, f in zip(self.mean, self.factors, strict=True)]
-        distances = np.empty((n_rows, len(self.factors)))
-        for rows in even_slices(n_rows, n_rows * width // _CACHED_VALUES):
+        distances = np.empty((n_rows, len(self.factors)), order="F")
+        for rows in even_slices(n_rows, min(2 * n_rows * width // CACHED_VALUES, n_rows // 1024)):
             part = design.take_rows(rows).centred(self.origin)
             for k, factor in enumerate(self.factors):
                 whitened = part.matvec(factor)
                 whitened -= at_mean[k]
-                distances[rows, k] = np.vecdot(whitened, whitened)
+                distances[rows, k] = np.einsum("nj,nj->n", whitened, whitened)
         if self.precision is not None:
             distances = squared_distances(design, self.mean, self.precision) - distances
         return as_log_odds(self.constant - 0.5 * distances)

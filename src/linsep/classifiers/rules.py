@@ -31,7 +31,7 @@ class Rule(ABC):
     def predict(self, design: Design, offset: Array | None = None) -> Array:
         """Return class codes. A tie goes to the first class."""
         scores = self.scores(design, offset)
-        return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+        return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else highest(scores)
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,18 @@ class Fit:
     rule: Rule
     notices: tuple[Notice, ...] = ()
     history: list[Step] = field(default_factory=list)
+
+
+def highest(scores: Array) -> Array:
+    """Return each row's first largest column. `argmax` is slow on many rows of few columns."""
+    if len(scores) < 2000 or scores.shape[1] > 32 or not scores.flags.f_contiguous:
+        return scores.argmax(axis=1)
+    top = scores.max(axis=1)
+    is_later, place = np.ones(len(scores), bool), np.zeros(len(scores), np.uint8)
+    for column in scores.T[:-1]:
+        is_later &= column < top
+        place += is_later
+    return place.astype(np.intp)
 
 
 def _link(scores: Array) -> Loss:

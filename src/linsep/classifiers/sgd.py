@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from linsep.base.notices import Notice
+from linsep.base.threads import serial_blas
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.data.designs import Array
 from linsep.data.sampling import sample_by_chance
@@ -45,6 +46,7 @@ class OnlineFit(Fit):
     held_out_losses: list[float] = field(default_factory=list)
 
 
+@serial_blas()
 def fit_sgd(learner: Learner, source: Source, stopping: Stopping, adaptive: bool) -> OnlineFit:
     """Run epochs. If `adaptive`, a plateau divides the rate by 5, until that is tiny."""
     held = None
@@ -87,6 +89,7 @@ def fit_sgd(learner: Learner, source: Source, stopping: Stopping, adaptive: bool
     )
 
 
+@serial_blas()
 def pass_once(learner: Learner, source: Source, drift: "DriftWatch") -> OnlineFit:
     history: list[Step] = []
     _record_epoch(history, learner, learner.run_epoch(learner.prepare(source)()))
@@ -94,6 +97,7 @@ def pass_once(learner: Learner, source: Source, drift: "DriftWatch") -> OnlineFi
     return OnlineFit(rule, tuple(drift.see(source)), history, converged=False)
 
 
+@serial_blas()
 def choose_steps(learner: Learner, source: Source, earlier: Survey | None) -> Survey | None:
     """Give the learner steps that suit these rows and the `earlier` ones.
 
@@ -145,7 +149,8 @@ _SORTED_STREAM = (
 
 def _record_epoch(history: list[Step], learner: Learner, epoch: Epoch) -> None:
     coef, penalty = learner.parameters[1:], learner.penalty
-    record(history, epoch.loss + penalty.ridge_value(coef) + penalty.lasso_value(coef), np.nan)
+    lasso = penalty.lasso_value(coef) if learner.has_l1 else 0.0
+    record(history, epoch.loss + penalty.ridge_value(coef) + lasso, np.nan)
 
 
 def _confidence(loss: float, source: Source) -> float:

@@ -122,6 +122,7 @@ def _dense_prefetch(rows: DenseRows, i: int) -> None:
     width = rows.values.shape[1]
     for j in range(0, width, 8):
         prefetch(rows.values, i * width + j)
+    prefetch(rows.values, i * width + width - 1)  # rows do not start where cache lines do
 
 
 def _sparse_prefetch(rows: SparseRows, i: int) -> None:

@@ -23,6 +23,7 @@ _BLOCK_VALUES = 2**23
 _BLOCK_ROWS = 2**16
 _WORTH_A_THREAD = 2**18
 _WORTH_JOINING = 2**20
+CACHED_VALUES = 2**17  # so many stay in a core's cache between one step and the next
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,9 @@ def even_slices(length: int, count: int) -> list[slice]:
 def block_count(design: Design, n_threads: int) -> int:
     """Into how many blocks to cut a design, so that each thread gets as many."""
     n_rows, n_columns = design.shape
-    if design.n_values + 8 * n_rows < _WORTH_A_THREAD:
-        return 1
     # Each block returns sums as long as a row, so very wide designs get few blocks.
+    if design.n_values + 8 * n_rows < _WORTH_A_THREAD + 4 * n_columns:
+        return 1
     wanted = max(design.n_values / _BLOCK_VALUES, n_rows / _BLOCK_ROWS)
     wanted = min(wanted, design.n_values / (16 * n_columns + 1))
     return n_threads * max(1, int(np.ceil(wanted / n_threads)))
@@ -91,6 +92,16 @@ def map_rows(function: Callable[[Design], Array], design: Design, n_jobs: int | 
 
     parallel_map(fill, even_slices(design.shape[0], block_count(design, n_threads)), n_threads)
     return result
+
+
+def map_pieces(function: Callable[[Design], Array], design: Design) -> Array:
+    """Return `function(design)`, computed on few enough rows at a time to stay in the cache."""
+    pieces = even_slices(
+        design.shape[0], min(design.n_values // CACHED_VALUES, design.shape[0] // 16)
+    )
+    if len(pieces) == 1:
+        return function(design)
+    return np.concatenate([function(design.take_rows(rows)) for rows in pieces])
 
 
 def join_blocks(blocks: Sequence[Block]) -> Block:

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from linsep.base import notices
-from linsep.base.errors import InputError
+from linsep.base.errors import InputError, NotFiniteError
 from linsep.classifiers import counts
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
-from linsep.classifiers.naive_bayes import bernoulli_log_theta, multinomial_log_theta
+from linsep.classifiers.naive_bayes import (
+    bernoulli_log_theta,
+    categorical_log_theta,
+    multinomial_log_theta,
+)
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.data.designs import Array, Design
-from linsep.data.sources import Block, Source
+from linsep.data.sources import Block, Source, map_pieces, map_rows
 from linsep.estimators import inputs
 from linsep.estimators.base import LinearClassifier, Probabilities
 from linsep.estimators.incremental import Generative, Summarising
@@ -215,11 +219,13 @@ class CategoricalNB(_CountingBayes):
         least = np.asarray(1 if self.min_categories is None else self.min_categories)
         if least.dtype.kind not in "iu" or least.shape not in ((), (source.n_columns,)):
             raise InputError("min_categories must be a whole number, or one for each column.")
-        self.n_categories_ = np.maximum([table.shape[1] for table in summary.tables], least)
-        self.category_count_ = list(map(counts.widened, summary.tables, self.n_categories_))
-        alphas = np.broadcast_to(self._alpha(source.n_columns), source.n_columns)
-        self.feature_log_prob_ = list(map(multinomial_log_theta, self.category_count_, alphas))
-        fit = self._with_priors(summary.rows, np.hstack(self.feature_log_prob_))
+        self.n_categories_ = widths = np.maximum(summary.widths, least)
+        table = summary.widened(widths)
+        log_theta = categorical_log_theta(table, widths, self._alpha(source.n_columns))
+        spans = list(map(slice, counts.starts_of(widths).tolist(), np.cumsum(widths).tolist()))
+        self.category_count_ = [table[:, span] for span in spans]
+        self.feature_log_prob_ = [log_theta[:, span] for span in spans]
+        fit = self._with_priors(summary.rows, log_theta)
         return Fit(fit.rule, counts.fraction_notices(summary.has_fractions, source.names))
 
     def _for_rows(self, function: Callable[[Design], Array], X: Any) -> Array:
@@ -227,17 +233,24 @@ class CategoricalNB(_CountingBayes):
             return super()._for_rows(function, X)
         design = inputs.read_design(self, X, reset=False)
         names = self._names(design)
-        inputs.refuse_non_finite(design, names)
-        codes, has_fractions = counts.category_codes(Block(design, np.empty(0)), names)
+        try:
+            largest, has_fractions = counts.survey_codes(Block(design, np.empty(0)), names)
+        except NotFiniteError:
+            inputs.refuse_non_finite(design, names)
+            raise
         notices.warn(counts.fraction_notices(has_fractions, names))
-        if len(new := np.flatnonzero(codes.max(axis=1) >= self.n_categories_)):
+        if len(new := np.flatnonzero(largest >= self.n_categories_)):
             columns = tuple(names[j] for j in new.tolist())
             message = (
                 f"Column {notices.listed(columns)} holds categories that training did not have, "
-                f"such as {codes[new[0]].max()}. They are left out of their rows' scores."
+                f"such as {largest[new[0]]}. They are left out of their rows' scores."
             )
             notices.warn([notices.Notice("unseen-level", columns, message)])
-        return function(counts.indicators(codes, self.n_categories_))
+
+        def on_indicators(rows: Design) -> Array:
+            return function(counts.indicators(rows, self.n_categories_))
+
+        return map_rows(partial(map_pieces, on_indicators), design, self.n_jobs)
 
     def _draw(self, label: Array, rng: np.random.Generator) -> Array:
         draws = (rng.multinomial(1, np.exp(table)[label]) for table in self.feature_log_prob_)

@@ -29,8 +29,13 @@ class Cholesky:
                 break
             except np.linalg.LinAlgError:
                 ridge *= 100
-        self._is_inverted = len(lower) <= _INVERTED_UP_TO
-        self._factor = np.linalg.inv(lower) if self._is_inverted else lower
+        self._lower = lower
+        self._inverse = np.linalg.inv(lower) if len(lower) <= _INVERTED_UP_TO else None
+
+    @property
+    def lower(self) -> Array:
+        """L, where L Lᵀ is the matrix."""
+        return self._lower / self._scale[:, np.newaxis]
 
     def solve(self, vector: Array) -> Array:
         return self._scale * self._solve_scaled(self._scale * vector)
@@ -41,9 +46,9 @@ class Cholesky:
         return float(np.linalg.norm(once) / np.linalg.norm(self._solve_scaled(once)))
 
     def _solve_scaled(self, scaled: Array) -> Array:
-        if self._is_inverted:
-            return self._factor @ scaled @ self._factor
+        if self._inverse is not None:
+            return self._inverse @ scaled @ self._inverse
         from scipy.linalg.blas import dtrsv
 
-        upper = self._factor.T
+        upper = self._lower.T
         return dtrsv(upper, dtrsv(upper, scaled, trans=1))

@@ -3,6 +3,7 @@
 Parameters here are *contrasts*: a column for each class after the first, against the first.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -162,10 +163,17 @@ class InformationSums(NamedTuple):
 
 
 def block_information(block: Block, contrasts: Array, basis: Array | None) -> InformationSums:
-    if basis is None:
-        return _information_of(block, contrasts, None)
-    chunks = narrow_chunks(block, len(basis))
+    chunks = _converted(block) if basis is None else narrow_chunks(block, len(basis))
     return add_up(_information_of(chunk, contrasts, basis) for chunk in chunks)
+
+
+def _converted(block: Block) -> Iterable[Block]:
+    """Convert float32 once for all four products, a piece at a time."""
+    design = block.design
+    if not isinstance(design, Dense) or design.values.dtype != np.float32:
+        return [block]
+    pieces = block.split(max(2**19, 2048 * design.shape[1]))
+    return (replace(piece, design=Dense(piece.design.to_dense())) for piece in pieces)
 
 
 def _information_of(block: Block, contrasts: Array, basis: Array | None) -> InformationSums:

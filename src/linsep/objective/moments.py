@@ -13,12 +13,12 @@ import numpy as np
 
 from linsep.base.errors import NotFiniteError
 from linsep.data.designs import Array, Dense, Sparse
-from linsep.data.sources import Block, add_up, class_totals
+from linsep.data.sources import CACHED_VALUES, Block, add_up, class_totals
 from linsep.objective.scaling import Scaling, block_scaling
 
 # Loading a kernel takes longer than NumPy needs for fewer values than this.
 _WORTH_A_KERNEL = 2**21
-_CACHED_VALUES = 2**17
+_WORTH_A_SPARSE_KERNEL = 2**17
 _PROBED_ROWS = 32
 
 # `Moments.overall` reports NaN and infinity, which spares a pass to look for them.
@@ -169,14 +169,15 @@ def class_sums(block: Block, n_classes: int) -> Array:
         add_to_class(*kernel_arguments(block), sums)
         return sums
     n_values = block.n_rows * n_classes + (design.n_values if isinstance(design, Dense) else 0)
-    pieces = block.split_into(-(-n_values // max(_CACHED_VALUES, 16 * n_classes * design.shape[1])))
+    pieces = block.split_into(-(-n_values // max(CACHED_VALUES, 16 * n_classes * design.shape[1])))
     return add_up(_one_hot_product(piece, n_classes) for piece in pieces)
 
 
 def is_worth_a_kernel(block: Block) -> bool:
     """Judge by this block and those before it, since narrow blocks are small however many come."""
     values_per_row = block.design.n_values / max(block.n_rows, 1)
-    return (block.start + block.n_rows) * values_per_row >= _WORTH_A_KERNEL
+    least = _WORTH_A_SPARSE_KERNEL if isinstance(block.design, Sparse) else _WORTH_A_KERNEL
+    return (block.start + block.n_rows) * values_per_row >= least
 
 
 def steady_centre(scaling: Scaling) -> Array:
@@ -198,7 +199,7 @@ def _running_moments(block: Block, values: Array, n_classes: int) -> tuple[Array
 
     count, (mean, scatter) = np.zeros(n_classes), np.zeros((2, n_classes, values.shape[1]))
     needs_converting = not (values.flags.c_contiguous and values.dtype in (np.float32, np.float64))
-    for piece in block.split(_CACHED_VALUES) if needs_converting else [block]:
+    for piece in block.split(CACHED_VALUES) if needs_converting else [block]:
         update_moments(*kernel_arguments(piece), count, mean, scatter)
     return mean, scatter
 
@@ -239,7 +240,7 @@ def _rows_by_class(block: Block, most_rows: int) -> list[tuple[int, list[Array]]
         return []
     n_columns = block.design.shape[1]
     values_per_row = block.design.n_values / block.n_rows + 1
-    size = max(most_rows, int(max(2 * _CACHED_VALUES, 16 * n_columns) / values_per_row))
+    size = max(most_rows, int(max(2 * CACHED_VALUES, 16 * n_columns) / values_per_row))
     rows = np.flatnonzero(block.weights)
     rows = rows[np.argsort(block.label[rows], kind="stable")]
     groups = np.split(rows, np.cumsum(np.bincount(block.label[rows]))[:-1])

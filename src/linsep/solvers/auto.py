@@ -12,10 +12,11 @@ from linsep.solvers.costs import Costs
 from linsep.solvers.curvature import FullCurvature, centre_over_classes
 from linsep.solvers.newton import newton
 from linsep.solvers.quasi_newton import quasi_newton
-from linsep.solvers.solution import Solution, Status
+from linsep.solvers.row_space import RowSpace
+from linsep.solvers.solution import Solution, Status, Step
 
 _MAX_PILOT_VALUES = 2**22
-_WORTH_COMPILING = 500_000
+_WORTH_COMPILING = 1e6  # nanoseconds to an iteration
 
 
 def draw_pilot(source: Source, seed: int) -> Source | None:
@@ -58,6 +59,11 @@ def minimise(
             assert local.hessian is not None
             if local.hessian.diagonal().all():  # or the sample has missed a rare column
                 curvature = FullCurvature(local.hessian, objective.shape)
+    elif _suits_row_space(objective, costs):
+        solution = _among_rows(objective, None if is_cold else start, tol, max_iter, seed)
+        history = solution.history
+        if history[-1].gap <= tol or len(history) == max_iter:
+            return solution
     elif costs.suits_newton:
         return _judged(newton(objective, start, tol=goal, max_iter=max_iter), tol)
     elif _suits_dual(objective, costs):
@@ -105,15 +111,39 @@ def _judged(solution: Solution, tol: float) -> Solution:
     return solution
 
 
+def _among_rows(
+    objective: Objective, start: Array | None, tol: float, max_iter: int, seed: int
+) -> Solution:
+    space = RowSpace(objective, getattr(objective.source, "n_threads", 1))
+    start = None if start is None else space.narrowed(start)
+    square = minimise(space.objective, start, tol=tol / 2, max_iter=max_iter, seed=seed)
+    parameters = centre_over_classes(space.widened(square.parameters))
+    # A huge column can drown the others in the inner products, and then the two values differ.
+    *earlier, last = square.history
+    value = objective.evaluate(parameters).value
+    gap = last.gap + max(value - last.objective, 0) / value
+    return Solution(parameters, square.status, [*earlier, Step(last.iteration, value, gap)])
+
+
+def _is_ridge_in_memory(objective: Objective) -> bool:
+    return isinstance(objective.source, MemorySource) and bool(objective.penalty.l2.all())
+
+
+def _suits_row_space(objective: Objective, costs: Costs) -> bool:
+    is_wide = costs.is_dense and costs.size > 2 * costs.n_rows
+    return is_wide and costs.row_space < 20 * costs.iteration and _is_ridge_in_memory(objective)
+
+
 def _suits_dual(objective: Objective, costs: Costs) -> bool:
-    source = objective.source
-    is_wide = source.n_columns > (source.n_rows if costs.is_dense else 2000) and costs.width > 8
-    is_large = source.census.n_values * costs.n_scores >= _WORTH_COMPILING
-    if not (
-        is_wide and is_large and isinstance(source, MemorySource) and objective.penalty.l2.all()
-    ):
+    if costs.iteration < _WORTH_COMPILING or not _is_ridge_in_memory(objective):
         return False
+    if costs.is_dense:  # with more scores, BLAS outruns a visit to each row
+        return costs.size > costs.n_rows and costs.n_scores == 1
+    block = next(objective.source.blocks())
     # Columns that every row shares, beside text, make rows alike: visiting one undoes another.
-    design = next(source.blocks()).design
-    shared = [part for part in getattr(design, "parts", []) if not isinstance(part, Sparse)]
-    return costs.is_dense or sum(part.n_values for part in shared) <= 4 * design.shape[0]
+    shared = [part for part in getattr(block.design, "parts", []) if not isinstance(part, Sparse)]
+    if costs.size < 2000 or sum(part.n_values for part in shared) > 4 * block.n_rows:
+        return False
+    some = block.take(slice(0, None, block.n_rows // 64 | 1))
+    stiffness = some.design.squares(some.weights) @ (1 / objective.penalty.l2) / some.n_rows
+    return costs.dual_ascent(stiffness) < costs.quasi_newton(stiffness)

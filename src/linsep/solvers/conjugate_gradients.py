@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.progress import report_progress
+from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
 from linsep.objective.moments import ratio
 
@@ -16,6 +17,7 @@ class Iterated(NamedTuple):
     residual: float
 
 
+@serial_blas()
 def conjugate_gradients(
     times: Callable[[Array], Array],
     right: Array,
@@ -51,4 +53,6 @@ def conjugate_gradients(
 
 
 def _dots(left: Array, right: Array) -> Array:
-    return np.einsum("jk,jk->k", left, right)
+    return (
+        np.vecdot(left, right, axis=0) if left.shape[1] == 1 else np.einsum("jk,jk->k", left, right)
+    )

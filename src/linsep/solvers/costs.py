@@ -46,6 +46,20 @@ class Costs:
         """Short sparse rows make the exact Hessian cheap, and a sample misses their rare levels."""
         return not self.is_dense and self.full(self.n_rows) < 4 * self.iteration
 
+    @property
+    def row_space(self) -> float:
+        return 0.015 * self.n_rows**2 * self.size + _factorisation(self.n_rows)
+
+    def quasi_newton(self, stiffness: float) -> float:
+        """A whole fit of sparse rows, whose mean of Σ_j weight x_j² / l2_j is the `stiffness`."""
+        return (8 + 4 * stiffness**0.5) * self.iteration
+
+    def dual_ascent(self, stiffness: float) -> float:
+        """The same by dual ascent, which slows as more rows share each column."""
+        n_epochs = 6 + stiffness * min(4 * self.n_rows / self.size, 2)
+        k = self.n_scores
+        return n_epochs * self.n_rows * (70 + 50 * k + self.width * (2 + 0.5 * k))
+
     def gram(self, n_rows: float) -> float:
         per_pair = 0.015 if self.is_dense else 1.0
         rows = min(n_rows, self.n_rows)

@@ -18,7 +18,7 @@ _NOTHING = np.empty(0)
 _NEVER = 2**62
 # Between calls of the kernel, Ctrl-C gets through.
 _VALUES_PER_CALL = 2**27
-_ROWS_AHEAD = 4
+_VALUES_AHEAD = 256  # fetched from memory before they are needed
 _is_interpreted: ContextVar[bool] = ContextVar("is_interpreted", default=False)
 
 
@@ -37,6 +37,16 @@ class Epoch(NamedTuple):
 
     loss: float
     n_updates: int
+
+
+class Piece(NamedTuple):
+    """A block, ready for the kernel."""
+
+    examples: Any
+    counted: Array  # the rows of positive weight
+    start: int
+    values_per_row: int
+    total_weight: float
 
 
 @dataclass
@@ -65,11 +75,15 @@ class Learner:
         self._l1_paid = np.zeros_like(self.parameters[1:]) if self.penalty.l1.any() else None
 
     @property
+    def has_l1(self) -> bool:
+        return self._l1_paid is not None
+
+    @property
     def result(self) -> Array:
         """The averaged parameters if there are any, with the zeros that an L1 penalty made."""
         if self.average_from is None:
             return self.parameters
-        if self._l1_paid is None:
+        if not self.has_l1:
             return self.averaged
         dropped = np.where(self.parameters[1:] == 0, self.averaged[1:], 0)
         result = self.averaged.copy()
@@ -77,26 +91,28 @@ class Learner:
         result[0] += self.schedule.centre @ dropped if self.schedule.centre.size else 0
         return result
 
-    def prepare(self, source: Source) -> Callable[[], Iterable[Any]]:
+    def prepare(self, source: Source) -> Callable[[], Iterable[Piece]]:
         """Return a function that yields the rows for the kernel: all at once, if in memory."""
         if isinstance(source, MemorySource):
             held = [self._examples(source.whole("Shuffling"))]
             return lambda: held
         return lambda: (self._examples(block) for block in source.blocks() if block.n_rows)
 
-    def run_epoch(self, pieces: Iterable[Any], watch: Callable[[int], bool] | None = None) -> Epoch:
+    def run_epoch(
+        self, pieces: Iterable[Piece], watch: Callable[[int], bool] | None = None
+    ) -> Epoch:
         """Visit each row once. `watch(row)` follows every update, until it returns False."""
         from linsep.solvers.online_kernels import visit_rows, visit_rows_compiled
 
         loop = visit_rows if _is_interpreted.get() else visit_rows_compiled
         loss, n_updates, total = 0.0, 0, 0.0
-        for examples, order, start, values_per_row in pieces:
+        for examples, order, start, values_per_row, weight in pieces:
             if self.shuffle:
                 order = np.random.default_rng([self.seed, self.n_visits + 1]).permutation(order)
             batch_size = max(min(self.batch_size, len(order)), 1)
             slopes = np.empty((batch_size, self.parameters.shape[1]))
             most_rows = batch_size * (_VALUES_PER_CALL // (slopes.size * values_per_row) + 1)
-            total += examples.weight.sum()
+            total += weight
             layout = "C" if hasattr(examples.rows, "columns") else "F"  # sparse or dense
             while len(order):
                 state = self._state(layout)
@@ -112,7 +128,7 @@ class Learner:
             raise NotFiniteError("The weights overflowed. Lower the learning rate, or rescale X.")
         return Epoch(loss / (total or 1), n_updates)
 
-    def _examples(self, block: Block) -> tuple[Any, Array, int, int]:
+    def _examples(self, block: Block) -> Piece:
         from linsep.solvers.online_kernels import Examples
 
         if self.schedule.centre.any():
@@ -121,12 +137,17 @@ class Learner:
         offset = _NOTHING if block.offset is None else block.offset
         examples = Examples(
             block.design.for_kernels(),
-            np.array(block.label, np.intp),
-            np.array(block.weights, np.float64),
+            block.label.astype(np.int32),
+            np.array(_NOTHING if block.weight is None else block.weight, np.float64),
             np.array(offset, np.float64, order="C").reshape(-1, n_scores),
         )
         values_per_row = block.design.n_values // max(block.n_rows, 1) + 1
-        return examples, np.flatnonzero(block.weights), block.start, values_per_row
+        if block.weight is None:
+            return Piece(
+                examples, np.arange(block.n_rows), block.start, values_per_row, block.n_rows
+            )
+        counted = np.flatnonzero(block.weight)
+        return Piece(examples, counted, block.start, values_per_row, block.weight.sum())
 
     def _state(self, layout: Any) -> Any:
         """Copy the parameters into the kernel's layout, with intercepts for centred columns."""
@@ -152,7 +173,7 @@ class Learner:
             means[1],
             gain,
             for_each_score(self.penalty.l2, schedule.gain.size and self.penalty.l2.any()),
-            for_each_score(self.penalty.l1, self._l1_paid is not None),
+            for_each_score(self.penalty.l1, self.has_l1),
             _NOTHING if self._l1_paid is None else self._l1_paid.flatten(layout),
             self.clock,
         )
@@ -193,7 +214,7 @@ class Learner:
             float(self.average_from or 0),
             float(schedule.average_power),
             pause,
-            0 if _is_interpreted.get() else _ROWS_AHEAD,
+            0 if _is_interpreted.get() else max(_VALUES_AHEAD // (values_per_row + 8), 4),
         )
 
 

@@ -29,8 +29,8 @@ inlined = register_jitable(**OPTIONS, _nrt=False)
 class Examples(NamedTuple):
     rows: Any
     label: Array
-    weight: Array
-    offset: Array  # without rows if there is none
+    weight: Array  # this and the offset have no rows if none was given
+    offset: Array
 
 
 class State(NamedTuple):
@@ -225,7 +225,7 @@ def visit_rows(
                 ahead = order[n_visited + b + plan.rows_ahead]
                 prefetch_row(rows, ahead)
                 prefetch(label, ahead)
-                prefetch(weight, ahead)
+                prefetch(weight, ahead if len(weight) else 0)
             i, scores = order[n_visited + b], slopes[b]
             if n_scores == 1:
                 scores[0] = row_dot(rows, i, coef)
@@ -234,9 +234,10 @@ def visit_rows(
             for k in range(n_scores):
                 scores[k] = shrink * scores[k] + intercept[k] + (offset[i, k] if len(offset) else 0)
             if plan.is_perceptron:
-                loss += weight[i] * perceptron_slopes(scores, label[i])
+                own_loss = perceptron_slopes(scores, label[i])
             else:
-                loss += weight[i] * cross_entropy_slopes(scores, label[i])
+                own_loss = cross_entropy_slopes(scores, label[i])
+            loss += own_loss * (weight[i] if len(weight) else 1.0)
 
         # A power is slow, and only the textbook's schedules need it at every step.
         if plan.power and (unsettled % 16 == 0 or not plan.largest_move):
@@ -247,7 +248,7 @@ def visit_rows(
             if plan.is_perceptron and steps[0 if n_scores == 1 else label[i]] == 0:
                 continue
             n_updates += 1
-            length = rate * weight[i] / size
+            length = rate * (weight[i] if len(weight) else 1.0) / size
             if plan.largest_move:
                 norm = row_norm(rows, i, gain) if len(gain) else row_square(rows, i)
                 length = min(length, plan.largest_move / (norm + plan.intercept_gain + 1e-300))

@@ -14,11 +14,14 @@ from linsep.data.designs.side_by_side import SideBySide
 from linsep.data.designs.sparse import Sparse, wrap
 
 # Below this, sorting a copy is quicker than loading a kernel.
-_WORTH_A_KERNEL = 1_000_000
+_WORTH_A_KERNEL = 100_000
 
 
-def as_design(matrix: Any) -> Design:
-    """Wrap a two-dimensional NumPy array or SciPy sparse matrix, without changing it."""
+def as_design(matrix: Any, *, only_for_matvec: bool = False) -> Design:
+    """Wrap a two-dimensional NumPy array or SciPy sparse matrix, without changing it.
+
+    Repeated sparse entries are summed, which `matvec` does by itself.
+    """
     if isinstance(matrix, Design):
         return matrix
     if not hasattr(matrix, "tocsr"):
@@ -27,9 +30,10 @@ def as_design(matrix: Any) -> Design:
     size = rows.indptr[-1]
     data = np.ascontiguousarray(rows.data[:size], np.float64)
     design = Sparse(wrap("csr", data, rows.indices[:size], rows.indptr, rows.shape))
-    if size and not 0 <= design.matrix.indices.min() <= design.matrix.indices.max() < rows.shape[1]:
+    unsigned = design.matrix.indices.view(f"u{rows.indices.itemsize}")  # negative ones are huge
+    if size and unsigned.max() >= rows.shape[1]:
         raise InputError("The sparse matrix is damaged: a column index lies outside its shape.")
-    if design.matrix.has_canonical_format:
+    if only_for_matvec or design.matrix.has_canonical_format:
         return design
     if size >= _WORTH_A_KERNEL:
         from linsep.data.sparse_kernels import has_duplicates
@@ -49,9 +53,15 @@ def side_by_side(parts: Sequence[Design]) -> Design:
     for is_dense, group in groupby(filled, lambda part: isinstance(part, Dense)):
         run = list(group)
         if is_dense and len(run) > 1:
-            run = [Dense(np.vstack([part.to_dense().T for part in run]).T)]
+            run = [Dense(np.vstack([_stored(part).T for part in run]).T)]
         joined += run
     return joined[0] if len(joined) == 1 else SideBySide(joined)
+
+
+def _stored(dense: Any) -> Any:
+    """The values, still in float32 if they came so."""
+    is_single = dense.centre is None and dense.values.dtype == np.float32
+    return dense.values if is_single else dense.to_dense()
 
 
 def stack(designs: Sequence[Design]) -> Design:

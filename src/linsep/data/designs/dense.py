@@ -40,6 +40,8 @@ class Dense(Design):
         return result
 
     def gram(self, weight: Array | None = None) -> Array:
+        if weight is None and self._suits_blas():
+            return self.values.T @ self.values
         n_columns = self.shape[1]
         result = np.zeros((n_columns, n_columns))
         # Many rows to a chunk, or adding up the results would cost as much as making them.
