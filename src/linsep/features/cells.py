@@ -45,12 +45,22 @@ def as_numbers(series: pl.Series) -> np.ndarray:
     return series.cast(pl.Float64).to_numpy()
 
 
+def as_stored(series: pl.Series) -> np.ndarray:
+    """Like `as_numbers`, but float32 stays as it is, which spares a copy. Compute in float64."""
+    return series.to_numpy() if series.dtype == pl.Float32 else as_numbers(series)
+
+
 def as_days(series: pl.Series) -> np.ndarray:
     """Days since 1970-01-01 (UTC), with NaN where they are missing."""
     if series.null_count() == len(series):
         return np.full(len(series), np.nan)
     if series.dtype not in (pl.Date, pl.Datetime):
-        raise InputError(f"Column {series.name!r} must hold dates, not {series.dtype}.")
+        row = series.is_not_null().arg_true()[0]
+        raise RowError(
+            row,
+            f"column {series.name!r} must hold dates, not {series[row]!r:.40}; "
+            "write them as 2024-01-31, or format the cells as dates.",
+        )
     return series.dt.epoch("us").cast(pl.Float64).to_numpy() / _MICROSECONDS_A_DAY
 
 

@@ -63,7 +63,7 @@ def evaluate(expression: Expression, numbers: Mapping[str, np.ndarray]) -> Any:
         return expression
     arguments = [evaluate(argument, numbers) for argument in expression.arguments]
     with np.errstate(all="ignore"):
-        return _UFUNCS[expression.function](*arguments)
+        return _UFUNCS[expression.function](*arguments, dtype=np.float64)
 
 
 def variables_in(expression: Expression) -> tuple[str, ...]:

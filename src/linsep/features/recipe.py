@@ -154,6 +154,7 @@ class Recipe:
     ) -> Block:
         frame = only(frame, kept)
         with among(kept):
+            known = {**self._single_precision(frame), **(known or {})}
             design, offset = self.build_rows(self.read(frame, known), frame.height)
             weight = read_weights(frame, self.weights)
             if self.target.counts is None:
@@ -163,6 +164,14 @@ class Recipe:
         offset = None if offset is None else offset[twice]
         label = np.tile([0, 1], frame.height)
         return Block(design.take_rows(twice), label, counts.ravel(), offset, start)
+
+    def _single_precision(self, frame: pl.DataFrame) -> dict[str, Array]:
+        """Columns of float32 without gaps enter the design as they are, which halves its size."""
+        numeric = (frame[column.name] for column in self.columns if type(column) is Numeric)
+        stored = {
+            series.name: series.to_numpy() for series in numeric if series.dtype == pl.Float32
+        }
+        return {name: values for name, values in stored.items() if np.isfinite(values).all()}
 
     def _labels(self, frame: pl.DataFrame) -> Array:
         codes = self.target.codes(frame)
@@ -185,7 +194,7 @@ class Recipe:
         if self.offset is None:
             return None
         numbers = self._numbers({name: values[name] for name in variables_in(self.offset)})
-        return _computed("the offset", self.offset, numbers)
+        return np.asarray(_computed("the offset", self.offset, numbers), np.float64)
 
     def _factor(
         self, factor: Factor, values: Mapping[str, Any], numbers: Mapping[str, Array]

@@ -11,7 +11,7 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.data.readers.svmlight import SPARSE_ROWS
-from linsep.features.cells import as_days, as_numbers, as_vectors, factorise, finite
+from linsep.features.cells import as_days, as_stored, as_vectors, factorise, finite
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def tally_values(series: pl.Series, weight: np.ndarray | None) -> Tally:
     if dtype in (pl.Date, pl.Datetime):
         return _tally_numbers(Dates, name, as_days(series), weight)
     if dtype.is_numeric() or dtype in (pl.Duration, pl.Time):
-        return _tally_numbers(Numbers, name, finite(as_numbers(series), name), weight)
+        return _tally_numbers(Numbers, name, finite(as_stored(series), name), weight)
     return Tally(name, len(series), series.null_count(), str(dtype))
 
 
@@ -179,7 +179,8 @@ def _tally_numbers(
     n_missing = np.count_nonzero(gaps if gaps.ndim == 1 else gaps.any(axis=1))
     present = np.where(gaps, 0, values) if n_missing else values
     if weight is None:
-        total, summed = n_rows - gaps.sum(axis=0) * 1.0, present.sum(axis=0, dtype=float)
+        n_gaps = n_missing if gaps.ndim == 1 else gaps.sum(axis=0)
+        total, summed = float(n_rows) - n_gaps, present.sum(axis=0, dtype=float)
     else:
         total, summed = weight @ ~gaps, weight @ present
     return kind(
