@@ -257,3 +257,8 @@ def test_batches_give_back_what_the_csv_module_wrote(tmp_path_factory, texts, de
     path.write_bytes(written.getvalue().encode())
     assert open_table(path).frame().rows() == rows
     assert [row for b in open_table(path).batches(n_bytes=n_bytes) for row in b.rows()] == rows
+
+
+def test_every_cell_between_tabs_may_be_quoted(read):
+    frame = read('"a"\t"b"\t"c"\n"x"\t"1.5"\t"say ""no"""\ny\t"2"\tz\n', "table.tsv")
+    assert frame.rows() == [("x", 1.5, 'say "no"'), ("y", 2.0, "z")]

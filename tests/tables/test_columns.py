@@ -189,3 +189,49 @@ def test_a_key_is_kept_only_if_it_recurs_often(loans):
     frame = loans.with_columns(patient_id=np.arange(400) // 4, clinic_id=np.arange(400) % 8)
     found = kinds(linsep.fit(frame, "status"))
     assert (found["patient_id"], found["clinic_id"]) == ("identifier", "categorical")
+
+
+@pytest.mark.filterwarnings("ignore:.*has no value")
+def test_many_times_of_day_are_numbers_and_a_few_are_levels(loans, tmp_path):
+    minutes = np.random.default_rng(0).integers(0, 1440, 400)
+    times = [f"{minute // 60}:{minute % 60:02}" for minute in minutes]
+    frame = loans.select("status", slot=pl.Series(["09:00", "13:30"] * 200))
+    frame.with_columns(at=pl.Series(["9.12", *times[1:]])).write_csv(tmp_path / "times.csv")
+    model = linsep.fit(tmp_path / "times.csv", "status")
+    assert kinds(model) == {"slot": "categorical", "at": "numeric"}
+    assert "row 1, column 'at': '9.12'" in model.notices[0].message
+    in_days = frame.with_columns(at=minutes / 1440)[1:]
+    assert_allclose(model.rule.parameters, linsep.fit(in_days, "status").rule.parameters)
+    new = {"slot": ["09:00"] * 3, "at": ["18:00", "18:00:00", "6:00 PM"]}
+    assert_allclose(model.predict_proba(new), model.predict_proba(new | {"at": [0.75] * 3}))
+
+
+def test_a_key_is_known_by_its_name_but_not_by_its_last_letters(loans):
+    codes = pl.Series([f"k{i % 100}" for i in range(400)])
+    model = linsep.fit(loans.with_columns(caseid=codes, lipid=codes), "status", C=1)
+    assert [column.name for column in model.training.left_out] == ["caseid"]
+
+
+def test_a_label_with_a_stop_after_it_is_pointed_out(loans):
+    model = linsep.fit(loans.with_columns(loans["status"].scatter(0, "bad.")), "status", C=1)
+    assert any(
+        "'bad' / 'bad.'" in n.message or "'bad.' / 'bad'" in n.message for n in model.notices
+    )
+
+
+def test_interactions_of_float32_columns_are_computed_in_float64(numbers):
+    single = numbers.with_columns((pl.col("a", "b") + 100).cast(pl.Float32))
+    fits = [
+        linsep.fit(frame, formula="y ~ a * b + I(a^2)").rule.parameters
+        for frame in (single, single.cast({pl.Float32: pl.Float64}))
+    ]
+    assert_allclose(*fits, rtol=1e-7)
+
+
+def test_compare_skips_large_covariances_unless_they_are_named(loans, monkeypatch):
+    monkeypatch.setattr("linsep.api.compare._QUICK_ORDER", 3)
+    monkeypatch.setattr("linsep.api.compare.MODELS", ("logistic", "lda"))
+    skipped = linsep.compare(loans, "status").row(1, named=True)
+    assert (skipped["model"], skipped["log_loss"]) == ("lda", None)
+    assert "name it in models" in skipped["note"]
+    assert linsep.compare(loans, "status", models=["logistic", "lda"])["log_loss"].count() == 2

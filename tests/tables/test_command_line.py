@@ -16,7 +16,7 @@ import linsep
 from linsep.base.progress import report_progress
 from linsep.cli import main
 from linsep.present import progress
-from linsep.present.text import width
+from linsep.present.text import number, width
 
 
 @pytest.fixture(autouse=True)
@@ -133,9 +133,26 @@ def test_the_summary_is_aligned_and_harmless(loans):
     assert summary.replace("\n", "").isprintable()
     assert "<b>" not in summary._repr_html_()
     table = summary.split("\n\n")[1].splitlines()
-    assert len({width(line[: line.index(".")]) for line in table[2:]}) == 1
+    numbered = [line for line in table[2:] if "long" not in line]
+    assert len(numbered) == 6
+    assert len({width(line[: line.index(".")]) for line in numbered}) == 1
     assert width("年齢é") == 5
     assert max(map(width, summary.splitlines())) <= 100
+
+
+@pytest.mark.parametrize("options", [{"target": "status"}, {"target": "region", "C": 1}])
+def test_a_narrow_terminal_loses_no_name_and_no_number(loans, monkeypatch, options):
+    monkeypatch.setenv("COLUMNS", "80")
+    frame = loans.with_columns(
+        region=pl.format("the branch in the {} of the country", "region"), age=pl.col("age") / 1e5
+    )
+    model = linsep.fit(frame, **options)
+    summary = model.summary()
+    assert max(map(width, summary.splitlines())) <= 80
+    for term, estimate, error in model.coefficients()["term", "estimate", "std_error"].rows():
+        assert all(cell in summary for cell in (term, number(estimate), number(error)))
+    compared = run("compare", "loans.csv", "-t", "status", "--models", "lda,least-squares")
+    assert max(map(width, compared.stdout.splitlines())) <= 80
 
 
 def test_a_small_job_loads_no_heavy_library():

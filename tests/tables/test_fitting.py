@@ -241,7 +241,7 @@ def test_bad_cells_are_refused_by_file_row_and_column(numbers, tmp_path, name, v
 def test_one_class_or_no_row_is_refused(numbers):
     with pytest.raises(InputError, match="needs two"):
         linsep.fit(numbers.filter(y=1), "y")
-    with pytest.raises(InputError, match="No row"):
+    with pytest.raises(InputError, match="no rows"):
         linsep.fit(numbers.clear(), "y")
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from linsep.api.cross_validation import Folds, HeldOut
 from linsep.api.fitting import open_training_table
+from linsep.api.model import Model
 from linsep.api.settings import Settings
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
@@ -17,6 +18,8 @@ from linsep.data.designs import Array
 from linsep.data.readers import READ_OPTIONS
 from linsep.present.progress import showing_progress
 
+# These decompose a covariance matrix in each fold, which beyond this order takes minutes.
+_COVARIANCE_MODELS, _QUICK_ORDER = ("lda", "qda", "fisher"), 2000
 _NUMBERS = ("log_loss", "log_loss_se", "behind", "behind_se", "accuracy", "accuracy_se", "auc")
 _SCHEMA = {"model": str, **dict.fromkeys((*_NUMBERS, "seconds"), float), "note": str}
 
@@ -38,7 +41,8 @@ def compare(
         As for `linsep.fit`. The options of the penalty apply to the logistic model alone, and
         `groups` keeps rows together in the folds.
     models : list of str, optional
-        By default all that `fit` knows.
+        By default all that `fit` knows, less the discriminants if there are over 2,000 of both
+        rows and columns.
     cv : int, default=5
         The number of folds.
 
@@ -67,6 +71,8 @@ def compare(
         folds = Folds(table, roles, settings, cv, settings.groups)
         for name in names:
             try:
+                if not models and "logistic" in results:
+                    _refuse_slow(name, results["logistic"].model)
                 results[name] = folds.held_out(_settings_for(name, settings))
             except InputError as error:
                 refusals[name] = error
@@ -78,6 +84,15 @@ def compare(
     rows += [{"model": name, "note": str(error)} for name, error in refusals.items()]
     warn([*table.notices, *folds.notices])
     return pl.DataFrame(rows, schema=_SCHEMA).fill_nan(None)
+
+
+def _refuse_slow(name: str, fitted: Model) -> None:
+    n_columns = fitted.recipe.n_columns
+    if name in _COVARIANCE_MODELS and min(n_columns, fitted.training.n_rows) > _QUICK_ORDER:
+        raise InputError(
+            f"Skipped, as the covariance of {n_columns:,} columns takes long. To run it, name it "
+            "in models."
+        )
 
 
 def _settings_for(name: str, settings: Settings) -> Settings:

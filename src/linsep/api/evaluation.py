@@ -41,7 +41,7 @@ def evaluate(model: Model, table: Table, cv: int | None, groups: str | None) -> 
     notices = [*table.notices, *gaps.notices, *unscored_notice(n_read - n_scored)]
     is_training = model.training.matches(n_usable, log_likelihood)
     if is_training:
-        message = "For an honest estimate, evaluate on other rows, or cross-validate with cv=5."
+        message = "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5)."
         notices.insert(0, Notice("training-scores", (), message))
     return _evaluation(model, tally, "training" if is_training else "new", notices)
 

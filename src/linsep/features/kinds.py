@@ -111,17 +111,18 @@ _MEASURES = {"t", "time", "day", "week", "month", "year", "age", "dose", "rank",
 
 
 def look_alikes(name: str, levels: Sequence[str], noun: str) -> list[Notice]:
-    """Point out names that differ only in case, spacing or the width of their characters."""
+    """Point out names that differ only in case, spacing, width or a stop at the end."""
     groups = defaultdict(list)
     for level in levels:
-        groups["".join(unicodedata.normalize("NFKC", level).casefold().split())].append(level)
+        folded = "".join(unicodedata.normalize("NFKC", level).casefold().split())
+        groups[folded.rstrip(".,;。") or folded].append(level)
     alike = [" / ".join(map(repr, group[:4])) for group in groups.values() if len(group) > 1]
     if not alike:
         return []
     shown = "; ".join(alike[:5]) + (f"; and {len(alike) - 5:,} more" if len(alike) > 5 else "")
     message = (
-        f"Some {noun} of {name!r} differ only in case or spacing, and were kept apart: {shown}. "
-        "If they mean the same, spell them alike."
+        f"Some {noun} of {name!r} differ only in case, spacing or a final stop, and were kept "
+        f"apart: {shown}. If they mean the same, spell them alike."
     )
     return [Notice("similar-labels" if noun == "classes" else "similar-levels", (name,), message)]
 
@@ -174,6 +175,8 @@ def with_classes(
 def _checked_labels(target: Target, survey: Survey) -> Levels:
     labels, name = survey.labels, target.name
     if not survey.n_rows or not isinstance(labels, Levels):
+        if not survey.n_read:
+            raise InputError("The data has column names but no rows: nothing to fit.")
         raise InputError(f"No row has a value in {name!r} and a weight above 0: nothing to fit.")
     names = list(labels.weights or ())
     is_measured = labels.stored_as is float and any("." in name for name in names)

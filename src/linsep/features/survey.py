@@ -25,7 +25,9 @@ _MOST_LEVELS_OF_TEXT = 1_000
 _SAMPLE_SIZE = 1_000
 _NAMES_A_KEY = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(row_?names?|unnamed: \d+|__index_level_\d+__)$)"
-    r"|[a-z](Id|ID)$|[^\x00-\x7f]ID$|番号$"
+    r"|[a-z](Id|ID)$|^id[A-Z]|[^\x00-\x7f]ID$|番号$"
+    # Not any word that ends so: "paid", "valid" and "lipid" are no keys.
+    r"|(?i:^(case|client|cust(omer)?|hh|obs|pat(ient)?|person|record|row|u?subj(ect)?|user)id$)"
 )
 
 

@@ -93,8 +93,10 @@ class Peak:
     def _fall(self, start: Array, fixed: Array) -> tuple[float, Array, Slope]:
         with listening(lambda message: None):
             solution, slope = maximise(self.likelihood, start, fixed=fixed, tol=1e-13)
-        fall = max(2 * (self.top.log_lik - slope.log_lik), 0.0)
-        return fall if solution.status is Status.CONVERGED else np.nan, solution.parameters, slope
+        fall = 2 * (self.top.log_lik - slope.log_lik)
+        # Firth's likelihood may have a higher peak elsewhere, which is no evidence of "no effect".
+        is_sound = solution.status is Status.CONVERGED and fall > -1e-3
+        return max(fall, 0.0) if is_sound else np.nan, solution.parameters, slope
 
     def _best_of(self, *starts: Array) -> Array:
         return max(starts, key=lambda start: self.likelihood(start).log_lik)

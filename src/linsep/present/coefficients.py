@@ -1,5 +1,6 @@
 """The tables of coefficients that a summary or report shows. `model` is a `linsep.Model`."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from linsep.base.notices import listed
 from linsep.classifiers.rules import LinearRule
 from linsep.features.text.column import ngram_mask
 from linsep.inference.table import INTERCEPT, coefficient_table
@@ -35,7 +37,7 @@ def coefficient_tables(model: Any) -> tuple[list[Cells], str]:
         return _effects(model)
     ngrams = ngram_mask(model.recipe.texts, model.recipe.n_columns)
     shown = np.flatnonzero(_worth_listing(model) & ~ngrams)
-    if len(shown) * len(model.rule.coef) > _MOST_ROWS:
+    if len(shown) * math.ceil(len(model.rule.coef) / _ABREAST) > _MOST_ROWS:
         shown = shown[:0]
     if len(shown) == model.recipe.n_columns:
         return _estimates(model, shown), reading_aid(model)
@@ -43,7 +45,7 @@ def coefficient_tables(model: Any) -> tuple[list[Cells], str]:
     if ngrams.any() or not tables:
         tables += _strongest(model)
     rest = f"All {model.rule.coef.size:,} are in coefficients(), or --json."
-    return tables, f"{reading_aid(model)} {rest}"
+    return tables, f"{reading_aid(model)}{_unlisted(model) if len(shown) else ''} {rest}"
 
 
 def _worth_listing(model: Any) -> np.ndarray:
@@ -54,6 +56,12 @@ def _worth_listing(model: Any) -> np.ndarray:
         for span in recipe.spans:
             shown[span] = span.stop - span.start <= _MOST_LEVELS or span.start in recipe.texts
     return shown
+
+
+def _unlisted(model: Any) -> str:
+    shown = _worth_listing(model)
+    names = [name for name, span in model.recipe.term_slices.items() if not shown[span].all()]
+    return f" The many columns of {listed(names)} are not listed." if names else ""
 
 
 def _estimates(model: Any, columns: np.ndarray) -> list[Cells]:
@@ -78,7 +86,7 @@ def _effects(model: Any) -> tuple[list[Cells], str]:
         tables.append(_table(rows, f"{name!r} against {baseline!r}" if len(others) > 1 else ""))
         n_left -= len(rows)
     rest = f" {n_left:,} more coefficients are in coefficients(), or --json." if n_left else ""
-    return tables, reading_aid(model) + rest
+    return tables, reading_aid(model) + _unlisted(model) + rest
 
 
 def _table(rows: pl.DataFrame, caption: str = "") -> Cells:
@@ -88,7 +96,7 @@ def _table(rows: pl.DataFrame, caption: str = "") -> Cells:
         "term": rows["term"].to_list(),
         "estimate": _numbers(rows["estimate"], absent="none"),
         "std error": _numbers(rows["std_error"]),
-        "z": ["" if z is None else f"{z:.2f}" for z in rows["z"]],
+        "z": ["" if z is None else f"{z:z.2f}" for z in rows["z"]],
         "p": [p_value(p) for p in rows["p_value"]],
         "odds ratio": _ratios(ratios["odds_ratio"]),
         "95% low": _ratios(ratios["odds_ratio_low"]),
@@ -122,4 +130,4 @@ def _numbers(values: Iterable[float | None], absent: str = "") -> list[str]:
 
 def _ratios(values: Iterable[float | None]) -> list[str]:
     """A ratio near 1, as that of one unit of income is, gets digits enough to differ from it."""
-    return [number(value, 6 if value and abs(value - 1) < 0.005 else 4) for value in values]
+    return [f"{v:.5f}" if v and abs(v - 1) < 0.005 else number(v) for v in values]

@@ -48,21 +48,22 @@ class PrintableEvaluation(Evaluation):
 
 
 def comparison_text(comparison: pl.DataFrame, n_folds: int) -> str:
-    measures = ("log_loss", "behind", "accuracy")
+    digits = {"log_loss": 4, "behind": 4, "accuracy": 3}
     rows = [
         [
             row["model"],
-            *(f"{row[name]:.4f} ± {row[f'{name}_se'] or 0:.4f}" for name in measures),
+            *(f"{row[name]:.{n}f} ± {row[f'{name}_se'] or 0:.{n}f}" for name, n in digits.items()),
             _fixed(row["auc"]),
             f"{row['seconds']:.3f}",
         ]
         for row in comparison.drop_nulls("log_loss").iter_rows(named=True)
     ]
     rows[0][2] = ""
-    header = ["model", "log loss", "behind the best", "accuracy", "AUC", "seconds a fit"]
+    header = ["model", "log loss", "behind the best", "accuracy", "AUC", "seconds"]
     guide = (
-        f"Cross-validated on {n_folds} folds; ± is one standard error. A model less than two "
-        "standard errors behind is as good as these data can tell."
+        f"Cross-validated on {n_folds} folds; ± is one standard error, and the seconds are those "
+        "of one fit. A model less than two standard errors behind is as good as these data "
+        "can tell."
     )
     notes = comparison.select("model", "note").drop_nulls().rows()
     lines = [wrap(guide), *(wrap(note, f"{name}: ", "  ") for name, note in notes)]

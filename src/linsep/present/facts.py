@@ -144,8 +144,10 @@ def reading_aid(model: Any) -> str:
             method = "Intervals and p-values are Wald's."
         return f"Estimates are log odds, per unit or against the reference level. {method}"
     if model.route is not None:
+        factors = (factor for term in model.recipe.terms for factor in term.factors)
+        is_even = any(isinstance(factor, Indicators) and not factor.first for factor in factors)
         return (
             "Estimates are in each column's own units. The penalty shrinks them, "
             "so they have no standard errors or p-values."
-        )
+        ) + is_even * " Where no level is the reference, compare the levels with each other."
     return "Estimates are the weights of the model's scores, in each column's own units."

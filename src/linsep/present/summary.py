@@ -2,11 +2,12 @@
 
 import html
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 from linsep.present.coefficients import Cells, coefficient_tables
 from linsep.present.facts import column_kinds, facts, fit_facts, title
-from linsep.present.text import on_the_point, printable, table, wrap
+from linsep.present.text import on_the_point, page_width, printable, table, table_width, wrap
 
 
 class Summary(str):
@@ -24,7 +25,7 @@ def summarise(model: Any) -> Summary:
     tables, reading_aid = coefficient_tables(model)
     sections = [
         "\n".join([printable(title(model)), _labelled([*facts(model), *column_kinds(model)])]),
-        *map(_laid_out, tables),
+        *(_laid_out(page) for cells in tables for page in _pages(_on_the_point(cells))),
         wrap(reading_aid),
         _labelled(fit_facts(model)),
         "\n".join(["Notices", *notices]) if notices else "",
@@ -39,7 +40,32 @@ def _labelled(pairs: Sequence[tuple[str, str]]) -> str:
     )
 
 
-def _laid_out(cells: Cells) -> str:
+def _on_the_point(cells: Cells) -> Cells:
     terms, *numbers = zip(*cells.rows, strict=True) if cells.rows else [()]
-    rows = list(zip(terms, *map(on_the_point, numbers), strict=True))
-    return "\n".join(filter(None, [printable(cells.caption), table(cells.header, rows)]))
+    return cells._replace(rows=list(zip(terms, *map(on_the_point, numbers), strict=True)))
+
+
+def _fits(cells: Cells) -> bool:
+    return table_width(cells.header, cells.rows) <= page_width()
+
+
+def _only(cells: Cells, chosen: Sequence[bool]) -> Cells:
+    header, *rows = (list(compress(row, chosen)) for row in (cells.header, *cells.rows))
+    return Cells(cells.caption, header, [row for row in rows if any(row[1:])])
+
+
+def _pages(cells: Cells) -> list[Cells]:
+    """A table that is too wide goes without z, or else is split, with the terms in each part."""
+    places = range(len(cells.header))
+    if _fits(cells) or len(places) <= 2:
+        return [cells]
+    without_z = _only(cells, [name != "z" for name in cells.header])
+    if "std error" in cells.header and _fits(without_z):
+        return [without_z]
+    middle = (len(places) + 2) // 2
+    halves = [j < middle for j in places], [j == 0 or j >= middle for j in places]
+    return [page for half in halves for page in _pages(_only(cells, half))]
+
+
+def _laid_out(cells: Cells) -> str:
+    return "\n".join(filter(None, [printable(cells.caption), table(cells.header, cells.rows)]))

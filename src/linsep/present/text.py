@@ -17,6 +17,7 @@ _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 _WIDEST_CELL = 60
+_NARROWEST_NAME = 20
 
 
 def printable(text: object) -> str:
@@ -86,14 +87,28 @@ def on_the_point(cells: Sequence[str]) -> list[str]:
     return [cell and cell + " " * (longest - tail) for cell, tail in zip(cells, tails, strict=True)]
 
 
+def table_width(header: Sequence[str], rows: Sequence[Sequence[object]]) -> int:
+    """The least width that `table` can give to these cells, with one column to the left."""
+    first, *others = _widths([[printable(cell) for cell in row] for row in (header, *rows)])
+    return min(first, _NARROWEST_NAME) + sum(others) + 2 * len(others)
+
+
+def _widths(cells: Sequence[Sequence[str]]) -> list[int]:
+    return [min(_WIDEST_CELL, max(map(width, column))) for column in zip(*cells, strict=True)]
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> str:
-    """Align cells under a header: the first `left` columns to the left, the rest to the right."""
+    """Align cells under a header: the first `left` columns to the left, the rest to the right.
+
+    A first cell that is too long gets a line to itself, since cut names may all look alike.
+    """
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [min(_WIDEST_CELL, max(map(width, column))) for column in zip(*cells, strict=True)]
+    widths = _widths(cells)
     if left:
         excess = sum(widths) + 2 * (len(widths) - 1) - page_width()
         longest = max(range(left), key=widths.__getitem__)
-        widths[longest] = max(min(widths[longest], 24), widths[longest] - max(excess, 0))
+        narrowest = min(widths[longest], _NARROWEST_NAME)
+        widths[longest] = max(narrowest, widths[longest] - max(excess, 0))
     cells.insert(1, ["-" * size for size in widths])
 
     def aligned(position: int, cell: str) -> str:
@@ -101,7 +116,13 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1
         gap = " " * (widths[position] - width(cell))
         return cell + gap if position < left else gap + cell
 
-    return "\n".join("  ".join(map(aligned, range(len(row)), row)).rstrip() for row in cells)
+    lines = []
+    for row in cells:
+        if left and width(row[0]) > widths[0]:
+            lines.append(shorten(row[0], page_width()))
+            row[0] = ""
+        lines.append("  ".join(map(aligned, range(len(row)), row)).rstrip())
+    return "\n".join(lines)
 
 
 def frame_table(frame: pl.DataFrame) -> str:

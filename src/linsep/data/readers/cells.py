@@ -7,6 +7,8 @@ import polars as pl
 
 Locate = Callable[[int], str]
 
+# With more distinct numbers than this, a column is a measurement and not a set of levels.
+FEW_LEVELS = 30
 # Slips are few different words, or a small share of the cells.
 MOST_STRAY_WORDS = 10
 STRAY_SHARE = 0.02

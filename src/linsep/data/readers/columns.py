@@ -214,7 +214,14 @@ class ColumnParser:
             format, days = dates.best_dates(cells, tidy, self.options.date_format, known)
             if days is not None:
                 self.types.setdefault(name, f"date:{format}")
-                return self._without_strays(cells, tidy, days, "a date")
+                if format != dates.TIME_OF_DAY:
+                    return self._without_strays(cells, tidy, days, "a date")
+                if not known:
+                    self._remarks[name] = (
+                        f"{name!r} was read as times of day, which count in days: noon is 0.5. "
+                        f"If they are codes, pass {option('categorical', [name])}."
+                    )
+                return self._without_strays(cells, tidy, days, "a time of day")
         if not known and not is_level and part.has_cells and (unit := numbers.shared_unit(tidy)):
             self.units[name] = unit
             self._remarks[name] = (
@@ -257,7 +264,8 @@ class ColumnParser:
         is_stray = tidy.is_not_null() & values.is_null()
         if not is_stray.any():
             return values
-        has_digits = is_stray & tidy.str.contains(r"\d")
+        # "<5" says something about a number, but "9.12" among times of day is only a slip.
+        has_digits = is_stray & tidy.str.contains(r"\d") & (values.dtype != pl.Time)
         is_level = name in self.as_levels
         n_cells = len(cells.rows(is_stray))
         if has_digits.any() or is_level or is_stray.sum() > max(MOST_STRAY_WORDS, values.count()):
@@ -293,7 +301,7 @@ def _standard(column: pl.Series) -> pl.Series:
 def _type_of(dtype: pl.DataType) -> str:
     if dtype.is_numeric():
         return "number"
-    if dtype in (pl.Date, pl.Datetime):
+    if dtype in (pl.Date, pl.Datetime, pl.Time):
         return "date:"
     if dtype in (pl.String, pl.Enum, pl.Categorical):
         return "text"

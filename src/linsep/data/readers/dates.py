@@ -5,9 +5,10 @@ import re
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.data.readers.cells import STRAY_SHARE, Cells
+from linsep.data.readers.cells import FEW_LEVELS, STRAY_SHARE, Cells
 from linsep.data.readers.options import option
 
+TIME_OF_DAY = "%X"
 _TIMES = (
     *(" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
     *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC"),
@@ -36,6 +37,9 @@ def best_dates(
     probe = cells.column.drop_nulls().head(5).str.strip_chars().to_list()
     probe += tidy.drop_nulls().bottom_k(2).to_list()
     formats = dict.fromkeys(preferred + [f for cell in probe for f in _possible_formats(cell)])
+    # A few times of day are the slots of a timetable, which make better levels than numbers.
+    if (known or tidy.count() > FEW_LEVELS) and any(re.match(r"\d\d?:\d\d", c) for c in probe):
+        formats[TIME_OF_DAY] = None
     try:
         parsed = {format: _read_dates(tidy, format) for format in formats}
     except pl.exceptions.PolarsError:
@@ -72,6 +76,8 @@ def _read_dates(cells: pl.Series, format: str) -> pl.Series:
 
     Times with an offset are converted to UTC.
     """
+    if format == TIME_OF_DAY:
+        return _read_dates("2000-01-01 " + cells, "%Y-%m-%d").cast(pl.Datetime).dt.time()
     if re.search("%[HITRsc+]", format):
         return _read_times(cells, format)
     days = cells.str.to_date(format, strict=False)

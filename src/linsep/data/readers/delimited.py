@@ -160,7 +160,7 @@ class Delimited(TextPart):
         text = pl.col(pl.String)
         if is_raw:
             inner = text.str.extract(_QUOTED_CELL).str.replace_all('""', '"', literal=True)
-            return frame.with_columns(pl.coalesce(inner, text))
+            return frame.with_columns(inner.fill_null(text))
         if frame.to_series(frame.width - 1).has_nulls():
             # Polars pads short rows and blank lines without a word, so count the cells.
             n_between = _count(chunk, self.delimiter)

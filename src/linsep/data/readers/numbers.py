@@ -2,12 +2,10 @@
 
 import polars as pl
 
-from linsep.data.readers.cells import MOST_STRAY_WORDS, STRAY_SHARE, Cells
+from linsep.data.readers.cells import FEW_LEVELS, MOST_STRAY_WORDS, STRAY_SHARE, Cells
 
 # One thousand or so, or one and a bit: only other numbers can tell.
 EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-# With more distinct numbers than this, a column is a measurement and not a set of levels.
-_MOST_LEVELS = 30
 # Among fewer numbers, words in this share of the cells are levels and not slips.
 _LEVEL_SHARE = 0.1
 _LEADING_ZERO = r"^0[0-9]+$"
@@ -46,7 +44,7 @@ def shared_unit(cells: pl.Series) -> str | None:
     """The unit that follows every number, if the cells are too varied to be levels."""
     cells = cells.drop_nulls()
     units = cells.str.extract(r"^[-+]?[0-9][0-9.,]* ?([\p{L}°][\p{L}/²³]{0,9})$").unique()
-    is_measured = len(cells) > _MOST_LEVELS or (len(cells) > 2 and cells.str.contains("[.,]").any())
+    is_measured = len(cells) > FEW_LEVELS or (len(cells) > 2 and cells.str.contains("[.,]").any())
     return units.item() if len(units) == 1 and is_measured else None
 
 
@@ -74,9 +72,7 @@ def marks_shown(cells: pl.Series) -> dict[str, pl.Series]:
 
 
 def is_measurement(column: pl.Series) -> bool:
-    return column.dtype.is_float() or (
-        column.dtype.is_integer() and column.n_unique() > _MOST_LEVELS
-    )
+    return column.dtype.is_float() or (column.dtype.is_integer() and column.n_unique() > FEW_LEVELS)
 
 
 def holds_numbers(cells: Cells, plain: pl.Series, is_level: bool, is_typed_in: bool) -> bool:
@@ -90,13 +86,13 @@ def holds_numbers(cells: Cells, plain: pl.Series, is_level: bool, is_typed_in: b
     if found.is_empty() or are_codes(found):
         return False
     has_fractions = len(found) > 2 and found.str.contains("[.,]").any()
-    is_measured = len(found) > _MOST_LEVELS or has_fractions
+    is_measured = len(found) > FEW_LEVELS or has_fractions
     if not n_words:
         return is_typed_in or is_measured
     if is_level:
         return False
     n_cells, n_filled = len(cells.rows(~is_number)), cells.column.count()
-    is_common = len(found) <= _MOST_LEVELS and n_cells > max(1, _LEVEL_SHARE * n_filled)
+    is_common = len(found) <= FEW_LEVELS and n_cells > max(1, _LEVEL_SHARE * n_filled)
     if is_measured and not is_common and n_words <= max(1, min(len(found) // 4, MOST_STRAY_WORDS)):
         return True
     is_rare = n_cells <= max(1, STRAY_SHARE * n_filled)
