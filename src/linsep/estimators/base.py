@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_matrix, issparse
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
@@ -123,8 +124,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             from linsep.data import dask_arrays
 
             return dask_arrays.map_rows(partial(self._for_rows, function), X)
-        design = inputs.read_design(self, X, reset=False)
-        if not isinstance(getattr(function, "__self__", None), LinearRule):
+        is_linear = isinstance(getattr(function, "__self__", None), LinearRule)
+        design = inputs.read_design(self, X, reset=False, only_for_matvec=is_linear)
+        if not is_linear:
             inputs.refuse_non_finite(design, self._names(design))
         try:
             return map_rows(function, design, getattr(self, "n_jobs", None))
@@ -164,11 +166,24 @@ class LinearClassifier(Scores):
 
     @property
     def _rule(self) -> LinearRule:
-        return self._rule_type(np.asarray(self.coef_), np.asarray(self.intercept_))
+        coef: Any = self.coef_
+        if type(coef) is not np.ndarray:
+            coef = coef.toarray() if issparse(coef) else np.asarray(coef)
+        return self._rule_type(coef, np.asarray(self.intercept_))
 
     @_rule.setter
     def _rule(self, rule: LinearRule) -> None:
         self.coef_, self.intercept_ = rule.coef, rule.intercept
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which shrinks the pickle of a lasso."""
+        self.coef_ = csr_matrix(self._fitted_rule().coef)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again, which predicts faster."""
+        self.coef_ = self._fitted_rule().coef
+        return self
 
     def signed_distance(self, X: Any) -> Array:
         """Return each row's distance from the boundary, (wᵀx + w₀) / ‖w‖ (PRML 4.1.1).

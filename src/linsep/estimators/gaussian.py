@@ -45,8 +45,14 @@ class _GaussianClasses(Summarising, Generative, Probabilities):
             raise InputError("A covariance_estimator takes no weights: use shrinkage.")
         gaussians = Gaussians.of(full_moments(source, pooled=False))
         by_class = (rows.take(np.flatnonzero(rows.label == k)) for k in range(source.n_classes))
-        fitted = (clone(self.covariance_estimator).fit(c.design.to_dense()) for c in by_class)
-        return replace(gaussians, covariances=[FullCovariance(e.covariance_) for e in fitted])
+        covariances = []
+        for members in by_class:
+            estimator = clone(self.covariance_estimator, safe=False)
+            estimator.fit(members.design.to_dense())
+            if not hasattr(estimator, "covariance_"):
+                raise InputError(f"{type(estimator).__name__} has no covariance_ after its fit.")
+            covariances.append(FullCovariance(estimator.covariance_))
+        return replace(gaussians, covariances=covariances)
 
     def _keep(self, gaussians: Gaussians, covariances: Sequence[Covariance], priors: Array) -> None:
         """A wide covariance is made of the training rows, which an estimator must not hold."""

@@ -54,8 +54,10 @@ class Summarising(Incremental):
         raise NotImplementedError
 
     def _fit(self, source: Source) -> Fit:
-        self._summary = self._summarise(source)
-        return self._solve(self._summary, source)
+        summary = self._summarise(source)
+        fit = self._solve(summary, source)
+        self._summary = summary  # only now, so that a refused fit leaves the last one's
+        return fit
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row of weight w counts as w rows."""

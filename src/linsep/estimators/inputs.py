@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, csr_matrix
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_array, validate_data
 
@@ -22,27 +23,30 @@ from linsep.data.labels import (
 )
 from linsep.data.sources import Block, MemorySource, Source
 
+_PLAIN = (np.ndarray, csr_array, csr_matrix)
+
 
 def is_dask(X: Any) -> bool:
     return type(X).__module__.startswith("dask")
 
 
-def read_design(estimator: Any, X: Any, *, reset: bool) -> Design:
+def read_design(estimator: Any, X: Any, *, reset: bool, only_for_matvec: bool = False) -> Design:
     """Wrap X without copying it, and record or check its width and column names."""
     known = vars(estimator)
-    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size
+    is_plain = type(X) in _PLAIN and X.ndim == 2 and X.dtype.kind in "fiub" and all(X.shape)
     if is_plain and "feature_names_in_" not in known:  # scikit-learn's checks take far longer
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if known.get("n_features_in_") == X.shape[1]:
-            return Dense(X)
+            is_dense = type(X) is np.ndarray
+            return Dense(X) if is_dense else as_design(X, only_for_matvec=only_for_matvec)
     try:
         values = check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
     except ValueError:
         _refuse_text_columns(X)
         raise
     validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return as_design(values)
+    return as_design(values, only_for_matvec=only_for_matvec)
 
 
 def _refuse_text_columns(X: Any) -> None:

@@ -75,6 +75,8 @@ class LogisticRegression(CoefficientTable, Probabilities, LinearClassifier):
         The penalty, read as a prior.
     notices_ : list of Notice
         What the fit warned of.
+    n_features_in_, feature_names_in_
+        As in scikit-learn, for every estimator.
     """
 
     _fit_finds_non_finite = True
@@ -168,19 +170,24 @@ class LogisticRegression(CoefficientTable, Probabilities, LinearClassifier):
         return self.classes_[self.predict_log_proba(X, offset).argmax(axis=1)]
 
     def _strength(self) -> tuple[float, float]:
-        ratios = {"l2": 0.0, "l1": 1.0, "elasticnet": self.l1_ratio, "auto": self.l1_ratio}
         if self.penalty is None or self.penalty == "none":
             return np.inf, 0.0
-        if self.penalty not in ratios:
-            raise InputError(
-                f"penalty must be 'l2', 'l1', 'elasticnet' or None, not {self.penalty!r}."
-            )
-        l1_ratio = ratios[self.penalty] or 0.0
+        l1_ratio = self._mix(self.l1_ratio, "l1_ratio")
         if self.prior_scale is None:
             return self.C, l1_ratio
         if self.C != 1.0:
             raise InputError("C and prior_scale both set the penalty's strength: give only one.")
         return c_from_prior(self.prior_scale, l1_ratio), l1_ratio
+
+    def _mix(self, given: Any, name: str) -> Any:
+        """Return the share of L1 that `penalty` implies. "deprecated" is scikit-learn's "auto"."""
+        if self.penalty in ("l2", "l1"):
+            return float(self.penalty == "l1")
+        if self.penalty not in ("elasticnet", "auto", "deprecated"):
+            raise InputError(f"penalty must be 'l2', 'l1' or 'elasticnet', not {self.penalty!r}.")
+        if self.penalty == "elasticnet" and given is None:
+            raise InputError(f"penalty='elasticnet' needs {name}, from 0 (ridge) to 1 (lasso).")
+        return 0.0 if given is None else given
 
     def _start(self, source: Source) -> LinearRule | None:
         shape = (cross_entropy(source.n_classes).n_scores, source.n_columns)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
@@ -52,6 +53,8 @@ class LogisticRegressionCV(LogisticRegression):
         Take the strongest penalty whose score is within one standard error of the best.
     refit : bool, default=True
         Fit all rows at the chosen penalty. Otherwise, average each fold's best fit.
+    use_legacy_attributes : False
+        The attributes always have the shapes of scikit-learn 1.10.
 
     Attributes
     ----------
@@ -154,6 +157,14 @@ class LogisticRegressionCV(LogisticRegression):
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(get_scorer(self.scoring or "accuracy")(self, X, y, **weights))
 
+    def get_metadata_routing(self) -> Any:
+        """Say which metadata the methods take. `fit` asks for `groups` if `cv` does."""
+        request = super().get_metadata_routing()
+        splitter = get_routing_for_object(self.cv)
+        if request.fit.requests["groups"] is None and splitter.consumes("split", ["groups"]):
+            request.fit.add_request(param="groups", alias=True)
+        return request
+
     def _check_settings(self) -> None:
         check_solver(self.solver, self.tol, self.max_iter)
         if self.use_legacy_attributes:
@@ -164,10 +175,7 @@ class LogisticRegressionCV(LogisticRegression):
             raise InputError(f"Cross-validation needs at least 2 folds, not cv={self.cv}.")
 
     def _mixes(self) -> Array:
-        named = {"l2": [0.0], "l1": [1.0], "elasticnet": self.l1_ratios, "auto": self.l1_ratios}
-        if self.penalty not in named:
-            raise InputError(f"penalty must be 'l2', 'l1' or 'elasticnet', not {self.penalty!r}.")
-        mixes = np.ravel(0.0 if named[self.penalty] is None else named[self.penalty])
+        mixes = np.ravel(self._mix(self.l1_ratios, "l1_ratios"))
         for mix in mixes.tolist() or [None]:
             check_penalty(1.0, mix)
         return mixes.astype(float)

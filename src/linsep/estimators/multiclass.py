@@ -1,16 +1,18 @@
 """Many classes from two-class estimators, and the regions that this leaves in doubt (PRML 4.1.2).
 
-Prediction is scikit-learn's, which settles a doubt by the scores. Weights need no routing here.
+Prediction is scikit-learn's, which settles a doubt by the scores. Weights reach the wrapped
+estimator without metadata routing, and by its rules if that is switched on.
 """
 
 from itertools import combinations
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import multiclass
+from sklearn import get_config, multiclass
 from sklearn.base import clone
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
@@ -36,8 +38,12 @@ class OneVsRestClassifier(multiclass.OneVsRestClassifier):
         One for each class, or a single one for two classes.
     """
 
+    __metadata_request__fit: ClassVar = {"sample_weight": UNUSED}
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Fit each class against the rest. `y` may also have a column of 0 and 1 for each label."""
+        if _is_routed(sample_weight):
+            fit_params["sample_weight"], sample_weight = sample_weight, None
         shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
         if len(shape) == 2 and shape[1] > 1 and sample_weight is None:
             return super().fit(X, y, **fit_params)
@@ -73,8 +79,12 @@ class OneVsOneClassifier(multiclass.OneVsOneClassifier):
         For the pairs (0, 1), (0, 2), ..., (1, 2), ... Each predicts 1 for the later class.
     """
 
+    __metadata_request__fit: ClassVar = {"sample_weight": UNUSED}
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Fit each pair of classes on its own rows."""
+        if _is_routed(sample_weight):
+            fit_params["sample_weight"], sample_weight = sample_weight, None
         classes, rows = _labelled_rows(self, X, y, sample_weight)
         if sample_weight is None:
             return super().fit(X, classes[rows.label], **fit_params)
@@ -95,6 +105,10 @@ class OneVsOneClassifier(multiclass.OneVsOneClassifier):
             return np.zeros(len(scores), bool)
         votes = np.round(scores)  # the scores add less than 1/3 to each count of votes
         return (votes == votes.max(axis=1, keepdims=True)).sum(axis=1) > 1
+
+
+def _is_routed(sample_weight: Any) -> bool:
+    return sample_weight is not None and get_config()["enable_metadata_routing"]
 
 
 def _labelled_rows(wrapper: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Block]:

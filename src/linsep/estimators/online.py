@@ -35,7 +35,8 @@ class OnlineClassifier(Incremental, LinearClassifier):
         if intercept is not None:
             start[0] = _shaped(intercept, start[0].shape, "intercept_init")
         # As in scikit-learn, `average=m` starts averaging at step m.
-        average = 0 if self.average is False else number(self, "average", whole=True)
+        is_flag = isinstance(self.average, bool | np.bool_)
+        average = int(self.average) if is_flag else number(self, "average", whole=True)
         return Learner(
             start,
             Schedule(1.0),

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,29 +12,29 @@ from sklearn.utils.validation import check_is_fitted
 
 from linsep.base.errors import InputError
 from linsep.data.designs import Array
-from linsep.features.errors import RowError
+from linsep.estimators.documents import as_texts, read_documents
+from linsep.estimators.fixed_vocabulary import fixed_bag
 from linsep.features.text import options as check
 from linsep.features.text.alphabets import SEPARATOR
 from linsep.features.text.bag import MOST_COLUMNS, Bag, Limits, learn_bag
 from linsep.features.text.designed import Designed, designed_values
 from linsep.features.text.ngrams import NGrams
 from linsep.features.text.sudachi import sudachi_words
-from linsep.features.text.tokens import decode
-from linsep.features.text.weights import Weights, count_presence
+from linsep.features.text.weights import Weights, count_presence, log_count_ratio
 
 _NEGATIONS = "no nor not never neither none nobody noone nothing nowhere cannot cant couldnt hasnt"
 _NEGATIONS += " without"
 _SCHEMES = {(0, 0): "none", (1, 0): "idf", (0, 1): "ratio", (1, 1): "idf*ratio"}
 
 
-class TextVectorizer(TransformerMixin, BaseEstimator):
+class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     """Turn documents into weighted n-grams, as `TfidfVectorizer` does, in any script.
 
     Tokens are words, which keep an inner apostrophe or hyphen, and single symbols such as "!" and
     emoji. Text is first normalised (NFKC) by a table that is the same on every platform. In
     scripts without spaces, n words stand for up to 2n characters.
 
-    Documents are strings or UTF-8 bytes, in a sequence or a one-column table. A list of strings
+    Documents are strings or bytes, in a sequence or a one-column table. A list of strings
     is a document of the user's own tokens, which are taken as they are.
 
     Parameters
@@ -48,6 +47,12 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
     token_pattern : str, optional
         A regular expression that matches one token, in place of the built-in rule.
     lowercase : bool, default=True
+    strip_accents : {"ascii", "unicode"} or callable, optional
+    preprocessor : callable, optional
+        Rewrites each document, in place of `lowercase` and `strip_accents`.
+    input : {"content", "filename", "file"}, default="content"
+    encoding, decode_error : str, default="utf-8" and "strict"
+        How bytes and files are decoded.
     stop_words : "english" or list of str, optional
         Single tokens to leave out. "english" is scikit-learn's list without its negations.
     ngram_range : (int, int) or None, default=(1, 1)
@@ -56,6 +61,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         The fewest and most documents that an n-gram may be in; a float is a share of them.
     max_features : int, optional
         Keep only this many n-grams: those that are in most documents.
+    vocabulary : list of str or dict, optional
+        The n-grams to count, or each one's column. The three limits above then do not apply.
     n_features : int, optional
         Hash n-grams into this many columns, and keep no vocabulary.
     binary : bool, default=False
@@ -64,6 +71,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         Replace a count by 1 + log(count).
     use_idf : bool, default=True
         Multiply by 1 + log((1 + documents) / (1 + documents with the n-gram)).
+    smooth_idf : bool, default=True
+        If false, neither number of documents gets its 1 added.
     log_count_ratio : bool, default=False
         Multiply by the absolute naive-Bayes log-count ratio. `fit` then needs labels.
     norm : {"l2", "l1"} or None, default="l2"
@@ -78,7 +87,9 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     vocabulary_ : dict
-        Each feature's column, by name. Columns are in alphabetical order.
+        Each feature's column, by name. Columns are in alphabetical order, unless given.
+    fixed_vocabulary_ : bool
+        Whether they were given.
     weights_ : ndarray of shape (n_ngrams,)
         What each n-gram's frequency is multiplied by.
     idf_ : ndarray of shape (n_ngrams,)
@@ -92,15 +103,22 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         tokenizer: str | Callable[[str], Iterable[str]] | None = None,
         token_pattern: str | None = None,
         lowercase: bool = True,
+        strip_accents: str | Callable[[str], str] | None = None,
+        preprocessor: Callable[[Any], Any] | None = None,
+        input: str = "content",
+        encoding: str = "utf-8",
+        decode_error: str = "strict",
         stop_words: str | Iterable[str] | None = None,
         ngram_range: tuple[int, int] | None = (1, 1),
         min_df: float = 1,
         max_df: float = 1.0,
         max_features: int | None = None,
+        vocabulary: Iterable[str] | Mapping[str, int] | None = None,
         n_features: int | None = None,
         binary: bool = False,
         sublinear_tf: bool = False,
         use_idf: bool = True,
+        smooth_idf: bool = True,
         log_count_ratio: bool = False,
         norm: str | None = "l2",
         designed: Mapping[str, Any] | None = None,
@@ -111,15 +129,22 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         self.tokenizer = tokenizer
         self.token_pattern = token_pattern
         self.lowercase = lowercase
+        self.strip_accents = strip_accents
+        self.preprocessor = preprocessor
+        self.input = input
+        self.encoding = encoding
+        self.decode_error = decode_error
         self.stop_words = stop_words
         self.ngram_range = ngram_range
         self.min_df = min_df
         self.max_df = max_df
         self.max_features = max_features
+        self.vocabulary = vocabulary
         self.n_features = n_features
         self.binary = binary
         self.sublinear_tf = sublinear_tf
         self.use_idf = use_idf
+        self.smooth_idf = smooth_idf
         self.log_count_ratio = log_count_ratio
         self.norm = norm
         self.designed = designed
@@ -133,7 +158,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, raw_documents: Any, y: Any = None) -> csr_matrix:
         """Learn the vocabulary and the weights, and return the documents' features."""
-        documents = _as_documents(raw_documents)
+        documents = read_documents(self, raw_documents)
         designed = self._designed_features()
         bag, matrix = None, None
         if self.ngram_range is not None:
@@ -142,15 +167,32 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         elif not designed:
             raise InputError("With ngram_range=None, give some designed features.")
         self._bag, self.designed_ = bag, designed
+        self.fixed_vocabulary_ = self.vocabulary is not None
         self.__dict__.pop("vocabulary_", None)
         return self._features(matrix, documents)
 
     def transform(self, raw_documents: Any) -> csr_matrix:
         """Return the documents' features. N-grams that `fit` did not keep are ignored."""
         check_is_fitted(self)
-        documents, bag = _as_documents(raw_documents), self._bag
+        documents, bag = read_documents(self, raw_documents), self._bag
         matrix = bag and bag.matrix(self._cut(documents, bag.ngrams), self.n_jobs)
         return self._features(matrix, documents)
+
+    def inverse_transform(self, X: Any) -> list[Array]:
+        """Return the names of each row's non-zero columns."""
+        names, rows = self.get_feature_names_out(), csr_matrix(X) != 0
+        if rows.shape[1] != len(names):
+            raise InputError(f"X needs {len(names):,} columns, but has {rows.shape[1]:,}.")
+        return np.split(names[rows.indices], rows.indptr[1:-1])
+
+    def get_stop_words(self) -> frozenset[str] | None:
+        """Return the tokens that `stop_words` stands for."""
+        if not isinstance(self.stop_words, str):
+            return None if self.stop_words is None else frozenset(self.stop_words)
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        check.choice(self.stop_words, "stop_words, if not a list,", ("english",))
+        return ENGLISH_STOP_WORDS - set(_NEGATIONS.split())
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return each column's name. A hashed one is named "#" and its number."""
@@ -162,7 +204,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         """Return a function that lists the n-grams of a document, each as often as it occurs."""
 
         def analyse(document: Any) -> list[str]:
-            documents = _as_documents([document])
+            documents = read_documents(self, [document])
             ngrams = self._ngrams(documents)
             found = ngrams.listed(self._cut(documents, ngrams)[0])
             return [name for _, name, count in found for _ in range(count)]
@@ -193,23 +235,18 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         has_rule = self.tokenizer not in (None, "unicode") or self.token_pattern
         if unit == "word" and (has_rule or set(map(type, documents)) & {list}):
             unit = "given"
-        stop_words = self.stop_words if self.analyzer == "word" else None
-        if isinstance(stop_words, str):
-            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-            check.choice(stop_words, "stop_words, if not a list,", ("english",))
-            stop_words = ENGLISH_STOP_WORDS - set(_NEGATIONS.split())
+        stop_words = self.get_stop_words() if self.analyzer == "word" else None
         lengths = check.ngram_range(self.ngram_range, "ngram_range")
-        listed = () if stop_words is None else tuple(sorted(stop_words))
-        return NGrams(unit, *lengths, bool(self.lowercase), listed)
+        lowercase = bool(self.lowercase) and self.preprocessor is None
+        return NGrams(unit, *lengths, lowercase, tuple(sorted(stop_words or ())))
 
     def _cut(self, documents: list[Any], ngrams: NGrams) -> list[str]:
         """Return the strings that `ngrams` reads, with any tokens cut by another rule parted."""
         if ngrams.unit != "given":
-            return _texts(documents)
+            return as_texts(documents)
         if callable(self.analyzer):
             return [SEPARATOR.join(self.analyzer(document)) for document in documents]
-        texts = [text.lower() if self.lowercase else text for text in _texts(documents)]
+        texts = [text.lower() if ngrams.lowercase else text for text in as_texts(documents)]
         if self.tokenizer == "sudachi":
             cut: Iterable[Iterable[str]] = sudachi_words(texts)
         elif callable(self.tokenizer):
@@ -223,6 +260,11 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         ngrams = self._ngrams(documents)
         texts = self._cut(documents, ngrams)
         frequency = "binary" if self.binary else "log" if self.sublinear_tf else "count"
+        if self.vocabulary is not None:
+            if self.n_features is not None:
+                raise InputError("n_features hashes, and keeps no vocabulary: give only one.")
+            bag = fixed_bag(self.vocabulary, ngrams, frequency, callable(self.analyzer))
+            return bag, bag.matrix(texts, self.n_jobs)
         limits = Limits(
             check.count_or_share(self.min_df, "min_df"),
             check.count_or_share(self.max_df, "max_df"),
@@ -248,48 +290,24 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
                 raise InputError("log_count_ratio needs y, with one label for each document.")
             label = np.unique(y, return_inverse=True)[1]
         norm = check.choice(self.norm, "norm", ("l2", "l1", None)) or "none"
-        weights = Weights(_SCHEMES[bool(self.use_idf), bool(self.log_count_ratio)], norm)
         n_classes = label.max(initial=0) + 1
         presence = count_presence(matrix, label, np.ones(n_rows), n_classes, slice(0, n_columns))
-        self._weights = weights.learn(presence, n_rows)
-        self.weights_ = self._weights.scale
+        scheme = _SCHEMES[bool(self.use_idf), bool(self.log_count_ratio)]
+        frequency, added = presence.sum(axis=1), bool(self.smooth_idf)
+        # A hashed column that training never saw must not count towards a row's length.
+        self.weights_ = np.where(frequency > 0, 1.0, scheme == "none" or self.n_features is None)
         if self.use_idf:
-            self.idf_ = replace(weights, scheme="idf").learn(presence, n_rows).scale
+            rarity = (n_rows + added) / np.maximum(frequency + added, 1)
+            self.idf_ = self.weights_ = self.weights_ * (1 + np.log(rarity))
+        if self.log_count_ratio:
+            self.weights_ = self.weights_ * log_count_ratio(presence)
+        self._weights = Weights(scheme, norm, self.weights_)
 
     def _features(self, matrix: Any, documents: list[Any]) -> csr_matrix:
         parts = [] if matrix is None else [csr_matrix(self._weights.apply(matrix, overwrite=True))]
         if self.designed_:
             parts.append(
-                csr_matrix(designed_values(self.designed_, _texts(documents), self.n_jobs))
+                csr_matrix(designed_values(self.designed_, as_texts(documents), self.n_jobs))
             )
         joined = parts[0] if len(parts) == 1 else hstack(parts, format="csr")
         return joined if joined.dtype == self.dtype else joined.astype(self.dtype)
-
-
-def _as_documents(data: Any) -> list[Any]:
-    """Return a string or a list of tokens for each document."""
-    is_collection = isinstance(data, Iterable) or hasattr(data, "shape")
-    if isinstance(data, str | bytes | Mapping) or not is_collection:
-        raise InputError(f"Give a list of documents, not one {type(data).__name__}.")
-    if len(shape := getattr(data, "shape", (0,))) != 1:
-        if shape[1:] != (1,):
-            raise InputError(f"Give one column of documents, not a table of shape {shape}.")
-        data = np.asarray(data, dtype=object)[:, 0]
-    for method in ("to_pylist", "to_list", "tolist"):
-        if hasattr(data, method):
-            data = getattr(data, method)()
-    return [cell if type(cell) is str else _as_document(cell, row) for row, cell in enumerate(data)]
-
-
-def _as_document(cell: Any, row: int) -> str | list[str]:
-    if isinstance(cell, str):
-        return str(cell)
-    if isinstance(cell, bytes):
-        return decode(cell, row)
-    if isinstance(cell, list | tuple | np.ndarray) and all(isinstance(t, str) for t in cell):
-        return list(cell)
-    raise RowError(row, f"{cell!r:.40} is not a document. For a missing one, give an empty string.")
-
-
-def _texts(documents: list[Any]) -> list[str]:
-    return [" ".join(each) if isinstance(each, list) else each for each in documents]
