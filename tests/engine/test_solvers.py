@@ -11,9 +11,9 @@ from scipy.special import log_softmax
 from linsep import InputError, LogisticRegression
 from linsep.classifiers.logistic_problem import LogisticProblem
 from linsep.classifiers.rules import highest
-from linsep.data.designs import Dense, as_design
+from linsep.data.designs import Categorical, Dense, SideBySide, as_design
 from linsep.data.sampling import sample_by_class
-from linsep.data.sources import Block
+from linsep.data.sources import Block, MemorySource
 from linsep.objective.fused import fused_derivatives
 from linsep.objective.logistic_terms import logistic_terms
 from linsep.solvers import auto, estimation
@@ -185,6 +185,22 @@ def test_dual_ascent_gets_there(n_classes, n_blocks, uneven):
     objective = LogisticProblem(source, penalty_factor=factor).objective(C=0.5)
     solution = dual_ascent(objective, tol=1e-9, max_iter=500, seed=0)
     definition = Definition(X, y, 2 * factor, weight, offset)
+    assert solution.status is Status.CONVERGED
+    assert definition.excess(solution.parameters) <= 1e-9
+    assert_allclose(solution.history[-1].objective, definition.value(solution.parameters))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("C", [0.01, 10])
+def test_dual_ascent_is_not_held_up_by_a_table_beside_text(n_classes, C):
+    words, y = random_problem(5, 300, 150, n_classes, density=0.03)
+    rng = np.random.default_rng(5)
+    numbers = 5 + rng.normal(size=(300, 3)) @ [[1, 1, 1], [0, 0.2, 0], [0, 0, 9]] + y[:, None]
+    parts = [Dense(numbers), Categorical(rng.integers(4, size=300), 4)]
+    design = SideBySide([*parts, as_design(sparse.csr_array(words / 4))])
+    source = MemorySource(Block(design, y), range(n_classes))
+    solution = dual_ascent(LogisticProblem(source).objective(C), tol=1e-9, max_iter=80, seed=0)
+    definition = Definition(design.to_dense(), y, 1 / C)
     assert solution.status is Status.CONVERGED
     assert definition.excess(solution.parameters) <= 1e-9
     assert_allclose(solution.history[-1].objective, definition.value(solution.parameters))

@@ -13,6 +13,7 @@ from linsep.base.notices import Notice, warn
 from linsep.classifiers.naive_bayes import NaiveBayesRule
 from linsep.classifiers.rules import LinearRule, Rule
 from linsep.data.designs import Array, Design
+from linsep.features.recipe import Recipe
 from linsep.features.text.column import ngram_mask
 
 if TYPE_CHECKING:
@@ -159,10 +160,12 @@ class Explanations:
 
     def _named(self, shares: pl.DataFrame, frame: pl.DataFrame) -> pl.DataFrame:
         recipe = self.model.recipe
-        columns = shares["column"].drop_nulls().unique()
+        columns = shares["column"].drop_nulls().unique().sort()
         constants = "(Intercept at the means)" if self.origin.any() else "(Intercept)", "(offset)"
-        names = [recipe.names[j] if j >= 0 else constants[j] for j in columns]
-        term = shares["column"].replace_strict(columns, names, return_dtype=pl.String)
+        n_constants = columns.search_sorted(0)
+        names = [constants[j] for j in columns[:n_constants]]
+        names += _names(recipe, columns[n_constants:].to_numpy())
+        term = shares["column"].replace_strict(columns, pl.Series(names, dtype=pl.String))
         hashed = {
             (row, start + column): name
             for start, text in recipe.texts.items()
@@ -179,6 +182,15 @@ class Explanations:
             "value",
             "contribution",
         )
+
+
+def _names(recipe: Recipe, columns: Array) -> list[str]:
+    """Name columns that are in increasing order. A text's are far quicker all at once."""
+    names: list[str] = []
+    for start, text in recipe.texts.items():
+        names += [recipe.names[j] for j in columns[len(names) : columns.searchsorted(start)]]
+        names += text.ngram_names(columns - start)
+    return names + [recipe.names[j] for j in columns[len(names) :]]
 
 
 def _terms(rule: Rule, linear: LinearRule, design: Design) -> tuple[Array, Array, Array, Array]:

@@ -127,12 +127,15 @@ def _fit_wide(
 
     cross = _cross_products(count, moments.mean, overall)
     ridge = np.reshape(alpha, (-1, 1))
-    inverse_diagonal = ratio(np.ones(1), (overall.spread**2 * overall.total)[:, np.newaxis] + ridge)
+    scatter = (overall.spread**2 * overall.total)[:, np.newaxis]
+    # Most of a wide matrix's eigenvalues equal the ridge, and the full diagonal would spread them
+    # out. Without a ridge, any preconditioner would lead away from the solution of least norm.
+    preconditioner = ratio(np.ones(1), 0.05 * scatter + ridge) if ridge.any() else None
     found = conjugate_gradients(
         lambda coef: source.sum_over(_scatter_times, coef, mean) + ridge * coef,
         cross[:, 1:] if len(count) == 2 else cross,
-        inverse_diagonal,
-        precondition=bool(ridge.any()),  # or the solution would not be that of least norm
+        ratio(np.ones(1), scatter + ridge),
+        preconditioner=preconditioner,
         tol=tol,
         max_iter=max_iter,
     )

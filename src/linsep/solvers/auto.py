@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from linsep.data.designs import Array, Sparse
+from linsep.data.designs import Array
 from linsep.data.sampling import sample_by_class
 from linsep.data.sources import MemorySource, Source
 from linsep.objective.objective import Objective
 from linsep.solvers.costs import Costs
 from linsep.solvers.curvature import FullCurvature, centre_over_classes
+from linsep.solvers.dual_columns import MOST_SHARED, table_parts
 from linsep.solvers.newton import newton
 from linsep.solvers.quasi_newton import quasi_newton
 from linsep.solvers.row_space import RowSpace
@@ -140,10 +141,13 @@ def _suits_dual(objective: Objective, costs: Costs) -> bool:
     if costs.is_dense:  # with more scores, BLAS outruns a visit to each row
         return costs.size > costs.n_rows and costs.n_scores == 1
     block = next(objective.source.blocks())
-    # Columns that every row shares, beside text, make rows alike: visiting one undoes another.
-    shared = [part for part in getattr(block.design, "parts", []) if not isinstance(part, Sparse)]
-    if costs.size < 2000 or sum(part.n_values for part in shared) > 4 * block.n_rows:
+    table = table_parts(block.design)
+    table_width = sum(part.n_values for part, _ in table) / max(block.n_rows, 1)
+    if costs.size < 2000 or table_width > min(costs.width / 2, MOST_SHARED):
         return False
     some = block.take(slice(0, None, block.n_rows // 64 | 1))
-    stiffness = some.design.squares(some.weights) @ (1 / objective.penalty.l2) / some.n_rows
+    squares = some.design.squares(some.weights)
+    for _, span in table:
+        squares[span] = 0
+    stiffness = squares @ (1 / objective.penalty.l2) / some.n_rows
     return costs.dual_ascent(stiffness) < costs.quasi_newton(stiffness)

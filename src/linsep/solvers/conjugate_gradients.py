@@ -23,26 +23,25 @@ def conjugate_gradients(
     right: Array,
     inverse_diagonal: Array,
     *,
-    precondition: bool,
+    preconditioner: Array | None,
     tol: float,
     max_iter: int,
 ) -> Iterated:
     """Solve A X = right for every column at once, where A is positive semi-definite.
 
-    Residuals are measured against A's diagonal, so units do not decide when to stop.
+    Residuals are measured against A's diagonal, so units do not decide when to stop. The
+    `preconditioner` is a diagonal that multiplies them.
     """
     solution, residual, direction = np.zeros_like(right), right.copy(), np.zeros_like(right)
     first = _dots(right, inverse_diagonal * right)
     previous = np.ones(right.shape[1])
     for n_iter in range(max_iter + 1):
-        scaled = inverse_diagonal * residual
-        size = _dots(residual, scaled)
-        left = np.sqrt(ratio(size, first))
+        left = np.sqrt(ratio(_dots(residual, inverse_diagonal * residual), first))
         report_progress(f"iteration {n_iter}: residual {left.max():.1e}")
         if left.max() <= tol or n_iter == max_iter:
             break
-        if not precondition:
-            scaled, size = residual, _dots(residual, residual)
+        scaled = residual if preconditioner is None else preconditioner * residual
+        size = _dots(residual, scaled)
         direction *= ratio(size, previous)
         direction += scaled
         product, previous = times(direction), size

@@ -3,9 +3,6 @@
 Each row n holds a distribution q_n over the classes, and w = Σ_n weight_n (t_n - q_n) x_n / l2.
 At the optimum, q_n is the model's own prediction. Visiting a row moves q_n towards that
 prediction as far as raises the dual, and Σ_n weight_n KL(q_n ‖ prediction) is the duality gap.
-
-The intercept is a feature whose penalty is centred anew on its value after each epoch, which
-leaves it unpenalised in the end (the method of multipliers).
 """
 
 from typing import Any
@@ -15,7 +12,7 @@ from numba.extending import register_jitable
 
 from linsep.base.compiled import OPTIONS, kernel, prefetch
 from linsep.base.errors import NotFiniteError
-from linsep.data.designs import Array, Sparse
+from linsep.data.designs import Array
 from linsep.data.designs.design import read_only
 from linsep.data.row_kernels import (
     add_outer,
@@ -29,6 +26,7 @@ from linsep.data.sources import Block
 from linsep.objective.hessian import block_scores
 from linsep.objective.losses import Loss
 from linsep.objective.objective import Objective
+from linsep.solvers.dual_columns import DualColumns
 from linsep.solvers.solution import Solution, Status, Step, record
 
 # Hand over to another solver if more epochs than this seem to be left.
@@ -37,41 +35,36 @@ _PATIENCE = 150
 
 def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -> Solution:
     block = objective.source.whole("Dual coordinate ascent")
-    rows, column_scale, l2 = _evenly_penalised(block, objective.penalty.l2)
+    columns = DualColumns(block, objective.penalty.l2, objective.fit_intercept)
+    rows, l2, tied, hold = columns.design.for_kernels(), columns.l2, columns.tied, columns.hold
     n_classes, n_scores = objective.source.n_classes, objective.loss.n_scores
     belief = np.eye(n_classes)[block.label]
-    parameters = np.zeros(objective.shape)
     offset = np.zeros((block.n_rows, n_scores))
     if block.offset is not None:
         offset += block.offset.reshape(block.n_rows, -1)
-    pull = block.weights / l2
+    pull, counted = block.weights / l2, np.flatnonzero(block.weights)
     lengths = np.full(block.n_rows, -1.0)  # squared; measured on the first visit
-    # The intercept's feature is as long as the mean row: a longer one makes the rows alike, and
-    # a shorter one lets the other features do its job.
-    some = block.design.take_rows(slice(0, None, block.n_rows // 64 | 1))
-    mean_row = some.rmatvec(np.ones((some.shape[0], 1))) * column_scale / some.shape[0]
-    bias = (float(np.vdot(mean_row, mean_row)) or 1.0) * objective.fit_intercept
-    anchor = objective.neutral()[0]
-    parameters[0] = anchor
+    parameters = np.zeros((columns.design.shape[1] + 1, n_scores))
+    parameters[0] = objective.neutral()[0]
+    anchor = parameters[tied]
     label = read_only(np.ascontiguousarray(block.label, np.intp))
     rng = np.random.default_rng(seed)
     history: list[Step] = []
     status = Status.OUT_OF_ITERATIONS
     for _ in range(max_iter):
-        order = rng.permutation(block.n_rows)
-        loss, gap = _epoch(rows, label, order, pull, offset, lengths, bias, belief, parameters)
+        state = pull, offset, lengths, columns.bias, belief, parameters
+        loss, gap = _epoch(rows, label, rng.permutation(counted), *state)
         if not np.isfinite(loss + gap):
             raise NotFiniteError
-        drift = parameters[0] - anchor
-        anchor = parameters[0].copy()
-        parameters[0] += drift
-        ridge = np.vdot(parameters[1:], parameters[1:]) / 2
-        unsettled = 10 * np.vdot(drift, drift) / bias if bias else 0.0
+        drift, anchor = parameters[tied] - anchor, parameters[tied]
+        ridge = (_square(parameters[1:]) - _square(anchor[1:], hold[1:])) / 2
+        from_intercept = _square(drift[0]) / columns.bias if columns.bias else 0.0
+        unsettled = 10 * (_square(drift[1:], hold[1:]) + from_intercept)
         # The gap summed on the way lags the truth by about an epoch.
         value, gap = l2 * (loss + ridge), (gap + unsettled) / (loss + ridge)
         rate = min(gap / history[-1].gap, 1) if history else 1.0
         if gap * rate <= tol:
-            trial = np.vstack([anchor, parameters[1:] * column_scale])
+            trial = columns.to_given(parameters)
             loss, gap = objective.source.sum_over(_loss_and_gap, objective.loss, trial, belief)
             value = loss + l2 * ridge
             gap = (gap + l2 * unsettled) / value
@@ -82,18 +75,13 @@ def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -
         if len(history) > 5 and gap * (gap / history[-4].gap) ** (_PATIENCE / 3) > tol:
             status = Status.STALLED
             break
-    return Solution(np.vstack([anchor, parameters[1:] * column_scale]), status, history)
+        parameters[tied] += hold * drift
+    parameters[tied] = anchor
+    return Solution(columns.to_given(parameters), status, history)
 
 
-def _evenly_penalised(block: Block, l2: Array) -> tuple[Any, Array, float]:
-    """Rescale the columns so that one strength serves them all."""
-    if l2.min() == l2.max():
-        return block.design.for_kernels(), np.ones((1, 1)), float(l2[0])
-    strength = float(np.median(l2))
-    scale = np.sqrt(strength / l2)
-    matrix = block.design.to_sparse().copy()
-    matrix.data *= scale[matrix.indices]
-    return Sparse(matrix).for_kernels(), scale[:, np.newaxis], strength
+def _square(values: Array, weight: Array | None = None) -> float:
+    return float(np.vdot(values, values if weight is None else weight * values))
 
 
 def _loss_and_gap(block: Block, loss: Loss, parameters: Array, belief: Array) -> tuple[Any, Any]:

@@ -94,7 +94,9 @@ class CurvatureSupply:
         stiffness = diagonal.max(axis=1) / np.maximum(l2, 1e-100)
         if not l2.all():
             stiffness[l2 == 0] = 1e100 * objective.source.sum_over(_rough_counts)[l2 == 0]
-        columns = np.sort(np.argsort(-stiffness, kind="stable")[:COMMON_COLUMNS])
+        columns = np.sort(
+            np.argpartition(-stiffness, min(COMMON_COLUMNS, len(l2) - 1))[:COMMON_COLUMNS]
+        )
         rates = [self._rate(COMMON_ROWS, total) for total in here.curvature]
         blocks = self._sum(_sampled_class_blocks, here, rates, self._seed, columns)
         # Where the sample has missed a column's rows, the exact diagonal makes up for it.

@@ -88,10 +88,11 @@ class Bag:
             return f"#{column}"
         return self.ngrams.readable(self.vocabulary.name(column))
 
-    def names(self) -> list[str]:
+    def names(self, columns: Array | None = None) -> list[str]:
         if self.vocabulary is None:
-            return [self.name(column) for column in range(self.n_buckets)]
-        return list(map(self.ngrams.readable, self.vocabulary.names()))
+            return list(map(self.name, range(self.n_buckets) if columns is None else columns))
+        vocabulary = self.vocabulary if columns is None else self.vocabulary.take(columns)
+        return list(map(self.ngrams.readable, vocabulary.names()))
 
     def names_in(self, document: str) -> dict[int, str]:
         """Return what each hashed column stands for in one document."""

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -95,6 +95,14 @@ class TextColumn:
             values = Dense(designed_values(self.designed, documents.texts, n_jobs))
             parts.append(as_design(values.to_sparse()) if self.counts else values)
         return side_by_side(parts)
+
+    def ngram_names(self, columns: Array) -> list[str]:
+        """Name many n-grams at once, given their columns in increasing order."""
+        names = []
+        for family, (start, stop) in zip(self.families, pairwise(self.edges), strict=True):
+            own = columns[(columns >= start) & (columns < stop)] - start
+            names += [family.term(self.name, ngram) for ngram in family.bag.names(own)]
+        return names
 
     def hashed_names(self, series: pl.Series) -> dict[tuple[int, int], str]:
         """By row and column, the names of the n-grams that went into a hashed column."""
