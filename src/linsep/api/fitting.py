@@ -18,12 +18,12 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.progress import report_progress
 from linsep.base.threads import thread_count
-from linsep.classifiers.catalogue import TITLES, Group, fit_model
+from linsep.classifiers.catalogue import TITLES, Group, fit_model, is_crowded
 from linsep.classifiers.logistic import LogisticFit, fit_logistic
 from linsep.classifiers.rules import Fit
 from linsep.data.readers import READ_OPTIONS, Table, open_table
 from linsep.features.cells import factorise
-from linsep.features.draft import Draft
+from linsep.features.draft import Draft, check_size
 from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
 from linsep.features.survey import code_levels
@@ -101,7 +101,8 @@ def fit(
         "auto" drops incomplete rows to estimate effects, and imputes to predict.
     penalty : {"auto", "none", "firth", "l2", "l1", "elasticnet"}
         "auto" takes none if the data suffice to estimate effects (Firth's, if two classes are
-        separated), and L2 otherwise. Penalties act on standardised numeric columns.
+        separated), and L2 otherwise. Penalties act on standardised numeric columns. For the
+        other models, "none" turns off the shrinkage that text and wide tables get.
     C : float, optional
         The inverse strength of the penalty. By default, by cross-validated log loss.
     l1_ratio : float, optional
@@ -173,6 +174,7 @@ def fit_rows(rows: Rows, roles: Roles, settings: Settings, origin: str = "the da
         rows.frame = code_levels(rows.frame, roles.plan, thread_count(settings.n_jobs))
     draft = Draft(rows.scan, roles, settings.positive, settings.reference)
     _check_classes(draft, settings)
+    check_size(settings.text_options.n_features or 0, len(draft.all.class_weights))
     if settings.missing == "error":
         draft.refuse_gaps()
     if settings.model != "logistic":
@@ -295,14 +297,17 @@ def _fit_other(rows: Rows, draft: Draft, settings: Settings) -> _Result:
         raise InputError(f"{title} takes each column alone, so its formula has no interaction.")
     prepared = Prepared(rows, draft, settings, missing_policy(settings, is_penalised=False), False)
     report_progress("Fitting")
-    fitted = fit_model(
-        settings.model,
-        prepared.source,
-        groups=_column_groups(prepared.recipe),
-        penalty=settings.penalty,
-        C=settings.given_C,
-        seed=settings.random_state,
+    name, groups, seed = settings.model, _column_groups(prepared.recipe), settings.random_state
+    refit = partial(
+        fit_model, name, groups=groups, penalty=settings.penalty, C=settings.given_C, seed=seed
     )
+    fitted = refit(prepared.source)
+    if is_crowded(prepared.source, groups):
+        from linsep.selection.confidence import is_overconfident, tempered
+
+        if is_overconfident(name, groups, settings.penalty):
+            raw, together = prepared.raw, _fold_groups(prepared, settings.groups)
+            fitted = tempered(name, fitted, refit, raw, groups, prepared.relearn, together, seed)
     return _Result(prepared, fitted)
 
 

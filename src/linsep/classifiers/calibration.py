@@ -1,10 +1,11 @@
 """Probabilities for classifiers whose scores are not log-odds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from linsep.classifiers.rules import LinearRule
+from linsep.classifiers.rules import LinearRule, Rule
 from linsep.data.designs import Array, Design
 from linsep.data.sources import Block, Source
 from linsep.objective.losses import Softmax
@@ -29,26 +30,43 @@ class CalibratedRule(LinearRule):
 
 
 def calibrate(rule: LinearRule, source: Source) -> CalibratedRule:
-    """Choose the sharpness of least log loss, on evenly spaced rows if there are millions.
+    """Choose the sharpness of least log loss, on evenly spaced rows if there are millions."""
+    stride = stride_for(source)
+    parts = source.sum_over(spaced_scores, [rule], stride)
+    label, weight, scores = map(np.concatenate, zip(*parts, strict=True))
+    return CalibratedRule(rule.coef, rule.intercept, best_sharpness(label, stride * weight, scores))
 
-    As in Platt's method, a label counts as wrong once in N + 2 times, which keeps the sharpness
-    finite when every row is classified correctly.
+
+def stride_for(source: Source) -> int:
+    return source.n_rows * source.n_classes // _MOST_SCORES + 1
+
+
+def spaced_scores(block: Block, rules: Sequence[Rule], stride: int) -> list[tuple[Array, ...]]:
+    """Return the labels, the weights and each rule's scores, of spaced rows of some weight."""
+    rows = np.arange(-block.start % stride, block.n_rows, stride)
+    rows = rows[block.weights[rows] > 0]
+    scores = (rule.scores(block.design)[rows] for rule in rules)
+    return [(block.label[rows], block.weights[rows], *scores)]
+
+
+def best_sharpness(label: Array, weight: Array, scores: Array, base: Array | float = 0.0) -> float:
+    """Return the β for which softmax(base + β scores) has the least log loss.
+
+    As in Platt's method, a label counts as wrong once in N + 2 times, which keeps β finite when
+    every row is classified correctly.
     """
-    n_classes = source.n_classes
-    stride = source.n_rows * n_classes // _MOST_SCORES + 1
-    parts = source.sum_over(_spaced_scores, rule, stride)
-    scores, label, weight = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    if n_classes == 2:
-        scores = scores * [0.0, 1.0]
+    if scores.shape[1] == 1:
+        scores, base = scores * [0.0, 1.0], base * np.array([0.0, 1.0])
+    n_classes = scores.shape[1]
     scores = np.asfortranarray(scores - scores.mean(axis=1, keepdims=True))
-    doubt = 1 / (max(stride * weight.sum(), np.count_nonzero(weight)) + 2)
+    doubt = 1 / (max(weight.sum(), len(weight)) + 2)
     observed = weight @ scores[np.arange(len(label)), label]
     observed *= 1 - doubt * n_classes / (n_classes - 1)
 
     # The loss is convex in the sharpness. Newton's method, kept within a bracket, finds its zero.
     sharpness, low, high = 0.0, 0.0, np.inf
     for _ in range(100):
-        weighted = Softmax(n_classes).proba(sharpness * scores) * scores
+        weighted = Softmax(n_classes).proba(sharpness * scores + base) * scores
         expected = weighted.sum(axis=1)
         slope = weight @ expected - observed
         curvature = weight @ ((weighted * scores).sum(axis=1) - np.square(expected))
@@ -61,9 +79,4 @@ def calibrate(rule: LinearRule, source: Source) -> CalibratedRule:
         if high == 0:  # the scores are no better than chance
             break
     least = 1e-6 / (np.abs(scores).max() or 1)  # still ranks the classes as the scores do
-    return CalibratedRule(rule.coef, rule.intercept, float(max(sharpness, least)))
-
-
-def _spaced_scores(block: Block, rule: LinearRule, stride: int) -> list[tuple[Array, Array, Array]]:
-    rows = slice(-block.start % stride, None, stride)
-    return [(rule.scores(block.design)[rows], block.label[rows], block.weights[rows])]
+    return float(max(sharpness, least))

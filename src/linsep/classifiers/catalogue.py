@@ -9,7 +9,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.calibration import calibrate
 from linsep.classifiers.fisher import fit_fisher
-from linsep.classifiers.gaussians import Shrinkage
+from linsep.classifiers.gaussians import Diagonal
 from linsep.classifiers.lda import fit_lda
 from linsep.classifiers.least_squares import fit_least_squares
 from linsep.classifiers.naive_bayes import Group, fit_naive_bayes
@@ -26,7 +26,7 @@ from linsep.objective.scaling import column_scaling
 from linsep.solvers.online import Learner
 from linsep.solvers.schedules import Schedule, Survey
 
-__all__ = ["MODELS", "TITLES", "Group", "fit_model"]
+__all__ = ["MODELS", "TITLES", "Group", "columns_of", "fit_model", "is_crowded", "sharpness_notice"]
 
 TITLES = {
     "logistic": "Logistic regression",
@@ -69,13 +69,13 @@ def fit_model(
     if name == "perceptron":
         return _with_probabilities(name, _perceptron(source, groups, seed), source)
 
-    is_crowded = has_text or source.n_columns > source.n_rows - source.n_classes
-    regularise = is_crowded and penalty == "auto"
+    regularise = is_crowded(source, groups) and penalty == "auto"
     if name == "least-squares":
         fit = _least_squares(source, groups, C or (1.0 if regularise or penalty == "l2" else None))
         regularise = regularise and C is None
     else:
-        shrinkage: Shrinkage = "diagonal" if regularise else None
+        texts = [slice(start, stop) for kind, start, stop in groups if kind == "text"]
+        shrinkage = Diagonal(texts) if regularise else None
         fit = {"lda": fit_lda, "qda": fit_qda, "fisher": fit_fisher}[name](  # type: ignore[operator]
             source, shrinkage=shrinkage
         )
@@ -83,6 +83,12 @@ def fit_model(
     if name in ("lda", "qda"):
         return Fit(fit.rule, notices + has_text * (_OVERCONFIDENT,))
     return _with_probabilities(name, Fit(fit.rule, notices), source)
+
+
+def is_crowded(source: Source, groups: Sequence[Group]) -> bool:
+    """Whether there are columns enough to fit any labels."""
+    has_text = any(group.kind == "text" for group in groups)
+    return has_text or source.n_columns > source.n_rows - source.n_classes
 
 
 def _check_request(name: str, source: Source, penalty: str, C: float | None) -> None:
@@ -97,7 +103,7 @@ def _check_request(name: str, source: Source, penalty: str, C: float | None) -> 
         raise InputError(f"Model {name!r} needs at least one feature.")
 
 
-def _columns_of(kind: str, groups: Sequence[Group]) -> Array:
+def columns_of(kind: str, groups: Sequence[Group]) -> Array:
     mask = np.zeros(max(group.stop for group in groups), bool)
     for group in groups:
         mask[group.start : group.stop] = group.kind == kind
@@ -108,7 +114,7 @@ def _least_squares(source: Source, groups: Sequence[Group], C: float | None) -> 
     """The penalty, 1 / C, acts on standardised numeric columns."""
     if C is None:
         return fit_least_squares(source)
-    if not (numeric := _columns_of("numeric", groups)).any():
+    if not (numeric := columns_of("numeric", groups)).any():
         return fit_least_squares(source, alpha=1 / C)
     variance = np.square(column_scaling(source).spread)
     return fit_least_squares(source, alpha=np.where(numeric, variance, 1) / C)
@@ -116,7 +122,7 @@ def _least_squares(source: Source, groups: Sequence[Group], C: float | None) -> 
 
 def _perceptron(source: Source, groups: Sequence[Group], seed: int) -> Fit:
     """Learn on standardised numeric columns. If that never ends, average the weights."""
-    scaling, numeric = Survey.of(source).scaling, _columns_of("numeric", groups)
+    scaling, numeric = Survey.of(source).scaling, columns_of("numeric", groups)
     gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.spread)), 1)
     none = np.zeros(source.n_columns)
     learner = Learner(
@@ -159,8 +165,12 @@ def _regularised(name: str, source: Source) -> Notice:
 def _with_probabilities(name: str, fit: Fit, source: Source) -> Fit:
     assert isinstance(fit.rule, LinearRule)
     rule = calibrate(fit.rule, source)
+    return Fit(rule, (*fit.notices, sharpness_notice(name, rule.sharpness, "the training")))
+
+
+def sharpness_notice(name: str, factor: float, which_rows: str) -> Notice:
     message = (
         f"The scores of model {name!r} are not log-odds. Its probabilities treat them as such "
-        f"after multiplying by {rule.sharpness:.4g}, the factor that best fits the training rows."
+        f"after multiplying by {factor:.4g}, the factor that best fits {which_rows} rows."
     )
-    return Fit(rule, (*fit.notices, Notice("probabilities", (), message)))
+    return Notice("probabilities", (), message)

@@ -25,8 +25,19 @@ from linsep.objective.moments import (
 )
 from linsep.objective.scaling import Scaling
 
-# None, a share from 0 to 1, "auto" (Ledoit and Wolf) or "diagonal".
-Shrinkage: TypeAlias = float | str | None
+
+@dataclass(frozen=True)
+class Diagonal:
+    """Shrinks as "diagonal" does, but the columns in each span aim at their mean variance.
+
+    That suits a text's n-grams, most of which are too rare to have a variance of their own.
+    """
+
+    spans: Sequence[slice] = ()
+
+
+# None, a share from 0 to 1, "auto" (Ledoit and Wolf), "diagonal" or a `Diagonal`.
+Shrinkage: TypeAlias = float | str | Diagonal | None
 
 MOST_VALUES = 2**27  # 1 GiB of covariances
 MOST_WIDE_ROWS = 5000
@@ -81,16 +92,21 @@ class Gaussians:
         if shrinkage == "auto":
             return replace(self, covariances=self._ledoit_wolf(source))
         if shrinkage == "diagonal":
-            return replace(self, covariances=self._towards_diagonal())
+            shrinkage = Diagonal()
+        if isinstance(shrinkage, Diagonal):
+            return replace(self, covariances=self._towards_diagonal(shrinkage.spans))
         share = float(shrinkage)
         blends = [c.blended(1 - share, share * c.variances.mean()) for c in self.covariances]
         return replace(self, covariances=blends)
 
-    def _towards_diagonal(self) -> list[Covariance]:
+    def _towards_diagonal(self, spans: Sequence[slice]) -> list[Covariance]:
         """Imagine D more rows, in which the columns keep their variances but are uncorrelated."""
         pooled = len(self.covariances) == 1
         counts = self.count.sum(keepdims=True) if pooled else self.count
         variances = (counts / counts.sum()) @ [c.variances for c in self.covariances]
+        for span in spans:
+            varies = self.overall.spread[span] > 0
+            variances[span] = varies * variances[span].sum() / max(varies.sum(), 1)
         variances = np.maximum(variances, 1e-6 * np.square(self.overall.spread))
         n_columns = np.count_nonzero(self.overall.spread)
         shares = ratio(np.array(n_columns), n_columns + counts)

@@ -17,7 +17,7 @@ from linsep.base.notices import Column
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
 from linsep.classifiers.covariance import Covariance
 from linsep.classifiers.fisher import Directions, best_directions
-from linsep.classifiers.gaussians import Gaussians, Shrinkage, fit_gaussians, rank_notices
+from linsep.classifiers.gaussians import Diagonal, Gaussians, Shrinkage, fit_gaussians, rank_notices
 from linsep.classifiers.rules import Fit
 from linsep.data.designs import Array
 from linsep.data.sources import Source
@@ -49,7 +49,7 @@ def solve_lda(
     priors = class_priors(gaussians.count, priors)
     seen = gaussians.count > 0
     shares = priors * seen / priors[seen].sum()
-    if shrinkage == "diagonal":
+    if shrinkage == "diagonal" or isinstance(shrinkage, Diagonal):
         covariance = gaussians.pooled().shrunk(shrinkage).shared()
     else:
         covariance = gaussians.shrunk(shrinkage, source).shared(shares if shrinkage else None)
