@@ -145,3 +145,12 @@ def test_from_a_fasttext_file_to_plain_lines_on_the_command_line(tmp_path):
     for record in records:
         score = sum(share["contribution"] for share in record["shares"])
         assert score == pytest.approx(logit(record["probabilities"]["good"]))
+
+
+def test_centred_shares_of_svmlight_rows_add_up(tmp_path):
+    path = tmp_path / "rows.svm"
+    path.write_text("1 1:2 3:1\n0 2:1\n1 1:1 2:1\n0 2:3 3:1\n")
+    model = linsep.fit(path, C=1.0)
+    shares = model.explain(path, centre=True).group_by("row", maintain_order=True)
+    scores = shares.agg(pl.col("contribution").sum())["contribution"]
+    assert_allclose(scores, logit(model.predict_proba(path)[:, 1]))

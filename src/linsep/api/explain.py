@@ -13,6 +13,8 @@ from linsep.base.notices import Notice, warn
 from linsep.classifiers.naive_bayes import NaiveBayesRule
 from linsep.classifiers.rules import LinearRule, Rule
 from linsep.data.designs import Array, Design
+from linsep.data.readers.svmlight import SPARSE_ROWS
+from linsep.features.columns import SparseVector
 from linsep.features.recipe import Recipe
 from linsep.features.text.column import ngram_mask
 
@@ -148,7 +150,10 @@ class Explanations:
         """Order the shares. A line for those beyond the top has their count in `n_others`."""
         score = [name for name in ("row", "class", "against") if name in shares]
         column, size = pl.col("column"), pl.col("contribution").abs()
-        shares = shares.sort(*score, column.clip(upper_bound=0), -size, column)
+        # Few and narrow keys sort fastest. A row has only one score if there is an "against".
+        number = (pl.col("row") * len(self.model.classes) + pl.col("class")).cast(pl.UInt32)
+        size = pl.when(column < 0).then(np.inf).otherwise(size)
+        shares = shares.sort(number, -size, column.cast(pl.Int32))
         shares = shares.with_columns(n_others=pl.lit(None, pl.UInt32))
         if self.top is None:
             return shares
@@ -230,6 +235,9 @@ def _means(model: "Model") -> Array:
     if isinstance(model.rule, NaiveBayesRule) or not is_numeric.any():
         return np.zeros(recipe.n_columns)
     nothing = pl.DataFrame({name: [None] for name in recipe.inputs})
+    for column in recipe.columns:
+        if isinstance(column, SparseVector):  # it has no means, so it is measured from 0
+            nothing = nothing.with_columns(pl.Series(column.name, [[]], SPARSE_ROWS))
     return np.where(is_numeric, recipe.design(nothing).to_dense()[0], 0)
 
 
