@@ -70,6 +70,7 @@ class Model(InferenceMethods):
 
     @property
     def classes(self) -> list[Label]:
+        """The labels, in the order of `predict_proba`'s columns."""
         return list(self.recipe.target.classes)
 
     @property

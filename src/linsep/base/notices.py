@@ -10,6 +10,8 @@ Column = str | int
 
 @dataclass(frozen=True)
 class Notice:
+    """One thing to know: its `kind`, the `columns` that it concerns, and a `message`."""
+
     kind: str
     columns: tuple[Column, ...]
     message: str

@@ -126,7 +126,8 @@ class BernoulliNB(_LinearBayes):
     binarize : float or None, default=0.0
         Values above this are present. With None, X must already lie between 0 and 1.
     alpha, force_alpha, fit_prior, class_prior, n_jobs
-        As in `MultinomialNB`, whose attributes it has too. `coef_` acts on the binary values.
+        As in `MultinomialNB`, whose attributes it has too. `coef_`, `signed_distance` and
+        `project` act on the binary values.
     """
 
     def __init__(

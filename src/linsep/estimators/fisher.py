@@ -44,7 +44,7 @@ class FisherDiscriminant(
     direction_ : ndarray of shape (n_features,)
         The first of them.
     criterion_ : float
-        J, summed over the directions.
+        J, summed over the directions. With `shrinkage`, its S_W is the shrunk one.
     within_scatter_, between_scatter_ : ndarray of shape (n_features, n_features)
         S_W and S_B. They are not kept when there are far more columns than rows.
     mean_difference_ : ndarray of shape (n_features,)
@@ -74,7 +74,7 @@ class FisherDiscriminant(
         return self._for_rows(projection.scores, X)
 
     def criterion(self, direction: Any) -> float:
-        """Return J for any direction."""
+        """Return J for any direction, with S_W as it was before any shrinkage."""
         self._fitted_rule()
         w = np.asarray(direction, np.float64)
         if w.shape != self.direction_.shape:

@@ -75,8 +75,9 @@ class LogisticRegression(CoefficientTable, Probabilities, LinearClassifier):
         The penalty, read as a prior.
     notices_ : list of Notice
         What the fit warned of.
-    n_features_in_, feature_names_in_
-        As in scikit-learn, for every estimator.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        If X was a frame. Every classifier has these two.
     """
 
     _fit_finds_non_finite = True

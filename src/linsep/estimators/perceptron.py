@@ -26,8 +26,9 @@ class Perceptron(OnlineClassifier):
         The most epochs.
     shuffle : bool, default=True
         Visit the rows in a new order in each epoch.
-    average : bool, default=False
-        Return the mean of the weights over all visits, which predicts better on noisy labels.
+    average : bool or int, default=False
+        Return the mean of the weights over all visits, or from this one on. That predicts
+        better on noisy labels.
     pocket : bool, default=False
         Return the weights that made the fewest errors on the training rows.
     trace : bool, default=False

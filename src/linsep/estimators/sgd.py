@@ -69,6 +69,7 @@ class SGDClassifier(Probabilities, OnlineClassifier):
     loss_curve_ : list of float
         Each epoch's objective, with each row's loss taken just before its step.
     validation_losses_ : list of float
+        Each epoch's mean loss on the held-out rows, if `early_stopping`.
     notices_ : list of Notice
     """
 

@@ -27,7 +27,7 @@ _NEGATIONS += " without"
 _SCHEMES = {(0, 0): "none", (1, 0): "idf", (0, 1): "ratio", (1, 1): "idf*ratio"}
 
 
-class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn documents into weighted n-grams, as `TfidfVectorizer` does, in any script.
 
     Tokens are words, which keep an inner apostrophe or hyphen, and single symbols such as "!" and

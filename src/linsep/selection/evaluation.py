@@ -65,6 +65,7 @@ class Evaluation:
 
     @property
     def heading(self) -> str:
+        """Say which rows were scored, and how many."""
         return {
             "new": "Scores on {:,} rows",
             "training": "Scores on the {:,} training rows, which flatter the model",
@@ -73,6 +74,7 @@ class Evaluation:
 
     @property
     def accuracy(self) -> float:
+        """The share of rows whose class was predicted."""
         return float(np.trace(self.confusion) / self.confusion.sum())
 
     @cached_property
@@ -85,14 +87,17 @@ class Evaluation:
 
     @property
     def precision(self) -> float | None:
+        """Of the rows predicted as the class, the share that are."""
         return self._overall("precision")
 
     @property
     def recall(self) -> float | None:
+        """Of the class's rows, the share that were predicted as such."""
         return self._overall("recall")
 
     @property
     def f1(self) -> float | None:
+        """The harmonic mean of precision and recall."""
         return self._overall("f1")
 
     @cached_property
