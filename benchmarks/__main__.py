@@ -1,7 +1,7 @@
 """Run workloads beside their peers, record the results, and rewrite docs/performance.md."""
 
 import argparse
-import json
+import fnmatch
 import os
 import re
 from importlib import metadata
@@ -9,7 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import table
+from benchmarks import results, table
+from benchmarks.chart import draw_chart
 from benchmarks.referee import Referee
 from benchmarks.workload import module_names, workloads_in
 
@@ -30,19 +31,18 @@ def versions() -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", help="workloads to run; with none, list them and rewrite the page")
+    add("names", nargs="*", help="workloads, or patterns such as 'fit-*'; with none, list them")
     add("--only", action="append", default=[], help="part of a contender's name; records nothing")
     add("--dry", action="store_true", help="run every contender, but record nothing")
     add("--first-call", action="store_true", help="also time linsep with nothing compiled")
     options = parser.parse_args()
 
     found = {name: (m, w) for m in module_names() for name, w in workloads_in(m).items()}
-    if unknown := [name for name in options.names if name not in found]:
-        parser.error(f"no workload is called {unknown[0]}; there are {', '.join(found)}")
+    if unknown := [name for name in options.names if not fnmatch.filter(found, name)]:
+        parser.error(f"no workload is called {unknown[0]}; run without names for a list")
     if not options.names:
-        print("\n".join(f"{name:24}{workload.title}" for name, (_, workload) in found.items()))
-        table.write_page()
-    for name in options.names:
+        print("\n".join(f"{name:40}{workload.title}" for name, (_, workload) in found.items()))
+    for name in (name for pattern in options.names for name in fnmatch.filter(found, pattern)):
         module, workload = found[name]
         print(f"{name}: {workload.title}", flush=True)
         referee = Referee(module, workload)
@@ -54,8 +54,10 @@ def main() -> None:
         print("\n".join(table.summary_rows(result)))
         if not options.only and not options.dry:
             result |= {"hardware": hardware(), "versions": versions()}
-            (table.RESULTS / f"{name}.json").write_text(json.dumps(result, indent=1) + "\n")
-            table.write_page()
+            results.record(result | ({"cell": workload.cell} if workload.cell else {}))
+    if not options.only and not options.dry:
+        table.write_page()
+        draw_chart()
 
 
 if __name__ == "__main__":

@@ -204,6 +204,26 @@ def imdb_topics(n_classes: int = 20) -> Data:
 
 
 @cached
+def sentence_counts() -> Data:
+    """Counts of the words and word pairs of the Rotten Tomatoes sentences."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    texts, y = reviews("rotten_tomatoes")
+    return CountVectorizer(ngram_range=(1, 2), dtype=np.float64).fit_transform(texts), y
+
+
+@cached
+def baskets(n_rows: int = 200_000, n_columns: int = 30_000, n_classes: int = 6) -> Data:
+    """Synthetic counts of 20 items a row, whose popularity follows Zipf's law."""
+    rng = np.random.default_rng(7)
+    items = (n_columns ** rng.random(20 * n_rows)).astype(np.int32) - 1
+    rows = np.arange(n_rows, dtype=np.int32).repeat(20)
+    X = sparse.csr_matrix((np.ones(len(items)), (rows, items)), (n_rows, n_columns))
+    scores = 0.4 * (X @ rng.standard_normal((n_columns, n_classes)))
+    return X, np.argmax(scores - scores.mean(axis=0) + rng.gumbel(size=scores.shape), axis=1)
+
+
+@cached
 def gene_expression() -> Data:
     """Khan and others' 83 tumours of 4 kinds, with 2,308 genes."""
 

@@ -1,17 +1,18 @@
 """Write the recorded results into docs/performance.md."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-RESULTS = Path(__file__).parent / "results"
+from benchmarks import results
+from benchmarks.results import Result, fastest_peer, peer_seconds
+
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 MARK = "<!-- Everything below is written by `python -m benchmarks`. -->"
 
 
 def duration(seconds: float) -> str:
     for unit, size in [("s", 1.0), ("ms", 1e-3)]:
-        if seconds >= size:
+        if seconds >= 0.9995 * size:
             return f"{seconds / size:.3g} {unit}"
     return f"{seconds * 1e6:.3g} µs"
 
@@ -39,21 +40,15 @@ def describe(entry: dict[str, Any]) -> str:
     return outcome(entry) + (f" ({'; '.join(details)})" if details else "")
 
 
-def fastest_peer(entries: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """Return the peer with the lowest time, or the lowest bound on its time."""
-    peers = [peer for peer in entries if not peer["ours"] and ("seconds" in peer or "over" in peer)]
-    return min(peers, key=lambda peer: peer.get("seconds") or peer["over"], default=None)
-
-
 def ratio(ours: dict[str, Any], peer: dict[str, Any] | None) -> str:
     if peer is None or "seconds" not in ours:
         return "–"
-    times = (peer.get("seconds") or peer["over"]) / ours["seconds"]
+    times = peer_seconds(peer) / ours["seconds"]
     return f"{'' if 'seconds' in peer else 'over '}{times:.{2 if times < 2 else 1}f}x"
 
 
-def summary_rows(result: dict[str, Any]) -> list[str]:
-    peer = fastest_peer(result["contenders"])
+def summary_rows(result: Result) -> list[str]:
+    peer = fastest_peer(result)
     rival = f"{peer['name']}, {outcome(peer)}" if peer else "–"
     rows = []
     for ours in (entry for entry in result["contenders"] if entry["ours"]):
@@ -63,7 +58,7 @@ def summary_rows(result: dict[str, Any]) -> list[str]:
     return rows
 
 
-def section(result: dict[str, Any]) -> list[str]:
+def section(result: Result) -> list[str]:
     lines = [f"### {result['name']}", "", f"{result['title'].rstrip('.')}.", ""]
     lines += [f"- {entry['name']}: {describe(entry)}" for entry in result["contenders"]]
     if "first_call_seconds" in result:
@@ -71,9 +66,26 @@ def section(result: dict[str, Any]) -> list[str]:
     return [*lines, ""]
 
 
+def grid(title: str, cells: list[Result]) -> list[str]:
+    texts = {}
+    for cell in cells:
+        ours, peer = cell["contenders"][0], fastest_peer(cell)
+        times = ratio(ours, peer)
+        is_loss = peer and "seconds" in ours and peer_seconds(peer) < ours["seconds"]
+        texts[tuple(cell["cell"][1:])] = f"{outcome(ours)}, {f'**{times}**' if is_loss else times}"
+    rows, columns = (list(dict.fromkeys(names)) for names in zip(*texts, strict=True))
+    table = [
+        ["", *columns],
+        ["---", *["--:"] * len(columns)],
+        *([row, *(texts.get((row, column), "") for column in columns)] for row in rows),
+    ]
+    return [f"### {title}", "", *(f"| {' | '.join(row)} |" for row in table), ""]
+
+
 def write_page() -> None:
-    results = [json.loads(path.read_text("utf-8")) for path in sorted(RESULTS.glob("*.json"))]
-    machines = sorted({result["hardware"] for result in results})
+    listed, cells = results.listed(), results.cells()
+    machines = sorted({result["hardware"] for result in listed + cells})
+    titles = dict.fromkeys(cell["cell"][0] for cell in cells)
     lines = [
         PAGE.read_text("utf-8").partition(MARK)[0] + MARK,
         "",
@@ -83,12 +95,17 @@ def write_page() -> None:
         "",
         "| workload | linsep | with defaults | fastest peer | ratio |",
         "|---|--:|--:|---|--:|",
-        *(row for result in results for row in summary_rows(result)),
+        *(row for result in listed for row in summary_rows(result)),
         "",
+        "## Every job on every shape",
+        "",
+        "Each cell has linsep's time, and its ratio to the fastest peer. Losses are in bold.",
+        "",
+        *(line for t in titles for line in grid(t, [c for c in cells if c["cell"][0] == t])),
         "## Every contender",
         "",
         "In brackets: the tolerance that was enough, and peak memory beyond the input.",
         "",
-        *(line for result in results for line in section(result)),
+        *(line for result in listed for line in section(result)),
     ]
     PAGE.write_text("\n".join(lines), "utf-8")

@@ -59,7 +59,8 @@ class Workload:
     With an `objective(data, result)`, a run counts only if it comes within `accuracy` (relative)
     of the lowest value that anyone reached. `note(data, result)` is shown beside the time.
     `warm_up` makes the data for an untimed first run (None: no such run). No run may take over
-    `cap` seconds. Turn `memory` off where the work happens in other processes.
+    `cap` seconds. Turn `memory` off where the work happens in other processes. A workload with a
+    `cell` (a grid's title, a row and a column) is shown there, and not in the list.
     """
 
     name: str
@@ -72,6 +73,7 @@ class Workload:
     warm_up: Callable[[Any], Any] | None = few_rows
     cap: float = 30.0
     memory: bool = True
+    cell: tuple[str, str, str] | None = None
 
 
 def module_names() -> list[str]:
