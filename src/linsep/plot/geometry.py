@@ -87,6 +87,8 @@ def regions(
         labels.append("ambiguous")
     style.legend(ax, handles, labels)
     style.name_axes(ax, *map(style.label, plane.names))
+    if plane.n_columns > 2:
+        ax.set_title("Regions with the other features at typical values", fontsize="medium")
     return ax
 
 
