@@ -74,6 +74,12 @@ def test_output_stays_sparse_when_transformers_return_frames():
     assert_allclose(matrix.toarray(), TfidfVectorizer().fit_transform(TRAIN).toarray())
 
 
+def test_assigning_idf_is_refused_rather_than_ignored():
+    vectorizer = TextVectorizer().fit(TRAIN)
+    with pytest.raises(AttributeError):
+        vectorizer.idf_ = 2 * vectorizer.idf_
+
+
 def test_stop_words_are_those_of_scikit_learn_but_for_negations():
     ours, theirs = (kind(stop_words="english") for kind in (TextVectorizer, TfidfVectorizer))
     assert {"the", "was"} < ours.get_stop_words() <= theirs.get_stop_words() - {"not", "never"}

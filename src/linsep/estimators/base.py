@@ -175,16 +175,6 @@ class LinearClassifier(Scores):
     def _rule(self, rule: LinearRule) -> None:
         self.coef_, self.intercept_ = rule.coef, rule.intercept
 
-    def sparsify(self) -> Self:
-        """Store `coef_` as a sparse matrix, which shrinks the pickle of a lasso."""
-        self.coef_ = csr_matrix(self._fitted_rule().coef)
-        return self
-
-    def densify(self) -> Self:
-        """Store `coef_` as an array again, which predicts faster."""
-        self.coef_ = self._fitted_rule().coef
-        return self
-
     def signed_distance(self, X: Any) -> Array:
         """Return each row's distance from the boundary, (wᵀx + w₀) / ‖w‖ (PRML 4.1.1).
 
@@ -202,3 +192,17 @@ class LinearClassifier(Scores):
         from linsep.classifiers.geometry import project
 
         return self._for_rows(partial(project, self._fitted_rule()), X)
+
+
+class Sparsifiable(LinearClassifier):
+    """A linear classifier whose L1 penalty can make most of `coef_` zero."""
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which shrinks the pickle of a lasso."""
+        self.coef_ = csr_matrix(self._fitted_rule().coef)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again, which predicts faster."""
+        self.coef_ = self._fitted_rule().coef
+        return self

@@ -10,13 +10,13 @@ from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
 from linsep.data.sources import Source
 from linsep.estimators import inputs
-from linsep.estimators.base import LinearClassifier, Probabilities
+from linsep.estimators.base import Probabilities, Sparsifiable
 from linsep.estimators.coefficients import CoefficientTable
 from linsep.objective.losses import cross_entropy
 from linsep.selection.priors import Prior, c_from_prior, prior_of
 
 
-class LogisticRegression(CoefficientTable, Probabilities, LinearClassifier):
+class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
     """Logistic regression for two classes, and softmax regression for more.
 
     It minimises, with a free intercept,

@@ -8,7 +8,7 @@ from linsep.base.errors import InputError
 from linsep.classifiers.sgd import OnlineFit, Stopping
 from linsep.data.designs import Array
 from linsep.data.sources import Source
-from linsep.estimators.base import LinearClassifier
+from linsep.estimators.base import Sparsifiable
 from linsep.estimators.incremental import Incremental
 from linsep.estimators.settings import choice, number
 from linsep.objective.losses import cross_entropy
@@ -17,7 +17,7 @@ from linsep.solvers.online import Learner
 from linsep.solvers.schedules import Schedule
 
 
-class OnlineClassifier(Incremental, LinearClassifier):
+class OnlineClassifier(Incremental, Sparsifiable):
     fit_intercept: bool
     shuffle: bool
     early_stopping: bool

@@ -211,6 +211,13 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
         return analyse
 
+    @property
+    def idf_(self) -> Array:
+        """Read-only, since assigning it would not change `transform`."""
+        if not (self.use_idf and "_idf" in vars(self)):
+            raise AttributeError("idf_ exists only after a fit of n-grams with use_idf=True.")
+        return self._idf
+
     @cached_property
     def vocabulary_(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.get_feature_names_out())}
@@ -298,7 +305,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         self.weights_ = np.where(frequency > 0, 1.0, scheme == "none" or self.n_features is None)
         if self.use_idf:
             rarity = (n_rows + added) / np.maximum(frequency + added, 1)
-            self.idf_ = self.weights_ = self.weights_ * (1 + np.log(rarity))
+            self._idf = self.weights_ = self.weights_ * (1 + np.log(rarity))
         if self.log_count_ratio:
             self.weights_ = self.weights_ * log_count_ratio(presence)
         self._weights = Weights(scheme, norm, self.weights_)
