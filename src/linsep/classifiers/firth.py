@@ -38,9 +38,14 @@ def fit_firth(
     plain = unpenalised or fit_logistic(source, C=np.inf, fit_intercept=fit_intercept)
     free = free_rows(source.n_columns, fit_intercept, plain.aliased)
     rows, _ = per_observation(source)
-    start = _start(rows, plain)
+    starts = [_start(rows, plain)]
+    if plain.separation:
+        # There may be several peaks. Ridge fits lead to those of gentle and of steep slopes.
+        ridge = partial(fit_logistic, rows, standardize=True, fit_intercept=fit_intercept, tol=1e-4)
+        starts += [ridge(C=C).rule.parameters * free[:, np.newaxis] for C in (1.0, 1e6)]
     # Small fits are cheap to finish, and large ones have small standard errors to measure by.
-    solution, _ = maximise(partial(firth_likelihood, rows, free), start, tol=1e-20 * rows.n_rows)
+    climb = partial(maximise, partial(firth_likelihood, rows, free), tol=1e-20 * rows.n_rows)
+    solution, _ = max(map(climb, starts), key=lambda peak: round(peak[1].log_lik, 6))
 
     notices = [notice for notice in plain.notices if notice.kind == "collinearity"]
     if plain.separation:

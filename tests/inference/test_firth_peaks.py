@@ -1,0 +1,36 @@
+"""Firth's likelihood can have several peaks, when near copies of a column separate the classes."""
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
+
+import linsep
+
+
+def spending(seed):
+    """Only those who have a card spend with it."""
+    rng = np.random.default_rng(seed)
+    income, z = rng.lognormal(1, 0.5, 100), rng.normal(size=100)
+    y = rng.random(100) < expit(1 + z)
+    spent = y * (rng.random(100) < 0.95) * rng.lognormal(4, 1.5, 100)
+    return {"y": y, "z": z, "spent": spent, "share": (spent + 1) / income / 1000}
+
+
+@pytest.mark.parametrize("seed", [0, 1, 19, 51])
+def test_no_other_start_climbs_higher(seed):
+    data = spending(seed)
+    X = np.column_stack([np.ones(100), data["z"], data["spent"], data["share"]])
+
+    def penalised(coef):
+        score = X @ coef
+        information = X.T @ (X * (expit(score) * expit(-score))[:, np.newaxis])
+        log_lik = log_expit(np.where(data["y"], score, -score)).sum()
+        return log_lik + np.linalg.slogdet(information)[1] / 2
+
+    unit = 1 / X.std(axis=0).clip(1e-3) * [1e-3, 1, 1, 1]
+    starts = [np.zeros(4), [0, 1, 30, 0], [0, 1, 0, 30], [-2, 1, 300, 0]]
+    peaks = [minimize(lambda b: -penalised(b * unit), s, method="Nelder-Mead") for s in starts]
+    table = linsep.fit(data, "y", penalty="firth").coefficients()
+    assert penalised(table["estimate"].to_numpy()) >= -min(peak.fun for peak in peaks) - 1e-6
+    assert (table["p_value"] < 1).all()
