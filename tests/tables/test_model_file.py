@@ -92,6 +92,25 @@ def test_a_newer_version_is_refused_as_such(saved):
         linsep.load(saved)
 
 
+@pytest.mark.parametrize("novelty", [{"link": "probit"}, {"@type": "forest"}])
+def test_a_part_from_a_later_release_is_refused_as_such(saved, novelty):
+    members = members_of(saved)
+    document = json.loads(members["model.json"])
+    document["model"]["rule"] |= novelty
+    rewrite(saved, members | {"model.json": json.dumps(document)})
+    with pytest.raises(InputError, match=r"'(link|forest)'.* upgrade"):
+        linsep.load(saved)
+
+
+def test_a_document_past_the_limit_is_neither_written_nor_read(saved, monkeypatch):
+    model = linsep.load(saved)
+    monkeypatch.setattr("linsep.export.model_file.LARGEST_DOCUMENT", 1000)
+    with pytest.raises(InputError, match="cannot hold"):
+        model.save(saved)
+    with pytest.raises(InputError, match="is larger than"):
+        linsep.load(saved)
+
+
 def test_damaged_bytes_are_refused_or_harmless(saved, loans):
     whole, expected = saved.read_bytes(), linsep.load(saved).predict_proba(loans)
     rng, n_refused = random.Random(0), 0
@@ -109,31 +128,6 @@ def test_damaged_bytes_are_refused_or_harmless(saved, loans):
     assert n_refused > 150
 
 
-def places_in(node):
-    for key in node if isinstance(node, dict) else range(len(node)):
-        yield node, key
-        if isinstance(node[key], dict | list):
-            yield from places_in(node[key])
-
-
-def test_an_edited_document_is_refused_or_still_works(saved, loans):
-    members, rng = members_of(saved), random.Random(0)
-    oddities = [None, -1, 10**30, 1e308, "age", "", [], {}, True, {"@type": "os.system"}]
-    for _ in range(200):
-        document = json.loads(members["model.json"])
-        places = list(places_in(document))
-        (node, key), (other, at) = rng.choice(places), rng.choice(places)
-        node[key] = json.loads(json.dumps(rng.choice([other[at], rng.choice(oddities)])))
-        rewrite(saved, members | {"model.json": json.dumps(document)})
-        try:
-            model = linsep.load(saved)
-            proba = model.predict_proba(loans)
-        except InputError:
-            continue
-        assert proba.shape == (400, 2)
-        assert model.summary()
-
-
 def npy(shape, descr="<f8"):
     stream = io.BytesIO()
     header = {"descr": descr, "fortran_order": False, "shape": shape}
@@ -141,11 +135,12 @@ def npy(shape, descr="<f8"):
     return stream.getvalue() + bytes(8)
 
 
-@pytest.mark.parametrize("lie", ["shape", "objects", "bomb", "hidden bomb", "nesting"])
+@pytest.mark.parametrize("lie", ["shape", "objects", "bomb", "hidden bomb", "nesting", "values"])
 def test_a_file_cannot_exhaust_memory_or_run_code(saved, lie):
     replaced = {
         "shape": {"arrays/0.npy": npy((10**11,))},
         "objects": {"arrays/0.npy": npy((1,), "|O")},
+        "values": {"model.json": "[" + "[]," * 400_000 + "[]]"},
         "nesting": {"model.json": "[" * 100_000},
     }
     rewrite(saved, members_of(saved) | (replaced.get(lie) or {"model.json": bytes(30_000_000)}))

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from linsep.classifiers.catalogue import MODELS
-from linsep.classifiers.rules import LinearRule
-from linsep.data.designs import Categorical, Sparse
+from linsep.classifiers.naive_bayes import NaiveBayesRule
+from linsep.classifiers.qda import QuadraticRule
+from linsep.classifiers.rules import LinearRule, Rule
+from linsep.data.readers.svmlight import LARGEST_INDEX
 from linsep.features.columns import Categories, Numeric, SparseVector, Vector
-from linsep.features.errors import RowError
+from linsep.features.expressions import Expression, variables_in
 from linsep.features.recipe import Column, Recipe
-from linsep.features.terms import Indicators, Term, Whole
+from linsep.features.terms import Indicators, Term, Values, Whole
+from linsep.inference.estimates import Estimates
 
 if TYPE_CHECKING:
     from linsep.api.model import Model
@@ -20,57 +24,128 @@ if TYPE_CHECKING:
 
 def check_model(model: Model, n_bytes: int) -> None:
     """Raise ValueError if they do not. Each design column takes up some of the `n_bytes`."""
-    recipe, rule, n_classes = model.recipe, model.rule, len(model.classes)
-    _require(model.settings.model in MODELS, "the kind of model is unknown")
-    _require(2 <= n_classes == len({*recipe.target.class_names}), "classes repeat or are too few")
-    _require(len(model.training.class_weights) == n_classes, "the classes' weights are amiss")
-    _require(len(model.reading.columns) == len(model.reading.types), "columns lack their types")
-    if (route := model.route) and route.is_penalised:
-        _require(route.penalty in ("l2", "l1", "elasticnet") and route.C, "the penalty is amiss")
-    threshold = model.threshold
-    _require(threshold is None or (n_classes == 2 and 0 <= threshold <= 1), "a threshold is amiss")
-    _require(all(_suits(term, recipe) for term in recipe.terms), "a term does not suit its column")
+    recipe, n_classes = model.recipe, len(model.classes)
+    _check_record(model)
+    _check_recipe(recipe)
     _require(recipe.n_columns <= n_bytes, "it claims more features than it holds")
-    if isinstance(rule, LinearRule):
-        n_scores = len(rule.intercept)
-        _require(rule.coef.shape == (n_scores, recipe.n_columns), "its coefficients are amiss")
-        _require(np.isfinite(rule.parameters).all(), "its coefficients are not finite")
+    _check_rule(model.rule, n_classes, recipe.n_columns)
     if model.estimates is not None:
-        model.coefficients()
-    if recipe.texts and isinstance(rule, LinearRule):
-        _require(len(rule.intercept) == n_classes - (n_classes == 2), "its scores are amiss")
-        return
-    try:
-        rows = recipe.build_rows({column.name: _typical(column) for column in recipe.columns}, 1)
-    except RowError:
-        return  # A formula's function need not be defined at the mean.
-    proba = rule.proba(*rows)
-    _require(proba.shape == (1, n_classes) and np.isfinite(proba).all(), "its scores are amiss")
+        _require(type(model.rule) is LinearRule, "its scores have no standard errors")
+        _check_estimates(model.estimates, n_classes, recipe.n_columns)
+
+
+def _check_record(model: Model) -> None:
+    n_classes, training, reading = len(model.classes), model.training, model.reading
+    _require(model.settings.model in MODELS, "the kind of model is unknown")
+    _require(len(training.class_weights) == n_classes, "the classes' weights are amiss")
+    _require(np.isfinite(training.class_weights).all(), "the classes' weights are not finite")
+    _require(len(reading.columns) == len(reading.types), "columns lack their types")
+    _require(reading.decimal in (None, ".", ","), "the decimal mark is unknown")
+    if (route := model.route) and route.is_penalised:
+        _require(route.penalty in ("l2", "l1", "elasticnet"), "the penalty is unknown")
+        _require((route.C or 0) > 0 and 0 <= route.l1_ratio <= 1, "the penalty is amiss")
+    threshold = model.threshold
+    _require(threshold is None or (n_classes == 2 and 0 < threshold < 1), "a threshold is amiss")
+
+
+def _check_recipe(recipe: Recipe) -> None:
+    classes = recipe.target.classes
+    _require(len({type(label) for label in classes}) == 1, "the classes are of different types")
+    _require(2 <= len(classes) == len({*recipe.target.class_names}), "classes repeat or are few")
+    _require(len(recipe.inputs) == len(recipe.columns), "a column is there twice")
+    _require(all(map(_is_sound, recipe.columns)), "a column's numbers are amiss")
+    _require(all(_suits(term, recipe) for term in recipe.terms), "a term does not suit its column")
+    if recipe.offset is not None:
+        _require(len(classes) == 2 and _is_numeric(recipe.offset, recipe), "the offset is amiss")
+
+
+def _is_sound(column: Column) -> bool:
+    match column:
+        case Numeric():
+            return math.isfinite(column.fill)
+        case Vector():
+            return column.n_columns > 0 and _is_finite(column.fill, column.n_columns)
+        case Categories():
+            n_levels = len(set(column.levels))
+            return n_levels > 0 and _is_finite(column.shares, n_levels)
+        case SparseVector():
+            return column.n_columns > 0 and _are_places(column.indices, LARGEST_INDEX + 1)
+    for family in column.families:
+        if family.bag.vocabulary is not None:
+            family.bag.vocabulary.spelling.tobytes().decode()  # which must not fail later
+    scales = (family.weights.scale for family in column.families)
+    return column.n_columns > 0 and all(s is None or _is_finite(s, len(s)) for s in scales)
 
 
 def _suits(term: Term, recipe: Recipe) -> bool:
     for factor in term.factors:
-        columns = [recipe.column(name) for name in factor.variables]
-        if isinstance(factor, Indicators):
-            suits = factor.first in (0, 1) and factor.levels == columns[0].levels
+        if isinstance(factor, Values):
+            suits = bool(factor.names) and all(_is_numeric(e, recipe) for e in factor.expressions)
+        elif isinstance(factor, Indicators):
+            suits = factor.first in (0, 1) and factor.levels == recipe.column(factor.column).levels
         elif isinstance(factor, Whole):
-            suits = len(term.factors) == 1 and not isinstance(columns[0], Numeric | Categories)
+            is_plain = isinstance(recipe.column(factor.column), Numeric | Categories)
+            suits = len(term.factors) == 1 and not is_plain
         else:
-            suits = bool(columns) and all(isinstance(c, Numeric | Vector) for c in columns)
+            suits = isinstance(recipe.column(factor.column), Numeric | Vector)
         if not suits:
             return False
     return bool(term.factors)
 
 
-def _typical(column: Column) -> Any:
-    """What a column might read in one row."""
-    if isinstance(column, Numeric | Vector):
-        return np.array([column.fill])
-    if isinstance(column, Categories):
-        return np.zeros(1, np.int32)
-    if isinstance(column, SparseVector):
-        _require(column.indices.min() >= 0, "an index is negative")
-    return Sparse(Categorical(np.full(1, -1), column.n_columns).to_sparse())
+def _is_numeric(expression: Expression, recipe: Recipe) -> bool:
+    names = variables_in(expression)
+    return bool(names) and all(isinstance(recipe.column(name), Numeric) for name in names)
+
+
+def _check_rule(rule: Rule, n_classes: int, n_columns: int) -> None:
+    """Compiled loops trust these shapes."""
+    if isinstance(rule, LinearRule):
+        n_scores = n_classes - (n_classes == 2)
+        fits = _is_finite(rule.coef, n_scores, n_columns) and _is_finite(rule.intercept, n_scores)
+        fits = fits and math.isfinite(getattr(rule, "sharpness", 1))
+    elif isinstance(rule, NaiveBayesRule):
+        _check_rule(rule.linear, n_classes, n_columns)
+        shape = n_classes, len(rule.numeric)
+        fits = _is_finite(rule.mean, *shape) and _is_finite(rule.variance, *shape)
+        fits = fits and _are_places(rule.numeric, n_columns) and bool((rule.variance >= 0).all())
+    else:
+        assert isinstance(rule, QuadraticRule)
+        by_class = [rule.mean] if rule.precision is None else [rule.mean, rule.precision]
+        fits = (
+            all(_is_finite(array, n_classes, n_columns) for array in by_class)
+            and _is_finite(rule.origin, n_columns)
+            and _is_finite(rule.constant, n_classes)
+            and len(rule.factors) == n_classes
+            and all(_is_finite(factor, n_columns, factor.shape[-1]) for factor in rule.factors)
+        )
+    _require(fits, "its parameters are not finite, or do not fit its columns and classes")
+
+
+def _check_estimates(estimates: Estimates, n_classes: int, n_columns: int) -> None:
+    shape = n_columns + 1, n_classes - 1
+    free, separated, covariance = estimates.free, estimates.separated, estimates.covariance
+    tables = [separated, estimates.limits]
+    if profile := estimates.profile:
+        tables += [array for array in (profile.low, profile.high, profile.z) if array is not None]
+    fits = free.dtype == separated.dtype == bool and free.shape == shape[:1]
+    if covariance:
+        fits &= _is_finite(covariance.factor, *shape, covariance.factor.shape[-1])
+        fits &= _is_finite(covariance.diagonal, shape[0])
+    statistics = estimates.statistics
+    fits &= statistics.lr_p_value is None or None not in (statistics.lr_df, statistics.lr_statistic)
+    _require(fits and all(t.shape == shape for t in tables), "its standard errors are amiss")
+
+
+def _is_finite(array: np.ndarray, *shape: int) -> bool:
+    is_float = array.dtype in (np.float32, np.float64)
+    return is_float and array.shape == shape and bool(np.isfinite(array).all())
+
+
+def _are_places(array: np.ndarray, size: int) -> bool:
+    """Whether these are rising indices below `size`."""
+    is_indices = array.dtype.kind == "i" and array.ndim == 1
+    return is_indices and bool((np.diff(array.astype(np.int64), prepend=-1, append=size) > 0).all())
 
 
 def _require(holds: Any, complaint: str) -> None:

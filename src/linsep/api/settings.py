@@ -98,6 +98,8 @@ class Settings:
             raise InputError(f"l1_ratio is for penalty='elasticnet', not {self.penalty!r}.")
         if self.costs and (len(self.costs) != 2 or not all(0 < c < math.inf for c in self.costs)):
             raise InputError("costs takes two numbers above 0: of a false positive and a miss.")
+        if self.threshold in (0, 1):
+            raise InputError("The two costs are so far apart that one class is always predicted.")
         if not isinstance(self.random_state, int) or self.random_state < 0:
             raise InputError(f"random_state is {self.random_state!r}; give a whole number from 0.")
 

@@ -1,4 +1,4 @@
-"""Frozen dataclasses to JSON and back.
+"""Frozen dataclasses to JSON and back, under the names that `schema` gives them.
 
 Reading is led by the annotations: a document can only yield the types that its root declares.
 """
@@ -12,8 +12,15 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from linsep.export.schema import LAYOUTS
+
 TYPE = "@type"
+_TAGS = {layout.class_name: tag for tag, layout in LAYOUTS.items()}
 _SCALARS = (type(None), bool, int, float, str)
+
+
+class UnknownPart(ValueError):
+    """An object or a field that a later release may have added."""
 
 
 def to_document(value: Any, store: Callable[[np.ndarray], Any]) -> Any:
@@ -24,17 +31,19 @@ def to_document(value: Any, store: Callable[[np.ndarray], Any]) -> Any:
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return {TYPE: "float", "value": str(value)}
+    if isinstance(value, str) and not value.isascii():
+        return value.encode(errors="backslashreplace").decode()  # a file's name may hold any byte
     if isinstance(value, _SCALARS):
         return value
     kind: type = type(value)
-    if names := _field_names(kind):
-        fields = {name: to_document(getattr(value, name), store) for name in names}
-        return {TYPE: kind.__name__, **fields}
+    if tag := _TAGS.get(kind.__name__):
+        fields = _fields(kind).items()
+        return {TYPE: tag, **{k: to_document(getattr(value, v), store) for k, (v, _) in fields}}
     if isinstance(value, tuple | list):
         return [to_document(item, store) for item in value]
     if isinstance(value, dict):
         return {TYPE: "dict", "items": {k: to_document(v, store) for k, v in value.items()}}
-    raise TypeError(f"A {kind.__name__} is not plain data.")
+    raise TypeError(f"A {kind.__name__} is neither plain data nor in export/schema.py.")
 
 
 def from_document(node: Any, hint: Any, fetch: Callable[[dict], np.ndarray]) -> Any:
@@ -42,6 +51,8 @@ def from_document(node: Any, hint: Any, fetch: Callable[[dict], np.ndarray]) -> 
     kind = node[TYPE] if isinstance(node, dict) else None
     if kind == "float":
         node, kind = float(node["value"]), None
+    if isinstance(node, str) and not node.isascii():
+        node.encode()  # JSON allows half of a surrogate pair, and nothing else does
     for origin, arguments in _alternatives(hint):
         if isinstance(node, _SCALARS):
             if _allows(origin, arguments, node):
@@ -54,18 +65,26 @@ def from_document(node: Any, hint: Any, fetch: Callable[[dict], np.ndarray]) -> 
             return fetch(node)
         elif kind == "dict" and origin is dict:
             return {k: from_document(v, arguments[1], fetch) for k, v in node["items"].items()}
-        elif _field_names(origin) and kind == origin.__name__:
-            fields = _field_hints(origin)
-            if node.keys() - {TYPE} != fields.keys():
-                raise ValueError(f"a {kind} has other fields than it should")
-            return origin(**{k: from_document(node[k], fields[k], fetch) for k in fields})
+        elif kind and kind == _TAGS.get(getattr(origin, "__name__", "")):
+            return _object(node, origin, fetch)
+    if isinstance(kind, str) and kind not in (*LAYOUTS, "array", "dict"):
+        raise UnknownPart(f"an object of type {kind!r:.40}")
     raise ValueError(f"a {kind or type(node).__name__!s:.40} is out of place")
+
+
+def _object(node: dict, kind: type, fetch: Callable[[dict], np.ndarray]) -> Any:
+    fields = _fields(kind)
+    # Passing over a field could change the predictions.
+    for name in node.keys() - fields.keys() - {TYPE}:
+        raise UnknownPart(f"the field {name!r:.40} in its {node[TYPE]}")
+    present = ((node[name], *field) for name, field in fields.items() if name in node)
+    return kind(**{name: from_document(value, hint, fetch) for value, name, hint in present})
 
 
 def _allows(origin: Any, arguments: tuple, value: Any) -> bool:
     if origin is Literal:
         return value in arguments
-    return origin in (Any, type(value)) or (origin is float and type(value) is int)
+    return origin is type(value) or (origin is float and type(value) is int)
 
 
 def _alternatives(hint: Any) -> list[tuple[Any, tuple]]:
@@ -86,13 +105,10 @@ def _subclasses(origin: Any) -> Iterator[type]:
 
 
 @cache
-def _field_names(kind: Any) -> tuple[str, ...]:
-    if dataclasses.is_dataclass(kind):
-        return tuple(field.name for field in dataclasses.fields(kind))
-    return getattr(kind, "_fields", ())
-
-
-@cache
-def _field_hints(kind: type) -> dict[str, Any]:
-    hints = get_type_hints(kind)
-    return {name: hints[name] for name in _field_names(kind)}
+def _fields(kind: type) -> dict[str, tuple[str, Any]]:
+    """The attribute that each field stands for, and its annotation."""
+    layout, hints = LAYOUTS[_TAGS[kind.__name__]], get_type_hints(kind)
+    covered = {*layout.attributes.values(), *layout.unsaved.split()}
+    if differing := covered ^ {field.name for field in dataclasses.fields(kind)}:
+        raise TypeError(f"export/schema.py and {kind.__name__} differ in {sorted(differing)}.")
+    return {field: (name, hints[name]) for field, name in layout.attributes.items()}
