@@ -23,7 +23,7 @@ from linsep.classifiers.logistic import LogisticFit, fit_logistic
 from linsep.classifiers.rules import Fit
 from linsep.data.readers import READ_OPTIONS, Table, open_table
 from linsep.features.cells import factorise
-from linsep.features.draft import Draft, check_size
+from linsep.features.draft import Draft
 from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
 from linsep.features.survey import code_levels
@@ -174,7 +174,6 @@ def fit_rows(rows: Rows, roles: Roles, settings: Settings, origin: str = "the da
         rows.frame = code_levels(rows.frame, roles.plan, thread_count(settings.n_jobs))
     draft = Draft(rows.scan, roles, settings.positive, settings.reference)
     _check_classes(draft, settings)
-    check_size(settings.text_options.n_features or 0, len(draft.all.class_weights))
     if settings.missing == "error":
         draft.refuse_gaps()
     if settings.model != "logistic":

@@ -15,7 +15,7 @@ from linsep.base.progress import report_progress
 from linsep.classifiers.rules import Rule
 from linsep.data.budget import memory_budget
 from linsep.data.sources import Block, Source
-from linsep.features.draft import Draft, Missing
+from linsep.features.draft import Draft, Missing, check_size
 from linsep.features.errors import among
 from linsep.features.kinds import LeftOut
 from linsep.features.recipe import Recipe
@@ -123,6 +123,7 @@ class Prepared:
 
     def _learn_text(self, name: str) -> TextColumn:
         settings, counts = self.settings, self.settings.model == "naive-bayes"
+        check_size(settings.text_options.n_features or 0, len(self.draft.all.class_weights))
         if n_empty := self.draft.survey_for(self.missing).tallies[name].n_missing:
             message = f"{name!r} has no text in {counted(n_empty, 'row')}, taken as empty."
             self.notices.append(Notice("missing", (name,), message))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from math import prod
 from typing import Any, Literal
 
 import numpy as np
@@ -31,6 +32,9 @@ from linsep.features.terms import Factor, Indicators, IsMissing, Term, Values, W
 Missing = Literal["drop", "impute", "keep"]
 
 _MOST_PRODUCTS = 2_000_000
+# These take memory in every row, as products of levels do not.
+_MOST_NUMERIC_PRODUCTS = 10_000
+_MOST_COEFFICIENTS = 2**28
 _WHOLE = ("text", "vector", "sparse vector")
 
 
@@ -114,7 +118,7 @@ class Draft:
                 for name in self.gaps
                 if name in used and isinstance(columns[name], Numeric | Vector)
             ]
-        return Recipe(
+        recipe = Recipe(
             target,
             tuple(columns.values()),
             tuple(terms),
@@ -123,6 +127,8 @@ class Draft:
             self.formula.intercept,
             missing,
         )
+        check_size(recipe.n_columns, len(target.classes))
+        return recipe
 
     def notices(self, recipe: Recipe) -> list[Notice]:
         target = recipe.target
@@ -148,7 +154,7 @@ class Draft:
             raise InputError("There is no column to predict from, besides the target.")
         for term in self.terms:
             for atom in term:
-                if atom.basis or not isinstance(atom.expression, str):
+                if atom.label != atom.expression:
                     self._require_numbers(atom.label, variables_in(atom.expression))
                 elif len(term) > 1 and (kind := self.kinds[atom.label]) in _WHOLE:
                     raise InputError(
@@ -220,12 +226,31 @@ class Draft:
                     spans_constant = True
                 factors.append(Indicators(column.name, column.levels, int(drops)))
             terms.append(term := Term(":".join(atom.label for atom in atoms), tuple(factors)))
-            if len(atoms) > 1 and term.n_products > _MOST_PRODUCTS:
-                raise InputError(
-                    f"{term.label} has {term.n_products:,} columns, and an interaction may have "
-                    f"{_MOST_PRODUCTS:,}; merge some levels."
-                )
+            if len(atoms) > 1:
+                _check_interaction(term)
         return terms
+
+
+def check_size(n_columns: int, n_classes: int) -> None:
+    if n_columns * (n_classes if n_classes > 2 else 1) > _MOST_COEFFICIENTS:
+        raise InputError(
+            f"{n_columns:,} features and {n_classes:,} classes make more coefficients than the "
+            f"{_MOST_COEFFICIENTS:,} that a model may have; use fewer of either."
+        )
+
+
+def _check_interaction(term: Term) -> None:
+    n_numeric = prod(len(factor.names) for factor in term.factors if isinstance(factor, Values))
+    if n_numeric > _MOST_NUMERIC_PRODUCTS:
+        raise InputError(
+            f"{term.label} has {n_numeric:,} products of numbers, and an interaction may have "
+            f"{_MOST_NUMERIC_PRODUCTS:,}; use smaller bases."
+        )
+    if term.n_products > _MOST_PRODUCTS:
+        raise InputError(
+            f"{term.label} has {term.n_products:,} columns, and an interaction may have "
+            f"{_MOST_PRODUCTS:,}; merge some levels."
+        )
 
 
 def _factor(atom: Atom, column: Column | None, rows: Survey) -> Factor:

@@ -18,6 +18,8 @@ _TOKEN = re.compile(
 _MOST_CHARACTERS = 100_000
 _MOST_TERMS = 5_000
 _DEEPEST = 30
+# Terms that are formed, even if they repeat others or are removed again.
+_MOST_STEPS = 500_000
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class _Parser:
     def __init__(self, text: str, columns: Sequence[str]) -> None:
         self.text, self.columns = text, columns
         self.tokens = list(_TOKEN.finditer(text))
-        self.at = self.depth = 0
+        self.at = self.depth = self.n_steps = 0
         self.intercept, self.adding = True, True
         self.offset: Expression | None = None
         self.categorical: list[str] = []
@@ -122,6 +124,7 @@ class _Parser:
                 terms = [*terms, *other, *self.products(terms, other)]
             else:
                 terms = [*terms, *self.products([frozenset().union(*terms)], other)]
+            self.spend(len(terms))
             terms = list(dict.fromkeys(terms))
         return terms
 
@@ -142,6 +145,7 @@ class _Parser:
 
     def products(self, left: Terms, right: Terms) -> Terms:
         self.limit(len(left) * len(right))
+        self.spend(len(left) * len(right))
         return list(dict.fromkeys(a | b for a in left for b in right))
 
     def group(self) -> Terms:
@@ -153,6 +157,7 @@ class _Parser:
             self.intercept = (constant == "1") == self.adding
             return []
         atoms = [Atom(name, name) for name in self.columns] if self.take(".") else self.atoms()
+        self.spend(len(atoms))
         for atom in atoms:
             self.ranks.setdefault(atom, len(self.ranks))
         return [frozenset([atom]) for atom in atoms]
@@ -294,6 +299,11 @@ class _Parser:
     def limit(self, n_terms: int) -> None:
         if n_terms > _MOST_TERMS:
             self.fail(f"it expands to more than {_MOST_TERMS:,} terms")
+
+    def spend(self, n_terms: int) -> None:
+        self.n_steps += n_terms
+        if self.n_steps > _MOST_STEPS:
+            self.fail(f"it forms more than {_MOST_STEPS:,} terms, counting those that repeat")
 
     def fail(self, reason: str) -> NoReturn:
         start = self.tokens[self.at].start() if self.peek() else None

@@ -169,6 +169,8 @@ def with_classes(
     names.sort(key=lambda name: name != first)
     if labels.stored_as is bool:
         return replace(target, classes=tuple(name == "true" for name in names))
+    if labels.stored_as is int and any(abs(int(name)) >> 63 for name in names):
+        return replace(target, classes=tuple(names))  # no array of integers holds them
     return replace(target, classes=tuple(map(labels.stored_as, names)))
 
 

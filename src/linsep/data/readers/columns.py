@@ -107,7 +107,7 @@ class ColumnParser:
                 self.types[column.name] = _type_of(column.dtype)
                 if part.has_cells and numbers.is_measurement(column.head(_PROBE_ROWS)):
                     self._measured.add(column.name)
-        return pl.DataFrame(columns)
+        return pl.DataFrame({column.name: column for column in columns})  # a name may be empty
 
     def _decimal_shown(self, frame: pl.DataFrame) -> str | None:
         """The decimal mark on which the file's columns of numbers agree."""

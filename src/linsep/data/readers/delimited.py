@@ -33,6 +33,7 @@ _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _QUOTATION = re.compile(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"(?![^\r\n\t;|, ])')
 _NOTE = re.compile(r"[#`\x1a]|\(\d+ rows|(source|notes?):", re.IGNORECASE)
+_STRAY_RETURN = re.compile(r"\r(?!$)")
 _QUOTED_CELL = r'^"((?:[^"]|"")*)"$'
 
 
@@ -79,7 +80,7 @@ class Delimited(TextPart):
     def _reader(self, text: str, *, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
         csv.field_size_limit(_LONGEST_CELL)
         lines = io.StringIO(text, newline="\n")
-        cleaned = (line.replace("\r", " ") if "\r" in line[:-2] else line for line in lines)
+        cleaned = (_STRAY_RETURN.sub(" ", line) if "\r" in line else line for line in lines)
         return csv.reader(cleaned, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
 
     def _expected_types(self, rows: list[list[str]], wanted: set[str]) -> dict[str, pl.DataType]:
@@ -149,6 +150,8 @@ class Delimited(TextPart):
         if has_quotes and f'{self.delimiter} "' in self.file.head:
             return None
         is_raw = has_quotes and self._is_one_row_a_line(chunk)
+        if not is_raw and chunk[-80:].rstrip().endswith(b'"') and _count(chunk, '"') % 2:
+            return None  # Polars panics on a last cell that is nothing but an opening quote.
         frame = pl.read_csv(
             chunk,
             has_header=False,

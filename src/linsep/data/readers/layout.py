@@ -31,6 +31,7 @@ class Layout:
 
 def find_layout(part: Part, rows: Sequence[Row], header: int | None) -> Layout:
     """Find the column names among the first rows. `header` is the user's word on it."""
+    part.check_width(max(map(len, rows), default=0))
     rows = [[cell.strip() for cell in row] for row in rows]
     if not any(map(any, rows)):
         raise InputError(f"{part.name} is empty.")
@@ -100,7 +101,7 @@ def _header_row(rows: Sequence[Row], figures: list[int]) -> int:
 def _is_units(row: Row, figures: list[int]) -> bool:
     """Whether a row has words over the numbers, where a row of data would have a slip at most."""
     filled = [j for j, cell in enumerate(row) if cell.lower() not in NO_NUMBER]
-    over_figures = [j for j in filled if j in figures]
+    over_figures = sorted({*filled} & {*figures})
     if not over_figures or not all(_is_word(row[j]) for j in over_figures):
         return False
     if all(row[j][0] in "([" for j in filled):

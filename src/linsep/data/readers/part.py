@@ -6,7 +6,10 @@ from copy import copy
 
 import polars as pl
 
+from linsep.base.errors import InputError
 from linsep.base.notices import Notice
+
+MOST_COLUMNS = 100_000
 
 
 class Part(ABC):
@@ -54,6 +57,13 @@ class Part(ABC):
     def starting_at(self, row: int) -> "Part":
         self.first_row = row
         return self
+
+    def check_width(self, n_columns: int) -> None:
+        if n_columns > MOST_COLUMNS:
+            raise InputError(
+                f"{self.name} has over {MOST_COLUMNS:,} columns, the most that a table may have. "
+                "Give so many numbers as one column of lists, as svmlight, or to an estimator."
+            )
 
     def note(self, message: str) -> None:
         notice = Notice("reading", (), f"{self.name}: {message}")

@@ -149,7 +149,7 @@ class Table:
             names = self._names_in(part)
             if absent := [name for name in wanted if name not in names]:
                 raise InputError(_no_such_columns(part.name, absent, list(names)))
-            if wants_all and (extra := [name for name in names if name not in wanted]):
+            if wants_all and (extra := sorted(names.keys() - wanted)):
                 raise InputError(
                     f"{part.name} has the column {listed(extra)}, which the first file lacks. "
                     "Give all files the same columns, or choose some with features=."
@@ -168,6 +168,7 @@ class Table:
         if part is not self.parts[0]:
             known += self.columns
         own = part.columns
+        part.check_width(len(own))
         sought = set(known).difference(own)
         if not sought:
             return dict(zip(own, own, strict=True))

@@ -1,0 +1,148 @@
+"""Whatever a formula, a text or a file holds, it gives a model or an InputError."""
+
+import random
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+import pytest
+
+import linsep
+from linsep import InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+COLUMNS = ["a", "b", "g", "h", "`day`", "n"]
+OPERATORS = ["+", "+", "+", "-", "*", ":", "/", "^"]
+NUMBERS = ["0", "1", "2", "3", "0.5", "1e308", "1e-320", "10", "99"]
+FUNCTIONS = ["I", "C", "log", "exp", "sqrt", "scale", "poly", "offset", "ns", "bs", "gaussian", ""]
+CHARACTERS = [
+    *"aZ9 '-’.\n\t\0\x1b[]",
+    *"\u0301\u0323\u200d\ufe0f\ufeff\u00ad\u3099\u1100\u1161\ufdfa\U0001f44d\U0001f1ef\U0010ffff",
+    *"映がｶﾞİßﬃ각กि\ud800",
+]
+FILES = {
+    "rows.svm": b"1 1:0.5 3:2 # note\n-1 qid:1 2:1e-3\n1 1:1 2:-4\n-1 3:0.25\n" * 2,
+    "rows.csv": b'y,x,g,d\n1,1.5,"a,b",2024-01-31\n0,-2,c,2024-02-01\n1,NA,c,2023-12-13\n0,4,c,\n',
+    "rows.tsv": b'y\tx\tg\n1\t1,5\t"a"\n0\t2,25\tb "c\n1\t3\t"a"\n0\t4\tb\n',
+    "rows.jsonl": b'{"y":1,"x":1.5,"v":[1,2],"g":"a"}\n{"y":0,"x":null,"v":[0,3],"g":"b"}\n' * 2,
+    "rows.txt": b"__label__a good film\n__label__b bad film\n" * 2,
+}
+FRAGMENTS = [
+    *(bytes([byte]) for byte in b':,;\t\n\r "#-.e09{}[]\0\xff\xe3'),
+    *(
+        b"nan",
+        b"inf",
+        b"1e999",
+        b"1e308",
+        b"9" * 25,
+        b"67108864",
+        b"null",
+        b"true",
+        b"\xef\xbb\xbf",
+    ),
+]
+
+
+def escapes(attempt, seeds):
+    """The first seed for each other error that `attempt` raises. Some attempts must succeed."""
+    escaped, n_done = {}, 0
+    for seed in seeds:
+        try:
+            with suppress(InputError):
+                attempt(random.Random(seed))
+                n_done += 1
+        except (Exception, pl.exceptions.PanicException) as error:
+            escaped.setdefault(repr(error)[:80], seed)
+    assert n_done > len(seeds) / 20
+    return escaped
+
+
+def expression(rng, depth):
+    if depth == 0 or rng.random() < 0.25:
+        return rng.choice(COLUMNS if rng.random() < 0.85 else [*NUMBERS, "."])
+    inner = expression(rng, depth - 1)
+    if rng.random() < 0.5:
+        return f"{inner} {rng.choice(OPERATORS)} {expression(rng, depth - 1)}"
+    size = f", {rng.choice(NUMBERS)}" * (rng.random() < 0.2)
+    return f"{rng.choice(FUNCTIONS)}({inner}{size})"
+
+
+def fit_a_formula(rng):
+    numbers = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "y": numbers.integers(2, size=40),
+            "a": numbers.normal(size=40),
+            "b": pl.Series(numbers.lognormal(size=40)).scatter(0, None),
+            "g": numbers.choice(["p", "q", "r"], 40),
+            "h": numbers.random(40) < 0.5,
+            "day": pl.Series(numbers.integers(19_000, 20_000, 40)).cast(pl.Date),
+            "n": numbers.integers(1, 4, 40),
+        }
+    )
+    formula = f"{rng.choice(['y', 'y', 'cbind(y, n - y)'])} ~ {expression(rng, 3)}"
+    if rng.random() < 0.2:
+        place = rng.randrange(len(formula))
+        formula = formula[:place] + rng.choice([*"()`~,=", *CHARACTERS]) + formula[place + 1 :]
+    model = linsep.fit(frame, formula=formula, **rng.choice([{}, {"C": 1}]))
+    assert model.summary()
+    assert np.isfinite(model.predict_proba(frame)).all()
+
+
+def count_ngrams(rng):
+    documents = ["".join(rng.choices(CHARACTERS[:-1], k=rng.randrange(30))) for _ in range(3)]
+    documents[0] += rng.choice(CHARACTERS) * rng.choice([1, 40])
+    if rng.random() < 0.1:
+        documents[1] = rng.randbytes(4)
+    vectorizer = linsep.TextVectorizer(
+        analyzer=rng.choice(["word", "char", "char_wb"]),
+        ngram_range=(1, rng.randint(1, 4)),
+        lowercase=rng.random() < 0.5,
+    )
+    fitted = vectorizer.fit_transform(documents)
+    assert len(vectorizer.get_feature_names_out()) == fitted.shape[1]
+    assert np.allclose(vectorizer.transform(documents).toarray(), fitted.toarray())
+
+
+def fit_a_file(path, rng):
+    content = FILES[path.name]
+    for _ in range(rng.randint(1, 3)):
+        place = rng.randrange(len(content) + 1)
+        content = content[:place] + rng.choice(FRAGMENTS) + content[place + rng.randrange(3) :]
+    path.write_bytes(content)
+    model = linsep.fit(path, None if path.suffix in (".svm", ".txt") else "y", C=1)
+    assert model.summary()
+    assert np.isfinite(model.predict_proba(path)).all()
+
+
+def test_formulas(seeds):
+    assert not escapes(fit_a_formula, seeds(100))
+
+
+def test_texts(seeds):
+    assert not escapes(count_ngrams, seeds(150))
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_files(name, seeds, tmp_path):
+    assert not escapes(lambda rng: fit_a_file(tmp_path / name, rng), seeds(40))
+
+
+@pytest.mark.parametrize("formula", ["y ~ I(g)", "y ~ I(g):x"])
+def test_levels_are_no_arithmetic(formula):
+    with pytest.raises(InputError, match="needs numbers"):
+        linsep.fit({"y": [0, 1], "x": [1, 2], "g": ["a", "b"]}, formula=formula)
+
+
+@pytest.mark.parametrize(("ending", "cause"), [(b'"', "does not end"), (b"\r1", "has 1 cell")])
+def test_a_file_cut_off_at_an_odd_place(tmp_path, ending, cause):
+    (tmp_path / "cut.csv").write_bytes(b"y,x\n0,1\n1,2\n" + ending)
+    with pytest.raises(InputError, match=f"line 4.* {cause}"):
+        linsep.fit(tmp_path / "cut.csv", "y")
+
+
+def test_a_column_without_a_name_and_labels_beyond_64_bits(tmp_path):
+    (tmp_path / "odd.jsonl").write_text(f'{{"y":0,"":1}}\n{{"y":{10**25},"":2}}\n')
+    model = linsep.fit(tmp_path / "odd.jsonl", "y", C=1)
+    assert model.predict({"": [0, 3]}).tolist() == ["0", str(10**25)]
