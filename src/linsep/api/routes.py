@@ -66,6 +66,9 @@ def choose_route(draft: Draft, settings: Settings) -> Route:
     rarest = min((rows.class_weights.get(name, 0.0) for name in classes), default=0.0)
     if not rarest:
         return Route("l2", "one class has no complete row")
+    if draft.all.n_fractional_weights:
+        # Sampling weights have no unit, so small ones count as if they averaged 1.
+        rarest *= max(1, rows.n_rows / sum(rows.class_weights.values()))
     n_columns = draft.recipe(missing).n_columns
     size = f"{counted(rarest, 'row')} for {counted(n_columns, 'column')}"
     if rarest < _LEAST_ROWS_PER_COLUMN * n_columns:
