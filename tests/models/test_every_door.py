@@ -144,3 +144,19 @@ def test_a_moments_model_needs_only_sums_over_blocks(name, shape):
     X, y = X[np.argsort(y)], np.sort(y)
     got = fit_model(name, SumsOnly(source_of(X, y, n_blocks=7))).rule.proba(Dense(X))
     assert_allclose(got, fit_model(name, source_of(X, y)).rule.proba(Dense(X)), atol=1e-8)
+
+
+def test_a_column_that_is_constant_in_a_class_cannot_veto_it():
+    x, stray = np.r_[np.linspace(-1, 1, 20), np.linspace(9, 11, 20)], np.r_[np.zeros(20), range(20)]
+    table = {"x": x, "stray": stray, "y": np.repeat(["a", "b"], 20)}
+    model = linsep.fit(table, "y", model="naive-bayes")
+    assert model.predict({"x": [0.0], "stray": [1.0]}).tolist() == ["a"]
+
+
+def test_tempered_naive_bayes_gives_an_unknown_text_the_prior():
+    rng = np.random.default_rng(0)
+    y = np.arange(120) % 4 == 0
+    texts = [" ".join(f"w{j}" for j in rng.integers(3 * k, 40, 12)) for k in y.tolist()]
+    model = linsep.fit({"text": texts, "y": y}, "y", text=["text"], model="naive-bayes")
+    assert any("overrates" in notice.message for notice in model.notices)
+    np.testing.assert_allclose(model.predict_proba({"text": ["z"]}), [[0.75, 0.25]])

@@ -272,3 +272,10 @@ def test_wide_rows_of_unit_length_reach_the_minimum(n_classes):
     model = linsep.SGDClassifier(alpha=5e-4).fit(X, y)
     exact = linsep.LogisticRegression(C=1 / 1.5).fit(X, y)
     assert_allclose(model.predict_proba(X), exact.predict_proba(X), atol=0.02)
+
+
+def test_a_lasso_on_a_few_rows_keeps_the_weights_that_pay():
+    # By symmetry w = (-v, v), and the slope 1/2 σ(-v) of the mean loss equals alpha.
+    X, y = np.repeat(np.eye(2), 4, axis=0), np.repeat([0, 1], 4)
+    model = linsep.SGDClassifier(penalty="l1", alpha=0.2, fit_intercept=False).fit(X, y)
+    assert_allclose(model.coef_[0], [-np.log(1.5), np.log(1.5)], atol=0.1)

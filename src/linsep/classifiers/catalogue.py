@@ -86,9 +86,10 @@ def fit_model(
 
 
 def is_crowded(source: Source, groups: Sequence[Group]) -> bool:
-    """Whether there are columns enough to fit any labels."""
+    """Whether there are columns enough to fit any labels, or thousands with few rows each."""
+    n_rows, n_columns = source.n_rows, source.n_columns
     has_text = any(group.kind == "text" for group in groups)
-    return has_text or source.n_columns > source.n_rows - source.n_classes
+    return has_text or n_columns > min(n_rows - source.n_classes, max(n_rows / 10, 2000))
 
 
 def _check_request(name: str, source: Source, penalty: str, C: float | None) -> None:
@@ -114,10 +115,11 @@ def _least_squares(source: Source, groups: Sequence[Group], C: float | None) -> 
     """The penalty, 1 / C, acts on standardised numeric columns."""
     if C is None:
         return fit_least_squares(source)
-    if not (numeric := columns_of("numeric", groups)).any():
-        return fit_least_squares(source, alpha=1 / C)
-    variance = np.square(column_scaling(source).spread)
-    return fit_least_squares(source, alpha=np.where(numeric, variance, 1) / C)
+    alpha: Array | float = 1 / C
+    if (numeric := columns_of("numeric", groups)).any():
+        alpha = np.where(numeric, np.square(column_scaling(source).spread), 1) / C
+    # With a ridge, the objective's excess is of the order of the residual's square.
+    return fit_least_squares(source, alpha=alpha, tol=1e-7)
 
 
 def _perceptron(source: Source, groups: Sequence[Group], seed: int) -> Fit:

@@ -20,6 +20,7 @@ _NEGLIGIBLE = 1e-12
 _DOUBTFUL = 1e-8
 # A direction without spread gets this share of the classes' squared distance as its variance.
 _FLOOR = 1e-8
+_LARGE_ORDER = 1500
 
 NO_COLUMNS = np.empty(0, np.intp)
 
@@ -141,7 +142,7 @@ class FullCovariance(Covariance):
 
 def blas_for(order: int) -> AbstractContextManager[None]:
     """Small matrices gain nothing from BLAS's threads, whose spinning would slow the next pass."""
-    return serial_blas() if order <= 1500 else nullcontext()
+    return serial_blas() if order <= _LARGE_ORDER else nullcontext()
 
 
 def cholesky(matrix: Array, least: float = _DOUBTFUL) -> Array | None:
@@ -154,6 +155,10 @@ def cholesky(matrix: Array, least: float = _DOUBTFUL) -> Array | None:
 
 
 def cholesky_solve(lower: Array, right: Array) -> Array:
+    if len(lower) > _LARGE_ORDER:  # inverting would take longer than importing SciPy
+        from scipy.linalg import cho_solve
+
+        return cho_solve((lower.T, False), right, check_finite=False)
     inverse = invert_lower(lower)
     return inverse.T @ (inverse @ right)
 

@@ -21,9 +21,6 @@ from linsep.data.designs import Array, Dense, Design, SideBySide
 from linsep.data.sources import Block, Source
 from linsep.objective.moments import ColumnMoments, column_moments_with_gaps, ratio
 
-# The share of its overall variance that a column gets in a class where it is constant.
-LEAST_VARIANCE = 1e-9
-
 
 class Group(NamedTuple):
     """A run of design columns: "numeric" ones, the levels of one "categorical", or one "text"."""
@@ -83,7 +80,8 @@ def gaussian_variances(
     single = np.flatnonzero(count.any(axis=1) & ~variance.any(axis=1) & overall.any())
     variance[single] = ratio(moments.within_squares, count.sum(axis=0))
     variance += smoothing * overall
-    variance = np.where(variance > 0, variance, LEAST_VARIANCE * overall)
+    # Imagine one typical row more, or a single stray value would rule the class out.
+    variance = np.where(variance > 0, variance, overall / (count + 1))
     message = (
         f"Class {listed([classes[k] for k in single.tolist()])} has only 1 sample (or copies of "
         "one), so it has no variances of its own. It was given those pooled over all classes."

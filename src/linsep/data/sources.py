@@ -12,7 +12,7 @@ import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Column
-from linsep.base.threads import parallel_map, parallel_results, thread_count
+from linsep.base.threads import parallel_map, parallel_results, serial_blas, thread_count
 from linsep.data.designs import Array, Design, Rows, stack
 
 Total = TypeVar("Total")
@@ -22,6 +22,7 @@ Total = TypeVar("Total")
 _BLOCK_VALUES = 2**23
 _BLOCK_ROWS = 2**16
 _WORTH_A_THREAD = 2**18
+_WAKES_BLAS = 2**13  # from this size, BLAS may start threads that only slow it
 _WORTH_JOINING = 2**20
 CACHED_VALUES = 2**17  # so many stay in a core's cache between one step and the next
 
@@ -81,8 +82,11 @@ def block_count(design: Design, n_threads: int) -> int:
 
 def map_rows(function: Callable[[Design], Array], design: Design, n_jobs: int | None) -> Array:
     """Return `function(design)`, which has a result for each row, computed a block at a time."""
-    if block_count(design, 2) == 1:
+    if design.n_values < _WAKES_BLAS:
         return function(design)
+    if block_count(design, 2) == 1:
+        with serial_blas():
+            return function(design)
     n_threads = thread_count(n_jobs)
     first = function(design.take_rows(slice(0, 1)))
     result = np.empty((design.shape[0], *first.shape[1:]), first.dtype)

@@ -47,9 +47,9 @@ def tempered(
     count = count_cases(source)
     if count.cases.sum() < _FEWEST_CASES:
         return fit
-    # Naive Bayes estimates its other columns apart from the words, so they need no discount.
-    words, numeric = columns_of("text", groups), columns_of("numeric", groups)
-    only = words if name == "naive-bayes" and not words.all() else None
+    # Naive Bayes estimates its priors and other columns apart from the words: they stay whole.
+    only = columns_of("text", groups) if name == "naive-bayes" else None
+    numeric = columns_of("numeric", groups)
     parts, n_held_out = [], 0.0
     for fold in stratified_folds(source, count, N_FOLDS, seed, numeric, fold_groups)[0]:
         rows = source.map(relearn(source.map(fold.training))) if relearn else source

@@ -48,6 +48,10 @@ def minimise(
     curvature, history = None, []
     if pilot is not None and pilot.census.totals.all():
         rehearsal = replace(objective, source=pilot)
+        if costs.wants_every_row:
+            # A rare level's few sampled rows stand for many, and would outweigh its penalty.
+            firmer = objective.penalty.l2 * (costs.n_rows / pilot.n_rows)
+            rehearsal = replace(rehearsal, penalty=replace(objective.penalty, l2=firmer))
         if is_cold:
             # A sample cannot say more than this about the whole's minimum.
             enough = start.size / pilot.n_rows
@@ -149,5 +153,5 @@ def _suits_dual(objective: Objective, costs: Costs) -> bool:
     squares = some.design.squares(some.weights)
     for _, span in table:
         squares[span] = 0
-    stiffness = squares @ (1 / objective.penalty.l2) / some.n_rows
+    stiffness = float(squares @ (1 / objective.penalty.l2)) / some.n_rows
     return costs.dual_ascent(stiffness) < costs.quasi_newton(stiffness)

@@ -52,6 +52,4 @@ def conjugate_gradients(
 
 
 def _dots(left: Array, right: Array) -> Array:
-    return (
-        np.vecdot(left, right, axis=0) if left.shape[1] == 1 else np.einsum("jk,jk->k", left, right)
-    )
+    return left[:, 0] @ right if left.shape[1] == 1 else np.einsum("jk,jk->k", left, right)

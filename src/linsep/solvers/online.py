@@ -198,7 +198,7 @@ class Learner:
         is_scaled = schedule.gain.size > 0
         # Settling visits every column, so it waits until the steps have cost about as much.
         wait = len(self.parameters) // (batch_size * (values_per_row + 32)) + 1
-        if is_scaled:
+        if is_scaled and not self.has_l1:  # whose zeros depend on paying in time
             wait = max(wait, 16 // batch_size)
         must_settle = len(state.l2) or len(state.l1) or len(state.mean_coef)
         return Plan(
