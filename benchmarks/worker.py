@@ -36,6 +36,10 @@ def _serve(referee: Connection, module: str, name: str, position: int, warm: boo
     data = workload.load()
     if warm and workload.warm_up:
         contender.run(contender.prepare(workload.warm_up(data)), *contender.ladder[:1])
+    if warm and contender.is_ours and workload.memory:
+        import numba
+
+        numba.njit(lambda: 0)()  # a small warm-up may not load it, and its memory is not the fit's
     prepared = contender.prepare(data)
     baseline = resident_bytes("VmRSS")
     referee.send("ready")

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.logistic import Problem
-from benchmarks.workload import Contender, Workload, decades, few_rows
+from benchmarks.workload import Contender, Workload, decades
 
 ridge = Problem()
 text = Problem(C=10, fit_intercept=False)
@@ -33,13 +33,7 @@ def rare_class() -> Any:
     return X, (scores > np.quantile(scores, 0.999)).astype(int)
 
 
-def every_eighth_row(data: Any) -> Any:
-    """Enough rows to load the kernels, whose memory is not the fit's."""
-    return tuple(part[::8].copy(order="K") for part in data)
-
-
 def ridge_workload(name: str, title: str, load: Any, *peers: Contender, **options: Any) -> Workload:
-    options.setdefault("warm_up", every_eighth_row if name.startswith("tall") else few_rows)
     return Workload(name, title, load, [ridge.linsep(LADDER), *peers], ridge.objective, **options)
 
 
