@@ -8,6 +8,7 @@ from scipy import sparse
 
 import linsep
 from linsep import InputError, LogisticRegression
+from linsep.data.dask_arrays import array_source
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((600, 4))
@@ -51,6 +52,16 @@ def test_frames_and_sparse_blocks(anywhere):
         model.predict(frame[list("qprs")])
     blocks = da.from_array(X, (200, 4)).map_blocks(sparse.csr_array)
     assert_allclose(LogisticRegression().fit(blocks, Y).coef_, expected.coef_, atol=1e-6)
+
+
+def test_unaligned_chunks_are_aligned_once(client):
+    def misplaced(chunk):
+        moved = np.ndarray(chunk.shape, float, bytearray(chunk.nbytes + 1), offset=1)
+        moved[:] = chunk
+        return moved
+
+    source = array_source(da.from_array(X, (300, 4)).map_blocks(misplaced, dtype=float), Y)
+    assert source.sum_over(lambda block: [block.design.values.flags.aligned]) == [True, True]
 
 
 def test_bad_input_names_its_partition():

@@ -105,6 +105,18 @@ def test_killing_a_worker_in_mid_fit_changes_no_bit(parts, client, monkeypatch):
     client.wait_for_workers(2)
 
 
+def test_a_cancelled_fit_names_the_scheduler(parts, client, monkeypatch):
+    sum_over = DaskSource.sum_over
+
+    def cancel_first(source, *arguments):
+        client.cancel(source.futures)
+        return sum_over(source, *arguments)
+
+    monkeypatch.setattr(DaskSource, "sum_over", cancel_first)
+    with pytest.raises(InputError, match=f"{client.scheduler.address} was lost, or cancelled"):
+        linsep.fit(parts / "*.parquet", "y", scheduler=client)
+
+
 def test_no_scheduler_at_the_address(parts, monkeypatch):
     monkeypatch.setattr(clusters, "_PATIENCE", 0.2)
     with socket.socket() as silent:

@@ -6,9 +6,12 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
+from sklearn.metrics import log_loss, roc_auc_score
 
 import linsep
 from linsep import InputError
+from linsep.api.streaming import StreamedRows
+from linsep.data.file_source import FileSource
 
 SMALL = "200KB"
 FEATURES = ["x", "gappy", "town"]
@@ -110,6 +113,44 @@ def test_slow_formats(format, tmp_path, cluster):
     expected = linsep.fit(TABLE, **options)
     assert_same(linsep.fit(files, **options, memory=SMALL), expected)
     assert_same(linsep.fit(files, **options, scheduler=cluster), expected)
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ x + gappy", "y ~ x * weight + log(x)", "y ~ bs(x, 4) + offset(weight)"]
+)
+def test_float32_is_stored_as_it_is_but_computed_in_float64(formula, tmp_path):
+    single = TABLE.cast({pl.Float64: pl.Float32})
+    single.write_parquet(path := tmp_path / "single.parquet")
+    expected = linsep.fit(single.cast({pl.Float32: pl.Float64}), formula=formula).coefficients()
+    for memory in (None, SMALL):
+        found = linsep.fit(path, formula=formula, memory=memory).coefficients()
+        for column in ["estimate", "std_error"]:
+            assert_allclose(found[column], expected[column], rtol=1e-7)
+
+
+def test_a_tall_table_takes_at_most_eight_passes(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((400_000, 5))
+    pl.DataFrame(X).with_columns(y=X[:, 0] + rng.logistic(size=len(X)) > 0).write_parquet(
+        path := tmp_path / "tall.parquet"
+    )
+    passes = []
+    for owner, name in (StreamedRows, "_frames"), (FileSource, "_results"):
+        method = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, m=method: passes.append(m) or m(*a))
+    linsep.fit(path, "y", memory="40MB")
+    assert 3 <= len(passes) <= 8
+
+
+def test_predict_and_evaluate_in_batches(files):
+    model = linsep.fit(TABLE, "y", features=["x", "town"])
+    batches = list(model.predictions(files, memory=SMALL))
+    assert len(batches) > len(PIECES)
+    assert_allclose(np.vstack([proba for _, proba in batches]), model.predict_proba(TABLE))
+    scores, is_yes = model.evaluate(files, memory=SMALL), TABLE["y"] == "yes"
+    proba = model.predict_proba(TABLE)[:, 1]
+    assert scores.auc == pytest.approx(roc_auc_score(is_yes, proba))
+    assert scores.log_loss == pytest.approx(log_loss(is_yes, proba))
 
 
 def test_lazy_frames():

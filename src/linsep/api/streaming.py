@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from linsep.api.distributed import WorkerRows
 
 _PROBE_ROWS = 64
+# Reading some rows of a Parquet row group decodes all those before them, so reads are few.
+_BATCHES_AT_ONCE = 6
 
 
 @contextmanager
@@ -116,14 +118,16 @@ class StreamedRows:
         """Yield the batches. A slow format is parsed only on the first pass."""
         if self._parsed is not None:
             yield from self._parsed
-            return
-        parsed: Spool[pl.DataFrame] = Spool(0, f"Reading {self.table.name}")
-        for frame in self.table.batches(self.columns, self.batch_bytes):
-            if self._is_slow:
+        elif self._is_slow:
+            parsed: Spool[pl.DataFrame] = Spool(0, f"Reading {self.table.name}")
+            for frame in self.table.batches(self.columns, self.batch_bytes):
                 parsed.append(frame)
-            yield frame
-        if self._is_slow:
+                yield frame
             self._parsed = parsed
+        else:
+            for frame in self.table.batches(self.columns, _BATCHES_AT_ONCE * self.batch_bytes):
+                count = int(frame.estimated_size()) // self.batch_bytes + 1
+                yield from (frame[rows] for rows in even_slices(frame.height, count))
 
 
 def _located(table: Table, start: int, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,8 +1,10 @@
 """The few things that linsep asks of a Dask cluster."""
 
 import logging
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -29,20 +31,34 @@ def current_client() -> Any:
 def connected(scheduler: Any, n_jobs: int | None = None) -> Iterator[Any]:
     """Yield a client for an address, for "local", or for a client or cluster of the user's."""
     distributed = import_extra("distributed", "dask")
+    from distributed.client import ClosedClientError
+
     with ExitStack() as stack:
-        if isinstance(scheduler, str) and scheduler == "local":
+        if is_ours := isinstance(scheduler, str) and scheduler == "local":
             scheduler = stack.enter_context(local_cluster(thread_count(n_jobs)))
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
             client = stack.enter_context(_client_of(distributed, scheduler))
+        address = client.scheduler.address
         try:
             client.wait_for_workers(1, timeout=_PATIENCE)
         except TimeoutError:
-            address = client.scheduler.address
             raise InputError(
                 f"The scheduler at {address} has no workers. Start some: dask worker {address}"
             ) from None
-        yield client
+        if is_ours:
+            client.run(_ignore_interrupts)
+        try:
+            yield client
+        except distributed.KilledWorker:
+            raise InputError(
+                f"Workers of the scheduler at {address} died again and again on the same rows. If "
+                "they ran out of memory, give them more, or split the data into smaller files."
+            ) from None
+        except (CancelledError, distributed.comm.CommClosedError, ClosedClientError):
+            raise InputError(
+                f"The scheduler at {address} was lost, or cancelled the fit. See its log."
+            ) from None
 
 
 def local_cluster(n_workers: int) -> Any:
@@ -55,6 +71,11 @@ def local_cluster(n_workers: int) -> Any:
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         silence_logs=logging.CRITICAL,
     )
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches every process of a terminal. Only the one that closes the cluster needs it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _client_of(distributed: Any, scheduler: Any) -> Any:
@@ -84,6 +105,11 @@ def gather_sum(client: Any, futures: list) -> Any:
     while len(futures) > _FAN_IN:
         groups = [futures[start : start + _FAN_IN] for start in range(0, len(futures), _FAN_IN)]
         futures = client.map(add_up, groups, pure=False)
+    # Waiting in order names the same bad file on every run, and keeps Ctrl-C out of `gather`,
+    # which would log tracebacks.
+    for future in futures:
+        if future.exception() is not None:
+            future.result()
     return add_up(client.gather(futures))
 
 
