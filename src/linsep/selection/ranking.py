@@ -1,6 +1,7 @@
 """How a score orders one class against the rest: the table behind AUC, ROC and calibration."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Ranking:
             np.concatenate([self.inside, other.inside]),
             np.concatenate([self.outside, other.outside]),
             self.capacity,
-        )._sorted()
+        )._sorted("stable")  # which merges two sorted runs in linear time
         return both if len(both.score) <= self.capacity else both._thinned()
 
     def auc(self) -> float | None:
@@ -58,8 +59,8 @@ class Ranking:
         middle = np.cumsum(weight) - weight / 2
         return _run_starts(np.floor(middle * (n_bins / weight.sum())))
 
-    def _sorted(self) -> "Ranking":
-        order = np.argsort(self.score)
+    def _sorted(self, kind: Literal["stable"] | None = None) -> "Ranking":
+        order = np.argsort(self.score, kind=kind)
         score = self.score[order]
         ranking = Ranking(score, self.inside[order], self.outside[order], self.capacity)
         starts = _run_starts(score)
