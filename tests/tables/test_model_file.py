@@ -4,15 +4,18 @@ import random
 import struct
 import tracemalloc
 import zipfile
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
+from typing_extensions import TypeAliasType
 
 import linsep
 from linsep import InputError
 from linsep.classifiers.catalogue import MODELS
+from linsep.export.documents import from_document
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 
@@ -154,3 +157,10 @@ def test_a_file_cannot_exhaust_memory_or_run_code(saved, lie):
         assert tracemalloc.get_traced_memory()[1] < 3_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_an_array_may_be_annotated_through_an_alias():
+    """As `NDArray` is by NumPy 2.5, on Python 3.12 and later."""
+    T = TypeVar("T")
+    alias = TypeAliasType("alias", np.ndarray[Any, np.dtype[T]], type_params=(T,))
+    assert from_document({"@type": "array"}, alias[Any], lambda node: "fetched") == "fetched"

@@ -23,5 +23,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise ImportError(
-            f"This needs the {extra!r} extra: in linsep's folder, run `pip install '.[{extra}]'`."
+            f"This needs the {extra!r} extra: run `pip install 'linsep[{extra}]'`."
         ) from error

@@ -69,7 +69,7 @@ def from_document(node: Any, hint: Any, fetch: Callable[[dict], np.ndarray]) -> 
             return _object(node, origin, fetch)
     if isinstance(kind, str) and kind not in (*LAYOUTS, "array", "dict"):
         raise UnknownPart(f"an object of type {kind!r:.40}")
-    raise ValueError(f"a {kind or type(node).__name__!s:.40} is out of place")
+    raise ValueError(f"a value of type {kind or type(node).__name__!s:.40} is out of place")
 
 
 def _object(node: dict, kind: type, fetch: Callable[[dict], np.ndarray]) -> Any:
@@ -92,9 +92,15 @@ def _alternatives(hint: Any) -> list[tuple[Any, tuple]]:
     if hint in _SCALARS:
         return [(hint, ())]
     options = get_args(hint) if get_origin(hint) in (Union, types.UnionType) else (hint,)
-    found = [(get_origin(option) or option, get_args(option)) for option in options]
+    found = [(_origin(option), get_args(option)) for option in options]
     found += [(kin, ()) for origin, _ in list(found) for kin in _subclasses(origin)]
     return sorted(found, key=lambda alternative: alternative[0] is float)
+
+
+def _origin(hint: Any) -> Any:
+    """The class behind an annotation. Newer NumPy defines `NDArray` by a `type` statement."""
+    origin = get_origin(hint) or hint
+    return _origin(origin.__value__) if hasattr(origin, "__value__") else origin
 
 
 def _subclasses(origin: Any) -> Iterator[type]:

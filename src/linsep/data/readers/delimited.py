@@ -150,7 +150,8 @@ class Delimited(TextPart):
         if has_quotes and f'{self.delimiter} "' in self.file.head:
             return None
         is_raw = has_quotes and self._is_one_row_a_line(chunk)
-        if not is_raw and chunk[-80:].rstrip().endswith(b'"') and _count(chunk, '"') % 2:
+        ending = (b"\n" + chunk[-80:]).rstrip(b"\r\n ")
+        if not is_raw and ending.endswith((b'\n"', f'{self.delimiter}"'.encode())):
             return None  # Polars panics on a last cell that is nothing but an opening quote.
         frame = pl.read_csv(
             chunk,
