@@ -105,6 +105,17 @@ def test_killing_a_worker_in_mid_fit_changes_no_bit(parts, client, monkeypatch):
     client.wait_for_workers(2)
 
 
+def test_rows_stay_on_their_workers(parts, cluster, client):
+    # Dask may also move work off a busy worker, which depends on timing.
+    balancing = cluster.scheduler.extensions["stealing"]
+    cluster.sync(balancing.stop)
+    client.run(lambda dask_worker: dask_worker.transfer_incoming_log.clear())
+    linsep.fit(parts / "*.parquet", "y", penalty="l2", scheduler=client)
+    received = client.run(lambda dask_worker: len(dask_worker.transfer_incoming_log))
+    cluster.sync(balancing.start)
+    assert list(received.values()) == [0, 0]
+
+
 def test_a_cancelled_fit_names_the_scheduler(parts, client, monkeypatch):
     sum_over = DaskSource.sum_over
 

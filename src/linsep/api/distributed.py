@@ -71,7 +71,7 @@ class WorkerRows:
         share = self.table.memory_needed() // sum(self.client.nthreads().values()) + 1
         tables = self.table.pieces(min(max(share, _SMALLEST_PIECE), _LARGEST_PIECE))
         pieces = self.client.compute([_reading(table, self.columns) for table in tables])
-        findings = self.client.map(_findings, pieces, pure=False)
+        findings = run_each(self.client, _findings, pieces, shared=None)
         self.table.learn_from(gather_sum(self.client, findings))
         return pieces
 
@@ -99,7 +99,7 @@ def _read_partition(table: Table, columns: Sequence[str], rows: Any) -> _Piece:
     return piece
 
 
-def _findings(piece: _Piece) -> list[Findings]:
+def _findings(piece: _Piece, _: None) -> list[Findings]:
     return [piece.table.findings]
 
 

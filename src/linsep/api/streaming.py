@@ -42,9 +42,9 @@ def open_rows(
     if scheduler is None and isinstance(table.parts[0], Partition):
         scheduler = current_client()
     if scheduler is not None:
-        from linsep.api.distributed import WorkerRows
-
         with connected(scheduler, settings.n_jobs) as client:
+            from linsep.api.distributed import WorkerRows
+
             yield WorkerRows(table, columns, client, budget)
     elif table.memory_needed() > budget // HELD_SHARE:
         yield StreamedRows(table, columns, budget, thread_count(settings.n_jobs))

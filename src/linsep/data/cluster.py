@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from uuid import uuid4
 
 from linsep.base.errors import InputError, import_extra
 from linsep.base.threads import thread_count
@@ -93,11 +94,15 @@ def run_each(client: Any, function: Callable[..., Any], *columns: Sequence, shar
 
     Nothing is scattered, so Dask can compute again whatever a lost worker held.
     """
-    if len(columns[0]) > _FAN_IN:
+    # Each round is a group of its own. Dask would take a large group on a few partitions for
+    # tasks that load data, and run them on any worker, to which it would copy the partitions.
+    group = f"{function.__name__}-{uuid4().hex}"
+    keys = [(group, index) for index in range(len(columns[0]))]
+    if len(keys) > _FAN_IN:
         # As a task of its own it reaches each worker once, and not once for each task.
         shared = client.submit(_Opaque(shared), pure=False)
-        return client.map(function, *columns, [shared] * len(columns[0]), pure=False)
-    return client.map(_Bound(function, shared), *columns, pure=False)
+        return client.map(function, *columns, [shared] * len(keys), key=keys)
+    return client.map(_Bound(function, shared), *columns, key=keys)
 
 
 def gather_sum(client: Any, futures: list) -> Any:
@@ -126,7 +131,6 @@ class _Opaque:
 class _Bound:
     def __init__(self, function: Callable[..., Any], last: Any) -> None:
         self.function, self.last = function, last
-        self.__name__ = function.__name__
 
     def __call__(self, *arguments: Any) -> Any:
         return self.function(*arguments, self.last)
