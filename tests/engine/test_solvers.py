@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 from linsep import InputError, LogisticRegression
 from linsep.classifiers.logistic_problem import LogisticProblem
 from linsep.classifiers.rules import highest
+from linsep.data import sources
 from linsep.data.designs import Categorical, Dense, SideBySide, as_design
 from linsep.data.sampling import sample_by_class
 from linsep.data.sources import Block, MemorySource
@@ -224,6 +225,45 @@ def test_few_dense_rows_are_fitted_among_themselves(n_classes, twist, monkeypatc
     assert spaces and solution.status is Status.CONVERGED
     seen = objective.source.whole("").design.to_dense()
     assert Definition(seen, y, 2 * factor, weight).excess(solution.parameters) <= 1e-9
+
+
+def test_dual_ascent_does_not_overlook_a_long_column_of_little_curvature():
+    words, y = random_problem(0, 200, 300, 3, density=0.03)
+    y[:4], rare = 0, 50.0 * (np.arange(200) < 4)
+    design = SideBySide([Dense(rare[:, None]), as_design(sparse.csr_array(words / 4))])
+    objective = LogisticProblem(MemorySource(Block(design, y), range(3))).objective(C=10)
+    solution = dual_ascent(objective, tol=1e-6, max_iter=500, seed=0)
+    assert solution.status is Status.CONVERGED
+    assert Definition(design.to_dense(), y, 0.1).excess(solution.parameters) <= 1e-6
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_repeated_rows_with_other_labels_do_not_spoil_a_fit_among_the_rows(n_classes):
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.standard_normal((10, 200)) * 10 ** rng.uniform(-3, 3, 200), (2, 1))
+    y = rng.integers(n_classes, size=20)
+    model = LogisticRegression().fit(X, y)
+    assert model.converged_ and model.n_iter_[0] < 30
+    assert Definition(X, y, 1.0).excess(parameters_of(model)) <= 1e-8
+
+
+def test_a_row_of_zeros_stays_one_among_the_rows():
+    X, y = random_problem(4, 30, 150)
+    X[0] = 0
+    space = RowSpace(LogisticProblem(source_of(X, y)).objective(C=0.5), n_threads=1)
+    square = space.objective.source.whole("").design.to_dense()
+    assert_allclose(square @ square.T, 0.5 * X @ X.T, atol=1e-9)
+
+
+def test_a_sample_in_many_blocks_knows_its_rows_places(monkeypatch):
+    monkeypatch.setattr(sources, "_WORTH_JOINING", 0)
+    X, y = random_problem(2, 300, 100, density=0.05)
+    source = source_of(sparse.csr_array(X), y, n_blocks=3)
+    sample = sample_by_class(source, source.census.totals, 100, seed=0)
+    solution = dual_ascent(LogisticProblem(sample).objective(0.5), tol=1e-9, max_iter=500, seed=0)
+    rows = sample.whole("")
+    definition = Definition(rows.design.to_dense(), rows.label, 2.0, rows.weight)
+    assert definition.excess(solution.parameters) <= 1e-9
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.optimize import minimize_scalar
 from scipy.special import log_expit, logit
 
 import linsep
+from linsep.classifiers.calibration import best_sharpness
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 
@@ -46,9 +47,13 @@ def test_wide_lda_does_not_claim_to_know_random_labels():
     assert -np.log(model.predict_proba(new)).mean() < np.log(2) + 0.05
 
 
-def test_naive_bayes_of_text_predicts_the_textbook_classes():
-    plain = fitted("naive-bayes", penalty="none")
-    assert_array_equal(fitted("naive-bayes").predict(TEST), plain.predict(TEST))
+def test_naive_bayes_of_text_scales_the_textbook_evidence_and_keeps_the_prior():
+    plain, prior = fitted("naive-bayes", penalty="none"), logit(TRAIN["y"].mean())
+    chances = [model.predict_proba(TEST) for model in (plain, fitted("naive-bayes"))]
+    whole, scaled = (np.log(p[:, 1] / p[:, 0]) - prior for p in chances)
+    factor = scaled @ whole / (whole @ whole)
+    assert 0 < factor < 1
+    assert_allclose(scaled, factor * whole, atol=1e-9)
     assert_allclose(plain.predict_proba({"text": [""]})[0, 1], TRAIN["y"].mean())
 
 
@@ -72,3 +77,16 @@ def test_lda_of_text_is_ridge_regression_in_direction():
     options = {"text_options": {"char_ngram_range": None}}
     lda, ridge = (fitted(name, **options).rule.coef[0] for name in ("lda", "least-squares"))
     assert np.corrcoef(lda, ridge)[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("rest", [0.0, 10.0, 40.0])
+def test_the_best_factor_is_found_however_sure_the_other_columns_are(rest):
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 2
+    scores, wrong = 30 * (3 * (2 * y - 1) + rng.standard_normal(300)), 1 / 302
+    target = np.where(y, 1 - wrong, wrong)
+    best = minimize_scalar(
+        lambda factor: np.logaddexp(0, rest + factor * scores).sum() - factor * target @ scores
+    )
+    found = best_sharpness(y, np.ones(300), scores[:, None], np.full((300, 1), rest))
+    assert_allclose(found, best.x, rtol=1e-5)

@@ -233,3 +233,12 @@ def test_threads_give_the_same_bits_on_every_run():
     X, y = random_problem(0, 200, 2000)
     first, second = (LogisticRegressionCV(l1_ratios=[1], n_jobs=2).fit(X, y) for _ in range(2))
     assert_array_equal(first.scores_, second.scores_)
+
+
+def test_splits_may_be_masks():
+    X, y = plain()
+    held = [np.arange(200) % 3 == k for k in range(3)]
+    masks = LogisticRegressionCV(Cs=[0.1, 1], cv=[(~mask, mask) for mask in held]).fit(X, y)
+    splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
+    want = cross_val_score(LogisticRegression(), X, y, cv=splits, scoring="neg_log_loss")
+    assert_allclose(masks.scores_[:, 0, 1], want, rtol=1e-6)

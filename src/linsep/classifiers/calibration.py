@@ -59,6 +59,7 @@ def best_sharpness(label: Array, weight: Array, scores: Array, base: Array | flo
         scores, base = scores * [0.0, 1.0], base * np.array([0.0, 1.0])
     n_classes = scores.shape[1]
     scores = np.asfortranarray(scores - scores.mean(axis=1, keepdims=True))
+    unit = 1 / (np.abs(scores).max() or 1)
     doubt = 1 / (max(weight.sum(), len(weight)) + 2)
     observed = weight @ scores[np.arange(len(label)), label]
     observed *= 1 - doubt * n_classes / (n_classes - 1)
@@ -70,13 +71,14 @@ def best_sharpness(label: Array, weight: Array, scores: Array, base: Array | flo
         expected = weighted.sum(axis=1)
         slope = weight @ expected - observed
         curvature = weight @ ((weighted * scores).sum(axis=1) - np.square(expected))
-        if curvature <= 0 or abs(slope) <= 1e-10 * curvature * sharpness:
+        if abs(slope) <= 1e-10 * max(curvature, 0) * sharpness:
             break
         low, high = (sharpness, high) if slope < 0 else (low, sharpness)
-        sharpness -= slope / curvature
-        if not low < sharpness < high:
-            sharpness = (low + high) / 2
         if high == 0:  # the scores are no better than chance
             break
-    least = 1e-6 / (np.abs(scores).max() or 1)  # still ranks the classes as the scores do
-    return float(max(sharpness, least))
+        # Where probabilities are near 0 and 1 the loss is straight, and Newton's step is endless.
+        reach = 10 * (sharpness + unit)
+        sharpness -= slope / max(curvature, abs(slope) / reach)
+        if not low <= sharpness <= high:
+            sharpness = (low + high) / 2
+    return float(max(sharpness, 1e-6 * unit))  # which still ranks the classes as the scores do

@@ -117,7 +117,6 @@ def solve(
 
         if solver == "irls":
             raise InputError("IRLS cannot fit an L1 penalty: use solver='auto'.")
-        start = objective.neutral() if start is None else start
         return minimise_l1(objective, start, tol=tol, max_iter=max_iter)
     if solver == "irls":
         return irls(objective, start, tol=tol, max_iter=max_iter)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -247,6 +247,8 @@ class MemorySource(Source):
         blocks = self.sum_over(lambda block: [function(block, *arguments)])
         if sum(block.design.n_values for block in blocks) <= _WORTH_JOINING:
             blocks = [join_blocks(blocks)]
+        starts = accumulate((block.n_rows for block in blocks), initial=0)
+        blocks = [replace(block, start=at) for block, at in zip(blocks, starts, strict=False)]
         return MemorySource(blocks, self.classes, self.names, self.n_threads)
 
     def blocks(self) -> Iterator[Block]:

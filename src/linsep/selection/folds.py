@@ -33,8 +33,10 @@ class Fold:
 
     @classmethod
     def from_split(cls, n_rows: int, train: Array, test: Array) -> "Fold":
-        trains, scores = (np.bincount(part, minlength=n_rows) for part in (train, test))
-        return cls(np.arange(n_rows), trains, scores)
+        """Take whatever indexes rows: positions, which may repeat, or masks."""
+        rows = np.arange(n_rows)
+        trains, scores = (np.bincount(rows[np.asarray(p)], minlength=n_rows) for p in (train, test))
+        return cls(rows, trains, scores)
 
     def training(self, block: Block) -> Block:
         return replace(block, weight=block.weights * self.shares(block)[0])

@@ -9,12 +9,12 @@ from linsep.data.sampling import sample_by_class
 from linsep.data.sources import MemorySource, Source
 from linsep.objective.objective import Objective
 from linsep.solvers.costs import Costs
-from linsep.solvers.curvature import FullCurvature, centre_over_classes
+from linsep.solvers.curvature import Curvature, FullCurvature, centre_over_classes
 from linsep.solvers.dual_columns import MOST_SHARED, table_parts
 from linsep.solvers.newton import newton
 from linsep.solvers.quasi_newton import quasi_newton
 from linsep.solvers.row_space import RowSpace
-from linsep.solvers.solution import Solution, Status, Step
+from linsep.solvers.solution import Solution, Status
 
 _MAX_PILOT_VALUES = 2**22
 _WORTH_COMPILING = 1e6  # nanoseconds to an iteration
@@ -43,48 +43,33 @@ def minimise(
     """Minimise an objective that has no L1 penalty. `pilot` is a sample from `draw_pilot`."""
     costs = Costs.of(objective)
     goal = _goal(costs, tol) if tol < 1e-5 else tol
-    is_cold = start is None
-    start = objective.neutral() if start is None else centre_over_classes(start)
-    curvature, history = None, []
+    warm = None if start is None else centre_over_classes(start)
+    start = objective.neutral() if warm is None else warm
+    curvature, attempt = None, None
     if pilot is not None and pilot.census.totals.all():
-        rehearsal = replace(objective, source=pilot)
-        if costs.wants_every_row:
-            # A rare level's few sampled rows stand for many, and would outweigh its penalty.
-            firmer = objective.penalty.l2 * (costs.n_rows / pilot.n_rows)
-            rehearsal = replace(rehearsal, penalty=replace(objective.penalty, l2=firmer))
-        if is_cold:
-            # A sample cannot say more than this about the whole's minimum.
-            enough = start.size / pilot.n_rows
-            smaller = draw_pilot(pilot, seed + 1)
-            start = minimise(
-                rehearsal, tol=enough, max_iter=30, seed=seed, pilot=smaller
-            ).parameters
-        if costs.full(pilot.n_rows) < 10 * costs.iteration and not costs.wants_every_row:
-            local = rehearsal.evaluate(start, with_hessian=True)
-            assert local.hessian is not None
-            if local.hessian.diagonal().all():  # or the sample has missed a rare column
-                curvature = FullCurvature(local.hessian, objective.shape)
+        start, curvature = _rehearse(objective, costs, pilot, warm, seed)
     elif _suits_row_space(objective, costs):
-        solution = _among_rows(objective, None if is_cold else start, tol, max_iter, seed)
-        history = solution.history
-        if history[-1].gap <= tol or len(history) == max_iter:
-            return solution
+        attempt = _among_rows(objective, warm, tol, max_iter, seed)
     elif costs.suits_newton:
         return _judged(newton(objective, start, tol=goal, max_iter=max_iter), tol)
     elif _suits_dual(objective, costs):
         from linsep.solvers.dual import dual_ascent
 
-        solution = dual_ascent(objective, tol=max(tol, 1e-13), max_iter=max_iter, seed=seed)
-        history = solution.history
-        if history[-1].gap <= tol or len(history) == max_iter:
-            return solution
-        if history[-1].gap < 0.01:
-            start = centre_over_classes(solution.parameters)
+        attempt = dual_ascent(objective, tol=max(tol, 1e-13), max_iter=max_iter, seed=seed)
+
+    # L-BFGS takes any problem, and finishes what the special methods could not.
+    earlier = [] if attempt is None else attempt.history
+    if attempt is not None:
+        if earlier[-1].gap <= tol:
+            return replace(attempt, status=Status.CONVERGED)
+        if len(earlier) == max_iter:
+            return replace(attempt, status=Status.OUT_OF_ITERATIONS)
+        if earlier[-1].gap < 0.01:
+            start = centre_over_classes(attempt.parameters)
     solution = quasi_newton(
-        objective, start, tol=goal, max_iter=max_iter - len(history), seed=seed, curvature=curvature
+        objective, start, tol=goal, max_iter=max_iter - len(earlier), seed=seed, curvature=curvature
     )
-    later = [step._replace(iteration=step.iteration + len(history)) for step in solution.history]
-    return _judged(replace(solution, history=history + later), tol)
+    return _judged(solution.after(earlier), tol)
 
 
 def irls(objective: Objective, start: Array | None, *, tol: float, max_iter: int) -> Solution:
@@ -116,18 +101,35 @@ def _judged(solution: Solution, tol: float) -> Solution:
     return solution
 
 
+def _rehearse(
+    objective: Objective, costs: Costs, pilot: Source, start: Array | None, seed: int
+) -> tuple[Array, Curvature | None]:
+    """Get from the sample a start, if there is none, and a Hessian, if that is cheap."""
+    rehearsal = replace(objective, source=pilot)
+    if costs.wants_every_row:
+        # A rare level's few sampled rows stand for many, and would outweigh its penalty.
+        firmer = objective.penalty.l2 * (costs.n_rows / pilot.n_rows)
+        rehearsal = replace(rehearsal, penalty=replace(objective.penalty, l2=firmer))
+    if start is None:
+        # A sample cannot say more than this about the whole's minimum.
+        enough = costs.size * costs.n_scores / pilot.n_rows
+        smaller = draw_pilot(pilot, seed + 1)
+        start = minimise(rehearsal, tol=enough, max_iter=30, seed=seed, pilot=smaller).parameters
+    if costs.full(pilot.n_rows) < 10 * costs.iteration and not costs.wants_every_row:
+        hessian = rehearsal.evaluate(start, with_hessian=True).hessian
+        assert hessian is not None
+        if hessian.diagonal().all():  # or the sample has missed a rare column
+            return start, FullCurvature(hessian, objective.shape)
+    return start, None
+
+
 def _among_rows(
     objective: Objective, start: Array | None, tol: float, max_iter: int, seed: int
 ) -> Solution:
     space = RowSpace(objective, getattr(objective.source, "n_threads", 1))
     start = None if start is None else space.narrowed(start)
     square = minimise(space.objective, start, tol=tol / 2, max_iter=max_iter, seed=seed)
-    parameters = centre_over_classes(space.widened(square.parameters))
-    # A huge column can drown the others in the inner products, and then the two values differ.
-    *earlier, last = square.history
-    value = objective.evaluate(parameters).value
-    gap = last.gap + max(value - last.objective, 0) / value
-    return Solution(parameters, square.status, [*earlier, Step(last.iteration, value, gap)])
+    return space.widened(square)
 
 
 def _is_ridge_in_memory(objective: Objective) -> bool:

@@ -59,7 +59,8 @@ def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -
         drift, anchor = parameters[tied] - anchor, parameters[tied]
         ridge = (_square(parameters[1:]) - _square(anchor[1:], hold[1:])) / 2
         from_intercept = _square(drift[0]) / columns.bias if columns.bias else 0.0
-        unsettled = 10 * (_square(drift[1:], hold[1:]) + from_intercept)
+        # The shared axes add to the duality gap. The intercept has no penalty to bound its part.
+        unsettled = _square(hold[1:] * drift[1:], 0.5 / columns.kept) + 10 * from_intercept
         # The gap summed on the way lags the truth by about an epoch.
         value, gap = l2 * (loss + ridge), (gap + unsettled) / (loss + ridge)
         rate = min(gap / history[-1].gap, 1) if history else 1.0

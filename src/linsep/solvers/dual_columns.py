@@ -18,7 +18,8 @@ class DualColumns:
     """The columns are the given ones, rescaled, and then the shared ones' principal axes.
 
     All have the penalty `l2`. In the `tied` rows of the parameters, the share `hold` of it is the
-    extra one. The intercept, in row 0, is a feature whose square is `bias`.
+    extra one; `kept` is what remains for each axis. The intercept, in row 0, is a feature whose
+    square is `bias`.
     """
 
     def __init__(self, block: Block, l2: Array, fit_intercept: bool) -> None:
@@ -51,7 +52,7 @@ class DualColumns:
             scale[self._shared] = 0
             design = SideBySide([*getattr(design, "parts", [design]), Dense(values @ axes)])
         self.tied = np.append(0, 1 + len(l2) + np.arange(len(kept)))
-        self.hold = np.append(1, 1 - kept)[:, np.newaxis]
+        self.kept, self.hold = kept[:, np.newaxis], np.append(1, 1 - kept)[:, np.newaxis]
         self.design = _rescaled(design, np.append(scale, np.ones(len(kept))))
 
     def to_given(self, parameters: Array) -> Array:

@@ -117,8 +117,7 @@ class L1Solver:
             rest = self._by_gram.solve(penalty, begun.parameters, self.tol, self.max_iter - done)
         except TooManyCoefficients:
             return begun
-        later = [step._replace(iteration=done + step.iteration) for step in rest.history]
-        return _centred(replace(rest, history=begun.history + later), penalty)
+        return _centred(rest.after(begun.history), penalty)
 
 
 def _centred(solution: Solution, penalty: Penalty) -> Solution:

@@ -48,7 +48,9 @@ def quasi_newton(
             pairs.clear()
         step = -apply_inverse(curvature, pairs, here.gradient)
         decrements.append(max(-float(np.vdot(here.gradient, step)) / 2, 1e-300))
-        excess = min(curvature.doubt * decrements[-1], _duality_gap(objective, here))
+        # Slow progress shows a poor stand-in: iterations grow as the root of the condition number.
+        doubt = max(curvature.doubt, (iteration / 10) ** 2)
+        excess = min(doubt * decrements[-1], _duality_gap(objective, here))
         record(history, here.value, excess / max(here.value, 1e-300))
         if history[-1].gap <= tol or objective.has_vanished(here.value):
             is_trusted = isinstance(curvature, FullCurvature)

@@ -13,6 +13,8 @@ from linsep.data.sources import Block, MemorySource
 from linsep.objective.cholesky import Cholesky
 from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
+from linsep.solvers.curvature import centre_over_classes
+from linsep.solvers.solution import Solution, Step
 
 # This outweighs the products' rounding errors, so the square problem's minimum is a lower bound.
 _ALLOWANCE = 1e-13
@@ -23,9 +25,10 @@ class RowSpace:
 
     def __init__(self, wide: Objective, n_threads: int) -> None:
         block = wide.source.whole("Working among the rows")
-        self._design, self._spread = block.design, 1 / wide.penalty.l2
+        self._wide, self._design, self._spread = wide, block.design, 1 / wide.penalty.l2
         products = _inner_products(block, self._spread, n_threads)
-        products.ravel()[:: block.n_rows + 1] *= 1 + _ALLOWANCE
+        # `Cholesky` would give a row of zeros the length 1.
+        np.fill_diagonal(products, np.maximum(products.diagonal() * (1 + _ALLOWANCE), 1e-100))
         self._products = Cholesky(products)
         self._lower = self._products.lower
         square = replace(block, design=Dense(self._lower))
@@ -40,10 +43,22 @@ class RowSpace:
         shares = self._shares(self._design.matvec(parameters[1:]))
         return np.vstack([parameters[0], self._lower.T @ shares])
 
-    def widened(self, parameters: Array) -> Array:
-        shares = self._shares(self._lower @ parameters[1:])
+    def widened(self, square: Solution) -> Solution:
+        """Return the wide problem's solution. Its last step holds that problem's value and gap."""
+        shares = self._shares(self._lower @ square.parameters[1:])
         coef = self._design.rmatvec(shares) * self._spread[:, np.newaxis]
-        return np.vstack([parameters[0], coef])
+        parameters = centre_over_classes(np.vstack([square.parameters[0], coef]))
+        *earlier, last = square.history
+        excess = last.gap * last.objective
+        # The allowance is a tiny column for each row, which serves repeated rows whose labels
+        # differ. The wide minimum lies higher by at least the penalty on those columns.
+        spare = self.objective.penalty.ridge_value(square.parameters[1:])
+        spare -= self._wide.penalty.ridge_value(coef)
+        rise = max(np.sqrt(max(spare, 0)) - np.sqrt(max(excess, 0)), 0) ** 2
+        # A huge column can drown the others in the inner products, and then a gap remains.
+        value = self._wide.evaluate(parameters).value
+        gap = float(excess + max(value - last.objective - rise, 0)) / value
+        return Solution(parameters, square.status, [*earlier, Step(last.iteration, value, gap)])
 
     def _shares(self, scores: Array) -> Array:
         """How much of each row is in the coefficients that give these scores."""

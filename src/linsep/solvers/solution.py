@@ -1,6 +1,6 @@
 """What a solver returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -30,6 +30,11 @@ class Solution:
     parameters: Array
     status: Status
     history: list[Step] = field(default_factory=list)
+
+    def after(self, earlier: list[Step]) -> "Solution":
+        """Put the iterations of a solver that handed over before this one's."""
+        later = [step._replace(iteration=len(earlier) + step.iteration) for step in self.history]
+        return replace(self, history=earlier + later)
 
 
 def record(history: list[Step], objective: float, gap: float) -> None:
