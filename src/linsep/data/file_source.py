@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate, count
+from itertools import accumulate, count, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -22,14 +22,17 @@ from linsep.data.sources import (
     Total,
     add_up,
     block_census,
+    even_slices,
     join_blocks,
 )
 from linsep.data.spool import DiskFull, Spool
 
 # The share of the budget that one source may hold: a fit also has samples and copies of it.
 HELD_SHARE = 4
+_MIXED_SHARE = 12
 _SAMPLE_SHARE = 16
 _MOST_SAMPLED_VALUES = 1 << 23
+_SLICES_OF_A_BLOCK = 8
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,7 @@ class FileSource(StoredSource):
 
     fetchers: Callable[[], Iterable[Callable[[], Block]]]
     n_threads: int
+    full_disk: DiskFull | None
 
     def sum_over(self, function: Callable[..., Total], *arguments: Any) -> Total:
         return add_up(self._results(self.steps.then(function, arguments), self.n_threads))
@@ -100,6 +104,24 @@ class FileSource(StoredSource):
 
     def blocks(self) -> Iterator[Block]:
         return self._results(self.steps, 1)
+
+    def mixed_blocks(self) -> Iterator[Block]:
+        """Join slices from all along the files, which may be sorted by label."""
+        if self.full_disk is not None:  # then blocks come only in order
+            raise self.full_disk
+        spans = zip(self.fetchers(), pairwise([*self.starts, self.n_rows]), strict=True)
+        slices = [
+            (fetch, start, rows)
+            for fetch, (start, stop) in spans
+            for rows in even_slices(stop - start, _SLICES_OF_A_BLOCK)
+        ]
+        n_groups = min(self.n_bytes * _MIXED_SHARE // self.budget + 1, len(slices))
+        for first in np.random.default_rng(0).permutation(n_groups):
+            yield join_blocks([self._slice(*place) for place in slices[first::n_groups]])
+
+    def _slice(self, fetch: Callable[[], Block], start: int, rows: slice) -> Block:
+        # A copy, since a view would keep its whole block in memory.
+        return self.steps(fetch().take(np.arange(rows.start, rows.stop)), start + rows.start)
 
     def _results(self, steps: Steps, n_threads: int) -> Iterator[Any]:
         jobs = zip(self.fetchers(), self.starts, strict=True)
@@ -121,6 +143,7 @@ def keep_blocks(
     If the disk is full too, `reread` yields loaders of the same blocks on every pass.
     """
     spool: Spool[Block] | None = Spool(budget // HELD_SHARE, subject)
+    full_disk = None
     sizes, sampler = [], _Sampler(classes, names, budget // _SAMPLE_SHARE)
     for block in blocks:
         sizes.append(block.n_rows)
@@ -129,16 +152,17 @@ def keep_blocks(
             if spool is not None:
                 is_held = spool.is_in_memory
                 spool.append(block if is_held else replace(block, design=_narrowed(block.design)))
-        except DiskFull:
+        except DiskFull as error:
             if reread is None:
                 raise
-            spool = None
+            # A new error, since the traceback would keep the file and its space.
+            spool, full_disk = None, DiskFull(*error.args)
     if spool is not None and spool.is_in_memory:
         rows = join_blocks([block for block in spool if block.n_rows] or [spool[0]])
         return MemorySource(replace(rows, start=0), classes, names, n_threads)
 
     source = FileSource(sizes, budget if spool is None else spool.n_bytes, classes, names, budget)
-    source.n_threads = n_threads
+    source.n_threads, source.full_disk = n_threads, full_disk
     source.census = sampler.census
     source.sample = MemorySource(sampler.sample(), classes, names, n_threads)
     source.fetchers = reread if spool is None else partial(_loaders, spool)  # type: ignore[assignment]

@@ -69,6 +69,15 @@ def even_slices(length: int, count: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(length * i // count for i in range(count + 1))]
 
 
+def narrow_slices(n_rows: int, width: int) -> list[slice]:
+    """Cut rows so that an array of this many numbers to a row stays small."""
+    return even_slices(n_rows, -(-n_rows // max(2 * CACHED_VALUES // max(width, 1), 256)))
+
+
+def narrow_chunks(block: Block, width: int) -> list[Block]:
+    return [block.take(rows) for rows in narrow_slices(block.n_rows, width)]
+
+
 def block_count(design: Design, n_threads: int) -> int:
     """Into how many blocks to cut a design, so that each thread gets as many."""
     n_rows, n_columns = design.shape
@@ -194,6 +203,10 @@ class Source(ABC):
     @abstractmethod
     def blocks(self) -> Iterator[Block]:
         """Yield the blocks in order."""
+
+    def mixed_blocks(self) -> Iterator[Block]:
+        """Yield all rows in blocks that resemble the whole, for a learner that shuffles each."""
+        return self.blocks()
 
     def whole(self, purpose: str) -> Block:
         """Return all rows as one block, for an algorithm that cannot work otherwise."""
