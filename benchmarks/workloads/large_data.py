@@ -2,20 +2,24 @@
 
 import functools
 import os
+from contextlib import contextmanager
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
+import psutil
 
 from benchmarks import datasets
 from benchmarks.logistic import Problem
-from benchmarks.workload import Contender, Workload, decades
+from benchmarks.worker import resident_bytes
+from benchmarks.workload import Contender, Workload, decades, unchanged
 
 N_COLUMNS = 100
 ROWS_PER_FILE = 1_000_000
 NAMES = [f"x{j}" for j in range(N_COLUMNS)]
 BATCH_ROWS = 100_000
-PASSES = (1, 2, 4, 8, 16)
 UNPENALISED = Problem(C=np.inf)
 
 
@@ -52,36 +56,66 @@ def events_loss(files: list[Path], parameters: Any) -> float:
     return sum(UNPENALISED.objective(batch, parameters) for batch in event_batches(files))
 
 
+@contextmanager
+def calls_of(owner: type, name: str) -> Any:
+    """Yield a list of the objects on which a method is called."""
+    method, calls = getattr(owner, name), []
+
+    def counting(*arguments: Any, **options: Any) -> Any:
+        calls.append(arguments[0])
+        return method(*arguments, **options)
+
+    with patch.object(owner, name, counting):
+        yield calls
+
+
+def own_note(files: list[Path], result: Any) -> str:
+    return result[2] if len(result) > 2 else ""
+
+
 def linsep_streaming(memory: str) -> Contender:
     def run(files: list[Path]) -> Any:
         import linsep
+        from linsep.data.file_source import FileSource
+        from linsep.data.readers import Table
 
-        model = linsep.fit(files, target="clicked", memory=memory)
-        return model.rule.coef, model.rule.intercept
+        with calls_of(Table, "batches") as reads, calls_of(FileSource, "_results") as sums:
+            model = linsep.fit(files, target="clicked", memory=memory)
+        n_passes = sum(source.n_rows for source in sums) / model.training.n_rows
+        note = (
+            f"{len(reads)} passes over the files and {n_passes:.2g} over the cache; "
+            f"the whole process peaks at {resident_bytes('VmHWM') / 1e6:,.0f} MB"
+        )
+        return model.rule.coef, model.rule.intercept, note
 
-    return Contender(f"linsep, memory={memory}, with standard errors", run)
+    return Contender(f"linsep, memory={memory}, to the optimum with standard errors", run)
 
 
-def partial_fit(name: str, **options: Any) -> Contender:
-    """Columns are standardised by the first batch, which costs no pass."""
+def partial_fit(name: str, passes: Any, constant: bool = False, **options: Any) -> Contender:
+    """The ladder counts passes. Columns are standardised by the first batch, which costs none.
 
-    def run(files: list[Path], n_passes: int) -> Any:
+    With averaging, scikit-learn's intercept stays far off. A `constant` column cures that.
+    """
+
+    def run(files: list[Path], n_passes: float) -> Any:
         from sklearn.linear_model import SGDClassifier
 
-        model = SGDClassifier("log_loss", random_state=0, **options)
+        model = SGDClassifier("log_loss", fit_intercept=not constant, random_state=0, **options)
+        rows = np.ones((BATCH_ROWS, N_COLUMNS + constant), np.float32)
         mean = spread = None
-        for _ in range(n_passes):
-            for X, y in event_batches(files):
-                if mean is None:
-                    mean, spread = X.mean(axis=0), X.std(axis=0)
-                model.partial_fit((X - mean) / spread, y, classes=[False, True])
-        coef = model.coef_[0].astype(float) / spread
-        return coef, model.intercept_ - coef @ mean
+        n_batches = round(n_passes * len(files) * ROWS_PER_FILE / BATCH_ROWS)
+        for X, y in islice(chain.from_iterable(map(event_batches, repeat(files))), n_batches):
+            if mean is None:
+                mean, spread = X.mean(axis=0), X.std(axis=0)
+            np.divide(np.subtract(X, mean, out=rows[:, :N_COLUMNS]), spread, rows[:, :N_COLUMNS])
+            model.partial_fit(rows, y, classes=[False, True])
+        coef = model.coef_[0, :N_COLUMNS].astype(float) / spread
+        return coef, (model.coef_[0, -1] if constant else model.intercept_) - coef @ mean
 
-    return Contender(name, run, PASSES)
+    return Contender(name, run, passes)
 
 
-def vowpal_wabbit(name: str, flags: str) -> Contender:
+def vowpal_wabbit(name: str, flags: str, passes: Any) -> Contender:
     """Writing its text format, with standardised columns, and its cache is not timed."""
 
     def prepare(files: list[Path]) -> Any:
@@ -113,21 +147,20 @@ def vowpal_wabbit(name: str, flags: str) -> Contender:
         coef = np.array([model.get_weight(j) for j in range(N_COLUMNS)]) / spread
         return coef, model.get_weight(116060) - coef @ mean  # the constant's fixed slot
 
-    return Contender(name, run, PASSES, prepare)
+    return Contender(name, run, passes, prepare)
 
 
-def streaming(name: str, title: str, n_files: int, memory: str, *more: Contender) -> Workload:
-    # The best of the steps 0.0003, 0.001, 0.003 and 0.01, found by trial.
-    tuned = {"average": True, "penalty": None, "learning_rate": "constant", "eta0": 0.001}
+def streaming(name: str, title: str, n_files: int, *contenders: Contender) -> Workload:
     return Workload(
         name,
         title,
         lambda: [event_file(index) for index in range(n_files)],
-        [linsep_streaming(memory), *more, partial_fit("partial_fit, averaged and tuned", **tuned)],
+        contenders,
         events_loss,
         accuracy=1e-4,
+        note=own_note,
         warm_up=lambda files: files[:1],
-        cap=60,
+        cap=40,
     )
 
 
@@ -151,7 +184,10 @@ def on_workers(data: Any) -> Any:
         chunks = np.array_split(values, len(workers))
         futures = [client.scatter(c, [w], hash=False) for c, w in zip(chunks, workers, strict=True)]
         pairs = zip(futures, chunks, strict=True)
-        return da.concatenate([da.from_delayed(f, c.shape, c.dtype) for f, c in pairs]).persist()
+        sent = da.concatenate([da.from_delayed(f, c.shape, c.dtype) for f, c in pairs])
+        # Arrays arrive unaligned in memory, which would slow BLAS.
+        (aligned := sent.map_blocks(np.copy).persist()).sum().compute()
+        return aligned
 
     return tuple(map(spread, data))
 
@@ -164,6 +200,24 @@ def linsep_on_dask() -> Contender:
         return arrays
 
     return Contender("linsep", ours.run, ours.ladder, prepare)
+
+
+def linsep_traffic() -> Contender:
+    """Count every byte on the loopback interface, Dask's own messages too."""
+
+    def run(files: list[Path]) -> Any:
+        from distributed import Client
+
+        import linsep
+
+        client, before = dask_client(), psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+        with calls_of(Client, "gather") as rounds:
+            model = linsep.fit(files, target="clicked", scheduler=client)
+        sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - before
+        note = f"{len(rounds)} rounds, {sent / 1e6:.1f} MB over the network"
+        return model.rule.coef, model.rule.intercept, note
+
+    return Contender("linsep, with standard errors", run)
 
 
 def dask_ml(solver: str, ladder: Any) -> Contender:
@@ -220,15 +274,38 @@ def cluster(name: str, title: str, load: Any, peer: Contender, *more: Contender)
     return Workload(name, title, load, contenders, UNPENALISED.objective, memory=False)
 
 
+# The best settings that we found by trial, knowing the optimum.
+AVERAGED = {"average": True, "penalty": None, "learning_rate": "constant", "eta0": 0.001}
+TUNED = "partial_fit, averaged and tuned, with a constant column and no shuffling"
+
 WORKLOADS = [
     streaming(
         "stream-tenth",
-        "1,000,000 x 100 in Parquet (a design of 0.8 GB), no penalty, to 1e-4",
+        "1,000,000 x 100 in Parquet (a design of 0.8 GB), no penalty; peers by passes, to 1e-4",
         1,
-        "100MB",
+        linsep_streaming("1GB"),
+        linsep_streaming("100MB"),
+        partial_fit(TUNED, (1, 2, 3, 4, 6), constant=True, shuffle=False, **AVERAGED),
     ),
     streaming(
-        "stream", "10,000,000 x 100 in Parquet (a design of 8 GB), no penalty, to 1e-4", 10, "1GB"
+        "stream",
+        "10,000,000 x 100 in Parquet (a design of 8 GB), no penalty; peers by passes, to 1e-4",
+        10,
+        linsep_streaming("1GB"),
+        # The fastest comes last, so that the others are not cut short.
+        vowpal_wabbit("Vowpal Wabbit, tuned", "-l 0.25", (1, 2, 4)),
+        partial_fit("partial_fit, by default", (1, 2)),
+        partial_fit("partial_fit, averaged and tuned", (1, 2), **AVERAGED),
+        partial_fit(TUNED, (0.2, 0.3, 0.5, 1), constant=True, shuffle=False, **AVERAGED),
+    ),
+    Workload(
+        "dask-files",
+        "2,000,000 x 100 in Parquet, read in four pieces by two worker processes, no penalty",
+        lambda: [event_file(0), event_file(1)],
+        [linsep_traffic()],
+        note=own_note,
+        warm_up=unchanged,
+        memory=False,
     ),
     cluster(
         "dask-ml",
@@ -237,5 +314,5 @@ WORKLOADS = [
         dask_ml("newton", (1.0, 1e-1, 1e-2, 1e-3)),
         dask_ml("lbfgs", decades(-1, 3)),
     ),
-    cluster("spark", "the same, against Spark", datasets.tall_raw, spark(decades(6, 9))),
+    cluster("spark", "the same, against Spark", datasets.tall_raw, spark(decades(1, 9))),
 ]
