@@ -31,13 +31,13 @@ _SHARED_DIGEST = hashlib.sha256(
 ).hexdigest()[:8]
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first call, without the GIL, and keep the machine code on disk if possible."""
     function.__qualname__ += f"_{_SHARED_DIGEST}"
     try:
-        return njit(cache=True, **OPTIONS)(function)
+        return njit(cache=True, **(OPTIONS | options))(function)
     except RuntimeError:  # no folder is writable
-        return njit(**OPTIONS)(function)
+        return njit(**(OPTIONS | options))(function)
 
 
 @intrinsic

@@ -96,7 +96,8 @@ class Learner:
         if isinstance(source, MemorySource):
             held = [self._examples(source.whole("Shuffling"))]
             return lambda: held
-        return lambda: (self._examples(block) for block in source.blocks() if block.n_rows)
+        blocks = source.mixed_blocks if self.shuffle else source.blocks
+        return lambda: (self._examples(block) for block in blocks() if block.n_rows)
 
     def run_epoch(
         self, pieces: Iterable[Piece], watch: Callable[[int], bool] | None = None

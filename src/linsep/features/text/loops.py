@@ -52,7 +52,7 @@ def _compile(function: Callable[..., Any]) -> Any:
     from linsep.base.compiled import kernel
 
     _define_prefetch()
-    return kernel(function)
+    return kernel(function, fastmath=False)  # sums in Python's order, to the last bit
 
 
 @cache
