@@ -1,6 +1,7 @@
 """`linsep fit`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,9 @@ def command(
         reading = given({name: options[name] for name in READ_OPTIONS})
         is_used_up = any(name == "-" or Path(name).is_fifo() for name in data)
         with working(options["progress"]):
-            model.report(report, None if is_used_up else list(data), **reading)
+            # A model keeps no budget, but this report should keep to the fit's.
+            frugal = replace(model, settings=replace(model.settings, memory=options["memory"]))
+            frugal.report(report, None if is_used_up else list(data), **reading)
     print_summary(model, as_json)
     if as_json or not sys.stdout.isatty():  # or else they are on the screen already
         print_notices(model.notices)

@@ -52,7 +52,7 @@ def comparison_text(comparison: pl.DataFrame, n_folds: int) -> str:
     rows = [
         [
             row["model"],
-            *(f"{row[name]:.{n}f} ± {row[f'{name}_se'] or 0:.{n}f}" for name, n in digits.items()),
+            *(_uncertain(row[name], row[f"{name}_se"], n) for name, n in digits.items()),
             _fixed(row["auc"]),
             f"{row['seconds']:.3f}",
         ]
@@ -68,6 +68,11 @@ def comparison_text(comparison: pl.DataFrame, n_folds: int) -> str:
     notes = comparison.select("model", "note").drop_nulls().rows()
     lines = [wrap(guide), *(wrap(note, f"{name}: ", "  ") for name, note in notes)]
     return "\n".join([table(header, rows), "", *lines])
+
+
+def _uncertain(value: float, std_error: float | None, digits: int) -> str:
+    digits = digits if value < 10 else 1
+    return f"{value:.{digits}f} ± {std_error or 0:.{digits}f}"
 
 
 def _fixed(value: float | None) -> str:

@@ -136,14 +136,24 @@ def _spooled(pipe: IO[bytes], name: str, options: Options, lines: str | None) ->
     """A pipe can be read only once, so keep its bytes in a file for as long as the part lives."""
     descriptor, copy = tempfile.mkstemp(prefix="linsep-")
     try:
-        with os.fdopen(descriptor, "wb") as stream:
-            shutil.copyfileobj(pipe, stream)
+        _copy(pipe, descriptor, name)
         part = _reader_for(Path(copy), name, options, lines)
     except BaseException:
         Path(copy).unlink()
         raise
     weakref.finalize(part, Path(copy).unlink, missing_ok=True)
     return part
+
+
+def _copy(pipe: IO[bytes], descriptor: int, name: str) -> None:
+    try:
+        with os.fdopen(descriptor, "wb") as stream:
+            shutil.copyfileobj(pipe, stream)
+    except OSError as error:
+        raise InputError(
+            f"{name} cannot be copied to {tempfile.gettempdir()}: {error.strerror or error}. "
+            "Give a file, or set TMPDIR to a folder with room."
+        ) from None
 
 
 def _reader_for(path: Path, name: str, options: Options, lines: str | None) -> Part:
