@@ -196,6 +196,8 @@ def test_a_late_word_turns_numbers_into_levels(tmp_path, cluster, late):
 
 
 @pytest.mark.parametrize("options", [{"model": "perceptron"}, {"solver": "sgd", "C": 1}])
-def test_online_learners_stream(files, options):
-    model = linsep.fit(files, "y", features=["gappy", "town"], memory=SMALL, **options)
-    assert model.coefficients().filter(term="gappy")["estimate"].item() < 0
+def test_online_learners_stream_files_sorted_by_label(tmp_path, options):
+    TABLE.sort("y").write_parquet(path := tmp_path / "sorted.parquet")
+    best = linsep.fit(TABLE, "y", features=FEATURES).evaluate(TABLE)
+    found = linsep.fit(path, "y", features=FEATURES, memory=SMALL, **options).evaluate(TABLE)
+    assert found.log_loss < 1.02 * best.log_loss

@@ -141,7 +141,7 @@ def _block(
         except (TypeError, ValueError):
             raise InputError("An estimator needs numbers; linsep.fit takes any table.") from None
     # An array that Dask has sent may start at an odd address, which slows every product.
-    design = as_design(X if hasattr(X, "tocsr") else np.require(X, requirements="AE"))
+    design = as_design(X if hasattr(X, "tocsr") else np.require(np.asarray(X), requirements="A"))
     if (cell := design.first_non_finite()) is not None:
         column = listed([names[cell[1]]])
         raise InputError(f"X contains NaN or infinity at row {cell[0]}, column {column}.")
