@@ -17,7 +17,7 @@ from linsep.data.sampling import sample_by_class
 from linsep.data.sources import Block, MemorySource
 from linsep.objective.fused import fused_derivatives
 from linsep.objective.logistic_terms import logistic_terms
-from linsep.solvers import auto, estimation
+from linsep.solvers import auto, curvature_supply
 from linsep.solvers.dual import dual_ascent
 from linsep.solvers.quasi_newton import quasi_newton
 from linsep.solvers.row_space import RowSpace
@@ -160,8 +160,10 @@ def test_tol_bounds_the_distance_from_the_minimum(shape, C, tol):
 @pytest.mark.parametrize("C", [10, np.inf])
 @pytest.mark.parametrize("kind", ["_diagonal", "_split", "_pooled", "_by_class", "_full"])
 def test_every_stand_in_for_the_hessian_gets_there(monkeypatch, n_classes, C, kind):
-    monkeypatch.setattr(estimation.CurvatureSupply, "offer", lambda s, _: (3, getattr(s, kind)))
-    monkeypatch.setattr(estimation, "COMMON_COLUMNS", 10)
+    monkeypatch.setattr(
+        curvature_supply.CurvatureSupply, "offer", lambda s, _: (3, getattr(s, kind))
+    )
+    monkeypatch.setattr(curvature_supply, "COMMON_COLUMNS", 10)
     X, y = random_problem(1, 1000, 40, n_classes, density=0.2)
     X[:, 0] = 50 * X[:, 0] + 200
     X[:, 1] += X[:, 0]

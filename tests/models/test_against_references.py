@@ -180,3 +180,8 @@ def test_wide_sparse_least_squares_iterates_to_the_dual_solution(n_classes, alph
     assert_allclose(model.coef_, coef[1:] - coef[:1] if n_classes == 2 else coef, atol=1e-8)
     with pytest.warns(linsep.ConvergenceWarning, match="after 2 iterations"):
         model.set_params(max_iter=2).fit(X, y)
+
+
+def test_min_categories_may_be_unsigned():
+    model = linsep.CategoricalNB(min_categories=np.array([4, 1], np.uint64))
+    assert model.fit([[0, 2], [1, 0]], [0, 1]).n_categories_.tolist() == [4, 3]

@@ -22,7 +22,7 @@ def definition(X, y, weight):
 @pytest.mark.parametrize("compiled", [False, True])
 def test_moments_match_their_definitions(store, n_blocks, compiled, monkeypatch):
     if compiled:
-        monkeypatch.setattr(moments, "_WORTH_A_KERNEL", 100)
+        monkeypatch.setattr(moments, "_VALUES_WORTH_A_KERNEL", 100)
     X, y = random_problem(n_blocks, 300, 5, n_classes=3, density=0.6)
     X, y = X[np.argsort(y)] + [0, 1e6, 0, 0, 1e6], np.sort(y)
     weight = np.arange(300) % 5 / 3
@@ -92,7 +92,7 @@ def test_fishers_directions_for_many_classes_solve_the_eigenproblem():
 
 @pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB"])
 def test_the_compiled_count_checks_and_counts_alike(name, monkeypatch):
-    monkeypatch.setattr(moments, "_WORTH_A_KERNEL", 100)
+    monkeypatch.setattr(moments, "_VALUES_WORTH_A_KERNEL", 100)
     X, y = random_problem(0, 100, 8, n_classes=3, density=0.5)
     X, weight, model = np.abs(X), np.arange(100) % 3, getattr(linsep, name)()
     want = model.fit(X, y, weight).feature_count_

@@ -14,8 +14,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from linsep import InputError, LinsepWarning, LogisticRegression, LogisticRegressionCV
+from linsep.objective.weights import count_cases
 from linsep.selection import folds as folding
-from linsep.selection.folds import count_cases, fold_numbers, stratified_folds
+from linsep.selection.folds import fold_numbers, stratified_folds
 from linsep.selection.tuning import choose_c
 
 
@@ -140,7 +141,7 @@ def test_fold_numbers_balance_each_class():
 
 @pytest.mark.parametrize("most_dealt", [10, 1000])
 @pytest.mark.parametrize(
-    "weight", [None, np.arange(200) % 4, np.linspace(0, 1, 200), np.full(200, 1e9)]
+    "weight", [None, np.arange(200.0) % 4, np.linspace(0, 1, 200), np.full(200, 1e9)]
 )
 def test_folds_share_out_every_weight_once(weight, most_dealt, monkeypatch):
     monkeypatch.setattr(folding, "_MOST_DEALT", most_dealt)

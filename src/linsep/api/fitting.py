@@ -18,7 +18,8 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.progress import report_progress
 from linsep.base.threads import thread_count
-from linsep.classifiers.catalogue import TITLES, Group, fit_model, is_crowded
+from linsep.classifiers.catalogue import TITLES, fit_model, is_crowded
+from linsep.classifiers.column_groups import Group
 from linsep.classifiers.logistic import LogisticFit, fit_logistic
 from linsep.classifiers.rules import Fit
 from linsep.data.readers import READ_OPTIONS, Table, open_table

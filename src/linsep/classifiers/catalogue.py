@@ -8,11 +8,12 @@ import numpy as np
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.calibration import calibrate
+from linsep.classifiers.column_groups import Group, columns_of
 from linsep.classifiers.fisher import fit_fisher
 from linsep.classifiers.gaussians import Diagonal
 from linsep.classifiers.lda import fit_lda
 from linsep.classifiers.least_squares import fit_least_squares
-from linsep.classifiers.naive_bayes import Group, fit_naive_bayes
+from linsep.classifiers.naive_bayes import fit_naive_bayes
 from linsep.classifiers.perceptron import fit_perceptron
 from linsep.classifiers.qda import fit_qda
 from linsep.classifiers.rules import Fit, LinearRule
@@ -25,8 +26,6 @@ from linsep.objective.penalty import Penalty
 from linsep.objective.scaling import column_scaling
 from linsep.solvers.online import Learner
 from linsep.solvers.schedules import Schedule, Survey
-
-__all__ = ["MODELS", "TITLES", "Group", "columns_of", "fit_model", "is_crowded", "sharpness_notice"]
 
 TITLES = {
     "logistic": "Logistic regression",
@@ -104,13 +103,6 @@ def _check_request(name: str, source: Source, penalty: str, C: float | None) -> 
         raise InputError(f"Model {name!r} needs at least one feature.")
 
 
-def columns_of(kind: str, groups: Sequence[Group]) -> Array:
-    mask = np.zeros(max(group.stop for group in groups), bool)
-    for group in groups:
-        mask[group.start : group.stop] = group.kind == kind
-    return mask
-
-
 def _least_squares(source: Source, groups: Sequence[Group], C: float | None) -> Fit:
     """The penalty, 1 / C, acts on standardised numeric columns."""
     if C is None:
@@ -126,11 +118,10 @@ def _perceptron(source: Source, groups: Sequence[Group], seed: int) -> Fit:
     """Learn on standardised numeric columns. If that never ends, average the weights."""
     scaling, numeric = Survey.of(source).scaling, columns_of("numeric", groups)
     gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.spread)), 1)
-    none = np.zeros(source.n_columns)
     learner = Learner(
         np.zeros((source.n_columns + 1, cross_entropy(source.n_classes).n_scores)),
         Schedule(1.0, centre=scaling.mean * numeric, gain=gain),
-        Penalty(none, none),
+        Penalty.none(source.n_columns),
         is_perceptron=True,
         seed=seed,
         average_from=0,

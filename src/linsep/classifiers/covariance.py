@@ -12,6 +12,7 @@ import numpy as np
 
 from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
+from linsep.objective.cholesky import invert_lower
 from linsep.objective.moments import ratio
 
 # A standardised variance this small, relative to the largest, is rounding error.
@@ -161,18 +162,6 @@ def cholesky_solve(lower: Array, right: Array) -> Array:
         return cho_solve((lower.T, False), right, check_finite=False)
     inverse = invert_lower(lower)
     return inverse.T @ (inverse @ right)
-
-
-def invert_lower(lower: Array) -> Array:
-    """Invert a triangular matrix by halves. NumPy would treat it as a full one."""
-    if len(lower) <= 64:
-        return np.linalg.inv(lower)
-    half = len(lower) // 2
-    inverse = np.zeros_like(lower)
-    inverse[:half, :half] = top = invert_lower(lower[:half, :half])
-    inverse[half:, half:] = bottom = invert_lower(lower[half:, half:])
-    inverse[half:, :half] = -(bottom @ lower[half:, :half]) @ top
-    return inverse
 
 
 def principal_axes(matrix: Array, negligible: float = _NEGLIGIBLE) -> tuple[Array, Array, Array]:

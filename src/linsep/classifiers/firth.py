@@ -21,7 +21,7 @@ from linsep.objective.hessian import block_scores, sum_over_columns
 from linsep.objective.information import block_likelihood, free_rows, information
 from linsep.objective.losses import Logistic
 from linsep.objective.weights import per_observation
-from linsep.solvers.scoring import Slope, maximise
+from linsep.solvers.fisher_scoring import Slope, maximise
 from linsep.solvers.solution import Status
 
 

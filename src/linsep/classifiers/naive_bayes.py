@@ -8,26 +8,19 @@ the sum. Counts and categories give terms that are linear in x; a Gaussian's are
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.bayes import as_log_odds, class_priors, linear_rule, log_priors, take_logs
+from linsep.classifiers.column_groups import Group, columns_of
 from linsep.classifiers.counts import Counts, count_features, starts_of
 from linsep.classifiers.distances import precision_of, squared_distances
 from linsep.classifiers.rules import Fit, LinearRule, Rule
 from linsep.data.designs import Array, Dense, Design, SideBySide
 from linsep.data.sources import Block, Source
 from linsep.objective.moments import ColumnMoments, column_moments_with_gaps, ratio
-
-
-class Group(NamedTuple):
-    """A run of design columns: "numeric" ones, the levels of one "categorical", or one "text"."""
-
-    kind: str
-    start: int
-    stop: int
 
 
 @dataclass(frozen=True)
@@ -123,9 +116,7 @@ def bernoulli_log_theta(counts: Counts, alpha: Array | float) -> tuple[Array, Ar
 
 def fit_naive_bayes(source: Source, groups: Sequence[Group], alpha: float = 1.0) -> Fit:
     """Give numeric columns Gaussians, and each other group a multinomial distribution."""
-    is_numeric = np.zeros(source.n_columns, bool)
-    for group in groups:
-        is_numeric[group.start : group.stop] = group.kind == "numeric"
+    is_numeric = columns_of("numeric", groups)
     numeric = np.flatnonzero(is_numeric)
     moments, counts = source.sum_over(_summarise, source.n_classes, numeric)
 

@@ -17,7 +17,8 @@ import numpy as np
 from linsep.base.progress import report_progress
 from linsep.data.designs import Array
 from linsep.data.sources import Block, Source, centre_block
-from linsep.objective.covariance import apply, qr_triangle
+from linsep.objective.covariance import qr_triangle
+from linsep.objective.hessian import linear_scores
 from linsep.objective.scaling import column_scaling
 
 # Margins below this, in standard deviations of the columns, are rounding errors.
@@ -149,7 +150,7 @@ class _Axes:
 def _check(block: Block, probes: Array, axes: _Axes, seed: int) -> tuple[Array, _Picked, _Picked]:
     """Count tied pairs; of the others pick some that fail the first probe, and some that pass."""
     height, n_scores, n_probes = probes.shape
-    scores = apply(block.design, probes.reshape(height, -1))
+    scores = linear_scores(block.design, probes.reshape(height, -1))
     margins = pair_margins(scores.reshape(block.n_rows, n_scores, n_probes), block.label)
     margin, first, second, anywhere = np.moveaxis(margins, 2, 0)
     noise = _TIE * (1 + np.abs(anywhere))

@@ -8,10 +8,11 @@ import numpy as np
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.rules import LinearRule
 from linsep.classifiers.separating_cone import Cone, pair_margins, separating_cone
-from linsep.data.designs import Array, Categorical
+from linsep.data.designs import Array, Categorical, placed_parts
 from linsep.data.sampling import sample_by_chance, sample_by_class
-from linsep.data.sources import Block, Source
-from linsep.objective.covariance import MOST_ENTRIES, TooManyParameters, apply, narrow_chunks
+from linsep.data.sources import Block, Source, narrow_chunks
+from linsep.objective.covariance import MOST_ENTRIES, TooManyParameters
+from linsep.objective.hessian import linear_scores
 from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
 
 # The exact search costs the cube of the number of parameters. Above the first count, cheaper
@@ -137,7 +138,7 @@ def _same_chance(block: Block, chance: float) -> Array:
 
 
 def _largest_move(block: Block, step: Array) -> list[float]:
-    moves = apply(block.design, step)
+    moves = linear_scores(block.design, step)
     spread = moves.max(axis=1, initial=0) - moves.min(axis=1, initial=0)
     return [spread.max(initial=0, where=block.weights > 0)]
 
@@ -185,7 +186,7 @@ def _cone_of_many_parameters(
 
 def _failures_and_squares(block: Block, contrasts: Array) -> tuple[int, Array]:
     counted = (block.weights > 0)[:, np.newaxis]
-    margins = pair_margins(apply(block.design, contrasts), block.label)
+    margins = pair_margins(linear_scores(block.design, contrasts), block.label)
     members = counted & (block.label[:, np.newaxis] == np.arange(contrasts.shape[1] + 1))
     return int((counted & ~(margins > 1e-6)).sum()), block.design.squares(members.astype(float))
 
@@ -197,12 +198,11 @@ def _reference_counts(source: Source) -> list[tuple[slice, Array]]:
 
 
 def _block_reference_counts(block: Block, n_classes: int) -> tuple[list[list[slice]], Array]:
-    spans, counts, start = [], [], 1
-    for part in getattr(block.design, "parts", [block.design]):
+    spans, counts = [], []
+    for part, span in placed_parts(block.design):
         if isinstance(part, Categorical):
-            spans.append(slice(start, start + part.shape[1]))
+            spans.append(slice(span.start + 1, span.stop + 1))
             counts.append(np.bincount(block.label, block.weights * (part.codes < 0), n_classes))
-        start += part.shape[1]
     return [spans], np.array(counts)
 
 
@@ -214,7 +214,8 @@ def _sign_counts(block: Block, columns: Array) -> tuple[Array, Array]:
 
 
 def _without_decided_rows(block: Block, direction: Array) -> Block:
-    return replace(block, weight=block.weights * (apply(block.design, direction)[:, 0] == 0))
+    is_undecided = linear_scores(block.design, direction)[:, 0] == 0
+    return replace(block, weight=block.weights * is_undecided)
 
 
 def _describe(source: Source, cone: Cone, fit_intercept: bool) -> Separation:

@@ -167,8 +167,7 @@ def _unfinished(n_epochs: int) -> Notice:
 
 def _mean_loss(parameters: Array, source: Source) -> tuple[float, Array]:
     """Return the mean loss, and by how much the mean probabilities exceed the classes' shares."""
-    none = np.zeros(source.n_columns)
-    objective = Objective(source, cross_entropy(source.n_classes), Penalty(none, none))
+    objective = Objective(source, cross_entropy(source.n_classes), Penalty.none(source.n_columns))
     local, total = objective.evaluate(parameters), source.census.totals.sum()
     return local.value / total, local.gradient[0] / total
 

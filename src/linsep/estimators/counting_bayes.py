@@ -220,7 +220,7 @@ class CategoricalNB(_CountingBayes):
         least = np.asarray(1 if self.min_categories is None else self.min_categories)
         if least.dtype.kind not in "iu" or least.shape not in ((), (source.n_columns,)):
             raise InputError("min_categories must be a whole number, or one for each column.")
-        self.n_categories_ = widths = np.maximum(summary.widths, least)
+        self.n_categories_ = widths = np.maximum(summary.widths, least.astype(np.intp))
         table = summary.widened(widths)
         log_theta = categorical_log_theta(table, widths, self._alpha(source.n_columns))
         spans = list(map(slice, counts.starts_of(widths).tolist(), np.cumsum(widths).tolist()))

@@ -20,8 +20,9 @@ from linsep.data.designs import Array, Dense
 from linsep.data.labels import checked_weights
 from linsep.data.sources import MemorySource, Source
 from linsep.estimators.logistic import LogisticRegression
+from linsep.objective.weights import Headcount, count_cases
 from linsep.selection.cross_validation import CrossValidation
-from linsep.selection.folds import Fold, Headcount, count_cases, stratified_folds
+from linsep.selection.folds import Fold, stratified_folds
 from linsep.selection.path import PathPoint, checked_cs, unconverged_notices
 from linsep.selection.priors import prior_of
 from linsep.selection.search import LEVEL, strongest_good_enough, widen

@@ -107,7 +107,7 @@ class Analysis:
         kept, weights = self.estimates.free & ~mask[:, 0], self.weights
         columns, fit_intercept = np.flatnonzero(kept[1:]), bool(kept[0])
         if not columns.size:
-            return null_log_lik(self.source, weights.by_class, fit_intercept, weights.n_offset > 0)
+            return null_log_lik(self.source, weights.totals, fit_intercept, weights.n_offset > 0)
         rest = self.source.map(keep_columns, columns, names=columns.tolist())
         fit = fit_logistic(rest, C=np.inf, fit_intercept=fit_intercept, tol=1e-13)
         return rest.sum_over(block_likelihood, as_contrasts(fit.rule.parameters))[0]

@@ -105,7 +105,7 @@ def estimate(
 
     statistics = fit_statistics(
         log_lik,
-        null_log_lik(source, weights.by_class, fit_intercept, weights.n_offset > 0),
+        null_log_lik(source, weights.totals, fit_intercept, weights.n_offset > 0),
         int(free.sum()) * contrasts.shape[1],
         fit_intercept * contrasts.shape[1],
         weights,

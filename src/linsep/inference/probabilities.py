@@ -3,7 +3,8 @@
 import numpy as np
 
 from linsep.data.designs import Array, Design
-from linsep.objective.covariance import Covariance, apply
+from linsep.objective.covariance import Covariance
+from linsep.objective.hessian import linear_scores
 from linsep.objective.information import with_baseline
 from linsep.objective.losses import Logistic, Softmax
 
@@ -15,7 +16,8 @@ def probability_intervals(
 
     The interval is Wald's for the class's log odds against the rest, so it stays within 0 and 1.
     """
-    scores = with_baseline(apply(design, contrasts) + (0 if offset is None else offset[:, None]))
+    shift = 0 if offset is None else offset[:, np.newaxis]
+    scores = with_baseline(linear_scores(design, contrasts) + shift)
     variance, n_classes = covariance.of_scores(design), scores.shape[1]
     columns = []
     for k in range(n_classes):

@@ -12,7 +12,7 @@ from linsep.data.sources import Source
 from linsep.inference.distributions import normal_quantile
 from linsep.objective.covariance import Covariance
 from linsep.objective.information import block_likelihood
-from linsep.solvers.scoring import Likelihood, Slope, cheapest_shift, maximise
+from linsep.solvers.fisher_scoring import Likelihood, Slope, cheapest_shift, maximise
 from linsep.solvers.solution import Status
 
 

@@ -7,17 +7,18 @@ import numpy as np
 from linsep.base.errors import InputError
 from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
-from linsep.data.sources import Block, Source
+from linsep.data.sources import Block, Source, narrow_chunks, narrow_slices
 from linsep.inference.influence import RowTerms
-from linsep.objective.covariance import Covariance, apply, narrow_chunks, narrow_slices
-from linsep.objective.weights import WeightSums
+from linsep.objective.covariance import Covariance
+from linsep.objective.hessian import linear_scores
+from linsep.objective.weights import Headcount
 
 ROBUST = ("hc0", "hc1", "hc3")
 
 
 @serial_blas()
 def robust_covariance(
-    source: Source, contrasts: Array, covariance: Covariance, weights: WeightSums, kind: str
+    source: Source, contrasts: Array, covariance: Covariance, weights: Headcount, kind: str
 ) -> Covariance:
     """HC0; HC1, which is n / (n - k) times that; or HC3, which approximates the jackknife."""
     bread = _dense(covariance)
@@ -79,7 +80,7 @@ def _meat(block: Block, contrasts: Array, bread: Covariance, counts: bool, delet
 def _whitened_scores(block: Block, residual: Array, bread: Covariance) -> Array:
     """Return each row's Fᵀu, whose sums of squares are well conditioned whatever the columns."""
     height, n_scores, rank = bread.factor.shape
-    spread = apply(block.design, bread.factor.reshape(height, -1))
+    spread = linear_scores(block.design, bread.factor.reshape(height, -1))
     return np.einsum("is,isq->iq", residual, spread.reshape(block.n_rows, n_scores, rank))
 
 

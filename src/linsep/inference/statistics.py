@@ -10,8 +10,8 @@ from linsep.data.designs import Array
 from linsep.data.sources import Source, keep_columns
 from linsep.inference.distributions import chi_squared_p
 from linsep.objective.information import information
-from linsep.objective.weights import WeightSums
-from linsep.solvers.scoring import Slope, maximise
+from linsep.objective.weights import Headcount
+from linsep.solvers.fisher_scoring import Slope, maximise
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,14 @@ def fit_statistics(
     null: float,
     n_parameters: int,
     n_null_parameters: int,
-    weights: WeightSums,
+    weights: Headcount,
     groups: Groups | None,
     *,
     penalty: float | None,
 ) -> FitStatistics:
     """Compare a log-likelihood with the null model's. `penalty` is Firth's, if it was used."""
     groups = groups or Groups(weights.n_obs, 0.0, 0.0)
-    total = weights.by_class.sum()
+    total = weights.totals.sum()
     statistics = FitStatistics(
         n_obs=groups.count,
         df_residual=groups.count - n_parameters,

@@ -1,4 +1,4 @@
-"""Solving with a Hessian, whatever the columns' units."""
+"""Cholesky factors: solving with a Hessian whatever the columns' units, and inverting a factor."""
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Cholesky:
             except np.linalg.LinAlgError:
                 ridge *= 100
         self._lower = lower
-        self._inverse = np.linalg.inv(lower) if len(lower) <= _INVERTED_UP_TO else None
+        self._inverse = invert_lower(lower) if len(lower) <= _INVERTED_UP_TO else None
 
     @property
     def lower(self) -> Array:
@@ -52,3 +52,15 @@ class Cholesky:
 
         upper = self._lower.T
         return dtrsv(upper, dtrsv(upper, scaled, trans=1))
+
+
+def invert_lower(lower: Array) -> Array:
+    """Invert a triangular matrix by halves. NumPy's general routine takes eight times the work."""
+    if len(lower) <= 64:
+        return np.linalg.inv(lower)
+    half = len(lower) // 2
+    inverse = np.zeros_like(lower)
+    inverse[:half, :half] = top = invert_lower(lower[:half, :half])
+    inverse[half:, half:] = bottom = invert_lower(lower[half:, half:])
+    inverse[half:, :half] = -(bottom @ lower[half:, :half]) @ top
+    return inverse

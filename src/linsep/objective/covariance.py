@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from linsep.base.errors import InputError
-from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide
-from linsep.data.sources import Block, even_slices
+from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide, placed_parts
+from linsep.data.sources import narrow_slices
+from linsep.objective.hessian import linear_scores
 
 # The largest dense matrix that inference forms: that of 5,000 parameters, or 200 MB.
 MOST_ENTRIES = 5000**2
-_CHUNK_VALUES = 2**18
 
 
 class TooManyParameters(InputError):
@@ -50,7 +50,7 @@ class Covariance:
             height, n_scores, rank = self.factor.shape
             result = np.empty((design.shape[0], n_scores, n_scores))
             for rows in narrow_slices(len(result), n_scores * rank):
-                spread = apply(design.take_rows(rows), self.factor.reshape(height, -1))
+                spread = linear_scores(design.take_rows(rows), self.factor.reshape(height, -1))
                 spread = spread.reshape(len(spread), n_scores, rank)
                 result[rows] = np.einsum("isq,itq->ist", spread, spread)
         if self.diagonal.any():  # indicators are their own squares
@@ -94,7 +94,7 @@ class Covariance:
         height, n_scores, rank = self.factor.shape
         if not isinstance(design, SideBySide) or n_scores > 1 or height**2 > 4 * design.n_values:
             return None
-        placed = list(zip(design.parts, design.spans, strict=True))
+        placed = placed_parts(design)
         levels = [(part, span) for part, span in placed if isinstance(part, Categorical)]
         numbers = [(part, span) for part, span in placed if isinstance(part, Dense)]
         if len(levels) + len(numbers) < len(placed) or rank * design.shape[0] < 4 * design.n_values:
@@ -121,22 +121,6 @@ class Covariance:
         return self.factor.reshape(height * n_scores, rank)
 
 
-def apply(design: Design, parameters: Array) -> Array:
-    """Return [1, X] @ parameters."""
-    result = design.matvec(parameters[1:])
-    result += parameters[0]
-    return result
-
-
 def qr_triangle(matrix: Array) -> Array:
     """Return R, for which RᵀR = AᵀA without that product's loss of digits."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
-def narrow_slices(n_rows: int, width: int) -> list[slice]:
-    """Cut rows so that an array of this many numbers to a row stays small."""
-    return even_slices(n_rows, -(-n_rows // max(_CHUNK_VALUES // max(width, 1), 256)))
-
-
-def narrow_chunks(block: Block, width: int) -> list[Block]:
-    return [block.take(rows) for rows in narrow_slices(block.n_rows, width)]

@@ -9,10 +9,16 @@ from linsep.data.sources import Block
 from linsep.objective.losses import Loss
 
 
+def linear_scores(design: Design, parameters: Array) -> Array:
+    """Return Φ @ parameters."""
+    scores = design.matvec(parameters[1:])
+    scores += parameters[0]
+    return scores
+
+
 def block_scores(block: Block, parameters: Array) -> Array:
     """Return Φ @ parameters, plus the offset."""
-    scores = block.design.matvec(parameters[1:])
-    scores += parameters[0]
+    scores = linear_scores(block.design, parameters)
     if block.offset is not None:
         scores += block.offset.reshape(block.n_rows, -1)
     return scores

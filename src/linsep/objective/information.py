@@ -10,17 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.threads import serial_blas
-from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide
+from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide, parts_of
 from linsep.data.designs.side_by_side import cross_product
-from linsep.data.sources import Block, Source, add_up
-from linsep.objective.covariance import (
-    MOST_ENTRIES,
-    Covariance,
-    TooManyParameters,
-    apply,
-    narrow_chunks,
-)
-from linsep.objective.hessian import block_hessian, block_scores, sum_over_columns
+from linsep.data.sources import Block, Source, add_up, narrow_chunks
+from linsep.objective.cholesky import invert_lower
+from linsep.objective.covariance import MOST_ENTRIES, Covariance, TooManyParameters
+from linsep.objective.hessian import block_hessian, block_scores, linear_scores, sum_over_columns
 from linsep.objective.losses import Loss, Terms, cross_entropy
 
 # From this many levels, a column's indicators are eliminated instead of being factorised.
@@ -131,7 +126,7 @@ def inverse_root(matrix: Array, sizes: Array | None = None) -> tuple[Array, floa
     unit = matrix / scale / scale[:, np.newaxis]
     try:
         lower = np.linalg.cholesky(unit)
-        root, pivots = _invert_triangle(lower).T, np.square(np.diag(lower))
+        root, pivots = invert_lower(lower).T, np.square(np.diag(lower))
     except np.linalg.LinAlgError:
         pivots, vectors = np.linalg.eigh(unit)
         pivots = np.maximum(pivots, _EPSILON * len(unit))
@@ -139,18 +134,6 @@ def inverse_root(matrix: Array, sizes: Array | None = None) -> tuple[Array, floa
     log_det = float(np.log(pivots).sum() + 2 * np.log(scale).sum())
     inflation = float(np.einsum("ab,ab->a", root, root).max(initial=1))
     return root / scale[:, np.newaxis], log_det, inflation
-
-
-def _invert_triangle(lower: Array) -> Array:
-    """Invert by halves, as NumPy has no triangular solver and SciPy is slow to import."""
-    if len(lower) <= 64:
-        return np.linalg.inv(lower)
-    half = len(lower) // 2
-    result = np.zeros_like(lower)
-    top = result[:half, :half] = _invert_triangle(lower[:half, :half])
-    bottom = result[half:, half:] = _invert_triangle(lower[half:, half:])
-    result[half:, :half] = -bottom @ (lower[half:, :half] @ top)
-    return result
 
 
 class InformationSums(NamedTuple):
@@ -189,7 +172,7 @@ def _information_of(block: Block, contrasts: Array, basis: Array | None) -> Info
     weight = block.weights[:, np.newaxis] * terms.curvature
     first = 0
     if basis is not None:
-        design, first = Dense(apply(design, basis)), 1  # the basis includes the intercept
+        design, first = Dense(linear_scores(design, basis)), 1  # the basis includes the intercept
     hessian = block_hessian(replace(block, design=design), loss, scores, weight)
     hessian = hessian.reshape((loss.n_scores, design.shape[1] + 1) * 2)
     matrix = hessian[-n_scores:, first:, -n_scores:, first:].transpose(1, 0, 3, 2)
@@ -197,15 +180,14 @@ def _information_of(block: Block, contrasts: Array, basis: Array | None) -> Info
     curvature, cross = np.zeros(0), np.zeros((0, len(matrix)))
     if levels is not None:
         curvature = levels.rmatvec(weight[:, 0])
-        parts = design.parts if isinstance(design, SideBySide) else [design]
-        products = [cross_product(levels, part, weight[:, 0]) for part in parts]
+        products = [cross_product(levels, part, weight[:, 0]) for part in parts_of(design)]
         cross = np.column_stack([curvature, *products])[:, first:]
     return InformationSums(*_likelihood(block, terms, n_scores), matrix, curvature, cross, [rows])
 
 
 def _without_many_levels(design: Design, n_scores: int) -> tuple[Design, Design | None, slice]:
     """Take out the widest categorical part if it has many levels, and say where it was."""
-    parts = list(design.parts) if isinstance(design, SideBySide) else [design]
+    parts = parts_of(design)
     widths = [part.shape[1] if isinstance(part, Categorical) else 0 for part in parts]
     if n_scores > 1 or max(widths) < MANY_LEVELS:
         return design, None, slice(0)

@@ -16,9 +16,9 @@ from linsep.data.designs import Array, Dense, Sparse
 from linsep.data.sources import CACHED_VALUES, Block, add_up, class_totals
 from linsep.objective.scaling import Scaling, block_scaling
 
-# Loading a kernel takes longer than NumPy needs for fewer values than this.
-_WORTH_A_KERNEL = 2**21
-_WORTH_A_SPARSE_KERNEL = 2**17
+# Loading a kernel takes longer than NumPy needs for fewer dense values, or sparse entries.
+_VALUES_WORTH_A_KERNEL = 2**21
+_ENTRIES_WORTH_A_KERNEL = 2**17
 _PROBED_ROWS = 32
 
 # `Moments.overall` reports NaN and infinity, which spares a pass to look for them.
@@ -176,7 +176,7 @@ def class_sums(block: Block, n_classes: int) -> Array:
 def is_worth_a_kernel(block: Block) -> bool:
     """Judge by this block and those before it, since narrow blocks are small however many come."""
     values_per_row = block.design.n_values / max(block.n_rows, 1)
-    least = _WORTH_A_SPARSE_KERNEL if isinstance(block.design, Sparse) else _WORTH_A_KERNEL
+    least = _ENTRIES_WORTH_A_KERNEL if isinstance(block.design, Sparse) else _VALUES_WORTH_A_KERNEL
     return (block.start + block.n_rows) * values_per_row >= least
 
 

@@ -9,14 +9,14 @@ from linsep.base.errors import NotFiniteError
 from linsep.data.designs import Array, Dense, Sparse
 from linsep.data.sources import Block, Source, add_up
 from linsep.objective.hessian import block_hessian, block_scores, sum_over_columns
-from linsep.objective.losses import Loss
+from linsep.objective.losses import Logistic, Loss
 from linsep.objective.penalty import Penalty
 
 # With fewer values than this, a whole fit in NumPy takes less time than loading a kernel.
-_WORTH_COMPILING = {Dense: 10_000_000, Sparse: 2_000_000}
+_VALUES_WORTH_A_KERNEL = {Dense: 10_000_000, Sparse: 2_000_000}
 
 # The second product of a pass finds a dense piece of this size still in the cache.
-_CACHED_VALUES = 2**19
+_PIECE_VALUES = 2**19
 
 
 class Local(NamedTuple):
@@ -94,13 +94,13 @@ def _block_derivatives(
     block: Block, loss: Loss, parameters: Array, with_hessian: bool, n_values: int
 ) -> tuple[float, Array, Array, Array | None]:
     design = block.design
-    is_large = n_values >= _WORTH_COMPILING.get(type(design), np.inf)
-    if is_large and loss.n_scores == 1 and not with_hessian:
+    is_large = n_values >= _VALUES_WORTH_A_KERNEL.get(type(design), np.inf)
+    if is_large and isinstance(loss, Logistic) and not with_hessian:
         from linsep.objective.fused import fused_derivatives
 
         return *fused_derivatives(block, parameters), None
     if isinstance(design, Dense) and not with_hessian and design.values.flags.c_contiguous:
-        pieces = block.split(max(_CACHED_VALUES, 256 * design.shape[1]))
+        pieces = block.split(max(_PIECE_VALUES, 256 * design.shape[1]))
         return add_up(_derivatives(piece, loss, parameters, False) for piece in pieces)
     return _derivatives(block, loss, parameters, with_hessian)
 

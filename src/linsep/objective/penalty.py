@@ -20,6 +20,11 @@ class Penalty:
         strength = factor / C
         return cls(strength * l1_ratio * scale, strength * (1 - l1_ratio) * np.square(scale))
 
+    @classmethod
+    def none(cls, n_columns: int) -> "Penalty":
+        nothing = np.broadcast_to(0.0, n_columns)
+        return cls(nothing, nothing)
+
     def ridge_value(self, coef: Array) -> float:
         return float(np.vdot(coef, self.ridge_gradient(coef))) / 2
 

@@ -12,13 +12,15 @@ import numpy as np
 
 from linsep.base.notices import Notice
 from linsep.classifiers.calibration import CalibratedRule, best_sharpness, spaced_scores, stride_for
-from linsep.classifiers.catalogue import Group, columns_of, sharpness_notice
+from linsep.classifiers.catalogue import sharpness_notice
+from linsep.classifiers.column_groups import Group, columns_of
 from linsep.classifiers.naive_bayes import NaiveBayesRule
 from linsep.classifiers.rules import Fit, LinearRule, Rule
 from linsep.data.designs import Array
 from linsep.data.sources import Source
+from linsep.objective.weights import count_cases
 from linsep.selection.cross_validation import Relearn
-from linsep.selection.folds import count_cases, stratified_folds
+from linsep.selection.folds import stratified_folds
 from linsep.selection.tuning import N_FOLDS
 
 # Fewer cases cannot settle the factor, and more held-out ones than this hardly change it.

@@ -15,7 +15,8 @@ from linsep.data.sources import Block, MemorySource, Source
 from linsep.objective.hessian import block_scores
 from linsep.objective.losses import cross_entropy
 from linsep.objective.scaling import column_scaling
-from linsep.selection.folds import Fold, count_cases
+from linsep.objective.weights import count_cases
+from linsep.selection.folds import Fold
 from linsep.selection.path import PathFitter, PathPoint
 from linsep.selection.search import Search
 

@@ -1,15 +1,16 @@
 """Folds for cross-validation. A fold reweights rows, and never copies them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.data.designs import Array
-from linsep.data.sources import Block, Source, class_totals
+from linsep.data.sources import Block, Source
 from linsep.objective.scaling import column_scaling
+from linsep.objective.weights import Headcount
 
 # A class of up to this many rows is dealt out exactly. Chance alone splits a larger one evenly,
 # so nothing is kept about its rows, however many they are.
@@ -56,23 +57,6 @@ class Fold:
         trains[self.rows[here] - start] = self.trains[here]
         scores[self.rows[here] - start] = self.scores[here]
         return trains, scores
-
-
-class Headcount(NamedTuple):
-    """Each class's rows of some weight, their summed weight, and how many are not whole."""
-
-    rows: Array
-    totals: Array
-    n_fractional: int
-
-    @property
-    def cases(self) -> Array:
-        """Whole-number weights count repeated rows; with any others, a row is one case."""
-        return self.rows if self.n_fractional else self.totals
-
-
-def count_cases(source: Source) -> Headcount:
-    return source.sum_over(_block_headcount, source.n_classes)
 
 
 def fold_numbers(label: Array, n_folds: int, seed: Any = 0, groups: Array | None = None) -> Array:
@@ -126,7 +110,7 @@ def stratified_folds(
         shares[np.arange(len(rows)), fold_numbers(label, possible, rng, groups[rows])] = 1
     else:
         order = np.lexsort([weight, key, label])
-        counts = np.ones(len(rows)) if count.n_fractional else weight
+        counts = weight if count.are_counts else np.ones(len(rows))
         shares[order] = dealt_shares(label[order], counts[order].astype(np.int64), possible, rng)
 
     folds = []
@@ -176,13 +160,6 @@ def _scrambled(positions: Array, seed: int) -> Array:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
     return bits ^ (bits >> np.uint64(31))
-
-
-def _block_headcount(block: Block, n_classes: int) -> Headcount:
-    weight = block.weights
-    rows = np.bincount(block.label[weight > 0], minlength=n_classes)
-    is_count = (weight == np.floor(weight)) & (weight < 2**53)
-    return Headcount(rows, class_totals(block, n_classes), int(np.count_nonzero(~is_count)))
 
 
 def _describe_rows(block: Block, is_dealt: Array, direction: Array) -> list[tuple[Array, ...]]:

@@ -64,13 +64,13 @@ class PathFitter:
         """Return the largest C at which every penalised coefficient is 0."""
         problem, objective = self.problem, self._objective
         strength = problem.factor * problem.scale * max(self.l1_ratio, _LEAST_L1_RATIO)
-        is_penalised, nothing = strength > 0, np.zeros_like(strength)
-        unpenalised = replace(objective, penalty=Penalty(nothing, nothing))
+        is_penalised, none = strength > 0, Penalty.none(len(strength))
+        unpenalised = replace(objective, penalty=none)
         empty = Solution(objective.neutral(), Status.CONVERGED)
         pull = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
         # Unpenalised columns, or an offset, leave something to fit before anything else enters.
         if not is_penalised.all() or pull[0] > 1e-11 * problem.source.census.totals.sum():
-            barred = replace(objective, penalty=Penalty(1e100 * is_penalised, nothing))
+            barred = replace(objective, penalty=replace(none, l1=1e100 * is_penalised))
             empty = minimise_l1(barred, empty.parameters, tol=1e-12, max_iter=self.max_iter)
             pull = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
         largest = np.max(pull[1:][is_penalised] / strength[is_penalised], initial=0)

@@ -11,8 +11,9 @@ from linsep.classifiers.logistic_problem import check_penalty
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
 from linsep.data.sources import Source
+from linsep.objective.weights import Headcount, count_cases
 from linsep.selection.cross_validation import CrossValidation, Relearn
-from linsep.selection.folds import Headcount, count_cases, stratified_folds
+from linsep.selection.folds import stratified_folds
 from linsep.selection.search import indifference, strongest_good_enough
 
 N_FOLDS = 5

@@ -17,7 +17,7 @@ from linsep.solvers.row_space import RowSpace
 from linsep.solvers.solution import Solution, Status
 
 _MAX_PILOT_VALUES = 2**22
-_WORTH_COMPILING = 1e6  # nanoseconds to an iteration
+_ITERATION_WORTH_A_KERNEL = 1e6  # in nanoseconds
 
 
 def draw_pilot(source: Source, seed: int) -> Source | None:
@@ -142,7 +142,7 @@ def _suits_row_space(objective: Objective, costs: Costs) -> bool:
 
 
 def _suits_dual(objective: Objective, costs: Costs) -> bool:
-    if costs.iteration < _WORTH_COMPILING or not _is_ridge_in_memory(objective):
+    if costs.iteration < _ITERATION_WORTH_A_KERNEL or not _is_ridge_in_memory(objective):
         return False
     if costs.is_dense:  # with more scores, BLAS outruns a visit to each row
         return costs.size > costs.n_rows and costs.n_scores == 1

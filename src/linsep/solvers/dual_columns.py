@@ -7,7 +7,7 @@ from the last epoch's value, which vanishes in the end (the method of multiplier
 
 import numpy as np
 
-from linsep.data.designs import Array, Dense, Design, SideBySide, Sparse
+from linsep.data.designs import Array, Dense, Design, SideBySide, Sparse, parts_of, placed_parts
 from linsep.data.designs.sparse import wrap
 from linsep.data.sources import Block
 
@@ -50,7 +50,7 @@ class DualColumns:
             axes *= np.sqrt(kept)
             self._basis = scale[self._shared, np.newaxis] * axes
             scale[self._shared] = 0
-            design = SideBySide([*getattr(design, "parts", [design]), Dense(values @ axes)])
+            design = SideBySide([*parts_of(design), Dense(values @ axes)])
         self.tied = np.append(0, 1 + len(l2) + np.arange(len(kept)))
         self.kept, self.hold = kept[:, np.newaxis], np.append(1, 1 - kept)[:, np.newaxis]
         self.design = _rescaled(design, np.append(scale, np.ones(len(kept))))
@@ -67,8 +67,7 @@ def table_parts(design: Design) -> list[tuple[Design, slice]]:
     """List the numbers and levels among several designs side by side."""
     if not isinstance(design, SideBySide):
         return []
-    placed = zip(design.parts, design.spans, strict=True)
-    return [(part, span) for part, span in placed if not isinstance(part, Sparse)]
+    return [(part, span) for part, span in placed_parts(design) if not isinstance(part, Sparse)]
 
 
 def _rescaled(design: Design, scale: Array) -> Design:

@@ -11,7 +11,7 @@ import numpy as np
 from linsep.data.designs import Array
 from linsep.objective.objective import Local, Objective
 from linsep.solvers.curvature import Curvature, FullCurvature
-from linsep.solvers.estimation import CurvatureSupply
+from linsep.solvers.curvature_supply import CurvatureSupply
 from linsep.solvers.line_search import backtrack
 from linsep.solvers.solution import Solution, Status, Step, record
 

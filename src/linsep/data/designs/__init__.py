@@ -4,7 +4,7 @@ from linsep.data.designs.categorical import Categorical
 from linsep.data.designs.combine import as_design, side_by_side, stack
 from linsep.data.designs.dense import Dense
 from linsep.data.designs.design import Array, Design, Rows
-from linsep.data.designs.side_by_side import SideBySide
+from linsep.data.designs.side_by_side import SideBySide, parts_of, placed_parts
 from linsep.data.designs.sparse import Sparse
 
 __all__ = [
@@ -16,6 +16,8 @@ __all__ = [
     "SideBySide",
     "Sparse",
     "as_design",
+    "parts_of",
+    "placed_parts",
     "side_by_side",
     "stack",
 ]

@@ -10,11 +10,11 @@ from linsep.base.errors import InputError
 from linsep.data.designs.categorical import Categorical
 from linsep.data.designs.dense import Dense
 from linsep.data.designs.design import Design
-from linsep.data.designs.side_by_side import SideBySide
+from linsep.data.designs.side_by_side import SideBySide, parts_of
 from linsep.data.designs.sparse import Sparse, wrap
 
 # Below this, sorting a copy is quicker than loading a kernel.
-_WORTH_A_KERNEL = 100_000
+_ENTRIES_WORTH_A_KERNEL = 100_000
 
 
 def as_design(matrix: Any, *, only_for_matvec: bool = False) -> Design:
@@ -35,7 +35,7 @@ def as_design(matrix: Any, *, only_for_matvec: bool = False) -> Design:
         raise InputError("The sparse matrix is damaged: a column index lies outside its shape.")
     if only_for_matvec or design.matrix.has_canonical_format:
         return design
-    if size >= _WORTH_A_KERNEL:
+    if size >= _ENTRIES_WORTH_A_KERNEL:
         from linsep.data.sparse_kernels import has_duplicates
 
         if not has_duplicates(design.for_kernels(), rows.shape[1]):
@@ -47,7 +47,7 @@ def as_design(matrix: Any, *, only_for_matvec: bool = False) -> Design:
 
 def side_by_side(parts: Sequence[Design]) -> Design:
     """Join designs column-wise. Neighbouring dense ones merge, so that BLAS takes them at once."""
-    flat = [piece for part in parts for piece in getattr(part, "parts", [part])]
+    flat = [piece for part in parts for piece in parts_of(part)]
     joined: list[Design] = []
     filled = [part for part in flat if part.shape[1]] or flat[:1]
     for is_dense, group in groupby(filled, lambda part: isinstance(part, Dense)):

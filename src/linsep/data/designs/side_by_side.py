@@ -22,14 +22,11 @@ class SideBySide(Design):
         self.spans = _spans([part.shape[1] for part in parts])
         self.shape = (parts[0].shape[0], self.spans[-1].stop)
 
-    def _placed(self) -> list[tuple[Design, slice]]:
-        return list(zip(self.parts, self.spans, strict=True))
-
     @cached_property
     def _runs(self) -> list[tuple[Any, slice]]:
         """The parts for products: in tall blocks, neighbouring small categoricals are joined."""
         if self.shape[0] < 32 * _MAX_CELLS:
-            return self._placed()
+            return placed_parts(self)
         groups: list[list[Any]] = []
         for part in self.parts:
             if groups and _are_few_levels([*groups[-1], part]):
@@ -74,12 +71,12 @@ class SideBySide(Design):
         return SideBySide(
             [
                 part.take_columns(columns[(columns >= at.start) & (columns < at.stop)] - at.start)
-                for part, at in self._placed()
+                for part, at in placed_parts(self)
             ]
         )
 
     def centred(self, centre: Array) -> "SideBySide":
-        return SideBySide([part.centred(centre[span]) for part, span in self._placed()])
+        return SideBySide([part.centred(centre[span]) for part, span in placed_parts(self)])
 
     def to_dense(self) -> Array:
         return np.hstack([part.to_dense() for part in self.parts])
@@ -88,6 +85,17 @@ class SideBySide(Design):
         from scipy.sparse import hstack
 
         return hstack([part.to_sparse() for part in self.parts], format="csr")
+
+
+def parts_of(design: Design) -> list[Design]:
+    """List the designs that lie side by side in this one. Any other kind is its own only part."""
+    return list(design.parts) if isinstance(design, SideBySide) else [design]
+
+
+def placed_parts(design: Design) -> list[tuple[Design, slice]]:
+    """List the parts, each with its columns."""
+    spans = design.spans if isinstance(design, SideBySide) else [slice(0, design.shape[1])]
+    return list(zip(parts_of(design), spans, strict=True))
 
 
 def _spans(widths: Sequence[int]) -> list[slice]:

@@ -8,7 +8,7 @@ import numpy as np
 from linsep.data.designs.design import Array, Design, Rows, read_only
 
 # SciPy multiplies fewer pairs of entries than this before a kernel could load.
-_WORTH_A_KERNEL = 2_000_000
+_PAIRS_WORTH_A_KERNEL = 2_000_000
 _SQUARED_AT_ONCE = 2**19
 
 
@@ -34,7 +34,7 @@ class Sparse(Design):
 
     def gram(self, weight: Array | None = None) -> Array:
         weight = np.ones(self.shape[0]) if weight is None else weight
-        if self.n_values**2 >= _WORTH_A_KERNEL * max(self.shape[0], 1):
+        if self.n_values**2 >= _PAIRS_WORTH_A_KERNEL * max(self.shape[0], 1):
             from linsep.data.sparse_kernels import half_gram
 
             half = half_gram(self.for_kernels(), read_only(np.ravel(weight)), self.shape[1])

@@ -45,8 +45,7 @@ class GramNewton:
 
     def __init__(self, objective: Objective) -> None:
         self.source, self.loss = objective.source, objective.loss
-        nothing = np.broadcast_to(0.0, self.source.n_columns)
-        self._unpenalised = replace(objective, penalty=Penalty(nothing, nothing))
+        self._unpenalised = replace(objective, penalty=Penalty.none(self.source.n_columns))
         self._evaluate = self._unpenalised.evaluate
         self._n_parameters = (self.source.n_columns + 1) * self.loss.n_scores
         self._hessian: _Hessian | None = None

@@ -7,12 +7,13 @@ solve away (Nocedal and Wright, section 16.5). Correlated columns do not slow th
 import numpy as np
 
 from linsep.data.designs import Array
+from linsep.objective.cholesky import invert_lower
 
 # Added to a unit diagonal. Along a flat direction the step is then long but finite, and ends
 # where some coefficient reaches 0.
 _RIDGE = 1e-10
 # Beyond this size a solve is dear, so coordinate descent finds the signs first.
-_WORTH_A_KERNEL = 200
+_COEFFICIENTS_WORTH_A_KERNEL = 200
 _SWEEPS = 60
 _MOST_ROUNDS = 30
 
@@ -34,7 +35,7 @@ def minimise_quadratic(
     gradient, origin, l1 = gradient / unit, start * unit, l1 / unit
 
     x, slope = origin.copy(), gradient.copy()
-    is_large = np.count_nonzero(l1) > _WORTH_A_KERNEL
+    is_large = np.count_nonzero(l1) > _COEFFICIENTS_WORTH_A_KERNEL
     if is_large:
         from linsep.solvers.lasso.kernels import descend_gram
 
@@ -69,7 +70,7 @@ def _descend_face(hessian: Array, slope: Array, x: Array, sign: Array) -> tuple[
     if not (target * sign < 0).any():
         return target, True
     # Built from a factor, the inverse is that of one nearby matrix, even if this is near singular.
-    root = _invert_lower(np.linalg.cholesky(hessian))
+    root = invert_lower(np.linalg.cholesky(hessian))
     inverse = root.T @ root
     target = x - inverse @ slope
     # Pinning a coefficient takes a rank-one term off the inverse; `removed` keeps those terms.
@@ -91,15 +92,3 @@ def _descend_face(hessian: Array, slope: Array, x: Array, sign: Array) -> tuple[
         target = (target - column * (target[j] / column[j])) * is_free
         x *= is_free
     return target, False
-
-
-def _invert_lower(lower: Array) -> Array:
-    """Invert a triangular matrix by halves; NumPy's general routine takes eight times the work."""
-    if len(lower) <= 48:
-        return np.linalg.inv(lower)
-    half = len(lower) // 2
-    inverse = np.zeros_like(lower)
-    inverse[:half, :half] = first = _invert_lower(lower[:half, :half])
-    inverse[half:, half:] = second = _invert_lower(lower[half:, half:])
-    inverse[half:, :half] = -second @ (lower[half:, :half] @ first)
-    return inverse

@@ -1,4 +1,4 @@
-"""Naive Bayes for measurements, counts, presences and categories, as scikit-learn estimators."""
+"""Naive Bayes for measurements, as a scikit-learn estimator."""
 
 from typing import Any
 
@@ -10,12 +10,9 @@ from linsep.classifiers.rules import Fit, LinearRule
 from linsep.data.designs import Array
 from linsep.data.sources import Source
 from linsep.estimators.base import Probabilities
-from linsep.estimators.counting_bayes import BernoulliNB, CategoricalNB, MultinomialNB
 from linsep.estimators.incremental import Generative, Summarising
 from linsep.estimators.settings import number
 from linsep.objective.moments import ColumnMoments, column_moments
-
-__all__ = ["BernoulliNB", "CategoricalNB", "GaussianNB", "MultinomialNB"]
 
 
 class GaussianNB(Summarising, Generative, Probabilities):

@@ -1,0 +1,24 @@
+"""What a design's columns stand for, which decides how some models treat them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from linsep.data.designs import Array
+
+
+class Group(NamedTuple):
+    """A run of design columns: "numeric" ones, the levels of one "categorical", or one "text"."""
+
+    kind: str
+    start: int
+    stop: int
+
+
+def columns_of(kind: str, groups: Sequence[Group]) -> Array:
+    """Mark the columns of one kind."""
+    mask = np.zeros(max(group.stop for group in groups), bool)
+    for group in groups:
+        mask[group.start : group.stop] = group.kind == kind
+    return mask
