@@ -128,17 +128,21 @@ def test_float32_is_stored_as_it_is_but_computed_in_float64(formula, tmp_path):
             assert_allclose(found[column], expected[column], rtol=1e-7)
 
 
-def test_a_tall_table_takes_at_most_eight_passes(tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def tall(tmp_path_factory):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((400_000, 5))
-    pl.DataFrame(X).with_columns(y=X[:, 0] + rng.logistic(size=len(X)) > 0).write_parquet(
-        path := tmp_path / "tall.parquet"
-    )
+    table = pl.DataFrame(X).with_columns(y=X[:, 0] + rng.logistic(size=len(X)) > 0)
+    table.sort("y").write_parquet(path := tmp_path_factory.mktemp("tall") / "sorted.parquet")
+    return path
+
+
+def test_a_tall_table_takes_at_most_eight_passes(tall, monkeypatch):
     passes = []
     for owner, name in (StreamedRows, "_frames"), (FileSource, "_results"):
         method = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *a, m=method: passes.append(m) or m(*a))
-    linsep.fit(path, "y", memory="40MB")
+    linsep.fit(tall, "y", memory="40MB")
     assert 3 <= len(passes) <= 8
 
 
@@ -196,8 +200,7 @@ def test_a_late_word_turns_numbers_into_levels(tmp_path, cluster, late):
 
 
 @pytest.mark.parametrize("options", [{"model": "perceptron"}, {"solver": "sgd", "C": 1}])
-def test_online_learners_stream_files_sorted_by_label(tmp_path, options):
-    TABLE.sort("y").write_parquet(path := tmp_path / "sorted.parquet")
-    best = linsep.fit(TABLE, "y", features=FEATURES).evaluate(TABLE)
-    found = linsep.fit(path, "y", features=FEATURES, memory=SMALL, **options).evaluate(TABLE)
-    assert found.log_loss < 1.02 * best.log_loss
+def test_online_learners_stream_files_sorted_by_label(tall, options):
+    best = linsep.fit(tall, "y").evaluate(tall)
+    found = linsep.fit(tall, "y", memory="20MB", **options).evaluate(tall)
+    assert found.log_loss < 1.01 * best.log_loss
