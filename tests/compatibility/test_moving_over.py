@@ -52,6 +52,16 @@ def test_the_parameters_of_a_logistic_regression_can_be_copied():
     )
 
 
+def test_alpha_is_the_inverse_of_c():
+    theirs = patient(C=4.0).fit(X, y)
+    assert_allclose(linsep.LogisticRegression(alpha=0.25).fit(X, y).coef_, theirs.coef_, 1e-6)
+    chosen = linsep.LogisticRegressionCV(alphas=[1e4, 0.25]).fit(X, y)
+    assert (chosen.alpha_, chosen.C_, chosen.alphas_.tolist()) == (0.25, 4, [1e4, 0.25])
+    assert_allclose(chosen.coef_, theirs.coef_, 1e-6)
+    with pytest.raises(ValueError, match="C and alpha both"):
+        linsep.LogisticRegression(C=4, alpha=4).fit(X, y)
+
+
 @pytest.mark.parametrize(
     "estimator",
     [

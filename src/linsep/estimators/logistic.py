@@ -12,6 +12,7 @@ from linsep.data.sources import Source
 from linsep.estimators import inputs
 from linsep.estimators.base import Probabilities, Sparsifiable
 from linsep.estimators.coefficients import CoefficientTable
+from linsep.estimators.settings import is_unset, number
 from linsep.objective.losses import cross_entropy
 from linsep.selection.priors import Prior, c_from_prior, prior_of
 
@@ -30,6 +31,8 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
     C : float, default=1.0
         The inverse of the penalty's strength. With `np.inf` there is no penalty, and the fit
         warns of separated classes and of collinear columns, naming them.
+    alpha : float, optional
+        In place of `C`: 1 / C, as in scikit-learn 1.10.
     l1_ratio : float, default=0.0
         0 is ridge, 1 is lasso, and anything between is an elastic net.
     prior_scale : float, optional
@@ -86,7 +89,8 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         self,
         penalty: str | None = "auto",
         *,
-        C: float = 1.0,
+        C: Any = 1.0,
+        alpha: float | None = None,
         l1_ratio: float = 0.0,
         prior_scale: float | None = None,
         penalty_factor: Any = None,
@@ -105,6 +109,7 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.prior_scale = prior_scale
         self.penalty_factor = penalty_factor
@@ -174,11 +179,19 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         if self.penalty is None or self.penalty == "none":
             return np.inf, 0.0
         l1_ratio = self._mix(self.l1_ratio, "l1_ratio")
-        if self.prior_scale is None:
-            return self.C, l1_ratio
-        if self.C != 1.0:
-            raise InputError("C and prior_scale both set the penalty's strength: give only one.")
-        return c_from_prior(self.prior_scale, l1_ratio), l1_ratio
+        C = 1.0 if self.C is not None and is_unset(self.C) else self.C
+        given = {"C": C != 1.0, "alpha": self.alpha not in (None, 1.0)}
+        given["prior_scale"] = self.prior_scale is not None
+        if len(names := [name for name, is_given in given.items() if is_given]) > 1:
+            raise InputError(
+                f"{' and '.join(names[:2])} both set the penalty's strength: give only one."
+            )
+        if given["alpha"]:
+            alpha = number(self, "alpha")
+            C = 1 / alpha if alpha else np.inf
+        elif self.prior_scale is not None:
+            C = c_from_prior(self.prior_scale, l1_ratio)
+        return C, l1_ratio
 
     def _mix(self, given: Any, name: str) -> Any:
         """Return the share of L1 that `penalty` implies. "deprecated" is scikit-learn's "auto"."""

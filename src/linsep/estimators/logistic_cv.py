@@ -20,6 +20,7 @@ from linsep.data.designs import Array, Dense
 from linsep.data.labels import checked_weights
 from linsep.data.sources import MemorySource, Source
 from linsep.estimators.logistic import LogisticRegression
+from linsep.estimators.settings import is_unset
 from linsep.objective.weights import Headcount, count_cases
 from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.folds import Fold, stratified_folds
@@ -43,6 +44,8 @@ class LogisticRegressionCV(LogisticRegression):
         By default a search starts from a value that suits the data, and goes on until the
         held-out loss has clearly turned or levelled off. An int asks for a grid of that size from
         1e-4 to 1e4, which grows while the best value lies at its edge. A list is tried as it is.
+    alphas : int or list of float, optional
+        In place of `Cs`: their inverses, as in scikit-learn 1.10.
     l1_ratios : list of float, default=(0.0,)
         The mixes to try: 0 is ridge and 1 is lasso.
     cv : int, splitter or list of (train, test) positions, optional
@@ -59,9 +62,9 @@ class LogisticRegressionCV(LogisticRegression):
 
     Attributes
     ----------
-    C_, l1_ratio_ : float
-    Cs_ : ndarray of shape (n_cs,)
-        The values tried, in increasing order unless they were given as a list.
+    C_, alpha_, l1_ratio_ : float
+    Cs_, alphas_ : ndarray of shape (n_cs,)
+        The values tried, in increasing order of C unless they were given as a list.
     l1_ratios_ : ndarray of shape (n_l1_ratios,)
     scores_ : ndarray of shape (n_folds, n_l1_ratios, n_cs)
         NaN where a value of C was tried for another mix only.
@@ -76,6 +79,7 @@ class LogisticRegressionCV(LogisticRegression):
         self,
         *,
         Cs: Any = None,
+        alphas: Any = None,
         l1_ratios: Any = (0.0,),
         cv: Any = None,
         scoring: Any = None,
@@ -97,6 +101,7 @@ class LogisticRegressionCV(LogisticRegression):
         use_legacy_attributes: bool = False,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.cv = cv
         self.scoring = scoring
@@ -143,6 +148,24 @@ class LogisticRegressionCV(LogisticRegression):
         self.prior_ = prior_of(self.C_, self.l1_ratio_)
         self._adopt(Fit(fit.rule, (*notices, *fit.notices)))
         return self
+
+    @property
+    def alpha_(self) -> float:
+        return 1 / self.C_
+
+    @property
+    def alphas_(self) -> Array:
+        return 1 / self.Cs_
+
+    @property
+    def _grid(self) -> Any:
+        """`Cs`, however it was given."""
+        if self.alphas is None:
+            return None if is_unset(self.Cs) else self.Cs
+        if not is_unset(self.Cs):
+            raise InputError("Cs and alphas both list the penalties to try: give only one.")
+        with np.errstate(divide="ignore"):
+            return self.alphas if np.ndim(self.alphas) == 0 else 1 / np.asarray(self.alphas, float)
 
     @property
     def coefs_paths_(self) -> Array:
@@ -229,7 +252,7 @@ class LogisticRegressionCV(LogisticRegression):
     ) -> dict[float, tuple[Array, list[PathPoint]]]:
         """Return the folds' scores and fits for each C that was tried with this mix."""
         # A search needs only to tell values of C apart; a grid's scores are exact.
-        tol = max(self.tol, search_tol(source) / 10) if self.Cs is None else self.tol
+        tol = max(self.tol, search_tol(source) / 10) if self._grid is None else self.tol
         validation = CrossValidation(
             source, folds, mix, tol=tol, max_iter=self.max_iter, **settings
         )
@@ -244,20 +267,20 @@ class LogisticRegressionCV(LogisticRegression):
             tried[C] = (scores, fits)
             return float(scores.mean())
 
-        if self.Cs is None:
+        if self._grid is None:
             validation.search(self.one_se)
             Cs = sorted(validation.losses)
         else:
-            Cs = sorted(set(checked_cs(self.Cs, partial(np.logspace, -4, 4)).tolist()))
+            Cs = sorted(set(checked_cs(self._grid, partial(np.logspace, -4, 4)).tolist()))
         means = {C: visit(C) for C in Cs}
-        if isinstance(self.Cs, Integral) or (self.Cs is None and scorer):
+        if isinstance(self._grid, Integral) or (self._grid is None and scorer):
             widen(means, visit, LEVEL / validation.n_held_out)
         return tried
 
     def _tabulate(self, trials: list[dict[float, tuple[Array, list[PathPoint]]]]) -> None:
         self.l1_ratios_ = self._mixes()
-        is_listed = np.ndim(self.Cs) == 1
-        self.Cs_ = np.array(self.Cs if is_listed else sorted(set().union(*trials)), float)
+        is_listed = np.ndim(self._grid) == 1
+        self.Cs_ = np.array(self._grid if is_listed else sorted(set().union(*trials)), float)
         n_folds = len(next(iter(trials[0].values()))[0])
         shape = (n_folds, len(trials), len(self.Cs_))
         self.scores_, self.n_iter_ = np.full(shape, np.nan), np.zeros(shape, int)

@@ -38,3 +38,8 @@ def choice(estimator: Any, name: str, *options: str | None) -> Any:
     if (value is None or isinstance(value, str)) and value in options:
         return value
     raise InputError(f"{name} must be {' or '.join(map(repr, options))}, not {value!r}.")
+
+
+def is_unset(value: Any) -> bool:
+    """scikit-learn's `get_params` gives this word for a parameter that has a successor."""
+    return value is None or (isinstance(value, str) and value == "deprecated")
