@@ -106,7 +106,7 @@ class Folds:
         for training, test in self._splits(settings):
             began = perf_counter()
             with listening(lambda message: None):
-                model = fit_rows(training, self.roles, settings, self.table.name)
+                model = fit_rows(training, self.roles, settings, self.table.name, infer=False)
             seconds.append(perf_counter() - began)
             block = test.scan(model.recipe.labelled_block)
             tally, loss, is_right = score(model, block)

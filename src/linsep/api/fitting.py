@@ -169,7 +169,10 @@ class _Result(NamedTuple):
     notices: tuple[Notice, ...] = ()
 
 
-def fit_rows(rows: Rows, roles: Roles, settings: Settings, origin: str = "the data") -> Model:
+def fit_rows(
+    rows: Rows, roles: Roles, settings: Settings, origin: str = "the data", *, infer: bool = True
+) -> Model:
+    """Without `infer`, the model only predicts: it has no standard errors or intervals."""
     report_progress("Surveying the columns")
     if isinstance(rows, FrameRows):
         rows.frame = code_levels(rows.frame, roles.plan, thread_count(settings.n_jobs))
@@ -182,7 +185,7 @@ def fit_rows(rows: Rows, roles: Roles, settings: Settings, origin: str = "the da
     elif (route := choose_route(draft, settings)).is_penalised:
         result = _fit_penalised(rows, draft, settings, route)
     else:
-        result = _fit_effects(rows, draft, settings, route)
+        result = _fit_effects(rows, draft, settings, route, infer)
 
     prepared, rule, estimates = result.prepared, result.fit.rule, result.estimates
     if estimates and len(prepared.source.classes) == 2 and not draft.all.n_fractional_weights:
@@ -212,7 +215,9 @@ def _check_classes(draft: Draft, settings: Settings) -> None:
             )
 
 
-def _fit_effects(rows: Rows, draft: Draft, settings: Settings, route: Route) -> _Result:
+def _fit_effects(
+    rows: Rows, draft: Draft, settings: Settings, route: Route, infer: bool
+) -> _Result:
     prepared = Prepared(rows, draft, settings, missing_policy(settings, is_penalised=False), False)
     source, recipe = prepared.source, prepared.recipe
     is_auto = settings.penalty == "auto" and settings.given_C is None
@@ -228,6 +233,8 @@ def _fit_effects(rows: Rows, draft: Draft, settings: Settings, route: Route) -> 
         from linsep.classifiers.firth import fit_firth
 
         fitted = fit_firth(source, fit_intercept=recipe.intercept, unpenalised=fitted)
+    if not infer:
+        return _Result(prepared, fitted, route)
     report_progress("Computing standard errors")
     estimates = estimate(
         source,
