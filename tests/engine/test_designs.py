@@ -10,6 +10,7 @@ from scipy import sparse
 from linsep import InputError
 from linsep.data.designs import Categorical, Dense, as_design, side_by_side, stack
 from linsep.data.row_kernels import add_row, row_dot
+from linsep.data.sources import Block, MemorySource
 
 rng = np.random.default_rng(0)
 CODES = rng.integers(-1, 3, (2, 40)).astype(np.int32)
@@ -102,3 +103,10 @@ def test_a_tall_table_of_many_categoricals():
     assert_allclose(design.matvec(coef), plain @ coef, atol=1e-12)
     assert_allclose(design.rmatvec(weight), weight @ plain)
     assert_allclose(design.gram(weight), plain.T * weight @ plain)
+
+
+def test_blocks_shrink_with_thousands_of_classes():
+    source = MemorySource(
+        Block(Dense(np.zeros((60_000, 1))), np.arange(60_000) % 9000), range(9000)
+    )
+    assert max(block.n_rows for block in source.blocks()) * 9000 < 10**7

@@ -230,7 +230,9 @@ class MemorySource(Source):
     def _hold(self, pieces: list[Block], names: Sequence[Column] | None) -> None:
         self._pieces = self._blocks = pieces
         if len(pieces) == 1:
-            self._blocks = pieces[0].split_into(block_count(pieces[0].design, self.n_threads))
+            count = block_count(pieces[0].design, self.n_threads)
+            n_scores = pieces[0].n_rows * self.n_classes  # which a pass holds for a whole block
+            self._blocks = pieces[0].split_into(max(count, n_scores // _BLOCK_VALUES))
         self.n_rows = sum(piece.n_rows for piece in pieces)
         self.n_columns = pieces[0].design.shape[1]
         self.names = range(self.n_columns) if names is None else names
