@@ -11,7 +11,8 @@ from benchmarks.table import describe
 from benchmarks.workload import Contender, Workload
 
 REPEAT_BELOW_SECONDS = 2.5
-REPEAT_FOR_SECONDS = 0.5
+REPEAT_FOR_SECONDS = 2.0
+REPEAT_CELLS_FOR_SECONDS = 0.3  # there are hundreds
 MOST_REPEATS = 2000
 
 
@@ -68,10 +69,11 @@ class Referee:
         run = {"tol": arguments[0] if arguments else None} | worker.attempt(arguments, limit)
         if run["objective"] is not None:
             self.best = min(self.best, run["objective"])
+        budget = REPEAT_CELLS_FOR_SECONDS if self.workload.cell else REPEAT_FOR_SECONDS
         # Twice over, since a first run that loaded compiled code overstates the time.
         for _ in range(2):
             if self.is_accurate(run) and run["seconds"] < REPEAT_BELOW_SECONDS:
-                n_runs = min(math.ceil(REPEAT_FOR_SECONDS / run["seconds"]), MOST_REPEATS)
+                n_runs = min(math.ceil(budget / run["seconds"]), MOST_REPEATS)
                 before, again = run["seconds"], worker.fastest_of(n_runs, arguments)
                 run["seconds"] = min(before, again)
                 if again > 0.8 * before:

@@ -53,9 +53,14 @@ class DualColumns:
             design = SideBySide([*parts_of(design), Dense(values @ axes)])
         self.tied = np.append(0, 1 + len(l2) + np.arange(len(kept)))
         self.kept, self.hold = kept[:, np.newaxis], np.append(1, 1 - kept)[:, np.newaxis]
-        self.design = _rescaled(design, np.append(scale, np.ones(len(kept))))
+        self._is_unchanged = is_even and not len(kept)
+        if not self._is_unchanged:
+            design = _rescaled(design, np.append(scale, np.ones(len(kept))))
+        self.design = design
 
     def to_given(self, parameters: Array) -> Array:
+        if self._is_unchanged:
+            return parameters
         size = len(self._scale) + 1
         given = parameters[:size] * np.append(1, self._scale)[:, np.newaxis]
         given[1 + self._shared] = shared = self._basis @ parameters[size:]
@@ -71,8 +76,6 @@ def table_parts(design: Design) -> list[tuple[Design, slice]]:
 
 
 def _rescaled(design: Design, scale: Array) -> Design:
-    if (scale == 1).all():
-        return design
     matrix = design.to_sparse()
     values = scale.take(matrix.indices)
     values *= matrix.data
