@@ -136,3 +136,12 @@ str(model.summary()), str(model.evaluate(rows)), model.tests(rows), model.effect
 assert model.route.penalty == "firth" and not {"scipy", "numba", "sklearn"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+@pytest.mark.parametrize(("weights", "lacking"), [(None, "a label"), ("w", "a label or a weight")])
+def test_unscored_rows_are_told_what_they_lack(cv, weights, lacking):
+    frame = table(*random_problem(0, 200, 2))
+    frame = frame.with_columns(frame["y"].scatter([0, 1], None), w=pl.lit(2))
+    model = linsep.fit(frame, "y", features=["x0", "x1"], weights=weights)
+    assert f"Left out 2 rows without {lacking}." in map(str, model.evaluate(frame, cv=cv).notices)

@@ -154,3 +154,16 @@ def test_what_cannot_be_drawn_is_refused_by_name(ax):
     for cause, draw in refusals.items():
         with pytest.raises(linsep.InputError, match=cause):
             draw()
+
+
+@pytest.mark.filterwarnings("error::linsep.LinsepWarning")
+def test_regions_stay_where_a_formula_is_defined(ax):
+    rng = np.random.default_rng(0)
+    dose, age = rng.exponential(size=300), rng.standard_normal(300)
+    others = {"*": rng.choice(["a", "b"], 300), "note": ["as usual"] * 300}
+    y = 3 * np.log(dose) > rng.logistic(size=300)
+    frame = pl.DataFrame({"dose": dose, "age": age, **others, "y": y})
+    model = linsep.fit(frame, formula="y ~ log(dose) + age + `*` + note", text=["note"], C=1)
+    plot.regions(model, frame, resolution=50, ax=ax)
+    assert is_filled(ax, (0.2, 0), 0)
+    assert is_filled(ax, (3, 0), 1)

@@ -262,3 +262,9 @@ def test_batches_give_back_what_the_csv_module_wrote(tmp_path_factory, texts, de
 def test_every_cell_between_tabs_may_be_quoted(read):
     frame = read('"a"\t"b"\t"c"\n"x"\t"1.5"\t"say ""no"""\ny\t"2"\tz\n', "table.tsv")
     assert frame.rows() == [("x", 1.5, 'say "no"'), ("y", 2.0, "z")]
+
+
+def test_spaces_go_after_a_quoted_cell_and_stay_inside_it(tmp_path):
+    (tmp_path / "a.csv").write_text('a,b\n"x" , "y"  \nz,"said ""hi"" , and ""bye"" \nthen" \n')
+    rows = open_table(tmp_path / "a.csv").frame().rows()
+    assert rows == [("x", "y"), ("z", 'said "hi" , and "bye" \nthen')]

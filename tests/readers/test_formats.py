@@ -16,7 +16,7 @@ from sklearn.datasets import dump_svmlight_file
 
 from linsep import InputError
 from linsep.data.readers import open_table
-from linsep.data.readers.svmlight import sparse_width, to_csr
+from linsep.data.readers.svmlight import to_csr, used_indices
 
 TABLE = pl.DataFrame(
     {
@@ -95,6 +95,13 @@ def test_a_glob_matches_columns_by_name(tmp_path):
         open_table(tmp_path).frame()
 
 
+def test_the_name_of_many_files_owns_up_to_all(tmp_path):
+    paths = [tmp_path / f"{number}.csv" for number in range(5)]
+    for path in paths:
+        path.write_text("x,y\n1,a\n")
+    assert open_table(paths).name.endswith("2.csv and 2 more")
+
+
 @pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.jsonl"])
 def test_a_damaged_file_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(b"PK\x03\x04 and no more" if "xlsx" in name else b"{oops}\n")
@@ -138,7 +145,7 @@ def test_svmlight_gives_back_what_scikit_learn_wrote(tmp_path):
     dump_svmlight_file(X, y, str(tmp_path / "a1a"), comment="made up", query_id=np.arange(40))
     frame = pl.concat(open_table(tmp_path / "a1a").batches(n_bytes=100))
     assert frame["label"].to_list() == y.tolist()
-    assert sparse_width(frame["features"]) == 12
+    assert_array_equal(used_indices(frame["features"]), np.flatnonzero(X.any(axis=0)))
     assert_array_equal(to_csr(frame["features"], 12).toarray(), X)
     assert_array_equal(to_csr(frame["features"][5:9], 4).toarray(), X[5:9, :4])
 

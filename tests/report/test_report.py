@@ -99,6 +99,18 @@ def test_the_telling_word_is_the_darkest(awkward_page):
     assert set(marks) == {"superb", "dreadful"}
 
 
+def test_a_model_of_templates(report):
+    frame = pl.DataFrame({"t": ["Prof[[.]] Smith", "It ended[[.]] Then"] * 30, "y": [0, 1] * 30})
+    model = linsep.fit(frame, "y", text=["t"], C=1, text_options={"templates": ["word[-1]"]})
+    assert "t.word[-1]=prof" in words_of(report(model, frame))
+
+
+def test_plots_spell_what_xml_forbids(report):
+    frame = pl.DataFrame({"x": np.arange(60) % 7, "y": ["a\uffff", "b\x00"] * 30})
+    images = re.findall(r'base64,([^"]*)', report(linsep.fit(frame, "y"), frame))
+    assert r"a\uffff" in "".join(ElementTree.fromstring(base64.b64decode(images[0])).itertext())
+
+
 def test_users_text_stays_text(awkward_page):
     page = awkward_page.read_text("utf-8")
     assert "<script" not in page

@@ -5,6 +5,8 @@ import json
 import subprocess
 import sys
 import threading
+from datetime import timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +17,7 @@ from numpy.testing import assert_array_equal
 import linsep
 from linsep.base.progress import report_progress
 from linsep.cli import main
+from linsep.data.readers import Table
 from linsep.present import progress
 from linsep.present.text import number, width
 
@@ -53,6 +56,60 @@ def test_predict_writes_every_row_in_order(loans):
     assert "'west'" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("cells", "written"),
+    [
+        (["NA", "null", " x ", "?", "e\u0301"], ["NA", "null", " x ", "?", "e\u0301"]),
+        ([Decimal(10**22 + 1)], [str(10**22 + 1)]),
+        ([b"=\xff"], ["3dff"]),
+        ([timedelta(days=2)], ["P2D"]),
+        (pl.Series(["=1"], dtype=pl.Categorical), ["'=1"]),
+    ],
+)
+def test_kept_columns_are_copied_and_not_parsed(loans, cells, written):
+    new = loans.head(len(cells)).with_columns(key=pl.Series(cells))
+    new.write_parquet("new.parquet")
+    if new["key"].dtype == pl.String:
+        new.write_csv("new.csv")
+    for path in Path().glob("new.*"):
+        scored = run("predict", "m", str(path), "--keep", "key").stdout
+        assert [row["key"] for row in csv.DictReader(io.StringIO(scored))] == written
+        assert run("predict", "m", str(path), "--keep", "key", "--json").stdout
+
+
+def test_kept_lists_need_json(loans):
+    loans.head(1).with_columns(key=[1, 2]).write_parquet("new.parquet")
+    command = "predict", "m", "new.parquet", "--keep", "key"
+    assert "use --json" in run(*command, status=1).stderr
+    assert json.loads(run(*command, "--json").stdout)["key"] == [1, 2]
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_predictions_send_no_control_to_a_terminal(loans, monkeypatch, flags):
+    class Terminal(io.BytesIO):
+        def isatty(self):
+            return True
+
+    loans.head(1).with_columns(key=pl.lit("a\x1b\x9b\u202eb")).write_csv("new.csv")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(terminal := Terminal()))
+    main(["predict", "m", "new.csv", "--keep", "key", *flags], standalone_mode=False)
+    shown = terminal.getvalue().decode()
+    assert shown.replace("\n", "").isprintable()
+    assert r"\u202eb" in shown
+
+
+def test_a_report_reads_within_the_budget(monkeypatch):
+    sizes, batches = [], Table.batches
+
+    def measured(table, columns, n_bytes=1 << 30):
+        sizes.append(n_bytes)
+        return batches(table, columns, n_bytes)
+
+    monkeypatch.setattr(Table, "batches", measured)
+    run("fit", "loans.csv", "-t", "status", "--memory", "2MB", "--report", "page.html")
+    assert 0 < max(sizes) < 2_000_000
+
+
 def test_json_is_strict(loans):
     loans.with_columns(tell=pl.col("status") == "bad").write_csv("leak.csv")
     result = run("fit", "leak.csv", "-t", "status", "--penalty", "none", "--json")
@@ -83,6 +140,10 @@ def test_a_label_cannot_start_a_formula_in_a_spreadsheet(loans, labels, written)
         ("fit loans.csv -t state -o out", "Did you mean 'status'"),
         ("fit loans.csv -t status -o absent/out", "no folder absent"),
         ("fit loans.csv -t status -o loans.csv", "also an input"),
+        ("fit . -t status --report loans.csv", "also an input"),
+        ("predict m l*.csv -o loans.csv", "also an input"),
+        ("fit loans.csv -t status -o out --report ./out", "a file each"),
+        ("fit loans.csv -t status -o -", "standard output"),
         ("predict loans.csv loans.csv -o out", "not a linsep model"),
         ("predict absent loans.csv -o out", "absent: No such file"),
         ("predict m loans.csv bad.csv -o out", "bad.csv, row 3"),

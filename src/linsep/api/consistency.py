@@ -6,7 +6,6 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from linsep.classifiers.catalogue import MODELS
 from linsep.classifiers.naive_bayes import NaiveBayesRule
@@ -17,7 +16,7 @@ from linsep.features.columns import Categories, Numeric, SparseVector, Vector
 from linsep.features.expressions import Expression, variables_in
 from linsep.features.recipe import Column, Recipe
 from linsep.features.terms import Indicators, Term, Values, Whole
-from linsep.features.text.designed import matches
+from linsep.features.text.designed import is_pattern
 from linsep.inference.estimates import Estimates
 
 if TYPE_CHECKING:
@@ -77,17 +76,9 @@ def _is_sound(column: Column) -> bool:
             family.bag.vocabulary.spelling.tobytes().decode()  # which must not fail later
     for feature in column.designed:
         if feature.kind == "pattern":
-            _require(_is_pattern(feature.entries[0]), "a pattern is no regular expression")
+            _require(is_pattern(feature.entries[0]), "a pattern is no regular expression")
     scales = (family.weights.scale for family in column.families)
     return column.n_columns > 0 and all(s is None or _is_finite(s, len(s)) for s in scales)
-
-
-def _is_pattern(pattern: str) -> bool:
-    try:
-        matches(pattern, [""])
-    except pl.exceptions.PolarsError:
-        return False
-    return True
 
 
 def _suits(term: Term, recipe: Recipe) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from linsep.api.evaluation import score, unscored_notice
-from linsep.api.fitting import fit_rows
+from linsep.api.fit_steps import fit_rows
 from linsep.api.model import Model
 from linsep.api.rows import FrameRows
 from linsep.api.settings import Settings
@@ -69,7 +69,9 @@ class Folds:
         with located(table.where):
             self.rows = np.flatnonzero(kept_rows(self.frame, target, roles.plan.weights))
             self.weight = read_weights(self.frame, roles.plan.weights)
-        self.notices = unscored_notice(self.frame.height - len(self.rows))
+        self.notices = unscored_notice(
+            self.frame.height - len(self.rows), target, roles.plan.weights
+        )
         names: list[str | None] = []
         label = np.zeros(self.frame.height, np.intp)
         if not target.counts:

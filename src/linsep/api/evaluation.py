@@ -15,7 +15,8 @@ from linsep.data.designs import Array
 from linsep.data.readers import Table
 from linsep.data.sources import Block, add_up
 from linsep.features.errors import among, located
-from linsep.features.target import kept_rows, only
+from linsep.features.recipe import Recipe
+from linsep.features.target import Target, kept_rows, only
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.text import counted
 from linsep.selection.evaluation import Rows
@@ -34,11 +35,15 @@ def evaluate(model: Model, table: Table, cv: int | None, groups: str | None) -> 
     if groups is not None:
         raise InputError("groups keeps rows together in folds, so it needs cv.")
 
-    gaps = Gaps(model.recipe)
-    tally, n_read, n_scored, n_usable, log_likelihood = add_up(_scored_batches(model, table, gaps))
+    recipe = model.recipe.for_new_rows(table.columns)
+    gaps = Gaps(recipe)
+    batches = _scored_batches(model, recipe, table, gaps)
+    tally, n_read, n_scored, n_usable, log_likelihood = add_up(batches)
     if not n_scored:
-        raise InputError(f"No row of {table.name} has a label and a weight, so none can be scored.")
-    notices = [*table.notices, *gaps.notices, *unscored_notice(n_read - n_scored)]
+        needs = " and ".join(_needs(recipe.target, recipe.weights))
+        raise InputError(f"No row of {table.name} has {needs}, so none can be scored.")
+    unscored = unscored_notice(n_read - n_scored, recipe.target, recipe.weights)
+    notices = [*table.notices, *gaps.notices, *unscored]
     is_training = model.training.matches(n_usable, log_likelihood)
     if is_training:
         message = "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5)."
@@ -55,17 +60,20 @@ def score(model: Model, block: Block) -> tuple[Tally, Array, Array]:
     return tally, -log_proba[np.arange(block.n_rows), block.label], predicted == block.label
 
 
-def unscored_notice(n_rows: int) -> list[Notice]:
-    message = f"Left out {counted(n_rows, 'row')} without a label or a weight."
+def unscored_notice(n_rows: int, target: Target, weights: str | None) -> list[Notice]:
+    message = f"Left out {counted(n_rows, 'row')} without {' or '.join(_needs(target, weights))}."
     return [Notice("unlabelled", (), message)] if n_rows else []
 
 
+def _needs(target: Target, weights: str | None) -> list[str]:
+    """What a row must have to be scored."""
+    outcome = "a label" if target.counts is None else "counts"
+    return [outcome] if weights is None else [outcome, "a weight"]
+
+
 def _scored_batches(
-    model: Model, table: Table, gaps: Gaps
+    model: Model, recipe: Recipe, table: Table, gaps: Gaps
 ) -> Iterator[tuple[Tally, int, int, int, float]]:
-    recipe = model.recipe
-    if recipe.weights not in table.columns:  # new rows need not be weighted as training's were
-        recipe = replace(recipe, weights=None)
     filling = replace(recipe, missing="impute") if recipe.missing == "drop" else recipe
     for start, frame in numbered_batches(table, recipe.training_inputs, model.settings.memory):
         with located(table.where, start):

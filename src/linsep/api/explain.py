@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from linsep.base.errors import InputError, NotFiniteError
+from linsep.base.errors import InputError
 from linsep.base.notices import Notice, warn
 from linsep.classifiers.naive_bayes import NaiveBayesRule
 from linsep.classifiers.rules import LinearRule, Rule
@@ -17,6 +17,7 @@ from linsep.data.readers.svmlight import SPARSE_ROWS
 from linsep.features.columns import SparseVector
 from linsep.features.recipe import Recipe
 from linsep.features.text.column import ngram_mask
+from linsep.inference.table import INTERCEPT
 
 if TYPE_CHECKING:
     from linsep.api.model import Model
@@ -105,10 +106,7 @@ class Explanations:
     def __iter__(self) -> Iterator[Explained]:
         start = 0
         for frame, design, offset in self.predictions.designs():
-            with np.errstate(over="ignore", invalid="ignore"):
-                proba = self.model.rule.proba(design, offset)
-            if np.isnan(proba).any():
-                raise NotFiniteError
+            proba = self.predictions.proba(design, offset)
             shares = self._named(self._largest(self._shares(design, offset, proba)), frame)
             yield Explained(start, frame, proba, shares.with_columns(pl.col("row") + start))
             start += frame.height
@@ -166,7 +164,7 @@ class Explanations:
     def _named(self, shares: pl.DataFrame, frame: pl.DataFrame) -> pl.DataFrame:
         recipe = self.model.recipe
         columns = shares["column"].drop_nulls().unique().sort()
-        constants = "(Intercept at the means)" if self.origin.any() else "(Intercept)", "(offset)"
+        constants = "(Intercept at the means)" if self.origin.any() else INTERCEPT, "(offset)"
         n_constants = columns.search_sorted(0)
         names = [constants[j] for j in columns[:n_constants]]
         names += _names(recipe, columns[n_constants:].to_numpy())

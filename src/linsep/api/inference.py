@@ -1,29 +1,24 @@
-"""The methods of `Model` that measure uncertainty and performance."""
+"""The methods of `Model` that measure effects and their uncertainty."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
 
-from linsep.api.evaluation import evaluate
 from linsep.api.row_tables import diagnostics_table, effects_table, interval_table
+from linsep.api.uncertainty import analysis_of, linear_rule, revised_estimates, saved_estimates
 from linsep.base.errors import InputError
+from linsep.base.notices import did_you_mean
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
-from linsep.data.sources import Block
-from linsep.features.cells import factorise
 from linsep.features.recipe import Recipe
-from linsep.features.roles import choices
 from linsep.features.terms import Values
-from linsep.inference.analysis import Analysis, check_interval, wald_tests
-from linsep.inference.estimates import Estimates
+from linsep.inference.analysis import check_interval, wald_tests
 from linsep.inference.inflation import inflation_table
 from linsep.inference.table import INTERCEPT, coefficient_table
-from linsep.present.evaluation import PrintableEvaluation
 
 if TYPE_CHECKING:
     from linsep.api.model import Model
@@ -84,7 +79,7 @@ class InferenceMethods:
             interval == "profile" and stored and stored.level == level
         )
         if not is_at_hand or cov is not None or cluster is not None:
-            estimates = _revised(model, data, cov, cluster, interval, level, chosen)
+            estimates = revised_estimates(model, data, cov, cluster, interval, level, chosen)
         return coefficient_table(
             model.rule,
             estimates,
@@ -103,7 +98,7 @@ class InferenceMethods:
         The arguments are those of `coefficients`.
         """
         model = cast("Model", self)
-        estimates = _revised(model, data, cov, cluster)
+        estimates = revised_estimates(model, data, cov, cluster)
         first = 0 if model.recipe.intercept else 1
         root = estimates.require_covariance().root("A full covariance matrix")
         root = np.where(estimates.finite[:, :, np.newaxis], root, np.nan)
@@ -137,13 +132,15 @@ class InferenceMethods:
         model = cast("Model", self)
         if test not in (None, "lr", "wald"):
             raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
-        is_robust = cluster is not None or (cov or _estimates(model, "Tests").cov) != "model"
+        is_robust = cluster is not None or (cov or saved_estimates(model, "Tests").cov) != "model"
         terms = _outermost_terms(model.recipe)
         if test == "wald" or (test is None and is_robust):
-            return wald_tests(_rule(model), _revised(model, data, cov, cluster), terms)
+            return wald_tests(
+                linear_rule(model), revised_estimates(model, data, cov, cluster), terms
+            )
         if cluster is not None or cov not in (None, "model"):
             raise InputError("Likelihood-ratio tests cannot be robust; use test='wald'.")
-        return _analysis(model, data, "Likelihood-ratio tests").likelihood_ratio_tests(terms)
+        return analysis_of(model, data, "Likelihood-ratio tests").likelihood_ratio_tests(terms)
 
     def effects(
         self,
@@ -177,7 +174,9 @@ class InferenceMethods:
         if model.settings.model != "logistic":
             raise InputError("Marginal effects need model='logistic'.")
         model.training_source(data)  # which refuses other rows
-        estimates = _revised(model, data, cov, cluster) if cov or cluster else model.estimates
+        estimates = (
+            revised_estimates(model, data, cov, cluster) if cov or cluster else model.estimates
+        )
         return effects_table(model, data, variables, estimates, level)
 
     def predict_interval(
@@ -204,7 +203,7 @@ class InferenceMethods:
             A row for each of `new`, with `p_<class>`, `p_<class>_low` and `p_<class>_high`.
         """
         model = cast("Model", self)
-        return interval_table(model, new, _revised(model, data, cov, cluster), level)
+        return interval_table(model, new, revised_estimates(model, data, cov, cluster), level)
 
     def diagnostics(self, data: Any) -> pl.DataFrame:
         """Return the influence of each training row, as R's `hatvalues` and `cooks.distance` do.
@@ -216,7 +215,7 @@ class InferenceMethods:
             `deviance_residual`. Rows that the fit left out are absent.
         """
         model = cast("Model", self)
-        return diagnostics_table(model, data, _analysis(model, data, "Diagnostics"))
+        return diagnostics_table(model, data, analysis_of(model, data, "Diagnostics"))
 
     def vif(self) -> pl.DataFrame:
         """Return each term's variance inflation factor, generalised as in R's `car::vif`.
@@ -228,41 +227,16 @@ class InferenceMethods:
             be compared between terms with different numbers of columns.
         """
         model = cast("Model", self)
-        return inflation_table(_estimates(model, "Inflation factors"), model.recipe.term_slices)
-
-    def evaluate(
-        self, data: Any, *, cv: int | None = None, groups: str | None = None, **options: Any
-    ) -> PrintableEvaluation:
-        """Score the model on labelled rows.
-
-        Parameters
-        ----------
-        data : path or frame
-            New rows, which are read in batches. Scores on the training rows are marked as such.
-        cv : int, optional
-            Cross-validate with this many folds instead: each row is scored by a model with the
-            same settings that learned everything, from levels to penalty, from the other folds.
-        groups : str, optional
-            With `cv`, a column whose equal values keep rows in one fold; by default the fit's.
-        **options
-            `memory`, the budget for data, and those of `linsep.fit` for reading a file.
-
-        Returns
-        -------
-        Evaluation
-            Log loss, accuracy, AUC, precision, recall, Brier score, calibration and the confusion
-            matrix. Print it, or read its attributes.
-        """
-        model = cast("Model", self)
-        if (memory := options.pop("memory", None)) is not None:
-            model = replace(model, settings=replace(model.settings, memory=memory))
-        return evaluate(model, model.table(data, **options), cv, groups)
+        return inflation_table(
+            saved_estimates(model, "Inflation factors"), model.recipe.term_slices
+        )
 
 
 def _chosen_rows(names: Sequence[str], terms: str | Sequence[str]) -> Array:
     known, wanted = [INTERCEPT, *names], {terms} if isinstance(terms, str) else set(terms)
     for name in wanted.difference(known):
-        raise InputError(f"There is no term {name!r}. {choices(str(name), known, 'terms')}")
+        hint = did_you_mean(str(name), known, "terms")
+        raise InputError(f"There is no term {name!r}. {hint}")
     return np.array([name in wanted for name in known])
 
 
@@ -278,52 +252,3 @@ def _outermost_terms(recipe: Recipe) -> dict[str, slice]:
         for term, span, factors in zip(recipe.terms, recipe.spans, parts, strict=True)
         if not any(factors < interaction for interaction in interactions)
     }
-
-
-def _rule(model: Model) -> LinearRule:
-    return cast(LinearRule, model.rule)
-
-
-def _estimates(model: Model, purpose: str) -> Estimates:
-    if model.estimates is None:
-        raise InputError(
-            f"{purpose} need a logistic model without shrinkage. "
-            "Fit one with penalty='none' or penalty='firth'."
-        )
-    return model.estimates
-
-
-def _analysis(model: Model, data: Any, purpose: str) -> Analysis:
-    estimates = _estimates(model, purpose)
-    if data is None:
-        raise InputError(f"{purpose} need the training rows, which a model never keeps: pass them.")
-    return Analysis(model.training_source(data), _rule(model), estimates)
-
-
-def _revised(
-    model: Model,
-    data: Any,
-    cov: str | None,
-    cluster: str | None,
-    interval: str | None = None,
-    level: float = 0.95,
-    chosen: Array | None = None,
-) -> Estimates:
-    estimates = _estimates(model, "Standard errors and intervals")
-    if interval != "profile" and cluster is None and cov in (None, estimates.cov):
-        return replace(estimates, profile=None)
-    purpose = "Profile intervals" if interval == "profile" else "These standard errors"
-    clusters = None if cluster is None else _clusters(model, data, cluster)
-    return _analysis(model, data, purpose).revised(cov, clusters, interval, level, chosen)
-
-
-def _clusters(model: Model, data: Any, name: str) -> Iterator[tuple[Block, Array]]:
-    """Number the clusters in order of appearance, across all batches."""
-    numbers: dict[str | None, int] = {}
-    extra = [] if name in model.recipe.training_inputs else [name]
-    for frame, block in model.training_blocks(data, extra):
-        names, places = factorise(frame[name])
-        if any(names[place] is None for place in np.unique(places)):
-            raise InputError(f"Column {name!r} has gaps, and every row needs a cluster.")
-        codes = np.array([-1 if n is None else numbers.setdefault(n, len(numbers)) for n in names])
-        yield block, codes[places].repeat(block.n_rows // max(frame.height, 1))

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from linsep.api.consistency import check_model
+from linsep.api.evaluation import evaluate
 from linsep.api.inference import InferenceMethods
 from linsep.api.prediction import Predictions, numbered_batches
 from linsep.api.routes import Route
-from linsep.api.rows import rows_of
+from linsep.api.rows import FrameRows, rows_of
 from linsep.api.settings import Settings
 from linsep.api.training import Training, log_likelihood
 from linsep.base.errors import InputError
@@ -27,6 +28,7 @@ from linsep.features.errors import located
 from linsep.features.recipe import Recipe
 from linsep.features.target import Label, only
 from linsep.inference.estimates import Estimates
+from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.summary import Summary, summarise
 from linsep.selection.priors import Prior, prior_of
 
@@ -108,7 +110,7 @@ class Model(InferenceMethods):
     ) -> Predictions:
         """Iterate over pairs of a batch, with the columns in `keep`, and its probabilities."""
         as_written = set(keep).difference(self.recipe.inputs)
-        table = self.table(data, as_text=as_written, **options)
+        table = self.table(data, as_written=as_written, **options)
         return Predictions(table, self.recipe, self.rule, keep, memory)
 
     def decide(self, proba: Array) -> Array:
@@ -124,6 +126,39 @@ class Model(InferenceMethods):
             raise InputError(f"Costs are for two classes, and there are {len(self.classes)}.")
         settings = replace(self.settings, costs=costs.costs)
         return replace(self, settings=settings, threshold=costs.threshold)
+
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        cv: int | None = None,
+        groups: str | None = None,
+        memory: int | str | None = None,
+        **read_options: Any,
+    ) -> PrintableEvaluation:
+        """Score the model on labelled rows.
+
+        Parameters
+        ----------
+        data : path or frame
+            New rows, which are read in batches. Scores on the training rows are marked as such.
+        cv : int, optional
+            Cross-validate with this many folds instead: each row is scored by a model with the
+            same settings that learned everything, from levels to penalty, from the other folds.
+        groups : str, optional
+            With `cv`, a column whose equal values keep rows in one fold; by default the fit's.
+        memory : int or str, optional
+            The budget for data.
+        **read_options
+            Those of `linsep.fit` for reading a file.
+
+        Returns
+        -------
+        Evaluation
+            Log loss, accuracy, AUC, precision, recall, Brier score, calibration and the confusion
+            matrix. Print it, or read its attributes.
+        """
+        return evaluate(self._with_budget(memory), self.table(data, **read_options), cv, groups)
 
     def summary(self) -> Summary:
         """Return what was read, what was fitted, the coefficients and the notices, as text."""
@@ -148,11 +183,18 @@ class Model(InferenceMethods):
         """Write the model to a file. If that fails, an older file of that name stays whole."""
         write_model(self, path)
 
-    def report(self, path: FilePath, data: Any = None, **read_options: Any) -> None:
+    def report(
+        self,
+        path: FilePath,
+        data: Any = None,
+        *,
+        memory: int | str | None = None,
+        **read_options: Any,
+    ) -> None:
         """Write a self-contained HTML report, with the model's performance on `data`."""
         from linsep.report.page import write_report
 
-        write_report(self, path, data, **read_options)
+        write_report(self._with_budget(memory), path, data, **read_options)
 
     def export(self, format: str, path: FilePath | None = None, **options: Any) -> str | bytes:
         """Return the model as "sql" (with a `dialect`), "onnx" or "json"; write it to `path`."""
@@ -162,12 +204,13 @@ class Model(InferenceMethods):
 
     def refit(self, frame: pl.DataFrame) -> "Model":
         """Fit other rows with the same settings, learning everything anew from them."""
-        from linsep.api.fitting import fit_frame
+        from linsep.api.fit_steps import fit_rows
 
         settings, recipe = self.settings, self.recipe
         used = {*recipe.training_inputs, settings.groups}
         frame = pl.DataFrame({column.name: column for column in frame if column.name in used})
-        model = fit_frame(frame, settings.within(frame.columns))
+        settings = settings.within(frame.columns)
+        model = fit_rows(FrameRows(frame, settings.n_jobs), settings.roles(frame.columns), settings)
         return replace(model, threshold=self.threshold, reading=self.reading)
 
     def table(self, data: Any, **options: Any) -> Table:
@@ -209,6 +252,12 @@ class Model(InferenceMethods):
             f"This needs the training rows ({self.training.origin}), but {table.name} has "
             f"{difference}."
         )
+
+    def _with_budget(self, memory: int | str | None) -> "Model":
+        """A model keeps no budget, so work that has one is done by a copy that does."""
+        if memory is None:
+            return self
+        return replace(self, settings=replace(self.settings, memory=memory))
 
     def __repr__(self) -> str:
         return (

@@ -110,13 +110,16 @@ class Predictions:
                 design, offset = self.recipe.build_rows(values, frame.height)
             yield frame, design, offset
 
+    def proba(self, design: Design, offset: Array | None) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            proba = self.rule.proba(design, offset)
+        if np.isnan(proba).any():
+            raise NotFiniteError
+        return proba
+
     def __iter__(self) -> Iterator[tuple[pl.DataFrame, Array]]:
         for frame, design, offset in self.designs():
-            with np.errstate(over="ignore", invalid="ignore"):
-                proba = self.rule.proba(design, offset)
-            if np.isnan(proba).any():
-                raise NotFiniteError
-            yield frame, proba
+            yield frame, self.proba(design, offset)
 
     @property
     def notices(self) -> list[Notice]:

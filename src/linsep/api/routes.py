@@ -46,7 +46,7 @@ def choose_route(draft: Draft, settings: Settings) -> Route:
     if not draft.terms:
         return Route("none", "there is only an intercept")
     if settings.penalty != "auto" or C is not None or settings.l1_ratio is not None:
-        return Route({0: "l2", 1: "l1"}.get(mix, "elasticnet"), "you asked for it", C, mix)  # type: ignore[call-overload]
+        return Route({0.0: "l2", 1.0: "l1"}.get(mix, "elasticnet"), "you asked for it", C, mix)
     if draft.text_columns:
         return Route("l2", f"{draft.text_columns[0]!r} is text")
     if settings.formula is not None:

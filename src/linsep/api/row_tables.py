@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from linsep.api.prediction import Gaps, numbered_batches
+from linsep.api.prediction import numbered_batches
+from linsep.api.uncertainty import linear_rule
 from linsep.base.errors import InputError
 from linsep.base.notices import listed, warn
 from linsep.base.threads import serial_blas
-from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
 from linsep.data.sources import add_up
 from linsep.features.columns import Categories, Numeric
-from linsep.features.errors import located
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Indicators
 from linsep.inference.analysis import Analysis
@@ -95,7 +94,7 @@ def _effect_names(recipe: Recipe, name: str) -> Sequence[str]:
 
 
 def _effect_sums(model: Model, data: Any, names: list[str]) -> Iterator[tuple[float, tuple]]:
-    recipe, contrasts = model.recipe, as_contrasts(cast(LinearRule, model.rule).parameters)
+    recipe, contrasts = model.recipe, as_contrasts(linear_rule(model).parameters)
     for frame, block in model.training_blocks(data):
         if recipe.target.counts:
             frame = frame[np.arange(frame.height).repeat(2)]
@@ -115,16 +114,12 @@ def _rests_on(recipe: Recipe, name: str, marked: Array) -> Array:
 
 def interval_table(model: Model, new: Any, estimates: Estimates, level: float) -> pl.DataFrame:
     recipe, covariance = model.recipe, estimates.require_covariance()
-    contrasts = as_contrasts(cast(LinearRule, model.rule).parameters)
-    quantile, table, gaps = normal_quantile(level), model.table(new), Gaps(recipe)
+    contrasts = as_contrasts(linear_rule(model).parameters)
+    quantile, predictions = normal_quantile(level), model.predictions(new)
     parts = [np.empty((0, 3 * len(model.classes)))]
-    for start, frame in numbered_batches(table, recipe.inputs, model.settings.memory):
-        with located(table.where, start):
-            values = recipe.read(frame)
-            gaps.count(frame, values)
-            design, offset = recipe.build_rows(values, frame.height)
+    for _, design, offset in predictions.designs():
         parts.append(probability_intervals(design, offset, contrasts, covariance, quantile))
-    warn([*table.notices, *gaps.notices])
+    warn(predictions.notices)
     ends = ("", "_low", "_high")
     columns = [f"p_{name}{end}" for name in recipe.target.class_names for end in ends]
     return pl.DataFrame(np.vstack(parts), schema=columns, orient="row")
@@ -135,7 +130,7 @@ def diagnostics_table(model: Model, data: Any, analysis: Analysis) -> pl.DataFra
     n_parameters = int(analysis.estimates.free.sum()) * analysis.contrasts.shape[1]
     analysis.estimates.require_covariance()
     parts = []
-    for start, frame in numbered_batches(table, recipe.training_inputs, model.settings.memory):
+    for start, frame in numbered_batches(table, recipe.training_inputs):
         block = divide_weights(recipe.block(frame), analysis.weights.unit)
         grouped = recipe.target.counts is not None
         influence = row_influence(

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from linsep.base.errors import InputError
-from linsep.base.notices import listed
+from linsep.base.notices import did_you_mean, listed
 from linsep.classifiers.catalogue import MODELS
 from linsep.data.readers import READ_OPTIONS
-from linsep.features.roles import Roles, assign_roles, choices
+from linsep.features.roles import Roles, assign_roles
 from linsep.features.target import Label
 from linsep.features.text import TextOptions, text_options
 from linsep.selection.priors import c_from_prior
@@ -57,7 +57,7 @@ class Settings:
         """Take arguments as users write them: one name for a list, NumPy scalars, None."""
         known = [item.name for item in fields(cls)]
         for name in given.keys() - known:
-            hint = choices(name, [*known, *READ_OPTIONS], "options")
+            hint = did_you_mean(name, [*known, *READ_OPTIONS], "options")
             raise InputError(f"There is no option {name!r}. {hint}")
         given = {name: _plain(value) for name, value in given.items() if value is not None}
         for name in given.keys() & {"features", "ignore", "text", "categorical"}:
@@ -74,8 +74,7 @@ class Settings:
             given["positive"] = _label(given["positive"])
         if "costs" in given:
             given["costs"] = tuple(_number("costs", cost) for cost in np.ravel(given["costs"]))
-        if not isinstance(given.get("text_options"), TextOptions):
-            given["text_options"] = text_options(given.get("text_options"))
+        given["text_options"] = text_options(given.get("text_options"))
         settings = cls(**given)
         settings._check()
         return settings

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from linsep.api.routes import missing_policy
 from linsep.api.rows import FrameRows, Rows
 from linsep.api.settings import Settings
 from linsep.base.notices import Notice, listed
@@ -65,21 +66,20 @@ def log_likelihood(block: Block, rule: Rule) -> float:
 
 
 class Prepared:
-    """The recipe and the source for one way of treating gaps.
+    """The recipe and the source for one route, which decides how gaps and levels are coded.
 
     In `raw`, text is still unweighted: its weights may come from the labels, so each fold of a
     cross-validation must `relearn` them.
     """
 
-    def __init__(
-        self, rows: Rows, draft: Draft, settings: Settings, missing: Missing, symmetric: bool
-    ) -> None:
+    def __init__(self, rows: Rows, draft: Draft, settings: Settings, *, is_penalised: bool) -> None:
+        missing = missing_policy(settings, is_penalised=is_penalised)
         self.rows, self.draft, self.settings, self.missing = rows, draft, settings, missing
         self.plan = draft.plan_for(missing)
         self.notices = _row_notices(draft, missing)
         self._designs: dict[str, Any] = {}
         texts = {name: self._learn_text(name) for name in draft.text_columns}
-        self._fresh = draft.recipe(missing, symmetric=symmetric, texts=texts)
+        self._fresh = draft.recipe(missing, symmetric=is_penalised, texts=texts)
         self.notices += draft.notices(self._fresh)
         report_progress("Building the design")
         if isinstance(rows, FrameRows):

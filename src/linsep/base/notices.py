@@ -70,3 +70,13 @@ def listed(items: Sequence[object], most: int = 8) -> str:
     if len(items) > most:
         words.append(f"{len(items) - most:,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def did_you_mean(wrong: str, known: Sequence[str], noun: str) -> str:
+    """A sentence that helps to correct a name."""
+    from difflib import get_close_matches
+
+    folded = {name.casefold(): name for name in known}
+    if close := get_close_matches(wrong.casefold()[:200], folded, 1, 0.7):
+        return f"Did you mean {folded[close[0]]!r}?"
+    return f"The {noun} are {listed(known, 20)}."

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from linsep.cli.options import given, json_flag, memory_flag, read_flags
-from linsep.cli.output import print_json, print_notices, print_text, working
+from linsep.cli.output import print_json, print_notices, print_text
+from linsep.present.progress import showing_progress
 
 
 @click.command("evaluate")
@@ -23,7 +24,7 @@ def command(model: str, data: tuple[str, ...], as_json: bool, **options: Any) ->
     """
     from linsep.api.model import load
 
-    with working():
+    with showing_progress():
         evaluation = load(model).evaluate(list(data), **given(options))
     if as_json:
         print_json(evaluation.to_dict())

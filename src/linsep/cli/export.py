@@ -8,7 +8,8 @@ import click
 
 from linsep.api.model import load
 from linsep.base.errors import InputError
-from linsep.cli.options import check_output, given
+from linsep.cli.options import given
+from linsep.cli.output import check_output
 from linsep.present.text import printable
 
 _FORMATS = ("sql", "onnx", "json")
@@ -25,8 +26,8 @@ _FORMATS = ("sql", "onnx", "json")
 @click.option("--keep", metavar="COLUMN", multiple=True, help="SQL: also select this column.")
 def command(model: str, output: str | None, format_: str | None, **options: Any) -> None:
     """Write MODEL, with its whole recipe, as SQL, ONNX or JSON."""
-    check_output(output, model)
     path = None if output == "-" else output
+    check_output(path, model)
     ending = Path(path or "").suffix[1:].lower()
     format_ = format_ or (ending if ending in _FORMATS else "sql")
     result = load(model).export(format_, path, **given(options))

@@ -1,17 +1,18 @@
 """`linsep fit`."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from linsep.api.fitting import fit
-from linsep.cli.options import check_output, fit_flags, given, json_flag, model_flag
-from linsep.cli.output import print_notices, working
+from linsep.base.errors import InputError
+from linsep.cli.options import fit_flags, given, json_flag, model_flag
+from linsep.cli.output import check_output, print_notices
 from linsep.cli.summary import print_summary
 from linsep.data.readers import READ_OPTIONS
+from linsep.present.progress import showing_progress
 
 
 @click.command("fit")
@@ -30,16 +31,16 @@ def command(
     """
     check_output(output, *data)
     check_output(report, *data)
+    if output and report and Path(output).resolve() == Path(report).resolve():
+        raise InputError("The model and the report need a file each; give two names.")
     model = fit(list(data), **given(options))
     if output is not None:
         model.save(output)
     if report is not None:
-        reading = given({name: options[name] for name in READ_OPTIONS})
+        reading = given({name: options[name] for name in ("memory", *READ_OPTIONS)})
         is_used_up = any(name == "-" or Path(name).is_fifo() for name in data)
-        with working(options["progress"]):
-            # A model keeps no budget, but this report should keep to the fit's.
-            frugal = replace(model, settings=replace(model.settings, memory=options["memory"]))
-            frugal.report(report, None if is_used_up else list(data), **reading)
+        with showing_progress(options["progress"]):
+            model.report(report, None if is_used_up else list(data), **reading)
     print_summary(model, as_json)
     if as_json or not sys.stdout.isatty():  # or else they are on the screen already
         print_notices(model.notices)

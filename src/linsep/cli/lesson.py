@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from linsep.cli.options import check_output
-from linsep.cli.output import print_text
+from linsep.cli.output import check_output, print_text
 from linsep.lessons import LESSONS, run_lesson
 from linsep.present.text import printable, table
 

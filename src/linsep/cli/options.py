@@ -2,27 +2,19 @@
 
 import csv
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
-from linsep.base.errors import InputError
-from linsep.cli.text_flags import text_flags
+from linsep.cli.text_flags import named_values, text_flags
 from linsep.data.readers.options import READ_OPTIONS
 
 Command = Callable[..., Any]
 
 
-def names(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
+def _names(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
     """Take a flag many times, or with commas. Double quotes protect a comma in a name."""
     return [name for row in csv.reader(values, skipinitialspace=True) for name in row] or None
-
-
-def _references(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
-    if not all("=" in value for value in values):
-        raise click.BadParameter("write it as COLUMN=LEVEL.")
-    return dict(value.split("=", 1) for value in values)
 
 
 def _flags(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -39,7 +31,7 @@ def _flag(name: str, metavar: str | None, about: str, *more: str, **settings: An
 
 
 def columns_flag(name: str, about: str) -> Any:
-    return _flag(name, "A,B", about, multiple=True, callback=names)
+    return _flag(name, "A,B", about, multiple=True, callback=_names)
 
 
 _READ_TYPES: dict[str, dict[str, Any]] = {"header": {"type": int}, "na_values": {"multiple": True}}
@@ -72,7 +64,7 @@ fit_flags = _flags(
         "COLUMN=LEVEL",
         "The level to compare with.",
         multiple=True,
-        callback=_references,
+        callback=named_values,
     ),
     _flag("--weights", "COLUMN", "Counts of repeated rows, or sampling weights."),
     _flag("--offset", "COLUMN", "A column that is added to the score as it is."),
@@ -110,16 +102,3 @@ fit_flags = _flags(
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that the user set, so that the library's defaults hold for the rest."""
     return {name: value for name, value in options.items() if value not in (None, ())}
-
-
-def check_output(path: str | None, *inputs: str) -> None:
-    """Fail before the work, not after it; and never write over what is being read."""
-    if path is None or path == "-":
-        return
-    output = Path(path)
-    if output.is_dir():
-        raise InputError(f"{path} is a folder; give the name of a file.")
-    if not output.parent.is_dir():
-        raise InputError(f"{path} cannot be written, as there is no folder {output.parent}.")
-    if output.is_file() and any(Path(name).is_file() and output.samefile(name) for name in inputs):
-        raise InputError(f"{path} is also an input; give another name for the output.")

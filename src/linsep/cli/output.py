@@ -4,13 +4,13 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import asdict, is_dataclass
+from pathlib import Path
 from typing import Any
 
 import click
 
-from linsep.present.progress import showing_progress
+from linsep.base.errors import InputError
 from linsep.present.text import printable
 
 
@@ -45,5 +45,20 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, Iterable) else str(value)
 
 
-def working(progress: bool | None = None) -> AbstractContextManager[None]:
-    return showing_progress(progress)
+def check_output(path: str | None, *inputs: str) -> None:
+    """Fail before the work, not after it; and never write over a file that `inputs` name."""
+    if path is None:
+        return
+    output = Path(path)
+    if path == "-":
+        raise InputError("This cannot go to standard output; give the name of a file.")
+    if output.is_dir():
+        raise InputError(f"{path} is a folder; give the name of a file.")
+    if not output.parent.is_dir():
+        raise InputError(f"{path} cannot be written, as there is no folder {output.parent}.")
+    if output.is_file():
+        from linsep.data.readers.opening import files_named
+
+        read = (Path(name).expanduser() for each in inputs for name in files_named(each))
+        if any(file.is_file() and output.samefile(file) for file in read):
+            raise InputError(f"{path} is also an input; give another name for the output.")

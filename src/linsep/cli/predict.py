@@ -1,8 +1,9 @@
 """`linsep predict`."""
 
+import json
 import sys
 from contextlib import nullcontext
-from typing import Any
+from typing import IO, Any
 
 import click
 import polars as pl
@@ -10,9 +11,10 @@ import polars as pl
 from linsep.api.model import load
 from linsep.base.errors import InputError
 from linsep.base.progress import report_progress
-from linsep.cli.options import check_output, columns_flag, given, json_flag, memory_flag, read_flags
-from linsep.cli.output import print_notices, working
+from linsep.cli.options import columns_flag, given, json_flag, memory_flag, read_flags
+from linsep.cli.output import check_output, print_notices
 from linsep.export.atomic import replacing
+from linsep.present.progress import showing_progress
 from linsep.present.spreadsheet import write_csv
 
 
@@ -37,28 +39,45 @@ def command(
     Writes CSV, or JSON Lines with --json: one row for each input row, in order, with the
     prediction and then each class's probability. DATA may be - for standard input.
     """
-    check_output(output, model_file, *data)
+    destination = None if output == "-" else output
+    check_output(destination, model_file, *data)
     model, keep = load(model_file), list(dict.fromkeys(keep or ()))
     names = [f"p_{name}" for name in model.recipe.target.class_names]
     if clashes := [name for name in keep if name in ("prediction", *names)]:
         raise InputError(f"The output has a column {clashes[0]!r} already, so it cannot be kept.")
     labels, n_rows = pl.Series("prediction", model.classes), 0
     predictions = model.predictions(list(data), keep=keep, **given(options))
-    destination = None if output in (None, "-") else output
     with (
         replacing(destination) if destination else nullcontext(sys.stdout.buffer) as stream,
-        working(False if stream.isatty() else None),
+        showing_progress(False if stream.isatty() else None),
     ):
         for number, (frame, proba) in enumerate(predictions):
             scores = map(pl.Series, names, proba.T)
-            scored = pl.DataFrame(
-                [labels.gather(model.decide(proba)), *scores, *(frame[n] for n in keep)]
-            )
+            kept = (_writable(frame[name], as_json) for name in keep)
+            scored = pl.DataFrame([labels.gather(model.decide(proba)), *scores, *kept])
             if as_json:
-                stream.write(scored.write_ndjson().encode())
+                _write_json_lines(scored, stream)
             else:
                 write_csv(scored, stream, header=number == 0)
             n_rows += frame.height
             report_progress(f"Scored {n_rows:,} rows")
         stream.flush()
     print_notices(predictions.notices)
+
+
+def _writable(column: pl.Series, as_json: bool) -> pl.Series:
+    """Spell what neither format has a type for: bytes in hexadecimal, and spans as ISO 8601."""
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    if column.dtype.is_nested() and not as_json:
+        raise InputError(f"CSV cannot hold the lists or records in {column.name!r}; use --json.")
+    return column
+
+
+def _write_json_lines(frame: pl.DataFrame, stream: IO[bytes]) -> None:
+    lines = frame.write_ndjson().encode()
+    if stream.isatty():  # Polars escapes only the controls of ASCII
+        lines = "".join(f"{json.dumps(json.loads(line))}\n" for line in lines.splitlines()).encode()
+    stream.write(lines)

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from linsep.api.model import load
-from linsep.cli.options import check_output, given, read_flags
-from linsep.cli.output import working
+from linsep.cli.options import given, memory_flag, read_flags
+from linsep.cli.output import check_output
+from linsep.present.progress import showing_progress
 from linsep.present.text import printable
 
 
@@ -15,12 +16,13 @@ from linsep.present.text import printable
 @click.argument("model")
 @click.argument("data", nargs=-1)
 @click.option("-o", "--output", metavar="FILE", help="Default: MODEL's name, ending in .html.")
+@memory_flag
 @read_flags
 def command(model: str, data: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Write one HTML file about MODEL, with its performance on the labelled rows of DATA."""
     fitted = load(model)
     output = output or str(Path(model).with_suffix(".html"))
     check_output(output, model, *data)
-    with working():
+    with showing_progress():
         fitted.report(output, list(data) or None, **given(options))
     click.echo(f"Wrote {printable(output)}.", err=True)

@@ -16,14 +16,14 @@ def _range(context: click.Context, flag: click.Parameter, value: str | None) -> 
     return int(shortest), int(longest or shortest)
 
 
-def _named(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
+def named_values(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
     if not all("=" in value for value in values):
         raise click.BadParameter(f"write it as {flag.metavar}.")
     return dict(value.split("=", 1) for value in values)
 
 
 _RANGE: dict[str, Any] = {"metavar": "A-B|none", "callback": _range}
-_NAMED: dict[str, Any] = {"multiple": True, "callback": _named}
+_NAMED: dict[str, Any] = {"multiple": True, "callback": named_values}
 
 # Each text option's flag, help and other settings.
 _FLAGS: dict[str, tuple[str, str, dict[str, Any]]] = {

@@ -34,6 +34,9 @@ _SAMPLE_SHARE = 16
 _MOST_SAMPLED_VALUES = 1 << 23
 _SLICES_OF_A_BLOCK = 8
 
+# Yields a function for each block, which loads it.
+Fetchers = Callable[[], Iterable[Callable[[], Block]]]
+
 
 @dataclass(frozen=True)
 class Steps:
@@ -89,11 +92,13 @@ class StoredSource(Source):
 
 
 class FileSource(StoredSource):
-    """Blocks from files, shared out among threads. `fetchers()` yields a loader for each block."""
+    """Blocks from files, shared out among threads. With a `full_disk`, they are built anew."""
 
-    fetchers: Callable[[], Iterable[Callable[[], Block]]]
-    n_threads: int
-    full_disk: DiskFull | None
+    def __init__(
+        self, fetchers: Fetchers, n_threads: int, full_disk: DiskFull | None, *stored: Any
+    ) -> None:
+        super().__init__(*stored)
+        self.fetchers, self.n_threads, self.full_disk = fetchers, n_threads, full_disk
 
     def sum_over(self, function: Callable[..., Total], *arguments: Any) -> Total:
         return add_up(self._results(self.steps.then(function, arguments), self.n_threads))
@@ -136,11 +141,11 @@ def keep_blocks(
     n_threads: int,
     *,
     subject: str = "The fit",
-    reread: Callable[[], Iterable[Callable[[], Block]]] | None = None,
+    reread: Fetchers | None = None,
 ) -> Source:
     """Keep blocks in memory if they fit, and else on disk.
 
-    If the disk is full too, `reread` yields loaders of the same blocks on every pass.
+    If the disk is full too, `reread` fetches the same blocks on every pass.
     """
     spool: Spool[Block] | None = Spool(budget // HELD_SHARE, subject)
     full_disk = None
@@ -161,11 +166,12 @@ def keep_blocks(
         rows = join_blocks([block for block in spool if block.n_rows] or [spool[0]])
         return MemorySource(replace(rows, start=0), classes, names, n_threads)
 
-    source = FileSource(sizes, budget if spool is None else spool.n_bytes, classes, names, budget)
-    source.n_threads, source.full_disk = n_threads, full_disk
+    fetchers = reread if spool is None else partial(_fetchers, spool)
+    assert fetchers is not None
+    n_bytes = budget if spool is None else spool.n_bytes
+    source = FileSource(fetchers, n_threads, full_disk, sizes, n_bytes, classes, names, budget)
     source.census = sampler.census
     source.sample = MemorySource(sampler.sample(), classes, names, n_threads)
-    source.fetchers = reread if spool is None else partial(_loaders, spool)  # type: ignore[assignment]
     return source
 
 
@@ -221,5 +227,5 @@ def _narrowed(design: Design) -> Design:
     return Dense(narrow, design.centre)
 
 
-def _loaders(spool: Spool[Block]) -> Iterator[Callable[[], Block]]:
+def _fetchers(spool: Spool[Block]) -> Iterator[Callable[[], Block]]:
     return (partial(spool.__getitem__, index) for index in range(len(spool)))

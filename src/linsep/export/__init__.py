@@ -1,1 +1,1 @@
-"""The model file, SQL and ONNX."""
+"""The model file, SQL, ONNX and JSON."""

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice, listed
-from linsep.features.roles import choices
+from linsep.base.notices import Notice, did_you_mean, listed
 from linsep.features.survey import MOST_CLASSES, MOST_LEVELS, Plan, Survey, names_a_key
 from linsep.features.tallies import Dates, Indices, Levels, Numbers, Tally, Vectors
 from linsep.features.target import Label, Target
@@ -137,7 +136,7 @@ def find_level(wanted: Label, levels: Sequence[str], column: str, role: str) -> 
             return spelling
     raise InputError(
         f"{role} is {wanted!r}, which column {column!r} does not hold in the rows used. "
-        + choices(str(wanted), levels, "values")
+        + did_you_mean(str(wanted), levels, "values")
     )
 
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
@@ -123,16 +123,20 @@ class Recipe:
         )
 
     def design(self, frame: pl.DataFrame) -> Design:
-        return self.build_rows(self.read(frame), frame.height)[0]
+        return self.design_and_offsets(frame)[0]
 
-    def offsets(self, frame: pl.DataFrame) -> Array | None:
-        names = () if self.offset is None else variables_in(self.offset)
-        return self._offsets({name: self.column(name).read(frame[name]) for name in names})
+    def design_and_offsets(self, frame: pl.DataFrame) -> tuple[Design, Array | None]:
+        """What a rule needs to score every row."""
+        return self.build_rows(self.read(frame), frame.height)
 
     def build_rows(self, values: Mapping[str, Any], n_rows: int) -> tuple[Design, Array | None]:
-        """The design and the offsets."""
+        """The design and the offsets, for what `read` returned."""
         design = self.build(values) if self.terms else Dense(np.empty((n_rows, 0)))
         return design, self._offsets(values)
+
+    def for_new_rows(self, header: Sequence[str]) -> "Recipe":
+        """New rows need not be weighted as training's were."""
+        return self if self.weights in header else replace(self, weights=None)
 
     def kept(self, frame: pl.DataFrame) -> Array:
         """Mark the rows that training uses."""
@@ -217,13 +221,12 @@ class Recipe:
 def _computed(name: str, expression: Expression, numbers: Mapping[str, Array]) -> Array:
     result = evaluate(expression, numbers)
     if not isinstance(expression, str) and not (is_finite := np.isfinite(result)).all():
-        has_gap = np.any([np.isnan(numbers[name]) for name in variables_in(expression)], axis=0)
-        refuse_rows(~is_finite & ~has_gap, undefined(name))
+        has_gap = np.any([np.isnan(numbers[each]) for each in variables_in(expression)], axis=0)
+        refuse_rows(
+            ~is_finite & ~has_gap,
+            f"{name} is infinite or undefined here; correct the row, or change the formula.",
+        )
     return result
-
-
-def undefined(name: str) -> str:
-    return f"{name} is infinite or undefined here; correct the row, or change the formula."
 
 
 class _Chained(Sequence[str]):

@@ -1,11 +1,10 @@
 """Which column does what, as far as the settings and the header tell."""
 
-import difflib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from linsep.base.errors import InputError
-from linsep.base.notices import listed
+from linsep.base.notices import did_you_mean, listed
 from linsep.features.expressions import Expression, variables_in
 from linsep.features.formula import Formula, main_effects, parse_formula
 from linsep.features.survey import Plan
@@ -48,7 +47,7 @@ def assign_roles(
     if formula is not None and features is not None:
         raise InputError("Give either features or a formula, not both.")
     special = [name for name in (target, weights, offset, groups) if name is not None]
-    require(header, [*special, *(features or ()), *ignore, *text, *categorical, *reference])
+    _require(header, [*special, *(features or ()), *ignore, *text, *categorical, *reference])
     others = {*special, *ignore}
     free = [name for name in header if name not in others]
     if formula is not None:
@@ -66,7 +65,7 @@ def assign_roles(
     predictors = [name for expression in expressions for name in variables_in(expression)]
     in_offset = () if parsed.offset is None else variables_in(parsed.offset)
     columns = tuple(dict.fromkeys([*predictors, *in_offset]))
-    require(header, [*outcome.variables, *columns])
+    _require(header, [*outcome.variables, *columns])
     for name in (*outcome.variables, *columns):
         if name.startswith("^") and name.endswith("$"):
             raise InputError(f"Polars takes the column name {name!r} for a pattern; rename it.")
@@ -106,16 +105,9 @@ def _target(response: tuple[Expression, ...], name: str | None, header: Sequence
     return Target(variables_in(successes)[0], ("failure", "success"), (successes, failures))
 
 
-def require(header: Sequence[str], names: Iterable[str]) -> None:
+def _require(header: Sequence[str], names: Iterable[str]) -> None:
     known = set(header)
     for name in names:
         if name not in known:
-            raise InputError(f"There is no column {name!r}. {choices(name, header, 'columns')}")
-
-
-def choices(wrong: str, known: Sequence[str], noun: str) -> str:
-    """A sentence that helps to correct a name."""
-    folded = {name.casefold(): name for name in known}
-    if close := difflib.get_close_matches(wrong.casefold()[:200], folded, 1, 0.7):
-        return f"Did you mean {folded[close[0]]!r}?"
-    return f"The {noun} are {listed(known, 20)}."
+            hint = did_you_mean(name, header, "columns")
+            raise InputError(f"There is no column {name!r}. {hint}")

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.data.readers.svmlight import SPARSE_ROWS
+from linsep.data.readers.svmlight import SPARSE_ROWS, used_indices
 from linsep.features.cells import as_days, as_stored, as_vectors, factorise, finite
 
 
@@ -109,16 +109,14 @@ class Levels(Tally):
             weights = dict(self.weights)
             for level, weight in other.weights.items():
                 weights[level] = weights.get(level, 0.0) + weight
-        types = {self.stored_as, other.stored_as}
+        stored_as = self.stored_as
+        if other.stored_as is not stored_as:
+            stored_as = float if {stored_as, other.stored_as} == {int, float} else str
         return replace(
             self,
             weights=weights if weights is not None and len(weights) <= most else None,
             most=most,
-            stored_as=self.stored_as
-            if len(types) == 1
-            else float
-            if types == {int, float}
-            else str,
+            stored_as=stored_as,
             declared=self.declared if self.declared == other.declared else None,
             n_like_text=self.n_like_text + other.n_like_text,
         )
@@ -155,8 +153,7 @@ def tally_values(series: pl.Series, weight: np.ndarray | None) -> Tally:
     """Tally a column that does not hold levels."""
     name, dtype = series.name, series.dtype
     if dtype == SPARSE_ROWS:
-        indices = series.explode(empty_as_null=False, keep_nulls=False).struct["index"]
-        return Indices(name, len(series), 0, used=indices.unique().sort().to_numpy())
+        return Indices(name, len(series), 0, used=used_indices(series))
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         values = finite(as_vectors(series, len(series.drop_nulls()[0])), name)
         return _tally_numbers(Vectors, name, values, weight)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 
+from linsep.features.columns import MISSING_LEVEL
 from linsep.features.expressions import Expression, variables_in
 
 
@@ -50,7 +51,7 @@ class IsMissing(_OfOneColumn):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (f"{self.column}=(missing)",)
+        return (f"{self.column}={MISSING_LEVEL}",)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from linsep.base.errors import InputError
+from linsep.inference.table import INTERCEPT
 from linsep.plot import style
 from linsep.plot.subjects import classes_of, feature_names, is_model
 
@@ -31,7 +32,7 @@ def coefficients(
     from `coefficients()`. With a model and `data`, a numeric term is drawn per standard
     deviation in that data, which makes terms in different units comparable.
     """
-    table = _table(subject, names).filter(pl.col("term") != "(Intercept)")
+    table = _table(subject, names).filter(pl.col("term") != INTERCEPT)
     for end in {"ci_low", "ci_high"} - set(table.columns):
         table = table.with_columns(pl.lit(None, pl.Float64).alias(end))
     unit = ""

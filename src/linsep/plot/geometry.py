@@ -1,7 +1,6 @@
 """Where a classifier puts its boundaries."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +11,15 @@ from matplotlib.patches import Patch
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.data.designs import Array
+from linsep.features.expressions import Call, variables_in
+from linsep.features.terms import Values
 from linsep.plot import style
 from linsep.plot.subjects import class_codes, classes_of, feature_names, is_model
 
 AMBIGUOUS = -1
 _MOST_POINTS = 2000
 _GRID_VALUES = 2**22
+_MARGIN = 0.1
 
 
 class _Plane(NamedTuple):
@@ -28,6 +30,7 @@ class _Plane(NamedTuple):
     label: Array | None
     decide: Callable[[Array], Array]
     n_columns: int
+    margins: Sequence[float] = (_MARGIN, _MARGIN)  # as shares of each feature's range
 
 
 def regions(
@@ -51,7 +54,7 @@ def regions(
     else:
         plane = _estimator_plane(classifier, X, y, features)
     low, high = np.nanmin(plane.points, axis=0), np.nanmax(plane.points, axis=0)
-    margin = np.where(high > low, 0.1 * (high - low), 1.0)
+    margin = np.where(high > low, (high - low) * plane.margins, 1.0)
     xs, ys = np.linspace(low - margin, high + margin, resolution).T
     grid = np.dstack(np.meshgrid(xs, ys)).reshape(-1, 2)
     parts = np.array_split(grid, len(grid) * plane.n_columns // _GRID_VALUES + 1)
@@ -131,31 +134,33 @@ def _model_plane(model: Any, data: Any, features: Any) -> _Plane:
     frame = table.frame(recipe.inputs + [recipe.target.name] * labelled)
     numeric = [column.name for column in recipe.columns if column.kind == "numeric"]
     names = [numeric[j] for j in _pair(features, numeric)]
-    # An empty text or an absent vector is filled in as in any prediction.
-    typical = frame.select(
-        pl.lit(np.nanmedian(column.read(frame[column.name]))).alias(column.name)
-        if column.kind == "numeric"
-        else _typical(pl.col(column.name), column.kind)
-        for column in recipe.columns
-    )
+    others = [_typical(c, frame[c.name]) for c in recipe.columns if c.name not in names]
 
     def decide(points: Array) -> Array:
-        grid = pl.DataFrame(points, schema=names, orient="row")
-        if typical.width > 2:
-            grid = grid.join(typical.drop(names), how="cross")
-        return class_codes(model.classes, model.predict(grid), len(points))
+        repeated = [cell.new_from_index(0, len(points)) for cell in others]
+        grid = pl.DataFrame([*map(pl.Series, names, points.T), *repeated])
+        return model.decide(model.rule.proba(*recipe.design_and_offsets(grid)))
 
     points = np.column_stack([recipe.column(name).read(frame[name]) for name in names])
     label = recipe.target.codes(frame) if labelled else None
-    return _Plane(names, points, label, decide, len(recipe.columns))
+    # Beyond the data, a logarithm or a root may be undefined.
+    factors = [f for term in recipe.terms for f in term.factors if isinstance(f, Values)]
+    expressions = [recipe.offset, *(each for factor in factors for each in factor.expressions)]
+    bounded = {name for e in expressions if isinstance(e, Call) for name in variables_in(e)}
+    margins = [0.0 if name in bounded else _MARGIN for name in names]
+    return _Plane(names, points, label, decide, len(recipe.columns), margins)
 
 
-def _typical(cells: pl.Expr, kind: str) -> pl.Expr:
-    if kind in ("categorical", "boolean"):
-        return cells.drop_nulls().mode().sort().first()
-    if kind == "date":
-        return cells.drop_nulls().sort().get(cells.count() // 2)
-    return cells.head(0).first()
+def _typical(column: Any, cells: pl.Series) -> pl.Series:
+    """One cell. For a text or a vector it is missing, and so filled in as in any prediction."""
+    present = cells.drop_nulls()
+    if present.is_empty() or column.kind not in ("numeric", "date", "categorical", "boolean"):
+        return cells.clear(1)
+    if column.kind == "numeric":
+        return pl.Series(cells.name, [np.nanmedian(column.read(cells))])
+    if column.kind == "date":
+        return present.sort().slice(len(present) // 2, 1)
+    return present.mode().sort().head(1)
 
 
 def projection(
@@ -174,9 +179,8 @@ def projection(
     """
     classes, weight = classes_of(classifier), None
     if is_model(classifier):
-        recipe, table = classifier.recipe, classifier.table(X)
-        if recipe.weights not in table.columns:
-            recipe = replace(recipe, weights=None)
+        table = classifier.table(X)
+        recipe = classifier.recipe.for_new_rows(table.columns)
         block = recipe.labelled_block(table.frame(recipe.training_inputs))
         label, weight = block.label, block.weight
         if direction is None:

@@ -1,1 +1,1 @@
-"""Summaries and reports."""
+"""Text for people: summaries, tables, progress and CSV."""

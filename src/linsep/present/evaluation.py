@@ -1,10 +1,8 @@
 """Evaluations and comparisons as text."""
 
-from html import escape
-
 import polars as pl
 
-from linsep.present.text import number, table, wrap
+from linsep.present.text import number, preformatted, table, wrap
 from linsep.selection.evaluation import METRICS, Evaluation
 
 # A larger confusion matrix does not fit a page.
@@ -24,8 +22,7 @@ class PrintableEvaluation(Evaluation):
             if self.positive is None
             else f"The positive class is {self.positive!r}."
         )
-        values = {title: getattr(self, name) for name, title in METRICS.items()}
-        metrics = [[title, _fixed(value)] for title, value in values.items() if value is not None]
+        metrics = [[title, _fixed(value)] for title, value in titled_metrics(self).items()]
         parts = [wrap(f"{self.heading}. {scope}"), table(["metric", "value"], metrics)]
         if self.positive is None:
             by_class = self.per_class()
@@ -44,7 +41,13 @@ class PrintableEvaluation(Evaluation):
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(str(self))}</pre>"
+        return preformatted(str(self))
+
+
+def titled_metrics(evaluation: Evaluation) -> dict[str, float]:
+    """The metrics that could be computed, by their titles."""
+    values = {title: getattr(evaluation, name) for name, title in METRICS.items()}
+    return {title: value for title, value in values.items() if value is not None}
 
 
 def comparison_text(comparison: pl.DataFrame, n_folds: int) -> str:

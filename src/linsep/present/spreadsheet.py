@@ -18,7 +18,7 @@ def write_csv(frame: pl.DataFrame, stream: IO[bytes], *, header: bool = True) ->
         stream.write(names.write_csv(include_header=False).encode())
     columns = [
         _as_text(column.cast(pl.String), is_terminal)
-        if column.dtype in (pl.String, pl.Enum)
+        if column.dtype in (pl.String, pl.Enum, pl.Categorical)
         else column
         for column in frame
     ]

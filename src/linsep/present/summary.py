@@ -1,13 +1,20 @@
 """A model's summary, laid out for a terminal. `model` is a `linsep.Model` throughout."""
 
-import html
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
 from linsep.present.coefficients import Cells, coefficient_tables
 from linsep.present.facts import column_kinds, facts, fit_facts, title
-from linsep.present.text import on_the_point, page_width, printable, table, table_width, wrap
+from linsep.present.text import (
+    on_the_point,
+    page_width,
+    preformatted,
+    printable,
+    table,
+    table_width,
+    wrap,
+)
 
 
 class Summary(str):
@@ -17,7 +24,7 @@ class Summary(str):
         return str(self)
 
     def _repr_html_(self) -> str:
-        return f'<pre class="tex2jax_ignore mathjax_ignore">{html.escape(self)}</pre>'
+        return preformatted(self)
 
 
 def summarise(model: Any) -> Summary:

@@ -1,20 +1,14 @@
 """Plain text for a terminal: harmless whatever the data holds, and aligned in any script."""
 
-from __future__ import annotations
-
 import math
 import re
 import shutil
 import unicodedata
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import polars as pl
-
-# Controls, line separators, lone surrogates and the marks that reorder text.
+# Controls, line separators, the marks that reorder text, and what XML forbids.
 _UNPRINTABLE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _WIDEST_CELL = 60
 _NARROWEST_NAME = 20
@@ -125,12 +119,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1
     return "\n".join(lines)
 
 
-def frame_table(frame: pl.DataFrame) -> str:
-    """A frame as an aligned table, with its leading columns of text to the left."""
-    numeric = [dtype.is_numeric() for dtype in frame.dtypes]
-    rows = [
-        [number(cell) if cell is None or isinstance(cell, float) else cell for cell in row]
-        for row in frame.iter_rows()
-    ]
-    header = [name.replace("_", " ") for name in frame.columns]
-    return table(header, rows, left=[*numeric, True].index(True))
+def preformatted(text: str) -> str:
+    """Plain text for a notebook, in which neither markup nor `$` means anything."""
+    from html import escape
+
+    return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(text)}</pre>'

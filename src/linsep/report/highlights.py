@@ -11,14 +11,13 @@ import numpy as np
 import polars as pl
 
 from linsep.data.designs import Array
-from linsep.features.text.documents import holds_tokens
+from linsep.features.text.documents import UNSPACED_SCRIPTS, holds_tokens
 
 _LONGEST_SHOWN = 900
 _MOST_RIGHT, _MOST_WRONG = 4, 2
-# One character of a script without spaces (Thai to Myanmar, Khmer, kana, ideographs), a word,
-# or any other character.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_PIECE = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+(?:['’-][^\W{_UNSPACED}]+)*|\s+|.")
+_LETTERS = rf"[^\W{UNSPACED_SCRIPTS}]+"
+# One character of a script without spaces, a word, spaces, or any other character.
+_PIECE = re.compile(rf"[{UNSPACED_SCRIPTS}]|{_LETTERS}(?:['’-]{_LETTERS})*|\s+|.")
 
 
 class Word(NamedTuple):
@@ -39,11 +38,13 @@ class Example(NamedTuple):
 
 def examples(model: Any, sample: pl.DataFrame) -> list[Example]:
     """Choose the surest right answer of each class, and the surest mistakes."""
-    recipe, texts = model.recipe, [text.name for text in model.recipe.texts.values()]
+    recipe = model.recipe
+    # Templates read a marked token's neighbours, and removing a word would put others there.
+    texts = [text.name for text in recipe.texts.values() if not text.templates]
     if not texts or recipe.target.counts is not None:
         return []
     rows = sample.filter(recipe.target.codes(sample) >= 0)
-    proba = model.rule.proba(recipe.design(rows), recipe.offsets(rows))
+    proba = model.rule.proba(*recipe.design_and_offsets(rows))
     actual, predicted = recipe.target.codes(rows), model.decide(proba)
     sureness = proba[np.arange(len(proba)), predicted]
     lengths = np.max([_documents(rows[name]).str.len_chars() for name in texts], axis=0)
@@ -73,7 +74,7 @@ def _example(
     if holds_tokens(row[column]):
         variants = variants.str.extract_all(r"\S+")
     rows = row[[0] * len(variants)].with_columns(variants)
-    log_proba = model.rule.log_proba(model.recipe.design(rows), model.recipe.offsets(rows))
+    log_proba = model.rule.log_proba(*model.recipe.design_and_offsets(rows))
     rival = np.where(np.arange(len(proba)) == predicted, -1, proba).argmax()
     lead = log_proba[:, predicted] - log_proba[:, rival]
     effects = np.zeros(len(pieces))

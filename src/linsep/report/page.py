@@ -12,13 +12,15 @@ import polars as pl
 
 from linsep import __version__
 from linsep.base.errors import InputError
+from linsep.data.budget import batch_bytes, memory_budget
 from linsep.export.atomic import replacing
 from linsep.present import facts
 from linsep.present.coefficients import Cells, coefficient_tables
+from linsep.present.evaluation import titled_metrics
 from linsep.present.text import printable, shorten
 from linsep.report.figures import coefficient_picture, performance_pictures
 from linsep.report.highlights import examples
-from linsep.selection.evaluation import METRICS, Evaluation
+from linsep.selection.evaluation import Evaluation
 
 _SAMPLE_ROWS = 2000
 _MOST_LISTED = 50
@@ -51,7 +53,7 @@ def write_report(
         coefficient_picture=coefficient_picture(model, sample),
         fit_facts=facts.fit_facts(model),
         evaluation=evaluation,
-        metrics=evaluation and _metrics(evaluation),
+        metrics=evaluation and titled_metrics(evaluation),
         by_class=evaluation and _by_class(evaluation),
         pictures=evaluation and performance_pictures(evaluation),
         examples=[] if sample is None else examples(model, sample),
@@ -77,13 +79,8 @@ def _held_out(model: Any, table: Any) -> Evaluation:
 def _sample(model: Any, table: Any) -> pl.DataFrame:
     """Rows spread over the first batch, which is all of any table that is not huge."""
     columns = [*model.recipe.target.variables, *model.recipe.inputs]
-    batch = next(batch for batch in table.batches(list(dict.fromkeys(columns))) if batch.height)
+    batch = next(table.batches(columns, batch_bytes(memory_budget(model.settings.memory), 1)))
     return batch.gather_every(batch.height // _SAMPLE_ROWS + 1)
-
-
-def _metrics(evaluation: Evaluation) -> dict[str, float]:
-    values = {title: getattr(evaluation, name) for name, title in METRICS.items()}
-    return {title: value for title, value in values.items() if value is not None}
 
 
 def _by_class(evaluation: Evaluation) -> Cells:

@@ -9,6 +9,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.data.readers import dates, numbers
 from linsep.data.readers.cells import MOST_STRAY_WORDS, Cells, Locate
+from linsep.data.readers.decimal_marks import column_mark, shared_mark
 from linsep.data.readers.missing import MISSING, NO_NUMBER
 from linsep.data.readers.options import Options, Reading, option
 from linsep.data.readers.part import Part
@@ -39,14 +40,15 @@ class ColumnParser:
         self,
         options: Options,
         like: Reading | None,
-        as_text: Iterable[str],
+        as_written: Iterable[str],
         as_levels: Iterable[str],
     ) -> None:
         self.options = options
         self.is_predicting = like is not None
         like = like or Reading()
         self.types = dict(zip(like.columns, like.types, strict=True))
-        self.types |= dict.fromkeys(as_text, "text")
+        self.as_written = set(as_written)
+        self.types |= dict.fromkeys(self.as_written, "text")
         self.as_levels = set(as_levels)
         self.decimal = options.decimal or like.decimal
         self.na_values = like.na_values if options.na_values is None else options.na_values
@@ -100,7 +102,7 @@ class ColumnParser:
 
     def parse(self, frame: pl.DataFrame, part: Part, locate: Locate) -> pl.DataFrame:
         if part.has_cells and not self.options.decimal:
-            self.decimal = self._decimal_shown(frame) or self.decimal
+            self.decimal = shared_mark(frame.head(_PROBE_ROWS), self.types) or self.decimal
         columns = [self._parse_column(column, part, locate) for column in frame]
         for column in columns:
             if column.name not in self.types and column.count():
@@ -109,17 +111,9 @@ class ColumnParser:
                     self._measured.add(column.name)
         return pl.DataFrame({column.name: column for column in columns})  # a name may be empty
 
-    def _decimal_shown(self, frame: pl.DataFrame) -> str | None:
-        """The decimal mark on which the file's columns of numbers agree."""
-        marks = {"."} if pl.Float64 in frame.dtypes else set()
-        for column in frame.head(_PROBE_ROWS):
-            if column.dtype == pl.String and self.types.get(column.name, "number") == "number":
-                cells = column.drop_nulls()
-                if cells.str.contains(r"^\W*\d[\d\s'’]*[.,][\d.,]+\W*$").any():
-                    marks.update(numbers.marks_shown(numbers.undecorated(cells.str.strip_chars())))
-        return marks.pop() if len(marks) == 1 else None
-
     def _parse_column(self, column: pl.Series, part: Part, locate: Locate) -> pl.Series:
+        if column.name in self.as_written:
+            return column
         if column.dtype.is_numeric():
             return _standard(column)
         known = self.types.get(column.name)
@@ -234,27 +228,11 @@ class ColumnParser:
         is_open = known and part.has_cells and self._may_be_levels(name)
         if is_open and not numbers.holds_numbers(cells, plain, is_level, True):
             raise LateText(name, part.name)
-        parsed = numbers.read_numbers(plain, self._decimal_of(cells, plain, part))
+        mark = self.options.decimal or column_mark(cells, plain, self.decimal, part.usual_decimal)
+        parsed = numbers.read_numbers(plain, mark)
         if is_level and self.is_predicting and parsed.count() < tidy.count():
             return parsed.cast(pl.String).str.strip_suffix(".0").fill_null(tidy)
         return self._without_strays(cells, tidy, parsed, "a number")
-
-    def _decimal_of(self, cells: Cells, plain: pl.Series, part: Part) -> str:
-        if self.options.decimal:
-            return self.options.decimal
-        if shown := numbers.marks_shown(plain):
-            return max(shown, key=lambda mark: len(shown[mark]))
-        is_unclear = plain.str.contains(f"^{numbers.EITHER_MARK}$").fill_null(False)
-        has_commas = plain.str.contains(",", literal=True).any()
-        decimal = self.decimal or (None if has_commas else part.usual_decimal)
-        if decimal or not is_unclear.any():
-            return decimal or "."
-        place, text = cells.example(is_unclear)
-        raise InputError(
-            f"{place}: the mark in {text!r} may set off decimals or thousands. "
-            f"Say which mark is the decimal one: {option('decimal', '.')} or "
-            f"{option('decimal', ',')}."
-        )
 
     def _without_strays(
         self, cells: Cells, tidy: pl.Series, values: pl.Series, expected: str

@@ -179,9 +179,7 @@ class Delimited(TextPart):
         width = len(self.columns)
         if width > 1:
             text = text.rstrip("\r\n")
-        # Spaces after a closing quote are harmless, but strict parsing would refuse them.
-        text = re.sub(rf'" +(?=[{re.escape(self.delimiter)}\r\n]|$)', '"', text)
-        reader = self._reader(text, strict=True)
+        reader = self._reader(_unpadded(text, self.delimiter), strict=True)
         line = n_lines + 1
         # Lines of one cell are notes if no row follows them.
         first_note, follows_gap = None, False
@@ -216,6 +214,16 @@ class Delimited(TextPart):
             f"{self.delimiter!r}), or set the delimiter or the header row, as in "
             f"{option('delimiter', ';')} or {option('header', 3)}."
         )
+
+
+def _unpadded(text: str, delimiter: str) -> str:
+    """Remove the spaces after closing quotes, which strict parsing would refuse."""
+    between = re.escape(delimiter) + r"\r\n"
+    cell_end = rf"(?=[{between}]|$)"
+    if not re.search(f'" +{cell_end}', text):
+        return text
+    # Whole cells are matched, since the same characters inside one must stay.
+    return re.sub(rf'(?<![^{between} ])("(?:[^"]++|"")*+") *{cell_end}', r"\1", text)
 
 
 def _count(chunk: bytes, character: str) -> int:

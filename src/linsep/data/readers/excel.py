@@ -18,9 +18,8 @@ from linsep.data.readers.layout import (
     without_empty_rows,
     without_footer,
 )
-from linsep.data.readers.lines import first_line
 from linsep.data.readers.options import Options, option
-from linsep.data.readers.part import Part
+from linsep.data.readers.part import Part, brief
 
 # Beyond this, a float no longer holds every integer.
 _LARGEST_WHOLE = 2.0**53
@@ -105,7 +104,7 @@ class Workbook(Part):
             raise self._damaged(error) from None
 
     def _damaged(self, error: Exception) -> InputError:
-        return InputError(f"{self.name} is damaged, or not a workbook ({first_line(error)}).")
+        return InputError(f"{self.name} is damaged, or not a workbook ({brief(error)}).")
 
 
 def _is_table(rows: list[list[str]]) -> bool:

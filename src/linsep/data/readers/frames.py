@@ -12,8 +12,7 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.data.readers.lines import first_line
-from linsep.data.readers.part import Part
+from linsep.data.readers.part import Part, brief
 from linsep.data.sources import even_slices
 
 _PROBE_ROWS = 200
@@ -156,7 +155,7 @@ class Lazy(Part):
             yield
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise InputError(
-                f"{self.name} is damaged or cannot be read ({first_line(error)})."
+                f"{self.name} is damaged or cannot be read ({brief(error)})."
             ) from None
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.data.readers.options import option
-from linsep.data.readers.part import Part
+from linsep.data.readers.part import Part, brief
 from linsep.data.readers.text_file import TextFile
 
 LABEL_PREFIX = "__label__"
@@ -137,7 +137,7 @@ class JsonLines(LinePart):
             return pl.DataFrame(objects, infer_schema_length=None)
         except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
             raise InputError(
-                f"{self.name}: a key holds values of different kinds ({first_line(error)})."
+                f"{self.name}: a key holds values of different kinds ({brief(error)})."
             ) from None
 
     def _object(self, number: int, line: str) -> dict:
@@ -150,7 +150,3 @@ class JsonLines(LinePart):
             f"{self.name}, line {number:,}: {line[:40]!r} is not a JSON object. "
             "JSON Lines has one complete object on each line."
         )
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")

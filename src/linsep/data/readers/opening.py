@@ -17,9 +17,9 @@ from linsep.base.errors import InputError
 from linsep.data.readers.columns import ColumnParser
 from linsep.data.readers.delimited import Delimited
 from linsep.data.readers.frames import InMemory, Lazy, Parquet, Partition
-from linsep.data.readers.lines import LABEL_PREFIX, JsonLines, LabelledLines, PlainLines, first_line
+from linsep.data.readers.lines import LABEL_PREFIX, JsonLines, LabelledLines, PlainLines
 from linsep.data.readers.options import Options, Reading, checked_options
-from linsep.data.readers.part import Part
+from linsep.data.readers.part import Part, brief
 from linsep.data.readers.svmlight import Svmlight
 from linsep.data.readers.table import Table
 from linsep.data.readers.text_file import TextFile
@@ -39,7 +39,7 @@ def open_table(
     data: Any,
     *,
     like: Reading | None = None,
-    as_text: Iterable[str] = (),
+    as_written: Iterable[str] = (),
     as_levels: Iterable[str] = (),
     lines: str | None = None,
     **options: Any,
@@ -51,8 +51,8 @@ def open_table(
     data : path, glob, list of paths, "-" for standard input, frame, or dict of columns
     like : Reading, optional
         How the training data was read. Its columns are then read in the same way.
-    as_text : names
-        Columns to leave as they are written.
+    as_written : names
+        Columns to pass on unparsed, in which even "NA" stays what it is.
     as_levels : names
         Columns in which a word among numbers is a value, and not a slip.
     lines : str, optional
@@ -63,16 +63,17 @@ def open_table(
     if isinstance(data, Table):
         return data
     settings = checked_options(options)
-    parser = ColumnParser(settings, like, as_text, as_levels)
+    parser = ColumnParser(settings, like, as_written, as_levels)
     if isinstance(data, str | os.PathLike):
         data = [data]
     if not isinstance(data, list | tuple) or not data or isinstance(data[0], Mapping):
         return Table("the data", _frame_parts(data), parser)
     if not all(isinstance(item, str | os.PathLike) for item in data):
         raise _not_a_table(data)
-    names = [name for item in data for name in _expand(os.fspath(item))]
+    names = [name for item in data for name in _some_files(os.fspath(item))]
     parts = [_file_part(name, settings, lines) for name in names]
-    return Table(parts[0].name if len(parts) == 1 else ", ".join(map(str, data[:3])), parts, parser)
+    given = ", ".join(map(str, data[:3])) + (f" and {len(data) - 3:,} more" if data[3:] else "")
+    return Table(parts[0].name if len(parts) == 1 else given, parts, parser)
 
 
 def _frame_parts(data: Any) -> list[Part]:
@@ -90,7 +91,7 @@ def _frame_parts(data: Any) -> list[Part]:
         try:
             return [InMemory(pl.DataFrame(data, infer_schema_length=None, strict=False))]
         except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
-            raise InputError(f"The data is not a table ({first_line(error)}).") from None
+            raise InputError(f"The data is not a table ({brief(error)}).") from None
     if hasattr(data, "columns") and hasattr(data, "iloc"):
         return [InMemory(data)]
     raise _not_a_table(data)
@@ -103,8 +104,8 @@ def _not_a_table(data: Any) -> InputError:
     )
 
 
-def _expand(pattern: str) -> list[str]:
-    """The files that a name stands for. One that exists is never taken for a glob."""
+def files_named(pattern: str) -> list[str]:
+    """The files that a path, a folder or a glob stands for. A path that exists is no glob."""
     path = Path(pattern).expanduser()
     if pattern == "-" or (path.exists() and not path.is_dir()):
         return [pattern]
@@ -112,9 +113,13 @@ def _expand(pattern: str) -> list[str]:
         found = [str(file) for file in path.iterdir() if not file.name.startswith((".", "_"))]
     else:
         found = glob.glob(str(path), recursive=True)  # noqa: PTH207 (Path.glob needs a base)
-    if files := sorted(name for name in found if Path(name).is_file()):
+    return sorted(name for name in found if Path(name).is_file())
+
+
+def _some_files(pattern: str) -> list[str]:
+    if files := files_named(pattern):
         return files
-    if path.is_dir():
+    if Path(pattern).expanduser().is_dir():
         raise InputError(f"The folder {pattern} holds no files.")
     raise InputError(f"No file {'matches' if '*' in pattern else 'is called'} {pattern}.")
 

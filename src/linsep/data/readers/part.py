@@ -43,7 +43,7 @@ class Part(ABC):
     ) -> Iterator[pl.DataFrame]:
         """Yield at least one frame, each of about `n_bytes` (None: no limit).
 
-        Cells of the columns `as_text` stay as they were written.
+        Cells of the columns `as_text` are never turned into numbers.
         """
 
     @abstractmethod
@@ -69,3 +69,8 @@ class Part(ABC):
         notice = Notice("reading", (), f"{self.name}: {message}")
         if notice not in self.notices:
             self.notices.append(notice)
+
+
+def brief(error: BaseException) -> str:
+    """The first line of a library's message, to be quoted in one of ours."""
+    return str(error).strip().partition("\n")[0].rstrip(".")

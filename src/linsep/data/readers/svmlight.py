@@ -67,10 +67,9 @@ class Svmlight(LinePart):
         return joined["features"].fill_null(pl.lit([], SPARSE_ROWS))
 
 
-def sparse_width(rows: pl.Series) -> int:
-    """The number of columns that hold all indices of a column of sparse rows."""
-    indices = _entries(rows).struct["index"].to_numpy()
-    return int(indices.max(initial=-1)) + 1
+def used_indices(rows: pl.Series) -> np.ndarray:
+    """The indices that occur in a column of sparse rows, in rising order."""
+    return _entries(rows).struct["index"].unique().sort().to_numpy()
 
 
 def to_csr(rows: pl.Series, n_columns: int) -> "csr_array":

@@ -1,7 +1,6 @@
 """A lazy handle on rows that may lie in several files."""
 
 import copy
-import difflib
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,11 +9,10 @@ from functools import cached_property, partial
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice, listed
+from linsep.base.notices import Notice, did_you_mean, listed
 from linsep.data.readers.columns import ColumnParser
-from linsep.data.readers.lines import first_line
 from linsep.data.readers.options import Reading
-from linsep.data.readers.part import Part
+from linsep.data.readers.part import Part, brief
 
 BATCH_BYTES = 1 << 25
 _MOST_NOTICES = 10
@@ -100,7 +98,7 @@ class Table:
             yield self._parser.parse(frame, self.parts[0], self.where)
 
     def reading_as(self, *, as_text: Iterable[str] = (), as_levels: Iterable[str] = ()) -> "Table":
-        """Mark more columns, as the arguments of `open_table` do, and return this table."""
+        """Take more columns as text, or as the levels of `open_table`, and return this table."""
         self._parser.types |= dict.fromkeys(as_text, "text")
         self._parser.as_levels.update(as_levels)
         return self
@@ -148,7 +146,8 @@ class Table:
             self._starts.append(n_rows)
             names = self._names_in(part)
             if absent := [name for name in wanted if name not in names]:
-                raise InputError(_no_such_columns(part.name, absent, list(names)))
+                hint = did_you_mean(str(absent[0]), list(names), "columns")
+                raise InputError(f"{part.name} has no column {listed(absent)}. {hint}")
             if wants_all and (extra := sorted(names.keys() - wanted)):
                 raise InputError(
                     f"{part.name} has the column {listed(extra)}, which the first file lacks. "
@@ -188,15 +187,9 @@ class Table:
             return pl.concat(frames, how="vertical_relaxed")
         except pl.exceptions.PolarsError as error:
             raise InputError(
-                f"The files of {self.name} disagree about a column's type ({first_line(error)})."
+                f"The files of {self.name} disagree about a column's type ({brief(error)})."
             ) from None
 
 
 def _folded(name: str) -> str:
     return re.sub(r"[\s_]+", " ", name).strip().casefold()
-
-
-def _no_such_columns(table: str, absent: list[str], present: list[str]) -> str:
-    close = difflib.get_close_matches(str(absent[0]), present, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed(present)}."
-    return f"{table} has no column {listed(absent)}. {hint}"

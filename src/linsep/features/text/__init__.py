@@ -2,15 +2,13 @@
 
 from linsep.features.text.column import TextColumn
 from linsep.features.text.documents import is_text
-from linsep.features.text.learning import TextSurvey, learn_text_column, survey_text
+from linsep.features.text.learning import learn_text_column, survey_text
 from linsep.features.text.options import TextOptions, text_options
-from linsep.features.text.weighting import Weighting, learn_weighting
+from linsep.features.text.weighting import learn_weighting
 
 __all__ = [
     "TextColumn",
     "TextOptions",
-    "TextSurvey",
-    "Weighting",
     "is_text",
     "learn_text_column",
     "learn_weighting",

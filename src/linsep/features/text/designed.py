@@ -57,16 +57,26 @@ def designed_values(
     return np.concatenate(list(WORDS.map_chunks(chunk_values, documents, n_jobs)), dtype=np.float64)
 
 
-def matches(pattern: str, documents: Sequence[str]) -> Array:
+def _matches(pattern: str, documents: Sequence[str]) -> Array:
     """Polars' engine takes linear time, so no pattern in a model file can stall a prediction."""
     import polars as pl
 
     return pl.Series(documents, dtype=pl.String).str.contains(pattern).to_numpy()
 
 
+def is_pattern(pattern: str) -> bool:
+    from polars.exceptions import PolarsError
+
+    try:
+        _matches(pattern, [""])
+    except PolarsError:
+        return False
+    return True
+
+
 def _values(feature: Designed, phrases: Tokens, documents: Sequence[str], tokens: Tokens) -> Array:
     if feature.kind == "pattern":
-        return matches(feature.entries[0], documents)
+        return _matches(feature.entries[0], documents)
     if feature.kind == "log_length":
         return np.log(np.diff(tokens.row_ends, prepend=0).clip(1))
     counts = _occurrences(phrases, tokens)

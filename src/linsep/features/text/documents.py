@@ -14,9 +14,11 @@ from linsep.features.text.tokens import decode
 VIEWS = ("words", "chars", "templates")
 
 _SAMPLE_SIZE = 2000
-# A word, or two characters of a script without spaces (Thai to Myanmar, Khmer, kana, ideographs).
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_WORD = f"[{_UNSPACED}]{{1,2}}|[^\\s{_UNSPACED}]*[^\\s\\d[:punct:]{_UNSPACED}][^\\s{_UNSPACED}]*"
+# Thai to Myanmar, Khmer, kana and ideographs, as ranges for a regular expression.
+UNSPACED_SCRIPTS = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_IN_WORD = rf"[^\s{UNSPACED_SCRIPTS}]"
+# Two characters of those scripts, or a word that is more than digits and punctuation.
+_WORD = rf"[{UNSPACED_SCRIPTS}]{{1,2}}|{_IN_WORD}*[^\s\d[:punct:]{UNSPACED_SCRIPTS}]{_IN_WORD}*"
 
 
 def holds_tokens(series: pl.Series) -> bool:

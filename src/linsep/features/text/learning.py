@@ -54,7 +54,6 @@ def survey_text(
     options: TextOptions,
     weight: Array | None = None,
     budget: int | None = None,
-    n_jobs: int | None = None,
 ) -> "TextSurvey":
     """Count one batch's n-grams. A vocabulary of more than `budget` bytes gives way to hashing."""
     options, documents, repeats = _prepare(series, options, weight)
@@ -63,7 +62,7 @@ def survey_text(
         return TextSurvey(plan, budget, None)
     found = {}
     for view, ngrams in plan.ngrams().items():
-        tally, _ = tally_documents(documents.view(view), ngrams, 1, repeats, n_jobs)
+        tally, _ = tally_documents(documents.view(view), ngrams, 1, repeats, None)
         vocabulary, numbers = tally.named()
         found[view] = _Frequencies(vocabulary, tally.frequencies()[numbers])
     return TextSurvey(plan, budget, found).within_budget()

@@ -10,7 +10,7 @@ from typing import Any
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.features.text.bag import MOST_COLUMNS
-from linsep.features.text.designed import PRONOUNS, Designed, matches
+from linsep.features.text.designed import PRONOUNS, Designed, is_pattern
 from linsep.features.text.ngrams import LONGEST_NGRAM
 from linsep.features.text.templates import parse_template
 
@@ -142,15 +142,11 @@ def _has(word: str) -> Designed:
 
 
 def _pattern(name: str, pattern: Any) -> Designed:
-    from polars.exceptions import PolarsError
-
-    try:
-        matches(str(pattern), [""])
-    except PolarsError:
+    if not is_pattern(str(pattern)):
         raise InputError(
             f"The pattern {name!r} is not a regular expression that linsep can use: {pattern!r}. "
             "Look-around and back-references are not available."
-        ) from None
+        )
     return Designed(f"matches({name})", "pattern", (str(pattern),))
 
 
