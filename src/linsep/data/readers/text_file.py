@@ -2,7 +2,6 @@
 
 import codecs
 import gzip
-import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -20,6 +19,8 @@ from linsep.data.readers.options import option
 HEAD_BYTES = 1 << 16
 _GZIP = b"\x1f\x8b"
 _USUAL_COMPRESSION = 5
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932")
+_SAMPLED_CELLS = 32
 
 
 class TextFile:
@@ -90,28 +91,18 @@ class TextFile:
                 decoder.decode(b"", final=True)
 
     def _encoding_of(self, block: bytes) -> str:
-        if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in block[:4]:
-            sample = block[: min(len(block), HEAD_BYTES) // 2 * 2]
-            candidates = ["utf_16", "utf_16_le", "utf_16_be"]
-        else:
-            words = _non_ascii_words(block)
-            if _is_mostly_utf8(b" ".join(words)):
-                return "utf_8"
-            sample = b" ".join(dict.fromkeys(words))
-            # A lone accent and the letter after it would often pass for a Japanese character.
-            candidates = (
-                ["cp1252", "cp932"] if re.search(rb"[\x80-\xff]{2}", sample) else ["cp1252"]
-            )
-        from charset_normalizer import from_bytes
+        import chardet
 
-        match = from_bytes(sample, cp_isolation=candidates, threshold=math.inf).best()
-        if match is None:
+        found = chardet.detect(
+            _sample(block), include_encodings=_ENCODINGS, no_match_encoding=None, compat_names=False
+        )
+        if found["encoding"] is None:
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16, Windows-1252 or Shift-JIS. "
                 f"Save it as UTF-8, or name its encoding, as in {option('encoding', 'cp1251')}."
             )
-        self.is_guessed = match.encoding.startswith("cp")
-        return match.encoding
+        self.is_guessed = found["encoding"].startswith("cp")
+        return found["encoding"]
 
     @contextmanager
     def _opened(self) -> Iterator[IO[bytes]]:
@@ -138,17 +129,12 @@ class TextFile:
         return number
 
 
-def _non_ascii_words(block: bytes) -> list[bytes]:
-    """The first words that say something about the encoding. ASCII would drown them."""
+def _sample(block: bytes) -> bytes:
+    """The first distinct cells that are not ASCII, which a table's numbers would drown."""
+    if b"\0" in block[:HEAD_BYTES]:  # wide characters cannot be cut at single bytes
+        return block[: min(len(block), HEAD_BYTES) // 2 * 2]
     first = int(np.argmax(np.frombuffer(block, np.uint8) >= 0x80))
-    stretch = block[max(0, first - 20) : first + HEAD_BYTES]
-    # No byte below "@" can be the second half of a character. The last word may be cut off.
-    words = re.split(rb"[\x00-\x3f]+", stretch)[: -1 if first + HEAD_BYTES < len(block) else None]
-    return [word for word in words if not word.isascii()]
-
-
-def _is_mostly_utf8(sample: bytes) -> bool:
-    """A damaged UTF-8 file deserves an error, and not another encoding that accepts any byte."""
-    text = sample.decode(errors="replace")
-    n_non_ascii = len(text) - len(text.encode("ascii", errors="ignore"))
-    return 4 * (text.count("\ufffd") - sample.count("\ufffd".encode())) <= n_non_ascii
+    cells = re.split(rb"[,;\t\r\n]", block[max(0, first - 40) : first + HEAD_BYTES])
+    return b"\n".join(
+        dict.fromkeys([cell for cell in cells if not cell.isascii()][:_SAMPLED_CELLS])
+    )
