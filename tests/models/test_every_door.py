@@ -160,3 +160,11 @@ def test_tempered_naive_bayes_gives_an_unknown_text_the_prior():
     model = linsep.fit({"text": texts, "y": y}, "y", text=["text"], model="naive-bayes")
     assert any("overrates" in notice.message for notice in model.notices)
     np.testing.assert_allclose(model.predict_proba({"text": ["z"]}), [[0.75, 0.25]])
+
+
+def test_qda_scores_many_rows_of_a_table_as_it_does_a_few():
+    rng = np.random.default_rng(0)
+    y, level = rng.integers(2, size=40_000), rng.integers(60, size=40_000)
+    table = pl.DataFrame({"x": 1e4 + rng.normal(y, 1 + y), "level": level.astype(str), "y": y})
+    model = linsep.fit(table, "y", categorical=["level"], model="qda")
+    np.testing.assert_allclose(model.predict_proba(table)[:50], model.predict_proba(table[:50]))

@@ -133,13 +133,13 @@ def _fit_wide(
     preconditioner = ratio(np.ones(1), 0.05 * scatter + ridge) if ridge.any() else None
     found = conjugate_gradients(
         lambda coef: source.sum_over(_scatter_times, coef, mean) + ridge * coef,
-        cross[:, 1:] if len(count) == 2 else cross,
+        np.ascontiguousarray(cross[:, 1:]),
         ratio(np.ones(1), scatter + ridge),
         preconditioner=preconditioner,
         tol=tol,
         max_iter=max_iter,
     )
-    coef = found.solution * [-1.0, 1.0] if len(count) == 2 else found.solution
+    coef = np.column_stack([-found.solution.sum(axis=1), found.solution])  # the outputs sum to 1
     message = (
         f"Least squares stopped after {found.n_iter:,} iterations with a relative residual of "
         f"{found.residual:.1e}, short of tol={tol:g}. Raise max_iter, or add a ridge penalty."

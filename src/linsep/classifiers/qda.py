@@ -28,7 +28,7 @@ from linsep.classifiers.gaussians import (
     redundancy_notices,
 )
 from linsep.classifiers.rules import Fit, Rule
-from linsep.data.designs import Array, Design
+from linsep.data.designs import Array, Design, SideBySide, Sparse
 from linsep.data.sources import CACHED_VALUES, Source, even_slices
 from linsep.objective.moments import steady_centre
 from linsep.objective.scaling import Scaling
@@ -57,9 +57,15 @@ class QuadraticRule(Rule):
         n_rows, width = design.shape[0], max(factor.shape[1] for factor in self.factors)
         at_mean = [(m - self.origin) @ f for m, f in zip(self.mean, self.factors, strict=True)]
         distances = np.empty((n_rows, len(self.factors)), order="F")
-        for rows in even_slices(n_rows, min(2 * n_rows * width // CACHED_VALUES, n_rows // 1024)):
-            part = design.take_rows(rows).centred(self.origin)
-            for k, factor in enumerate(self.factors):
+        centred, factors, fewest_rows = design.centred(self.origin), self.factors, 1024
+        if isinstance(design, SideBySide) and n_rows * width > 16 * CACHED_VALUES:
+            # One product, where each part's would be written out and then added.
+            centred, fewest_rows = Sparse(centred.to_sparse()), 256
+            factors = tuple(map(np.ascontiguousarray, factors))
+        n_pieces = min(2 * n_rows * width // CACHED_VALUES, n_rows // fewest_rows)
+        for rows in even_slices(n_rows, n_pieces):
+            part = centred.take_rows(rows)
+            for k, factor in enumerate(factors):
                 whitened = part.matvec(factor)
                 whitened -= at_mean[k]
                 distances[rows, k] = np.einsum("nj,nj->n", whitened, whitened)
