@@ -6,6 +6,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 import linsep
+from linsep.classifiers import firth
+from linsep.solvers.fisher_scoring import maximise
 
 
 def spending(seed):
@@ -34,3 +36,14 @@ def test_no_other_start_climbs_higher(seed):
     table = linsep.fit(data, "y", penalty="firth").coefficients()
     assert penalised(table["estimate"].to_numpy()) >= -min(peak.fun for peak in peaks) - 1e-6
     assert (table["p_value"] < 1).all()
+
+
+def test_a_rare_level_of_a_large_table_takes_one_climb(monkeypatch):
+    level = np.repeat(["a", "b", "rare"], [60_000, 60_000, 3])
+    y = (np.arange(len(level)) % 3 == 0) & (level != "rare")
+    climbs = []
+    monkeypatch.setattr(firth, "maximise", lambda *a, **k: climbs.append(1) or maximise(*a, **k))
+    model = linsep.fit({"level": level, "y": y}, "y")
+    assert len(climbs) == 1
+    # With a parameter for each level, Firth's method adds a half to each count.
+    np.testing.assert_allclose(model.predict_proba({"level": ["rare"]})[0, 1], 0.5 / 4, 1e-6)

@@ -4,6 +4,7 @@ It maximises log L + ½ log det(XᵀWX), which also removes the leading term of 
 (Firth, 1993; Heinze and Schemper, 2002).
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -24,6 +25,8 @@ from linsep.objective.weights import per_observation
 from linsep.solvers.fisher_scoring import Slope, maximise
 from linsep.solvers.solution import Status
 
+_WORTH_SPARING = 100_000
+
 
 @serial_blas()
 def fit_firth(
@@ -39,7 +42,7 @@ def fit_firth(
     free = free_rows(source.n_columns, fit_intercept, plain.aliased)
     rows, _ = per_observation(source)
     starts = [_start(rows, plain)]
-    if plain.separation:
+    if plain.separation and not _is_by_indicators(rows, plain.separation.columns):
         # There may be several peaks. Ridge fits lead to those of gentle and of steep slopes.
         ridge = partial(fit_logistic, rows, standardize=True, fit_intercept=fit_intercept, tol=1e-4)
         starts += [ridge(C=C).rule.parameters * free[:, np.newaxis] for C in (1.0, 1e6)]
@@ -66,6 +69,16 @@ def fit_firth(
     )
 
 
+def _is_by_indicators(source: Source, columns: Sequence[int]) -> bool:
+    """Rival peaks come from rows far out along a column. Only a large fit is worth sparing."""
+    is_large = source.census.n_values > _WORTH_SPARING
+    return is_large and source.sum_over(_count_other_than_ones, np.sort(columns)) == 0
+
+
+def _count_other_than_ones(block: Block, columns: Array) -> int:
+    return np.count_nonzero(block.design.take_columns(columns).to_sparse().data != 1)
+
+
 def _start(source: Source, plain: LogisticFit) -> Array:
     """Keep what the plain fit determined, unless the rest was all that made it fit."""
     parameters = plain.rule.parameters
@@ -87,6 +100,7 @@ def augment(block: Block, parameters: Array, covariance: Covariance) -> Block:
     return replace(block, weight=block.weights + leverage)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # at a step that the line search will refuse
 def _adjustment(block: Block, parameters: Array, covariance: Covariance) -> Array:
     """Return the penalty's gradient, Σ h (½ - p) x."""
     proba, leverage = _leverage(block, parameters, covariance)

@@ -9,7 +9,6 @@ from linsep.base.errors import InputError
 from linsep.classifiers.logistic import fit_logistic
 from linsep.data.designs import Array
 from linsep.data.sources import Source
-from linsep.objective.information import as_contrasts, block_likelihood
 
 
 class CoefficientTable:
@@ -59,10 +58,7 @@ class CoefficientTable:
             fit = fit_logistic(
                 source, C=np.inf, fit_intercept=self.fit_intercept, tol=1e-12, start=rule
             )
-            fitted, best = (
-                source.sum_over(block_likelihood, as_contrasts(each.parameters))[0]
-                for each in (rule, fit.rule)
-            )
+            fitted, best = -fit.history[0].objective, -fit.history[-1].objective
             is_complete = fit.separation and fit.separation.verdict == "complete"
             slack = np.log(2) if is_complete else 10 * max(self.tol, 1e-8) * -best
             if not best - fitted <= slack:

@@ -89,8 +89,10 @@ def _goal(costs: Costs, tol: float) -> float:
         exponent = 2.5
     elif costs.iteration < 1e6:
         exponent = 2.0
+    elif hessian < 20 * costs.iteration:
+        return max(tol**1.5, min(tol, 1e-14))
     else:
-        exponent = 1.5 if hessian < 20 * costs.iteration else 1.0
+        exponent = 1.0
     return max(tol**exponent, 1e-22)
 
 
