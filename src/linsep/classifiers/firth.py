@@ -76,7 +76,7 @@ def _is_by_indicators(source: Source, columns: Sequence[int]) -> bool:
 
 
 def _count_other_than_ones(block: Block, columns: Array) -> int:
-    return np.count_nonzero(block.design.take_columns(columns).to_sparse().data != 1)
+    return int(np.count_nonzero(block.design.take_columns(columns).to_sparse().data != 1))
 
 
 def _start(source: Source, plain: LogisticFit) -> Array:
