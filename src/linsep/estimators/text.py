@@ -20,7 +20,7 @@ from linsep.features.text.bag import MOST_COLUMNS, Bag, Limits, learn_bag
 from linsep.features.text.designed import Designed, designed_values
 from linsep.features.text.ngrams import NGrams
 from linsep.features.text.sudachi import sudachi_words
-from linsep.features.text.weights import Weights, count_presence, log_count_ratio
+from linsep.features.text.weights import Weights, count_presence, inverse_frequency, log_count_ratio
 
 _NEGATIONS = "no nor not never neither none nobody noone nothing nowhere cannot cant couldnt hasnt"
 _NEGATIONS += " without"
@@ -300,12 +300,12 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         n_classes = label.max(initial=0) + 1
         presence = count_presence(matrix, label, np.ones(n_rows), n_classes, slice(0, n_columns))
         scheme = _SCHEMES[bool(self.use_idf), bool(self.log_count_ratio)]
-        frequency, added = presence.sum(axis=1), bool(self.smooth_idf)
+        frequency = presence.sum(axis=1)
         # A hashed column that training never saw must not count towards a row's length.
         self.weights_ = np.where(frequency > 0, 1.0, scheme == "none" or self.n_features is None)
         if self.use_idf:
-            rarity = (n_rows + added) / np.maximum(frequency + added, 1)
-            self._idf = self.weights_ = self.weights_ * (1 + np.log(rarity))
+            idf = inverse_frequency(frequency, n_rows, bool(self.smooth_idf))
+            self._idf = self.weights_ = self.weights_ * idf
         if self.log_count_ratio:
             self.weights_ = self.weights_ * log_count_ratio(presence)
         self._weights = Weights(scheme, norm, self.weights_)

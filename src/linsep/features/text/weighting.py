@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from linsep.data.designs import Design, SideBySide, Sparse
+from linsep.data.designs import Design, SideBySide, Sparse, parts_of
 from linsep.data.sources import Block, Source
 from linsep.features.text.column import Family, TextColumn
 from linsep.features.text.weights import count_presence
@@ -23,7 +23,7 @@ class Weighting:
     columns: Texts
 
     def __call__(self, block: Block) -> Block:
-        parts = _parts(block.design)
+        parts = parts_of(block.design)
         for family, span in _weighted_families(self.columns):
             number, within = _locate(parts, span)
             parts[number] = Sparse(family.weights.apply(parts[number].to_sparse(), within.start))
@@ -51,7 +51,7 @@ def learn_weighting(texts: Texts, source: Source) -> Weighting:
 
 
 def _block_presence(block: Block, spans: list[slice], n_classes: int) -> tuple[Any, ...]:
-    parts = _parts(block.design)
+    parts = parts_of(block.design)
     presences = [
         count_presence(parts[number].to_sparse(), block.label, block.weights, n_classes, within)
         for number, within in (_locate(parts, span) for span in spans)
@@ -68,10 +68,6 @@ def _weighted_families(texts: Texts) -> Iterator[tuple[Family, slice]]:
         for family, edge in zip(text.families, text.edges, strict=False):
             if _is_weighted(family):
                 yield family, slice(start + edge, start + edge + family.bag.n_columns)
-
-
-def _parts(design: Design) -> list[Design]:
-    return list(design.parts) if isinstance(design, SideBySide) else [design]
 
 
 def _locate(parts: list[Design], span: slice) -> tuple[int, slice]:

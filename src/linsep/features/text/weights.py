@@ -34,7 +34,7 @@ class Weights:
         frequency = presence @ np.ones(presence.shape[1])
         scale = np.ones(len(frequency))
         if self.scheme not in ("none", "ratio"):
-            scale = np.log((1 + total_weight) / (1 + frequency)) + 1
+            scale = inverse_frequency(frequency, total_weight)
         if self.scheme == "auto" and presence.shape[1] == 2:
             scale = np.sqrt(scale) * log_count_ratio(presence)
         if self.scheme.endswith("ratio"):
@@ -51,6 +51,11 @@ class Weights:
         scale, power = np.require(self.scale, np.float64, ["C", "W"]), _POWERS[self.norm]
         _reweigh(matrix.data, matrix.indices, matrix.indptr, start, scale, power, values)
         return wrap("csr", values, matrix.indices, matrix.indptr, matrix.shape)
+
+
+def inverse_frequency(frequency: Array, total_weight: float, smooth: bool = True) -> Array:
+    """Return each n-gram's idf. Smoothing adds one document that has every n-gram."""
+    return np.log((total_weight + smooth) / np.maximum(frequency + smooth, 1)) + 1
 
 
 def log_count_ratio(presence: Array) -> Array:
