@@ -63,7 +63,10 @@ def edited(path, rng):
 
 def use(path, rows):
     model = linsep.load(path)
-    assert model.summary()
+    try:
+        assert model.summary()
+    except InputError as error:
+        raise AssertionError(f"A model that loads must have a summary: {error}") from error
     with suppress(InputError):
         model.export("sql", dialect="duckdb")
     proba = model.predict_proba(rows)
