@@ -1,0 +1,48 @@
+"""A fork copies no threads, so Polars would wait for ever for those that the parent started."""
+
+import os
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from linsep.base.errors import InputError
+
+_PROCESS = Path("/proc/self")
+_FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, among the flags in /proc/self/stat
+_FLAGS_AFTER_NAME = 6
+_IMPORTER = os.getpid()
+
+
+def require_polars_threads() -> None:
+    """Call this before work with Polars: it raises an error where that work would hang."""
+    if _has_lost_polars_threads(os.getpid()):
+        raise InputError(
+            "This process is a fork of one that had used Polars, whose threads do not survive a "
+            "fork. Start it with multiprocessing.get_context('spawn'), or fork before the first "
+            "table is read."
+        )
+
+
+@cache
+def _has_lost_polars_threads(process_id: int) -> bool:
+    try:
+        fields = (_PROCESS / "stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:  # only Linux shows a process's threads
+        return process_id != _IMPORTER and "polars" in sys.modules
+    if process_id == _IMPORTER and not int(fields[_FLAGS_AFTER_NAME]) & _FORKED_WITHOUT_EXEC:
+        return False
+    import polars as pl
+
+    before = _thread_names()
+    pl.thread_pool_size()  # starts the threads, unless Polars believes that they run
+    after = _thread_names()
+    return after.keys() <= before.keys() and not any(b"polars" in name for name in after.values())
+
+
+def _thread_names() -> dict[str, bytes]:
+    names = {}
+    for thread in (_PROCESS / "task").iterdir():
+        with suppress(OSError):  # it has just ended
+            names[thread.name] = (thread / "comm").read_bytes()
+    return names
