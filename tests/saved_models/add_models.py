@@ -58,6 +58,7 @@ FITS = {
         "text_options": WORDS,
     },
     "svmlight": {},
+    "average-row": TEXT | {"features": ["age", "region", "note"], "text_options": WORDS},
 }
 FITS["wide-qda"]["text_options"] = {"n_features": 512}
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from linsep.api.average_row import AverageRow, bags, outside_bags
 from linsep.classifiers.catalogue import MODELS
 from linsep.classifiers.naive_bayes import NaiveBayesRule
 from linsep.classifiers.qda import QuadraticRule
@@ -30,6 +31,8 @@ def check_model(model: Model, n_bytes: int) -> None:
     _check_recipe(recipe)
     _require(recipe.n_columns <= n_bytes, "it claims more features than it holds")
     _check_rule(model.rule, n_classes, recipe.n_columns)
+    if model.training.average_row is not None:
+        _check_average_row(model.training.average_row, recipe, n_classes)
     if model.estimates is not None:
         _require(type(model.rule) is LinearRule, "its scores have no standard errors")
         _check_estimates(model.estimates, n_classes, recipe.n_columns)
@@ -124,6 +127,13 @@ def _check_rule(rule: Rule, n_classes: int, n_columns: int) -> None:
             and all(_is_finite(factor, n_columns, factor.shape[-1]) for factor in rule.factors)
         )
     _require(fits, "its parameters are not finite, or do not fit its columns and classes")
+
+
+def _check_average_row(average: AverageRow, recipe: Recipe, n_classes: int) -> None:
+    n_columns, n_scores = int(outside_bags(recipe).sum()), 1 if n_classes == 2 else n_classes
+    fits = all(_is_finite(a, n_columns) for a in (average.mean, average.deviation, average.known))
+    fits = fits and _is_finite(average.bag_scores, len(bags(recipe)), n_scores)
+    _require(fits, "its average row is amiss")
 
 
 def _check_estimates(estimates: Estimates, n_classes: int, n_columns: int) -> None:

@@ -12,7 +12,7 @@ from linsep.api.model import Model
 from linsep.api.routes import Route, choose_route
 from linsep.api.rows import FrameRows, Rows
 from linsep.api.settings import Settings
-from linsep.api.training import Prepared, log_likelihood
+from linsep.api.training import Prepared
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.progress import report_progress
@@ -63,17 +63,16 @@ def fit_rows(
         result = _fit_effects(rows, draft, settings, route, infer)
 
     prepared, rule, estimates = result.prepared, result.fit.rule, result.estimates
+    signature = None
     if estimates and len(prepared.source.classes) == 2 and not draft.all.n_fractional_weights:
-        signature = estimates.statistics.log_lik_bernoulli  # which saves a pass
-    else:
-        signature = prepared.source.sum_over(log_likelihood, rule)
+        signature = estimates.statistics.log_lik_bernoulli  # which saves scoring the rows
     return Model(
         prepared.recipe,
         rule,
         # A model never connects by itself, least of all one that was loaded from a file.
         replace(settings, scheduler=None, memory=None),
         result.route,
-        prepared.training(origin, signature),
+        prepared.training(origin, rule, signature),
         estimates,
         (*prepared.notices, *result.fit.notices, *result.notices),
         settings.threshold,

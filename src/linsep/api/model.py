@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from linsep.api.average_row import log_likelihood
 from linsep.api.consistency import check_model
 from linsep.api.evaluation import evaluate
 from linsep.api.inference import InferenceMethods
@@ -15,7 +16,7 @@ from linsep.api.prediction import Predictions, numbered_batches
 from linsep.api.routes import Route
 from linsep.api.rows import FrameRows, rows_of
 from linsep.api.settings import Settings
-from linsep.api.training import Training, log_likelihood
+from linsep.api.training import Training
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, warn
 from linsep.classifiers.rules import Rule

@@ -1,13 +1,14 @@
 """From a surveyed table to the source of a fit, and what a model remembers of those rows."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from linsep.api.average_row import AverageRow, measure_training_rows
 from linsep.api.routes import missing_policy
 from linsep.api.rows import FrameRows, Rows
 from linsep.api.settings import Settings
@@ -15,7 +16,7 @@ from linsep.base.notices import Notice, listed
 from linsep.base.progress import report_progress
 from linsep.classifiers.rules import Rule
 from linsep.data.budget import memory_budget
-from linsep.data.sources import Block, Source
+from linsep.data.sources import Source
 from linsep.features.draft import Draft, Missing, check_size
 from linsep.features.errors import among
 from linsep.features.kinds import LeftOut
@@ -44,6 +45,8 @@ class Training:
         The number of missing values in each column that has some.
     log_likelihood : float
         Of the model on its training rows. It tells those rows from any others.
+    average_row : AverageRow or None
+        What explanations are measured from.
     """
 
     origin: str
@@ -53,16 +56,12 @@ class Training:
     left_out: tuple[LeftOut, ...]
     gaps: dict[str, int]
     log_likelihood: float
+    average_row: AverageRow | None = field(default=None, compare=False, repr=False)
 
     def matches(self, n_rows: int, log_likelihood: float) -> bool:
         """Whether rows with these totals are the training rows, in any order."""
         is_close = math.isclose(log_likelihood, self.log_likelihood, rel_tol=1e-8, abs_tol=1e-12)
         return n_rows == self.n_rows and is_close
-
-
-def log_likelihood(block: Block, rule: Rule) -> float:
-    log_proba = rule.log_proba(block.design, block.offset)
-    return float(block.weights @ log_proba[np.arange(block.n_rows), block.label])
 
 
 class Prepared:
@@ -109,7 +108,7 @@ class Prepared:
     def standardised(self) -> np.ndarray:
         return self._fresh.standardised
 
-    def training(self, origin: str, log_likelihood: float) -> Training:
+    def training(self, origin: str, rule: Rule, log_likelihood: float | None) -> Training:
         rows = self.draft.survey_for(self.missing)
         return Training(
             origin,
@@ -118,7 +117,7 @@ class Prepared:
             tuple(rows.class_weights[name] for name in self.recipe.target.class_names),
             tuple(self.draft.left_out),
             self.draft.gaps,
-            log_likelihood,
+            *measure_training_rows(self.source, self.recipe, rule, log_likelihood),
         )
 
     def _learn_text(self, name: str) -> TextColumn:

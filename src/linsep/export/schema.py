@@ -81,8 +81,9 @@ LAYOUTS = {
     ),
     "route": Layout("Route", "penalty reason C l1_ratio n_folds"),
     "training": Layout(
-        "Training", "origin n_read n_rows class_weights left_out gaps log_likelihood"
+        "Training", "origin n_read n_rows class_weights left_out gaps log_likelihood average_row"
     ),
+    "average_row": Layout("AverageRow", "mean deviation known bag_scores"),
     "left_out": Layout("LeftOut", "name kind"),
     "notice": Layout("Notice", "kind columns message"),
     "reading": Layout("Reading", "columns types decimal na_values units"),
