@@ -65,3 +65,23 @@ def test_grouped_counts_give_the_results_of_their_groups():
     assert_allclose(got["leverage"], leverage)
     assert_allclose(got["cooks_distance"], pearson * leverage / (1 - leverage) ** 2 / 2)
     assert_allclose((got["deviance_residual"] ** 2).sum(), model.estimates.statistics.deviance)
+
+
+@pytest.mark.parametrize("values", [(0, 1), (1, 2), (2.5, 40)])
+def test_a_number_with_two_values_is_a_contrast_like_a_level(values):
+    X, y = random_problem(0, 300, 2, 2)
+    dose = pl.Series(np.where(X[:, 0] > 0, values[1], values[0])).scatter(7, None)
+    frame = pl.DataFrame({"dose": dose, "arm": dose.cast(pl.String), "x": X[:, 1], "y": y})
+    number, level = (
+        linsep.fit(frame, formula=f"y ~ {name} * x").effects(frame) for name in ("dose", "arm")
+    )
+    assert number["term"].to_list() == ["dose", "x"]
+    assert_allclose(number["estimate", "std_error"], level["estimate", "std_error"], rtol=1e-6)
+
+
+def test_a_contrast_of_two_values_moves_the_offset_too():
+    X, y = random_problem(1, 300, 2, 2)
+    frame = pl.DataFrame({"dose": np.where(X[:, 0] > 0, 4.0, 1.0), "x": X[:, 1], "y": y})
+    model = linsep.fit(frame, formula="y ~ dose + x + offset(log(dose))")
+    low, high = (model.predict_proba(frame.with_columns(dose=d))[:, 1].mean() for d in (1.0, 4.0))
+    assert model.effects(frame, "dose")["estimate"][0] == pytest.approx(high - low)

@@ -11,12 +11,14 @@ import polars as pl
 from linsep.api.row_tables import diagnostics_table, effects_table, interval_table
 from linsep.api.uncertainty import analysis_of, linear_rule, revised_estimates, saved_estimates
 from linsep.base.errors import InputError
-from linsep.base.notices import did_you_mean
+from linsep.base.notices import Notice, did_you_mean, listed, warn
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Values
+from linsep.inference.aliases import aliased_rows
 from linsep.inference.analysis import check_interval, wald_tests
+from linsep.inference.estimates import Estimates
 from linsep.inference.inflation import inflation_table
 from linsep.inference.table import INTERCEPT, coefficient_table
 
@@ -135,9 +137,7 @@ class InferenceMethods:
         is_robust = cluster is not None or (cov or saved_estimates(model, "Tests").cov) != "model"
         terms = _outermost_terms(model.recipe)
         if test == "wald" or (test is None and is_robust):
-            return wald_tests(
-                linear_rule(model), revised_estimates(model, data, cov, cluster), terms
-            )
+            return _wald_table(model, data, revised_estimates(model, data, cov, cluster), terms)
         if cluster is not None or cov not in (None, "model"):
             raise InputError("Likelihood-ratio tests cannot be robust; use test='wald'.")
         return analysis_of(model, data, "Likelihood-ratio tests").likelihood_ratio_tests(terms)
@@ -154,7 +154,8 @@ class InferenceMethods:
         """Return each variable's average effect on the probabilities, over the training rows.
 
         For a number it is the slope per unit (per day, for a date), and for a level the change
-        from the reference level. Both follow the variable through interactions and transforms.
+        from the reference level. For a number with only two values it is the change from the lower
+        to the higher. All follow the variable through interactions and transforms.
 
         Parameters
         ----------
@@ -238,6 +239,29 @@ def _chosen_rows(names: Sequence[str], terms: str | Sequence[str]) -> Array:
         hint = did_you_mean(str(name), known, "terms")
         raise InputError(f"There is no term {name!r}. {hint}")
     return np.array([name in wanted for name in known])
+
+
+def _wald_table(
+    model: Model, data: Any, estimates: Estimates, terms: dict[str, slice]
+) -> pl.DataFrame:
+    """Only the training rows can tell how much of a term the aliased columns repeat."""
+    aliased = aliased_rows(estimates) - 1
+    if aliased.size and data is not None:
+        aliases = analysis_of(model, data, "Tests").aliases
+        return wald_tests(linear_rule(model), estimates, terms, aliases)
+    collinear = {name for n in model.notices if n.kind == "collinearity" for name in n.columns}
+    unknown = [
+        term
+        for term, span in terms.items()
+        if ((aliased < span.start) | (aliased >= span.stop)).any()
+        and not collinear.isdisjoint(model.recipe.names[span])
+    ]
+    if unknown:
+        message = f"Other terms may repeat {listed(unknown)}; to test that, pass the training rows."
+        warn([Notice("collinearity", tuple(unknown), message)])
+    table = wald_tests(linear_rule(model), estimates, terms)
+    is_known = ~pl.col("term").is_in(unknown)
+    return table.select("term", pl.when(is_known).then(pl.exclude("term")))
 
 
 def _outermost_terms(recipe: Recipe) -> dict[str, slice]:

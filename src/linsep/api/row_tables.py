@@ -45,7 +45,8 @@ def effects_table(
 ) -> pl.DataFrame:
     quantile, recipe = normal_quantile(level), model.recipe
     names = _effect_variables(recipe, variables)
-    total, sums = add_up(_effect_sums(model, data, names))
+    two_values = _two_valued(model, data, names)
+    total, sums = add_up(_effect_sums(model, data, names, two_values))
     effect, gradient = (np.concatenate(part) / total for part in zip(*sums, strict=True))
     terms = [term for name in names for term in _effect_names(recipe, name)]
 
@@ -93,13 +94,33 @@ def _effect_names(recipe: Recipe, name: str) -> Sequence[str]:
     return Indicators(name, column.levels, 1).names if isinstance(column, Categories) else [name]
 
 
-def _effect_sums(model: Model, data: Any, names: list[str]) -> Iterator[tuple[float, tuple]]:
+def _two_valued(model: Model, data: Any, names: list[str]) -> dict[str, list[float]]:
+    """Find the numbers that have just two values in the training rows."""
+    recipe = model.recipe
+    seen = {name: np.empty(0) for name in names if isinstance(recipe.column(name), Numeric)}
+    for _, frame in numbered_batches(model.table(data), recipe.training_inputs):
+        kept = recipe.kept(frame)
+        for name in list(seen):
+            values = np.append(seen.pop(name), recipe.column(name).read(frame[name])[kept])
+            values = values[~np.isnan(values)]
+            ends = np.unique([values.min(), values.max()]) if values.size else values
+            if np.isin(values, ends).all():
+                seen[name] = ends
+        if not seen:
+            break
+    return {name: ends.tolist() for name, ends in seen.items() if len(ends) == 2}
+
+
+def _effect_sums(
+    model: Model, data: Any, names: list[str], two_values: dict[str, list[float]]
+) -> Iterator[tuple[float, tuple]]:
     recipe, contrasts = model.recipe, as_contrasts(linear_rule(model).parameters)
     for frame, block in model.training_blocks(data):
         if recipe.target.counts:
             frame = frame[np.arange(frame.height).repeat(2)]
         effects = Effects(recipe, recipe.read(frame), block, contrasts)
-        yield float(block.weights.sum()), tuple(map(effects.of, names))
+        sums = tuple(effects.of(name, two_values.get(name, ())) for name in names)
+        yield float(block.weights.sum()), sums
 
 
 def _rests_on(recipe: Recipe, name: str, marked: Array) -> Array:

@@ -15,6 +15,7 @@ from linsep.classifiers.logistic import fit_logistic
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
 from linsep.data.sources import Block, Source, keep_columns
+from linsep.inference.aliases import Aliases
 from linsep.inference.distributions import chi_squared_p
 from linsep.inference.estimates import Estimates
 from linsep.inference.profile import Peak
@@ -42,6 +43,10 @@ class Analysis:
         if self.weights.are_counts and self.estimates.covariance:
             return self.estimates.covariance
         return information(self.source, self.contrasts, self.estimates.free).covariance
+
+    @cached_property
+    def aliases(self) -> Aliases:
+        return Aliases.of(self.source, self.estimates)
 
     def revised(
         self,
@@ -90,21 +95,25 @@ class Analysis:
     def likelihood_ratio_tests(self, terms: Mapping[str, slice]) -> pl.DataFrame:
         """Refit without each term's columns in turn."""
         self._require_counts("Likelihood-ratio tests")
-        masks = self.estimates.masks(terms)
-        statistics = []
-        for name, mask in masks.items():
+        masks, statistics = {}, []
+        for name, span in terms.items():
             report_progress(f"refitting without {name}")
+            contrasts, estimates = self.aliases.with_term_last(
+                name, terms, self.contrasts, self.estimates
+            )
+            masks[name] = mask = estimates.masks({name: span})[name]
             if not mask.any():
                 statistics.append(np.nan)
             elif self.is_firth:
-                statistics.append(self._peak("Likelihood-ratio tests").likelihood_ratio(mask))
+                peak = Peak.of_firth(self.source, contrasts, estimates.free)
+                statistics.append(peak.likelihood_ratio(mask))
             else:
-                lost = self.estimates.statistics.log_lik_bernoulli - self._log_lik_without(mask)
-                statistics.append(max(2 * lost, 0.0))
+                rest = self._log_lik_of(estimates.free & ~mask[:, 0])
+                statistics.append(max(2 * (estimates.statistics.log_lik_bernoulli - rest), 0.0))
         return _test_table(masks, statistics)
 
-    def _log_lik_without(self, mask: Array) -> float:
-        kept, weights = self.estimates.free & ~mask[:, 0], self.weights
+    def _log_lik_of(self, kept: Array) -> float:
+        weights = self.weights
         columns, fit_intercept = np.flatnonzero(kept[1:]), bool(kept[0])
         if not columns.size:
             return null_log_lik(self.source, weights.totals, fit_intercept, weights.n_offset > 0)
@@ -131,16 +140,23 @@ def check_interval(interval: str | None) -> None:
         raise InputError(f"interval must be 'wald' or 'profile', not {interval!r}.")
 
 
-def wald_tests(rule: LinearRule, estimates: Estimates, terms: Mapping[str, slice]) -> pl.DataFrame:
-    """Test that all of each term's coefficients are 0."""
-    contrasts, covariance = as_contrasts(rule.parameters), estimates.covariance
-    masks = estimates.masks(terms)
-    statistics = [
-        covariance.distance(mask, contrasts[mask])
-        if covariance and mask.any() and not estimates.separated[mask].any()
-        else np.nan
-        for mask in masks.values()
-    ]
+def wald_tests(
+    rule: LinearRule,
+    estimates: Estimates,
+    terms: Mapping[str, slice],
+    aliases: Aliases | None = None,
+) -> pl.DataFrame:
+    """Test that each term adds nothing to the others. Without `aliases`, none may stand in."""
+    masks, statistics = {}, []
+    for name, span in terms.items():
+        contrasts, own = as_contrasts(rule.parameters), estimates
+        if aliases is not None:
+            contrasts, own = aliases.with_term_last(name, terms, contrasts, estimates)
+        masks[name] = mask = own.masks({name: span})[name]
+        if own.covariance and mask.any() and not own.separated[mask].any():
+            statistics.append(own.covariance.distance(mask, contrasts[mask]))
+        else:
+            statistics.append(np.nan)
     return _test_table(masks, statistics)
 
 

@@ -67,13 +67,14 @@ class Effects:
         }
         self.scores = block_scores(block, contrasts)
 
-    def of(self, name: str) -> tuple[Array, Array]:
-        """Stack a variable's effects: its slope, or each level against the reference."""
+    def of(self, name: str, two_values: Sequence[float] = ()) -> tuple[Array, Array]:
+        """Stack a variable's effects: its slope, or each level or value against the first."""
         column = self.recipe.column(name)
-        if not isinstance(column, Categories):
+        compared = range(len(column.levels)) if isinstance(column, Categories) else two_values
+        if not compared:
             total, gradient = self._slope(name)
             return total[np.newaxis], gradient[np.newaxis]
-        results = [self._at_level(name, code) for code in range(len(column.levels))]
+        results = [self._at_level(name, value) for value in compared]
         totals, gradients = (np.array(part) for part in zip(*results, strict=True))
         return totals[1:] - totals[0], gradients[1:] - gradients[0]
 
@@ -100,14 +101,15 @@ class Effects:
                 gradient[k, 1:][span] += design.rmatvec(by_rates)
         return np.einsum("ik,ik->k", weighted, excess), gradient
 
-    def _at_level(self, name: str, code: int) -> tuple[Array, Array]:
-        """Sum the probabilities as if every row had one level."""
-        values = {**self.values, name: np.full(self.block.n_rows, code, np.int32)}
+    def _at_level(self, name: str, value: float) -> tuple[Array, Array]:
+        """Sum the probabilities as if every row had one level's code, or one number."""
+        values = {**self.values, name: np.full_like(self.values[name], value)}
         changed = [(span, self._build(term.factors, values)) for term, span in self._using(name)]
         others = self.contrasts.copy()
         for span, _ in changed:
             others[1:][span] = 0
-        scores = block_scores(self.block, others)
+        offset = replace(self.recipe, terms=()).build_rows(values, self.block.n_rows)[1]
+        scores = block_scores(replace(self.block, offset=offset), others)
         for span, design in changed:
             scores += design.matvec(self.contrasts[1:][span])
 
