@@ -1,7 +1,9 @@
 """A fork copies no threads, so Polars would wait for ever for those that the parent started."""
 
 import os
+import re
 import sys
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,6 +14,8 @@ _PROCESS = Path("/proc/self")
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, among the flags in /proc/self/stat
 _FLAGS_AFTER_NAME = 6
 _IMPORTER = os.getpid()
+_POOL_THREAD = re.compile(rb"polars-\d")
+_MOST_LOOKS, _PAUSE = 2000, 0.001
 
 
 def require_polars_threads() -> None:
@@ -36,8 +40,14 @@ def _has_lost_polars_threads(process_id: int) -> bool:
 
     before = _thread_names()
     pl.thread_pool_size()  # starts the threads, unless Polars believes that they run
-    after = _thread_names()
-    return after.keys() <= before.keys() and not any(b"polars" in name for name in after.values())
+    for _ in range(_MOST_LOOKS):
+        names = _thread_names()
+        if any(map(_POOL_THREAD.match, names.values())):
+            return False
+        if names.keys() <= before.keys():
+            break
+        time.sleep(_PAUSE)  # a new thread takes a moment to name itself
+    return True
 
 
 def _thread_names() -> dict[str, bytes]:
