@@ -1,14 +1,27 @@
 """Compilation of the loops that NumPy cannot run fast. Importing this imports Numba."""
 
 import hashlib
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import config, njit, types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
+
+from linsep.base.kernel_cache import KernelCache
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread compiles would inherit a lock that nobody releases.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 # Sums may be reordered, which lets them use SIMD; NaN and infinity keep their meaning.
 OPTIONS: dict[str, Any] = {
@@ -34,10 +47,10 @@ _SHARED_DIGEST = hashlib.sha256(
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first call, without the GIL, and keep the machine code on disk if possible."""
     function.__qualname__ += f"_{_SHARED_DIGEST}"
-    try:
-        return njit(cache=True, **(OPTIONS | options))(function)
-    except RuntimeError:  # no folder is writable
-        return njit(**(OPTIONS | options))(function)
+    compiled = njit(**(OPTIONS | options))(function)
+    with suppress(RuntimeError, OSError):  # no folder is writable
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 @intrinsic
@@ -57,4 +70,5 @@ def _prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-prefetch: Any = _prefetch  # callers leave out the typing context
+# Callers leave out the typing context. With NUMBA_DISABLE_JIT, kernels run as plain Python.
+prefetch: Any = (lambda array, index: None) if config.DISABLE_JIT else _prefetch
