@@ -2,7 +2,6 @@
 
 import signal
 import sys
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import click
 from linsep import __version__
 from linsep.base.errors import InputError
 from linsep.base.notices import LinsepWarning
+from linsep.base.program import is_stopping, let_ctrl_c_end_waits
 from linsep.cli.output import print_notices
 from linsep.present.text import printable
 
@@ -37,37 +37,32 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"linsep.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+        if cmd_name not in _COMMANDS:
+            return None
+        command = import_module(f"linsep.cli.{cmd_name}").command
+        let_ctrl_c_end_waits()
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _ending_cleanly(), _warnings_as_notices():
+            with _warnings_as_notices():
                 return super().invoke(ctx)
         except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
+            if not is_stopping():
+                click.echo("Interrupted.", err=True)
             sys.exit(128 + signal.SIGINT)
         except BrokenPipeError:
             raise  # The reader has seen enough; Click ends quietly.
         except (InputError, ImportError) as error:
             message = str(error)
         except OSError as error:
-            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            cause = f"{error.strerror}." if error.strerror else str(error)
+            message = f"{error.filename}: {cause}" if error.filename else cause
         except MemoryError:
             message = "There is not enough memory; stream the data with --memory, or use less."
+        if is_stopping():
+            sys.exit(1)
         raise click.ClickException(printable(message))
-
-
-@contextmanager
-def _ending_cleanly() -> Iterator[None]:
-    """Let a request to terminate unwind the stack, so that unfinished files are removed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, usual)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,14 +11,14 @@ from typing import BinaryIO
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only if the block ends without an error."""
-    if Path(path).exists() and not Path(path).is_file():
-        # A pipe or a device has no content to protect, and must not be replaced.
-        with Path(path).open("wb") as stream:
-            yield stream
-        return
     destination = Path(path).resolve()
-    draft = destination.with_name(f".linsep-{os.urandom(8).hex()}.part")
+    draft = destination.parent / f".linsep-{os.urandom(8).hex()}.part"
     try:
+        if Path(path).exists() and not Path(path).is_file():
+            # A pipe or a device has no content to protect, and must not be replaced.
+            with Path(path).open("wb") as stream:
+                yield stream
+            return
         with draft.open("xb") as file:
             if destination.exists():
                 shutil.copymode(destination, draft)
@@ -31,4 +31,5 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
