@@ -168,7 +168,7 @@ def streaming(name: str, title: str, n_files: int, *contenders: Contender) -> Wo
 def dask_client() -> Any:
     from distributed import Client
 
-    from linsep.data.cluster import local_cluster
+    from linsep.data.local_cluster import local_cluster
 
     return Client(local_cluster(2))
 

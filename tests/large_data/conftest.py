@@ -1,6 +1,6 @@
 import pytest
 
-from linsep.data.cluster import local_cluster
+from linsep.data.local_cluster import local_cluster
 
 
 @pytest.fixture(scope="package")

@@ -1,7 +1,5 @@
 """The few things that linsep asks of a Dask cluster."""
 
-import logging
-import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -10,6 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 from linsep.base.errors import InputError, import_extra
+from linsep.base.progress import report_progress
 from linsep.base.threads import thread_count
 from linsep.data.sources import add_up
 
@@ -31,25 +30,20 @@ def current_client() -> Any:
 @contextmanager
 def connected(scheduler: Any, n_jobs: int | None = None) -> Iterator[Any]:
     """Yield a client for an address, for "local", or for a client or cluster of the user's."""
-    distributed = import_extra("distributed", "dask")
-    from distributed.client import ClosedClientError
-
     with ExitStack() as stack:
-        if is_ours := isinstance(scheduler, str) and scheduler == "local":
-            scheduler = stack.enter_context(local_cluster(thread_count(n_jobs)))
+        if isinstance(scheduler, str) and scheduler == "local":
+            from linsep.data.local_cluster import local_scheduler
+
+            scheduler = stack.enter_context(local_scheduler(thread_count(n_jobs)))
+        distributed = import_extra("distributed", "dask")
+        from distributed.client import ClosedClientError
+
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
             client = stack.enter_context(_client_of(distributed, scheduler))
         address = client.scheduler.address
         try:
-            client.wait_for_workers(1, timeout=_PATIENCE)
-        except TimeoutError:
-            raise InputError(
-                f"The scheduler at {address} has no workers. Start some: dask worker {address}"
-            ) from None
-        if is_ours:
-            client.run(_ignore_interrupts)
-        try:
+            _wait_for_a_worker(client)
             yield client
         except distributed.KilledWorker:
             raise InputError(
@@ -62,21 +56,22 @@ def connected(scheduler: Any, n_jobs: int | None = None) -> Iterator[Any]:
             ) from None
 
 
-def local_cluster(n_workers: int) -> Any:
-    """Start worker processes that listen on loopback only."""
-    return import_extra("distributed", "dask").LocalCluster(
-        n_workers=n_workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-    )
-
-
-def _ignore_interrupts() -> None:
-    """Ctrl-C reaches every process of a terminal. Only the one that closes the cluster needs it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _wait_for_a_worker(client: Any) -> None:
+    """An adaptive cluster starts workers only when it has tasks, so give it one."""
+    if client.nthreads():
+        return
+    report_progress("Waiting for a Dask worker")
+    demand = client.submit(int, pure=False)
+    # Workers that a cluster has asked for may wait long in a batch queue.
+    cluster = client.cluster
+    will_come = getattr(cluster, "_adaptive", None) or getattr(cluster, "plan", None)
+    try:
+        demand.result(timeout=None if will_come else _PATIENCE)
+    except TimeoutError:
+        address = client.scheduler.address
+        raise InputError(
+            f"The scheduler at {address} has no workers. Start some: dask worker {address}"
+        ) from None
 
 
 def _client_of(distributed: Any, scheduler: Any) -> Any:

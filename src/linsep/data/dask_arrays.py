@@ -28,15 +28,16 @@ def array_source(
         raise InputError("A classifier requires y to be passed, but the target y is None.")
     X = _by_rows(X)
     names = list(X.columns) if _is_frame(X) else range(X.shape[1])
+    rows = _partitions(X)
     given = {"y": y, "sample_weight": sample_weight, "offset": offset}
-    labels, weights, offsets = (_aligned(values, X, name) for name, values in given.items())
+    labels, weights, offsets = (_aligned(each, X, rows, name) for name, each in given.items())
 
     found = dask.compute(*(_task(_classes_in, i, part) for i, part in enumerate(labels)))
     if not (filled := [classes for classes in found if len(classes)]):
         raise InputError("X has no rows.")
     classes = encode_labels(np.concatenate(filled))[0]
     build = partial(_block, classes=classes, names=names)
-    parts = zip(_partitions(X), labels, weights, offsets, strict=True)
+    parts = zip(rows, labels, weights, offsets, strict=True)
     blocks = [_task(build, i, *part) for i, part in enumerate(parts)]
 
     if (client := current_client()) is not None:
@@ -52,12 +53,13 @@ def map_rows(function: Callable[[Any], Array], X: Any) -> Any:
     """Return the lazy array of `function(partition)`, which has a row for each row."""
     X = _by_rows(X)
     example = function(zero_row(X))[:0]
-    lengths = [np.nan] * X.npartitions if _is_frame(X) else X.chunks[0]
+    parts = _partitions(X)
+    lengths = [np.nan] * len(parts) if _is_frame(X) else X.chunks[0]
     apply = partial(_unless_empty, function, example)
     return da.concatenate(
         [
             da.from_delayed(_task(apply, i, part), (length, *example.shape[1:]), meta=example)
-            for i, (part, length) in enumerate(zip(_partitions(X), lengths, strict=True))
+            for i, (part, length) in enumerate(zip(parts, lengths, strict=True))
         ]
     )
 
@@ -79,30 +81,53 @@ def _by_rows(X: Any) -> Any:
 
 
 def _partitions(values: Any) -> list:
-    return list(values.to_delayed() if _is_frame(values) else values.to_delayed().ravel())
+    if not _is_frame(values):
+        return list(values.to_delayed().ravel())
+    # Simplifying drops unused columns. Optimising would also fuse files, and X's unlike y's.
+    return values.simplify().to_delayed(optimize_graph=False)
 
 
-def _aligned(values: Any, X: Any, name: str) -> list:
-    """Cut one value for each row into the same partitions as X."""
+def _aligned(values: Any, X: Any, rows: list, name: str) -> list:
+    """Cut one value for each row into the same partitions as `rows`, which are those of X."""
     if values is None:
-        return [None] * X.npartitions
+        return [None] * len(rows)
     is_lazy = dask.is_dask_collection(values)
-    if is_lazy and (_is_frame(X) or _is_frame(values) or np.isnan(X.shape[0] + values.shape[0])):
-        if values.npartitions != X.npartitions:
+    if is_lazy and _is_frame(X) and _is_frame(values):
+        if len(parts := _partitions(values)) != len(rows):
             raise InputError(
-                f"X has {X.npartitions:,} partitions, but {name} has {values.npartitions:,}. "
-                "Take both from one frame, or give them the same chunks."
+                f"X has {len(rows):,} partitions, but {name} has {len(parts):,}. "
+                "Take both from one frame."
             )
-        return _partitions(values)
-    lengths = dask.compute(*map(dask.delayed(len), _partitions(X))) if _is_frame(X) else X.chunks[0]
-    if np.isnan(sum(lengths)):
-        lengths = X.copy().compute_chunk_sizes().chunks[0]
-    if len(values) != sum(lengths):
-        raise InputError(f"X has {sum(lengths):,} rows, but {name} has {len(values):,}.")
+        return parts
+    # Dask fuses files as it turns a frame into an array, so arrays are matched by their rows.
+    lengths = _lengths(X, rows)
     if is_lazy:
-        return _partitions(values.rechunk((lengths, *values.shape[1:])))
-    values = label_array(values)
-    return [values[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
+        parts = _partitions(values)
+        own = _lengths(values, parts)
+    else:
+        own = (len(values),)
+    if sum(own) != sum(lengths):
+        raise InputError(f"X has {sum(lengths):,} rows, but {name} has {sum(own):,}.")
+    if not is_lazy:
+        values = label_array(values)
+        return [values[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
+    if own == lengths and len(parts) == len(rows):
+        return parts
+    if _is_frame(values):
+        values = values.to_dask_array(lengths=True)
+    elif np.isnan(values.shape[0]):
+        values = values.copy().compute_chunk_sizes()
+    return _partitions(values.rechunk((lengths, *values.shape[1:])))
+
+
+def _lengths(values: Any, parts: list) -> tuple[int, ...]:
+    if not _is_frame(values) and not np.isnan(values.shape[0]):
+        return values.chunks[0]
+    return dask.compute(*map(dask.delayed(_n_rows), parts))
+
+
+def _n_rows(part: Any) -> int:
+    return part.shape[0]
 
 
 def _task(function: Callable[..., Any], index: int, *parts: Any) -> Any:

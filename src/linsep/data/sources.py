@@ -89,6 +89,11 @@ def block_count(design: Design, n_threads: int) -> int:
     return n_threads * max(1, int(np.ceil(wanted / n_threads)))
 
 
+def split_for_threads(block: Block, n_classes: int, n_threads: int) -> list[Block]:
+    n_scores = block.n_rows * n_classes  # which a pass holds for a whole block
+    return block.split_into(max(block_count(block.design, n_threads), n_scores // _BLOCK_VALUES))
+
+
 def map_rows(function: Callable[[Design], Array], design: Design, n_jobs: int | None) -> Array:
     """Return `function(design)`, which has a result for each row, computed a block at a time."""
     if design.n_values < _WAKES_BLAS:
@@ -230,9 +235,7 @@ class MemorySource(Source):
     def _hold(self, pieces: list[Block], names: Sequence[Column] | None) -> None:
         self._pieces = self._blocks = pieces
         if len(pieces) == 1:
-            count = block_count(pieces[0].design, self.n_threads)
-            n_scores = pieces[0].n_rows * self.n_classes  # which a pass holds for a whole block
-            self._blocks = pieces[0].split_into(max(count, n_scores // _BLOCK_VALUES))
+            self._blocks = split_for_threads(pieces[0], self.n_classes, self.n_threads)
         self.n_rows = sum(piece.n_rows for piece in pieces)
         self.n_columns = pieces[0].design.shape[1]
         self.names = range(self.n_columns) if names is None else names
