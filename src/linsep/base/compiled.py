@@ -23,6 +23,8 @@ if hasattr(os, "register_at_fork"):
         after_in_child=global_compiler_lock.release,
     )
 
+IS_DISABLED = bool(getattr(config, "DISABLE_JIT", False))  # by NUMBA_DISABLE_JIT
+
 # Sums may be reordered, which lets them use SIMD; NaN and infinity keep their meaning.
 OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -70,5 +72,5 @@ def _prefetch(_typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-# Callers leave out the typing context. With NUMBA_DISABLE_JIT, kernels run as plain Python.
-prefetch: Any = (lambda array, index: None) if config.DISABLE_JIT else _prefetch
+# Callers leave out the typing context. Plain Python has nothing to prefetch with.
+prefetch: Any = (lambda array, index: None) if IS_DISABLED else _prefetch

@@ -37,7 +37,8 @@ class _Signals:
         if self.has_ended or time.monotonic() < self.deaf_until:
             return
         self.received, self.deaf_until = self.received or number, time.monotonic() + _GRACE
-        sys.unraisablehook = threading.excepthook = lambda _: None
+        sys.unraisablehook = lambda _: None
+        threading.excepthook = lambda _: None
         raise _Stop
 
     def repeat(self) -> None:

@@ -3,11 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import config
 from numba.extending import overload, register_jitable
 from numpy.lib.stride_tricks import as_strided
 
-from linsep.base.compiled import OPTIONS, prefetch
+from linsep.base.compiled import IS_DISABLED, OPTIONS, prefetch
 from linsep.base.errors import InputError
 from linsep.data.designs import Array, Dense, Design
 from linsep.data.designs.design import read_only
@@ -31,7 +30,7 @@ class Lines(NamedTuple):
 
 def tiles_of(design: Design) -> tuple[Any, int]:
     """Return the design's layout, and how many rows of it make a tile."""
-    if config.DISABLE_JIT:  # `tile_dot` and `tile_add` have no body in Python
+    if IS_DISABLED:  # `tile_dot` and `tile_add` have no body in Python
         raise InputError("A fit of this size needs compiled code: unset NUMBA_DISABLE_JIT.")
     if not isinstance(design, Dense):
         return design.for_kernels(), 256
