@@ -34,13 +34,15 @@ def numbered_batches(
 
 
 class Gaps:
-    """Counts the missing values and unseen levels that prediction meets."""
+    """Counts the missing values, unseen levels and far-out numbers that prediction meets."""
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.missing: Counter[str] = Counter()
         self.unseen: Counter[str] = Counter()
         self.examples: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self.far: Counter[str] = Counter()
+        self.first_far: dict[str, float] = {}
 
     def count(self, frame: pl.DataFrame, values: Mapping[str, Any]) -> None:
         for column in self.recipe.columns:
@@ -50,6 +52,9 @@ class Gaps:
                 self.missing[name] += int((gaps if gaps.ndim == 1 else gaps.any(axis=1)).sum())
             elif isinstance(column, Categories | TextColumn):
                 self.missing[name] += frame[name].null_count()
+            if isinstance(column, Numeric) and len(far := column.far_outside(value)):
+                self.far[name] += len(far)
+                self.first_far.setdefault(name, float(far[0]))
             if isinstance(column, Categories) and value.min(initial=0) == UNSEEN:
                 self.unseen[name] += int((unseen := value == UNSEEN).sum())
                 if len(self.examples[name]) <= _EXAMPLES:
@@ -72,6 +77,15 @@ class Gaps:
                 f"{counted(count, 'row')}; there {outcome}."
             )
             notices.append(Notice("unseen-level", (name,), message))
+        for name, count in self.far.items():
+            column = self.recipe.column(name)
+            low, high, first = map(column.spell, (column.low, column.high, self.first_far[name]))
+            message = (
+                f"{name!r} is far outside its training range, {low} to {high}, in "
+                f"{counted(count, 'row')} (first {first}). Check its unit, and any code for "
+                "missing values."
+            )
+            notices.append(Notice("out-of-range", (name,), message))
         return notices
 
     def _outcome(self, column: Column, *, is_missing: bool) -> str:

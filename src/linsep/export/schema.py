@@ -29,8 +29,8 @@ LAYOUTS = {
     # How columns become features
     "recipe": Layout("Recipe", "target columns terms weights offset intercept missing"),
     "target": Layout("Target", "name classes counts"),
-    "numeric": Layout("Numeric", "name fill"),
-    "date": Layout("Date", "name fill"),
+    "numeric": Layout("Numeric", "name fill low high"),
+    "date": Layout("Date", "name fill low high"),
     "categories": Layout("Categories", "name levels shares boolean"),
     "vector": Layout("Vector", "name fill"),
     "sparse_vector": Layout("SparseVector", "name indices"),
@@ -86,5 +86,7 @@ LAYOUTS = {
     "average_row": Layout("AverageRow", "mean deviation known bag_scores"),
     "left_out": Layout("LeftOut", "name kind"),
     "notice": Layout("Notice", "kind columns message"),
-    "reading": Layout("Reading", "columns types decimal na_values units"),
+    "reading": Layout(
+        "Reading", "columns types decimal na_values units marks last_years layout edition"
+    ),
 }

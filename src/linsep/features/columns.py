@@ -1,5 +1,6 @@
 """The kinds of column. Each reads its cells as it did in training."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -20,14 +21,29 @@ _WIDEST_STANDARDISED = 1000
 
 @dataclass(frozen=True)
 class Numeric:
-    """Numbers. `fill`, the training mean, stands in for a missing one."""
+    """Numbers. `fill`, the training mean, stands in for a missing one.
+
+    `low` and `high` are the least and the greatest that training saw.
+    """
 
     name: str
     fill: float
+    low: float = -math.inf
+    high: float = math.inf
     kind: ClassVar[str] = "numeric"
 
     def read(self, series: pl.Series) -> np.ndarray:
         return finite(as_numbers(series), self.name)
+
+    def far_outside(self, values: np.ndarray) -> np.ndarray:
+        """The values that lie beyond the training range by more than its width."""
+        width = self.high - self.low
+        if not 0 < width < math.inf:
+            return values[:0]
+        return values[(values < self.low - width) | (values > self.high + width)]
+
+    def spell(self, value: float) -> str:
+        return f"{value:,.6g}"
 
 
 @dataclass(frozen=True)
@@ -38,6 +54,9 @@ class Date(Numeric):
 
     def read(self, series: pl.Series) -> np.ndarray:
         return as_days(series)
+
+    def spell(self, value: float) -> str:
+        return str(np.array(value).astype("datetime64[D]"))
 
 
 @dataclass(frozen=True)

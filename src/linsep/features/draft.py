@@ -170,17 +170,18 @@ class Draft:
 
     def _column(self, name: str, rows: Survey, missing: Missing) -> Column:
         tally: Any = rows.tallies[name]
+        seen: Any = self.all.tallies[name]
         match self.kinds[name]:
             case "vector":
                 return Vector(name, tally.mean)
             case "sparse vector":
                 return SparseVector(name, tally.used)
             case "date":
-                return Date(name, float(tally.mean))
+                return Date(name, float(tally.mean), seen.low, seen.high)
             case "numeric" if missing == "keep" and tally.two_valued and self._is_plain(name):
                 return _flag(tally)
             case "numeric":
-                return Numeric(name, float(tally.mean))
+                return Numeric(name, float(tally.mean), seen.low, seen.high)
         levels, weights = tally.ordered(), dict(tally.weights)
         if name in self.reference:
             first = find_level(self.reference[name], levels, name, "reference")

@@ -11,8 +11,9 @@ from linsep.data.readers import dates, numbers
 from linsep.data.readers.cells import MOST_STRAY_WORDS, Cells, Locate
 from linsep.data.readers.decimal_marks import column_mark, shared_mark
 from linsep.data.readers.missing import MISSING, NO_NUMBER
-from linsep.data.readers.options import Options, Reading, option
+from linsep.data.readers.options import Options, option
 from linsep.data.readers.part import Part
+from linsep.data.readers.reading import Reading
 
 _PROBE_ROWS = 200
 _LONGEST_LEVEL = 100

@@ -18,8 +18,9 @@ from linsep.data.readers.columns import ColumnParser
 from linsep.data.readers.delimited import Delimited
 from linsep.data.readers.frames import InMemory, Lazy, Parquet, Partition
 from linsep.data.readers.lines import LABEL_PREFIX, JsonLines, LabelledLines, PlainLines
-from linsep.data.readers.options import Options, Reading, checked_options
+from linsep.data.readers.options import Options, checked_options
 from linsep.data.readers.part import Part, brief
+from linsep.data.readers.reading import Reading
 from linsep.data.readers.svmlight import Svmlight
 from linsep.data.readers.table import Table
 from linsep.data.readers.text_file import TextFile

@@ -1,7 +1,7 @@
 """What the user says about a file, and what a model remembers of how it was read."""
 
 import codecs
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from linsep.base.errors import InputError
@@ -33,22 +33,6 @@ class Options:
     sheet: str | None = None
     na_values: tuple[str, ...] | None = None
     date_format: str | None = None
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How a table was read, so that new rows can be read in the same way.
-
-    `types` has, for each of `columns`: "number", "boolean", "text", "other", or "date:"
-    followed by the format.
-    """
-
-    columns: tuple[str, ...] = ()
-    types: tuple[str, ...] = ()
-    decimal: str | None = None
-    na_values: tuple[str, ...] | None = None
-    # The unit that followed each number of a column, as in "45 mm".
-    units: dict[str, str] = field(default_factory=dict)
 
 
 def checked_options(given: dict[str, Any]) -> Options:

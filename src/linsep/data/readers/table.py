@@ -11,8 +11,8 @@ import polars as pl
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed
 from linsep.data.readers.columns import ColumnParser
-from linsep.data.readers.options import Reading
 from linsep.data.readers.part import Part, brief
+from linsep.data.readers.reading import Reading
 
 BATCH_BYTES = 1 << 25
 _MOST_NOTICES = 10
