@@ -7,6 +7,7 @@ It maximises log L + ½ log det(XᵀWX), which also removes the leading term of 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,12 +21,17 @@ from linsep.data.sources import Block, Source
 from linsep.objective.covariance import Covariance
 from linsep.objective.hessian import block_scores, sum_over_columns
 from linsep.objective.information import block_likelihood, free_rows, information
-from linsep.objective.losses import Logistic
+from linsep.objective.logistic_terms import logistic_terms
 from linsep.objective.weights import per_observation
 from linsep.solvers.fisher_scoring import Slope, maximise
 from linsep.solvers.solution import Status
 
 _WORTH_SPARING = 100_000
+# A row is far out if the penalty's bound is this many times as curved as the likelihood. The rows
+# of one rare level have a leverage of 1 between them.
+_FAR_OUT = 4.0
+_MOST_FAR_LEVERAGE = 0.5
+_NEXT_TO_ZERO = 1e-8
 
 
 @serial_blas()
@@ -90,24 +96,56 @@ def _start(source: Source, plain: LogisticFit) -> Array:
 
 def firth_likelihood(source: Source, free: Array, parameters: Array) -> Slope:
     local = information(source, parameters, free)
-    adjustment = source.sum_over(_adjustment, parameters, local.covariance)
-    return Slope(local.log_lik + local.log_det / 2, local.gradient + adjustment, local.covariance)
+    adjustment, far_leverage = source.sum_over(_adjustment, parameters, local.covariance)
+    covariance = local.covariance
+    if far_leverage > _MOST_FAR_LEVERAGE:
+        bounded = source.map(_with_bounded_curvature, parameters, covariance)
+        covariance = information(bounded, np.zeros_like(parameters), free).covariance
+    return Slope(local.log_lik + local.log_det / 2, local.gradient + adjustment, covariance)
 
 
 def augment(block: Block, parameters: Array, covariance: Covariance) -> Block:
     """Add each row's leverage to its weight, as the penalty does in effect."""
-    _, leverage = _leverage(block, parameters, covariance)
-    return replace(block, weight=block.weights + leverage)
+    return replace(block, weight=block.weights + _Rows.of(block, parameters, covariance).leverage)
+
+
+class _Rows(NamedTuple):
+    score: Array
+    curvature: Array  # weight p (1 - p)
+    variance: Array  # of the score
+
+    @classmethod
+    def of(cls, block: Block, parameters: Array, covariance: Covariance) -> "_Rows":
+        score = block_scores(block, parameters)[:, 0]
+        curvature = block.weights * logistic_terms(score)[2]
+        return cls(score, curvature, covariance.of_scores(block.design)[:, 0, 0])
+
+    @property
+    def leverage(self) -> Array:
+        return np.nan_to_num(self.curvature * self.variance, posinf=1)
+
+    @property
+    def bound(self) -> Array:
+        """The curvature of the parabola that bounds the penalty's term from below (PRML 10.6.1)."""
+        size = np.maximum(np.abs(self.score), _NEXT_TO_ZERO)
+        return np.tanh(size / 2) / (2 * size)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # at a step that the line search will refuse
-def _adjustment(block: Block, parameters: Array, covariance: Covariance) -> Array:
-    """Return the penalty's gradient, Σ h (½ - p) x."""
-    proba, leverage = _leverage(block, parameters, covariance)
-    return sum_over_columns(block.design, (leverage * (0.5 - proba))[:, np.newaxis])
+def _adjustment(block: Block, parameters: Array, covariance: Covariance) -> tuple[Array, float]:
+    """Return the penalty's gradient, Σ h (½ - p) x, and the leverage of rows far out in a tail."""
+    rows = _Rows.of(block, parameters, covariance)
+    leverage, bound = rows.leverage, rows.bound
+    gradient = sum_over_columns(block.design, -(leverage * bound * rows.score)[:, np.newaxis])
+    return gradient, float(leverage @ (rows.variance * bound > _FAR_OUT))
 
 
-def _leverage(block: Block, parameters: Array, covariance: Covariance) -> tuple[Array, Array]:
-    proba = Logistic().proba(block_scores(block, parameters))
-    variance = covariance.of_scores(block.design)[:, 0, 0]
-    return proba[:, 1], block.weights * proba[:, 0] * proba[:, 1] * variance
+@np.errstate(over="ignore", invalid="ignore")
+def _with_bounded_curvature(block: Block, parameters: Array, covariance: Covariance) -> Block:
+    """Weigh the rows so that their information at scores of 0 includes the penalty's bound.
+
+    Far out in a tail, a rare level has next to no information, while the penalty still pulls it
+    back. Fisher scoring would overshoot by any factor. With the bound, it steps to a score of 0.
+    """
+    rows = _Rows.of(block, parameters, covariance)
+    return replace(block, weight=4 * (rows.curvature + rows.leverage * rows.bound), offset=None)
