@@ -19,9 +19,9 @@ from linsep.data.designs import Array
 from linsep.data.sources import Block, Source, centre_block
 from linsep.objective.covariance import qr_triangle
 from linsep.objective.hessian import linear_scores
-from linsep.objective.scaling import column_scaling
+from linsep.objective.scaling import Scaling, robust_scaling
 
-# Margins below this, in standard deviations of the columns, are rounding errors.
+# Margins below this, in units of the columns' typical spread, are rounding errors.
 _TIE = 1e-9
 
 
@@ -35,13 +35,11 @@ class Cone(NamedTuple):
 
 def separating_cone(source: Source, contrasts: Array, free: Array) -> Cone | None:
     """Find the separating directions, if there are any, starting from a fit."""
-    scaling = column_scaling(source)
-    mean = scaling.mean * free[0]
-    spread = np.hypot(scaling.spread, scaling.mean - mean)
-    centre = scaling.safe_centre * free[0]
+    mean, spread = robust_scaling(source, is_centred=free[0])
+    centre = Scaling(1.0, mean, np.square(spread)).safe_centre
     if centre.any():
         source = source.map(centre_block, centre)
-    axes = _Axes(mean - centre, np.where(spread > 0, spread, 1), free, contrasts.shape[1])
+    axes = _Axes(mean - centre, spread, free, contrasts.shape[1])
 
     standardised = np.vstack([contrasts[0] + mean @ contrasts[1:], (contrasts[1:].T * spread).T])
     direction = standardised[free].ravel()

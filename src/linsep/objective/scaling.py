@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linsep.data.designs import Array
-from linsep.data.sources import Block, Source
+from linsep.data.designs import Array, Categorical, placed_parts
+from linsep.data.sources import Block, Source, narrow_chunks
 
 # Products of raw values lose about (mean / spread)² of their precision.
 _FAR_FROM_ZERO = 100.0
+_GLIMPSED_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,43 @@ def rough_scaling(source: Source) -> Scaling:
     return source.sum_over(_glimpse)
 
 
+def robust_scaling(source: Source, is_centred: bool) -> tuple[Array, Array]:
+    """Return each column's centre and typical distance from it, whatever its few huge values.
+
+    They are the median of some rows, and the geometric mean of all the distances other than 0.
+    """
+    centre = np.zeros(source.n_columns)
+    if is_centred:
+        centre = np.median(source.sum_over(_block_median), axis=0)
+    logs, counts = source.sum_over(_log_distances, centre)
+    return centre, np.exp(logs / np.maximum(counts, 1))
+
+
+def _block_median(block: Block) -> list[Array]:
+    some = _some_rows(block)
+    return [np.median(some.design.to_dense(), axis=0)] if some.n_rows else []
+
+
+def _log_distances(block: Block, centre: Array) -> tuple[Array, Array]:
+    logs, counts = np.zeros((2, len(centre)))
+    for chunk in narrow_chunks(block, len(centre)):
+        for part, span in placed_parts(chunk.design):
+            if not isinstance(part, Categorical):  # whose distances are 1
+                distances = np.abs(part.to_dense() - centre[span])[chunk.weights > 0]
+                logs[span] += np.log(np.where(distances > 0, distances, 1)).sum(axis=0)
+                counts[span] += np.count_nonzero(distances, axis=0)
+    return logs, counts
+
+
 def _glimpse(block: Block) -> Scaling:
+    return block_scaling(_some_rows(block))
+
+
+def _some_rows(block: Block) -> Block:
     if block.weight is None:
-        return block_scaling(block.take(slice(0, None, block.n_rows // 128 | 1)))
+        return block.take(slice(0, None, block.n_rows // _GLIMPSED_ROWS | 1))
     counted = np.flatnonzero(block.weight)
-    return block_scaling(block.take(counted[:: len(counted) // 128 | 1]))
+    return block.take(counted[:: len(counted) // _GLIMPSED_ROWS | 1])
 
 
 def block_scaling(block: Block) -> Scaling:
