@@ -7,6 +7,7 @@ from linsep.data.designs import Array
 
 # NumPy has no triangular solve. Up to this size, inverting the factor beats importing SciPy.
 _INVERTED_UP_TO = 256
+_LEAST_RIDGE = 1e-15
 
 
 class Cholesky:
@@ -21,15 +22,7 @@ class Cholesky:
             raise NotFiniteError
         self._scale = np.where(diagonal > 1e-300, diagonal, 1.0) ** -0.5
         scaled = matrix * self._scale * self._scale[:, np.newaxis]
-        ridge = 1e-15
-        while True:
-            scaled.ravel()[:: len(scaled) + 1] = 1 + ridge
-            try:
-                lower = np.linalg.cholesky(scaled)
-                break
-            except np.linalg.LinAlgError:
-                ridge *= 100
-        self._lower = lower
+        self._lower = lower = unit_cholesky(scaled)
         self._inverse = invert_lower(lower) if len(lower) <= _INVERTED_UP_TO else None
 
     @property
@@ -52,6 +45,16 @@ class Cholesky:
 
         upper = self._lower.T
         return dtrsv(upper, dtrsv(upper, scaled, trans=1))
+
+
+def unit_cholesky(matrix: Array, ridge: float = _LEAST_RIDGE) -> Array:
+    """Factorise a matrix of unit diagonal, adding to that in place as much as it takes."""
+    while True:
+        matrix.flat[:: len(matrix) + 1] = 1 + ridge
+        try:
+            return np.linalg.cholesky(matrix)
+        except np.linalg.LinAlgError:
+            ridge *= 100
 
 
 def invert_lower(lower: Array) -> Array:

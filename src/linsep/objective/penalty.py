@@ -31,5 +31,22 @@ class Penalty:
     def ridge_gradient(self, coef: Array) -> Array:
         return self.l2[:, np.newaxis] * coef
 
+    def least_over_classes(self, parameters: Array) -> Array:
+        """Shift each column's coefficients alike, which a softmax ignores, to the least penalty.
+
+        That shift is a median of the coefficients and of the minima between them.
+        """
+        n_scores = parameters.shape[1]
+        if n_scores == 1:
+            return parameters
+        columns = np.flatnonzero(parameters[1:].any(axis=1) & (self.l1 > 0))
+        coef, l1, l2 = parameters[columns + 1], self.l1[columns], self.l2[columns]
+        balance = 2 * np.arange(n_scores + 1) / n_scores - 1
+        minima = np.outer(l1 / np.maximum(l2, 1e-100 * l1), balance)
+        minima += (coef.mean(axis=1) * (l2 > 0))[:, np.newaxis]
+        shifted = parameters.copy()
+        shifted[columns + 1] -= np.sort(np.hstack([coef, minima]))[:, [n_scores]]
+        return shifted
+
     def lasso_value(self, coef: Array) -> float:
         return float((self.l1 @ np.abs(coef)).sum())

@@ -14,7 +14,7 @@ from linsep.solvers.dual_columns import MOST_SHARED, table_parts
 from linsep.solvers.newton import newton
 from linsep.solvers.quasi_newton import quasi_newton
 from linsep.solvers.row_space import RowSpace
-from linsep.solvers.solution import Solution, Status
+from linsep.solvers.solution import Solution, Status, judged
 
 _MAX_PILOT_VALUES = 2**22
 _ITERATION_WORTH_A_KERNEL = 1e6  # in nanoseconds
@@ -51,7 +51,7 @@ def minimise(
     elif _suits_row_space(objective, costs):
         attempt = _among_rows(objective, warm, tol, max_iter, seed)
     elif costs.suits_newton:
-        return _judged(newton(objective, start, tol=goal, max_iter=max_iter), tol)
+        return judged(newton(objective, start, tol=goal, max_iter=max_iter), tol)
     elif _suits_dual(objective, costs):
         from linsep.solvers.dual import dual_ascent
 
@@ -67,15 +67,21 @@ def minimise(
         if earlier[-1].gap < 0.01:
             start = centre_over_classes(attempt.parameters)
     solution = quasi_newton(
-        objective, start, tol=goal, max_iter=max_iter - len(earlier), seed=seed, curvature=curvature
+        objective,
+        start,
+        tol=goal,
+        max_iter=max_iter - len(earlier),
+        seed=seed,
+        curvature=curvature,
+        pilot=pilot,
     )
-    return _judged(solution.after(earlier), tol)
+    return judged(solution.after(earlier), tol)
 
 
 def irls(objective: Objective, start: Array | None, *, tol: float, max_iter: int) -> Solution:
     """Run the textbook's algorithm, from zero."""
     start = np.zeros(objective.shape) if start is None else centre_over_classes(start)
-    return _judged(newton(objective, start, tol=max(tol**1.5, 1e-24), max_iter=max_iter), tol)
+    return judged(newton(objective, start, tol=max(tol**1.5, 1e-24), max_iter=max_iter), tol)
 
 
 def _goal(costs: Costs, tol: float) -> float:
@@ -94,13 +100,6 @@ def _goal(costs: Costs, tol: float) -> float:
     else:
         exponent = 1.0
     return max(tol**exponent, 1e-22)
-
-
-def _judged(solution: Solution, tol: float) -> Solution:
-    """A solver that fell short of its goal may still have met the caller's tolerance."""
-    if solution.status is not Status.CONVERGED and solution.history[-1].gap <= tol:
-        return replace(solution, status=Status.CONVERGED)
-    return solution
 
 
 def _rehearse(

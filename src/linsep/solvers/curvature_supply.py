@@ -23,6 +23,8 @@ from linsep.solvers.curvature import (
 
 # So many iterations' time may go into an estimate before any iteration has shown the need.
 _ADVANCE = 6.0
+# And so many once a stand-in has misled the solver.
+_ADVANCE_WHEN_MISLED = 50.0
 
 
 class CurvatureSupply:
@@ -38,20 +40,25 @@ class CurvatureSupply:
         # Start with as many rows as one iteration's time buys, but several to a column.
         affordable = costs.n_rows * costs.iteration / costs.n_scores / costs.gram(costs.n_rows)
         self._n_rows = costs.n_rows if costs.wants_every_row else max(8.0 * costs.size, affordable)
+        self.is_exact = False
+
+    def make_exact(self) -> None:
+        """From here on, use all rows, and pool no classes."""
+        self.is_exact, self._n_rows = True, self._costs.n_rows
 
     def offer(self, n_iterations: int) -> tuple[float, Callable[[Local], Curvature]]:
         """Return the price of the next stand-in, and the function that makes it."""
         costs, n_rows = self._costs, self._n_rows
         choices = [(costs.full(n_rows * costs.n_scores), self._full)]
         if costs.n_scores > 1:
-            choices += [
-                (costs.by_class(n_rows), self._by_class),
-                (costs.pooled(n_rows), self._pooled),
-            ]
+            choices += [(costs.by_class(n_rows), self._by_class)]
+        if costs.n_scores > 1 and not self.is_exact:
+            choices += [(costs.pooled(n_rows), self._pooled)]
         if not costs.is_dense:
             choices += [(costs.split, self._split)]
+        advance = _ADVANCE_WHEN_MISLED if self.is_exact else _ADVANCE
         for cost, make in choices:
-            if cost <= (_ADVANCE + n_iterations) * costs.iteration:
+            if cost <= (advance + n_iterations) * costs.iteration:
                 return 0.5 + cost / costs.iteration, make
         return 12.0, self._diagonal  # cheaper than that, but a new one gains little
 

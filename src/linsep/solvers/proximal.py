@@ -26,6 +26,8 @@ _WIDE = 200
 _MANY_CELLS = 50_000
 # Up to this many multiplications, a last step on the exact Hessian costs next to nothing.
 _CHEAP_HESSIAN = 2e8
+# BLAS multiplies about so many times while a loop over stored values visits one.
+_PRODUCTS_PER_VISIT = 20
 
 
 def minimise_l1(
@@ -55,8 +57,8 @@ class L1Solver:
 
     def solve(self, start: Array) -> Solution:
         solution = next(self.path([1.0], start))
-        n_used = np.count_nonzero(solution.parameters)
-        is_cheap = (self.objective.source.n_rows + n_used) * n_used**2 <= _CHEAP_HESSIAN
+        n_used = int(np.count_nonzero(solution.parameters))
+        is_cheap = self._newton_cost(n_used) <= _CHEAP_HESSIAN
         if self._by_columns and self.tol <= 1e-8 and is_cheap:
             return self._continue_by_gram(self.objective.penalty, solution)
         return solution
@@ -104,10 +106,14 @@ class L1Solver:
         """Return the cost of finishing by Hessians, in values that a sweep visits meanwhile."""
         if size > MOST_COEFFICIENTS / 2:
             return np.inf
-        source = self.objective.source
-        # BLAS multiplies about 20 times in the time that a sweep takes to visit one value.
-        iteration = (source.n_rows + 3 * size) * size**2 / 20 + 2 * source.census.n_values + 2e6
-        return 6 * iteration
+        n_values = self.objective.source.census.n_values
+        return 6 * (self._newton_cost(size, 3) / _PRODUCTS_PER_VISIT + 2 * n_values + 2e6)
+
+    def _newton_cost(self, size: int, n_solves: int = 1) -> float:
+        """Return the cost of a Hessian and of solving with it, in multiplications by BLAS."""
+        as_dense = self.objective.source.n_rows * size**2
+        as_sparse = _PRODUCTS_PER_VISIT * self._by_gram.hessian_cost(size)
+        return min(as_dense, as_sparse) + n_solves * size**3
 
     def _continue_by_gram(self, penalty: Penalty, begun: Solution) -> Solution:
         done = len(begun.history)

@@ -9,14 +9,19 @@ from typing import Protocol
 import numpy as np
 
 from linsep.data.designs import Array
+from linsep.data.sources import Source
 from linsep.objective.objective import Local, Objective
 from linsep.solvers.curvature import Curvature, FullCurvature
 from linsep.solvers.curvature_supply import CurvatureSupply
-from linsep.solvers.line_search import backtrack
-from linsep.solvers.solution import Solution, Status, Step, record
+from linsep.solvers.line_search import backtrack, last_step
+from linsep.solvers.masking import MaskingCheck
+from linsep.solvers.solution import LEAST_GAP, Solution, Stagnation, Status, Step, record
 
 # A step, the change in the gradient across it, and their inner product.
 Pair = tuple[Array, Array, float]
+
+# A fit that is stuck gets a new stand-in so many times.
+_MOST_RESTARTS = 3
 
 
 class Preconditioner(Protocol):
@@ -31,38 +36,57 @@ def quasi_newton(
     max_iter: int,
     seed: int,
     curvature: Curvature | None = None,
+    pilot: Source | None = None,
 ) -> Solution:
     """Minimise, renewing the stand-in whenever slow progress has cost more than a new one."""
     history: list[Step] = []
     supply = CurvatureSupply(objective, seed)
+    masking = MaskingCheck(objective.source, objective.loss, pilot)
     here = objective.evaluate(start)
     curvature = curvature or supply.offer(0)[1](here)
     pairs: deque[Pair] = deque(maxlen=20 if start.size < 100_000 else 7)
     decrements: list[float] = []  # since the stand-in was renewed
+    stagnation, n_restarts, is_misled, has_overshot = Stagnation(), 0, False, False
     for iteration in range(max_iter):
         price, make = supply.offer(iteration)
         # A stand-in ages quickly at first, and slowly once the parameters have settled.
         has_aged = len(decrements) >= max(price, iteration / 3, 2)
-        if has_aged and _renewal_pays(decrements, tol * here.value / curvature.doubt, price):
+        goal = tol * here.value / curvature.doubt
+        if is_misled or (has_aged and _renewal_pays(decrements, goal, price)):
             curvature, decrements = make(here), []
             pairs.clear()
         step = -apply_inverse(curvature, pairs, here.gradient)
         decrements.append(max(-float(np.vdot(here.gradient, step)) / 2, 1e-300))
+        is_full = isinstance(curvature, FullCurvature)
+        is_newton = is_full and is_misled
         # Slow progress shows a poor stand-in: iterations grow as the root of the condition number.
-        doubt = max(curvature.doubt, (iteration / 10) ** 2)
+        doubt = 1.0 if is_newton else max(curvature.doubt, (iteration / 10) ** 2)
         excess = min(doubt * decrements[-1], _duality_gap(objective, here))
-        record(history, here.value, excess / max(here.value, 1e-300))
-        if history[-1].gap <= tol or objective.has_vanished(here.value):
-            is_trusted = isinstance(curvature, FullCurvature)
-            return Solution(here.parameters + is_trusted * step, Status.CONVERGED, history)
-        there = backtrack(objective, here, step)
-        if there is None:
-            return Solution(here.parameters, Status.STALLED, history)
+        estimate = excess / max(here.value, 1e-300)
+        gap = masking.reviewed(estimate, here, objective.penalty, tol)
+        record(history, here.value, gap)
+        if gap <= tol or objective.has_vanished(here.value):
+            parameters = here.parameters
+            if is_full:
+                parameters = last_step(objective, here, step, has_overshot)
+            return Solution(parameters, Status.CONVERGED, history)
+        there, length = backtrack(objective, here, step)
+        is_stuck = length == 0 or stagnation.has_set_in(here.value, decrements[-1])
+        if is_stuck:
+            if is_newton or gap <= LEAST_GAP or n_restarts == _MOST_RESTARTS:
+                return masking.stopped(Status.STALLED, here, objective.penalty, history)
+            stagnation, n_restarts = Stagnation(), n_restarts + 1
+        # Extreme values make the curvature change too fast for a sample, or for an old stand-in.
+        is_misled = is_stuck or gap > estimate or is_newton
+        if is_misled and not supply.is_exact:
+            supply.make_exact()
+            stagnation = Stagnation()
+        has_overshot |= length < 1
         moved, turned = there.parameters - here.parameters, there.gradient - here.gradient
         if (product := float(np.vdot(moved, turned))) > 0:
             pairs.append((moved, turned, product))
         here = there
-    return Solution(here.parameters, Status.OUT_OF_ITERATIONS, history)
+    return masking.stopped(Status.OUT_OF_ITERATIONS, here, objective.penalty, history)
 
 
 def apply_inverse(curvature: Preconditioner, pairs: deque[Pair], gradient: Array) -> Array:

@@ -1,11 +1,16 @@
 """What a solver returns."""
 
+import math
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
 from linsep.base.progress import report_progress
 from linsep.data.designs import Array
+
+# A smaller share of the objective than this is lost in its rounding errors.
+LEAST_GAP = 1e-14
+_MOST_IDLE_ITERATIONS = 10
 
 
 class Status(Enum):
@@ -35,6 +40,27 @@ class Solution:
         """Put the iterations of a solver that handed over before this one's."""
         later = [step._replace(iteration=len(earlier) + step.iteration) for step in self.history]
         return replace(self, history=earlier + later)
+
+
+class Stagnation:
+    """Notices when rounding errors are all that moves a solver."""
+
+    def __init__(self) -> None:
+        self._value = self._decrement = math.inf
+        self._n_idle = 0
+
+    def has_set_in(self, value: float, decrement: float) -> bool:
+        self._n_idle += 1
+        if value < (1 - LEAST_GAP) * self._value or decrement < self._decrement / 2:
+            self._value, self._decrement, self._n_idle = min(value, self._value), decrement, 0
+        return self._n_idle >= _MOST_IDLE_ITERATIONS
+
+
+def judged(solution: Solution, tol: float) -> Solution:
+    """A solver that fell short of its own, stricter goal may have met the caller's tolerance."""
+    if solution.status is not Status.CONVERGED and solution.history[-1].gap <= tol:
+        return replace(solution, status=Status.CONVERGED)
+    return solution
 
 
 def record(history: list[Step], objective: float, gap: float) -> None:

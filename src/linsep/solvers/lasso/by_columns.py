@@ -19,15 +19,21 @@ from linsep.objective.losses import Terms
 from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
 from linsep.solvers.lasso.held_columns import HeldColumns
-from linsep.solvers.lasso.kernels import add_columns, descend_columns
+from linsep.solvers.lasso.kernels import add_columns, column_sizes, descend_columns
 from linsep.solvers.lasso.working_set import WorkingSet, choose_working_set, is_optimal_outside
-from linsep.solvers.solution import Solution, Status, Step, record
+from linsep.solvers.line_search import Trial, along, lasso_slope, search_line
+from linsep.solvers.masking import largest_gain, robust_curvature, violation
+from linsep.solvers.solution import LEAST_GAP, Solution, Status, Step, record
 
 # One pass over the data checks up to this many penalties of a path, if they are close together.
 _BATCH = 8
 _BATCH_SPAN = 0.65
 # What one Newton iteration costs beside its sweeps, in stored values visited.
 _OVERHEAD = 200_000
+# Beyond so many iterations, the gain of one says little about what is left.
+_USUAL_ITERATIONS = 50
+# A row's curvature is lost in rounding below this share of its slope, or of a probability of 1.
+_FAINT = 1e-12
 
 
 @dataclass
@@ -152,12 +158,9 @@ class ColumnNewton:
         coef, intercept = attempt.parameters[working.cells], attempt.parameters[0].copy()
         sweep_cost = held.n_values(working.columns) + 30 * len(coef)
 
-        def objective(coef: Array, terms: Terms) -> float:
-            return float(self._weight @ terms.loss + l1 @ np.abs(coef) + l2 @ coef**2 / 2)
-
         scores = self._scores(working, attempt.parameters)
         terms = self.loss.terms(scores.T, self._label)
-        value, first_gain = objective(coef, terms), None
+        value, first_gain = self._value(l1, l2, coef, terms), None
         budget = attempt.cost + 3 * self._pass_cost
         attempt.status = None
         while len(attempt.history) < max_iter:
@@ -174,22 +177,23 @@ class ColumnNewton:
             )
             attempt.n_sweeps += n_sweeps
             attempt.last = (scores, slope)
-            record(attempt.history, value, gain / value)
+            gap = max(gain, _recent_fall(attempt.history, value)) / value
+            if gap <= max(tol, 1e-16):
+                sums = column_sizes(held.values, held.rows, spans, working.scores, slope)
+                excess = violation(sums[0] + l2 * coef, coef, l1)
+                masked = largest_gain(excess, robust_curvature(sums[1], sums[2], l1) + l2) / value
+                gap = masked if masked > max(tol, LEAST_GAP) else gap
+            record(attempt.history, value, gap)
 
-            for length in 0.5 ** np.arange(50):
-                trial_coef = new_coef + (1 - length) * (coef - new_coef)
-                trial_scores = scores + length * move
-                trial_terms = self.loss.terms(trial_scores.T, self._label)
-                trial_value = objective(trial_coef, trial_terms)
-                if trial_value <= value * (1 + 1e-14) - 0.01 * length * gain:
-                    break
-            else:
-                attempt.status = Status.STALLED
-                break
-            coef, scores, terms, value = trial_coef, trial_scores, trial_terms, trial_value
-            intercept += length * (new_intercept - intercept)
-            if gain <= max(tol, 1e-16) * value:
+            at = partial(self._trial, l1, l2, coef, new_coef, scores, move)
+            found = search_line(at, at(0.0, terms))
+            (coef, scores, terms), value = found.point, found.value
+            intercept = along(intercept, new_intercept, found.length)
+            if gap <= max(tol, 1e-16):
                 attempt.status = Status.CONVERGED
+                break
+            if found.length == 0:
+                attempt.status = Status.STALLED
                 break
             attempt.cost += (n_sweeps + 1) * sweep_cost + _OVERHEAD
             first_gain = first_gain or gain
@@ -201,6 +205,29 @@ class ColumnNewton:
         attempt.parameters[working.cells], attempt.parameters[0] = coef, intercept
         attempt.slope = self._by_score(terms.slope)
 
+    def _value(self, l1: Array, l2: Array, coef: Array, terms: Terms) -> float:
+        return float(self._weight @ terms.loss + l1 @ np.abs(coef) + l2 @ coef**2 / 2)
+
+    def _trial(
+        self,
+        l1: Array,
+        l2: Array,
+        start: Array,
+        target: Array,
+        scores: Array,
+        move: Array,
+        length: float,
+        terms: Terms | None = None,
+    ) -> Trial[tuple[Array, Array, Terms]]:
+        """Go part of the way to the target, which changes the scores by `move`."""
+        coef, step = along(start, target, length), target - start
+        if terms is None:
+            scores = scores + length * move
+            terms = self.loss.terms(scores.T, self._label)
+        slope = np.einsum("nk,kn,n->", terms.slope, move, self._weight) + (l2 * coef) @ step
+        slope += lasso_slope(l1, coef, step, length)
+        return Trial(length, self._value(l1, l2, coef, terms), slope, (coef, scores, terms))
+
     def _curvature(
         self, terms: Terms, scores: Array, slope: Array, last: tuple[Array, Array] | None
     ) -> Array:
@@ -209,7 +236,8 @@ class ColumnNewton:
         A row that has just been carried into the loss's flat tail would otherwise count for
         nothing, and the next step would throw it back. The floor fades as the steps shrink.
         """
-        curvature = self._by_score(np.maximum(terms.curvature, 1e-12)) + 1e-150
+        curvature = self._by_score(np.maximum(terms.curvature, _FAINT * np.abs(terms.slope)))
+        curvature += 1e-150
         if last is None:
             return curvature
         shown = np.abs(slope - last[1]) / np.maximum(np.abs(scores - last[0]), 2)
@@ -220,7 +248,8 @@ class ColumnNewton:
             return np.zeros((1, self.source.n_rows))
         proba = terms.slope.T.copy()
         proba[self._label, np.arange(len(self._label))] += 1
-        return proba * np.sqrt(self._weight)
+        # The kernel divides by the curvature, so rows with next to none would be all rounding.
+        return proba * (np.sqrt(self._weight) * (terms.curvature.sum(axis=1) > _FAINT))
 
     def _by_score(self, values: Array) -> Array:
         return np.multiply(values.T, self._weight, order="C")
@@ -247,6 +276,12 @@ class ColumnNewton:
         if not np.isfinite(gradient.sum()):
             raise NotFiniteError
         return list(gradient.reshape(len(gradient), len(slopes), -1).swapaxes(0, 1))
+
+
+def _recent_fall(history: list[Step], value: float) -> float:
+    """Return what the last quarter of a long fit has gained. A crawl may gain as much again."""
+    span = (len(history) - _USUAL_ITERATIONS) // 4
+    return history[-span].objective - value if span > 0 else 0.0
 
 
 def _extrapolated(older: _Attempt, newer: _Attempt, coming: _Attempt) -> Array:

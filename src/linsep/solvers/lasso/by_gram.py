@@ -4,6 +4,7 @@ It needs only sums over blocks, so it suits any source, and it needs few passes.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from linsep.solvers.auto import draw_pilot
 from linsep.solvers.lasso.hessians import partial_hessian
 from linsep.solvers.lasso.quadratic import minimise_quadratic
 from linsep.solvers.lasso.working_set import WorkingSet, choose_working_set
-from linsep.solvers.solution import Solution, Status, Step, record
+from linsep.solvers.line_search import Trial, along, is_rash, lasso_slope, search_line
+from linsep.solvers.masking import MaskingCheck
+from linsep.solvers.solution import Solution, Stagnation, Status, Step, judged, record
 
 MOST_COEFFICIENTS = 6000
 # A Hessian of more multiplications than this is kept for as long as it gives good steps.
@@ -48,6 +51,7 @@ class GramNewton:
         self._unpenalised = replace(objective, penalty=Penalty.none(self.source.n_columns))
         self._evaluate = self._unpenalised.evaluate
         self._n_parameters = (self.source.n_columns + 1) * self.loss.n_scores
+        self._masking = MaskingCheck(self.source, self.loss)
         self._hessian: _Hessian | None = None
         self._last: tuple[Array, Local] | None = None
 
@@ -62,37 +66,53 @@ class GramNewton:
         goal = max(tol / 1000, 1e-16) if tol <= 1e-8 else tol
         history: list[Step] = []
         room = min(self.source.n_rows // 4, 400)
-        last_gap, is_cautious = np.inf, False
+        last_gap, is_cautious, has_overshot = np.inf, False, False
+        stagnation, status = Stagnation(), Status.OUT_OF_ITERATIONS
         while len(history) < max_iter:
-            value = point.value + _cost(penalty, point.parameters)
+            point = point._replace(parameters=penalty.least_over_classes(point.parameters))
+            here = _penalised(point, penalty)
             working = choose_working_set(point.parameters, point.gradient, penalty.l1, room)
             keys = self._keys(working)
-            step = self._kept_step(point, penalty, keys)
+            step_by = partial(self._step, point, penalty, keys, goal * here.value)
+            kept = self._kept_hessian(keys)
+            step = None if kept is None else step_by(kept)
             # A kept Hessian serves for as long as each step is far smaller than the last.
-            is_fresh = step is None or step[1] > 0.03 * min(last_gap, 0.3) * value
+            is_fresh = step is None or step[1] > 0.03 * min(last_gap, 0.3) * here.value
             if step is None or is_fresh:
-                step = self._step(point, penalty, keys, self._new_hessian(point, keys, is_cautious))
+                step = step_by(self._new_hessian(point, keys, is_cautious))
             target, gain = step
-            gap = abs(gain) / value
-            record(history, value, gap)
+            gap = self._masking.reviewed(abs(gain) / here.value, here, penalty, goal)
+            record(history, here.value, gap)
             is_trusted = is_fresh or last_gap < np.inf or gap <= goal / 1000
             if working.is_complete and is_trusted and not is_cautious and gap <= goal:
+                if has_overshot or is_rash(here, target - point.parameters, penalty):
+                    point = self._search_line(point, penalty, target)[0]
+                    target = point.parameters
                 self._last = (target, point)
                 return Solution(target, Status.CONVERGED, history)
-            better, length = self._search_line(point, penalty, target, value, gain)
-            if length == 0 and is_cautious:
-                status = Status.CONVERGED if working.is_complete and gap <= tol else Status.STALLED
-                return Solution(point.parameters, status, history)
-            if length < 1 or is_cautious:
+            better, length = self._search_line(point, penalty, target)
+            if (length == 0 and is_cautious) or stagnation.has_set_in(here.value, abs(gain)):
+                status = Status.STALLED
+                break
+            if length < 1 or is_cautious or self._masking.has_failed:
                 self._hessian = None
             point, last_gap, is_cautious = better, gap, length < 1
-        return Solution(point.parameters, Status.OUT_OF_ITERATIONS, history)
+            has_overshot |= is_cautious
+        solution = self._masking.stopped(status, _penalised(point, penalty), penalty, history)
+        return judged(solution, tol) if working.is_complete else solution
+
+    def hessian_cost(self, size: int) -> float:
+        """Count the multiplications that form the Hessian of so many coefficients."""
+        n_rows = self.source.n_rows
+        width = min(size, self.source.census.n_values / n_rows * self.loss.n_scores + 1)
+        return n_rows * width**2
 
     def _solve_sample(self, penalty: Penalty, start: Array, max_iter: int) -> Array:
         """On tall data, get a start and a first Hessian from a fraction of the rows."""
         pilot = draw_pilot(self.source, seed=0)
         if pilot is None or not pilot.census.totals.all():
             return start
+        self._masking = MaskingCheck(self.source, self.loss, pilot)
         inner = GramNewton(replace(self._unpenalised, source=pilot))
         solution = inner.solve(penalty, start, 1e-4, max_iter)
         if solution.status is not Status.CONVERGED:
@@ -111,12 +131,9 @@ class GramNewton:
         intercepts = height * np.arange(self.loss.n_scores * self._unpenalised.fit_intercept)
         return np.sort(np.concatenate([intercepts, height * working.scores + working.columns + 1]))
 
-    def _kept_step(self, point: Local, penalty: Penalty, keys: Array) -> tuple[Array, float] | None:
-        n_rows = self.source.n_rows
-        width = min(len(keys), self.source.census.n_values / n_rows * self.loss.n_scores + 1)
-        is_dear = n_rows * width**2 > DEAR_HESSIAN
-        kept = self._hessian.part(keys) if self._hessian and is_dear else None
-        return None if kept is None else self._step(point, penalty, keys, kept)
+    def _kept_hessian(self, keys: Array) -> Array | None:
+        is_dear = self.hessian_cost(len(keys)) > DEAR_HESSIAN
+        return self._hessian.part(keys) if self._hessian and is_dear else None
 
     def _new_hessian(self, point: Local, keys: Array, is_cautious: bool) -> Array:
         # With many rows and few parameters take them all, and the Hessian outlives the working set.
@@ -131,7 +148,7 @@ class GramNewton:
         return matrix[np.ix_(places, places)]
 
     def _step(
-        self, point: Local, penalty: Penalty, keys: Array, hessian: Array
+        self, point: Local, penalty: Penalty, keys: Array, negligible: float, hessian: Array
     ) -> tuple[Array, float]:
         """Return the minimum of the quadratic model plus the penalty, and the gain it promises."""
         scores, rows = np.divmod(keys, len(point.parameters))
@@ -140,23 +157,32 @@ class GramNewton:
         slope = point.gradient[rows, scores] + l2 * x
         target = point.parameters.copy()
         hessian.flat[:: len(keys) + 1] += l2
-        target[rows, scores], gain = minimise_quadratic(hessian, slope, x, l1)
+        target[rows, scores], gain = minimise_quadratic(hessian, slope, x, l1, negligible)
         return target, gain
 
-    def _search_line(
-        self, point: Local, penalty: Penalty, target: Array, value: float, gain: float
-    ) -> tuple[Local, float]:
-        """Return the first acceptable point towards the target, and how far along it lies."""
-        length = 1.0 if gain < value else value / gain  # the objective cannot fall below 0
-        while True:
-            trial = self._evaluate(target + (1 - length) * (point.parameters - target))
-            rounding = 1e-14 * value * (length == 1)
-            drop = value - trial.value - _cost(penalty, trial.parameters)
-            if drop + rounding > 0.01 * length * max(gain, 0):
-                return trial, length
-            length /= 4
-            if not length * gain > 1e-15 * value:
-                return point, 0.0
+    def _search_line(self, point: Local, penalty: Penalty, target: Array) -> tuple[Local, float]:
+        """Return an acceptable point towards the target, and how far along it lies."""
+        step, l1 = target - point.parameters, penalty.l1[:, np.newaxis]
+
+        def trial(length: float, there: Local) -> Trial[Local]:
+            whole = _penalised(there, penalty)
+            slope = np.vdot(whole.gradient, step)
+            slope += lasso_slope(l1, there.parameters[1:], step[1:], length)
+            return Trial(length, whole.value, float(slope), there)
+
+        def at(length: float) -> Trial[Local]:
+            return trial(length, self._evaluate(along(point.parameters, target, length)))
+
+        found = search_line(at, trial(0.0, point))
+        has_moved = not np.array_equal(found.point.parameters, point.parameters)
+        return found.point, found.length if has_moved else 0.0
+
+
+def _penalised(point: Local, penalty: Penalty) -> Local:
+    """Add the whole penalty to the value, and its smooth part to the gradient."""
+    gradient = point.gradient.copy()
+    gradient[1:] += penalty.ridge_gradient(point.parameters[1:])
+    return point._replace(value=point.value + _cost(penalty, point.parameters), gradient=gradient)
 
 
 def _cost(penalty: Penalty, parameters: Array) -> float:

@@ -24,12 +24,16 @@ def partial_hessian(
     scores, rows = np.divmod(keys, len(parameters))
     row_scores = block_scores(block, parameters)
     losses, slope, curvature = loss.terms(row_scores, block.label)
+    if loss.n_scores > 1:
+        # p (1 - p) loses its digits where p is nearly 1, and the Hessian would not be definite.
+        proba = loss.proba(row_scores)
+        curvature = proba * (proba @ (1 - np.eye(loss.n_scores)))
     if is_cautious:
         curvature = np.maximum(curvature, slope**2 / np.maximum(losses, 2)[:, np.newaxis])
     curvature = curvature * block.weights[:, np.newaxis]
     if loss.n_scores == 1:
         return _gram(block, curvature[:, 0], rows, rows)
-    coupling = loss.proba(row_scores) * np.sqrt(block.weights)[:, np.newaxis]
+    coupling = proba * np.sqrt(block.weights)[:, np.newaxis]
     edges = np.searchsorted(scores, np.arange(loss.n_scores + 1))
     spans = [slice(*edges[k : k + 2]) for k in range(loss.n_scores)]
     if isinstance(block.design, Dense) or block.n_rows * len(keys) ** 2 < _WORTH_FILLING_IN:

@@ -80,6 +80,22 @@ def add_columns(
 
 
 @kernel
+def column_sizes(values: Array, rows: Any, spans: Array, scores: Array, slopes: Array) -> Array:
+    """Return, for each column, Σ slope x, Σ |slope x|, and Σ |slope| where x is not 0."""
+    sums = np.empty((3, len(spans)))
+    for c in range(len(spans)):
+        start, slope = spans[c, 0], slopes[scores[c]]
+        gradient = size = mass = 0.0
+        for entry in range(start, spans[c, 1]):
+            own, value = slope[_row(rows, entry, start)], values[entry]
+            gradient += own * value
+            size += abs(own * value)
+            mass += abs(own) if value != 0 else 0.0
+        sums[0, c], sums[1, c], sums[2, c] = gradient, size, mass
+    return sums
+
+
+@kernel
 def _measure(values: Array, rows: Any, span: Array, slope: Array, curvature: Array) -> Any:
     gradient = first = second = 0.0
     start = span[0]

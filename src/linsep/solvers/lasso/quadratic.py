@@ -7,11 +7,11 @@ solve away (Nocedal and Wright, section 16.5). Correlated columns do not slow th
 import numpy as np
 
 from linsep.data.designs import Array
-from linsep.objective.cholesky import invert_lower
+from linsep.objective.cholesky import invert_lower, unit_cholesky
 
 # Added to a unit diagonal. Along a flat direction the step is then long but finite, and ends
 # where some coefficient reaches 0.
-_RIDGE = 1e-10
+_RIDGE = 1e-13
 # Beyond this size a solve is dear, so coordinate descent finds the signs first.
 _COEFFICIENTS_WORTH_A_KERNEL = 200
 _SWEEPS = 60
@@ -19,11 +19,11 @@ _MOST_ROUNDS = 30
 
 
 def minimise_quadratic(
-    hessian: Array, gradient: Array, start: Array, l1: Array
+    hessian: Array, gradient: Array, start: Array, l1: Array, negligible: float = 0.0
 ) -> tuple[Array, float]:
     """Minimise gᵀd + dᵀHd / 2 + l1·|start + d|. Return start + d, and how far that lowers it.
 
-    The Hessian is overwritten.
+    The Hessian is overwritten. A large problem is solved roughly, unless the gain is `negligible`.
     """
     if start.size == 0:
         return start, 0.0
@@ -40,8 +40,8 @@ def minimise_quadratic(
         from linsep.solvers.lasso.kernels import descend_gram
 
         descend_gram(hessian, slope, x, l1, _SWEEPS)
-    is_settled = False
-    for _ in range(1 if is_large else _MOST_ROUNDS):
+    is_settled, change = False, 0.0
+    for _ in range(_MOST_ROUNDS):
         enters = (x == 0) & (np.abs(slope) > l1 * (1 + 1e-12))
         if is_settled and not enters.any():
             break
@@ -51,7 +51,9 @@ def minimise_quadratic(
             hessian[np.ix_(face, face)], slope[face] + l1[face] * sign, x[face], sign
         )
         slope = gradient + hessian @ (x - origin)
-    change = (gradient + slope) @ (x - origin) / 2 + l1 @ (np.abs(x) - np.abs(origin))
+        change = (gradient + slope) @ (x - origin) / 2 + l1 @ (np.abs(x) - np.abs(origin))
+        if is_large and -change > negligible:
+            break
     # Should rounding have spoiled the solves, the best single coordinate still makes progress.
     alone = origin - gradient - np.clip(origin - gradient, -l1, l1)
     changes = (alone - origin) * (gradient + (alone - origin) / 2)
@@ -70,7 +72,7 @@ def _descend_face(hessian: Array, slope: Array, x: Array, sign: Array) -> tuple[
     if not (target * sign < 0).any():
         return target, True
     # Built from a factor, the inverse is that of one nearby matrix, even if this is near singular.
-    root = invert_lower(np.linalg.cholesky(hessian))
+    root = invert_lower(unit_cholesky(hessian, _RIDGE))
     inverse = root.T @ root
     target = x - inverse @ slope
     # Pinning a coefficient takes a rank-one term off the inverse; `removed` keeps those terms.

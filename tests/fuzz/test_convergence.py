@@ -1,0 +1,85 @@
+"""On harsh problems, every solver reaches the minimum, and none claims so falsely."""
+
+import numpy as np
+import pytest
+from harsh import Judge, harsh_problem
+
+from linsep.classifiers.logistic import fit_logistic
+from linsep.solvers import auto, proximal
+from linsep.solvers.costs import Costs
+
+TOL = 1e-8
+
+
+def _never(*_):
+    return False
+
+
+def _by_lbfgs(patch):
+    patch.setattr(Costs, "suits_newton", False)
+    patch.setattr(auto, "_suits_row_space", _never)
+
+
+def _by_lbfgs_on_the_diagonal(patch):
+    """Hessians cost as many iterations as they do with a thousand columns."""
+    _by_lbfgs(patch)
+    for name in "full", "by_class", "pooled":
+        patch.setattr(Costs, name, lambda costs, _: 100 * costs.iteration)
+
+
+def _by_dual(patch):
+    _by_lbfgs(patch)
+    patch.setattr(auto, "_suits_dual", lambda objective, _: auto._is_ridge_in_memory(objective))
+
+
+def _by_columns(patch):
+    patch.setattr(proximal, "_WIDE", 0)
+    patch.setattr(proximal, "_MANY_CELLS", 0)
+    patch.setattr(proximal, "_CHEAP_HESSIAN", 0)
+
+
+# Each route's shape, whether it has an L1 penalty, and what sends so small a problem along it.
+ROUTES = {
+    "newton": ("small", False, _never),
+    "lbfgs": ("small", False, _by_lbfgs),
+    "diagonal": ("small", False, _by_lbfgs_on_the_diagonal),
+    "pilot": ("tall", False, _never),
+    "row-space": ("wide", False, _never),
+    "dual": ("wide", False, _by_dual),
+    "lasso": ("small", True, _never),
+    "lasso-pilot": ("tall", True, _never),
+    "lasso-wide": ("wide", True, _never),
+    "lasso-columns": ("wide", True, _by_columns),
+}
+
+
+def fault(problem, solver="auto"):
+    """Return what is wrong with the fit, if anything is."""
+    fit = fit_logistic(
+        problem.source(),
+        C=problem.C,
+        l1_ratio=problem.l1_ratio,
+        fit_intercept=problem.fit_intercept,
+        solver=solver,
+        tol=TOL,
+    )
+    if fit.separation:
+        return None
+    with np.errstate(all="ignore"):
+        excess = Judge(problem).excess(fit.rule.parameters)
+    if not fit.converged:
+        return f"gave up at {fit.history[-1]}, at least {excess:.1e} above the minimum"
+    # The distance is an estimate, which may be out by a small factor.
+    return f"claimed convergence {excess:.1e} above the minimum" if excess > 3 * TOL else None
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_solver_converges_and_says_so_truly(route, seeds, monkeypatch):
+    shape, is_lasso, steer = ROUTES[route]
+    steer(monkeypatch)
+    faults = []
+    for seed in seeds(25 if shape == "small" else 6):
+        problem = harsh_problem(seed, shape, is_lasso)
+        if found := fault(problem):
+            faults.append((seed, problem.traits, found))
+    assert not faults
