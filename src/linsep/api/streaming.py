@@ -22,12 +22,12 @@ from linsep.data.readers.frames import Partition
 from linsep.data.sources import Block, Source, add_up, even_slices
 from linsep.data.spool import Spool
 from linsep.features.errors import located
+from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
 
 if TYPE_CHECKING:
     from linsep.api.distributed import WorkerRows
 
-_PROBE_ROWS = 64
 # Reading some rows of a Parquet row group decodes all those before them, so reads are few.
 _BATCHES_AT_ONCE = 6
 
@@ -68,14 +68,15 @@ class StreamedRows:
         """Add up `function(frame, *arguments)` over all batches."""
         while True:
             try:
-                return add_up(self._results(self._calls(function, arguments, self._frames())))
+                frames = self._sized_for(recipe_among(arguments))
+                return add_up(self._results(self._calls(function, arguments, frames)))
             except LateText as late:
                 self.table.reading_as(as_text=[late.column])
 
     def source(self, recipe: Recipe) -> Source:
         """Build the design once, and keep it in memory if it fits, or else on disk."""
         builders = partial(self._builders, recipe)
-        source = keep_blocks(
+        return keep_blocks(
             self._results(builders()),
             recipe.target.classes,
             recipe.names,
@@ -84,8 +85,6 @@ class StreamedRows:
             subject=f"Fitting {self.table.name}",
             reread=None if self._is_slow else builders,
         )
-        self._parsed = None
-        return source
 
     def _results(self, calls: Iterator[Callable[[], Any]]) -> Iterator[Any]:
         return parallel_results(lambda call: call(), calls, self.n_threads)
@@ -102,17 +101,13 @@ class StreamedRows:
     def _builders(self, recipe: Recipe) -> Iterator[Callable[[], Block]]:
         return self._calls(recipe.block, (), self._sized_for(recipe))
 
-    def _sized_for(self, recipe: Recipe) -> Iterator[pl.DataFrame]:
-        """Cut batches further if splines, interactions or n-grams make the design the larger."""
-        start, n_rows = 0, 0
+    def _sized_for(self, recipe: Recipe | None) -> Iterator[pl.DataFrame]:
+        """Cut batches further if the design or the scores are the larger."""
+        if recipe is None:
+            yield from self._frames()
+            return
         for frame in self._frames():
-            if not n_rows:
-                probe = _located(self.table, start, recipe.block, frame.head(_PROBE_ROWS))
-                row_bytes = 8 * probe.design.n_values // min(max(frame.height, 1), _PROBE_ROWS)
-                n_rows = self.batch_bytes // row_bytes + 1 if row_bytes else 0
-            start += frame.height
-            n_blocks = -(-frame.height // n_rows) if n_rows else 1
-            yield from (frame[rows] for rows in even_slices(frame.height, n_blocks))
+            yield from (frame[rows] for rows in Footprint(recipe).slices(frame, self.batch_bytes))
 
     def _frames(self) -> Iterator[pl.DataFrame]:
         """Yield the batches. A slow format is parsed only on the first pass."""
@@ -128,6 +123,11 @@ class StreamedRows:
             for frame in self.table.batches(self.columns, _BATCHES_AT_ONCE * self.batch_bytes):
                 count = int(frame.estimated_size()) // self.batch_bytes + 1
                 yield from (frame[rows] for rows in even_slices(frame.height, count))
+
+
+def recipe_among(arguments: tuple) -> Recipe | None:
+    """A function that is given a recipe builds its design, so it gets batches that suit it."""
+    return next((each for each in arguments if isinstance(each, Recipe)), None)
 
 
 def _located(table: Table, start: int, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -24,6 +24,7 @@ from linsep.data.sources import (
     block_census,
     even_slices,
     join_blocks,
+    score_bytes,
 )
 from linsep.data.spool import DiskFull, Spool
 
@@ -155,6 +156,8 @@ def keep_blocks(
         sampler.add(block)
         try:
             if spool is not None:
+                # Solvers hold the scores of all rows that are in memory.
+                spool.room -= score_bytes(block.n_rows, len(classes))
                 is_held = spool.is_in_memory
                 spool.append(block if is_held else replace(block, design=_narrowed(block.design)))
         except DiskFull as error:
@@ -181,7 +184,7 @@ class _Sampler:
     census: Census
 
     def __init__(self, classes: Any, names: Sequence[Column], room: int) -> None:
-        self._classes, self._names = classes, names
+        self._classes, self._names, self._room = classes, names, room
         self._n_values = min(room // 8, _MOST_SAMPLED_VALUES)
         self._n_rows = 0
         self._drawn: list[Block] = []
@@ -205,7 +208,8 @@ class _Sampler:
     @property
     def _n_wanted(self) -> float:
         width = self.census.n_values / max(self._n_rows, 1) + 2  # with the label and the weight
-        return self._n_values / width + len(self._classes)
+        n_scored = self._room / score_bytes(1, len(self._classes))
+        return min(self._n_values / width, n_scored) + len(self._classes)
 
     def _thinned(self, block: Block) -> Block:
         rows = MemorySource(block, self._classes, self._names, n_jobs=1)

@@ -89,6 +89,11 @@ def block_count(design: Design, n_threads: int) -> int:
     return n_threads * max(1, int(np.ceil(wanted / n_threads)))
 
 
+def score_bytes(n_rows: int, n_classes: int) -> int:
+    """The size of the rows' scores. Two classes share one."""
+    return 8 * n_rows * (n_classes if n_classes > 2 else 1)
+
+
 def split_for_threads(block: Block, n_classes: int, n_threads: int) -> list[Block]:
     n_scores = block.n_rows * n_classes  # which a pass holds for a whole block
     return block.split_into(max(block_count(block.design, n_threads), n_scores // _BLOCK_VALUES))
