@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import dask
@@ -16,6 +17,7 @@ from linsep.data.readers.columns import LateText
 from linsep.data.readers.frames import Partition
 from linsep.data.readers.table import Findings
 from linsep.data.sources import Source
+from linsep.data.stamps import Changed
 from linsep.features.errors import located
 from linsep.features.recipe import Recipe
 
@@ -29,6 +31,12 @@ _HEAD_BYTES = 1 << 20
 class _Piece:
     table: Table
     frame: pl.DataFrame
+
+    @cached_property
+    def checksum(self) -> int:
+        """Tells whether a new worker has read the same rows. A file's stamp does that sooner."""
+        stamp = getattr(self.table.parts[0], "stamp", None)
+        return self.frame.height if stamp else int(self.frame.hash_rows().sum())
 
     def __sizeof__(self) -> int:
         """Dask decides by size what to spill, and what is cheap to move between workers."""
@@ -44,6 +52,7 @@ class WorkerRows:
         self.client = client
         self.budget = budget
         self._pieces: list = []
+        self._checksums: list[int] = []
 
     def scan(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Add up `function(frame, *arguments)` over all pieces."""
@@ -61,18 +70,22 @@ class WorkerRows:
                 self._pieces = self._read()
             except LateText as late:
                 self.table.reading_as(as_text=[late.column])
-        return run_each(self.client, _call_on_piece, self._pieces, shared=(function, arguments))
+        job = function, arguments
+        return run_each(self.client, _call_on_piece, self._pieces, self._checksums, shared=job)
 
     def _read(self) -> list:
         report_progress(f"Reading {self.table.name} on the workers")
         if self.table.parts[0].has_cells:
             # The first rows settle the columns' types, so that all workers read alike.
             next(self.table.batches(self.columns, _HEAD_BYTES))
-        share = self.table.memory_needed() // sum(self.client.nthreads().values()) + 1
+        # An adaptive cluster may have let its workers go.
+        n_threads = max(sum(self.client.nthreads().values()), 1)
+        share = self.table.memory_needed() // n_threads + 1
         tables = self.table.pieces(min(max(share, _SMALLEST_PIECE), _LARGEST_PIECE))
         pieces = self.client.compute([_reading(table, self.columns) for table in tables])
-        findings = run_each(self.client, _findings, pieces, shared=None)
-        self.table.learn_from(gather_sum(self.client, findings))
+        found = run_each(self.client, _findings, pieces, shared=None)
+        findings, self._checksums = gather_sum(self.client, found)
+        self.table.learn_from(findings)
         return pieces
 
 
@@ -99,11 +112,13 @@ def _read_partition(table: Table, columns: Sequence[str], rows: Any) -> _Piece:
     return piece
 
 
-def _findings(piece: _Piece, _: None) -> list[Findings]:
-    return [piece.table.findings]
+def _findings(piece: _Piece, _: None) -> tuple[list[Findings], list[int]]:
+    return [piece.table.findings], [piece.checksum]
 
 
-def _call_on_piece(piece: _Piece, job: tuple[Callable[..., Any], tuple]) -> Any:
+def _call_on_piece(piece: _Piece, checksum: int, job: tuple[Callable[..., Any], tuple]) -> Any:
+    if piece.checksum != checksum:
+        raise Changed.of(piece.table.name)
     function, arguments = job
     with located(piece.table.where):
         return function(piece.frame, *arguments)

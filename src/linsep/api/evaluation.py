@@ -11,19 +11,25 @@ import numpy as np
 from linsep.api.prediction import Gaps, numbered_batches
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
+from linsep.data.budget import memory_budget, most_batch_bytes
 from linsep.data.designs import Array
 from linsep.data.readers import Table
 from linsep.data.sources import Block, add_up
 from linsep.features.errors import among, located
+from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
 from linsep.features.target import Target, kept_rows, only
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.text import counted
 from linsep.selection.evaluation import Rows
-from linsep.selection.metrics import Tally
+from linsep.selection.metrics import MOST_SCORES, Tally
 
 if TYPE_CHECKING:
     from linsep.api.model import Model
+
+# Three numbers, held twice while batches are added, in half of the budget.
+_BYTES_OF_A_RANK = 3 * 8 * 2 * 2
+_FEWEST_RANKS = 256  # for each class
 
 
 def evaluate(model: Model, table: Table, cv: int | None, groups: str | None) -> PrintableEvaluation:
@@ -75,7 +81,11 @@ def _scored_batches(
     model: Model, recipe: Recipe, table: Table, gaps: Gaps
 ) -> Iterator[tuple[Tally, int, int, int, float]]:
     filling = replace(recipe, missing="impute") if recipe.missing == "drop" else recipe
-    for start, frame in numbered_batches(table, recipe.training_inputs, model.settings.memory):
+    budget, columns = memory_budget(model.settings.memory), recipe.training_inputs
+    # Batches are as large as they may be, since the ranks within one are exact.
+    for start, frame in numbered_batches(
+        table, columns, budget, Footprint(recipe), most_batch_bytes
+    ):
         with located(table.where, start):
             labelled = kept_rows(frame, recipe.target, recipe.weights)
             rows = only(frame, labelled)
@@ -88,7 +98,15 @@ def _scored_batches(
         tally, loss, _ = score(model, block)
         in_fit = usable.repeat(2 if recipe.target.counts else 1) & (block.weights > 0)
         log_likelihood = -float(block.weights[in_fit] @ loss[in_fit])
-        yield tally, frame.height, rows.height, int(usable.sum()), log_likelihood
+        yield _within(tally, budget), frame.height, rows.height, int(usable.sum()), log_likelihood
+
+
+def _within(tally: Tally, budget: int) -> Tally:
+    """Pool the scores of very many classes sooner, if all their ranks would exceed the budget."""
+    affordable = budget // (_BYTES_OF_A_RANK * len(tally.rankings))
+    most = max(affordable, _FEWEST_RANKS, MOST_SCORES // len(tally.rankings))
+    rankings = (replace(each, capacity=min(each.capacity, most)) for each in tally.rankings)
+    return replace(tally, rankings=tuple(rankings))
 
 
 def _evaluation(

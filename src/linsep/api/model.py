@@ -18,6 +18,7 @@ from linsep.api.rows import FrameRows, rows_of
 from linsep.api.settings import Settings
 from linsep.api.training import Training
 from linsep.base.errors import InputError
+from linsep.base.forks import require_polars_threads
 from linsep.base.notices import Notice, warn
 from linsep.classifiers.rules import Rule
 from linsep.data.designs import Array
@@ -26,6 +27,7 @@ from linsep.data.sources import Block, Source
 from linsep.export.model_file import read_model, write_model
 from linsep.features.columns import Categories
 from linsep.features.errors import located
+from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
 from linsep.features.target import Label, only
 from linsep.inference.estimates import Estimates
@@ -163,6 +165,7 @@ class Model(InferenceMethods):
 
     def summary(self) -> Summary:
         """Return what was read, what was fitted, the coefficients and the notices, as text."""
+        require_polars_threads()
         return summarise(self)
 
     def explain(self, data: Any, top: int | None = None, **options: Any) -> pl.DataFrame:
@@ -178,6 +181,7 @@ class Model(InferenceMethods):
         """Return the `n` features that speak most for each class."""
         from linsep.api.explain import strongest
 
+        require_polars_threads()
         return strongest(self, n)
 
     def save(self, path: FilePath) -> None:
@@ -195,6 +199,7 @@ class Model(InferenceMethods):
         """Write a self-contained HTML report, with the model's performance on `data`."""
         from linsep.report.page import write_report
 
+        require_polars_threads()
         write_report(self._with_budget(memory), path, data, **read_options)
 
     def export(self, format: str, path: FilePath | None = None, **options: Any) -> str | bytes:
@@ -207,6 +212,7 @@ class Model(InferenceMethods):
         """Fit other rows with the same settings, learning everything anew from them."""
         from linsep.api.fit_steps import fit_rows
 
+        require_polars_threads()
         settings, recipe = self.settings, self.recipe
         used = {*recipe.training_inputs, settings.groups}
         frame = pl.DataFrame({column.name: column for column in frame if column.name in used})
@@ -232,7 +238,8 @@ class Model(InferenceMethods):
     ) -> Iterator[tuple[pl.DataFrame, Block]]:
         """Yield the rows that training would use, with the `extra` columns, and their block."""
         table, n_kept = self.table(data), 0
-        for start, frame in numbered_batches(table, [*self.recipe.training_inputs, *extra]):
+        columns, footprint = [*self.recipe.training_inputs, *extra], Footprint(self.recipe)
+        for start, frame in numbered_batches(table, columns, self.settings.memory, footprint):
             with located(table.where, start):
                 kept, block = self.recipe.kept(frame), self.recipe.block(frame, n_kept)
             n_kept += block.n_rows

@@ -1,7 +1,7 @@
 """New rows, read as the training rows were, with an account of what had to be filled in."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from linsep.data.readers import Table
 from linsep.features.cells import as_names
 from linsep.features.columns import MISSING, UNSEEN, Categories, Numeric, Vector
 from linsep.features.errors import located
+from linsep.features.footprint import Footprint
 from linsep.features.recipe import Column, Recipe
 from linsep.features.text import TextColumn
 from linsep.present.text import counted
@@ -24,13 +25,18 @@ _EXAMPLES = 5
 
 
 def numbered_batches(
-    table: Table, columns: list[str], memory: float | str | None = None
+    table: Table,
+    columns: list[str],
+    memory: float | str | None = None,
+    footprint: Footprint | None = None,
+    sized_by: Callable[[int, int], int] = batch_bytes,
 ) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Yield each batch after the number of rows before it."""
-    start = 0
-    for frame in table.batches(columns, batch_bytes(memory_budget(memory), 1)):
-        yield start, frame
-        start += frame.height
+    """Yield each batch after the number of rows before it. Its `footprint` keeps to the budget."""
+    start, budget = 0, memory_budget(memory)
+    for frame in table.batches(columns, batch_bytes(budget, 1)):
+        for batch in footprint.batches(frame, sized_by(budget, 1)) if footprint else [frame]:
+            yield start, batch
+            start += batch.height
 
 
 class Gaps:
@@ -115,9 +121,10 @@ class Predictions:
         self.columns = list(dict.fromkeys([*recipe.inputs, *keep]))
         self._gaps = Gaps(recipe)
 
-    def designs(self) -> Iterator[tuple[pl.DataFrame, Design, Array | None]]:
-        """Yield each batch with its design and offsets."""
-        for start, frame in numbered_batches(self.table, self.columns, self.memory):
+    def designs(self, copies: int = 1) -> Iterator[tuple[pl.DataFrame, Design, Array | None]]:
+        """Yield each batch with its design and offsets, leaving room for so many `copies` of it."""
+        footprint = Footprint(self.recipe, copies)
+        for start, frame in numbered_batches(self.table, self.columns, self.memory, footprint):
             with located(self.table.where, start):
                 values = self.recipe.read(frame)
                 self._gaps.count(frame, values)

@@ -16,6 +16,7 @@ from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
 from linsep.data.sources import add_up
 from linsep.features.columns import Categories, Numeric
+from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Indicators
 from linsep.inference.analysis import Analysis
@@ -151,7 +152,7 @@ def diagnostics_table(model: Model, data: Any, analysis: Analysis) -> pl.DataFra
     n_parameters = int(analysis.estimates.free.sum()) * analysis.contrasts.shape[1]
     analysis.estimates.require_covariance()
     parts = []
-    for start, frame in numbered_batches(table, recipe.training_inputs):
+    for start, frame in numbered_batches(table, recipe.training_inputs, None, Footprint(recipe)):
         block = divide_weights(recipe.block(frame), analysis.weights.unit)
         grouped = recipe.target.counts is not None
         influence = row_influence(

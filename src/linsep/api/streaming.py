@@ -107,7 +107,7 @@ class StreamedRows:
             yield from self._frames()
             return
         for frame in self._frames():
-            yield from (frame[rows] for rows in Footprint(recipe).slices(frame, self.batch_bytes))
+            yield from Footprint(recipe).batches(frame, self.batch_bytes)
 
     def _frames(self) -> Iterator[pl.DataFrame]:
         """Yield the batches. A slow format is parsed only on the first pass."""

@@ -26,6 +26,11 @@ def memory_budget(memory: str | float | None) -> int:
     return int(size)
 
 
-def batch_bytes(budget: int, n_threads: int) -> int:
+def most_batch_bytes(budget: int, n_threads: int) -> int:
     """Each thread has up to three batches in flight, and each grows while it is worked on."""
-    return min(budget // (24 * n_threads) + 1, _LARGEST_BATCH)
+    return budget // (24 * n_threads) + 1
+
+
+def batch_bytes(budget: int, n_threads: int) -> int:
+    """The size of batch that is quickest within the budget."""
+    return min(most_batch_bytes(budget, n_threads), _LARGEST_BATCH)

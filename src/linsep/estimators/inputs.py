@@ -12,6 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_array, validate_data
 
 from linsep.base.errors import InputError
+from linsep.base.forks import require_polars_threads
 from linsep.base.notices import Column, listed
 from linsep.data.designs import Array, Dense, Design, as_design
 from linsep.data.labels import (
@@ -30,6 +31,11 @@ def is_dask(X: Any) -> bool:
     return type(X).__module__.startswith("dask")
 
 
+def refuse_polars_in_a_fork(X: Any) -> None:
+    if type(X).__module__.startswith("polars"):
+        require_polars_threads()
+
+
 def read_design(estimator: Any, X: Any, *, reset: bool, only_for_matvec: bool = False) -> Design:
     """Wrap X without copying it, and record or check its width and column names."""
     known = vars(estimator)
@@ -40,6 +46,7 @@ def read_design(estimator: Any, X: Any, *, reset: bool, only_for_matvec: bool = 
         if known.get("n_features_in_") == X.shape[1]:
             is_dense = type(X) is np.ndarray
             return Dense(X) if is_dense else as_design(X, only_for_matvec=only_for_matvec)
+    refuse_polars_in_a_fork(X)
     try:
         values = check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
     except ValueError:

@@ -63,6 +63,10 @@ class Footprint:
         for rows in even_slices(frame.height, ceil(_SLACK * self.of(frame) / n_bytes)):
             yield from self.slices(frame[rows], n_bytes, start + rows.start)
 
+    def batches(self, frame: pl.DataFrame, n_bytes: int) -> Iterator[pl.DataFrame]:
+        slices = list(self.slices(frame, n_bytes))
+        return iter([frame]) if len(slices) == 1 else (frame[rows] for rows in slices)
+
     def _of_term(self, term: Term, frame: pl.DataFrame) -> int:
         if term.whole is not None:
             return 0 if term.whole in self.built else self._of_whole(frame[term.whole])
