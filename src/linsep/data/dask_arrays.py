@@ -1,5 +1,6 @@
 """Dask arrays and frames of numbers, as the estimators take them."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -92,32 +93,34 @@ def _aligned(values: Any, X: Any, rows: list, name: str) -> list:
     if values is None:
         return [None] * len(rows)
     is_lazy = dask.is_dask_collection(values)
-    if is_lazy and _is_frame(X) and _is_frame(values):
-        if len(parts := _partitions(values)) != len(rows):
-            raise InputError(
-                f"X has {len(rows):,} partitions, but {name} has {len(parts):,}. "
-                "Take both from one frame."
-            )
+    parts = _partitions(values) if is_lazy else [label_array(values)]
+    if _is_frame(X) and _is_frame(values) and len(parts) == len(rows):
         return parts
-    # Dask fuses files as it turns a frame into an array, so arrays are matched by their rows.
+    # Dask fuses the files of a frame that it persists or turns into an array, X's unlike y's.
     lengths = _lengths(X, rows)
-    if is_lazy:
-        parts = _partitions(values)
-        own = _lengths(values, parts)
-    else:
-        own = (len(values),)
+    own = _lengths(values, parts) if is_lazy else (len(values),)
     if sum(own) != sum(lengths):
         raise InputError(f"X has {sum(lengths):,} rows, but {name} has {sum(own):,}.")
-    if not is_lazy:
-        values = label_array(values)
-        return [values[start:stop] for start, stop in pairwise(accumulate(lengths, initial=0))]
-    if own == lengths and len(parts) == len(rows):
+    if is_lazy and own == lengths:
         return parts
-    if _is_frame(values):
-        values = values.to_dask_array(lengths=True)
-    elif np.isnan(values.shape[0]):
-        values = values.copy().compute_chunk_sizes()
-    return _partitions(values.rechunk((lengths, *values.shape[1:])))
+    spans = pairwise(accumulate(lengths, initial=0))
+    if not is_lazy:
+        return [parts[0][start:stop] for start, stop in spans]
+    starts = list(accumulate(own[:-1], initial=0))
+    recut = []
+    for start, stop in spans:
+        first = bisect_right(starts, start) - 1
+        touched = parts[first : max(bisect_left(starts, stop), first + 1)]
+        recut.append(dask.delayed(_cut)(touched, start - starts[first], stop - starts[first]))
+    return recut
+
+
+def _cut(parts: list, start: int, stop: int) -> Any:
+    if hasattr(parts[0], "iloc"):
+        import pandas as pd
+
+        return pd.concat(parts).iloc[start:stop]
+    return np.concatenate(parts)[start:stop]
 
 
 def _lengths(values: Any, parts: list) -> tuple[int, ...]:

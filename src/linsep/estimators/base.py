@@ -141,6 +141,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return codes.map_blocks(self.classes_.take, dtype=self.classes_.dtype)  # type: ignore[attr-defined]
         return self.classes_[codes]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on these rows."""
+        from sklearn.metrics import accuracy_score
+
+        columns = y, self.predict(X), sample_weight
+        y, predicted, weight = (c.compute() if inputs.is_dask(c) else c for c in columns)
+        return float(accuracy_score(y, predicted, sample_weight=weight))
+
 
 class Scores(Classifier):
     def decision_function(self, X: Any) -> Array:

@@ -116,6 +116,11 @@ def _labelled_rows(wrapper: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Ar
     if sample_weight is not None and not has_fit_parameter(wrapper.estimator, "sample_weight"):
         raise InputError(f"{type(wrapper.estimator).__name__} takes no sample_weight.")
     inputs.refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
+    if inputs.is_dask(X):
+        raise InputError(
+            f"{type(wrapper).__name__} takes rows in memory. Call compute() on X and y, or fit "
+            "all classes at once with the estimator itself."
+        )
     inputs.refuse_polars_in_a_fork(X)
     (table,) = indexable(X)
     nothing = Dense(np.empty((table.shape[0] if hasattr(table, "shape") else len(table), 0)))
