@@ -71,3 +71,21 @@ def test_bad_input_names_its_partition():
         LogisticRegression().fit(da.from_array(spoilt, CHUNKS), Y)
     with pytest.raises(InputError, match="600 rows, but y has 599"):
         LogisticRegression().fit(da.from_array(X, CHUNKS), Y[1:])
+
+
+def test_columns_of_a_frame_from_parquet(tmp_path):
+    # Dask joins small files if few of their columns are read, and more of them for y than for X.
+    table = pd.DataFrame(np.tile(X, 2), columns=list("abcdefgh")).assign(y=Y)
+    dd.from_pandas(table, 6).to_parquet(tmp_path)
+    frame, columns = dd.read_parquet(tmp_path), ["a", "b", "c"]
+    expected = LogisticRegression().fit(table[columns], Y)
+    for rows, labels in (
+        (frame[columns], frame.y),
+        (frame[columns].values, frame.y),
+        (frame[columns], frame.y.repartition(npartitions=4)),
+    ):
+        assert_allclose(LogisticRegression().fit(rows, labels).coef_, expected.coef_, atol=1e-6)
+    assert_array_equal(expected.predict(frame[columns]).compute(), expected.predict(table[columns]))
+    assert expected.score(frame[columns], frame.y) == expected.score(table[columns], Y)
+    with pytest.raises(InputError, match="takes rows in memory"):
+        linsep.OneVsRestClassifier(expected).fit(frame[columns], frame.y)

@@ -1,0 +1,58 @@
+import subprocess
+import sys
+
+import distributed
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import linsep
+from linsep.data import cluster as clusters
+
+SCRIPT = """
+import os, linsep
+
+before = dict(os.environ)
+print(linsep.fit("rows.parquet", "y", scheduler="local", n_jobs=1).training.n_rows)
+print(os.environ.get("OMP_NUM_THREADS") == before.get("OMP_NUM_THREADS"))
+"""
+
+
+@pytest.fixture
+def rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(500)
+    pl.DataFrame({"x": x, "y": x + rng.logistic(size=500) > 0}).write_parquet("rows.parquet")
+    return "rows.parquet"
+
+
+@pytest.fixture
+def empty_cluster():
+    with distributed.LocalCluster(
+        n_workers=0,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as cluster:
+        yield cluster
+
+
+def test_local_workers_need_no_main_guard_and_leave_the_environment(rows, tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("500\nTrue\n", "")
+
+
+def test_a_cluster_without_workers_is_refused_unless_it_adapts(rows, empty_cluster, monkeypatch):
+    with empty_cluster.get_client() as client:
+        monkeypatch.setattr(clusters, "_PATIENCE", 0.01)
+        with pytest.raises(linsep.InputError, match="has no workers"):
+            linsep.fit(rows, "y", scheduler=client)
+        empty_cluster.adapt(minimum=0, maximum=1, interval="50ms", wait_count=1000)
+        model = linsep.fit(rows, "y", scheduler=client)
+    assert_allclose(model.rule.coef, linsep.fit(rows, "y").rule.coef)
