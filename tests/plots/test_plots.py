@@ -167,3 +167,48 @@ def test_regions_stay_where_a_formula_is_defined(ax):
     plot.regions(model, frame, resolution=50, ax=ax)
     assert is_filled(ax, (0.2, 0), 0)
     assert is_filled(ax, (3, 0), 1)
+
+
+def two_fits():
+    X, y = random_problem(0, 200, 3)
+    return [linsep.LogisticRegression(C=C).fit(X, y) for C in (0.01, 100)], X, y
+
+
+@pytest.mark.parametrize(
+    "name", ["roc", "precision_recall", "calibration", "projection", "regions", "convergence"]
+)
+def test_two_fits_on_one_axes_differ_in_colour_and_in_name(name, ax):
+    fits, X, y = two_fits()
+    rows = () if name == "convergence" else (X, y)
+    getattr(plot, name)(fits[0], *rows, ax=ax)
+    getattr(plot, name)(fits[1], *rows, label="_weak", ax=ax)
+    names, handles = legend_of(ax), ax.get_legend().legend_handles
+    assert names[0].startswith("fit 1")
+    assert names[-1].startswith("_weak")
+    assert len(set(names)) == len(names)
+    colours = [h.get_color() if hasattr(h, "get_color") else h.get_edgecolor() for h in handles]
+    if name == "regions":
+        colours = colours[-2:]
+    assert len({matplotlib.colors.to_hex(colour) for colour in colours}) == len(colours)
+    ax.clear()
+    plot.roc(fits[0], X, y, ax=ax)
+    assert len(legend_of(ax)) == 1
+
+
+def test_two_fits_coefficients_share_the_rows_of_their_terms(ax):
+    tables = [{"a": 1.0, "b": 2.0}, {"b": -3.0, "c": 4.0}]
+    for table in tables:
+        frame = pl.DataFrame({"class": "1", "term": list(table), "estimate": list(table.values())})
+        plot.coefficients(frame, ax=ax)
+    terms = [tick.get_text() for tick in ax.get_yticklabels()]
+    dots = [each.get_offsets() for each in ax.collections[1::2]]
+    assert [{terms[round(y)]: x for x, y in each} for each in dots] == tables
+    assert dots[0][1, 1] != dots[1][0, 1]
+    assert legend_of(ax) == ["fit 1: 1", "fit 2: 1"]
+
+
+def test_a_confusion_matrix_replaces_another(ax):
+    fits, X, y = two_fits()
+    for fit in fits:
+        plot.confusion(fit, X, y, ax=ax)
+    assert (len(ax.images), len(ax.texts)) == (1, 4)

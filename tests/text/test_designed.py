@@ -36,7 +36,7 @@ def test_the_textbooks_sentiment_example_survives_without_its_lexicon_files(tmp_
         path.unlink()
 
     model, new = linsep.load(tmp_path / "m.linsep"), {"review": [REVIEW]}
-    shares = model.explain(new)
+    shares = model.explain(new, centre=False)
     assert dict(shares.select("term", "value").iter_rows()) == {
         "(Intercept)": None,
         "review.count(positive)": 3,

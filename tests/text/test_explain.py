@@ -10,7 +10,7 @@ from reviews import reviews
 from scipy.special import logit, softmax
 
 import linsep
-from linsep.api import explain
+from linsep.api import shares as sharing
 
 
 def table(n_classes, n_rows=120):
@@ -48,30 +48,32 @@ def test_shares_add_up_to_the_scores(settings, n_classes, monkeypatch):
     if settings.get("model") == "naive-bayes" and n_classes > 2:
         scores -= scores.mean(axis=1, keepdims=True)
     assert_allclose(totals(model.explain(frame)), scores, atol=1e-11)
-    monkeypatch.setattr(explain, "_FEW_CELLS", 0)
-    assert_allclose(totals(model.explain(frame, top=2, centre=True)), scores, atol=1e-11)
+    monkeypatch.setattr(sharing, "_FEW_CELLS", 0)
+    assert_allclose(totals(model.explain(frame, top=2)), scores, atol=1e-11)
+    assert_allclose(totals(model.explain(frame, centre=False)), scores, atol=1e-11)
 
 
-def test_a_share_is_a_value_times_its_coefficient_and_the_largest_come_first():
+def test_from_zero_a_share_is_a_value_times_its_coefficient_and_the_largest_come_first():
     frame = table(2).drop("review").with_columns(base=0.25)
     model = linsep.fit(frame, target="y", offset="base")
     coef = dict(model.coefficients().select("term", "estimate").iter_rows())
     new = {"x": [50.0], "shop": ["b"], "base": [0.5]}
-    assert model.explain(new).rows() == [
+    assert model.explain(new, centre=False).rows() == [
         (0, "1", "(Intercept)", None, coef["(Intercept)"]),
         (0, "1", "(offset)", None, 0.5),
         (0, "1", "x", 50, 50 * coef["x"]),
         (0, "1", "shop=b", 1, coef["shop=b"]),
     ]
-    assert model.explain(new, top=1).row(-1) == (0, "1", "(1 more)", None, coef["shop=b"])
+    last = model.explain(new, top=1, centre=False).row(-1)
+    assert last == (0, "1", "(1 more)", None, coef["shop=b"])
 
 
 def test_centred_shares_do_not_depend_on_a_columns_origin():
     frame = table(2).select("shop", "y", x=pl.col("x") + 2000)
     model = linsep.fit(frame, target="y")
-    shares = model.explain({"x": [2003.0], "shop": ["a"]}, centre=True)
+    shares = model.explain({"x": [2003.0], "shop": ["a"]})
     share = (2003 - frame["x"].mean()) * model.rule.coef[0, model.recipe.names.index("x")]
-    assert shares["term"].to_list() == ["(Intercept at the means)", "x"]
+    assert shares["term"].to_list() == ["(Intercept at the means)", "x", "shop=a"]
     assert shares.row(1)[3:] == pytest.approx((2003, share))
 
 

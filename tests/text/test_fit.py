@@ -153,7 +153,10 @@ def test_missing_and_empty_documents_get_the_prior_of_naive_bayes():
 
 
 def test_lists_of_tokens_are_taken_as_they_are():
-    data = {"tokens": [["New York", "OK"], ["bad"], ["OK"], []], "y": [1, 0, 1, 0]}
+    data = {
+        "tokens": [["New York", "OK"], ["bad"], ["OK"], [], ["bad", "New York"]],
+        "y": [1, 0, 1, 0, 0],
+    }
     model = linsep.fit(data, target="y", C=1.0, text_options={"ngram_range": (1, 1)})
     assert list(model.recipe.names) == ["tokens[New York]", "tokens[OK]", "tokens[bad]"]
     assert model.predict({"tokens": [["OK"], ["bad"]]}).tolist() == [1, 0]

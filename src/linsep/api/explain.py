@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from linsep.api.average_row import average_row_of, linear_part
+from linsep.api.shares import Centring, Shares, shares_from_zero
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, warn
-from linsep.classifiers.naive_bayes import NaiveBayesRule
-from linsep.classifiers.rules import LinearRule, Rule
-from linsep.data.designs import Array, Design
-from linsep.data.readers.svmlight import SPARSE_ROWS
-from linsep.features.columns import SparseVector
+from linsep.data.designs import Array
 from linsep.features.recipe import Recipe
 from linsep.features.text.column import ngram_mask
 from linsep.inference.table import INTERCEPT
@@ -22,8 +20,10 @@ from linsep.inference.table import INTERCEPT
 if TYPE_CHECKING:
     from linsep.api.model import Model
 
-# Up to this many cells, a dense copy is quicker than importing SciPy.
-_FEW_CELLS = 2**20
+# The numbers that stand for these two among the design's columns.
+_INTERCEPT, _OFFSET = -2, -1
+# A line of the table takes about this many times the memory of the level that it explains.
+_COPIES_PER_SCORE = 40
 
 
 def explain(model: "Model", data: Any, **options: Any) -> pl.DataFrame:
@@ -39,20 +39,25 @@ def explain(model: "Model", data: Any, **options: Any) -> pl.DataFrame:
 
 
 def strongest(model: "Model", n: int = 10) -> pl.DataFrame:
-    """Return the columns class, term and estimate: the largest coefficients in each one's favour.
+    """Return the columns class, term and estimate: the coefficients most in each one's favour.
 
-    Among more than two classes, an estimate is measured from their mean. If there are n-grams,
-    only they are ranked, since other columns have units.
+    They are ranked per standard deviation of their columns, so that units do not matter. Among
+    more than two classes, an estimate is measured from their mean. If there are n-grams, only
+    they are ranked, and not those too rare to have a name.
     """
     _check_count(n, "n")
-    coef, recipe = _linear_part(model.rule).coef, model.recipe
+    coef, recipe = linear_part(model.rule).coef, model.recipe
     is_binary = len(coef) == 1
     estimates = np.repeat(coef, 2, axis=0) if is_binary else coef - coef.mean(axis=0)
-    ngrams = ngram_mask(recipe.texts, recipe.n_columns)
+    _, scale, _ = average_row_of(model).by_column(recipe)
+    if ngram_mask(recipe.texts, recipe.n_columns).any():
+        scale = np.zeros(recipe.n_columns)
+        for start, text in recipe.texts.items():
+            scale[start : start + text.edges[-1]][~text.is_unnamed] = 1
     rows = []
     for k, name in enumerate(recipe.target.class_names):
-        favour = -estimates[k] if is_binary and k == 0 else estimates[k]
-        columns = np.flatnonzero((favour > 0) & (ngrams if ngrams.any() else True))
+        favour = scale * (-estimates[k] if is_binary and k == 0 else estimates[k])
+        columns = np.flatnonzero(favour > 0)
         columns = columns[pl.Series(favour[columns]).arg_sort(descending=True)[:n].to_numpy()]
         rows += [(name, recipe.names[j], estimates[k, j]) for j in columns.tolist()]
     schema = {"class": pl.String, "term": pl.String, "estimate": pl.Float64}
@@ -80,7 +85,7 @@ class Explanations:
         Give each row one score: that of its predicted class, less that of the runner-up, which
         is named in the column `against`.
     centre : bool
-        Measure numeric columns from their training means, which then go into the intercept.
+        Measure from the average training row, whose score is then the intercept, and not from 0.
     """
 
     def __init__(
@@ -89,14 +94,19 @@ class Explanations:
         data: Any,
         top: int | None = None,
         contrast: bool = False,
-        centre: bool = False,
+        centre: bool = True,
         **options: Any,
     ) -> None:
         if top is not None:
             _check_count(top, "top")
         self.model, self.top, self.contrast = model, top, contrast
-        self.linear = _linear_part(model.rule)
-        self.origin = _means(model) if centre else np.zeros(model.recipe.n_columns)
+        self.intercept, self.mean_offset = linear_part(model.rule).intercept, 0.0
+        self.centring = None
+        if centre:
+            average = average_row_of(model)
+            self.centring = Centring(model.recipe, model.rule, average)
+            self.mean_offset = average.offset
+            self.intercept = self.intercept + self.centring.total + average.offset
         self.predictions = model.predictions(data, **options)
 
     @property
@@ -104,26 +114,30 @@ class Explanations:
         return self.predictions.notices
 
     def __iter__(self) -> Iterator[Explained]:
-        start = 0
-        for frame, design, offset in self.predictions.designs():
+        start, copies = 0, _COPIES_PER_SCORE * len(self.intercept)
+        for frame, design, offset in self.predictions.designs(copies):
             proba = self.predictions.proba(design, offset)
-            shares = self._named(self._largest(self._shares(design, offset, proba)), frame)
-            yield Explained(start, frame, proba, shares.with_columns(pl.col("row") + start))
+            shares = shares_from_zero(self.model.rule, design)
+            names: list[str] = []
+            if self.centring is not None:
+                shares, names = self.centring.centre(shares, frame)
+            shares = Shares.joined(*self._constants(frame.height, offset), shares)
+            table = self._named(self._largest(self._by_class(shares, proba)), frame, names)
+            yield Explained(start, frame, proba, table.with_columns(pl.col("row") + start))
             start += frame.height
 
-    def _shares(self, design: Design, offset: Array | None, proba: Array) -> pl.DataFrame:
-        """The intercept has the column -2, and the offset -1."""
-        linear, origin = self.linear, self.origin
-        rows, columns, values, terms = _terms(self.model.rule, linear, design.centred(origin))
-        values = values + origin[columns]
-        n_rows, n_scores = design.shape[0], terms.shape[1]
-        constants = {-2: np.tile(linear.intercept + linear.coef @ origin, (n_rows, 1))}
+    def _constants(self, n_rows: int, offset: Array | None) -> Iterator[Shares]:
+        amounts = {_INTERCEPT: np.tile(self.intercept, (n_rows, 1))}
         if offset is not None:
-            constants[-1] = np.broadcast_to(offset.reshape(n_rows, -1), (n_rows, n_scores))
-        rows = np.concatenate([np.tile(np.arange(n_rows), len(constants)), rows])
-        columns = np.concatenate([np.repeat(list(constants), n_rows), columns])
-        values = np.concatenate([np.full(n_rows * len(constants), np.nan), values])
-        terms = np.concatenate([*constants.values(), terms])
+            amounts[_OFFSET] = offset.reshape(n_rows, 1) - self.mean_offset
+        for column, amount in amounts.items():
+            yield Shares(
+                np.arange(n_rows), np.full(n_rows, column), np.full(n_rows, np.nan), amount
+            )
+
+    def _by_class(self, shares: Shares, proba: Array) -> pl.DataFrame:
+        rows, columns, values, terms = shares
+        n_scores = terms.shape[1]
         if n_scores > 1 and self.model.settings.model == "naive-bayes":
             # What all classes share is the row's own likelihood, which favours none of them.
             terms -= terms.mean(axis=1, keepdims=True)
@@ -141,8 +155,8 @@ class Explanations:
             codes = [1] if n_scores == 1 else range(n_scores)
             pairs = zip(codes, terms.T, strict=True)
             parts = [{"class": np.full(len(rows), k), "contribution": share} for k, share in pairs]
-        shares = pl.concat(entries.hstack(pl.DataFrame(part)) for part in parts)
-        return shares.filter((pl.col("contribution") != 0) | (pl.col("column") < 0))
+        table = pl.concat(entries.hstack(pl.DataFrame(part)) for part in parts)
+        return table.filter((pl.col("contribution") != 0) | (pl.col("column") < 0))
 
     def _largest(self, shares: pl.DataFrame) -> pl.DataFrame:
         """Order the shares. A line for those beyond the top has their count in `n_others`."""
@@ -151,6 +165,11 @@ class Explanations:
         # Few and narrow keys sort fastest. A row has only one score if there is an "against".
         number = (pl.col("row") * len(self.model.classes) + pl.col("class")).cast(pl.UInt32)
         size = pl.when(column < 0).then(np.inf).otherwise(size)
+        if self.centring is not None and self.centring.remainders:
+            # A remainder is much the same in every row, so it explains least.
+            first = self.model.recipe.n_columns
+            is_remainder = column.is_between(first, first + len(self.centring.remainders), "left")
+            size = pl.when(is_remainder).then(0.0).otherwise(size)
         shares = shares.sort(number, -size, column.cast(pl.Int32))
         shares = shares.with_columns(n_others=pl.lit(None, pl.UInt32))
         if self.top is None:
@@ -161,13 +180,16 @@ class Explanations:
         joined = pl.concat([shares.filter(~is_beyond), others], how="diagonal")
         return joined.sort(score, maintain_order=True)
 
-    def _named(self, shares: pl.DataFrame, frame: pl.DataFrame) -> pl.DataFrame:
+    def _named(self, shares: pl.DataFrame, frame: pl.DataFrame, beyond: list[str]) -> pl.DataFrame:
+        """`beyond` names the columns that are past the design's."""
         recipe = self.model.recipe
         columns = shares["column"].drop_nulls().unique().sort()
-        constants = "(Intercept at the means)" if self.origin.any() else INTERCEPT, "(offset)"
-        n_constants = columns.search_sorted(0)
-        names = [constants[j] for j in columns[:n_constants]]
-        names += _names(recipe, columns[n_constants:].to_numpy())
+        intercept = INTERCEPT if self.centring is None else "(Intercept at the means)"
+        constants = {_INTERCEPT: intercept, _OFFSET: "(offset)"}
+        first, end = columns.to_numpy().searchsorted([0, recipe.n_columns]).tolist()
+        names = [constants[j] for j in columns[:first]]
+        names += _names(recipe, columns[first:end].to_numpy(), frame)
+        names += [beyond[j - recipe.n_columns] for j in columns[end:]]
         term = shares["column"].replace_strict(columns, pl.Series(names, dtype=pl.String))
         hashed = {
             (row, start + column): name
@@ -187,66 +209,13 @@ class Explanations:
         )
 
 
-def _names(recipe: Recipe, columns: Array) -> list[str]:
+def _names(recipe: Recipe, columns: Array, frame: pl.DataFrame) -> list[str]:
     """Name columns that are in increasing order. A text's are far quicker all at once."""
     names: list[str] = []
     for start, text in recipe.texts.items():
         names += [recipe.names[j] for j in columns[len(names) : columns.searchsorted(start)]]
-        names += text.ngram_names(columns - start)
+        names += text.ngram_names(columns - start, frame[text.name])
     return names + [recipe.names[j] for j in columns[len(names) :]]
-
-
-def _terms(rule: Rule, linear: LinearRule, design: Design) -> tuple[Array, Array, Array, Array]:
-    """Return the row, column and value of each feature that is present, and its term by score."""
-    if design.shape[0] * design.shape[1] <= _FEW_CELLS:
-        dense = design.to_dense()
-        rows, columns = np.nonzero(dense)
-        values = dense[rows, columns]
-    else:
-        entries = design.to_sparse().tocoo()
-        rows, columns, values = entries.row, entries.col, entries.data
-    terms = values[:, np.newaxis] * linear.coef.T[columns]
-    if not isinstance(rule, NaiveBayesRule):
-        return rows, columns, values, terms
-
-    # A Gaussian's term is not a product, and a value of 0 has one too.
-    numbers = design.take_columns(rule.numeric)
-    alone = LinearRule(linear.coef[:, rule.numeric], linear.intercept)
-    gaussians = NaiveBayesRule(alone, np.arange(len(rule.numeric)), rule.mean, rule.variance)
-    others, n_rows = ~np.isin(columns, rule.numeric), design.shape[0]
-    return (
-        np.concatenate([rows[others], np.arange(n_rows).repeat(len(rule.numeric))]),
-        np.concatenate([columns[others], np.tile(rule.numeric, n_rows)]),
-        np.concatenate([values[others], numbers.to_dense().ravel()]),
-        np.concatenate(
-            [terms[others], gaussians.contributions(numbers).reshape(-1, terms.shape[1])]
-        ),
-    )
-
-
-def _means(model: "Model") -> Array:
-    """Return the numeric features of a row whose numbers are all filled in, and 0 for the rest."""
-    recipe = model.recipe
-    is_numeric = recipe.standardised
-    for start, text in recipe.texts.items():
-        is_numeric[start : start + text.n_columns] = False
-    if isinstance(model.rule, NaiveBayesRule) or not is_numeric.any():
-        return np.zeros(recipe.n_columns)
-    nothing = pl.DataFrame({name: [None] for name in recipe.inputs})
-    for column in recipe.columns:
-        if isinstance(column, SparseVector):  # it has no means, so it is measured from 0
-            nothing = nothing.with_columns(pl.Series(column.name, [[]], SPARSE_ROWS))
-    return np.where(is_numeric, recipe.design(nothing).to_dense()[0], 0)
-
-
-def _linear_part(rule: Rule) -> LinearRule:
-    linear = rule.linear if isinstance(rule, NaiveBayesRule) else rule
-    if not isinstance(linear, LinearRule):
-        raise InputError(
-            "QDA's scores multiply features with each other, so they do not split into one share "
-            "for each. Fit model='lda' or 'naive-bayes' for scores that do."
-        )
-    return linear
 
 
 def _check_count(count: Any, name: str) -> None:

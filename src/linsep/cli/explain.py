@@ -28,8 +28,8 @@ _TOP = 10
 )
 @click.option(
     "--centre/--no-centre",
-    default=None,
-    help="Measure numbers from their training means, not from 0 (default: yes; JSON: no).",
+    default=True,
+    help="Measure from the average training row (the default), or from 0.",
 )
 @json_flag
 @memory_flag
@@ -38,7 +38,7 @@ def command(
     model_file: str,
     data: tuple[str, ...],
     top: int | None,
-    centre: bool | None,
+    centre: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -52,7 +52,6 @@ def command(
     model = load(model_file)
     top = _TOP if top is None and not as_json else top
     contrast = len(model.classes) > 2 and not as_json
-    centre = not as_json if centre is None else centre
     explanations = Explanations(model, list(data), top or None, contrast, centre, **given(options))
     for batch in explanations:
         for record in _records(model, batch):

@@ -83,7 +83,7 @@ LAYOUTS = {
     "training": Layout(
         "Training", "origin n_read n_rows class_weights left_out gaps log_likelihood average_row"
     ),
-    "average_row": Layout("AverageRow", "mean deviation known bag_scores"),
+    "average_row": Layout("AverageRow", "mean deviation known bag_scores offset"),
     "left_out": Layout("LeftOut", "name kind"),
     "notice": Layout("Notice", "kind columns message"),
     "reading": Layout(

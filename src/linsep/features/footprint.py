@@ -12,7 +12,7 @@ from linsep.features.columns import Vector
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Indicators, Term, Values
 from linsep.features.text import TextColumn
-from linsep.features.text.learning import _Plan
+from linsep.features.text.learning import planned_ngrams
 from linsep.features.text.ngrams import LONGEST_NGRAM, NGrams
 from linsep.features.text.options import TextOptions
 
@@ -113,7 +113,7 @@ def text_fits(
         return True
     texts = (cells for cells in frame if cells.name in named or _is_prose(cells))
     sizes = (int(cells.estimated_size()) for cells in texts)
-    plans = ((size, _Plan("", options, size).ngrams()) for size in sizes)
+    plans = ((size, planned_ngrams(options, size)) for size in sizes)
     return sum(_ngram_bytes(size, ngrams.values()) for size, ngrams in plans) <= n_bytes
 
 

@@ -1,7 +1,8 @@
 """Pictures of classifiers.
 
 Each function takes an estimator or a `Model`, draws on `ax` (by default, a new figure's), and
-returns the axes.
+returns the axes. A second call on the same axes adds its fit in other colours, and `label` names a
+fit in the legend.
 """
 
 from linsep.plot.coefficient_plots import coefficients, convergence, path

@@ -1,21 +1,25 @@
 """Coefficients: where they ended, how they depend on the penalty, and how a solver got there."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.ticker import MaxNLocator
 
 from linsep.base.errors import InputError
+from linsep.base.forks import require_polars_threads
 from linsep.inference.table import INTERCEPT
 from linsep.plot import style
+from linsep.plot.legend import Legend
 from linsep.plot.subjects import classes_of, feature_names, is_model
 
 _NAMED_PATHS = 8
 _MOST_PATHS = 200
 _MOST_ROWS = 5000
+_DOTTED = style.DASHES.index(":")
 
 
 def coefficients(
@@ -24,53 +28,79 @@ def coefficients(
     *,
     top: int = 20,
     names: Sequence[str] | None = None,
+    standardise: bool | None = None,
+    label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the `top` largest coefficients, with their intervals where the fit has them.
 
     `subject` is a model, a linear estimator (whose features may be given `names`), or a table
-    from `coefficients()`. With a model and `data`, a numeric term is drawn per standard
-    deviation in that data, which makes terms in different units comparable.
+    from `coefficients()`. A model's numeric terms are ranked per standard deviation, in `data` or
+    else in training. They are also drawn so if `standardise`, which is the default with `data`.
     """
+    require_polars_threads()
     table = _table(subject, names).filter(pl.col("term") != INTERCEPT)
     for end in {"ci_low", "ci_high"} - set(table.columns):
         table = table.with_columns(pl.lit(None, pl.Float64).alias(end))
-    unit = ""
-    if data is not None:
-        if not is_model(subject):
-            raise InputError("`data` rescales a model's terms; leave it out for an estimator.")
-        if spreads := _spreads(subject, data):
-            spread = pl.col("term").replace_strict(spreads, default=1.0)
-            table = table.with_columns(pl.col("estimate", "ci_low", "ci_high") * spread)
-            unit = "\n(numeric terms: per standard deviation)"
+    if data is not None and not is_model(subject):
+        raise InputError("`data` rescales a model's terms; leave it out for an estimator.")
+    unit, spreads = "", _spreads(subject, data) if is_model(subject) else {}
+    spread = pl.col("term").replace_strict(spreads, default=1.0) if spreads else pl.lit(1.0)
+    table = table.with_columns(size=pl.col("estimate").abs() * spread)
+    if spreads and (data is not None if standardise is None else standardise):
+        table = table.with_columns(pl.col("estimate", "ci_low", "ci_high") * spread)
+        unit = "\n(numeric terms: per standard deviation)"
     table = table.filter(pl.col("estimate").is_finite())
     sizes = table.group_by("term", maintain_order=True).agg(
-        size=pl.col("estimate").abs().max(), mean=pl.col("estimate").mean()
+        pl.col("size").max(), mean=pl.col("estimate").mean()
     )
     largest = sizes.sort("size", descending=True, maintain_order=True).head(top)
     terms = largest.sort("mean", maintain_order=True)["term"].to_list()
-    places = {term: place for place, term in enumerate(terms)}
     groups = table.filter(pl.col("term").is_in(terms)).partition_by("class")
 
     ax = style.axes(ax)
     ax.axvline(0, color=style.GREY, linewidth=0.8)
-    handles = []
-    for k, group in enumerate(groups):
-        heights = np.array([places[term] for term in group["term"]])
-        heights = heights - 0.6 * (k - (len(groups) - 1) / 2) / len(groups)
-        estimate, low, high = group.select("estimate", "ci_low", "ci_high").to_numpy().T
-        ax.hlines(heights, low, high, color=style.colour(k), linewidth=1.3)
-        handles.append(ax.scatter(estimate, heights, s=22, zorder=3, **style.point(k)))
-    ax.set_yticks(range(len(terms)), map(style.label, terms), **style.literal())
-    ax.set_ylim(-0.6, len(terms) - 0.4)
+    legend = Legend(ax, label)
+    series = [entry.details for entry in legend.earlier if isinstance(entry.details, _Dots)]
+    classes = [style.label(group["class"][0]) for group in groups]
+    for name, group in zip(classes, groups, strict=True):
+        bars = ax.hlines([], [], [], color=style.colour(legend.next_style), linewidth=1.3)
+        dots = ax.scatter([], [], s=22, zorder=3, **style.point(legend.next_style))
+        series.append(_Dots(terms, group, dots, bars))
+        legend.add(dots, name, only_to_compare=len(classes) == 1, details=series[-1])
+    _arrange(ax, series)
     ax.grid(axis="y", color="#EEEEEE")
     ax.set_axisbelow(True)
-    classes = [style.label(group["class"][0]) for group in groups]
-    if len(classes) > 1:
-        style.legend(ax, handles, classes)
-    scope = f" for {classes[0]}" if len(classes) == 1 else ""
+    legend.draw()
+    scope = f" for {classes[0]}" if len({*classes, *(e.text for e in legend.earlier)}) == 1 else ""
     style.name_axes(ax, f"Coefficient{scope}{unit}", "")
     return ax
+
+
+class _Dots(NamedTuple):
+    """One class of one fit, with the order in which that fit has its terms."""
+
+    terms: list[str]
+    table: pl.DataFrame
+    dots: PathCollection
+    bars: LineCollection
+
+
+def _arrange(ax: Axes, series: Sequence[_Dots]) -> None:
+    """Give each term of any fit a row, and each series a height of its own within the rows."""
+    terms = dict.fromkeys(term for each in series for term in each.terms)
+    places = {term: place for place, term in enumerate(terms)}
+    for k, (_, table, dots, bars) in enumerate(series):
+        heights = np.array([places[term] for term in table["term"]])
+        heights = heights - 0.6 * (k - (len(series) - 1) / 2) / len(series)
+        columns = table.select("estimate", "ci_low", "ci_high").to_numpy().T
+        estimate, low, high = points = np.dstack([columns, np.broadcast_to(heights, columns.shape)])
+        dots.set_offsets(estimate)
+        bars.set_segments(list(np.stack([low, high], axis=1)))
+        ax.update_datalim(points.reshape(-1, 2))
+    ax.autoscale_view()
+    ax.set_yticks(range(len(terms)), map(style.label, terms), **style.literal())
+    ax.set_ylim(-0.6, len(terms) - 0.4)
 
 
 def _table(subject: Any, names: Sequence[str] | None) -> pl.DataFrame:
@@ -96,19 +126,29 @@ def _names(names: Sequence[str], n_columns: int) -> list[str]:
 
 
 def _spreads(model: Any, data: Any) -> dict[str, float]:
-    """The standard deviation of each design column that has units and varies."""
+    """The standard deviation of each design column that has units, in data or in training."""
     recipe = model.recipe
     columns = np.flatnonzero(recipe.standardised)
     if not columns.size:
         return {}
-    frame = model.frame(data)
-    frame = frame.gather_every(frame.height // _MOST_ROWS + 1)
-    values = recipe.design(frame).take_columns(columns).to_dense()
-    spreads = values.std(axis=0)
+    if data is not None:
+        frame = model.frame(data)
+        frame = frame.gather_every(frame.height // _MOST_ROWS + 1)
+        spreads = recipe.design(frame).take_columns(columns).to_dense().std(axis=0)
+    elif (average := model.training.average_row) is not None:
+        spreads = average.by_column(recipe)[1, columns]
+    else:
+        return {}
     return {recipe.names[j]: s for j, s in zip(columns, spreads.tolist(), strict=True) if s > 0}
 
 
-def path(subject: Any, *, names: Sequence[str] | None = None, ax: Axes | None = None) -> Axes:
+def path(
+    subject: Any,
+    *,
+    names: Sequence[str] | None = None,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw coefficients against C, for a `logistic_path` or a `LogisticRegressionCV`.
 
     The latter is drawn as the mean over folds, with its chosen C marked. The eight largest
@@ -134,42 +174,43 @@ def path(subject: Any, *, names: Sequence[str] | None = None, ax: Axes | None = 
     ax.axhline(0, color=style.GREY, linewidth=0.8)
     if len(largest) > _NAMED_PATHS:
         ax.plot(Cs, curves[:, largest[_NAMED_PATHS:]], color="#CCCCCC", linewidth=0.7)
-    lines, labels = [], []
-    for k, curve in enumerate(largest[:_NAMED_PATHS]):
+    legend = Legend(ax, label)
+    for curve in largest[:_NAMED_PATHS]:
         score, j = divmod(curve, n_columns)
-        lines += ax.plot(Cs, curves[:, curve], **style.line(k))
-        labels.append(style.label(names[j] + (f" ({classes[score]})" if n_scores > 1 else "")))
+        (line,) = ax.plot(Cs, curves[:, curve], **style.line(legend.next_style))
+        legend.add(line, style.label(names[j] + (f" ({classes[score]})" if n_scores > 1 else "")))
     if hasattr(subject, "C_"):
-        lines.append(ax.axvline(subject.C_, color=style.GREY, linestyle=":"))
-        labels.append("chosen C")
+        dashes = style.dashes(_DOTTED + legend.fit)
+        legend.add(ax.axvline(subject.C_, color=style.GREY, linestyle=dashes), "chosen C")
     ax.set_xscale("log")
-    style.legend(ax, lines, labels)
+    legend.draw(loc="upper left")
     style.name_axes(ax, "C (the penalty weakens to the right)", "Coefficient")
     return ax
 
 
-def convergence(subject: Any, *, ax: Axes | None = None) -> Axes:
+def convergence(subject: Any, *, label: str | None = None, ax: Axes | None = None) -> Axes:
     """Draw the relative distance from the minimum at each iteration, as the solver estimated it.
 
     `subject` is a fitted `LogisticRegression`, or a dict of them by name. An estimator that has
     only a `loss_curve_` is drawn by its loss.
     """
-    fits = subject if isinstance(subject, Mapping) else {None: subject}
+    fits = subject if isinstance(subject, Mapping) else {"": subject}
     ax = style.axes(ax)
     has_gaps = all(getattr(fit, "history_", None) for fit in fits.values())
     if not has_gaps and not all(hasattr(fit, "loss_curve_") for fit in fits.values()):
         raise InputError(
             "`convergence` draws estimators that all have a `history_`, or all a `loss_curve_`."
         )
-    lines = []
-    for k, fit in enumerate(fits.values()):
+    legend = Legend(ax, label)
+    for name, fit in fits.items():
         values = np.array([step.gap for step in fit.history_] if has_gaps else fit.loss_curve_)
-        dots = style.point(k) if len(values) <= 30 else {}
+        dots = style.point(legend.next_style) if len(values) <= 30 else {}
         values = np.maximum(values, np.finfo(float).eps)
-        lines += ax.plot(np.arange(len(values)) + 1, values, markersize=4, **style.line(k) | dots)
+        look = style.line(legend.next_style) | dots
+        (line,) = ax.plot(np.arange(len(values)) + 1, values, markersize=4, **look)
+        legend.add(line, style.label(name), only_to_compare=not isinstance(subject, Mapping))
     ax.set_yscale("log" if has_gaps else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if isinstance(subject, Mapping):
-        style.legend(ax, lines, map(style.label, fits))
+    legend.draw()
     style.name_axes(ax, "Iteration", "Relative distance from the minimum" if has_gaps else "Loss")
     return ax

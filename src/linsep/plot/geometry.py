@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.patches import Patch
+from matplotlib.patches import Rectangle
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
@@ -14,6 +14,7 @@ from linsep.data.designs import Array
 from linsep.features.expressions import Call, variables_in
 from linsep.features.terms import Values
 from linsep.plot import style
+from linsep.plot.legend import Legend
 from linsep.plot.subjects import class_codes, classes_of, feature_names, is_model
 
 AMBIGUOUS = -1
@@ -40,13 +41,14 @@ def regions(
     *,
     features: Sequence[str | int] | None = None,
     resolution: int = 400,
+    label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each class's region over two numeric `features` (by default, the first two).
 
     Other features are held at their medians or commonest levels. Where the classifier has an
     `ambiguous` method, the areas that no class or several classes claim are hatched. At most
-    2,000 of the rows are drawn.
+    2,000 of the rows are drawn. A later classifier on the same axes adds its boundaries, unshaded.
     """
     classes = classes_of(classifier)
     if is_model(classifier):
@@ -61,38 +63,57 @@ def regions(
     codes = np.concatenate([plane.decide(part) for part in parts]).reshape(resolution, -1)
 
     ax = style.axes(ax)
+    legend = Legend(ax, label)
+    edge: dict[str, Any] = {"color": "#444444", "linestyle": "-", "linewidth": 0.7}
+    if legend.fit:
+        edge = style.line(legend.next_style) | {
+            "linestyle": style.dashes(legend.fit),
+            "linewidth": 1.5,
+        }
+    edges: dict[str, Any] = {f"{key}s": [value] for key, value in edge.items()}
     for code in np.unique(codes):
         inside = (codes == code).astype(float)
         fill: dict[str, Any] = {"colors": [style.colour(code)], "alpha": 0.16}
         if code == AMBIGUOUS:
             fill = {"colors": ["#DDDDDD"], "hatches": ["///"], "alpha": 0.5}
-        ax.contourf(xs, ys, inside, [0.5, 1.5], **fill)
-        if not inside.all():
-            ax.contour(xs, ys, inside, [0.5], colors=["#444444"], linewidths=0.7)
+        if not legend.fit:
+            ax.contourf(xs, ys, inside, [0.5, 1.5], **fill)
+        # Each edge is drawn from one side only, or the dashes of the two sides would fill in.
+        if code < codes.max():
+            beyond = np.ma.masked_where(codes < code, inside)
+            ax.contour(xs, ys, beyond, [0.5], **edges)
 
-    handles: list[Any] = [
-        Patch(color=style.colour(code), alpha=0.3) for code in range(len(classes))
-    ]
+    handles: list[Any] = []
     if plane.label is not None:
         shown = np.random.default_rng(0).permutation(len(plane.points))[:_MOST_POINTS]
-        points, label = plane.points[shown], plane.label[shown]
+        points, actual = plane.points[shown], plane.label[shown]
         size = 30 if len(shown) < 300 else 12
         dots: dict[str, Any] = {"s": size, "edgecolors": "white", "linewidths": 0.4}
         handles = [
             ax.scatter(
-                points[label == code, 0], points[label == code, 1], **style.point(code), **dots
+                points[actual == code, 0], points[actual == code, 1], **style.point(code), **dots
             )
             for code in range(len(classes))
         ]
-    labels = [style.label(cls) for cls in classes]
-    if (codes == AMBIGUOUS).any():
-        handles.append(Patch(facecolor="#EEEEEE", edgecolor=style.GREY, hatch="///"))
-        labels.append("ambiguous")
-    style.legend(ax, handles, labels)
+    if not legend.fit:
+        for code, cls in enumerate(classes):
+            handle = handles[code] if handles else _swatch(ax, color=style.colour(code), alpha=0.3)
+            legend.add(handle, style.label(cls))
+        if (codes == AMBIGUOUS).any():
+            legend.add(
+                _swatch(ax, facecolor="#EEEEEE", edgecolor=style.GREY, hatch="///"), "ambiguous"
+            )
+    legend.add(ax.plot([], [], **edge)[0], "boundary", only_to_compare=True)
+    legend.draw()
     style.name_axes(ax, *map(style.label, plane.names))
     if plane.n_columns > 2:
         ax.set_title("Regions with the other features at typical values", fontsize="medium")
     return ax
+
+
+def _swatch(ax: Axes, **look: Any) -> Any:
+    """A patch of no size, for the legend."""
+    return ax.add_artist(Rectangle((0, 0), 0, 0, transform=ax.transAxes, **look))
 
 
 def _pair(features: Sequence[str | int] | None, names: Sequence[str]) -> list[int]:
@@ -170,6 +191,7 @@ def projection(
     *,
     direction: Any = None,
     bins: int = 30,
+    label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each class's histogram along one axis.
@@ -182,7 +204,7 @@ def projection(
         table = classifier.table(X)
         recipe = classifier.recipe.for_new_rows(table.columns)
         block = recipe.labelled_block(table.frame(recipe.training_inputs))
-        label, weight = block.label, block.weight
+        actual, weight = block.label, block.weight
         if direction is None:
             values = classifier.rule.scores(block.design, block.offset)
         else:
@@ -195,25 +217,26 @@ def projection(
         else:
             values = classifier.predict_log_proba(X)
             values = np.diff(values) if len(classes) == 2 else values
-        label = class_codes(classes, y, len(values))
-    values = values.reshape(len(label), -1)
+        actual = class_codes(classes, y, len(values))
+    values = values.reshape(len(actual), -1)
 
     ax = style.axes(ax)
     name = "Projection"
     if values.shape[1] > 1:
-        values, name = values @ _widest_axis(values, label), "Leading axis of the scores"
+        values, name = values @ _widest_axis(values, actual), "Leading axis of the scores"
     elif direction is None:
         name = f"Score for {style.label(classes[1])}"
         ax.axvline(0, color=style.GREY, linewidth=0.8, linestyle=":")
     edges = np.histogram_bin_edges(values, bins)
-    handles = []
-    for code in range(len(classes)):
-        rows = label == code
+    legend = Legend(ax, label)
+    for code, cls in enumerate(classes):
+        rows = actual == code
         weights = None if weight is None else weight[rows]
         heights = np.histogram(values.ravel()[rows], edges, weights=weights)[0]
-        ax.stairs(heights, edges, fill=True, color=style.colour(code), alpha=0.25)
-        handles.append(ax.stairs(heights, edges, linewidth=1.2, **style.line(code)))
-    style.legend(ax, handles, map(style.label, classes))
+        ax.stairs(heights, edges, fill=True, color=style.colour(legend.next_style), alpha=0.25)
+        outline = ax.stairs(heights, edges, linewidth=1.2, **style.line(legend.next_style))
+        legend.add(outline, style.label(cls))
+    legend.draw()
     style.name_axes(ax, name, "Rows")
     return ax
 

@@ -9,65 +9,82 @@ from matplotlib.axes import Axes
 
 from linsep.data.designs import Array
 from linsep.plot import style
+from linsep.plot.legend import Legend
 from linsep.plot.subjects import evaluation_of
 from linsep.selection.evaluation import Evaluation
 
 _MOST_POINTS = 1000
 _MOST_NAMED_CLASSES = 30
 _MOST_COUNTED_CLASSES = 12
+_MATRIX = "_confusion"
 
 
-def roc(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def roc(
+    subject: Any, X: Any = None, y: Any = None, *, label: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw the share of a class that is found against the share of false alarms."""
     evaluation = evaluation_of(subject, X, y)
     ax = _unit_square(ax, "False positive rate", "True positive rate", diagonal=True)
-    lines, labels = [], []
-    for k, (code, cls) in enumerate(_drawn_classes(evaluation)):
+    legend = Legend(ax, label)
+    for code, cls in _drawn_classes(evaluation):
         curve = evaluation.roc(cls)
         points = _thinned(curve.select("false_positive_rate", "true_positive_rate").to_numpy())
-        lines += ax.plot(*points.T, **style.line(k))
-        labels.append(f"{style.label(cls)} (AUC {evaluation.rankings[code].auc():.3f})")
-    style.legend(ax, lines, labels, loc="lower right")
+        (line,) = ax.plot(*points.T, **style.line(legend.next_style))
+        legend.add(line, f"{style.label(cls)} (AUC {evaluation.rankings[code].auc():.3f})")
+    legend.draw(loc="lower right")
     return ax
 
 
-def precision_recall(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def precision_recall(
+    subject: Any, X: Any = None, y: Any = None, *, label: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw precision against recall. The legend gives the average precision."""
     evaluation = evaluation_of(subject, X, y)
     ax = _unit_square(ax, "Recall", "Precision", diagonal=False)
-    lines, labels = [], []
-    for k, (code, cls) in enumerate(_drawn_classes(evaluation)):
+    legend = Legend(ax, label)
+    for code, cls in _drawn_classes(evaluation):
         points = evaluation.precision_recall(cls).select("recall", "precision").to_numpy()
         points = _thinned(np.vstack([[0, points[0, 1]], points]))
-        lines += ax.plot(*points.T, drawstyle="steps-pre", **style.line(k))
+        (line,) = ax.plot(*points.T, drawstyle="steps-pre", **style.line(legend.next_style))
         average = evaluation.rankings[code].average_precision()
-        labels.append(f"{style.label(cls)} (average {average:.3f})")
-    style.legend(ax, lines, labels, loc="lower left")
+        legend.add(line, f"{style.label(cls)} (average {average:.3f})")
+    legend.draw(loc="lower left")
     return ax
 
 
 def calibration(
-    subject: Any, X: Any = None, y: Any = None, *, bins: int = 10, ax: Axes | None = None
+    subject: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    bins: int = 10,
+    label: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw observed against predicted rates, in `bins` groups of about equal size."""
     evaluation = evaluation_of(subject, X, y)
     ax = _unit_square(ax, "Predicted probability", "Observed rate", diagonal=True)
-    lines, labels = [], []
-    for k, (_, cls) in enumerate(_drawn_classes(evaluation)):
+    legend = Legend(ax, label)
+    for _, cls in _drawn_classes(evaluation):
         points = evaluation.calibration(cls, bins).select("predicted", "observed").to_numpy()
-        lines += ax.plot(*points.T, markersize=5, linewidth=1, **style.point(k))
-        labels.append(style.label(cls))
-    style.legend(ax, lines, labels, loc="upper left")
+        (line,) = ax.plot(*points.T, markersize=5, linewidth=1, **style.point(legend.next_style))
+        legend.add(line, style.label(cls))
+    legend.draw(loc="upper left")
     return ax
 
 
 def confusion(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Draw the confusion matrix, each cell shaded by its share of the actual class."""
+    """Draw the confusion matrix, each cell shaded by its share of the actual class.
+
+    It takes the place of any matrix that is on the axes.
+    """
     evaluation = evaluation_of(subject, X, y)
     counts, ax = evaluation.confusion, style.axes(ax)
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, 1)
-    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+    for earlier in ax.findobj(lambda artist: artist.get_label() == _MATRIX):
+        earlier.remove()
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest", label=_MATRIX)
     style.name_axes(ax, "Predicted", "Actual")
     names = [style.label(cls) for cls in evaluation.classes]
     if len(names) <= _MOST_NAMED_CLASSES:
@@ -89,6 +106,7 @@ def confusion(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
                 fontsize="medium" if len(names) < 7 else "xx-small",
                 ha="center",
                 va="center",
+                label=_MATRIX,
             )
     return ax
 

@@ -1,6 +1,5 @@
 """Colours, fonts and labels. Matplotlib's global settings are never changed."""
 
-from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import metadata
 from typing import Any
@@ -16,7 +15,6 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<")
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 GREY = "#777777"
-MOST_IN_LEGEND = 12
 _LONGEST_LABEL = 32
 # Used where installed, for the Chinese and Korean that the Japanese font lacks.
 _OTHER_FONTS = ("Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "Malgun Gothic")
@@ -26,8 +24,12 @@ def colour(position: int) -> str:
     return COLOURS[position % len(COLOURS)]
 
 
+def dashes(position: int) -> Any:
+    return DASHES[position % len(DASHES)]
+
+
 def line(position: int) -> dict[str, Any]:
-    return {"color": colour(position), "linestyle": DASHES[position % len(DASHES)]}
+    return {"color": colour(position), "linestyle": dashes(position)}
 
 
 def point(position: int) -> dict[str, Any]:
@@ -66,11 +68,3 @@ def axes(ax: Axes | None) -> Axes:
 def name_axes(ax: Axes, x: str, y: str) -> None:
     ax.set_xlabel(x, **literal())
     ax.set_ylabel(y, **literal())
-
-
-def legend(ax: Axes, handles: Sequence[Any], labels: Iterable[str], **options: Any) -> None:
-    if 0 < len(handles) <= MOST_IN_LEGEND:
-        box = ax.legend(handles, list(labels), fontsize="small", edgecolor="#DDDDDD", **options)
-        for text in box.get_texts():
-            text.update(literal())
-        box.set_in_layout(False)  # it was measured as mathematics, and lies inside the axes

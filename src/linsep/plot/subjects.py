@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from linsep.base.errors import InputError
+from linsep.base.forks import require_polars_threads
 from linsep.base.notices import listed
 from linsep.data.designs import Array
 from linsep.selection.evaluation import Evaluation
@@ -41,6 +42,7 @@ def class_codes(classes: Sequence[Any], y: Any, n_rows: int) -> Array:
 
 
 def evaluation_of(subject: Any, X: Any, y: Any) -> Evaluation:
+    require_polars_threads()
     if isinstance(subject, Evaluation):
         return subject
     classes = classes_of(subject)

@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -46,6 +47,8 @@ def coefficient_picture(model: Any, sample: pl.DataFrame | None) -> Picture | No
     arguments = (model, sample)
     if model.recipe.texts:
         strongest = model.strongest(max(2, _MOST_TERMS // n_classes))
+        if strongest.is_empty():
+            return None
         if n_classes == 2:  # both lists are of the one score
             strongest = strongest.with_columns(pl.lit(str(model.classes[1])).alias("class"))
         caption, arguments = "The strongest features of each class.", (strongest, None)
@@ -53,7 +56,8 @@ def coefficient_picture(model: Any, sample: pl.DataFrame | None) -> Picture | No
         return None
     n_terms = min(model.recipe.n_columns, _MOST_TERMS)
     spacing = 0.24 if n_classes == 2 or model.recipe.texts else min(0.12 * n_classes, 0.45)
-    return Picture(caption, _image((6.0, 1.2 + spacing * n_terms), plot.coefficients, *arguments))
+    draw = partial(plot.coefficients, standardise=True)
+    return Picture(caption, _image((6.0, 1.2 + spacing * n_terms), draw, *arguments))
 
 
 def _image(size: tuple[float, float], draw: Callable[..., Any], *arguments: Any) -> str:

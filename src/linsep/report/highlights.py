@@ -12,9 +12,11 @@ import polars as pl
 
 from linsep.data.designs import Array
 from linsep.features.text.documents import UNSPACED_SCRIPTS, holds_tokens
+from linsep.report.masking import common_ngrams, masked
 
 _LONGEST_SHOWN = 900
 _MOST_RIGHT, _MOST_WRONG = 4, 2
+_MOST_COLUMNS = 3
 _LETTERS = rf"[^\W{UNSPACED_SCRIPTS}]+"
 # One character of a script without spaces, a word, spaces, or any other character.
 _PIECE = re.compile(rf"[{UNSPACED_SCRIPTS}]|{_LETTERS}(?:['’-]{_LETTERS})*|\s+|.")
@@ -51,11 +53,17 @@ def examples(model: Any, sample: pl.DataFrame) -> list[Example]:
     order = np.lexsort((-sureness, lengths > _LONGEST_SHOWN, lengths == 0))
     right, wrong = (order[(predicted == actual)[order] == is_right] for is_right in (True, False))
     firsts = np.unique(actual[right], return_index=True)[1]
-    chosen = [*right[firsts][:_MOST_RIGHT], *wrong[:_MOST_WRONG]]
+    chosen = np.concatenate([right[firsts][:_MOST_RIGHT], wrong[:_MOST_WRONG]])
+    common = {
+        name: common_ngrams(
+            recipe.column(name), rows[name][chosen], _documents(rows[name]).to_list()
+        )
+        for name in texts[:_MOST_COLUMNS]
+    }
     return [
-        _example(model, rows[int(row)], name, proba[row], predicted[row], actual[row])
+        _example(model, rows[int(row)], name, proba[row], predicted[row], actual[row], ngrams)
         for row in chosen
-        for name in texts[:3]
+        for name, ngrams in common.items()
     ]
 
 
@@ -64,7 +72,13 @@ def _documents(series: pl.Series) -> pl.Series:
 
 
 def _example(
-    model: Any, row: pl.DataFrame, column: str, proba: Array, predicted: int, actual: int
+    model: Any,
+    row: pl.DataFrame,
+    column: str,
+    proba: Array,
+    predicted: int,
+    actual: int,
+    common: set[str],
 ) -> Example:
     document = _documents(row[column])[0]
     pieces = _PIECE.findall(document[:_LONGEST_SHOWN])
@@ -81,7 +95,7 @@ def _example(
     effects[removable] = lead[0] - lead[1:]
     shades = effects / (np.abs(effects).max(initial=0) or 1)
     names = model.recipe.target.class_names
-    words = list(map(Word, pieces, effects.tolist(), shades.tolist()))
+    words = list(map(Word, masked(pieces, common), effects.tolist(), shades.tolist()))
     is_cut = len(document) > _LONGEST_SHOWN
     return Example(
         column, names[predicted], names[rival], names[actual], proba[predicted], words, is_cut

@@ -14,6 +14,7 @@ from linsep import __version__
 from linsep.base.errors import InputError
 from linsep.data.budget import batch_bytes, memory_budget
 from linsep.export.atomic import replacing
+from linsep.features.footprint import Footprint
 from linsep.present import facts
 from linsep.present.coefficients import Cells, coefficient_tables
 from linsep.present.evaluation import titled_metrics
@@ -79,8 +80,11 @@ def _held_out(model: Any, table: Any) -> Evaluation:
 def _sample(model: Any, table: Any) -> pl.DataFrame:
     """Rows spread over the first batch, which is all of any table that is not huge."""
     columns = [*model.recipe.target.variables, *model.recipe.inputs]
-    batch = next(table.batches(columns, batch_bytes(memory_budget(model.settings.memory), 1)))
-    return batch.gather_every(batch.height // _SAMPLE_ROWS + 1)
+    n_bytes = batch_bytes(memory_budget(model.settings.memory), 1)
+    batch = next(table.batches(columns, n_bytes))
+    sample = batch.gather_every(batch.height // _SAMPLE_ROWS + 1)
+    n_parts = len(list(Footprint(model.recipe, copies=2).slices(sample, n_bytes)))
+    return sample.gather_every(n_parts)
 
 
 def _by_class(evaluation: Evaluation) -> Cells:

@@ -9,8 +9,10 @@ import numpy as np
 from linsep.base.threads import parallel_map, thread_count
 from linsep.data.designs import Array
 from linsep.data.designs.sparse import wrap
+from linsep.features.text.alphabets import SEPARATOR
 from linsep.features.text.loops import is_compiled, loop
 from linsep.features.text.ngrams import Counts, NGrams
+from linsep.features.text.privacy import find_records, may_be_spelt
 from linsep.features.text.tally import Tally
 from linsep.features.text.vocabulary import Vocabulary
 
@@ -83,16 +85,41 @@ class Bag:
     def n_columns(self) -> int:
         return self.n_buckets if self.vocabulary is None else len(self.vocabulary)
 
+    @property
+    def is_unnamed(self) -> Array:
+        if self.vocabulary is None:
+            return np.zeros(self.n_buckets, bool)
+        return self.vocabulary.is_unnamed
+
     def name(self, column: int) -> str:
         if self.vocabulary is None:
             return f"#{column}"
-        return self.ngrams.readable(self.vocabulary.name(column))
+        return self._readable(self.vocabulary.name(column), column)
 
-    def names(self, columns: Array | None = None) -> list[str]:
+    def names(self, columns: Array | None = None, documents: Sequence[str] = ()) -> list[str]:
+        """A rare n-gram has no name of its own, but takes its spelling from these documents."""
+        places = range(self.n_columns) if columns is None else columns.tolist()
         if self.vocabulary is None:
-            return list(map(self.name, range(self.n_buckets) if columns is None else columns))
-        vocabulary = self.vocabulary if columns is None else self.vocabulary.take(columns)
-        return list(map(self.ngrams.readable, vocabulary.names()))
+            return list(map(self.name, places))
+        names = (self.vocabulary if columns is None else self.vocabulary.take(columns)).names()
+        if documents:
+            spelt: dict[int, str] = {}
+            self.vocabulary.prepare()
+            for found in self.ngrams.map_chunks(self._spell_unnamed, documents, None):
+                spelt.update(found)
+            names = list(map(spelt.get, places, names))
+        return list(map(self._readable, names, places))
+
+    def _readable(self, name: str, column: int) -> str:
+        return self.ngrams.readable(name) if name else f"(rare {column})"
+
+    def _spell_unnamed(self, documents: Sequence[str], first_row: int) -> dict[int, str]:
+        assert self.vocabulary is not None
+        found = self.ngrams.count(documents, first_row)
+        columns = self.vocabulary.find(found.keys)
+        wanted = np.flatnonzero((columns >= 0) & self.is_unnamed[columns])
+        names = found.tokens.spell(found.firsts[wanted], found.lengths[wanted])
+        return dict(zip(columns[wanted].tolist(), names.decode().split(SEPARATOR), strict=False))
 
     def names_in(self, document: str) -> dict[int, str]:
         """Return what each hashed column stands for in one document."""
@@ -141,8 +168,12 @@ def learn_bag(
     limits: Limits,
     repeats: Array | None = None,
     n_jobs: int | None = None,
+    hashes: Array | None = None,
 ) -> tuple[Bag, Any]:
-    """Return a bag with an alphabetical vocabulary, and the documents' matrix, in one reading."""
+    """Return a bag with an alphabetical vocabulary, and the documents' matrix, in one reading.
+
+    Given the texts' `hashes`, it does not name the n-grams that only one text has.
+    """
     n_documents = len(documents) if repeats is None else int(repeats.sum())
     tally, chunks = tally_documents(documents, ngrams, limits.fewest(n_documents), repeats, n_jobs)
     vocabulary, numbers = tally.named()
@@ -152,9 +183,12 @@ def learn_bag(
     column_of = np.full(tally.size, -1, np.int32)
     column_of[numbers[order]] = np.arange(len(order))
     del tally
-    bag = Bag(ngrams, frequency, vocabulary.take(order))
     n_threads = thread_count(n_jobs) if is_compiled() else 1
     chunks = parallel_map(lambda chunk: chunk.known(column_of), chunks, n_threads)
+    is_named = None
+    if hashes is not None:
+        is_named = may_be_spelt(find_records(chunks, hashes, len(order)), len(documents))
+    bag = Bag(ngrams, frequency, vocabulary.take(order, is_named))
     return bag, bag._assemble(chunks, n_jobs)
 
 

@@ -81,7 +81,7 @@ class TextColumn:
         return ", ".join([*(family.describe() for family in self.families), *designed])
 
     def design(self, series: pl.Series, n_jobs: int | None = None) -> Design:
-        documents = self._documents(series)
+        documents = self.documents(series)
         matrices = [f.bag.matrix(documents.view(f.view), n_jobs) for f in self.families]
         return self.join(matrices, documents, n_jobs)
 
@@ -96,17 +96,23 @@ class TextColumn:
             parts.append(as_design(values.to_sparse()) if self.counts else values)
         return side_by_side(parts)
 
-    def ngram_names(self, columns: Array) -> list[str]:
-        """Name many n-grams at once, given their columns in increasing order."""
-        names = []
+    @property
+    def is_unnamed(self) -> Array:
+        """Mark, among the n-grams, those that were too rare to spell out."""
+        return np.concatenate([np.empty(0, bool), *(f.bag.is_unnamed for f in self.families)])
+
+    def ngram_names(self, columns: Array, series: pl.Series) -> list[str]:
+        """Name n-grams of these cells, given their columns in increasing order."""
+        names, documents = [], self.documents(series)
         for family, (start, stop) in zip(self.families, pairwise(self.edges), strict=True):
             own = columns[(columns >= start) & (columns < stop)] - start
-            names += [family.term(self.name, ngram) for ngram in family.bag.names(own)]
+            texts = documents.view(family.view) if family.bag.is_unnamed[own].any() else []
+            names += [family.term(self.name, ngram) for ngram in family.bag.names(own, texts)]
         return names
 
     def hashed_names(self, series: pl.Series) -> dict[tuple[int, int], str]:
         """By row and column, the names of the n-grams that went into a hashed column."""
-        documents = self._documents(series)
+        documents = self.documents(series)
         return {
             (row, start + bucket): family.term(self.name, ngram)
             for family, start in zip(self.families, self.edges, strict=False)
@@ -115,7 +121,7 @@ class TextColumn:
             for bucket, ngram in family.bag.names_in(document).items()
         }
 
-    def _documents(self, series: pl.Series) -> Documents:
+    def documents(self, series: pl.Series) -> Documents:
         return Documents(series, self.tokenizer, self.templates, self.lexicons)
 
 

@@ -6,7 +6,9 @@ from functools import cached_property
 import polars as pl
 
 from linsep.base.errors import InputError
+from linsep.data.designs import Array
 from linsep.features.text.alphabets import SEPARATOR
+from linsep.features.text.privacy import text_hashes
 from linsep.features.text.sudachi import sudachi_words
 from linsep.features.text.templates import fill_templates
 from linsep.features.text.tokens import decode
@@ -73,6 +75,10 @@ class Documents:
         if self.series.dtype == pl.Binary:
             return [decode(cell or b"", row) for row, cell in enumerate(self.series)]
         return self.series.cast(pl.String).fill_null("").to_list()
+
+    @cached_property
+    def hashes(self) -> Array:
+        return text_hashes(self.texts)
 
     def view(self, view: str) -> list[str]:
         if view == "templates":

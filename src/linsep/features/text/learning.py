@@ -13,6 +13,7 @@ from linsep.features.text.column import Family, TextColumn
 from linsep.features.text.documents import Documents, holds_tokens
 from linsep.features.text.ngrams import NGrams
 from linsep.features.text.options import WEIGHTINGS, TextOptions
+from linsep.features.text.privacy import find_records, may_be_spelt, merge_records
 from linsep.features.text.vocabulary import Vocabulary
 from linsep.features.text.weights import Weights
 
@@ -43,7 +44,9 @@ def learn_text_column(
             matrix = bags[view].matrix(texts, n_jobs)
         else:
             limits = Limits(plan.min_df)
-            bags[view], matrix = learn_bag(texts, ngrams, frequency, limits, repeats, n_jobs)
+            bags[view], matrix = learn_bag(
+                texts, ngrams, frequency, limits, repeats, n_jobs, documents.hashes
+            )
         matrices.append(matrix)
     column = plan.column(bags, counts)
     return column, column.join(matrices, documents, n_jobs)
@@ -62,10 +65,17 @@ def survey_text(
         return TextSurvey(plan, budget, None)
     found = {}
     for view, ngrams in plan.ngrams().items():
-        tally, _ = tally_documents(documents.view(view), ngrams, 1, repeats, None)
+        tally, chunks = tally_documents(documents.view(view), ngrams, 1, repeats, None)
         vocabulary, numbers = tally.named()
-        found[view] = _Frequencies(vocabulary, tally.frequencies()[numbers])
+        records = find_records(chunks, documents.hashes, tally.size)
+        counts = tally.frequencies()
+        found[view] = _Frequencies(vocabulary, counts[numbers], records[numbers], len(series))
     return TextSurvey(plan, budget, found).within_budget()
+
+
+def planned_ngrams(options: TextOptions, amount: int) -> dict[str, NGrams]:
+    """Return the n-grams, by view, that so many characters of text would get."""
+    return _Plan("", options, amount).ngrams()
 
 
 @dataclass(frozen=True)
@@ -115,16 +125,19 @@ class _Plan:
 
 @dataclass(frozen=True)
 class _Frequencies:
-    """How many documents have each n-gram."""
+    """How many documents have each n-gram, and its record (see `privacy`)."""
 
     vocabulary: Vocabulary
     counts: Array
+    records: Array
+    n_rows: int
 
     def __add__(self, other: "_Frequencies") -> "_Frequencies":
         places = other.vocabulary.find(self.vocabulary.keys)
         shared = places >= 0
-        counts = self.counts.copy()
+        counts, records = self.counts.copy(), self.records.copy()
         counts[shared] += other.counts[places[shared]]
+        records[shared] = merge_records(records[shared], other.records[places[shared]])
         is_new = np.ones(len(other.counts), bool)
         is_new[places[shared]] = False
         new = other.vocabulary.take(np.flatnonzero(is_new))
@@ -132,11 +145,14 @@ class _Frequencies:
             np.concatenate([self.vocabulary.keys, new.keys]),
             np.concatenate([self.vocabulary.spelling, new.spelling]),
         )
-        return _Frequencies(vocabulary, np.concatenate([counts, other.counts[is_new]]))
+        counts = np.concatenate([counts, other.counts[is_new]])
+        records = np.concatenate([records, other.records[is_new]])
+        return _Frequencies(vocabulary, counts, records, self.n_rows + other.n_rows)
 
     def frequent(self, min_df: int) -> Vocabulary:
-        kept = self.vocabulary.take(np.flatnonzero(self.counts >= min_df))
-        return kept.take(kept.alphabetical_order())
+        kept = np.flatnonzero(self.counts >= min_df)
+        order = kept[self.vocabulary.take(kept).alphabetical_order()]
+        return self.vocabulary.take(order, may_be_spelt(self.records[order], self.n_rows))
 
 
 @dataclass(frozen=True)

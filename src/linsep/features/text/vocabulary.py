@@ -17,7 +17,10 @@ _1 = np.uint64(1)
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Column j has `keys[j]` and the j-th name in `spelling`: UTF-8, with a zero after each."""
+    """Column j has `keys[j]` and the j-th name in `spelling`: UTF-8, with a zero after each.
+
+    A name is empty if the n-gram was too rare to spell out. Its key still finds it.
+    """
 
     keys: Array
     spelling: Array
@@ -37,6 +40,10 @@ class Vocabulary:
     def names(self) -> list[str]:
         return self.spelling.tobytes().decode().split(SEPARATOR)[:-1]
 
+    @cached_property
+    def is_unnamed(self) -> Array:
+        return np.diff(self._edges) == 1
+
     def prepare(self) -> None:
         """Build the look-up table now, so that threads do not each build it."""
         _ = self._table
@@ -47,8 +54,11 @@ class Vocabulary:
         _find(*self._table, keys, columns)
         return columns
 
-    def take(self, columns: Array) -> "Vocabulary":
+    def take(self, columns: Array, is_named: Array | None = None) -> "Vocabulary":
+        """Those of the columns that `is_named` does not mark lose their spelling."""
         starts, ends = self._edges[columns], self._edges[columns + 1]
+        if is_named is not None:
+            starts = np.where(is_named, starts, ends - 1)
         spelling = np.empty((ends - starts).sum(), np.uint8)
         expect_steps(len(spelling) // 8)
         _gather(np.require(self.spelling, requirements="W"), starts, ends, spelling)
