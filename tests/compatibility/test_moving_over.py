@@ -16,6 +16,7 @@ from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from versions import needs_scikit_learn
 
 import linsep
 
@@ -39,16 +40,21 @@ def patient(**settings):
     return linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12, **settings)
 
 
+def parameters_of(estimator):
+    """Without `multi_class`, which scikit-learn has deprecated and then removed."""
+    return {name: value for name, value in estimator.get_params().items() if name != "multi_class"}
+
+
 @pytest.mark.parametrize("theirs", [*TWINS, TfidfVectorizer])
 def test_every_parameter_is_taken(theirs):
     ours = getattr(linsep, theirs.__name__, linsep.TextVectorizer)
-    assert set(theirs().get_params()) <= set(ours().get_params())
+    assert set(parameters_of(theirs())) <= set(ours().get_params())
 
 
 def test_the_parameters_of_a_logistic_regression_can_be_copied():
     theirs = patient(C=3.0).fit(X, y)
     assert_allclose(
-        linsep.LogisticRegression(**theirs.get_params()).fit(X, y).coef_, theirs.coef_, 1e-6
+        linsep.LogisticRegression(**parameters_of(theirs)).fit(X, y).coef_, theirs.coef_, 1e-6
     )
 
 
@@ -88,6 +94,7 @@ def test_wrappers_give_the_same_answer(wrap, method):
     assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-4)
 
 
+@needs_scikit_learn("1.9", "maximum-likelihood covariances")
 def test_discriminants_name_their_output():
     frame = pd.DataFrame(X, index=np.arange(150) + 7)
     ours, theirs = (

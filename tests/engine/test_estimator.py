@@ -15,6 +15,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from versions import needs_scikit_learn
 
 import linsep
 from linsep import InputError, LogisticRegression
@@ -30,7 +31,15 @@ def test_estimator_checks(estimator, check):
 
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize(
-    "settings", [{}, {"C": 0.05, "class_weight": "balanced"}, {"fit_intercept": False}]
+    "settings",
+    [
+        {},
+        pytest.param(
+            {"C": 0.05, "class_weight": "balanced"},
+            marks=needs_scikit_learn("1.7", "classes balanced by their weights"),
+        ),
+        {"fit_intercept": False},
+    ],
 )
 def test_reaches_what_scikit_learn_does_with_patience(n_classes, settings):
     X, y = random_problem(0, 300, 6, n_classes)

@@ -277,7 +277,7 @@ def test_the_first_of_the_highest_scores_wins(order):
 @pytest.mark.parametrize("raw_column", [False, True])
 def test_a_large_sparse_fit_is_stationary(raw_column):
     rng = np.random.default_rng(3)
-    X = sparse.random_array((3000, 9000), density=0.02, rng=rng, format="csr") / 8
+    X = sparse.random_array((3000, 9000), density=0.02, random_state=rng, format="csr") / 8
     y = X @ rng.normal(0, 3, 9000) + rng.logistic(size=3000) > 1
     if raw_column:  # so badly scaled that the dual solver has to hand over
         X = sparse.hstack([X, rng.normal(500, 300, (3000, 1))], format="csr")

@@ -51,7 +51,8 @@ def test_many_class_metrics_match_scikit_learn():
     got = tally(label, log_proba, weight).evaluation(list("abcd"))
     proba, predicted, weighted = np.exp(log_proba), log_proba.argmax(1), {"sample_weight": weight}
     assert_allclose(got.log_loss, metrics.log_loss(label, proba, **weighted))
-    assert_allclose(got.brier, metrics.brier_score_loss(label, proba, **weighted))
+    each = [metrics.brier_score_loss(label == k, proba[:, k], **weighted) for k in range(4)]
+    assert_allclose(got.brier, sum(each))
     assert_allclose(got.auc, metrics.roc_auc_score(label, proba, multi_class="ovr", **weighted))
     assert_allclose(got.f1, metrics.f1_score(label, predicted, average="macro", **weighted))
     assert_allclose(got.confusion, metrics.confusion_matrix(label, predicted, **weighted))

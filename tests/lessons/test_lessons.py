@@ -9,7 +9,8 @@ from click.testing import CliRunner
 from linsep.cli import main
 from linsep.lessons import LESSONS, run_lesson
 
-pytestmark = pytest.mark.filterwarnings("error")
+# An older Matplotlib calls pyparsing by its deprecated camel-case names.
+pytestmark = pytest.mark.filterwarnings("error", r"ignore:'[a-z]+[A-Z]\w+'.* deprecated")
 
 lesson = cache(run_lesson)
 

@@ -10,6 +10,7 @@ from sklearn import discriminant_analysis, naive_bayes
 from sklearn.covariance import OAS
 from sklearn.datasets import load_digits, load_wine
 from sklearn.linear_model import LinearRegression, Ridge
+from versions import needs_scikit_learn
 
 import linsep
 
@@ -98,7 +99,15 @@ def wide(n_rows=45, n_columns=510):
 @pytest.mark.parametrize("data", [WINE, DIGITS, wide()], ids=["wine", "digits", "wide"])
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("shrinkage", [0.3, "auto"])
-@pytest.mark.parametrize("name", ["LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "LinearDiscriminantAnalysis",
+        pytest.param(
+            "QuadraticDiscriminantAnalysis", marks=needs_scikit_learn("1.9", "shrunk QDA")
+        ),
+    ],
+)
 def test_shrinkage_equals_scikit_learns(name, shrinkage, store, data):
     X, y = data
     priors = np.linspace(1, 2, y.max() + 1) / (1.5 * (y.max() + 1))
@@ -112,6 +121,7 @@ def test_shrinkage_equals_scikit_learns(name, shrinkage, store, data):
     assert_allclose(scores - scores[:, :1], 0, atol=1e-6)
 
 
+@needs_scikit_learn("1.9", "maximum-likelihood covariances")
 def test_lda_has_scikit_learns_attributes():
     settings = {"priors": [0.5, 0.2, 0.3], "n_components": 1}
     ours = linsep.LinearDiscriminantAnalysis(**settings).fit(*WINE)
@@ -121,6 +131,7 @@ def test_lda_has_scikit_learns_attributes():
     assert_allclose(np.abs(ours.transform(WINE[0])), np.abs(theirs.transform(WINE[0])), rtol=1e-8)
 
 
+@needs_scikit_learn("1.9", "maximum-likelihood covariances")
 @pytest.mark.parametrize(
     "settings", [{"reg_param": 0.2}, {"solver": "eigen", "covariance_estimator": OAS()}]
 )
@@ -169,7 +180,7 @@ def test_least_squares_is_ridge_or_of_least_norm(shape, store, alpha):
 
 @pytest.mark.parametrize(("n_classes", "alpha"), [(2, 0), (3, 0.5)])
 def test_wide_sparse_least_squares_iterates_to_the_dual_solution(n_classes, alpha):
-    X = sparse.random_array((1600, 20_000), density=0.002, format="csr", rng=0)
+    X = sparse.random_array((1600, 20_000), density=0.002, format="csr", random_state=0)
     y = np.arange(1600) % n_classes
     model = linsep.LeastSquaresClassifier(alpha).fit(X, y)
     assert model.n_iter_ > 1

@@ -270,5 +270,5 @@ def test_dense_input_is_not_copied(model):
 @pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 @each(MEASURING[:4], MEASURING[5:], COUNTING[:2], ONLINE)
 def test_sparse_input_stays_sparse(model):
-    X = sparse.random_array((500, 50_000), density=0.001, format="csr", rng=0)
+    X = sparse.random_array((500, 50_000), density=0.001, format="csr", random_state=0)
     assert peak_bytes(model, X, np.arange(500) % 2) < 8 * 500 * 50_000 / 8

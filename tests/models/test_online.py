@@ -267,7 +267,7 @@ def test_bad_settings_are_refused_by_name(settings, complaint):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_wide_rows_of_unit_length_reach_the_minimum(n_classes):
-    X = normalize(sparse.random_array((3000, 12_000), density=0.003, format="csr", rng=0))
+    X = normalize(sparse.random_array((3000, 12_000), density=0.003, format="csr", random_state=0))
     y = (X @ np.random.default_rng(0).standard_normal((12_000, n_classes))).argmax(axis=1)
     model = linsep.SGDClassifier(alpha=5e-4).fit(X, y)
     exact = linsep.LogisticRegression(C=1 / 1.5).fit(X, y)

@@ -12,6 +12,7 @@ from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from versions import needs_scikit_learn
 
 from linsep import InputError, LinsepWarning, LogisticRegression, LogisticRegressionCV
 from linsep.objective.weights import count_cases
@@ -45,6 +46,7 @@ def test_rare_events_keep_their_slope(l1_ratio):
     assert LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y).coef_[0, 0] > 1
 
 
+@needs_scikit_learn("1.8", "these layouts")
 @pytest.mark.parametrize("refit", [True, False])
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "accuracy"])
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -221,7 +221,7 @@ def test_tall_data_with_many_rare_levels(seed):
 
 def test_wide_sparse_data_with_more_rows_than_sixteen_bits_count():
     rng = np.random.default_rng(0)
-    X = sparse.random_array((70_000, 600), density=0.003, format="csr", rng=rng)
+    X = sparse.random_array((70_000, 600), density=0.003, format="csr", random_state=rng)
     y = (rng.random(70_000) < expit(X @ rng.standard_normal(600))).astype(int)
     model = lasso(tol=1e-14).fit(X, y)
     assert violation(X, y, model.coef_, model.intercept_, C=1) < 1e-4
