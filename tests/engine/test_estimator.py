@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import plain, random_problem
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -175,3 +176,19 @@ def test_with_more_classes_the_foot_ties_the_two_best():
     assert_allclose(scores[:, -1], scores[:, -2], atol=1e-12)
     assert_allclose(np.linalg.norm(X - feet, axis=1), distances.max(axis=1))
     assert_array_equal(distances > 0, model.predict(X)[:, None] == range(4))
+
+
+def test_an_elastic_net_is_an_even_mix_unless_another_is_given():
+    X, y = random_problem(0, 100, 8)
+    alone = pickle.loads(pickle.dumps(clone(LogisticRegression("elasticnet", C=0.1))))
+    for model, l1_ratio in (alone, 0.5), (clone(alone).set_params(l1_ratio=0.0), 0):
+        expected = LogisticRegression(C=0.1, l1_ratio=l1_ratio).fit(X, y)
+        assert np.array_equal(model.fit(X, y).coef_, expected.coef_)
+
+
+def test_advice_to_use_firths_method_says_where_it_is():
+    X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
+    with pytest.warns(UserWarning, match="penalty='firth' in linsep.fit"):
+        LogisticRegression(C=np.inf).fit(X, y)
+    with pytest.raises(ValueError, match=r"linsep\.fit"):
+        LogisticRegression("firth").fit(X, y)

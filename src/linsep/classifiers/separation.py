@@ -41,7 +41,9 @@ class Separation:
     undetermined: Array
 
     def notice(self, source: Source) -> Notice:
-        remedy = "Use a penalty" + (", or Firth's method." if source.n_classes == 2 else ".")
+        remedy = "Use a penalty."
+        if source.n_classes == 2:
+            remedy = "Use a penalty, or Firth's method: penalty='firth' in linsep.fit."
         return self.notice_with(source, f"No finite unpenalised estimate exists. {remedy}")
 
     def notice_with(self, source: Source, consequence: str) -> Notice:

@@ -16,6 +16,11 @@ from linsep.estimators.settings import is_unset, number
 from linsep.objective.losses import cross_entropy
 from linsep.selection.priors import Prior, c_from_prior, prior_of
 
+# scikit-learn's wrappers need the default `l1_ratio` to be the number 0. Its sign tells it from a 0
+# that was given, also after cloning and pickling.
+UNSET_MIX = -0.0
+_EVEN_MIX = 0.5
+
 
 class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
     """Logistic regression for two classes, and softmax regression for more.
@@ -34,7 +39,8 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
     alpha : float, optional
         In place of `C`: 1 / C, as in scikit-learn 1.10.
     l1_ratio : float, default=0.0
-        0 is ridge, 1 is lasso, and anything between is an elastic net.
+        0 is ridge, 1 is lasso, and anything between is an elastic net. If it is not given,
+        `penalty="elasticnet"` takes 0.5.
     prior_scale : float, optional
         In place of `C`: the standard deviation of a Gaussian prior on each weight (ridge), or
         the scale of a Laplace prior (lasso).
@@ -91,7 +97,7 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         *,
         C: Any = 1.0,
         alpha: float | None = None,
-        l1_ratio: float = 0.0,
+        l1_ratio: float = UNSET_MIX,
         prior_scale: float | None = None,
         penalty_factor: Any = None,
         standardize: bool = False,
@@ -197,10 +203,14 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         """Return the share of L1 that `penalty` implies. "deprecated" is scikit-learn's "auto"."""
         if self.penalty in ("l2", "l1"):
             return float(self.penalty == "l1")
+        if self.penalty == "firth":
+            raise InputError("For Firth's method, give penalty='firth' to linsep.fit.")
         if self.penalty not in ("elasticnet", "auto", "deprecated"):
             raise InputError(f"penalty must be 'l2', 'l1' or 'elasticnet', not {self.penalty!r}.")
         if self.penalty == "elasticnet" and given is None:
             raise InputError(f"penalty='elasticnet' needs {name}, from 0 (ridge) to 1 (lasso).")
+        if repr(given) in (repr(UNSET_MIX), repr((UNSET_MIX,))):
+            return _EVEN_MIX if self.penalty == "elasticnet" else 0.0
         return 0.0 if given is None else given
 
     def _start(self, source: Source) -> LinearRule | None:
