@@ -8,17 +8,19 @@ Means are measured from their average. That changes no probability, and keeps di
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from linsep.base.notices import Column
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
+from linsep.classifiers.column_groups import Group
 from linsep.classifiers.covariance import Covariance
 from linsep.classifiers.fisher import Directions, best_directions
 from linsep.classifiers.gaussians import Diagonal, Gaussians, Shrinkage, fit_gaussians, rank_notices
 from linsep.classifiers.rules import Fit
+from linsep.classifiers.spikes import steadied
 from linsep.data.designs import Array
 from linsep.data.sources import Source
 
@@ -33,10 +35,18 @@ class LdaFit(Fit):
 
 
 def fit_lda(
-    source: Source, *, priors: Any = None, shrinkage: Shrinkage = None, full: bool = False
+    source: Source,
+    *,
+    priors: Any = None,
+    shrinkage: Shrinkage = None,
+    full: bool = False,
+    groups: Sequence[Group] = (),
 ) -> LdaFit:
+    """Given a table's `groups`, rare levels and flags are kept from deciding the class."""
     gaussians = fit_gaussians(source, pooled=can_pool(priors, shrinkage), full=full)
-    return solve_lda(gaussians, source.names, priors, shrinkage, source)
+    gaussians, notices = steadied(gaussians.pooled() if groups else gaussians, source, groups)
+    fit = solve_lda(gaussians, source.names, priors, shrinkage, source)
+    return replace(fit, notices=(*notices, *fit.notices))
 
 
 def solve_lda(

@@ -18,6 +18,7 @@ from linsep.classifiers.column_groups import Group, columns_of
 from linsep.classifiers.counts import Counts, count_features, starts_of
 from linsep.classifiers.distances import precision_of, squared_distances
 from linsep.classifiers.rules import Fit, LinearRule, Rule
+from linsep.classifiers.spikes import steadied_variances
 from linsep.data.designs import Array, Dense, Design, SideBySide
 from linsep.data.sources import Block, Source
 from linsep.objective.moments import ColumnMoments, column_moments_with_gaps, ratio
@@ -114,7 +115,9 @@ def bernoulli_log_theta(counts: Counts, alpha: Array | float) -> tuple[Array, Ar
     return take_logs(theta), take_logs(complement)
 
 
-def fit_naive_bayes(source: Source, groups: Sequence[Group], alpha: float = 1.0) -> Fit:
+def fit_naive_bayes(
+    source: Source, groups: Sequence[Group], alpha: float = 1.0, *, steadies_spikes: bool = True
+) -> Fit:
     """Give numeric columns Gaussians, and each other group a multinomial distribution."""
     is_numeric = columns_of("numeric", groups)
     numeric = np.flatnonzero(is_numeric)
@@ -129,6 +132,9 @@ def fit_naive_bayes(source: Source, groups: Sequence[Group], alpha: float = 1.0)
     if moments is None:
         return Fit(linear)
     variance, notices = gaussian_variances(moments, source.classes)
+    if steadies_spikes:
+        variance, steadied = steadied_variances(variance, moments, source, numeric)
+        notices += steadied
     # A class in which a column is always missing gets that column's overall distribution.
     unseen, overall = moments.count == 0, moments.overall
     mean = np.where(unseen, overall.mean, moments.mean)

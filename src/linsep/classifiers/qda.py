@@ -12,6 +12,7 @@ import numpy as np
 from linsep.base.errors import InputError
 from linsep.base.notices import Column, Notice, listed
 from linsep.classifiers.bayes import as_log_odds, class_priors, log_priors
+from linsep.classifiers.column_groups import Group
 from linsep.classifiers.covariance import (
     Covariance,
     FullCovariance,
@@ -28,6 +29,7 @@ from linsep.classifiers.gaussians import (
     redundancy_notices,
 )
 from linsep.classifiers.rules import Fit, Rule
+from linsep.classifiers.spikes import steadied
 from linsep.data.designs import Array, Design, SideBySide, Sparse
 from linsep.data.sources import CACHED_VALUES, Source, even_slices
 from linsep.objective.moments import steady_centre
@@ -90,7 +92,9 @@ def fit_qda(
     shrinkage: Shrinkage = None,
     ridge: float = 0.0,
     full: bool = False,
+    groups: Sequence[Group] = (),
 ) -> QdaFit:
+    """Given a table's `groups`, rare levels and flags are kept from deciding the class."""
     n_rows, n_columns = source.n_rows, source.n_columns
     check_room(source, n_columns * min(n_rows, source.n_classes * n_columns))
     if n_columns > n_rows and n_rows * n_columns > max(_MOST_FILLED, 10 * source.census.n_values):
@@ -99,7 +103,10 @@ def fit_qda(
             "as a dense copy of the data. Use naive Bayes or logistic regression, or fewer columns."
         )
     gaussians = fit_gaussians(source, pooled=False, full=full)
-    return solve_qda(gaussians, source.classes, source.names, priors, shrinkage, ridge, source)
+    _refuse_single_points(gaussians, source.classes)
+    gaussians, notices = steadied(gaussians, source, groups)
+    fit = solve_qda(gaussians, source.classes, source.names, priors, shrinkage, ridge, source)
+    return replace(fit, notices=(*notices, *fit.notices))
 
 
 def solve_qda(
