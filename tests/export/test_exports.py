@@ -70,10 +70,24 @@ FITS = {
     "complete rows": {"missing": "drop", "penalty": "none"},
     "lasso": {"missing": "impute", "penalty": "l1", "C": 0.1},
     "interactions": {"formula": "y ~ age * town + town * plan + visits:member:plan", "C": 1.0},
-    "bases": {"formula": "y ~ gaussian(age, 3):gaussian(visits, 2) + ns(income) + poly(visits, 3)"},
+    "bases": {
+        "formula": "y ~ gaussian(age, 3):gaussian(visits, 2) + ns(income, 4) + poly(visits, 3)"
+    },
     "functions": {
         "formula": "y ~ log(income) + log1p(visits) + sqrt(income) + log2(income + 9) + cos(age)"
         " + sin(visits) + abs(age) + I(-visits / 3) + log10(visits + 1) + min(visits, 5) - 1"
+    },
+    "splines": {"formula": "y ~ ns(age, 4) * plan + bs(log(income), 5) + bs(visits, 3, degree=1)"},
+    "comparisons": {
+        "formula": "y ~ I(age > 50 | town == 'Bath' & !member) * plan + I(joined < '2021-01-01')"
+        " + I((age <= 40) * age) + I(member * (plan != 'gold')) + I(log(income) >= 10)",
+        "C": 1.0,
+    },
+    "comparisons of complete rows": {"formula": "y ~ I(visits %in% c(1, 2, 3) | age < 45) + town"},
+    "a number as levels": {"formula": "y ~ factor(visits) + visits:age", "C": 1.0},
+    "naive Bayes on comparisons": {
+        "formula": "y ~ I(age > 50) + I(income * (plan == 'gold'))",
+        "model": "naive-bayes",
     },
     "lda": {"model": "lda", "missing": "impute"},
     "qda": {"model": "qda", "features": ["age", "visits", "town", "seen"]},

@@ -14,6 +14,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 COLUMNS = ["a", "b", "g", "h", "`day`", "n"]
 OPERATORS = ["+", "+", "+", "-", "*", ":", "/", "^"]
+COMPARISONS = [">", "<=", "==", "==", "!=", "%in%"]
+VALUES = ["1", "0.5", "'p'", '"q"', "TRUE", "'2023-01-01'", "c(1, 'r')", "''", "a", "g"]
+ARGUMENTS = ["knots=c(0, 1)", "Boundary.knots=c(-1, 2)", "degree=1", "Treatment('q')", "raw=T"]
 NUMBERS = ["0", "1", "2", "3", "0.5", "1e308", "1e-320", "10", "99"]
 FUNCTIONS = ["I", "C", "log", "exp", "sqrt", "scale", "poly", "offset", "ns", "bs", "gaussian", ""]
 CHARACTERS = [
@@ -62,10 +65,19 @@ def expression(rng, depth):
     if depth == 0 or rng.random() < 0.25:
         return rng.choice(COLUMNS if rng.random() < 0.85 else [*NUMBERS, "."])
     inner = expression(rng, depth - 1)
+    if rng.random() < 0.2:
+        return f"{rng.choice(['I', 'I', 'C', ''])}({condition(rng, depth - 1)})"
     if rng.random() < 0.5:
         return f"{inner} {rng.choice(OPERATORS)} {expression(rng, depth - 1)}"
-    size = f", {rng.choice(NUMBERS)}" * (rng.random() < 0.2)
+    size = f", {rng.choice([*NUMBERS, *ARGUMENTS])}" if rng.random() < 0.25 else ""
     return f"{rng.choice(FUNCTIONS)}({inner}{size})"
+
+
+def condition(rng, depth):
+    if depth and rng.random() < 0.4:
+        left, right = condition(rng, depth - 1), condition(rng, depth - 1)
+        return f"{left} {rng.choice(['&', '|', '& !'])} {right}"
+    return f"{expression(rng, depth)} {rng.choice(COMPARISONS)} {rng.choice(VALUES)}"
 
 
 def fit_a_formula(rng):
@@ -81,10 +93,11 @@ def fit_a_formula(rng):
             "n": numbers.integers(1, 4, 40),
         }
     )
-    formula = f"{rng.choice(['y', 'y', 'cbind(y, n - y)'])} ~ {expression(rng, 3)}"
+    outcome = rng.choice(["y", "y", "y", "C(y)", "cbind(y, n - y)", condition(rng, 0)])
+    formula = f"{outcome} ~ {expression(rng, 3)}"
     if rng.random() < 0.2:
         place = rng.randrange(len(formula))
-        formula = formula[:place] + rng.choice([*"()`~,=", *CHARACTERS]) + formula[place + 1 :]
+        formula = formula[:place] + rng.choice([*"()`~,=!&\"'", *CHARACTERS]) + formula[place + 1 :]
     model = linsep.fit(frame, formula=formula, **rng.choice([{}, {"C": 1}]))
     assert model.summary()
     assert np.isfinite(model.predict_proba(frame)).all()
@@ -117,7 +130,7 @@ def fit_a_file(path, rng):
 
 
 def test_formulas(seeds):
-    assert not escapes(fit_a_formula, seeds(100))
+    assert not escapes(fit_a_formula, seeds(200))
 
 
 def test_texts(seeds):

@@ -37,6 +37,12 @@ FITS = {
         "reference": {"region": "south"},
     },
     "bases": {"formula": "status ~ poly(age, 2) + bs(income, 4) + gaussian(weight, 3) + C(trials)"},
+    "b-splines": {"formula": "status ~ ns(age, 3) + bs(log(income), 4)", "C": 1},
+    "comparisons": {
+        "formula": "I(grade > 0) ~ I(age > 50 | region == 'north') "
+        "+ factor(trials) + trials:weight",
+        "C": 1,
+    },
     "grouped": {"formula": "cbind(hits, trials - hits) ~ age + region"},
     "weighted": {"target": "owner", "features": ["age", "at"], "weights": "weight"},
     "inferred": {"target": "status", "ignore": ["note", "grade", "hits", "arrears"]},

@@ -142,7 +142,8 @@ def test_a_bad_formula_is_refused_with_its_cause(loans, terms, message):
 
 
 _PIECES = "a b y . 0 1 2 1e999 + - * / : ^ ** ( ( ) ) , ~ = ` `a` "
-_PIECES += "I( log( max( poly( C( offset( cbind( df raw"
+_PIECES += "I( log( max( poly( C( offset( cbind( df raw "
+_PIECES += "> <= == ! & | %in% c( 'p' \" TRUE ns( knots Treatment( relevel( Q( splines::"
 
 
 @settings(max_examples=500, derandomize=True, deadline=None, database=None)

@@ -14,7 +14,7 @@ from linsep.classifiers.qda import QuadraticRule
 from linsep.classifiers.rules import LinearRule, Rule
 from linsep.data.readers.svmlight import LARGEST_INDEX
 from linsep.features.columns import Categories, Numeric, SparseVector, Vector
-from linsep.features.expressions import Expression, variables_in
+from linsep.features.expressions import Among, Expression, column_of, is_condition, operands_in
 from linsep.features.recipe import Column, Recipe
 from linsep.features.terms import Indicators, Term, Values, Whole
 from linsep.features.text.designed import is_pattern
@@ -58,9 +58,22 @@ def _check_recipe(recipe: Recipe) -> None:
     _require(2 <= len(classes) == len({*recipe.target.class_names}), "classes repeat or are few")
     _require(len(recipe.inputs) == len(recipe.columns), "a column is there twice")
     _require(all(map(_is_sound, recipe.columns)), "a column's numbers are amiss")
+    _check_derived(recipe)
     _require(all(_suits(term, recipe) for term in recipe.terms), "a term does not suit its column")
     if recipe.offset is not None:
         _require(len(classes) == 2 and _is_numeric(recipe.offset, recipe), "the offset is amiss")
+
+
+def _check_derived(recipe: Recipe) -> None:
+    names = [*recipe.inputs, *(each.column.name for each in recipe.derived)]
+    _require(len(names) == len(set(names)), "a column is there twice")
+    for each in recipe.derived:
+        column, expression = each.column, each.expression
+        suits = column.boolean if is_condition(expression) else isinstance(expression, str)
+        _require(suits and _is_sound(column) and _is_numeric(expression, recipe), "a term is amiss")
+    if (condition := recipe.target.condition) is not None:
+        is_sound = is_condition(condition) and operands_in(condition) and not recipe.target.counts
+        _require(is_sound, "the outcome is amiss")
 
 
 def _is_sound(column: Column) -> bool:
@@ -101,8 +114,13 @@ def _suits(term: Term, recipe: Recipe) -> bool:
 
 
 def _is_numeric(expression: Expression, recipe: Recipe) -> bool:
-    names = variables_in(expression)
-    return bool(names) and all(isinstance(recipe.column(name), Numeric) for name in names)
+    operands = operands_in(expression)
+    for operand in operands:
+        column = recipe.column(column_of(operand))
+        is_test = isinstance(column, Categories) and (column.boolean or isinstance(operand, Among))
+        if not (is_test or isinstance(column, Numeric)) or column.name not in recipe.inputs:
+            return False
+    return bool(operands)
 
 
 def _check_rule(rule: Rule, n_classes: int, n_columns: int) -> None:

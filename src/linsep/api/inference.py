@@ -42,7 +42,8 @@ class InferenceMethods:
         """Return the coefficients, with standard errors, intervals and odds ratios.
 
         A statistic that would mislead is null: all of those of a penalised fit, and those of a
-        term that is aliased or has no finite estimate.
+        term that is aliased or has no finite estimate. The columns of a spline or another basis
+        have no odds ratio.
 
         Parameters
         ----------
@@ -90,6 +91,7 @@ class InferenceMethods:
             level=level,
             has_intercept=recipe.intercept,
             chosen=chosen,
+            in_bases=recipe.in_bases,
         )
 
     def covariance(

@@ -126,8 +126,7 @@ def _effect_sums(
 
 def _rests_on(recipe: Recipe, name: str, marked: Array) -> Array:
     """Say which of a variable's effects need the coefficient of a marked design column."""
-    placed = zip(recipe.terms, recipe.spans, strict=True)
-    spans = [span for term, span in placed if name in term.variables]
+    spans = [span for _, span in recipe.terms_using(name)]
     effects = list(_effect_names(recipe, name))
     if len(spans) == 1 and recipe.names[spans[0]] == effects:
         return marked[spans[0]]

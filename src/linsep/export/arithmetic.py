@@ -5,11 +5,13 @@ Nodes compare by identity, so that a format can cheaply compute a shared one onl
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from linsep.features.columns import Categories, Numeric, Vector
+from linsep.features.expressions import Piecewise
 from linsep.features.target import Target
 
 
@@ -29,11 +31,34 @@ class IfMissing:
 
 
 @dataclass(frozen=True, eq=False)
-class Lookup:
-    """The entry of `table` for a row's levels. Each axis ends with one for unknown levels."""
+class Code:
+    """The place of a cell among the levels. Unseen levels come next, and then gaps."""
 
-    columns: tuple[Categories, ...]
+    column: Categories
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """The place of a number among the `keys`. Any other number comes after them."""
+
+    argument: Node
+    keys: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """The entry of `table` at the `places`, one for each axis."""
+
+    places: tuple[Node, ...]
     table: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """The knots and pieces of `shape`, at another argument."""
+
+    argument: Node
+    shape: Piecewise
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +70,16 @@ class Sum:
 
 @dataclass(frozen=True, eq=False)
 class Apply:
-    """`function` is one of + - * / ^ neg log exp sqrt abs sin cos max min."""
+    """`function` is one of + - * / ^ neg log exp sqrt abs sin cos max min, or a comparison.
+
+    A comparison gives 1 or 0.
+    """
 
     function: str
     arguments: tuple[Node, ...]
 
 
-Node = Cell | IfMissing | Lookup | Sum | Apply | float
+Node = Cell | IfMissing | Code | Place | Lookup | Curve | Sum | Apply | float
 
 
 @dataclass(frozen=True)
@@ -59,15 +87,20 @@ class Scoring:
     """A score for each class, whose softmax is the probabilities, and the columns they read.
 
     The highest score wins. With two classes, the first score is 0, and the second class wins
-    if its score is above `cut`.
+    if its score is above `cut`. A row has an answer only if its scores and `guards` are finite.
     """
 
     inputs: tuple[Numeric | Categories | Vector, ...]
     target: Target
     scores: tuple[Node, ...]
+    guards: tuple[Node, ...]
     cut: float
     read_as_numbers: frozenset[str]
 
 
 def apply(function: str, *arguments: Node) -> Apply:
     return Apply(function, arguments)
+
+
+def weighted_sum(constant: float, pairs: Sequence[tuple[float, Node]]) -> Sum:
+    return Sum(float(constant), tuple(w for w, _ in pairs), tuple(part for _, part in pairs))

@@ -27,8 +27,8 @@ LAYOUTS = {
         "Model", "recipe rule settings route training estimates notices threshold reading"
     ),
     # How columns become features
-    "recipe": Layout("Recipe", "target columns terms weights offset intercept missing"),
-    "target": Layout("Target", "name classes counts"),
+    "recipe": Layout("Recipe", "target columns terms weights offset intercept missing derived"),
+    "target": Layout("Target", "name classes counts condition"),
     "numeric": Layout("Numeric", "name fill low high"),
     "date": Layout("Date", "name fill low high"),
     "categories": Layout("Categories", "name levels shares boolean"),
@@ -40,6 +40,9 @@ LAYOUTS = {
     "is_missing": Layout("IsMissing", "column"),
     "whole": Layout("Whole", "column"),
     "call": Layout("Call", "function arguments"),
+    "piecewise": Layout("Piecewise", "argument knots pieces"),
+    "among": Layout("Among", "column values"),
+    "derived": Layout("Derived", "column expression"),
     # Text
     "text": Layout("TextColumn", "name families designed tokenizer templates lexicons counts"),
     "family": Layout("Family", "view bag weights"),

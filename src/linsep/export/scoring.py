@@ -1,10 +1,10 @@
 """A recipe and a rule, folded into arithmetic on the raw columns."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from linsep.classifiers.qda import QuadraticRule
 from linsep.classifiers.rules import LinearRule, Rule
 from linsep.data.designs import Array
 from linsep.data.readers import Reading
-from linsep.export.arithmetic import Cell, IfMissing, Lookup, Node, Scoring, Sum, apply
+from linsep.export.arithmetic import Curve, Lookup, Node, Scoring, Sum, apply, weighted_sum
+from linsep.export.translation import Translator
 from linsep.features.columns import Categories, Numeric, Vector
-from linsep.features.expressions import Call, Expression
+from linsep.features.expressions import Call, Expression, Piecewise
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Factor, Indicators, IsMissing, Values
 
@@ -35,23 +36,23 @@ def scoring_of(recipe: Recipe, rule: Rule, threshold: float | None, reading: Rea
                 "Export the model as JSON, or predict with linsep."
             )
         inputs.append(column)
-    scores = _scores(_Features(recipe), rule)
+    features = _Features(recipe)
+    scores = _scores(features, rule)
     if len(recipe.target.classes) == 2:
         scores = [0.0, scores[0] if len(scores) == 1 else apply("-", scores[1], scores[0])]
     cut = 0.0 if threshold is None else math.log(threshold / (1 - threshold))
     types = zip(reading.columns, reading.types, strict=True)
     numbers = frozenset(name for name, kind in types if kind == "number")
-    return Scoring(tuple(inputs), recipe.target, tuple(scores), cut, numbers)
+    return Scoring(
+        tuple(inputs), recipe.target, tuple(scores), tuple(features.guards), cut, numbers
+    )
 
 
-class _Features:
+class _Features(Translator):
     """The recipe's design columns as nodes."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
-        self.cell = cache(lambda name, index: Cell(recipe.column(name), index))
-        self.filled = cache(self._filled)
-        self.computed = cache(self._computed)
+        super().__init__(recipe)
         self.numbers = cache(self._numbers)
 
     def linear(self, coef: Array, constant: float) -> Sum:
@@ -61,7 +62,7 @@ class _Features:
             for position, span in enumerate(self.recipe.spans)
             for pair in self._weighted(position, coef[span])
         ]
-        return _sum(constant, pairs)
+        return weighted_sum(constant, _with_curves_added(pairs))
 
     def _weighted(self, position: int, coef: Array) -> Iterator[tuple[float, Node]]:
         """Split a term by its numeric factors: each product of those has a table over levels."""
@@ -77,14 +78,16 @@ class _Features:
         for place, number in enumerate(self.numbers(position)):
             table = tables[..., place]
             if table.any():
-                levels = [Lookup(columns, table)] if columns else []
+                levels = (
+                    [Lookup(tuple(self.code(c.name) for c in columns), table)] if columns else []
+                )
                 yield 1.0 if columns else float(table), _product([*levels, *number])
 
     def _with_every_level(self, tables: Array, axis: int, first: int, shares: Array) -> Array:
-        """Add the reference level, which has no effect, and an entry for unknown levels."""
+        """Add the reference level, which has no effect, and entries for unseen levels and gaps."""
         tables = np.insert(tables, [0] * first, 0.0, axis=axis)
         unknown = np.tensordot(shares * (self.recipe.missing != "keep"), tables, (0, axis))
-        return np.concatenate([tables, np.expand_dims(unknown, axis)], axis=axis)
+        return np.concatenate([tables, *[np.expand_dims(unknown, axis)] * 2], axis=axis)
 
     def _width(self, factor: Factor) -> int:
         if isinstance(factor, Values | Indicators | IsMissing):
@@ -100,39 +103,22 @@ class _Features:
     def _factor(self, factor: Factor) -> list[Node]:
         if isinstance(factor, Values):
             return [self.computed(_above_underflow(each)) for each in factor.expressions]
-        indices = range(np.size(self.recipe.column(factor.column).fill))
+        column = self.recipe.column(factor.column)
+        indices = range(column.n_columns if isinstance(column, Vector) else 1)
         if isinstance(factor, IsMissing):
-            gaps = [(1.0, IfMissing(self.cell(factor.column, i), 1.0, 0.0)) for i in indices]
-            return [gaps[0][1] if len(gaps) == 1 else apply("min", _sum(0.0, gaps), 1.0)]
+            gaps = [(1.0, self.is_missing(factor.column, i)) for i in indices]
+            return [gaps[0][1] if len(gaps) == 1 else apply("min", weighted_sum(0.0, gaps), 1.0)]
         return [self.filled(factor.column, index) for index in indices]
 
-    def _filled(self, name: str, index: int) -> Node:
-        cell = self.cell(name, index)
-        if self.recipe.missing == "keep":
-            return cell
-        return IfMissing(cell, float(np.atleast_1d(cell.column.fill)[index]), cell)
-
-    def _computed(self, expression: Expression) -> Node:
-        if isinstance(expression, str):
-            return self.filled(expression, 0)
-        if not isinstance(expression, Call):
-            return float(expression)
-        x, *others = map(self.computed, expression.arguments)
-        if expression.function in ("log2", "log10"):
-            return apply("/", apply("log", x), math.log(int(expression.function[3:])))
-        if expression.function == "log1p":  # takes back what rounding did to 1 + x
-            rounded = apply("+", x, 1.0)
-            error = apply("-", apply("-", rounded, 1.0), x)
-            return apply("-", apply("log", rounded), apply("/", error, rounded))
-        return apply(expression.function, x, *others)
-
-    def unless_missing(self, column: int) -> tuple[Node, Sequence[Cell]]:
-        """Return a numeric design column, and the cells without which it has no value."""
+    def unless_missing(self, column: int) -> tuple[Node, Sequence[Node]]:
+        """Return a numeric design column, and whether each of its cells is a gap."""
         position = next(i for i, span in enumerate(self.recipe.spans) if column < span.stop)
         term = self.recipe.terms[position]
         place = column - self.recipe.spans[position].start
-        cells = [self.cell(name, 0 if term.whole is None else place) for name in term.variables]
-        return self.numbers(position)[place][0], cells
+        gaps = [
+            self.is_missing(name, 0 if term.whole is None else place) for name in term.variables
+        ]
+        return self.numbers(position)[place][0], gaps
 
 
 def _scores(features: _Features, rule: Rule) -> list[Node]:
@@ -153,7 +139,9 @@ def _quadratic(features: _Features, rule: QuadraticRule) -> list[Node]:
             "Export the model as JSON, or fit model='lda'."
         )
     return [
-        _sum(constant, [(-0.5, _square(features.linear(axis, -mean @ axis))) for axis in factor.T])
+        weighted_sum(
+            constant, [(-0.5, _square(features.linear(axis, -mean @ axis))) for axis in factor.T]
+        )
         for mean, factor, constant in zip(rule.mean, rule.factors, rule.constant, strict=True)
     ]
 
@@ -164,25 +152,37 @@ def _naive_bayes(features: _Features, rule: NaiveBayesRule) -> list[Node]:
     scores: list[Node] = []
     for k, score in enumerate([0.0, *linear] if len(linear) == 1 else linear):
         pairs = [(1.0, score)]
-        for (x, cells), mean, variance in zip(numbers, rule.mean[k], rule.variance[k], strict=True):
+        for (x, gaps), mean, variance in zip(numbers, rule.mean[k], rule.variance[k], strict=True):
             if variance > 0:
                 distance = [(1 / variance, _square(apply("-", x, mean)))]
-                term: Node = _sum(math.log(2 * math.pi * variance), distance)
-                for cell in cells:
-                    term = IfMissing(cell, 0.0, term)
+                term: Node = weighted_sum(math.log(2 * math.pi * variance), distance)
+                for gap in gaps:
+                    term = apply("*", apply("-", 1.0, gap), term)
                 pairs.append((-0.5, term))
-        scores.append(_sum(0.0, pairs))
+        scores.append(weighted_sum(0.0, pairs))
     return scores
+
+
+def _with_curves_added(pairs: Sequence[tuple[float, Node]]) -> list[tuple[float, Node]]:
+    """The weighted columns of a spline add up to one curve on the same knots."""
+    others: list[tuple[float, Node]] = []
+    curves = defaultdict(list)
+    for weight, node in pairs:
+        if isinstance(node, Curve):
+            key = node.argument, node.shape.knots, len(node.shape.pieces[0])
+            curves[key].append(weight * np.array(node.shape.pieces))
+        else:
+            others.append((weight, node))
+    for (argument, knots, _), tables in curves.items():
+        pieces = tuple(map(tuple, np.sum(tables, axis=0).tolist()))
+        others.append((1.0, Curve(argument, Piecewise(0.0, knots, pieces))))
+    return others
 
 
 def _above_underflow(expression: Expression) -> Expression:
     if isinstance(expression, Call) and expression.function == "exp":
         return Call("exp", (Call("max", (*expression.arguments, _LEAST_EXPONENT)),))
     return expression
-
-
-def _sum(constant: float, pairs: Sequence[tuple[float, Any]]) -> Sum:
-    return Sum(float(constant), tuple(w for w, _ in pairs), tuple(part for _, part in pairs))
 
 
 def _product(parts: Sequence[Node]) -> Node:

@@ -7,9 +7,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from linsep.base.errors import InputError
-from linsep.export.arithmetic import Apply, Cell, IfMissing, Lookup, Node, Scoring, Sum
+from linsep.export.arithmetic import (
+    Apply,
+    Cell,
+    Code,
+    Curve,
+    IfMissing,
+    Lookup,
+    Node,
+    Place,
+    Scoring,
+    Sum,
+)
 from linsep.export.sql_dialects import DIALECTS, Dialect
 from linsep.features.columns import Categories, Date, Numeric, Vector
+from linsep.features.expressions import COMPARISONS, Piecewise
 from linsep.features.target import Label
 
 _FLOAT = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?")
@@ -46,14 +58,16 @@ class _Query:
         kept = {alias: self._cell(name) for alias, name in self.kept.items()}
         passed = {alias: alias for alias in self.kept}
         # An infinite or undefined score makes the whole row NULL rather than wrong.
-        is_finite = " AND ".join(f"abs({score}) < 1e308" for score in scores)
+        is_finite = " AND ".join(f"abs({each}) < 1e308" for each in [*scores, "guard"])
+        guard = _sum(["0e0", *(f"abs({self._spell(each)})" for each in self.scoring.guards)])
         top = f"CASE WHEN {is_finite} THEN {self._greatest(scores)} END"
         # exp(-700) is 1e-304: nothing, yet short of the underflow that PostgreSQL refuses.
         exponent = "CASE WHEN {0} - top < -700 THEN -7e2 ELSE {0} - top END".format
         steps = {
             "inputs": kept | inputs or {"nothing": "0"},
             "scores": passed
-            | dict(zip(scores, map(self._double, self.scoring.scores), strict=True)),
+            | dict(zip(scores, map(self._double, self.scoring.scores), strict=True))
+            | {"guard": guard},
             "highest": passed | {score: score for score in scores} | {"top": top},
             "odds": passed
             | {"prediction": self._prediction(scores)}
@@ -107,16 +121,19 @@ class _Query:
         return self.dialect.number(cell)
 
     def _code(self, column: Categories, cell: str) -> str:
-        """The place of a cell among the levels, or a negative number."""
+        """The place of a cell among the levels, as `Code` counts."""
         if any(map(_CLOCK_TIME.fullmatch, column.levels)):
             raise InputError(
                 f"SQL cannot express the levels of {column.name!r}: databases spell times in "
                 "different ways. Fit that column as a date, or as text of your own."
             )
         names = [*column.levels, "0", "1"] if column.boolean else column.levels
-        text, missing = f"CAST({cell} AS TEXT)", column.code(None)
-        by_text = {self.dialect.string(name): column.code(name) for name in names}
-        unknown = "-1" if missing < 0 else f"CASE WHEN {{}} IS NULL THEN {missing} ELSE -1 END"
+        text, missing = f"CAST({cell} AS TEXT)", column.code(None) % (len(column.levels) + 2)
+        by_text = {
+            self.dialect.string(name): column.code(name) % (len(column.levels) + 2)
+            for name in names
+        }
+        unknown = f"CASE WHEN {{}} IS NULL THEN {missing} ELSE {len(column.levels)} END"
         otherwise = unknown.format(cell)
         if column.boolean:
             text, by_text["''"] = f"lower({text})", missing
@@ -140,8 +157,15 @@ class _Query:
             case IfMissing():
                 cell, then, otherwise = map(self._spell, (node.cell, node.then, node.otherwise))
                 return f"CASE WHEN {cell} IS NULL THEN {then} ELSE {otherwise} END"
+            case Code():
+                return self.aliases[node.column.name]
+            case Place():
+                places = {_float(key): place for place, key in enumerate(node.keys)}
+                return _case(self._spell(node.argument), places, str(len(node.keys)))
             case Lookup():
-                return self._lookup(node.columns, node.table)
+                return self._lookup([*map(self._spell, node.places)], node.table)
+            case Curve():
+                return _curve(self._spell(node.argument), node.shape)
             case Sum():
                 terms = [
                     self._spell(part) if weight == 1 else f"{_float(weight)} * {self._spell(part)}"
@@ -152,13 +176,17 @@ class _Query:
                 return self._apply(node.function, *map(self._spell, node.arguments))
         return _float(node)
 
-    def _lookup(self, columns: Sequence[Categories], table: np.ndarray) -> str:
-        if not columns:
+    def _lookup(self, places: Sequence[str], table: np.ndarray) -> str:
+        if not places:
             return _float(float(table))
-        *known, unknown = (self._lookup(columns[1:], entry) for entry in table)
-        return _case(self.aliases[columns[0].name], dict(enumerate(known)), unknown)
+        *entries, last = (self._lookup(places[1:], entry) for entry in table)
+        branches = {place: entry for place, entry in enumerate(entries) if entry != last}
+        return _case(places[0], branches, last)
 
     def _apply(self, function: str, *arguments: str) -> str:
+        if function in COMPARISONS:
+            sign = {"==": "=", "!=": "<>"}.get(function, function)
+            return f"CASE WHEN {arguments[0]} {sign} {arguments[1]} THEN 1e0 ELSE 0e0 END"
         if function in ("+", "-", "*", "/"):
             return f"({arguments[0]} {function} {arguments[1]})"
         if function == "neg":
@@ -196,7 +224,19 @@ def _float(value: float) -> str:
 
 def _case(subject: str, branches: dict, otherwise: str) -> str:
     whens = "".join(f" WHEN {key} THEN {value}" for key, value in branches.items())
-    return f"CASE {subject}{whens} ELSE {otherwise} END"
+    return f"CASE {subject}{whens} ELSE {otherwise} END" if branches else otherwise
+
+
+def _curve(x: str, shape: Piecewise) -> str:
+    polynomials = []
+    for piece, start, width in zip(shape.pieces, shape.starts, shape.widths, strict=True):
+        t, horner = f"(({x} - {_float(start)}) / {_float(width)})", _float(piece[-1])
+        for coefficient in piece[-2::-1]:
+            horner = f"({horner} * {t} + {_float(coefficient)})"
+        polynomials.append(horner)
+    branches = zip(shape.knots, polynomials, strict=False)
+    whens = "".join(f" WHEN {x} < {_float(knot)} THEN {value}" for knot, value in branches)
+    return f"CASE{whens} ELSE {polynomials[-1]} END"
 
 
 def _sum(terms: list[str], plus: str = " + ") -> str:

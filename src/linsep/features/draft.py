@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice, listed
-from linsep.features.cells import as_names, is_missing
+from linsep.base.notices import Notice, did_you_mean, listed
+from linsep.features.cells import as_names
 from linsep.features.columns import MISSING_LEVEL, Categories, Date, Numeric, SparseVector, Vector
 from linsep.features.errors import refuse_rows
-from linsep.features.expressions import variables_in
-from linsep.features.formula import Atom
+from linsep.features.expressions import Among, Expression, column_of, operands_in, variables_in
+from linsep.features.formula import Atom, without_factors
 from linsep.features.kinds import (
     find_level,
     left_out_notices,
@@ -23,11 +23,13 @@ from linsep.features.kinds import (
     sort_columns,
     with_classes,
 )
+from linsep.features.learnt_bases import Arguments, learn_bases
+from linsep.features.operands import matches
 from linsep.features.recipe import Column, Recipe
 from linsep.features.roles import Roles
 from linsep.features.survey import Plan, Survey, survey
-from linsep.features.target import Label, kept_rows
-from linsep.features.terms import Factor, Indicators, IsMissing, Term, Values, Whole
+from linsep.features.target import Label, complete, kept_rows
+from linsep.features.terms import Derived, Factor, Indicators, IsMissing, Term, Values, Whole
 
 Missing = Literal["drop", "impute", "keep"]
 
@@ -52,12 +54,20 @@ class Draft:
         reference: Mapping[str, Label] | None = None,
     ) -> None:
         self.scan, self.plan, self.formula = scan, roles.plan, roles.formula
-        self.positive, self.reference = positive, reference or {}
+        self.positive, self.reference = positive, {**self.formula.reference, **(reference or {})}
         self.all: Survey = scan(survey, self.plan)
         with_classes(self.plan.target, self.all, None, None)
         self.kinds, self.left_out = sort_columns(self.all, self.plan)
         unused = {column.name for column in self.left_out}
         self.terms = [term for term in self.formula.terms if term[0].expression not in unused]
+        if self.plan.derived:
+            levels = {name for name, kind in self.kinds.items() if kind == "categorical"}
+            self.terms = without_factors(self.terms, levels)
+        self.atoms = list(dict.fromkeys(atom for term in self.terms for atom in term))
+        self.derived = {atom.label: atom.expression for atom in self.atoms if atom.derived}
+        self.inputs = tuple(self.kinds)
+        self.kinds |= dict.fromkeys(self.derived, "categorical")
+        self.weights_are_counts = not self.all.n_fractional_weights
         self._check_terms()
 
     @property
@@ -67,8 +77,17 @@ class Draft:
     @property
     def gaps(self) -> dict[str, int]:
         """The number of missing values in each column that has some. Text may be empty."""
-        counts = {n: self.all.tallies[n].n_missing for n, k in self.kinds.items() if k != "text"}
+        tallies = {**self.all.tallies, **self.all.derived}
+        used = [n for n, k in self.kinds.items() if k != "text" and n not in self._only_sources]
+        counts = {name: tallies[name].n_missing for name in used}
         return {name: count for name, count in counts.items() if count}
+
+    @cached_property
+    def _only_sources(self) -> set[str]:
+        """The columns that only serve to derive others, whose gaps count in place of theirs."""
+        used = [atom.expression for atom in self.atoms if not atom.derived]
+        direct = {n for each in [*used, self.formula.offset or 0.0] for n in variables_in(each)}
+        return {name for each in self.derived.values() for name in variables_in(each)} - direct
 
     @cached_property
     def complete(self) -> Survey:
@@ -76,18 +95,17 @@ class Draft:
         return self.scan(survey, self.plan_for("drop")) if self.gaps else self.all
 
     def plan_for(self, missing: Missing) -> Plan:
-        needed = tuple(self.gaps) if missing == "drop" else ()
-        columns = tuple(self.kinds)
-        return replace(
-            self.plan, columns=columns, infer=self.plan.infer & {*columns}, complete_in=needed
-        )
+        needed = tuple(self.derived.get(n, n) for n in self.gaps) if missing == "drop" else ()
+        columns = self.inputs
+        infer = self.plan.infer & {*columns}
+        return replace(self.plan, columns=columns, infer=infer, complete_in=needed, bases=())
 
     def survey_for(self, missing: Missing) -> Survey:
         return self.complete if missing == "drop" else self.all
 
     def refuse_gaps(self) -> None:
         if self.gaps:
-            self.scan(_refuse_gaps, self.plan_for("drop"))
+            self.scan(_refuse_gaps, self.plan_for("drop"), list(self.gaps))
 
     def recipe(
         self,
@@ -109,14 +127,16 @@ class Draft:
         columns = {
             name: (texts or {})[name] if kind == "text" else self._column(name, rows, missing)
             for name, kind in self.kinds.items()
+            if name not in self.derived
         }
-        terms = self._terms(columns, rows, missing, symmetric)
+        derived = {n: self._categories(n, rows.derived[n], rows, missing) for n in self.derived}
+        terms = self._terms({**columns, **derived}, missing, symmetric)
         if missing == "impute":
             used = {name for term in terms for name in term.variables}
             terms += [
                 Term(f"{name}={MISSING_LEVEL}", (IsMissing(name),))
                 for name in self.gaps
-                if name in used and isinstance(columns[name], Numeric | Vector)
+                if name in used and isinstance(columns.get(name), Numeric | Vector)
             ]
         recipe = Recipe(
             target,
@@ -126,6 +146,7 @@ class Draft:
             self.formula.offset,
             self.formula.intercept,
             missing,
+            derived=tuple(Derived(derived[n], each) for n, each in self.derived.items()),
         )
         check_size(recipe.n_columns, len(target.classes))
         return recipe
@@ -136,7 +157,7 @@ class Draft:
             *left_out_notices(self.left_out),
             *look_alikes(target.name, target.class_names, "classes"),
         ]
-        for column in recipe.columns:
+        for column in recipe.used_columns:
             if isinstance(column, Categories):
                 notices += look_alikes(column.name, column.levels, "levels")
                 if len(column.levels) == 1:
@@ -155,20 +176,26 @@ class Draft:
         for term in self.terms:
             for atom in term:
                 if atom.label != atom.expression:
-                    self._require_numbers(atom.label, variables_in(atom.expression))
+                    self._check_operands(atom.label, atom.expression)
                 elif len(term) > 1 and (kind := self.kinds[atom.label]) in _WHOLE:
                     raise InputError(
                         f"{atom.label!r} is {kind}, so it cannot be in an interaction."
                     )
         if self.formula.offset is not None:
-            self._require_numbers("The offset", variables_in(self.formula.offset))
+            self._check_operands("The offset", self.formula.offset)
 
-    def _require_numbers(self, label: str, names: tuple[str, ...]) -> None:
-        for name in names:
-            if (kind := self.kinds[name]) not in ("numeric", "date"):
+    def _check_operands(self, label: str, expression: Expression) -> None:
+        for operand in operands_in(expression):
+            name = column_of(operand)
+            kind, tally = self.kinds[name], self.all.tallies[name]
+            if isinstance(operand, Among) and kind == "categorical":
+                _check_levels(label, operand, tally)
+            elif kind not in ("numeric", "date") and getattr(tally, "stored_as", None) is not bool:
                 raise InputError(f"{label} needs numbers, but column {name!r} is {kind}.")
 
     def _column(self, name: str, rows: Survey, missing: Missing) -> Column:
+        if name in self._only_sources:
+            rows, missing = self.all, "drop"
         tally: Any = rows.tallies[name]
         seen: Any = self.all.tallies[name]
         match self.kinds[name]:
@@ -182,9 +209,14 @@ class Draft:
                 return _flag(tally)
             case "numeric":
                 return Numeric(name, float(tally.mean), seen.low, seen.high)
+        return self._categories(name, tally, rows, missing)
+
+    def _categories(self, name: str, tally: Any, rows: Survey, missing: Missing) -> Categories:
         levels, weights = tally.ordered(), dict(tally.weights)
-        if name in self.reference:
-            first = find_level(self.reference[name], levels, name, "reference")
+        if not levels:
+            raise InputError(f"{name!r} has no values in the rows that have a label.")
+        if (reference := self._reference_of(name)) is not None:
+            first = find_level(reference, levels, name, "reference")
             levels.sort(key=lambda level: level != first)
         if tally.n_missing and missing == "impute":
             levels = list(dict.fromkeys([*levels, MISSING_LEVEL]))
@@ -192,6 +224,10 @@ class Draft:
             weights[MISSING_LEVEL] = weights.get(MISSING_LEVEL, 0) + absent
         shares = np.array([weights[level] for level in levels])
         return Categories(name, tuple(levels), shares / shares.sum(), tally.stored_as is bool)
+
+    def _reference_of(self, name: str) -> Label | None:
+        column = self.derived.get(name, name)
+        return self.reference.get(column) if isinstance(column, str) else None
 
     def _is_plain(self, name: str) -> bool:
         """Whether a column appears only as itself, and in no function."""
@@ -204,8 +240,16 @@ class Draft:
             expressions.append(self.formula.offset)
         return {name for expression in expressions for name in variables_in(expression)}
 
+    @cached_property
+    def _bases(self) -> dict[Atom, list[Expression]]:
+        plan, seen = self.plan, self.all.distributions
+        arguments = Arguments(plan.target, plan.weights, are_counts=self.weights_are_counts)
+        if seen and plan.weights is not None and self.weights_are_counts:
+            seen = dict(zip(seen, self.scan(arguments.distributions, plan.bases), strict=True))
+        return learn_bases(self.scan, arguments, seen)
+
     def _terms(
-        self, columns: Mapping[str, Column], rows: Survey, missing: Missing, symmetric: bool
+        self, columns: Mapping[str, Column], missing: Missing, symmetric: bool
     ) -> list[Term]:
         """Code levels as R does: a reference is dropped only if an earlier term stands for it."""
         terms: list[Term] = []
@@ -213,16 +257,16 @@ class Draft:
         for position, atoms in enumerate(self.terms):
             factors: list[Factor] = []
             for atom in atoms:
-                column = columns.get(atom.label) if atom.label == atom.expression else None
+                is_column = atom.derived or atom.label == atom.expression
+                column = columns[atom.label] if is_column else None
                 if not isinstance(column, Categories):
-                    factors.append(_factor(atom, column, rows))
+                    factors.append(_factor(atom, column, self._bases.get(atom)))
                     continue
                 if rest := set(atoms) - {atom}:
                     drops = any(rest.issubset(earlier) for earlier in self.terms[:position])
                 else:
-                    is_even = (
-                        symmetric and len(column.levels) > 2 and atom.label not in self.reference
-                    )
+                    has_reference = self._reference_of(atom.label) is not None
+                    is_even = symmetric and len(column.levels) > 2 and not has_reference
                     drops = spans_constant and not is_even and missing != "keep"
                     spans_constant = True
                 factors.append(Indicators(column.name, column.levels, int(drops)))
@@ -254,12 +298,22 @@ def _check_interaction(term: Term) -> None:
         )
 
 
-def _factor(atom: Atom, column: Column | None, rows: Survey) -> Factor:
+def _check_levels(label: str, test: Among, tally: Any) -> None:
+    """A mistyped level would make a comparison false in every row."""
+    levels = tally.ordered()
+    if not np.nansum(matches(test, levels, boolean=tally.stored_as is bool)):
+        value = test.values[0]
+        raise InputError(
+            f"{label} looks for {value!r}, which column {test.column!r} does not hold. "
+            + did_you_mean(str(value), levels, "values")
+        )
+
+
+def _factor(atom: Atom, column: Column | None, basis: list[Expression] | None) -> Factor:
     if column is not None and not isinstance(column, Numeric):
         return Whole(column.name)
-    if atom.basis is None:
+    if basis is None:
         return Values((atom.label,), (atom.expression,))
-    basis = atom.basis.expand(atom.label, atom.expression, rows.distributions[atom.expression])
     names = [f"{atom.label}[{k + 1}]" for k in range(len(basis))]
     return Values(tuple(names) if len(basis) > 1 else (atom.label,), tuple(basis))
 
@@ -271,12 +325,11 @@ def _flag(tally: Any) -> Categories:
     return Categories(tally.name, levels, np.array([1 - share, share][: len(levels)]))
 
 
-def _refuse_gaps(frame: pl.DataFrame, plan: Plan) -> int:
+def _refuse_gaps(frame: pl.DataFrame, plan: Plan, names: list[str]) -> int:
     kept = kept_rows(frame, plan.target, plan.weights)
-    for name in plan.complete_in:
-        if (gaps := is_missing(frame[name])) is not None:
-            refuse_rows(
-                kept & gaps,
-                f"column {name!r} has no value; fill it in, or give missing='drop' or 'impute'.",
-            )
+    for name, needed in zip(names, plan.complete_in, strict=True):
+        refuse_rows(
+            kept & ~complete(frame, [needed]),
+            f"column {name!r} has no value; fill it in, or give missing='drop' or 'impute'.",
+        )
     return 0

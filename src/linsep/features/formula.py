@@ -1,34 +1,39 @@
 """R's formula notation, parsed into data. Nothing in a formula is ever run as code."""
 
-import math
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import NoReturn
+from dataclasses import dataclass, field
+from typing import Any
 
 from linsep.base.errors import InputError
 from linsep.features.bases import BASES, Basis
-from linsep.features.expressions import FUNCTIONS, Expression, arity, call, variables_in
+from linsep.features.expressions import Expression, is_condition, variables_in
+from linsep.features.formula_expressions import LOGICAL, ExpressionParser
 
-_NAME_PART = r"[^\s~+\-*/:^(),=`]"
-_TOKEN = re.compile(
-    rf"(?P<number>(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?!{_NAME_PART}))"
-    rf"|`(?P<quoted>(?:[^`]|``)+)`|(?P<name>{_NAME_PART}+)|(?P<symbol>\*\*|\S)"
-)
 _MOST_CHARACTERS = 100_000
 _MOST_TERMS = 5_000
-_DEEPEST = 30
 # Terms that are formed, even if they repeat others or are removed again.
 _MOST_STEPS = 500_000
+_FACTORS = ("C", "factor", "as.factor")
+# The first keyword of each may be left out.
+_KEYWORDS = {
+    "poly": ("degree", "raw"),
+    "bs": ("df", "knots", "Boundary.knots", "degree"),
+    "ns": ("df", "knots", "Boundary.knots"),
+    "spline": ("df", "knots", "Boundary.knots"),
+}
 
 
 @dataclass(frozen=True)
 class Atom:
-    """A part of a term: a column, arithmetic on columns, or a basis over either."""
+    """A part of a term: a column, arithmetic on columns, or a basis over either.
+
+    A condition, and a number in `factor()`, are `derived` columns of levels.
+    """
 
     label: str
     expression: Expression
     basis: Basis | None = None
+    derived: bool = False
 
 
 Terms = list[frozenset[Atom]]
@@ -36,13 +41,14 @@ Terms = list[frozenset[Atom]]
 
 @dataclass(frozen=True)
 class Formula:
-    """`response` is empty, a column's name, or the successes and failures of grouped rows."""
+    """`response` is empty, a column, a condition, or the successes and failures of grouped rows."""
 
-    response: tuple[Expression, ...]
+    response: tuple[Atom, ...]
     terms: tuple[tuple[Atom, ...], ...]
     intercept: bool = True
     offset: Expression | None = None
     categorical: tuple[str, ...] = ()
+    reference: dict[str, str | float] = field(default_factory=dict)
 
     @property
     def atoms(self) -> list[Atom]:
@@ -60,43 +66,74 @@ def parse_formula(text: str, columns: Sequence[str] = ()) -> Formula:
     return _Parser(text, columns).formula()
 
 
-class _Parser:
-    """Recursive descent, with one method for each level of precedence."""
+def without_factors(terms: Iterable[Sequence[Atom]], names: set[str]) -> list[tuple[Atom, ...]]:
+    """Put the columns themselves in place of `factor()` of those that are levels anyway."""
+    plain = {_factor_of(name): Atom(name, name) for name in names}
+    distinct: dict[frozenset[Atom], tuple[Atom, ...]] = {}
+    for term in terms:
+        atoms = tuple(dict.fromkeys(plain.get(atom, atom) for atom in term))
+        distinct.setdefault(frozenset(atoms), atoms)
+    return sorted(distinct.values(), key=len)
 
+
+def _factor_of(name: str) -> Atom:
+    return Atom(f"factor({name})", name, derived=True)
+
+
+class _Parser(ExpressionParser):
     def __init__(self, text: str, columns: Sequence[str]) -> None:
-        self.text, self.columns = text, columns
-        self.tokens = list(_TOKEN.finditer(text))
-        self.at = self.depth = self.n_steps = 0
+        super().__init__(text)
+        self.columns, self.n_steps = columns, 0
         self.intercept, self.adding = True, True
         self.offset: Expression | None = None
-        self.categorical: list[str] = []
+        self.reference: dict[str, str | float] = {}
         self.ranks: dict[Atom, int] = {}
+        # The atoms that were written out, not those that came from a dot.
+        self.written: set[Atom] = set()
 
     def formula(self) -> Formula:
         has_tilde = any(token[0] == "~" for token in self.tokens)
         response = () if not has_tilde or self.peek() == "~" else self.response()
         if has_tilde:
             self.expect("~")
-        used = {name for part in response for name in variables_in(part)}
+        used = {name for part in response for name in variables_in(part.expression)}
         self.columns = [name for name in self.columns if name not in used]
-        terms = sorted(self.terms(), key=len)
+        terms = [sorted(term, key=self.ranks.__getitem__) for term in self.terms()]
         if self.peek():
             self.fail("an operator is missing (a name with spaces or signs needs `backticks`)")
-        ordered = tuple(tuple(sorted(term, key=self.ranks.__getitem__)) for term in terms)
-        return Formula(response, ordered, self.intercept, self.offset, tuple(self.categorical))
+        levels = self.only_in_factors({atom for term in terms for atom in term})
+        ordered, categorical = tuple(without_factors(terms, levels)), tuple(sorted(levels))
+        return Formula(response, ordered, self.intercept, self.offset, categorical, self.reference)
 
-    def response(self) -> tuple[Expression, ...]:
-        if self.peek() == "cbind" and self.peek(1) == "(":
-            self.at += 2
-            successes = self.sum()
-            self.expect(",")
-            counts = successes, self.sum()
-            self.expect(")")
+    def only_in_factors(self, atoms: set[Atom]) -> set[str]:
+        factors = {a for a in atoms if a.derived and isinstance(a.expression, str)}
+        others = [atom.expression for atom in (atoms & self.written) - factors]
+        as_numbers = {name for each in [*others, self.offset or 0] for name in variables_in(each)}
+        return {str(atom.expression) for atom in factors} - as_numbers
+
+    def response(self) -> tuple[Atom, ...]:
+        first = self.at
+        if self.take_call("cbind"):
+            counts = [self.expression()]
+            self.require(",", "cbind() takes the successes and the failures")
+            counts.append(self.expression())
+            self.close("cbind")
             if not all(map(variables_in, counts)):
                 self.fail("successes and failures must come from columns")
-            return counts
-        name = self.name()
-        return (name, self.name()) if self.take("+") else (name,)
+            return tuple(Atom(self.label(first), each) for each in counts)
+        if self.peek(1) == "+" and self.peek(3) == "~":
+            successes, _, failures = self.name(), self.take("+"), self.name()
+            return Atom(successes, successes), Atom(failures, failures)
+        if self.peek() in (*_FACTORS, "relevel") and self.at_call():
+            outcome = self.factor().expression
+        else:
+            outcome = self.name() if self.peek(1) == "~" else self.expression()
+        if isinstance(outcome, str):
+            return (Atom(outcome, outcome),)
+        if not is_condition(outcome) or not variables_in(outcome):
+            self.at = first
+            self.fail("the outcome is a column, a comparison such as I(y > 0), or cbind() of two")
+        return (Atom(self.label(first), outcome, derived=True),)
 
     def terms(self) -> Terms:
         self.descend()
@@ -112,6 +149,8 @@ class _Parser:
                     terms.pop(term, None)
             self.limit(len(terms))
             sign = self.take("+", "-")
+        if self.peek() in LOGICAL:
+            self.fail("a comparison goes inside I(), as in I(a > 5); nested terms are a / b")
         self.adding = outside
         self.depth -= 1
         return list(terms)
@@ -149,152 +188,114 @@ class _Parser:
         return list(dict.fromkeys(a | b for a in left for b in right))
 
     def group(self) -> Terms:
-        if self.take("("):
+        if self.peek() == "(" and not self.opens_condition():
+            self.at += 1
             terms = self.terms()
             self.expect(")")
             return terms
         if constant := self.take("0", "1"):
             self.intercept = (constant == "1") == self.adding
             return []
-        atoms = [Atom(name, name) for name in self.columns] if self.take(".") else self.atoms()
+        if self.take("."):
+            atoms = [Atom(name, name) for name in self.columns]
+        else:
+            self.written.update(atoms := self.atoms())
         self.spend(len(atoms))
         for atom in atoms:
             self.ranks.setdefault(atom, len(self.ranks))
         return [frozenset([atom]) for atom in atoms]
 
+    def opens_condition(self) -> bool:
+        """Whether the bracket at hand holds a comparison, which R takes without I()."""
+        depth, ahead, signs = 1, 1, set()
+        while depth and (token := self.peek(ahead)):
+            depth += {"(": 1, ")": -1}.get(token, 0)
+            if depth == 1 and token in LOGICAL:
+                signs.add(token)
+            ahead += 1
+        if signs == {"|"}:
+            self.fail("random effects like (1 | site) are not known; for 'a or b' write I(a | b)")
+        return bool(signs)
+
     def atoms(self) -> list[Atom]:
-        if self.peek(1) != "(":
+        first, function, basis = self.at, self.peek(), None
+        if function == "!":
+            self.fail("a comparison goes inside I(), as in I(!a)")
+        if function != "(" and not self.at_call():
             name = self.name()
             return [Atom(name, name)]
-        first, function, basis = self.at, self.peek(), None
-        expression: Expression
-        if function in ("C", "factor", "as.factor"):
-            self.at += 2
-            self.categorical.append(name := self.name())
-            self.expect(")")
-            return [Atom(name, name)]
-        if function in BASES:
-            self.at += 2
-            expression, basis = self.sum(), self.basis(function)
-        elif function == "offset":
-            self.at += 1
-            expression = self.operand()
+        if function in (*_FACTORS, "relevel"):
+            return [self.factor()]
+        if self.take_call(*BASES):
+            expression, basis = self.expression(), self.basis(function)
         else:
+            self.take("offset")
             expression = self.operand()
         if not variables_in(expression):
-            self.fail(f"{function}() names no column")
+            self.fail(f"{self.label(first):.40} names no column")
         if function == "offset":
             if self.offset is not None or not self.adding:
                 self.fail("a formula takes one offset(), added to its terms")
             self.offset = expression
             return []
-        return [Atom(self.label(first), expression, basis)]
+        derived = basis is None and is_condition(expression)
+        return [Atom(self.label(first), expression, basis, derived)]
+
+    def factor(self) -> Atom:
+        """`factor(a)`, `C(a, Treatment("x"))` or `relevel(factor(a), ref="x")`."""
+        first, function = self.at, self.take_call(*_FACTORS, "relevel")
+        is_wrapped = function == "relevel" and self.take_call(*_FACTORS)
+        expression = self.expression()
+        if is_wrapped:
+            self.close("factor")
+        if is_condition(expression) and variables_in(expression):
+            self.close(f"Around a comparison, {function}")
+            return Atom(self.label(first), expression, derived=True)
+        if not isinstance(expression, str):
+            self.fail(f"{function}() takes a column or a comparison")
+        if self.take(","):
+            self.reference_of(expression, function == "relevel")
+        self.close(str(function))
+        return _factor_of(expression)
+
+    def reference_of(self, name: str, is_relevel: bool) -> None:
+        complaint = (
+            "levels are compared with a reference, which C(a, Treatment('x')), "
+            "relevel(a, ref='x') or the option reference names; no other coding is known"
+        )
+        if not is_relevel and self.peek(1) == ")" and self.take("Treatment"):
+            return
+        if not is_relevel and not self.take_call("Treatment"):
+            self.fail(complaint)
+        if self.take_keyword() not in (None, "ref", "reference"):
+            self.fail(complaint)
+        if is_relevel and self.kind() != "string":
+            self.fail("to R, a number in relevel() is a position; write the level in quotes")
+        if self.peek() != ")":
+            level = self.value()
+            if self.reference.setdefault(name, level) != level:
+                self.fail(f"{name!r} is given two references")
+        if not is_relevel:
+            self.close("Treatment")
 
     def basis(self, function: str) -> Basis:
-        size, raw = None, False
+        keywords, given = _KEYWORDS.get(function, ("df",)), dict[str, Any]()
         while self.take(","):
-            if function == "poly" and self.take("raw"):
-                self.expect("=")
-                raw = self.expect("TRUE", "True", "T", "FALSE", "False", "F")[0] == "T"
-            elif size is None:
-                if self.take("degree" if function == "poly" else "df"):
-                    self.expect("=")
-                size = self.whole_number()
+            keyword = self.take_keyword() or keywords[0]
+            if keyword not in keywords or keyword in given:
+                self.fail(f"{function}() takes a column and {', '.join(keywords)}, each once")
+            if keyword == "raw":
+                given[keyword] = self.take("T") or (not self.take("F") and self.number())
             else:
-                self.fail(f"{function}() takes a column and one number")
+                is_size = keyword in ("df", "degree")
+                given[keyword] = self.whole_number() if is_size else self.vector(self.knot)
         self.expect(")")
-        return Basis.checked("powers" if raw else function, size)
+        names = {"Boundary.knots": "boundary", keywords[0]: "size"}
+        family = "powers" if given.pop("raw", False) else function
+        return Basis.checked(family, **{names.get(key, key): given[key] for key in given})
 
-    def sum(self) -> Expression:
-        outside = self.depth
-        value = self.product()
-        while operator := self.take("+", "-"):
-            self.descend()
-            value = call(operator, value, self.product())
-        self.depth = outside
-        return value
-
-    def product(self) -> Expression:
-        outside = self.depth
-        value = self.power()
-        while operator := self.take("*", "/"):
-            self.descend()
-            value = call(operator, value, self.power())
-        self.depth = outside
-        return value
-
-    def power(self) -> Expression:
-        self.descend()
-        value = call("neg", self.power()) if self.take("-") else self.operand()
-        if self.take("^", "**"):
-            value = call("^", value, self.power())
-        self.depth -= 1
-        return value
-
-    def operand(self) -> Expression:
-        if self.kind() == "number":
-            return self.number()
-        if self.take("("):
-            value = self.sum()
-            self.expect(")")
-            return value
-        if self.peek(1) != "(":
-            return self.name()
-        function = self.peek().removeprefix("np.")
-        if function != "I" and function not in FUNCTIONS:
-            self.fail(f"the functions known here are I, {', '.join([*FUNCTIONS, *BASES])} and C")
-        self.at += 2
-        arguments = [self.sum()]
-        if function != "I" and arity(function) == 2:
-            self.expect(",")
-            arguments.append(self.sum())
-        self.expect(")")
-        return arguments[0] if function == "I" else call(function, *arguments)
-
-    def name(self) -> str:
-        if self.kind() not in ("name", "quoted"):
-            self.fail("a column's name is expected (an unusual one needs `backticks`)")
-        token = self.tokens[self.at]
-        self.at += 1
-        return token["name"] or token["quoted"].replace("``", "`")
-
-    def number(self) -> float:
-        if self.kind() != "number" or not math.isfinite(value := float(self.peek())):
-            self.fail("a number is expected")
-        self.at += 1
-        return value
-
-    def whole_number(self) -> int:
-        if not (value := self.number()).is_integer() or value < 1:
-            self.fail("a whole number from 1 up is expected")
-        return int(value)
-
-    def label(self, first: int) -> str:
-        """The tokens from `first` on, spaced alike however they were typed."""
-        spaced = {",": ", ", "+": " + ", "*": " * ", "**": "^"}
-        return "".join(t["quoted"] or spaced.get(t[0], t[0]) for t in self.tokens[first : self.at])
-
-    def peek(self, ahead: int = 0) -> str:
-        return self.tokens[self.at + ahead][0] if self.at + ahead < len(self.tokens) else ""
-
-    def kind(self) -> str | None:
-        return self.tokens[self.at].lastgroup if self.peek() else None
-
-    def take(self, *choices: str) -> str | None:
-        if (token := self.peek()) not in choices:
-            return None
-        self.at += 1
-        return token
-
-    def expect(self, *choices: str) -> str:
-        return self.take(*choices) or self.fail(
-            f"{choices[0]!r} is expected (a name with spaces or signs needs `backticks`)"
-        )
-
-    def descend(self) -> None:
-        self.depth += 1
-        if self.depth > _DEEPEST:
-            self.fail(f"it nests more than {_DEEPEST} operations")
+    def knot(self) -> float:
+        return self.days(self.string()) if self.kind() == "string" else self.number()
 
     def limit(self, n_terms: int) -> None:
         if n_terms > _MOST_TERMS:
@@ -304,8 +305,3 @@ class _Parser:
         self.n_steps += n_terms
         if self.n_steps > _MOST_STEPS:
             self.fail(f"it forms more than {_MOST_STEPS:,} terms, counting those that repeat")
-
-    def fail(self, reason: str) -> NoReturn:
-        start = self.tokens[self.at].start() if self.peek() else None
-        place = "at its end" if start is None else f"at {self.text[start : start + 20]!r}"
-        raise InputError(f"The formula cannot be read {place}: {reason}.")

@@ -14,10 +14,11 @@ from linsep.data.designs import Array, Dense, Design, side_by_side
 from linsep.data.sources import Block
 from linsep.features.columns import Categories, Date, Numeric, SparseVector, Vector
 from linsep.features.errors import RowError, among, refuse_rows
-from linsep.features.expressions import Expression, evaluate, variables_in
+from linsep.features.expressions import Expression, evaluate_each, operands_in, variables_in
+from linsep.features.operands import ReadOperands, derived_series
 from linsep.features.products import filled, indicators, row_products
 from linsep.features.target import Target, kept_rows, only, read_weights
-from linsep.features.terms import Factor, Indicators, IsMissing, Term, Values
+from linsep.features.terms import Derived, Factor, Indicators, IsMissing, Term, Values
 from linsep.features.text import TextColumn
 
 Column = Numeric | Date | Categories | Vector | SparseVector | TextColumn
@@ -29,6 +30,7 @@ class Recipe:
 
     `missing` says what training did with gaps: "drop" their rows, "impute" them, or "keep" them
     in the design for a model that skips them. Prediction fills them unless they are kept.
+    Terms use `derived` columns like any others, but no table holds them.
     """
 
     target: Target
@@ -38,18 +40,34 @@ class Recipe:
     offset: Expression | None = None
     intercept: bool = True
     missing: Literal["drop", "impute", "keep"] = "impute"
+    derived: tuple[Derived, ...] = ()
 
     def column(self, name: str) -> Any:
         return self._by_name[name]
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
-        return {column.name: column for column in self.columns}
+        columns = [*self.columns, *(each.column for each in self.derived)]
+        return {column.name: column for column in columns}
 
     @property
     def inputs(self) -> list[str]:
         """The columns that prediction needs."""
-        return list(self._by_name)
+        return list(dict.fromkeys(column.name for column in self.columns))
+
+    @property
+    def used_columns(self) -> list[Column]:
+        """The derived columns and the inputs, without those that only serve to derive others."""
+        used = {name for term in self.terms for name in term.variables}
+        used.update(variables_in(self.offset or 0.0))
+        sources = {name for each in self.derived for name in variables_in(each.expression)}
+        return [c for name, c in self._by_name.items() if name in used or name not in sources]
+
+    def terms_using(self, name: str) -> list[tuple[Term, slice]]:
+        """The terms that change with a column, each with its design columns."""
+        names = {name, *(d.column.name for d in self.derived if name in variables_in(d.expression))}
+        placed = zip(self.terms, self.spans, strict=True)
+        return [(term, span) for term, span in placed if names.intersection(term.variables)]
 
     @property
     def training_inputs(self) -> list[str]:
@@ -103,6 +121,14 @@ class Recipe:
                 mask[span] = self.column(term.whole).standardised
         return mask
 
+    @property
+    def in_bases(self) -> Array:
+        """Mark the design columns of splines and other bases, which cannot change one by one."""
+        mask = np.zeros(self.n_columns, bool)
+        for term, span in zip(self.terms, self.spans, strict=True):
+            mask[span] = any(isinstance(f, Values) and f.is_basis for f in term.factors)
+        return mask
+
     def read(self, frame: pl.DataFrame, known: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Each column as floats, level codes or a design. Those `known` are not read again."""
         values = dict(known or {})
@@ -110,11 +136,23 @@ class Recipe:
             if column.name not in values:
                 read = column.design if isinstance(column, TextColumn) else column.read
                 values[column.name] = read(frame[column.name])
-        return values
+        return values | self.derive(values)
+
+    def derive(self, values: Mapping[str, Any]) -> dict[str, Array]:
+        """The level codes of the derived columns."""
+        operands = ReadOperands(self.column, values, fills=False)
+        return {
+            each.column.name: each.column.read(derived_series("", each.expression, operands))
+            for each in self.derived
+        }
+
+    def operands(self, values: Mapping[str, Any]) -> ReadOperands:
+        """The numbers that expressions are computed from."""
+        return ReadOperands(self.column, values, fills=self.missing != "keep")
 
     def build(self, values: Mapping[str, Any]) -> Design:
         """The design for what `read` returned."""
-        numbers = self._numbers(values)
+        numbers = self.operands(values)
         return side_by_side(
             [
                 row_products([self._factor(factor, values, numbers) for factor in term.factors])
@@ -140,7 +178,9 @@ class Recipe:
 
     def kept(self, frame: pl.DataFrame) -> Array:
         """Mark the rows that training uses."""
-        needed = [c.name for c in self.columns if not isinstance(c, TextColumn | SparseVector)]
+        derived = {each.column.name: each.expression for each in self.derived}
+        columns = (c for c in self.used_columns if not isinstance(c, TextColumn | SparseVector))
+        needed = (derived.get(column.name, column.name) for column in columns)
         return kept_rows(frame, self.target, self.weights, needed if self.missing == "drop" else ())
 
     def block(
@@ -188,24 +228,15 @@ class Recipe:
             )
         return codes.astype(np.intp)
 
-    def _numbers(self, values: Mapping[str, Any]) -> dict[str, Array]:
-        numeric = {n: c for n in values if isinstance(c := self._by_name.get(n), Numeric)}
-        if self.missing == "keep":
-            return {name: values[name] for name in numeric}
-        return {name: filled(values[name], column.fill) for name, column in numeric.items()}
-
     def _offsets(self, values: Mapping[str, Any]) -> Array | None:
         if self.offset is None:
             return None
-        numbers = self._numbers({name: values[name] for name in variables_in(self.offset)})
-        return np.asarray(_computed("the offset", self.offset, numbers), np.float64)
+        (offsets,) = _computed(Values(("the offset",), (self.offset,)), self.operands(values))
+        return np.asarray(offsets, np.float64)
 
-    def _factor(
-        self, factor: Factor, values: Mapping[str, Any], numbers: Mapping[str, Array]
-    ) -> Design:
+    def _factor(self, factor: Factor, values: Mapping[str, Any], numbers: ReadOperands) -> Design:
         if isinstance(factor, Values):
-            pairs = zip(factor.names, factor.expressions, strict=True)
-            columns = [_computed(name, expression, numbers) for name, expression in pairs]
+            columns = _computed(factor, numbers)
             return Dense(columns[0][:, None] if len(columns) == 1 else np.array(columns).T)
         column, value = self.column(factor.column), values[factor.column]
         if isinstance(factor, Indicators):
@@ -218,15 +249,16 @@ class Recipe:
         return value
 
 
-def _computed(name: str, expression: Expression, numbers: Mapping[str, Array]) -> Array:
-    result = evaluate(expression, numbers)
-    if not isinstance(expression, str) and not (is_finite := np.isfinite(result)).all():
-        has_gap = np.any([np.isnan(numbers[each]) for each in variables_in(expression)], axis=0)
-        refuse_rows(
-            ~is_finite & ~has_gap,
-            f"{name} is infinite or undefined here; correct the row, or change the formula.",
-        )
-    return result
+def _computed(factor: Values, numbers: ReadOperands) -> list[Array]:
+    results = list(evaluate_each(factor.expressions, numbers))
+    for name, expression, result in zip(factor.names, factor.expressions, results, strict=True):
+        if not isinstance(expression, str) and not (is_finite := np.isfinite(result)).all():
+            has_gap = np.any([np.isnan(numbers[each]) for each in operands_in(expression)], axis=0)
+            refuse_rows(
+                ~is_finite & ~has_gap,
+                f"{name} is infinite or undefined here; correct the row, or change the formula.",
+            )
+    return results
 
 
 class _Chained(Sequence[str]):

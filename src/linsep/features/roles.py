@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from linsep.base.errors import InputError
 from linsep.base.notices import did_you_mean, listed
-from linsep.features.expressions import Expression, variables_in
-from linsep.features.formula import Formula, main_effects, parse_formula
+from linsep.features.expressions import Among, operands_in, variables_in
+from linsep.features.formula import Atom, Formula, main_effects, parse_formula
+from linsep.features.operands import number_in
 from linsep.features.survey import Plan
 from linsep.features.target import Target
 
@@ -27,7 +28,9 @@ class Roles:
     def as_levels(self) -> list[str]:
         """The columns in which a word among numbers is a value."""
         target = self.plan.target
-        return [*self.plan.categorical, *([] if target.counts else [target.name])]
+        is_column = target.counts is None and target.condition is None
+        outcome = [target.name] if is_column else _compared_with_words(self.formula.response)
+        return [*self.plan.categorical, *outcome]
 
 
 def assign_roles(
@@ -69,9 +72,14 @@ def assign_roles(
     for name in (*outcome.variables, *columns):
         if name.startswith("^") and name.endswith("$"):
             raise InputError(f"Polars takes the column name {name!r} for a pattern; rename it.")
-    if outcome.counts is None and outcome.name in columns:
-        raise InputError(f"{outcome.name!r} is the target, so it cannot also be a feature.")
-    levels = {*categorical, *parsed.categorical, *reference}.intersection(columns)
+    if outcome.counts is None and set(outcome.variables).issubset(columns):
+        raise InputError(f"{outcome.variables[0]!r} is the target, so it cannot also be a feature.")
+    derived = tuple(atom for atom in parsed.atoms if atom.derived)
+    _refuse_clashes(derived, columns)
+    # The reference of a number that also stands in factor() belongs to that factor.
+    referred = set(reference).difference(atom.expression for atom in derived)
+    levels = {*categorical, *parsed.categorical, *referred, *_compared_with_words(parsed.atoms)}
+    levels.intersection_update(columns)
     if both := levels.intersection(text):
         raise InputError(f"{listed(sorted(both))} cannot be both text and categorical.")
     is_chosen = formula is not None or features is not None
@@ -82,12 +90,27 @@ def assign_roles(
         categorical=frozenset(levels),
         text=frozenset(text),
         infer=frozenset(() if is_chosen else set(predictors).difference(levels, text)),
-        expressions=tuple(dict.fromkeys(a.expression for a in parsed.atoms if a.basis)),
+        bases=tuple(atom for atom in parsed.atoms if atom.basis),
+        derived=derived,
     )
     return Roles(parsed, plan, groups)
 
 
-def _target(response: tuple[Expression, ...], name: str | None, header: Sequence[str]) -> Target:
+def _compared_with_words(atoms: Iterable[Atom]) -> list[str]:
+    operands = (operand for atom in atoms for operand in operands_in(atom.expression))
+    tests = (operand for operand in operands if isinstance(operand, Among))
+    return [test.column for test in tests if None in map(number_in, test.values)]
+
+
+def _refuse_clashes(derived: Sequence[Atom], columns: Sequence[str]) -> None:
+    taken = set(columns)
+    for atom in derived:
+        if atom.label in taken:
+            raise InputError(f"{atom.label!r} stands for two things; rename the column.")
+        taken.add(atom.label)
+
+
+def _target(response: tuple[Atom, ...], name: str | None, header: Sequence[str]) -> Target:
     if not response:
         if name is None:
             raise InputError(
@@ -95,11 +118,12 @@ def _target(response: tuple[Expression, ...], name: str | None, header: Sequence
                 f"The columns are {listed(header, 20)}."
             )
         return Target(name)
-    if name is not None and response != (name,):
+    if name is not None and [variables_in(atom.expression) for atom in response] != [(name,)]:
         raise InputError(f"The target is {name!r}, but the formula has another left of its ~.")
     if len(response) == 1:
-        return Target(str(response[0]))
-    successes, failures = response
+        (outcome,) = response
+        return Target(outcome.label, condition=outcome.expression if outcome.derived else None)
+    successes, failures = (atom.expression for atom in response)
     if isinstance(successes, str) and isinstance(failures, str) and successes != failures:
         return Target(f"{successes} and {failures}", (failures, successes), (successes, failures))
     return Target(variables_in(successes)[0], ("failure", "success"), (successes, failures))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -11,12 +10,15 @@ import numpy as np
 import polars as pl
 
 from linsep.base.threads import parallel_map
-from linsep.features.bases import Distribution
-from linsep.features.cells import as_days, as_numbers, is_words, with_level_codes
-from linsep.features.errors import among, refuse_rows
-from linsep.features.expressions import Expression, evaluate, variables_in
+from linsep.features.cells import is_words, with_level_codes
+from linsep.features.distribution import Distribution
+from linsep.features.errors import among
+from linsep.features.expressions import Expression
+from linsep.features.formula import Atom
+from linsep.features.learnt_bases import Arguments
+from linsep.features.operands import FrameOperands, derived_series
 from linsep.features.tallies import Levels, Run, Tally, tally_levels, tally_values
-from linsep.features.target import Target, complete, kept_rows, labelled, only, read_weights
+from linsep.features.target import Target, kept_rows, labelled, only, read_weights
 from linsep.features.text import is_text
 
 MOST_CLASSES = 10_000
@@ -42,9 +44,9 @@ class Plan:
     text: frozenset[str] = frozenset()
     infer: frozenset[str] = frozenset()
     # Rows with a gap in one of these are left out.
-    complete_in: tuple[str, ...] = ()
-    # The arguments of basis functions.
-    expressions: tuple[Expression, ...] = ()
+    complete_in: tuple[Expression, ...] = ()
+    bases: tuple[Atom, ...] = ()
+    derived: tuple[Atom, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ class Survey:
     labels: Tally
     tallies: dict[str, Tally] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
-    distributions: dict[Expression, Distribution] = field(default_factory=dict)
+    # The argument of each basis, without its weights.
+    distributions: dict[Atom, Distribution] = field(default_factory=dict)
+    derived: dict[str, Levels] = field(default_factory=dict)
 
     def __add__(self, other: Survey) -> Survey:
         return Survey(*(_sum(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)))
@@ -83,18 +87,28 @@ def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
         weight = read_weights(rows, plan.weights)
         fractional = np.zeros(0, bool) if weight is None else weight % 1 != 0
         if plan.target.counts is None:
-            labels = tally_levels(rows[plan.target.name], weight, MOST_CLASSES)
+            labels = tally_levels(plan.target.labels(rows), weight, MOST_CLASSES)
         else:
             counts = plan.target.trials(rows) * (1 if weight is None else weight[:, None])
             weight, fractional = counts.sum(axis=1), (counts % 1 != 0).any(axis=1)
             labels = _grouped_labels(plan.target, counts)
         tallies = {name: _tally(rows[name], weight, plan) for name in plan.columns}
-        distributions = {e: _distribution(e, rows, weight) for e in plan.expressions}
+        derived = {atom.label: _tally_derived(atom, rows, weight) for atom in plan.derived}
+    seen = Arguments(plan.target, plan.weights).distributions(frame, plan.bases)
+    distributions = dict(zip(plan.bases, seen, strict=True))
     n_unlabelled = frame.height - int(np.count_nonzero(labelled(frame, plan.target)))
     runs = {name: Run.of(frame[name]) for name in plan.infer}
     n_fractional = int(fractional.sum())
     return Survey(
-        frame.height, n_unlabelled, rows.height, n_fractional, labels, tallies, runs, distributions
+        frame.height,
+        n_unlabelled,
+        rows.height,
+        n_fractional,
+        labels,
+        tallies,
+        runs,
+        distributions,
+        derived,
     )
 
 
@@ -137,19 +151,13 @@ def _tally(series: pl.Series, weight: np.ndarray | None, plan: Plan) -> Tally:
     return tally_values(series, weight)
 
 
-def _distribution(
-    expression: Expression, rows: pl.DataFrame, weight: np.ndarray | None
-) -> Distribution:
-    names = variables_in(expression)
-    numbers: Mapping[str, np.ndarray] = {
-        name: (as_days if rows[name].dtype in (pl.Date, pl.Datetime) else as_numbers)(rows[name])
-        for name in names
-    }
-    values, present = evaluate(expression, numbers), complete(rows, names)
-    refuse_rows(
-        present & ~np.isfinite(values),
-        f"the formula's function of {names[0]!r} is infinite or undefined here; "
-        "correct the row, or change the formula.",
-    )
-    weight = np.ones(len(values)) if weight is None else weight
-    return Distribution.of(values[present], weight[present])
+def _tally_derived(atom: Atom, rows: pl.DataFrame, weight: np.ndarray | None) -> Levels:
+    if isinstance(atom.expression, str) and not _holds_numbers(rows[atom.expression]):
+        cells = rows[atom.expression]
+    else:
+        cells = derived_series(atom.label, atom.expression, FrameOperands(rows))
+    return tally_levels(cells, weight, np.inf)
+
+
+def _holds_numbers(series: pl.Series) -> bool:
+    return series.dtype.is_numeric() or series.dtype.is_temporal()

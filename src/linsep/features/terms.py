@@ -4,8 +4,16 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 
-from linsep.features.columns import MISSING_LEVEL
-from linsep.features.expressions import Expression, variables_in
+from linsep.features.columns import MISSING_LEVEL, Categories
+from linsep.features.expressions import Expression, Piecewise, variables_in
+
+
+@dataclass(frozen=True)
+class Derived:
+    """Levels that are computed: the truth of a condition, or the values of a numeric column."""
+
+    column: Categories
+    expression: Expression
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,10 @@ class Values:
     @property
     def variables(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for e in self.expressions for name in variables_in(e)))
+
+    @property
+    def is_basis(self) -> bool:
+        return len(self.expressions) > 1 or isinstance(self.expressions[0], Piecewise)
 
 
 @dataclass(frozen=True)

@@ -8,46 +8,14 @@ import numpy as np
 
 from linsep.data.designs import Array, Dense, Design
 from linsep.data.sources import Block
-from linsep.features.columns import Categories, Numeric
-from linsep.features.expressions import Call, Expression, evaluate
-from linsep.features.products import filled, row_products
+from linsep.features.columns import Categories
+from linsep.features.expressions import derivative
+from linsep.features.products import row_products
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Factor, Term, Values
 from linsep.objective.hessian import block_scores, sum_over_columns
 from linsep.objective.information import with_baseline
 from linsep.objective.losses import Softmax
-
-# Each function's derivatives by its arguments.
-_DERIVATIVES: dict[str, Any] = {
-    "+": lambda a, b: (1, 1),
-    "-": lambda a, b: (1, -1),
-    "*": lambda a, b: (b, a),
-    "/": lambda a, b: (1 / b, -a / b**2),
-    "^": lambda a, b: (b * a ** (b - 1), a**b * np.log(a)),
-    "neg": lambda a: (-1,),
-    "log": lambda a: (1 / a,),
-    "log2": lambda a: (1 / a / np.log(2),),
-    "log10": lambda a: (1 / a / np.log(10),),
-    "log1p": lambda a: (1 / (1 + a),),
-    "exp": lambda a: (np.exp(a),),
-    "sqrt": lambda a: (0.5 / np.sqrt(a),),
-    "abs": lambda a: (np.sign(a),),
-    "sin": lambda a: (np.cos(a),),
-    "cos": lambda a: (-np.sin(a),),
-    "max": lambda a, b: (np.heaviside(a - b, 0.5), np.heaviside(b - a, 0.5)),
-    "min": lambda a, b: (np.heaviside(b - a, 0.5), np.heaviside(a - b, 0.5)),
-}
-
-
-def derivative(expression: Expression, name: str, numbers: Mapping[str, Array]) -> Any:
-    """Differentiate by one column with the chain rule. At a corner, average the two slopes."""
-    if not isinstance(expression, Call):
-        return float(expression == name)
-    inner = [derivative(argument, name, numbers) for argument in expression.arguments]
-    values = [np.asarray(evaluate(argument, numbers), float) for argument in expression.arguments]
-    with np.errstate(all="ignore"):
-        outer = _DERIVATIVES[expression.function](*values)
-        return sum(np.where(b == 0, 0.0, a * b) for a, b in zip(outer, inner, strict=True))
 
 
 class Effects:
@@ -60,11 +28,7 @@ class Effects:
         self, recipe: Recipe, values: Mapping[str, Any], block: Block, contrasts: Array
     ) -> None:
         self.recipe, self.values, self.block, self.contrasts = recipe, values, block, contrasts
-        self.numbers = {
-            column.name: filled(values[column.name], column.fill)
-            for column in recipe.columns
-            if isinstance(column, Numeric)
-        }
+        self.numbers = recipe.operands(values)
         self.scores = block_scores(block, contrasts)
 
     def of(self, name: str, two_values: Sequence[float] = ()) -> tuple[Array, Array]:
@@ -80,7 +44,9 @@ class Effects:
 
     def _slope(self, name: str) -> tuple[Array, Array]:
         slopes = [
-            (span, design) for term, span in self._using(name) for design in self._moved(term, name)
+            (span, design)
+            for term, span in self.recipe.terms_using(name)
+            for design in self._moved(term, name)
         ]
         rates = np.zeros_like(self.scores)
         for span, design in slopes:
@@ -104,7 +70,12 @@ class Effects:
     def _at_level(self, name: str, value: float) -> tuple[Array, Array]:
         """Sum the probabilities as if every row had one level's code, or one number."""
         values = {**self.values, name: np.full_like(self.values[name], value)}
-        changed = [(span, self._build(term.factors, values)) for term, span in self._using(name)]
+        if name in self.recipe.inputs:
+            values |= self.recipe.derive(values)
+        changed = [
+            (span, self._build(term.factors, values))
+            for term, span in self.recipe.terms_using(name)
+        ]
         others = self.contrasts.copy()
         for span, _ in changed:
             others[1:][span] = 0
@@ -126,10 +97,6 @@ class Effects:
         """Return the weighted derivatives of class k's probability by the scores."""
         is_own = np.arange(1, proba.shape[1]) == k
         return (self.block.weights * proba[:, k])[:, np.newaxis] * (is_own - proba[:, 1:])
-
-    def _using(self, name: str) -> list[tuple[Term, slice]]:
-        placed = zip(self.recipe.terms, self.recipe.spans, strict=True)
-        return [(term, span) for term, span in placed if name in term.variables]
 
     def _moved(self, term: Term, name: str) -> list[Design]:
         """Return the designs whose sum is a term's derivative, by the product rule."""

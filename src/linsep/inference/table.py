@@ -24,6 +24,7 @@ def coefficient_table(
     level: float = 0.95,
     has_intercept: bool = True,
     chosen: Array | None = None,
+    in_bases: Array | None = None,
 ) -> pl.DataFrame:
     """Return a row for each class and chosen term, with nulls for all that is not known."""
     quantile = normal_quantile(level)
@@ -41,6 +42,8 @@ def coefficient_table(
         odds = np.exp([estimate, statistics["ci_low"], statistics["ci_high"]])
     if not are_log_odds:
         odds[:] = np.nan
+    if in_bases is not None:  # one column of a basis cannot rise while the others stay
+        odds[:, 1:][:, in_bases] = np.nan
     ratios = dict(zip(("odds_ratio", "odds_ratio_low", "odds_ratio_high"), odds, strict=True))
 
     rows = np.arange(len(estimate)) if chosen is None else np.flatnonzero(chosen)

@@ -68,7 +68,10 @@ def _estimates(model: Any, columns: np.ndarray) -> list[Cells]:
     """The estimates of some columns, with the classes side by side if there are several."""
     rule = replace(model.rule, coef=model.rule.coef[:, columns])
     names = [model.recipe.names[column] for column in columns]
-    rows = coefficient_table(rule, None, names, model.classes, has_intercept=model.recipe.intercept)
+    has_intercept, in_bases = model.recipe.intercept, model.recipe.in_bases[columns]
+    rows = coefficient_table(
+        rule, None, names, model.classes, has_intercept=has_intercept, in_bases=in_bases
+    )
     classes = rows.partition_by("class", maintain_order=True)
     if len(classes) == 1:
         return [_table(rows)]

@@ -1,0 +1,133 @@
+"""A recipe's columns and expressions as nodes of arithmetic.
+
+No node is NULL or NaN merely because of a gap, so either always marks a row without an answer.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache, reduce
+
+import numpy as np
+
+from linsep.export.arithmetic import Cell, Code, Curve, IfMissing, Lookup, Node, Place, apply
+from linsep.features.columns import Categories
+from linsep.features.expressions import (
+    COMPARISONS,
+    CONNECTIVES,
+    Among,
+    Call,
+    Expression,
+    Operand,
+    Piecewise,
+    column_of,
+    is_condition,
+)
+from linsep.features.operands import by_level, number_in, numbers_among
+from linsep.features.recipe import Recipe
+
+# With a gap halfway between false and true, R's "and" is the least and its "or" the greatest.
+_UNKNOWN = 0.5
+_CONNECTIVES = {"&": "min", "|": "max"}
+
+
+class Translator:
+    """`guards` collects the values whose NULL or NaN a later operation might swallow."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.derived = {each.column.name: each.expression for each in recipe.derived}
+        self.guards: dict[Node, None] = {}
+        self.cell = cache(lambda name, index: Cell(recipe.column(name), index))
+        self.code = cache(self._code)
+        self.filled = cache(self._filled)
+        self.computed = cache(self._computed)
+        self.truth = cache(self._truth)
+
+    def is_missing(self, name: str, index: int = 0) -> Node:
+        if isinstance(column := self.recipe.column(name), Categories):
+            gaps = np.isnan(by_level(Among(name, ()), column, fills=False))
+            return Lookup((self.code(name),), gaps.astype(float))
+        return IfMissing(self.cell(name, index), 1.0, 0.0)
+
+    def _filled(self, name: str, index: int) -> Node:
+        cell = self.cell(name, index)
+        return IfMissing(cell, float(np.atleast_1d(cell.column.fill)[index]), cell)
+
+    def _code(self, name: str) -> Node:
+        column = self.recipe.column(name)
+        if (expression := self.derived.get(name)) is None:
+            return Code(column)
+        n_levels = len(column.levels)
+        missing = n_levels + 1 if column.code(None) < 0 else column.code(None)
+        places = {number_in(level): place for place, level in enumerate(column.levels)}
+        if is_condition(expression):
+            table = [places.get(0.0, n_levels), places.get(1.0, n_levels), missing]
+            return Lookup((Place(self.truth(expression), (0.0, 1.0)),), np.array(table, float))
+        cell = self.cell(expression, 0)
+        keys = tuple(key for key in places if key is not None)  # the level of gaps comes last
+        unseen = np.r_[np.arange(len(keys)), n_levels].astype(float)
+        return IfMissing(cell, float(missing), Lookup((Place(cell, keys),), unseen))
+
+    def _computed(self, expression: Expression) -> Node:
+        """An expression's value, once gaps are filled."""
+        if isinstance(expression, Operand):
+            return self._operand(expression)
+        if isinstance(expression, Piecewise):
+            return Curve(self._guarded(expression.argument), expression)
+        if not isinstance(expression, Call):
+            return float(expression)
+        function = expression.function
+        if function in CONNECTIVES:
+            parts = [apply("!=", self._guarded(each), 0.0) for each in expression.arguments]
+            return _connected(function, parts)
+        may_swallow = function in (*COMPARISONS, "max", "min")
+        x, *others = map(self._guarded if may_swallow else self.computed, expression.arguments)
+        if function in ("log2", "log10"):
+            return apply("/", apply("log", x), math.log(int(function[3:])))
+        if function == "log1p":  # takes back what rounding did to 1 + x
+            rounded = apply("+", x, 1.0)
+            error = apply("-", apply("-", rounded, 1.0), x)
+            return apply("-", apply("log", rounded), apply("/", error, rounded))
+        return apply(function, x, *others)
+
+    def _guarded(self, expression: Expression) -> Node:
+        node = self.computed(expression)
+        if isinstance(expression, Call | Piecewise) and not is_condition(expression):
+            self.guards[node] = None
+        return node
+
+    def _operand(self, operand: Operand) -> Node:
+        column = self.recipe.column(name := column_of(operand))
+        if isinstance(column, Categories):
+            return Lookup((self.code(name),), by_level(operand, column, fills=True))
+        if isinstance(operand, str):
+            return self.filled(name, 0)
+        keys = tuple(numbers_among(operand))
+        return Lookup((Place(self.filled(name, 0), keys),), np.r_[np.ones(len(keys)), 0])
+
+    def _truth(self, expression: Expression) -> Node:
+        """1 for true, 0 for false, and a half for a gap."""
+        if isinstance(expression, Call) and expression.function in CONNECTIVES:
+            return _connected(expression.function, [*map(self.truth, expression.arguments)])
+        if is_condition(expression):
+            known = self.computed(expression)
+        else:
+            known = apply("!=", self._guarded(expression), 0.0)
+        gap = self._has_gap(expression)
+        return apply("max", apply("-", known, gap), apply("*", gap, _UNKNOWN))
+
+    def _has_gap(self, expression: Expression) -> Node:
+        if isinstance(expression, Among):
+            return self.is_missing(expression.column)
+        if isinstance(expression, str):
+            return self.is_missing(expression)
+        if not isinstance(expression, Call | Piecewise):
+            return 0.0
+        if isinstance(expression, Call) and expression.function in CONNECTIVES:
+            return apply("==", self.truth(expression), _UNKNOWN)
+        gaps = [self._has_gap(each) for each in expression.arguments if not isinstance(each, float)]
+        return reduce(lambda a, b: apply("max", a, b), gaps or [0.0])
+
+
+def _connected(function: str, truths: Sequence[Node]) -> Node:
+    return apply("-", 1.0, *truths) if function == "!" else apply(_CONNECTIVES[function], *truths)
