@@ -9,6 +9,9 @@ import numpy as np
 import pytest
 
 import linsep
+from linsep import GaussianNB, LogisticRegression, OneVsOneClassifier
+from linsep.data.designs import Dense
+from linsep.data.sources import Block, MemorySource
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="forks"),
@@ -45,8 +48,8 @@ def in_a_child(work):
         lambda model, table: model.strongest(),
         lambda model, table: model.refit(table),
         lambda model, table: model.report("report.html"),
-        lambda model, table: linsep.GaussianNB().fit(table, table["y"]),
-        lambda model, table: linsep.OneVsOneClassifier(linsep.GaussianNB()).fit(table, table["y"]),
+        lambda model, table: GaussianNB().fit(table, table["y"]),
+        lambda model, table: OneVsOneClassifier(GaussianNB()).fit(table, table["y"]),
     ],
 )
 def test_work_with_polars_is_refused_after_the_parent_has_used_it(table, work):
@@ -56,8 +59,8 @@ def test_work_with_polars_is_refused_after_the_parent_has_used_it(table, work):
 
 def test_estimators_work_on_arrays_after_the_parent_has_used_polars(table):
     X, y = table.select("a", "b").to_numpy(), table["y"].to_numpy()
-    expected = linsep.LogisticRegression().fit(X, y).coef_
-    assert np.array_equal(in_a_child(lambda: linsep.LogisticRegression().fit(X, y).coef_), expected)
+    expected = LogisticRegression().fit(X, y).coef_
+    assert np.array_equal(in_a_child(lambda: LogisticRegression().fit(X, y).coef_), expected)
 
 
 def test_a_child_can_compile_though_the_parent_was_compiling():
@@ -74,6 +77,23 @@ def test_a_child_can_compile_though_the_parent_was_compiling():
     threading.Thread(target=compile_for_a_moment).start()
     has_begun.wait()
     assert in_a_child(lambda: kernel(lambda x: x + 1)(1)) == 2
+
+
+def test_a_child_can_fit_though_the_parent_was_in_the_middle_of_a_fit():
+    class Stalled(MemorySource):
+        def sum_over(self, *_):
+            has_begun.set()
+            may_end.wait()
+
+    has_begun, may_end = threading.Event(), threading.Event()
+    X, y = np.arange(4.0)[:, None], np.array([0, 1, 0, 1])
+    source = Stalled(Block(Dense(X), y), [0, 1])
+    threading.Thread(target=lambda: source.census).start()
+    has_begun.wait()
+    try:
+        assert in_a_child(lambda: LogisticRegression().fit(X, y).converged_)
+    finally:
+        may_end.set()
 
 
 def test_a_server_may_load_a_model_and_then_fork(table):

@@ -55,6 +55,13 @@ def test_omp_num_threads_lowers_the_default(container, monkeypatch, value, count
     assert thread_count(None) == count
 
 
+def test_work_goes_on_after_python_has_closed_the_pools(monkeypatch):
+    closed = ThreadPoolExecutor(2)
+    closed.shutdown()
+    monkeypatch.setattr("linsep.base.threads._pool", lambda _: closed)
+    assert parallel_map(abs, [-1, -2, 3], 2) == [1, 2, 3]
+
+
 def blas_threads():
     pools = threadpoolctl.threadpool_info()
     return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}

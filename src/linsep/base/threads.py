@@ -1,11 +1,12 @@
 """Threads: ours run blocks of rows, so BLAS keeps to one thread meanwhile."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
 from numbers import Integral
 from typing import TypeVar
 
@@ -44,7 +45,7 @@ def parallel_results(
     with serial_blas():
         try:
             for item in items:
-                pending.append(pool.submit(task, item))
+                pending.append(_submit(pool, task, item))
                 if len(pending) > 2 * n_threads:
                     yield pending.popleft().result()
             while pending:
@@ -61,10 +62,39 @@ def parallel_map(
     return list(parallel_results(function, items, n_threads if len(items) > 1 else 1))
 
 
+def _submit(pool: ThreadPoolExecutor, task: Callable[[Item], Result], item: Item) -> Future[Result]:
+    try:
+        return pool.submit(task, item)
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+    # Python closes pools when the main thread ends, though another may still be fitting.
+    done: Future[Result] = Future()
+    done.set_result(task(item))
+    return done
+
+
 @cache
 def _pool(n_threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(n_threads, "linsep", setattr, (_worker, "busy", True))
 
 
+def _forget_parents_threads() -> None:
+    _pool.cache_clear()
+    if sys.version_info < (3, 12):
+        _unlock_cached_properties()
+
+
+def _unlock_cached_properties() -> None:
+    """Python 3.11 gives each one a lock for all instances, which a fit in the parent may hold."""
+    modules = (module for name, module in list(sys.modules.items()) if name.startswith("linsep."))
+    classes = {
+        each for module in modules for each in vars(module).values() if isinstance(each, type)
+    }
+    for attribute in (each for owner in classes for each in vars(owner).values()):
+        if isinstance(attribute, cached_property):
+            vars(attribute)["lock"] = threading.RLock()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_forget_parents_threads)

@@ -145,7 +145,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Return the accuracy on these rows."""
         from sklearn.metrics import accuracy_score
 
-        columns = y, self.predict(X), sample_weight
+        columns: tuple[Any, ...] = y, self.predict(X), sample_weight
         y, predicted, weight = (c.compute() if inputs.is_dask(c) else c for c in columns)
         return float(accuracy_score(y, predicted, sample_weight=weight))
 
