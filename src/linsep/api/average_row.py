@@ -9,7 +9,7 @@ import numpy as np
 from linsep.base.errors import InputError
 from linsep.classifiers.naive_bayes import NaiveBayesRule
 from linsep.classifiers.rules import LinearRule, Rule
-from linsep.data.designs import Array, Dense, placed_parts
+from linsep.data.designs import Array, Categorical, placed_parts
 from linsep.data.sources import Block, Source
 from linsep.features.columns import UNSEEN, Categories, SparseVector, Vector
 from linsep.features.recipe import Recipe
@@ -191,8 +191,12 @@ def _measure(
 
 def _moments(block: Block, skips_gaps: bool) -> tuple[Array | float, Array, Array]:
     """Return each column's weight, mean and summed squared deviations."""
-    if skips_gaps and isinstance(block.design, Dense):
+    if isinstance(block.design, Categorical):
+        total, counts = block.weights.sum(), block.design.rmatvec(block.weights)
+        shares = counts / (total or 1)
+        return total, shares, counts * np.maximum(1 - shares, 0)
+    scaling = block_scaling(block)
+    if skips_gaps and np.isnan(scaling.mean).any():
         moments = column_moments_with_gaps(replace(block, label=np.zeros_like(block.label)), 1)
         return moments.count, moments.mean, moments.scatter
-    scaling = block_scaling(block)
     return scaling.total, scaling.mean, scaling.scatter

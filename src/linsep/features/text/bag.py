@@ -18,6 +18,7 @@ from linsep.features.text.vocabulary import Vocabulary
 
 MOST_COLUMNS = 2**30
 
+_RARE = "(rare {})"
 _UNCHANGED = np.empty(0, np.int32)
 
 
@@ -94,7 +95,7 @@ class Bag:
     def name(self, column: int) -> str:
         if self.vocabulary is None:
             return f"#{column}"
-        return self._readable(self.vocabulary.name(column), column)
+        return self.ngrams.readable(self.vocabulary.name(column)) or _RARE.format(column)
 
     def names(self, columns: Array | None = None, documents: Sequence[str] = ()) -> list[str]:
         """A rare n-gram has no name of its own, but takes its spelling from these documents."""
@@ -108,10 +109,8 @@ class Bag:
             for found in self.ngrams.map_chunks(self._spell_unnamed, documents, None):
                 spelt.update(found)
             names = list(map(spelt.get, places, names))
-        return list(map(self._readable, names, places))
-
-    def _readable(self, name: str, column: int) -> str:
-        return self.ngrams.readable(name) if name else f"(rare {column})"
+        names = self.ngrams.readable(SEPARATOR.join(names)).split(SEPARATOR)
+        return [name or _RARE.format(place) for name, place in zip(names, places, strict=False)]
 
     def _spell_unnamed(self, documents: Sequence[str], first_row: int) -> dict[int, str]:
         assert self.vocabulary is not None

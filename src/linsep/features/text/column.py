@@ -1,7 +1,7 @@
 """A table's text column, as a recipe holds it."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -15,6 +15,8 @@ from linsep.features.text.bag import Bag
 from linsep.features.text.designed import Designed, designed_values
 from linsep.features.text.documents import VIEWS, Documents
 from linsep.features.text.weights import Weights
+
+_AROUND_NGRAMS = {"words": ("[", "]"), "chars": (".chars[", "]"), "templates": (".", "")}
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,12 @@ class Family:
         if self.weights.scale is not None and self.weights.scale.shape != (self.bag.n_columns,):
             raise ValueError("there must be one weight for each n-gram")
 
+    def terms(self, column: str, ngrams: Iterable[str]) -> list[str]:
+        before, after = _AROUND_NGRAMS[self.view]
+        return [f"{column}{before}{ngram}{after}" for ngram in ngrams]
+
     def term(self, column: str, ngram: str) -> str:
-        if self.view == "templates":
-            return f"{column}.{ngram}"
-        return f"{column}[{ngram}]" if self.view == "words" else f"{column}.chars[{ngram}]"
+        return self.terms(column, [ngram])[0]
 
     def describe(self) -> str:
         kind = {"words": "word n-grams", "chars": "character n-grams"}.get(self.view)
@@ -107,7 +111,7 @@ class TextColumn:
         for family, (start, stop) in zip(self.families, pairwise(self.edges), strict=True):
             own = columns[(columns >= start) & (columns < stop)] - start
             texts = documents.view(family.view) if family.bag.is_unnamed[own].any() else []
-            names += [family.term(self.name, ngram) for ngram in family.bag.names(own, texts)]
+            names += family.terms(self.name, family.bag.names(own, texts))
         return names
 
     def hashed_names(self, series: pl.Series) -> dict[tuple[int, int], str]:
@@ -155,5 +159,5 @@ class _Names(Sequence[str]):
 
     def __iter__(self) -> Iterator[str]:
         for family in self.column.families:
-            yield from (family.term(self.column.name, name) for name in family.bag.names())
+            yield from family.terms(self.column.name, family.bag.names())
         yield from self[self.column.edges[-1] :]

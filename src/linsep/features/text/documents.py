@@ -78,7 +78,8 @@ class Documents:
 
     @cached_property
     def hashes(self) -> Array:
-        return text_hashes(self.texts)
+        is_plain = self.series.dtype == pl.String
+        return text_hashes(self.series if is_plain else self.texts)
 
     def view(self, view: str) -> list[str]:
         if view == "templates":

@@ -22,7 +22,7 @@ _STOCK_PHRASE_ROWS, _STOCK_PHRASE_PARTS = 20, 3
 _COUNT_BITS = 0xFF
 
 
-def text_hashes(texts: Sequence[str]) -> Array:
+def text_hashes(texts: Sequence[str] | pl.Series) -> Array:
     """Return hashes whose lowest byte is 0."""
     return pl.Series(texts, dtype=pl.String).hash().to_numpy().astype(np.uint32) << 8
 
