@@ -53,7 +53,8 @@ def in_a_child(work):
     ],
 )
 def test_work_with_polars_is_refused_after_the_parent_has_used_it(table, work):
-    model = linsep.fit(table, "y")
+    table.write_csv("rows.csv")
+    model = linsep.fit("rows.csv", "y")
     assert "get_context('spawn')" in in_a_child(lambda: work(model, table))
 
 
