@@ -12,9 +12,10 @@ from reviews import reviews
 
 import linsep
 from linsep.data.designs import Dense, SideBySide, Sparse
+from linsep.data.readers.sample import Sample, count_strings
 from linsep.data.sources import Block, MemorySource
 from linsep.features.text import (
-    is_text,
+    is_free_text,
     learn_text_column,
     learn_weighting,
     learning,
@@ -39,7 +40,7 @@ from linsep.features.text import (
     ],
 )
 def test_text_is_told_from_levels_names_and_identifiers(cells, expected):
-    assert is_text(pl.Series(cells, dtype=pl.String)) == expected
+    assert is_free_text(Sample.of(count_strings(pl.Series(cells, dtype=pl.String)))) == expected
 
 
 def test_text_mixes_with_numbers_levels_and_embeddings(tmp_path):

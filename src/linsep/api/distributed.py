@@ -13,9 +13,10 @@ from linsep.base.progress import report_progress
 from linsep.data.cluster import gather_sum, run_each
 from linsep.data.dask_source import DaskSource
 from linsep.data.readers import Table
-from linsep.data.readers.columns import LateText
+from linsep.data.readers.columns import Columns
+from linsep.data.readers.evidence import TableEvidence
 from linsep.data.readers.frames import Partition
-from linsep.data.readers.table import Findings
+from linsep.data.readers.table import Batch, Findings
 from linsep.data.sources import Source
 from linsep.data.stamps import Changed
 from linsep.features.errors import located
@@ -24,7 +25,15 @@ from linsep.features.recipe import Recipe
 # A task costs about a millisecond on every pass, so pieces are large.
 _SMALLEST_PIECE = 1 << 20
 _LARGEST_PIECE = 1 << 28
-_HEAD_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class _Unparsed:
+    table: Table
+    batches: list[Batch]
+
+    def __sizeof__(self) -> int:
+        return sum(int(batch.frame.estimated_size()) for batch in self.batches)
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,7 @@ class _Piece:
     @cached_property
     def checksum(self) -> int:
         """Tells whether a new worker has read the same rows. A file's stamp does that sooner."""
-        stamp = getattr(self.table.parts[0], "stamp", None)
+        stamp = self.table.parts[0].stamp
         return self.frame.height if stamp else int(self.frame.hash_rows().sum())
 
     def __sizeof__(self) -> int:
@@ -65,28 +74,28 @@ class WorkerRows:
         return source
 
     def _run(self, function: Callable[..., Any], arguments: tuple) -> list:
-        while not self._pieces:
-            try:
-                self._pieces = self._read()
-            except LateText as late:
-                self.table.reading_as(as_text=[late.column])
+        self._pieces = self._pieces or self._read()
         job = function, arguments
         return run_each(self.client, _call_on_piece, self._pieces, self._checksums, shared=job)
 
     def _read(self) -> list:
         report_progress(f"Reading {self.table.name} on the workers")
-        if self.table.parts[0].has_cells:
-            # The first rows settle the columns' types, so that all workers read alike.
-            next(self.table.batches(self.columns, _HEAD_BYTES))
-        # An adaptive cluster may have let its workers go.
-        n_threads = max(sum(self.client.nthreads().values()), 1)
-        share = self.table.memory_needed() // n_threads + 1
-        tables = self.table.pieces(min(max(share, _SMALLEST_PIECE), _LARGEST_PIECE))
-        pieces = self.client.compute([_reading(table, self.columns) for table in tables])
+        unparsed = self._unparsed()
+        evidence = gather_sum(self.client, run_each(self.client, _evidence, unparsed, shared=None))
+        if self.table.settle(evidence):
+            unparsed = self._unparsed()
+        pieces = run_each(self.client, _parsed, unparsed, shared=self.table.types)
         found = run_each(self.client, _findings, pieces, shared=None)
         findings, self._checksums = gather_sum(self.client, found)
         self.table.learn_from(findings)
         return pieces
+
+    def _unparsed(self) -> list:
+        # An adaptive cluster may have let its workers go.
+        n_threads = max(sum(self.client.nthreads().values()), 1)
+        share = self.table.memory_needed() // n_threads + 1
+        tables = self.table.pieces(min(max(share, _SMALLEST_PIECE), _LARGEST_PIECE))
+        return self.client.compute([_reading(table, self.columns) for table in tables])
 
 
 def _reading(table: Table, columns: Sequence[str]) -> Any:
@@ -99,17 +108,27 @@ def _reading(table: Table, columns: Sequence[str]) -> Any:
     return dask.delayed(_read_partition)(table, columns, partition)
 
 
-def _read_piece(table: Table, columns: Sequence[str]) -> _Piece:
-    return _Piece(table, table.frame(columns))
+def _read_piece(table: Table, columns: Sequence[str]) -> _Unparsed:
+    return _Unparsed(table, table.whole(columns))
 
 
-def _read_partition(table: Table, columns: Sequence[str], rows: Any) -> _Piece:
+def _read_partition(table: Table, columns: Sequence[str], rows: Any) -> _Unparsed:
     table = copy.deepcopy(table)
     part = cast(Partition, table.parts[0])
     part.partition = rows
     piece = _read_piece(table, columns)
     part.partition = None
     return piece
+
+
+def _evidence(piece: _Unparsed, _: None) -> TableEvidence:
+    return piece.table.evidence(piece.batches)
+
+
+def _parsed(piece: _Unparsed, types: Columns) -> _Piece:
+    table = copy.copy(piece.table)
+    table.types = types
+    return _Piece(table, table.parsed(piece.batches))
 
 
 def _findings(piece: _Piece, _: None) -> tuple[list[Findings], list[int]]:

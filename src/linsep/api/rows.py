@@ -89,7 +89,7 @@ class FrameRows:
 @contextmanager
 def rows_of(table: Table, columns: Sequence[str], settings: Settings) -> Iterator[Rows]:
     """Read the table into memory if it fits, and stream it otherwise."""
-    stamps = (getattr(part, "stamp", None) for part in table.parts)
+    stamps = (part.stamp for part in table.parts)
     with unchanged(*stamps), open_rows(table, columns, settings) as streamed:
         yield streamed or _loaded(table, columns, settings)
 

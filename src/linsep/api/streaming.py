@@ -17,10 +17,9 @@ from linsep.data.budget import batch_bytes, memory_budget
 from linsep.data.cluster import connected, current_client
 from linsep.data.file_source import HELD_SHARE, keep_blocks
 from linsep.data.readers import Table
-from linsep.data.readers.columns import LateText
 from linsep.data.readers.frames import Partition
+from linsep.data.readers.kept import KeptBatches
 from linsep.data.sources import Block, Source, add_up, even_slices
-from linsep.data.spool import Spool
 from linsep.features.errors import located
 from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
@@ -62,16 +61,12 @@ class StreamedRows:
         self.n_threads = n_threads
         self.batch_bytes = batch_bytes(budget, n_threads)
         self._is_slow = any(part.is_slow for part in table.parts)
-        self._parsed: Spool[pl.DataFrame] | None = None
+        self._kept: KeptBatches | None = None
 
     def scan(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Add up `function(frame, *arguments)` over all batches."""
-        while True:
-            try:
-                frames = self._sized_for(recipe_among(arguments))
-                return add_up(self._results(self._calls(function, arguments, frames)))
-            except LateText as late:
-                self.table.reading_as(as_text=[late.column])
+        frames = self._sized_for(recipe_among(arguments))
+        return add_up(self._results(self._calls(function, arguments, frames)))
 
     def source(self, recipe: Recipe) -> Source:
         """Build the design once, and keep it in memory if it fits, or else on disk."""
@@ -110,15 +105,10 @@ class StreamedRows:
             yield from Footprint(recipe).batches(frame, self.batch_bytes)
 
     def _frames(self) -> Iterator[pl.DataFrame]:
-        """Yield the batches. A slow format is parsed only on the first pass."""
-        if self._parsed is not None:
-            yield from self._parsed
-        elif self._is_slow:
-            parsed: Spool[pl.DataFrame] = Spool(0, f"Reading {self.table.name}")
-            for frame in self.table.batches(self.columns, self.batch_bytes):
-                parsed.append(frame)
-                yield frame
-            self._parsed = parsed
+        """Yield the batches. A slow format is read only once."""
+        if self._is_slow:
+            self._kept = self._kept or KeptBatches(self.table, self.columns, self.batch_bytes)
+            yield from self._kept
         else:
             for frame in self.table.batches(self.columns, _BATCHES_AT_ONCE * self.batch_bytes):
                 count = int(frame.estimated_size()) // self.batch_bytes + 1

@@ -34,7 +34,10 @@ def columns_flag(name: str, about: str) -> Any:
     return _flag(name, "A,B", about, multiple=True, callback=_names)
 
 
-_READ_TYPES: dict[str, dict[str, Any]] = {"header": {"type": int}, "na_values": {"multiple": True}}
+_READ_TYPES: dict[str, dict[str, Any]] = {
+    **{name: {"type": int} for name in ("header", "skip_rows", "skip_footer")},
+    "na_values": {"multiple": True},
+}
 
 read_flags = _flags(
     *(

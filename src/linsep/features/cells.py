@@ -75,7 +75,7 @@ def as_vectors(series: pl.Series, length: int) -> np.ndarray:
         raise RowError(
             wrong[0],
             f"column {series.name!r} has {lengths[wrong[0]]:,} numbers, "
-            f"where every vector needs {length:,}.",
+            f"where every vector needs {length:,}. Correct it, or fit with the column in ignore=.",
         )
     floats = pl.Float32 if series.dtype.inner == pl.Float32 else pl.Float64
     return series.cast(pl.Array(floats, length), strict=False).to_numpy()
@@ -91,7 +91,7 @@ def as_names(series: pl.Series) -> pl.Series:
     if series.dtype.is_nested() or series.dtype == pl.Object:
         raise InputError(f"Column {series.name!r} holds {series.dtype}, which cannot be levels.")
     if series.dtype.is_float():
-        return (series.fill_nan(None) + 0.0).cast(pl.String).str.strip_suffix(".0")
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if series.dtype == pl.Duration:
         return series.dt.to_string("polars")
     return series.cast(pl.String)

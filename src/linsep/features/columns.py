@@ -1,6 +1,7 @@
 """The kinds of column. Each reads its cells as it did in training."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -10,6 +11,7 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.data.designs import Design, Sparse
+from linsep.data.readers.dates import window_end
 from linsep.data.readers.svmlight import SPARSE_ROWS, to_csr
 from linsep.features.cells import as_days, as_numbers, as_vectors, factorise, finite
 
@@ -17,6 +19,11 @@ from linsep.features.cells import as_days, as_numbers, as_vectors, factorise, fi
 MISSING, UNSEEN = -1, -2
 MISSING_LEVEL = "(missing)"
 _WIDEST_STANDARDISED = 1000
+_WHOLE_MINUTE = re.compile(r"(\d\d:\d\d)(:00)?")
+# 1899-12-31, on which a workbook's times of day fall if they are taken for dates.
+_WORKBOOK_DAY = -25568
+_DAYS_A_YEAR = 365.2425
+_MOST_DAYS = 500 * _DAYS_A_YEAR
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,17 @@ class Date(Numeric):
     kind: ClassVar[str] = "date"
 
     def read(self, series: pl.Series) -> np.ndarray:
+        if series.dtype == pl.Time and math.floor(self.fill) == _WORKBOOK_DAY:
+            return _WORKBOOK_DAY + as_numbers(series)
         return as_days(series)
+
+    @property
+    def last_year(self) -> int | None:
+        """The latest year that two digits should stand for, given the training dates."""
+        if not -_MOST_DAYS < self.low <= self.high < _MOST_DAYS:
+            return None
+        first, last = (1970 + math.floor(day / _DAYS_A_YEAR) for day in (self.low, self.high))
+        return window_end(first, last)
 
     def spell(self, value: float) -> str:
         return str(np.array(value).astype("datetime64[D]"))
@@ -91,11 +108,20 @@ class Categories:
             return self._codes.get(MISSING_LEVEL, MISSING)
         if self.boolean:
             name = {"0": "false", "1": "true"}.get(name, name.lower())
+        if name not in self._codes:
+            name = _other_spelling(name)
         return self._codes.get(name, UNSEEN)
 
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels)}
+
+
+def _other_spelling(name: str) -> str:
+    """Zero may have a sign, and a time of day may lack its seconds."""
+    if time := _WHOLE_MINUTE.fullmatch(name):
+        return time[1] if time[2] else f"{name}:00"
+    return "0" if name == "-0" else name
 
 
 @dataclass(frozen=True)

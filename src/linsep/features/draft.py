@@ -27,7 +27,7 @@ from linsep.features.learnt_bases import Arguments, learn_bases
 from linsep.features.operands import matches
 from linsep.features.recipe import Column, Recipe
 from linsep.features.roles import Roles
-from linsep.features.survey import Plan, Survey, survey
+from linsep.features.survey import Plan, Survey, survey, survey_table
 from linsep.features.target import Label, complete, kept_rows
 from linsep.features.terms import Derived, Factor, Indicators, IsMissing, Term, Values, Whole
 
@@ -53,9 +53,9 @@ class Draft:
         positive: Label | None = None,
         reference: Mapping[str, Label] | None = None,
     ) -> None:
-        self.scan, self.plan, self.formula = scan, roles.plan, roles.formula
+        self.scan, self.formula = scan, roles.formula
         self.positive, self.reference = positive, {**self.formula.reference, **(reference or {})}
-        self.all: Survey = scan(survey, self.plan)
+        self.all, self.plan = survey_table(scan, roles.plan)
         with_classes(self.plan.target, self.all, None, None)
         self.kinds, self.left_out = sort_columns(self.all, self.plan)
         unused = {column.name for column in self.left_out}

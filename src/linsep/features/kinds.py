@@ -27,8 +27,7 @@ def kind_of(tally: Tally) -> str:
     if tally.n_missing == tally.n_rows:
         return "empty"
     if isinstance(tally, Levels):
-        n_present = tally.n_rows - tally.n_missing
-        if 2 * tally.n_like_text > n_present or (tally.n_like_text and tally.weights is None):
+        if tally.is_text:
             return "text"
         return "identifier" if tally.weights is None else "categorical"
     kinds = {Numbers: "numeric", Dates: "date", Vectors: "vector", Indices: "sparse vector"}

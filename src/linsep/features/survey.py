@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from linsep.base.threads import parallel_map
-from linsep.features.cells import is_words, with_level_codes
+from linsep.data.readers.sample import Sample, count_strings
+from linsep.features.cells import is_words
 from linsep.features.distribution import Distribution
 from linsep.features.errors import among
 from linsep.features.expressions import Expression
@@ -19,7 +21,7 @@ from linsep.features.learnt_bases import Arguments
 from linsep.features.operands import FrameOperands, derived_series
 from linsep.features.tallies import Levels, Run, Tally, tally_levels, tally_values
 from linsep.features.target import Target, kept_rows, labelled, only, read_weights
-from linsep.features.text import is_text
+from linsep.features.text import is_free_text
 
 MOST_CLASSES = 10_000
 MOST_LEVELS = 200_000
@@ -43,6 +45,8 @@ class Plan:
     categorical: frozenset[str] = frozenset()
     text: frozenset[str] = frozenset()
     infer: frozenset[str] = frozenset()
+    # Columns of strings that a survey has shown to be no free text.
+    not_text: frozenset[str] = frozenset()
     # Rows with a gap in one of these are left out.
     complete_in: tuple[Expression, ...] = ()
     bases: tuple[Atom, ...] = ()
@@ -92,7 +96,7 @@ def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
             counts = plan.target.trials(rows) * (1 if weight is None else weight[:, None])
             weight, fractional = counts.sum(axis=1), (counts % 1 != 0).any(axis=1)
             labels = _grouped_labels(plan.target, counts)
-        tallies = {name: _tally(rows[name], weight, plan) for name in plan.columns}
+        tallies = {name: _tally(rows[name], frame[name], weight, plan) for name in plan.columns}
         derived = {atom.label: _tally_derived(atom, rows, weight) for atom in plan.derived}
     seen = Arguments(plan.target, plan.weights).distributions(frame, plan.bases)
     distributions = dict(zip(plan.bases, seen, strict=True))
@@ -112,13 +116,34 @@ def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
     )
 
 
+def survey_table(scan: Callable[..., Survey], plan: Plan) -> tuple[Survey, Plan]:
+    """Survey all batches, and tell free text from levels by all of them together.
+
+    The plan that is returned holds that decision for later surveys.
+    """
+    found = scan(survey, plan)
+    strings = {n: t for n, t in found.tallies.items() if isinstance(t, Levels) and t.sample}
+    text = {name for name, tally in strings.items() if tally.sample and is_free_text(tally.sample)}
+    plan = replace(plan, text=plan.text | text, not_text=frozenset(strings.keys() - text))
+    # Levels that a batch took for text have not all been counted.
+    uncounted = (strings[name] for name in plan.not_text if strings[name].weights is None)
+    if any(tally.most < MOST_LEVELS for tally in uncounted):
+        return scan(survey, plan), plan
+    tallies = found.tallies | {name: replace(strings[name], is_text=True) for name in text}
+    return replace(found, tallies=tallies), plan
+
+
 def code_levels(frame: pl.DataFrame, plan: Plan, n_threads: int) -> pl.DataFrame:
     """Look up the strings of a long frame's levels once, not in each pass. No result changes."""
 
     def coded(series: pl.Series) -> pl.Series:
         sample = series.gather_every(len(series) // _SAMPLE_SIZE)
-        recurs = sample.n_unique() < 0.99 * len(sample)
-        return with_level_codes(series) if recurs and not is_text(series) else series
+        if sample.n_unique() >= 0.99 * len(sample):
+            return series
+        counted = count_strings(series)
+        if is_free_text(Sample.of(counted)):
+            return series
+        return series.cast(pl.Enum(counted["value"].sort()))
 
     if frame.height < 20 * _SAMPLE_SIZE:
         return frame
@@ -132,23 +157,34 @@ def _grouped_labels(target: Target, counts: np.ndarray) -> Levels:
     return Levels(target.name, len(counts), 0, weights=totals, most=2, stored_as=str)
 
 
-def _tally(series: pl.Series, weight: np.ndarray | None, plan: Plan) -> Tally:
+def _tally(series: pl.Series, whole: pl.Series, weight: np.ndarray | None, plan: Plan) -> Tally:
+    """`series` has the rows that are kept, and `whole` all that were read."""
     name, n_rows, n_missing = series.name, len(series), series.null_count()
+    is_open = series.dtype == pl.String and not any(
+        name in names for names in (plan.categorical, plan.text, plan.not_text)
+    )
+    if is_open and whole.count():
+        return _tally_strings(series, whole, weight)
     if n_missing == n_rows:
         return Tally(name, n_rows, n_rows)
     if name in plan.categorical:
         return tally_levels(series, weight, np.inf)
     if name in plan.text or series.dtype == pl.List(pl.String):
-        return Levels(
-            name, n_rows, n_missing, weights=None, most=0, stored_as=str, n_like_text=n_rows
-        )
-    if series.dtype == pl.String and is_text(series):
-        levels = tally_levels(series, weight, _MOST_LEVELS_OF_TEXT)
-        return replace(levels, n_like_text=n_rows - n_missing)
+        return Levels(name, n_rows, n_missing, weights=None, most=0, stored_as=str, is_text=True)
     is_key = name in plan.infer and series.dtype.is_numeric() and names_a_key(name)
     if is_words(series) or series.dtype == pl.Boolean or is_key:
         return tally_levels(series, weight, MOST_LEVELS)
     return tally_values(series, weight)
+
+
+def _tally_strings(series: pl.Series, whole: pl.Series, weight: np.ndarray | None) -> Levels:
+    counted = count_strings(whole)
+    sample = Sample.of(counted)
+    # Documents would fill memory if they were all kept as levels.
+    most = _MOST_LEVELS_OF_TEXT if is_free_text(sample) else MOST_LEVELS
+    if counted.height <= most:
+        series = series.cast(pl.Enum(counted["value"]))
+    return replace(tally_levels(series, weight, most), declared=None, sample=sample)
 
 
 def _tally_derived(atom: Atom, rows: pl.DataFrame, weight: np.ndarray | None) -> Levels:

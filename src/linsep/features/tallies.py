@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
+from linsep.data.readers.sample import Sample
 from linsep.data.readers.svmlight import SPARSE_ROWS, used_indices
 from linsep.features.cells import as_days, as_stored, as_vectors, factorise, finite
 
@@ -25,7 +26,9 @@ class Tally:
     holds: ClassVar[str] = "values of another type"
 
     def __add__(self, other: Tally) -> Tally:
-        if self.n_missing == self.n_rows:
+        if isinstance(self, Levels) and isinstance(other, Levels) and self.sample and other.sample:
+            merged: Tally = self.merged(other)
+        elif self.n_missing == self.n_rows:
             merged = other
         elif other.n_missing == other.n_rows:
             merged = self
@@ -79,7 +82,10 @@ class Vectors(Numbers):
 
     def merged(self, other: Numbers) -> Numbers:
         if len(self.mean) != len(other.mean):
-            raise InputError(f"The vectors in column {self.name!r} must all have one length.")
+            raise InputError(
+                f"The vectors in column {self.name!r} must all have one length. "
+                "Pad them, or leave the column out with ignore=."
+            )
         return super().merged(other)
 
 
@@ -100,11 +106,13 @@ class Levels(Tally):
     most: float
     stored_as: type
     declared: tuple[str, ...] | None = None
-    n_like_text: int = 0
+    # Of strings that may be free text: the sample that will tell.
+    sample: Sample | None = None
+    is_text: bool = False
     holds: ClassVar[str] = "text or levels"
 
     def merged(self, other: Levels) -> Levels:
-        most, weights = max(self.most, other.most), None
+        most, weights = min(self.most, other.most), None
         if self.weights is not None and other.weights is not None:
             weights = dict(self.weights)
             for level, weight in other.weights.items():
@@ -118,7 +126,8 @@ class Levels(Tally):
             most=most,
             stored_as=stored_as,
             declared=self.declared if self.declared == other.declared else None,
-            n_like_text=self.n_like_text + other.n_like_text,
+            sample=self.sample + other.sample if self.sample and other.sample else None,
+            is_text=self.is_text or other.is_text,
         )
 
     def sorted(self) -> list[str]:
@@ -133,10 +142,12 @@ class Levels(Tally):
 
 def tally_levels(series: pl.Series, weight: np.ndarray | None, most: float) -> Levels:
     weights = None
-    if len(series) <= most or cast(int, series.approx_n_unique()) <= 1.1 * most:
+    if len(series) <= most or _n_distinct(series) <= 1.1 * most:
         names, places = factorise(series)
         totals = np.bincount(places, weight, len(names)).astype(float).tolist()
         weights = {n: t for n, t in zip(names, totals, strict=True) if n is not None and t > 0}
+        if series.dtype.is_float() and "-0" in weights:
+            weights["0"] = weights.get("0", 0.0) + weights.pop("-0")
     dtype = series.dtype
     return Levels(
         series.name,
@@ -147,6 +158,13 @@ def tally_levels(series: pl.Series, weight: np.ndarray | None, most: float) -> L
         stored_as=_python_type(dtype),
         declared=tuple(dtype.categories) if isinstance(dtype, pl.Enum) else None,
     )
+
+
+def _n_distinct(series: pl.Series) -> int:
+    """An estimate, for the types for which Polars has one."""
+    if series.dtype in (pl.String, pl.Enum, pl.Int64, pl.Int32, pl.Float64):
+        return cast(int, series.approx_n_unique())
+    return 0 if series.dtype.is_nested() else series.n_unique()
 
 
 def tally_values(series: pl.Series, weight: np.ndarray | None) -> Tally:
@@ -171,6 +189,7 @@ def _tally_numbers(
     if gaps.all():
         return Tally(name, n_rows, n_rows)
     low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
+    low, high = low + 0.0, high + 0.0  # -0.0 is 0.0
     at_ends = (values[:100] == low) | (values[:100] == high) | gaps[:100]
     two_valued = at_ends.all() and ((values == low) | (values == high) | gaps).all()
     n_missing = np.count_nonzero(gaps if gaps.ndim == 1 else gaps.any(axis=1))
@@ -213,9 +232,15 @@ class Run:
 
     @classmethod
     def of(cls, series: pl.Series) -> Run:
-        if not len(series) or series.has_nulls() or not series.dtype.is_integer():
+        is_whole = series.dtype.is_integer() or (
+            series.dtype.is_float()
+            and all(x is not None and x % 1 == 0 for x in series.head(3).to_list())
+        )
+        if not len(series) or series.has_nulls() or not is_whole:
             return cls(len(series), total=np.nan if len(series) else 0.0)
-        values = series.to_numpy()
+        values = (
+            series.cast(float) if series.dtype in (pl.Int128, pl.UInt128) else series
+        ).to_numpy()
         return cls(len(values), float(values.min()), float(values.max()), values.sum(dtype=float))
 
     def __add__(self, other: Run) -> Run:

@@ -1,6 +1,7 @@
 """A column of strings that is about to be parsed."""
 
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -9,10 +10,24 @@ Locate = Callable[[int], str]
 
 # With more distinct numbers than this, a column is a measurement and not a set of levels.
 FEW_LEVELS = 30
-# Slips are few different words, or a small share of the cells.
+# Stray words are few different ones, or a small share of the cells.
 MOST_STRAY_WORDS = 10
 STRAY_SHARE = 0.02
-_PADDING = " \t\r\n\0\u00a0\u2009\u202f\u3000\ufeff"
+# The rows that choose between two ways to the same result.
+PROBE_ROWS = 200
+PADDING = " \t\r\n\0\u00a0\u2009\u202f\u3000\ufeff"
+
+
+def untidy(cells: Iterable[str], missing: Collection[str]) -> dict[str, str | None]:
+    """What to read in place of each cell that is padded, not in NFC, or `missing`."""
+    changes: dict[str, str | None] = {}
+    for cell in cells:
+        tidy = unicodedata.normalize("NFC", cell.strip(PADDING))
+        if tidy in missing:
+            changes[cell] = None
+        elif tidy != cell:
+            changes[cell] = tidy
+    return changes
 
 
 @dataclass
@@ -26,7 +41,7 @@ class Cells:
 
     def __post_init__(self) -> None:
         self.distinct = self.column.unique().drop_nulls()
-        self.tidy = self.distinct.str.strip_chars(_PADDING)
+        self.tidy = self.distinct.str.strip_chars(PADDING)
 
     def spread(self, values: pl.Series) -> pl.Series:
         """Give each row the entry of `values` that belongs to its string."""

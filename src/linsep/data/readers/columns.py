@@ -1,41 +1,34 @@
-"""Decide what each column of text holds, and parse it."""
+"""The types of a table's columns: given by a model or by the user, or else sniffed once."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import polars as pl
 
-from linsep.base.errors import InputError
 from linsep.base.notices import Notice
-from linsep.data.readers import dates, numbers
-from linsep.data.readers.cells import MOST_STRAY_WORDS, Cells, Locate
-from linsep.data.readers.decimal_marks import column_mark, shared_mark
-from linsep.data.readers.missing import MISSING, NO_NUMBER
+from linsep.data.readers.cells import untidy
+from linsep.data.readers.evidence import Evidence, evidence_of
+from linsep.data.readers.missing import missing_words
+from linsep.data.readers.objects import MIXED
 from linsep.data.readers.options import Options, option
 from linsep.data.readers.part import Part
-from linsep.data.readers.reading import Reading
+from linsep.data.readers.reading import EDITION, TIME_OF_DAY, ColumnType, Reading
+from linsep.data.readers.sniff import TEXT, Sniffer, shared_mark
 
-_PROBE_ROWS = 200
-_LONGEST_LEVEL = 100
-_VALUE = r"\d|(?i)^(true|false)$"
-
-
-class LateText(InputError):
-    """A column that began with numbers has turned out to hold text, so reading must start over."""
-
-    def __init__(self, column: str, place: str) -> None:
-        super().__init__(column, place)
-        self.column, self.place = column, place
-
-    def __str__(self) -> str:
-        return (
-            f"{self.place}: column {self.column!r} holds text, but earlier rows hold numbers. "
-            f"Pass {option('categorical', [self.column])}."
-        )
+# A column without a heading that has values in fewer rows is spill-over from its neighbour.
+_SPILL_SHARE = 0.05
 
 
-class ColumnParser:
-    """Parses frames. What a column holds is decided once, and holds for all later frames."""
+class Columns:
+    """`as_written` columns are not parsed. In those `as_levels`, every word is a value.
+
+    Attributes
+    ----------
+    types : dict
+        The `ColumnType` of each column that is settled.
+    clean, spilled : set
+        The columns of text that need no tidying in this input, and those that count as empty.
+    """
 
     def __init__(
         self,
@@ -46,242 +39,109 @@ class ColumnParser:
     ) -> None:
         self.options = options
         self.is_predicting = like is not None
-        like = like or Reading()
-        self.types = dict(zip(like.columns, like.types, strict=True))
-        self.as_written = set(as_written)
-        self.types |= dict.fromkeys(self.as_written, "text")
-        self.as_levels = set(as_levels)
-        self.decimal = options.decimal or like.decimal
-        self.na_values = like.na_values if options.na_values is None else options.na_values
-        self.units = dict(like.units)
-        self._measured: set[str] = set()
-        self._declared: dict[str, tuple[str, str]] = {}
-        self._strays: dict[str, tuple[int, str]] = {}
-        self._remarks: dict[str, str] = {}
+        like = like or Reading(layout=options.layout, edition=EDITION)
+        self.rules = replace(
+            like, decimal=options.decimal or like.decimal, na_values=options.na_values
+        )
+        self.as_written, self.as_levels = set(as_written), set(as_levels)
+        self.types = like.column_types | dict.fromkeys(self.as_written, TEXT)
+        if options.decimal:
+            self.types = {n: replace(t, mark=options.decimal) for n, t in self.types.items()}
+        self.clean: set[str] = set()
+        self.spilled: set[str] = set()
+        self.notices: list[Notice] = []
 
     @property
     def reading(self) -> Reading:
-        names, types = tuple(self.types), tuple(self.types.values())
-        return Reading(names, types, self.decimal, self.na_values, dict(self.units))
+        return self.rules.with_types(self.types)
 
-    @property
-    def notices(self) -> list[Notice]:
-        strays = [
-            Notice("stray-words", (name,), f"{first}, and was read as missing{_others(count)}.")
-            for name, (count, first) in self._strays.items()
-        ]
-        return strays + [Notice("reading", (name,), text) for name, text in self._remarks.items()]
+    def of_kind(self, kind: str) -> set[str]:
+        return {name for name, found in self.types.items() if found.kind == kind}
 
-    def start_pass(self) -> None:
-        self._strays.clear()
+    def unsettled(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in self.types]
 
-    def merge(self, other: "ColumnParser", file: str) -> None:
-        """Add what a copy of this parser has found in another file."""
-        for name, found in other.types.items():
-            if name in other._declared:
-                self._declare(name, other._declared[name][0], file)
-            if self.types.setdefault(name, found) != found:
-                raise LateText(name, file)
-        for name, (count, first) in other._strays.items():
-            earlier, first = self._strays.get(name, (0, first))
-            self._strays[name] = earlier + count, first
-        self._remarks = other._remarks | self._remarks
+    def settle(self, evidence: Mapping[str, Evidence], unnamed: Iterable[str]) -> bool:
+        """Decide these columns' types. Return whether the input must be read again, because
+        cells were converted to numbers in a column that holds something else."""
+        marks, spelt = {}, {}
+        for name, found in evidence.items():
+            if found.declared and found.declared[0] != TEXT and not found.has_cells:
+                self.types[name] = found.declared[0]
+                continue
+            sniffer = spelt[name] = Sniffer(found, self.rules, is_level=name in self.as_levels)
+            self.types[name] = decided = sniffer.column_type(self.options.date_format)
+            if decided.kind == "number":
+                marks[name] = sniffer.own_mark(decided.unit)
+            elif decided.kind == "text" and self._is_clean(found):
+                self.clean.add(name)
+        shared = shared_mark(marks.values(), (evidence[name] for name in marks))
+        self.rules = replace(self.rules, decimal=self.options.decimal or shared)
+        for name, mark in marks.items():
+            mark = self.options.decimal or mark or shared
+            self.types[name] = replace(self.types[name], mark=mark)
+        for name in set(unnamed).intersection(spelt).difference(self.as_levels):
+            is_sparse = 0 < spelt[name].n_filled < _SPILL_SHARE * evidence[name].n_rows
+            if is_sparse and not self.is_predicting:
+                self.spilled.add(name)
+        for name, sniffer in spelt.items():
+            if remark := self._remark(name, sniffer):
+                self.notices.append(Notice("reading", (name,), remark))
+        return any(e.is_converted and self.types[n].kind != "number" for n, e in evidence.items())
 
-    def check_declared_types(self, frame: pl.DataFrame, file: str) -> None:
-        for column in frame:
-            if column.null_count() < len(column):
-                self._declare(column.name, _type_of(column.dtype).rstrip(":"), file)
+    def later_spellings(
+        self, columns: Iterable[pl.Series], part: Part
+    ) -> dict[str, tuple[ColumnType, bool]]:
+        """A later file may write numbers and dates in its own way. For each such column, return
+        its type in that file, and whether this batch has fixed it for the rest of the file."""
+        spelt = [c for c in columns if self.types[c.name].kind in ("number", "date")]
+        if not any(column.dtype in (pl.String, MIXED) for column in spelt):
+            return {}
+        sniffers = {
+            column.name: Sniffer(evidence_of(column, part, self.rules), self.rules, is_level=False)
+            for column in spelt
+        }
+        found, marks = {}, {}
+        for name, sniffer in sniffers.items():
+            if (known := self.types[name]).kind == "number":
+                marks[name] = sniffer.own_mark(known.unit)
+            elif sniffer.has_digits:
+                found[name] = sniffer.later_dates(known, self.options.date_format), True
+        shared = shared_mark(marks.values(), (sniffers[name].evidence for name in marks))
+        for name, own in marks.items():
+            known, sniffer = self.types[name], sniffers[name]
+            mark = self.options.decimal or own or self.rules.marks.get(name) or shared or known.mark
+            has_marks = any("." in cell or "," in cell for cell in sniffer.cells)
+            found[name] = replace(known, mark=mark), has_marks or sniffer.evidence.has_fractions
+        return found
 
-    def _declare(self, name: str, found: str, file: str) -> None:
-        """Refuse a file that declares text where an earlier one declares numbers, and the like."""
-        expected, earlier = self._declared.setdefault(name, (found, file))
-        if found != expected and file != earlier:
-            raise InputError(
-                f"{file}: column {name!r} is of type {found}, but in {earlier} it is of type "
-                f"{expected}. Give it one type in all files."
-            )
-
-    def parse(self, frame: pl.DataFrame, part: Part, locate: Locate) -> pl.DataFrame:
-        if part.has_cells and not self.options.decimal:
-            self.decimal = shared_mark(frame.head(_PROBE_ROWS), self.types) or self.decimal
-        columns = [self._parse_column(column, part, locate) for column in frame]
-        for column in columns:
-            if column.name not in self.types and column.count():
-                self.types[column.name] = _type_of(column.dtype)
-                if part.has_cells and numbers.is_measurement(column.head(_PROBE_ROWS)):
-                    self._measured.add(column.name)
-        return pl.DataFrame({column.name: column for column in columns})  # a name may be empty
-
-    def _parse_column(self, column: pl.Series, part: Part, locate: Locate) -> pl.Series:
-        if column.name in self.as_written:
-            return column
-        if column.dtype.is_numeric():
-            return _standard(column)
-        known = self.types.get(column.name)
-        if isinstance(column.dtype, pl.Categorical) or (
-            isinstance(column.dtype, pl.Enum) and known not in (None, "text")
-        ):
-            column = column.cast(pl.String)
-        if column.dtype != pl.String:
-            return _standard(column)
-        if not column.count():
-            return column.cast(pl.Float64) if known == "number" else column
-        if known == "other":
-            return column
-        if known in (None, "text") and _is_prose(column):
-            return column.set(self._is_missing(column), None) if part.has_cells else column
-        if not part.has_cells and (
-            known == "text" or (not known and column.name in self.as_levels)
-        ):
-            return column
-        if known != "text" and (parsed := self._plain_numbers(column, part)) is not None:
-            return parsed
-
-        cells = Cells(column, locate)
-        may_be_values = known != "text" and (known or cells.tidy.str.contains(_VALUE).any())
-        if may_be_values and (values := self._values(cells, known, part)) is not None:
-            return _standard(cells.spread(values))
-        return self._text(cells) if part.has_cells else column
-
-    def _is_missing(self, cells: pl.Series) -> pl.Series:
-        words = MISSING if self.na_values is None else self.na_values
-        return cells.is_in(["", *words]).fill_null(True)
-
-    def _plain_numbers(self, column: pl.Series, part: Part) -> pl.Series | None:
-        """A shortcut for columns in which every cell is a number as programs write it."""
-        known = self.types.get(column.name)
-        if known not in (None, "number") or not (known or part.has_cells):
-            return None
-        if not column.head(_PROBE_ROWS).cast(pl.Float64, strict=False).count():
-            return None
-        for cells in (column.head(_PROBE_ROWS), column):
-            parsed = numbers.plain_numbers(cells)
-            if not self._is_missing(cells.filter(parsed.is_null())).all():
-                return None
-        if self.na_values:
-            parsed = parsed.set(self._is_missing(column), None)
-        if parsed.dtype.is_float() and (self.decimal or part.usual_decimal) != ".":
-            return None
-        if (not known or not self.is_predicting) and numbers.are_codes(column):
-            if known and part.has_cells:
-                raise LateText(column.name, part.name)
-            return None
-        return _standard(parsed)
-
-    def _may_be_levels(self, name: str) -> bool:
-        return not self.is_predicting and (name in self.as_levels or name not in self._measured)
-
-    def _text(self, cells: Cells) -> pl.Series:
-        tidy = cells.tidy.str.normalize("NFC")
-        tidy = tidy.set(self._is_missing(tidy), None)
-        if (tidy == cells.distinct).all():
-            absent = cells.distinct.filter(tidy.is_null())
-            return cells.column.replace(absent, None) if len(absent) else cells.column
-        if (merged := tidy.is_duplicated() & tidy.is_not_null() & (tidy != cells.distinct)).any():
-            place, text = cells.example(merged)
-            self._remarks.setdefault(
-                cells.column.name,
-                f"{place}: {text!r} was read as {text.strip()!r}, from which it differs only in "
-                "the spaces around it or in how its accents are stored.",
-            )
-        return cells.spread(tidy)
-
-    def _values(self, cells: Cells, known: str | None, part: Part) -> pl.Series | None:
-        """Parse the distinct strings as booleans, dates or numbers. None if they are text."""
-        name, tidy = cells.column.name, cells.tidy
-        is_level = name in self.as_levels
-        is_blank = self._is_missing(tidy)
-        if known or not is_level:
-            is_blank |= tidy.str.to_lowercase().is_in(NO_NUMBER)
-        tidy = tidy.set(is_blank, None)
-        if not tidy.count():
-            return tidy.cast(pl.Float64) if known else None
-
-        truths = tidy.str.to_lowercase().replace_strict(
-            {"true": True, "false": False}, default=None
+    def _is_clean(self, evidence: Evidence) -> bool:
+        sample, missing = evidence.others, missing_words(self.rules.na_values)
+        return (
+            sample.is_complete and not self.rules.na_values and not untidy(sample.values, missing)
         )
-        if known == "boolean":
-            truths = truths.fill_null(tidy.replace_strict({"1": True, "0": False}, default=None))
-            return self._without_strays(cells, tidy, truths, "true or false")
-        if not known and part.has_cells and truths.count() == tidy.count():
-            return truths
-        if known != "number" and not is_level:
-            format, days = dates.best_dates(cells, tidy, self.options.date_format, known)
-            if days is not None:
-                self.types.setdefault(name, f"date:{format}")
-                if format != dates.TIME_OF_DAY:
-                    return self._without_strays(cells, tidy, days, "a date")
-                if not known:
-                    self._remarks[name] = (
-                        f"{name!r} was read as times of day, which count in days: noon is 0.5. "
-                        f"If they are codes, pass {option('categorical', [name])}."
-                    )
-                return self._without_strays(cells, tidy, days, "a time of day")
-        if not known and not is_level and part.has_cells and (unit := numbers.shared_unit(tidy)):
-            self.units[name] = unit
-            self._remarks[name] = (
-                f"{name!r} was read as numbers, without the unit {unit!r} that follows each. "
-                f"If they are codes, pass {option('categorical', [name])}."
+
+    def _remark(self, name: str, sniffer: Sniffer) -> str | None:
+        found = self.types[name]
+        as_levels = f"If they are codes, pass {option('categorical', [name])}."
+        if name in self.spilled:
+            return (
+                f"{name!r} has no heading and few values, so it was read as empty. "
+                "To use it, give it a heading."
             )
-        plain = numbers.undecorated(tidy.str.strip_suffix(self.units.get(name, "")))
-        if not known and not numbers.holds_numbers(cells, plain, is_level, part.has_cells):
-            return None
-        is_open = known and part.has_cells and self._may_be_levels(name)
-        if is_open and not numbers.holds_numbers(cells, plain, is_level, True):
-            raise LateText(name, part.name)
-        mark = self.options.decimal or column_mark(cells, plain, self.decimal, part.usual_decimal)
-        parsed = numbers.read_numbers(plain, mark)
-        if is_level and self.is_predicting and parsed.count() < tidy.count():
-            return parsed.cast(pl.String).str.strip_suffix(".0").fill_null(tidy)
-        return self._without_strays(cells, tidy, parsed, "a number")
-
-    def _without_strays(
-        self, cells: Cells, tidy: pl.Series, values: pl.Series, expected: str
-    ) -> pl.Series:
-        """Count the words among the values as missing, but never guess at a cell with digits."""
-        name = cells.column.name
-        is_stray = tidy.is_not_null() & values.is_null()
-        if not is_stray.any():
-            return values
-        # "<5" says something about a number, but "9.12" among times of day is only a slip.
-        has_digits = is_stray & tidy.str.contains(r"\d") & (values.dtype != pl.Time)
-        is_level = name in self.as_levels
-        n_cells = len(cells.rows(is_stray))
-        if has_digits.any() or is_level or is_stray.sum() > max(MOST_STRAY_WORDS, values.count()):
-            place, text = cells.example(has_digits if has_digits.any() else is_stray)
-            remedy = f"Correct it, or count it as missing with {option('na_values', [text])}"
-            if not self.is_predicting and not is_level:
-                remedy += f", or read the column as levels with {option('categorical', [name])}"
-            raise InputError(f"{place}: {text!r} is not {expected} like the others. {remedy}.")
-        place, text = cells.example(is_stray)
-        count, first = self._strays.get(name, (0, f"{place}: {text!r} is not {expected}"))
-        self._strays[name] = count + n_cells, first
-        return values
-
-
-def _others(count: int) -> str:
-    return f", as were {count - 1:,} more cells of that column" if count > 1 else ""
-
-
-def _is_prose(column: pl.Series) -> bool:
-    probe = column.head(_PROBE_ROWS).drop_nulls()
-    return probe.str.len_bytes().sum() > _LONGEST_LEVEL * len(probe)
-
-
-def _standard(column: pl.Series) -> pl.Series:
-    """Make NaN null, and decimals floats."""
-    if column.dtype.is_decimal():
-        return column.cast(pl.Float64)
-    if column.dtype.is_float() and math.isnan(column.sum()):
-        return column.fill_nan(None)
-    return column
-
-
-def _type_of(dtype: pl.DataType) -> str:
-    if dtype.is_numeric():
-        return "number"
-    if dtype in (pl.Date, pl.Datetime, pl.Time):
-        return "date:"
-    if dtype in (pl.String, pl.Enum, pl.Categorical):
-        return "text"
-    return "boolean" if dtype == pl.Boolean else "other"
+        if found.format == TIME_OF_DAY:
+            return (
+                f"{name!r} was read as times of day, which count in days: noon is 0.5. {as_levels}"
+            )
+        if found.last_year:
+            years = f"{found.last_year - 99} to {found.last_year}"
+            return f"{name!r} has years of two digits, which were read as {years}."
+        if found.unit not in ("", "%"):
+            unit = f"without the unit {found.unit!r} that follows each"
+            return f"{name!r} was read as numbers, {unit}. {as_levels}"
+        if found == TEXT and not sniffer.is_level and sniffer.is_padded_measurement:
+            return (
+                f"{name!r} was read as codes, because it has leading zeros. If it is a "
+                "measurement, save it without them."
+            )
+        return None

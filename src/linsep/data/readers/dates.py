@@ -1,14 +1,19 @@
 """Dates and times in the usual spellings."""
 
 import re
+from collections.abc import Sequence
+from itertools import pairwise
 
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.data.readers.cells import FEW_LEVELS, STRAY_SHARE, Cells
-from linsep.data.readers.options import option
+from linsep.data.readers.reading import TIME_OF_DAY
 
-TIME_OF_DAY = "%X"
+_ISO = "%Y-%m-%d"
+_PROBED_CELLS = 20
+# Programs disagree about the century of these years, and agree about the others.
+_DISPUTED_YEARS = range(30, 70)
+_EARLIEST_YEAR, _LATEST_YEAR = 1900, 2049
 _TIMES = (
     *(" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
     *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC"),
@@ -23,45 +28,36 @@ _DAYS = {
     r"\d\d?([- ])[A-Za-z]{3}\1\d\d": ("%d{0}%b{0}%y",),
     r"[A-Za-z]{3,9} \d\d?(,?) \d{4}": ("%B %d{0} %Y",),
     r"\d{4}(年)\d\d?月\d\d?日": ("%Y年%m月%d日",),
+    r"[A-Za-z]{3,9}([- ])\d{4}": ("%B{0}%Y",),
+    r"(?:19|20)\d\d([-/])\d\d": ("%Y{0}%m",),
+    r"\d\d?([-/])(?:19|20)\d\d": ("%m{0}%Y",),
+    r"\d{4}(年)\d\d?月": ("%Y年%m月",),
 }
 
 
-def best_dates(
-    cells: Cells, tidy: pl.Series, given: str | None, known: str | None
-) -> tuple[str, pl.Series | None]:
-    """Find the format of a column's distinct strings, and parse them if they are dates.
+def best_formats(
+    cells: pl.Series, preferred: Sequence[str | None], *, times: bool
+) -> tuple[list[str], int]:
+    """The formats that read the most of some distinct strings, and how many they read.
 
-    `given` is the user's format, and `known` the column's type in earlier rows.
+    The `preferred` formats are the user's and the training file's. `times` admits times of day.
     """
-    preferred = [format for format in (given, (known or "").removeprefix("date:")) if format]
-    probe = cells.column.drop_nulls().head(5).str.strip_chars().to_list()
-    probe += tidy.drop_nulls().bottom_k(2).to_list()
-    formats = dict.fromkeys(preferred + [f for cell in probe for f in _possible_formats(cell)])
-    # A few times of day are the slots of a timetable, which make better levels than numbers.
-    if (known or tidy.count() > FEW_LEVELS) and any(re.match(r"\d\d?:\d\d", c) for c in probe):
+    given = [format for format in preferred if format]
+    probe = cells.head(_PROBED_CELLS).to_list()
+    formats = dict.fromkeys(given + [format for cell in probe for format in formats_of(cell)])
+    if times and any(re.match(r"\d\d?:\d\d", cell) for cell in probe):
         formats[TIME_OF_DAY] = None
-    try:
-        parsed = {format: _read_dates(tidy, format) for format in formats}
-    except pl.exceptions.PolarsError:
-        raise InputError(f"{given!r} is not a date format such as '%d/%m/%Y'.") from None
-    n_best = max((days.count() for days in parsed.values()), default=0)
-    if not n_best:
-        return "", pl.Series([None] * len(tidy), dtype=pl.Date) if known else None
-    best = [format for format, days in parsed.items() if days.count() == n_best]
-    if not known and tidy.count() - n_best > max(1, STRAY_SHARE * n_best):
-        return "", None
+    counts = {format: read_dates(cells, format).count() for format in formats}
+    if not (most := max(counts.values(), default=0)):
+        return [], 0
     # A few rows that fit only with day and month swapped are no reason to swap them in all rows.
-    best = [format for format in preferred if 2 * parsed[format].count() > n_best][:1] or best
-    if len(best) > 1 and (differ := parsed[best[0]].ne_missing(parsed[best[1]])).any():
-        place, text = cells.example(differ)
-        raise InputError(
-            f"{place}: {text!r} may have the day or the month first. Say which: "
-            f"{option('date_format', best[0])} or {option('date_format', best[1])}."
-        )
-    return best[0], parsed[best[0]]
+    for format in given:
+        if 2 * counts[format] > most:
+            return [format], most
+    return [format for format, count in counts.items() if count == most], most
 
 
-def _possible_formats(cell: str) -> list[str]:
+def formats_of(cell: str) -> list[str]:
     """The formats that a cell's shape allows. Day-first and month-first both count."""
     for pattern, formats in _DAYS.items():
         if match := re.match(rf"{pattern}(?=$|[ T]\d\d?:)", cell):
@@ -71,15 +67,56 @@ def _possible_formats(cell: str) -> list[str]:
     return []
 
 
+def last_year(cells: pl.Series, format: str) -> int | None:
+    """The latest year that two digits stand for: the one that keeps these dates together."""
+    if "%y" not in format:
+        return None
+    years = sorted(set(_read_dates(cells, format).dt.year().drop_nulls() % 100))
+    if not any(year in _DISPUTED_YEARS for year in years):
+        return _LATEST_YEAR
+    # The dates end where the longest run of unused years begins.
+    *others, (gap, end) = sorted((b - a, a) for a, b in pairwise([*years, years[0] + 100]))
+    end = _LATEST_YEAR - (_LATEST_YEAR - end) % 100
+    if any(2 * other > gap for other, _ in others) or end + gap - 100 < _EARLIEST_YEAR:
+        raise InputError(
+            f"Column {cells.name!r} has years of two digits, as in {cells[0]!r}, so far apart that "
+            "their century is unclear, and no date_format can tell it. Write them with four digits."
+        )
+    return window_end(end + gap - 100, end)
+
+
+def window_end(first: int, last: int) -> int:
+    """The end of a century that holds these years, with room for later ones."""
+    return last + max(0, 99 - (last - first)) // 2
+
+
+def read_dates(cells: pl.Series, format: str, last_year: int | None = None) -> pl.Series:
+    """Parse dates in `format`, or in ISO 8601. Other cells become null."""
+    try:
+        days = _read_dates(cells, format or _ISO)
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{format!r} is not a date format such as '%d/%m/%Y'.") from None
+    if last_year and "%y" in format:
+        centuries = (last_year - days.dt.year()) // 100
+        days = days.dt.offset_by(pl.lit((100 * centuries).cast(pl.String) + "y"))
+    if days.null_count() == cells.null_count() or format.startswith(("%Y-", TIME_OF_DAY)):
+        return days
+    # A workbook's own dates stand among those that were typed as text.
+    others = _read_dates(cells, _ISO)
+    return days.fill_null(others) if others.count() else days
+
+
 def _read_dates(cells: pl.Series, format: str) -> pl.Series:
     """Parse days in `format`, each perhaps with a time. Other cells become null.
 
     Times with an offset are converted to UTC.
     """
     if format == TIME_OF_DAY:
-        return _read_dates("2000-01-01 " + cells, "%Y-%m-%d").cast(pl.Datetime).dt.time()
+        return _read_dates("2000-01-01 " + cells, _ISO).cast(pl.Datetime).dt.time()
     if re.search("%[HITRsc+]", format):
         return _read_times(cells, format)
+    if not re.search("%-?[dejFDxv]", format):  # a month stands for its first day
+        cells, format = ("1|" + cells).alias(cells.name), f"%d|{format}"
     days = cells.str.to_date(format, strict=False)
     if "%Y" in format:
         # A two-digit year would pass for one of the first century.

@@ -13,14 +13,9 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.data.readers.layout import (
-    MARGIN_ROWS,
-    Layout,
-    find_layout,
-    without_empty_rows,
-    without_footer,
-)
-from linsep.data.readers.lines import TextPart
+from linsep.data.readers.footer import footer_length, tail_length, without_empty_rows
+from linsep.data.readers.layout import MARGIN_ROWS, Layout, find_layout, head_length
+from linsep.data.readers.lines import TextPart, starts_like_zlib
 from linsep.data.readers.numbers import EITHER_MARK
 from linsep.data.readers.options import Options, option
 from linsep.data.readers.text_file import TextFile
@@ -29,6 +24,8 @@ from linsep.data.readers.text_file import TextFile
 DELIMITERS = "\t;|,"
 _LONGEST_CELL = (1 << 31) - 1
 _LONGEST_QUOTATION = 1 << 24
+_LONGEST_FOOTER = 1 << 16
+_CACHED_BYTES = 1 << 18
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _QUOTATION = re.compile(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"(?![^\r\n\t;|, ])')
@@ -39,6 +36,7 @@ _QUOTED_CELL = r'^"((?:[^"]|"")*)"$'
 
 class Delimited(TextPart):
     has_cells = True
+    converts_cells = True
 
     def __init__(self, file: TextFile, options: Options, usual_delimiter: str) -> None:
         super().__init__(file)
@@ -59,23 +57,33 @@ class Delimited(TextPart):
         chunks = self.chunks(n_bytes, skip_lines=n_lines)
         if n_bytes is not None:
             chunks = self._whole_records(chunks)
-        chunk = next(chunks, b"")
-        for following in chunks:
-            yield without_empty_rows(self, self._parse(chunk, schema, n_lines))[list(columns)]
-            n_lines += _count(chunk, "\n")
-            chunk = following
-        frame = without_footer(self, self._parse(chunk, schema, n_lines))
+        # The last lines are parsed together, since a footer may be cut anywhere.
+        n_skipped = self.options.skip_footer
+        chunk, following, n_following = next(chunks, b""), b"", 0
+        n_held = _count(chunk, "\n") if n_bytes else 0
+        for more in chunks:
+            following += more
+            n_following += _count(more, "\n")
+            is_long = n_skipped is None and len(following) > _LONGEST_FOOTER
+            if is_long or n_following > MARGIN_ROWS + 2 * (n_skipped or 0):
+                yield without_empty_rows(self, self._parse(chunk, schema, n_lines))[list(columns)]
+                n_lines += n_held
+                chunk, n_held, following, n_following = following, n_following, b"", 0
+        chunk = _without_last_lines(chunk + following, n_skipped or 0, self.delimiter)
+        frame = self._parse(chunk, schema, n_lines)
+        if n_skipped is None:
+            tail = frame.tail(tail_length(frame.width)).rows()
+            frame = frame.head(frame.height - footer_length(self, tail, self.options))
         yield without_empty_rows(self, frame)[list(columns)]
 
     def _head(self) -> list[tuple[int, list[str]]]:
         """The first rows, each with the number of its last line."""
-        n_rows = 2 * MARGIN_ROWS + (self.options.header or 0)
         reader = self._reader(self.file.head, strict=False)
-        return [(reader.line_num, row) for row in islice(reader, n_rows)]
+        return [(reader.line_num, row) for row in islice(reader, head_length(self.options))]
 
     @cached_property
     def _layout(self) -> Layout:
-        return find_layout(self, [row for _, row in self._head()], self.options.header)
+        return find_layout(self, [row for _, row in self._head()], self.options)
 
     def _reader(self, text: str, *, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
         csv.field_size_limit(_LONGEST_CELL)
@@ -84,22 +92,21 @@ class Delimited(TextPart):
         return csv.reader(cleaned, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
 
     def _expected_types(self, rows: list[list[str]], wanted: set[str]) -> dict[str, pl.DataType]:
-        """Let Polars parse the columns whose first cells are plainly numbers. It is a shortcut:
-        if a later cell disagrees, all cells are read as text."""
+        """Let Polars parse the columns whose first cells are plainly numbers. It decides nothing:
+        where a later cell disagrees, the cells are read as text."""
         schema: dict[str, pl.DataType] = dict.fromkeys(self.columns, pl.String())
-        if self.options.na_values is not None or self.options.decimal == ",":
-            return schema
+        gaps = {"", "NA"} if self.options.na_values is None else {""}
         rows = [row for row in rows if len(row) == len(schema)]
         for name, column in zip(self.columns, zip(*rows, strict=True), strict=False):
-            cells = set(column) - {"", "NA"}
-            if name not in wanted or not cells:
+            cells = set(column) - gaps
+            if name not in wanted or not cells or self.keeps_spelling:
                 continue
             if all(map(_INTEGER.fullmatch, cells)):
-                # Integers of one width may be codes, with leading zeros further down.
-                if len(widths := set(map(len, cells))) > 1 or widths == {1}:
-                    schema[name] = pl.Int64()
-            elif all(map(_DECIMAL.fullmatch, cells)) and any(
-                not cell.isdigit() and not re.fullmatch(EITHER_MARK, cell) for cell in cells
+                schema[name] = pl.Int64()
+            elif (
+                self.options.decimal != ","
+                and all(map(_DECIMAL.fullmatch, cells))
+                and any("." in cell and not re.fullmatch(EITHER_MARK, cell) for cell in cells)
             ):
                 schema[name] = pl.Float64()
         return schema
@@ -137,6 +144,8 @@ class Delimited(TextPart):
 
     def _parse(self, chunk: bytes, schema: dict[str, pl.DataType], n_lines: int) -> pl.DataFrame:
         cells = dict.fromkeys(schema, pl.String())
+        if pl.Int64 in schema.values() and _has_leading_zeros(chunk, self.delimiter):
+            schema = {n: pl.String() if dtype == pl.Int64 else dtype for n, dtype in schema.items()}
         for types in (schema, cells) if schema != cells else (cells,):
             with suppress(pl.exceptions.PolarsError):
                 if (frame := self._parse_regular(chunk, types)) is not None:
@@ -153,13 +162,16 @@ class Delimited(TextPart):
         ending = (b"\n" + chunk[-80:]).rstrip(b"\r\n ")
         if not is_raw and ending.endswith((b'\n"', f'{self.delimiter}"'.encode())):
             return None  # Polars panics on a last cell that is nothing but an opening quote.
+        gaps = {name: "NA" for name, dtype in schema.items() if dtype != pl.String}
+        n_added = 1 if starts_like_zlib(chunk) else 0
         frame = pl.read_csv(
-            chunk,
+            b"\n" + chunk if n_added else chunk,
+            skip_lines=n_added,
             has_header=False,
             separator=self.delimiter,
             quote_char=None if is_raw else '"',
             schema=schema,
-            null_values={name: "NA" for name, dtype in schema.items() if dtype != pl.String},
+            null_values=gaps if self.options.na_values is None else None,
         )
         text = pl.col(pl.String)
         if is_raw:
@@ -228,9 +240,32 @@ def _unpadded(text: str, delimiter: str) -> str:
 
 def _count(chunk: bytes, character: str) -> int:
     """Count a character, several times faster than `bytes.count`."""
-    codes, step = np.frombuffer(chunk, np.uint8), 1 << 18
+    codes, step = np.frombuffer(chunk, np.uint8), _CACHED_BYTES
     stretches = (codes[start : start + step] for start in range(0, len(codes), step))
     return sum(int(np.count_nonzero(stretch == ord(character))) for stretch in stretches)
+
+
+def _has_leading_zeros(chunk: bytes, delimiter: str) -> bool:
+    """Whether some cell may start like 007."""
+    codes = np.frombuffer(chunk, np.uint8)
+    for start in range(0, len(codes), _CACHED_BYTES):
+        stretch = codes[start : start + _CACHED_BYTES + 2]
+        before, zero, after = stretch[:-2], stretch[1:-1], stretch[2:]
+        starts_cell = (before == ord(delimiter)) | (before <= ord('"'))
+        if (starts_cell & (zero == ord("0")) & (after - np.uint8(ord("0")) < 10)).any():
+            return True
+    return chunk[:1] == b"0" and chunk[1:2].isdigit()
+
+
+def _without_last_lines(chunk: bytes, n_lines: int, delimiter: str) -> bytes:
+    """Cut off so many lines that are not blank."""
+    end, blank = len(chunk), b"\r\n " + delimiter.encode()
+    while n_lines and end:
+        start = chunk.rfind(b"\n", 0, end - 1) + 1
+        if chunk[start:end].strip(blank):
+            n_lines -= 1
+        end = start
+    return chunk[:end]
 
 
 def _delimiter_of(head: str, usual: str) -> str:

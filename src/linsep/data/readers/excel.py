@@ -1,31 +1,24 @@
 """A sheet of an Excel or OpenDocument workbook."""
 
-import logging
+import datetime as dt
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import fastexcel
 import polars as pl
+import python_calamine as calamine
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.data.readers.layout import (
-    MARGIN_ROWS,
-    Layout,
-    find_layout,
-    without_empty_rows,
-    without_footer,
-)
+from linsep.data.readers.footer import footer_length, tail_length
+from linsep.data.readers.layout import MARGIN_ROWS, find_layout, head_length
+from linsep.data.readers.objects import LARGEST_WHOLE, from_objects, whole_as_integers
 from linsep.data.readers.options import Options, option
 from linsep.data.readers.part import Part, brief
 
-# Beyond this, a float no longer holds every integer.
-_LARGEST_WHOLE = 2.0**53
-
-# The library logs a warning for each empty column.
-logging.getLogger("fastexcel").addHandler(logging.NullHandler())
+Rows = list[list[Any]]
 
 
 class Workbook(Part):
@@ -38,84 +31,114 @@ class Workbook(Part):
 
     @property
     def columns(self) -> list[str]:
-        return self._layout.names
+        return self._table.columns
 
     def frames(
         self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
     ) -> Iterator[pl.DataFrame]:
-        start = self._layout.start
-        frame = self._load(self._sheet, skip_rows=start, schema_sample_rows=None)
-        frame.columns = self.columns
-        trimmed = without_footer(self, frame)
-        if trimmed.height < frame.height and trimmed.height:
-            # A footer turns its columns into text, and numbers lose digits as text.
-            trimmed = self._load(
-                self._sheet, skip_rows=start, n_rows=trimmed.height, schema_sample_rows=None
-            )
-            trimmed.columns = self.columns
-        trimmed = without_empty_rows(self, trimmed)
-        yield pl.DataFrame([_as_shown(trimmed[name]) for name in columns])
+        yield pl.DataFrame([self._table[name] for name in columns])
 
     def memory_needed(self) -> int:
         # A sheet can only be read whole, so batches would save nothing.
         return 0
 
     @cached_property
-    def _layout(self) -> Layout:
-        return find_layout(self, self._head(self._sheet), self.options.header)
+    def _table(self) -> pl.DataFrame:
+        # Given a stream, the library goes by the content and not by the file's name.
+        with self._named_errors(), self.path.open("rb") as stream:
+            rows = self._chosen_sheet(calamine.CalamineWorkbook.from_filelike(stream))
+        head = [list(map(_heading, row)) for row in rows[: head_length(self.options)]]
+        layout = find_layout(self, head, self.options)
+        rows, width = rows[layout.start :], len(layout.names)
+        if (n_skipped := self.options.skip_footer) is None:
+            del rows[len(rows) - footer_length(self, rows[-tail_length(width) :], self.options) :]
+        while n_skipped and rows:
+            if rows.pop().count(None) < width:
+                n_skipped -= 1
+        if not self.keeps_empty_rows:
+            rows = [row for row in rows if row.count(None) < width]
+        cells = zip(*rows, strict=True) if rows else [()] * width
+        return pl.DataFrame([_column(*pair) for pair in zip(layout.names, cells, strict=True)])
 
-    @cached_property
-    def _sheet(self) -> str:
-        names, wanted = self._open().sheet_names, self.options.sheet
-        if wanted is not None:
-            if wanted not in names:
-                raise InputError(f"{self.name} has no sheet {wanted!r}, only {listed(names)}.")
-            return wanted
-        if len(names) == 1:
-            return names[0]
-        tables = [name for name in names if _is_table(self._head(name))]
+    def _chosen_sheet(self, book: calamine.CalamineWorkbook) -> Rows:
+        names, wanted = book.sheet_names, self.options.sheet
+        if wanted is not None and wanted not in names:
+            raise InputError(f"{self.name} has no sheet {wanted!r}, only {listed(names)}.")
+        if wanted is not None or len(names) == 1:
+            return _rows(_sheet(book, wanted or names[0]))
+        sheets = {name: _sheet(book, name) for name in names}
+        tables = [name for name, sheet in sheets.items() if _is_table(sheet)]
+        if (remembered := self.options.remembered.get("sheet")) in tables:
+            tables = [remembered]
         if len(tables) > 1:
             raise InputError(
                 f"{self.name} has tables on the sheets {listed(tables)}. "
                 f"Choose one, as in {option('sheet', tables[0])}."
             )
+        if not names:
+            raise InputError(f"{self.name} has no sheets.")
         chosen = (tables or names)[0]
         self.note(f"the sheet {chosen!r} was read.")
-        return chosen
+        return _rows(sheets[chosen])
 
-    def _head(self, sheet: str) -> list[list[str]]:
-        n_rows = 2 * MARGIN_ROWS + (self.options.header or 0)
-        frame = self._load(sheet, skip_rows=0, n_rows=n_rows, dtypes="string")
-        return [[cell or "" for cell in row] for row in frame.iter_rows()]
-
-    def _open(self) -> fastexcel.ExcelReader:
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
         try:
-            # Given bytes, the library goes by the content and not by the file's name.
-            return fastexcel.read_excel(self.path.read_bytes())
-        except fastexcel.FastExcelError as error:
-            raise self._damaged(error) from None
-
-    def _load(self, sheet: str, **settings: Any) -> pl.DataFrame:
-        try:
-            return self._open().load_sheet(sheet, header_row=None, **settings).to_polars()
-        except fastexcel.InvalidParametersError:
-            raise InputError(f"{self.name} has no rows of data on sheet {sheet!r}.") from None
-        except fastexcel.FastExcelError as error:
-            raise self._damaged(error) from None
-
-    def _damaged(self, error: Exception) -> InputError:
-        return InputError(f"{self.name} is damaged, or not a workbook ({brief(error)}).")
+            yield
+        except calamine.PasswordError:
+            raise InputError(f"{self.name} has a password. Save a copy without one.") from None
+        except (calamine.CalamineError, OSError) as error:
+            raise InputError(
+                f"{self.name} is damaged, or not a workbook ({brief(error)}). "
+                "If it is a zip archive, unpack it."
+            ) from None
 
 
-def _is_table(rows: list[list[str]]) -> bool:
-    return sum(sum(map(bool, row)) > 1 for row in rows) > 2
+def _sheet(book: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
-def _as_shown(column: pl.Series) -> pl.Series:
-    """A workbook stores integers as floats, and dates as times."""
-    if column.dtype == pl.Float64:
-        if ((column == column.floor()) & (column.abs() < _LARGEST_WHOLE)).all():
-            return column.cast(pl.Int64)
-    elif column.dtype == pl.Datetime and (column == column.dt.truncate("1d")).all():
-        return column.cast(pl.Date)
-    return column
+def _rows(sheet: calamine.CalamineSheet) -> Rows:
+    """The cells from row 1 on. An error is empty, and a merged cell holds for all its rows."""
+    rows: Rows = sheet.to_python(empty_as_none=True)
+    if not rows or sheet.start is None:
+        return []
+    (top, left), width = sheet.start, len(rows[0])
+    rows[:0] = [[None] * width for _ in range(top)]
+    try:
+        merged = sheet.merged_cell_ranges
+    except (calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
+        merged = []
+    for (first, column), (last, _) in merged:
+        if 0 <= column - left < width:
+            for row in rows[first + 1 : last + 1]:
+                row[column - left] = rows[first][column - left]
+    return rows
+
+
+def _is_table(sheet: calamine.CalamineSheet) -> bool:
+    rows = sheet.to_python(nrows=2 * MARGIN_ROWS, empty_as_none=True)
+    return sum(len(row) - row.count(None) > 1 for row in rows) > 2
+
+
+def _heading(cell: Any) -> str:
+    if type(cell) is dt.date:
+        return f"{cell} 00:00:00"
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return "" if cell is None else str(_as_shown(cell))
+
+
+def _as_shown(cell: Any) -> Any:
+    """A workbook stores integers as floats."""
+    is_whole = type(cell) is float and cell.is_integer() and abs(cell) < LARGEST_WHOLE
+    return int(cell) if is_whole else cell
+
+
+def _column(name: str, cells: Sequence[Any]) -> pl.Series:
+    if not set(map(type, cells)) <= {float, type(None)}:
+        return from_objects(name, list(map(_as_shown, cells)))
+    return whole_as_integers(pl.Series(name, cells, pl.Float64))

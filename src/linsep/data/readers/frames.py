@@ -1,9 +1,8 @@
-"""Data whose columns already have types: Parquet files, and frames of any library."""
+"""Data whose columns already have types: frames of any library."""
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +11,11 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.data.readers.part import Part, brief
+from linsep.data.readers.cells import PROBE_ROWS
+from linsep.data.readers.objects import from_objects
+from linsep.data.readers.pandas_columns import from_pandas
+from linsep.data.readers.part import Part, named_errors
 from linsep.data.sources import even_slices
-
-_PROBE_ROWS = 200
 
 
 def _rows_in(n_bytes: int, probe: pl.DataFrame) -> int:
@@ -47,70 +47,87 @@ class InMemory(Part):
     def frames(
         self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
     ) -> Iterator[pl.DataFrame]:
-        if isinstance(self.data, pl.DataFrame):
-            frame = pl.DataFrame([self.data.get_column(name) for name in columns])
-        else:
-            labels = dict(zip(self.columns, self.data.columns, strict=True))
-            frame = pl.DataFrame(
-                [
-                    _from_pandas(name, self.data[labels[name]], name in self.label_columns)
-                    for name in columns
-                ]
-            )
-        if n_bytes is None or frame.is_empty():
-            yield frame
-        else:
-            yield from frame.iter_slices(_rows_in(n_bytes, frame.head(_PROBE_ROWS)))
+        if n_bytes is None or not len(self.data):
+            yield self._converted(columns, slice(None))
+            return
+        n_rows = _rows_in(n_bytes, self._converted(columns, slice(PROBE_ROWS)))
+        # The type of a column of Python objects shows only in all of them together.
+        whole = self._converted([name for name in columns if name in self._objects], slice(None))
+        typed = [name for name in columns if name not in self._objects]
+        for start in range(0, len(self.data), n_rows):
+            rows = slice(start, start + n_rows)
+            found = self._converted(typed, rows).to_dict() | whole[rows].to_dict()
+            yield pl.DataFrame({name: found[name] for name in columns})
+
+    def first_rows(self, columns: Sequence[str]) -> pl.DataFrame | None:
+        if self._objects.intersection(columns):
+            return None
+        return self._converted(columns, slice(PROBE_ROWS))
 
     def memory_needed(self) -> int:
         if isinstance(self.data, pl.DataFrame):
             return int(self.data.estimated_size())
-        return 8 * self.data.size
+        probe = self.data.head(PROBE_ROWS)
+        row_bytes = probe.memory_usage(index=False, deep=True).sum() / max(len(probe), 1)
+        return int(max(8 * self.data.size, row_bytes * len(self.data)))
 
     def pieces(self, n_bytes: int) -> list[Part]:
         rows = self.data if isinstance(self.data, pl.DataFrame) else self.data.iloc
-        slices = _slices(len(self.data), self.memory_needed(), n_bytes)
+        slices = row_slices(len(self.data), self.memory_needed(), n_bytes)
         return [InMemory(rows[each], self.name).starting_at(each.start) for each in slices]
 
+    @cached_property
+    def _objects(self) -> set[str]:
+        pairs = zip(self.columns, self.data.dtypes, strict=True)
+        return {name for name, dtype in pairs if str(dtype).lower() == "object"}
 
-def _slices(n_rows: int, size: int, n_bytes: int) -> list[slice]:
+    def _converted(self, columns: Sequence[str], rows: slice) -> pl.DataFrame:
+        if isinstance(self.data, pl.DataFrame):
+            return pl.DataFrame({name: self.data.get_column(name) for name in columns})[rows]
+        labels = dict(zip(self.columns, self.data.columns, strict=True))
+        data = self.data if rows == slice(None) else self.data.iloc[rows]
+        return pl.DataFrame(
+            {
+                name: from_pandas(name, data[labels[name]], is_label=name in self.label_columns)
+                for name in columns
+            }
+        )
+
+
+def row_slices(n_rows: int, size: int, n_bytes: int) -> list[slice]:
     return even_slices(n_rows, -(-size // n_bytes))
 
 
-def _from_pandas(name: str, column: Any, is_label: bool = False) -> pl.Series:
-    """Convert a column, also without PyArrow, which pandas users may lack."""
-    if column.dtype.name == "category":
-        levels = _from_pandas(name, column.cat.categories.to_series())
-        if levels.dtype == pl.Object or levels.dtype.is_nested():
-            levels = pl.Series(name, list(map(str, column.cat.categories)))
-        if levels.dtype == pl.String or not is_label:
-            levels = levels.cast(pl.String)
-            levels = levels.cast(pl.Enum(levels.unique(maintain_order=True)))
-        return levels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-        return pl.Series(name, column.to_numpy())
-    try:
-        return pl.Series(name, pl.from_pandas(column))
-    except (ImportError, ValueError, TypeError, OverflowError, NotImplementedError):
-        pass
-    values = column.astype(object).where(column.notna(), None).tolist()
-    kinds = set(map(type, values)) - {type(None)}
-    if str in kinds and len(kinds) > 1:
-        if is_label:
-            _refuse_look_alikes(name, values)
-        values = [None if value is None else str(value) for value in values]
-    return pl.Series(name, values, strict=False)
+def as_polars(data: Any) -> pl.DataFrame:
+    """Convert a dict of columns, a list of dicts, or an Arrow table."""
+    if isinstance(data, list | tuple):
+        keys = dict.fromkeys(key for row in data for key in row)
+        data = {key: [row.get(key) for row in data] for key in keys}
+    if isinstance(data, Mapping):
+        return pl.DataFrame({str(k): _column(str(k), v) for k, v in data.items()}, strict=False)
+    if type(data).__module__.startswith("pyarrow") and hasattr(data, "cast"):
+        data = data.cast(in_utc(data.schema))
+    return pl.DataFrame(data)
 
 
-def _refuse_look_alikes(name: str, values: list[Any]) -> None:
-    texts = {value for value in values if isinstance(value, str)}
-    rows = [i for i, v in enumerate(values) if not isinstance(v, str | None) and str(v) in texts]
-    if rows:
-        value = values[rows[0]]
-        raise InputError(
-            f"Column {name!r} has both {value!r} and {str(value)!r}: {len(rows):,} such cells are "
-            f"not text, the first in row {rows[0] + 1:,}. Give all its values one type."
-        )
+def _column(name: str, values: Any) -> Any:
+    if isinstance(values, list | tuple):
+        return from_objects(name, values)
+    if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1:
+        return from_objects(name, values.tolist())
+    if type(values).__module__.startswith("pandas") and values.ndim == 1:
+        return from_pandas(name, sys.modules["pandas"].Series(values))
+    return values
+
+
+def in_utc(schema: Any) -> Any:
+    """An Arrow schema with UTC in place of fixed offsets, which Polars does not know."""
+    import pyarrow
+
+    for index, field in enumerate(schema):
+        if (getattr(field.type, "tz", None) or "").startswith(("+", "-")):
+            schema = schema.set(index, field.with_type(pyarrow.timestamp(field.type.unit, "UTC")))
+    return schema
 
 
 class Lazy(Part):
@@ -122,17 +139,17 @@ class Lazy(Part):
 
     @cached_property
     def columns(self) -> list[str]:
-        with self._reading():
+        with named_errors(self.name):
             return self.query.collect_schema().names()
 
     def frames(
         self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
     ) -> Iterator[pl.DataFrame]:
         query = self.query.select(pl.selectors.by_name(columns))
-        with self._reading():
+        with named_errors(self.name):
             if n_bytes is None:
                 yield query.collect()
-            elif (probe := query.head(_PROBE_ROWS).collect()).is_empty():
+            elif (probe := query.head(PROBE_ROWS).collect()).is_empty():
                 yield probe
             else:
                 yield from self._batches(query, _rows_in(n_bytes, probe))
@@ -142,34 +159,16 @@ class Lazy(Part):
 
     @cached_property
     def n_rows(self) -> int:
-        with self._reading():
+        with named_errors(self.name):
             return self.query.select(pl.len()).collect(engine="streaming").item()
 
+    @cached_property
+    def probe(self) -> pl.DataFrame:
+        with named_errors(self.name):
+            return self.query.head(PROBE_ROWS).collect()
+
     def memory_needed(self) -> int:
-        with self._reading():
-            return int(self.n_rows * _row_bytes(self.query.head(_PROBE_ROWS).collect()))
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise InputError(
-                f"{self.name} is damaged or cannot be read ({brief(error)})."
-            ) from None
-
-
-class Parquet(Lazy):
-    is_slow = False
-
-    def _batches(self, query: pl.LazyFrame, n_rows: int) -> Iterator[pl.DataFrame]:
-        # Slices hold memory to one batch, where Polars' own streaming reads far ahead.
-        for rows in even_slices(self.n_rows, -(-self.n_rows // n_rows)):
-            yield query[rows].collect()
-
-    def pieces(self, n_bytes: int) -> list[Part]:
-        slices = _slices(self.n_rows, self.memory_needed(), n_bytes)
-        return [Parquet(self.query[rows], self.name).starting_at(rows.start) for rows in slices]
+        return int(self.n_rows * _row_bytes(self.probe))
 
 
 class Partition(Part):

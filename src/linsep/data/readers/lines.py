@@ -9,6 +9,7 @@ from itertools import islice
 import polars as pl
 
 from linsep.base.errors import InputError
+from linsep.data.readers.frames import as_polars
 from linsep.data.readers.options import option
 from linsep.data.readers.part import Part, brief
 from linsep.data.readers.text_file import TextFile
@@ -19,6 +20,11 @@ _GROWTH = 4
 # How much of a JSON Lines file is searched for keys, and how much at a time, once parsed.
 _KEYS_FROM = 1 << 29
 _KEY_CHUNK = 1 << 23
+
+
+def starts_like_zlib(text: bytes) -> bool:
+    """Polars takes such text for compressed, unless an empty line is put before it."""
+    return text.startswith((b"x^", b"x\x01"))
 
 
 class TextPart(Part):
@@ -48,9 +54,9 @@ class LinePart(TextPart):
     def _numbered_lines(self, n_bytes: int | None) -> Iterator[pl.DataFrame]:
         first = 1
         for chunk in self.chunks(n_bytes):
-            lines = pl.read_lines(
-                chunk, name="line", row_index_name="number", row_index_offset=first
-            )
+            is_guarded = starts_like_zlib(chunk)
+            lines = pl.read_lines(b"\n" + chunk if is_guarded else chunk, name="line")
+            lines = (lines[1:] if is_guarded else lines).with_row_index("number", first)
             yield lines
             first += lines.height
         if first == 1:
@@ -134,7 +140,7 @@ class JsonLines(LinePart):
         # Python's parser names the faulty line, and accepts the NaN that Python writes.
         objects = [self._object(number, line) for number, line in lines.iter_rows()]
         try:
-            return pl.DataFrame(objects, infer_schema_length=None)
+            return as_polars(objects)
         except (pl.exceptions.PolarsError, TypeError, OverflowError) as error:
             raise InputError(
                 f"{self.name}: a key holds values of different kinds ({brief(error)})."

@@ -1,51 +1,80 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, (12), 12 %, $3, −4 and １２."""
 
+import re
+
 import polars as pl
 
-from linsep.data.readers.cells import FEW_LEVELS, MOST_STRAY_WORDS, STRAY_SHARE, Cells
+from linsep.data.readers.cells import FEW_LEVELS, PROBE_ROWS
 
 # One thousand or so, or one and a bit: only other numbers can tell.
 EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-# Among fewer numbers, words in this share of the cells are levels and not slips.
-_LEVEL_SHARE = 0.1
-_LEADING_ZERO = r"^0[0-9]+$"
+MOST_DIGITS = 18
 _CURRENCY = r"\s*[$€£¥円₹]\s*"
+_ACCOUNTING_ZERO = rf"^{_CURRENCY}[-—]$|^[-—]{_CURRENCY}$"
+_WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?((?:[^\W\d_]|°)(?:[^\W\d_]|/){0,9})")
 
 
-def plain_numbers(cells: pl.Series) -> pl.Series:
-    """Parse numbers as programs write them. Other cells become null."""
-    integers = cells.cast(pl.Int64, strict=False)
-    others = cells.filter(integers.is_null()).cast(pl.Float64, strict=False)
-    return cells.cast(pl.Float64, strict=False) if others.is_not_nan().any() else integers
+def plain_numbers(cells: pl.Series, decimal: str | None = ".") -> pl.Series:
+    """Parse numbers that have no mark but the decimal one. Other cells become null."""
+    head = cells.head(PROBE_ROWS)
+    if decimal is None or not head.str.contains(decimal, literal=True).any():
+        integers = cells.cast(pl.Int64, strict=False)
+        if decimal is None or integers.null_count() == cells.null_count():
+            return integers
+        if not _floats(cells.filter(integers.is_null()), decimal).is_not_nan().any():
+            return integers
+    return _floats(cells, decimal)
 
 
-def are_codes(cells: pl.Series) -> bool:
-    """Whether digits name things: they have leading zeros, or more digits than a number keeps."""
+def _floats(cells: pl.Series, decimal: str) -> pl.Series:
+    if decimal == ",":
+        cells = cells.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+    return cells.cast(pl.Float64, strict=False)
+
+
+def has_padding(cells: pl.Series) -> bool:
+    """Whether some digits have leading zeros, or are more than a number keeps."""
     lengths = cells.str.len_bytes()
-    suspects = cells.filter((cells.str.starts_with("0") & (lengths > 1)) | (lengths > 18))
-    if not suspects.str.contains(rf"{_LEADING_ZERO}|^[0-9]{{19,}}$").any():
-        return False
-    return not cells.str.contains(r"^-?[0-9]*[.,][0-9]+$").any()
+    suspects = cells.filter((cells.str.starts_with("0") & (lengths > 1)) | (lengths > MOST_DIGITS))
+    return suspects.str.contains(f"^0[0-9]+$|^[0-9]{{{MOST_DIGITS + 1},}}$").any()
 
 
-def undecorated(cells: pl.Series) -> pl.Series:
-    """Leave a sign, digits and marks. A percentage stays a number of percent."""
-    return (
-        cells.str.normalize("NFKC")
-        .str.strip_chars()
-        .str.replace_all("[−–]", "-")
-        .str.replace(_CURRENCY, "")
-        .str.replace(r"\s*%$", "")
-        .str.replace(r"^\(([0-9.,][0-9.,'’ ]*)\)$|^([0-9.,][0-9.,'’ ]*)-$", "-${1}${2}")
-    )
+def undecorated(cells: pl.Series, unit: str, edition: int) -> pl.Series:
+    """Leave a sign, digits, marks and an exponent."""
+    if unit not in ("", "%"):
+        stem = unit.removesuffix("s") if _is_countable(unit) else unit
+        cells = cells.str.replace(f"{re.escape(stem)}{'s?' if _is_countable(unit) else ''}$", "")
+    cells = cells.str.normalize("NFKC").str.strip_chars().str.replace_all("[−–]", "-")
+    if edition > 1:
+        cells = cells.str.replace(_ACCOUNTING_ZERO, "0")
+    bare = cells.str.replace(_CURRENCY, "").str.replace(r"\s*%(\)?)$", "${1}")
+    bare = bare.str.replace(r"^\(([0-9.,][0-9.,'’ ]*)\)$|^([0-9.,][0-9.,'’ ]*)-$", "-${1}${2}")
+    if edition == 1 or not (is_percent := cells.str.contains("%", literal=True)).any():
+        return bare
+    # An exponent gives the float that a workbook holds, which a division may miss by a bit.
+    return (bare + "e-2").zip_with(is_percent, bare)
 
 
-def shared_unit(cells: pl.Series) -> str | None:
+def _is_countable(unit: str) -> bool:
+    """Whether a final s makes a plural, as in "days", and not another unit, as in "ms"."""
+    return len(unit.removesuffix("s")) > 1 and unit.isalpha()
+
+
+def shared_unit(cells: pl.Series) -> str:
     """The unit that follows every number, if the cells are too varied to be levels."""
-    cells = cells.drop_nulls()
-    units = cells.str.extract(r"^[-+]?[0-9][0-9.,]* ?([\p{L}°][\p{L}/²³]{0,9})$").unique()
-    is_measured = len(cells) > FEW_LEVELS or (len(cells) > 2 and cells.str.contains("[.,]").any())
-    return units.item() if len(units) == 1 and is_measured else None
+    figures = [cell for cell in cells.to_list() if re.search(r"\d", cell)]
+    units = set()
+    for cell in figures:
+        if not (match := _WITH_UNIT.fullmatch(cell)):
+            return ""
+        units.add(match[1])
+    unit = max(units, key=len, default="")
+    if _is_countable(unit):
+        units.discard(unit.removesuffix("s"))
+    has_fractions = len(figures) > 2 and any("." in cell or "," in cell for cell in figures)
+    is_masked = not unit.strip("xX")  # as in the postcode 100xx
+    is_measured = len(figures) > FEW_LEVELS or has_fractions
+    return unit if units <= {unit} and is_measured and not is_masked else ""
 
 
 def _written_with(decimal: str) -> str:
@@ -57,6 +86,11 @@ def _written_with(decimal: str) -> str:
     return rf"^[-+]?(?:{digits}(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
 
 
+def is_number(cells: pl.Series) -> pl.Series:
+    """Mark the undecorated cells that are numbers with either decimal mark."""
+    return cells.str.contains(f"{_written_with('.')}|{_written_with(',')}")
+
+
 def read_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """Parse undecorated cells with the given decimal mark. Other cells become null."""
     thousands = "[,'’ ]" if decimal == "." else "[.'’ ]"
@@ -64,36 +98,10 @@ def read_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     return plain_numbers(digits.set(~cells.str.contains(_written_with(decimal)), None))
 
 
-def marks_shown(cells: pl.Series) -> dict[str, pl.Series]:
-    """For each decimal mark, the undecorated cells that are numbers with that mark only."""
+def mark_shown(cells: pl.Series) -> str | None:
+    """The decimal mark of most undecorated cells that are numbers with one mark only."""
     point, comma = (cells.str.contains(_written_with(mark)) for mark in ".,")
-    shown = {".": cells.filter(point & ~comma), ",": cells.filter(comma & ~point)}
-    return {mark: examples for mark, examples in shown.items() if len(examples)}
-
-
-def is_measurement(column: pl.Series) -> bool:
-    return column.dtype.is_float() or (column.dtype.is_integer() and column.n_unique() > FEW_LEVELS)
-
-
-def holds_numbers(cells: Cells, plain: pl.Series, is_level: bool, is_typed_in: bool) -> bool:
-    """Whether a column holds numbers, perhaps with slips, given its undecorated distinct strings.
-
-    Strings that a frame declares as such count as numbers only if they are too many for levels.
-    """
-    is_number = plain.str.contains(f"{_written_with('.')}|{_written_with(',')}")
-    found = plain.filter(is_number)
-    n_words = plain.count() - len(found)
-    if found.is_empty() or are_codes(found):
-        return False
-    has_fractions = len(found) > 2 and found.str.contains("[.,]").any()
-    is_measured = len(found) > FEW_LEVELS or has_fractions
-    if not n_words:
-        return is_typed_in or is_measured
-    if is_level:
-        return False
-    n_cells, n_filled = len(cells.rows(~is_number)), cells.column.count()
-    is_common = len(found) <= FEW_LEVELS and n_cells > max(1, _LEVEL_SHARE * n_filled)
-    if is_measured and not is_common and n_words <= max(1, min(len(found) // 4, MOST_STRAY_WORDS)):
-        return True
-    is_rare = n_cells <= max(1, STRAY_SHARE * n_filled)
-    return is_rare and len(found) >= 2 * n_words and (is_typed_in or is_measured)
+    n_points, n_commas = (point & ~comma).sum(), (comma & ~point).sum()
+    if n_commas > n_points:
+        return ","
+    return "." if n_points else None

@@ -1,6 +1,5 @@
 """Choose the reader for a path, a glob, standard input or a frame."""
 
-import glob
 import os
 import re
 import shutil
@@ -8,31 +7,63 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.data.readers.columns import ColumnParser
+from linsep.base.forks import require_polars_threads
+from linsep.data.readers.columns import Columns
 from linsep.data.readers.delimited import Delimited
-from linsep.data.readers.frames import InMemory, Lazy, Parquet, Partition
+from linsep.data.readers.frames import InMemory, Lazy, Partition, as_polars
 from linsep.data.readers.lines import LABEL_PREFIX, JsonLines, LabelledLines, PlainLines
 from linsep.data.readers.options import Options, checked_options
+from linsep.data.readers.parquet import open_parquet
 from linsep.data.readers.part import Part, brief
+from linsep.data.readers.paths import folder_values, some_files
 from linsep.data.readers.reading import Reading
 from linsep.data.readers.svmlight import Svmlight
-from linsep.data.readers.table import Table
+from linsep.data.readers.table import Table, prepare
 from linsep.data.readers.text_file import TextFile
+from linsep.data.stamps import Stamp, unchanged
 
 _SUFFIXES = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
     **dict.fromkeys([".svm", ".svmlight", ".libsvm"], "svmlight"),
     **dict.fromkeys([".tsv", ".tab"], "tsv"),
+    **dict.fromkeys([".sav", ".zsav", ".por"], "spss"),
+    **dict.fromkeys([".sas7bdat", ".xpt"], "sas"),
+    ".dta": "stata",
+    ".xlsx": "xlsx",
     ".csv": "csv",
 }
-_SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
+_SIGNATURES = {
+    **dict.fromkeys([b"PK\x03\x04", b"\xd0\xcf\x11\xe0"], "xlsx"),
+    **dict.fromkeys([b"$FL2@(#)", b"$FL3@(#)"], "spss"),
+    **dict.fromkeys([b"HEADER RECORD*******LIB", bytes(12) + b"\xc2\xea\x81\x60"], "sas"),
+    b"<stata_dta>": "stata",
+    b"PAR1": "parquet",
+    b"ARROW1\0": "arrow",
+}
+# Formats that linsep does not read, by their first bytes or their suffix.
+_REFUSED: dict[bytes | str, str] = {
+    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    b"7z\xbc\xaf": "compressed with 7-Zip",
+    b"SQLite format 3\0": "an SQLite database",
+    b"\x89HDF": "an HDF5 file",
+    b"\x93NUMPY": "a NumPy array",
+    b"Obj\x01": "an Avro file",
+    b"%PDF-": "a PDF document",
+    **dict.fromkeys([".rds", ".rda", ".rdata"], "an R data file"),
+    **dict.fromkeys([".pkl", ".pickle"], "a pickle"),
+    **dict.fromkeys([".tar", ".tgz"], "a tar archive"),
+    ".orc": "an ORC file",
+    ".arff": "an ARFF file",
+}
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz)$")
 _SVMLIGHT_START = re.compile(r"[-+]?[\d.]+$|([-+]?[\d.,]+\s+)?(qid|\d+):[-+.\deE]+(\s|$)")
 
 
@@ -61,20 +92,26 @@ def open_table(
     **options
         See `READ_OPTIONS`.
     """
+    require_polars_threads()
     if isinstance(data, Table):
         return data
     settings = checked_options(options)
-    parser = ColumnParser(settings, like, as_written, as_levels)
+    if like is not None:
+        na_values = like.na_values if settings.na_values is None else settings.na_values
+        settings = replace(settings, na_values=na_values, remembered=like.layout)
+    types = Columns(settings, like, as_written, as_levels)
     if isinstance(data, str | os.PathLike):
         data = [data]
     if not isinstance(data, list | tuple) or not data or isinstance(data[0], Mapping):
-        return Table("the data", _frame_parts(data), parser)
+        return Table("the data", _frame_parts(data), types)
     if not all(isinstance(item, str | os.PathLike) for item in data):
         raise _not_a_table(data)
-    names = [name for item in data for name in _some_files(os.fspath(item))]
-    parts = [_file_part(name, settings, lines) for name in names]
+    names = [name for item in data for name in some_files(os.fspath(item))]
+    parts = [_file_part(name, types, lines) for name in names]
+    for part, values in zip(parts, folder_values(names, all_folders=bool(like)), strict=True):
+        part.folder_values = values
     given = ", ".join(map(str, data[:3])) + (f" and {len(data) - 3:,} more" if data[3:] else "")
-    return Table(parts[0].name if len(parts) == 1 else given, parts, parser)
+    return Table(parts[0].name if len(parts) == 1 else given, parts, types)
 
 
 def _frame_parts(data: Any) -> list[Part]:
@@ -90,8 +127,8 @@ def _frame_parts(data: Any) -> list[Part]:
         ]
     if isinstance(data, Mapping | list | tuple) or hasattr(data, "__arrow_c_stream__"):
         try:
-            return [InMemory(pl.DataFrame(data, infer_schema_length=None, strict=False))]
-        except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
+            return [InMemory(as_polars(data))]
+        except (pl.exceptions.PolarsError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"The data is not a table ({brief(error)}).") from None
     if hasattr(data, "columns") and hasattr(data, "iloc"):
         return [InMemory(data)]
@@ -105,45 +142,28 @@ def _not_a_table(data: Any) -> InputError:
     )
 
 
-def files_named(pattern: str) -> list[str]:
-    """The files that a path, a folder or a glob stands for. A path that exists is no glob."""
-    path = Path(pattern).expanduser()
-    if pattern == "-" or (path.exists() and not path.is_dir()):
-        return [pattern]
-    if path.is_dir():
-        found = [str(file) for file in path.iterdir() if not file.name.startswith((".", "_"))]
-    else:
-        found = glob.glob(str(path), recursive=True)  # noqa: PTH207 (Path.glob needs a base)
-    return sorted(name for name in found if Path(name).is_file())
-
-
-def _some_files(pattern: str) -> list[str]:
-    if files := files_named(pattern):
-        return files
-    if Path(pattern).expanduser().is_dir():
-        raise InputError(f"The folder {pattern} holds no files.")
-    raise InputError(f"No file {'matches' if '*' in pattern else 'is called'} {pattern}.")
-
-
-def _file_part(name: str, options: Options, lines: str | None) -> Part:
+def _file_part(name: str, types: Columns, lines: str | None) -> Part:
     path = Path(name).expanduser().absolute()
     try:
         if name != "-" and path.is_file():
-            return _reader_for(path, name, options, lines)
+            with unchanged(stamp := Stamp.of(path, name)):
+                part = _fitting_reader(path, name, types, lines)
+            part.stamp = stamp
+            return part
         if name == "-":
-            return _spooled(sys.stdin.buffer, "standard input", options, lines)
+            return _spooled(sys.stdin.buffer, "standard input", types, lines)
         with path.open("rb") as pipe:
-            return _spooled(pipe, name, options, lines)
+            return _spooled(pipe, name, types, lines)
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror or error}.") from None
 
 
-def _spooled(pipe: IO[bytes], name: str, options: Options, lines: str | None) -> Part:
+def _spooled(pipe: IO[bytes], name: str, types: Columns, lines: str | None) -> Part:
     """A pipe can be read only once, so keep its bytes in a file for as long as the part lives."""
     descriptor, copy = tempfile.mkstemp(prefix="linsep-")
     try:
         _copy(pipe, descriptor, name)
-        part = _reader_for(Path(copy), name, options, lines)
+        part = _fitting_reader(Path(copy), name, types, lines)
     except BaseException:
         Path(copy).unlink()
         raise
@@ -162,19 +182,46 @@ def _copy(pipe: IO[bytes], descriptor: int, name: str) -> None:
         ) from None
 
 
+def _fitting_reader(path: Path, name: str, types: Columns, lines: str | None) -> Part:
+    """A later file has the training file's header and delimiter, if they find more columns."""
+    options = types.options
+    saved = {
+        key: value
+        for key, value in options.remembered.items()
+        if key in ("header", "delimiter") and getattr(options, key) is None
+    }
+    if not saved:
+        return _reader_for(path, name, options, lines)
+
+    def n_found(part: Part) -> int:
+        prepare(part, types)
+        try:
+            return len(types.types.keys() & part.columns)
+        except InputError:
+            return 0
+
+    if saved.get("header") == 0 and options.skip_rows is None:
+        saved["skip_rows"] = options.remembered.get("skip_rows")
+    choices = (options, replace(options, **saved))
+    return max((_reader_for(path, name, choice, lines) for choice in choices), key=n_found)
+
+
 def _reader_for(path: Path, name: str, options: Options, lines: str | None) -> Part:
-    with path.open("rb") as stream:
-        signature = stream.read(4)
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
-    format = options.format or _SIGNATURES.get(signature) or _SUFFIXES.get(suffix)
+    format = options.format or _named_format(path, name)
     if format == "parquet":
-        return Parquet(pl.scan_parquet(path, glob=False), name)
-    if format == "xlsx" or (not format and suffix == ".xlsx"):
+        return open_parquet(path, name)
+    if format == "arrow":
+        return Lazy(pl.scan_ipc(path, glob=False, hive_partitioning=False), name)
+    if format == "xlsx":
         from linsep.data.readers.excel import Workbook
 
         return Workbook(path, name, options)
+    if format in ("stata", "spss", "sas"):
+        from linsep.data.readers.labelled import Labelled
 
-    file = TextFile(path, name, options.encoding)
+        return Labelled(path, name, format, options)
+
+    file = TextFile(path, name, options.encoding, options.remembered.get("encoding"))
     match format or _format_of(file.head, lines, options):
         case "jsonl":
             return JsonLines(file)
@@ -186,6 +233,21 @@ def _reader_for(path: Path, name: str, options: Options, lines: str | None) -> P
             return PlainLines(file, lines or "text")
         case other:
             return Delimited(file, options, "\t" if other == "tsv" else ",")
+
+
+def _named_format(path: Path, name: str) -> str | None:
+    """The format that a file's first bytes show, or else its name."""
+    with path.open("rb") as stream:
+        start = stream.read(32)
+    suffix = Path(_COMPRESSED.sub("", name.lower())).suffix
+    for mark, what in _REFUSED.items():
+        if start.startswith(mark) if isinstance(mark, bytes) else suffix == mark:
+            raise InputError(
+                f"{name} is {what}, which linsep does not read. Save the table as CSV or Parquet, "
+                "or give it as a frame."
+            )
+    shown = (format for mark, format in _SIGNATURES.items() if start.startswith(mark))
+    return next(shown, _SUFFIXES.get(suffix))
 
 
 def _format_of(head: str, lines: str | None, options: Options) -> str:

@@ -1,12 +1,13 @@
 """A file of text, compressed or not and in any encoding, as chunks of whole UTF-8 lines."""
 
 import codecs
-import gzip
+import lzma
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import IO, cast
@@ -17,29 +18,35 @@ from linsep.base.errors import InputError
 from linsep.data.readers.options import option
 
 HEAD_BYTES = 1 << 16
-_GZIP = b"\x1f\x8b"
+# The first bytes of a compressed file, and the module that opens it.
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ\0": "lzma"}
 _USUAL_COMPRESSION = 5
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932")
 _SAMPLED_CELLS = 32
 
 
 class TextFile:
-    def __init__(self, path: Path, name: str, encoding: str | None) -> None:
+    def __init__(
+        self, path: Path, name: str, encoding: str | None, legacy: str | None = None
+    ) -> None:
         self.path = path
         self.name = name
         # Unknown for as long as the file has shown nothing but ASCII.
         self.encoding = encoding
         self.is_guessed = False
+        # The encoding to take, without a guess, if the file is not Unicode.
+        self.legacy = legacy
 
     @cached_property
-    def is_compressed(self) -> bool:
+    def compression(self) -> str | None:
         with self.path.open("rb") as stream:
-            return stream.read(2) == _GZIP
+            start = stream.read(10)
+        return next((name for magic, name in _COMPRESSIONS.items() if re.match(magic, start)), None)
 
     @property
     def size(self) -> int:
         """The length of the text in bytes; an estimate if it is compressed."""
-        return self.path.stat().st_size * (_USUAL_COMPRESSION if self.is_compressed else 1)
+        return self.path.stat().st_size * (_USUAL_COMPRESSION if self.compression else 1)
 
     @property
     def head(self) -> str:
@@ -96,6 +103,8 @@ class TextFile:
         found = chardet.detect(
             _sample(block), include_encodings=_ENCODINGS, no_match_encoding=None, compat_names=False
         )
+        if self.legacy and not (found["encoding"] or "").startswith("utf"):
+            return self.legacy
         if found["encoding"] is None:
             raise InputError(
                 f"{self.name} is not text in UTF-8, UTF-16, Windows-1252 or Shift-JIS. "
@@ -107,14 +116,14 @@ class TextFile:
     @contextmanager
     def _opened(self) -> Iterator[IO[bytes]]:
         try:
-            with gzip.open(self.path) if self.is_compressed else self.path.open("rb") as stream:
+            with import_module(self.compression or "io").open(self.path, "rb") as stream:
                 yield cast(IO[bytes], stream)
         except UnicodeError:
             raise InputError(
                 f"{self.name}, line {self._undecodable_line():,} is not {self.encoding} text. "
                 f"Repair the line, or name the encoding, as in {option('encoding', 'cp1252')}."
             ) from None
-        except (OSError, EOFError, zlib.error) as error:
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise InputError(f"{self.name} is damaged or cannot be read: {error}.") from None
 
     def _undecodable_line(self) -> int:

@@ -7,6 +7,7 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.data.designs import Array
+from linsep.data.readers.sample import Sample
 from linsep.features.text.alphabets import SEPARATOR
 from linsep.features.text.privacy import text_hashes
 from linsep.features.text.sudachi import sudachi_words
@@ -27,28 +28,31 @@ def holds_tokens(series: pl.Series) -> bool:
     return series.dtype == pl.List(pl.String)
 
 
-def is_text(series: pl.Series) -> bool:
-    """Tell free text from levels and identifiers, by a sample spread over the rows.
+def is_free_text(sample: Sample) -> bool:
+    """Tell free text from levels and identifiers.
 
     Levels recur. Identifiers and names do not, but neither do most of their few words.
     """
-    if series.dtype != pl.String:
-        return holds_tokens(series)
-    cells = series.drop_nulls()
-    cells = cells.gather_every(len(cells) // _SAMPLE_SIZE + 1).str.head(300)
-    cells = cells.filter(cells != "")
-    distinct = cells.unique()
-    if len(distinct) <= min(len(cells) / 2, 50):
+    counts = [count for (_, cell), count in sample.counts.items() if cell]
+    if not counts:
         return False
+    n_cells = sample.n_cells - (sum(sample.counts.values()) - sum(counts))
+    # How many different cells to expect among a fixed number, drawn at random.
+    n_drawn = min(n_cells, _SAMPLE_SIZE)
+    chances = [1 - (1 - n_drawn / n_cells) ** count for count in counts]
+    n_different = sum(chances) * sample.n_distinct / len(sample.counts)
+    if n_different <= min(n_drawn / 2, 50):
+        return False
+    distinct = pl.Series([cell for cell in sample.values if cell])
     words = distinct.str.extract_all(_WORD).explode().drop_nulls()
     words_each = len(words) / len(distinct)
     if words_each < 6 and words.str.contains(r"^\W?\p{Lu}").sum() > 0.9 * len(words):
         return False  # names and addresses
     if words_each >= 4:
-        return len(distinct) > len(cells) / 10
+        return n_different > n_drawn / 10
     # Short phrases, such as queries and titles, are text if they are made of common words.
     is_phrases = words_each >= 1.8 and words.n_unique() <= 0.7 * len(words)
-    return is_phrases and len(distinct) > len(cells) / 2
+    return is_phrases and n_different > n_drawn / 2
 
 
 class Documents:

@@ -1,0 +1,40 @@
+"""The batches of a slow format, read once and kept on disk for all later passes."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from linsep.base.progress import report_progress
+from linsep.data.readers.table import Batch, Table, as_frame
+from linsep.data.spool import Spool
+
+
+class KeptBatches:
+    """The pass that sniffs keeps the unparsed batches. The next adds the columns that it parses."""
+
+    def __init__(self, table: Table, columns: Sequence[str], n_bytes: int) -> None:
+        self._table, self._subject = table, f"Reading {table.name}"
+        self._parsed: Spool[pl.DataFrame] | None = None
+        if table.settle(table.evidence(self._read(columns, n_bytes))):
+            table.evidence(self._read(columns, n_bytes))
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        if self._parsed is not None:
+            for batch, changed in zip(self._unparsed, self._parsed, strict=True):
+                yield as_frame([*batch.frame, *changed])
+            return
+        parsed: Spool[pl.DataFrame] = Spool(0, self._subject)
+        self._table.start_pass()
+        for batch in self._unparsed:
+            before = batch.frame.get_columns()
+            after = self._table.parse(batch, before)
+            parsed.append(as_frame(a for a, b in zip(after, before, strict=True) if a is not b))
+            yield as_frame(after)
+        self._parsed = parsed
+
+    def _read(self, columns: Sequence[str], n_bytes: int) -> Iterator[Batch]:
+        self._unparsed: Spool[Batch] = Spool(0, self._subject)
+        for batch in self._table.unparsed(columns, n_bytes):
+            report_progress(f"Reading {self._table.where(batch.start)}")
+            self._unparsed.append(batch)
+            yield batch

@@ -1,0 +1,94 @@
+"""Python objects, and the odder types of Polars, as columns that the parser knows."""
+
+import datetime as dt
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+# True fractions among words. As text they would fall under the file's decimal mark.
+MIXED = pl.Struct({"number": pl.Float64, "text": pl.String})
+_NUMBERS = {bool, int, float, Decimal}
+_PANDAS_GAPS = ("NAType", "NaTType")
+# Beyond this, a float no longer holds every integer.
+LARGEST_WHOLE = 2.0**53
+
+
+def from_objects(name: str, values: Sequence[Any]) -> pl.Series:
+    """A column of the one type that holds all values without loss."""
+    kinds = set(map(type, values)) - {type(None)}
+    if any(issubclass(kind, np.generic) or kind.__name__ in _PANDAS_GAPS for kind in kinds):
+        return from_objects(name, list(map(_native, values)))
+    if float in kinds and not kinds <= _NUMBERS:
+        values = [
+            None if isinstance(value, float) and value != value else value for value in values
+        ]
+        kinds = set(map(type, values)) - {type(None)}
+    if len(kinds) > 1 and kinds <= _NUMBERS:
+        number = int if kinds == {bool, int} else float
+        values, kinds = [None if value is None else number(value) for value in values], {number}
+    elif kinds - {dt.date} and all(issubclass(kind, dt.date) for kind in kinds):
+        values, kinds = list(map(_instant, values)), {dt.datetime}
+    if len(kinds) <= 1 or kinds <= {list, tuple, np.ndarray}:
+        with suppress(pl.exceptions.PolarsError, TypeError, ValueError, OverflowError):
+            column = pl.Series(name, values, strict=not kinds.isdisjoint({int}))
+            if column.dtype != pl.Object:
+                return column
+    fractions = [v if isinstance(v, float) and not v.is_integer() else None for v in values]
+    texts = [_text(v) if f is None else None for v, f in zip(values, fractions, strict=True)]
+    if fractions.count(None) == len(fractions):
+        return pl.Series(name, texts, pl.String)
+    return pl.DataFrame([fractions, texts], MIXED.to_schema(), orient="col").to_struct(name)
+
+
+def _native(value: Any) -> Any:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, np.floating):
+        return float(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    return None if type(value).__name__ in _PANDAS_GAPS else value
+
+
+def _instant(value: dt.date | None) -> dt.datetime | None:
+    if isinstance(value, dt.datetime):
+        return value.astimezone(dt.UTC).replace(tzinfo=None) if value.tzinfo else value
+    return None if value is None else dt.datetime.combine(value, dt.time())
+
+
+def _text(value: Any) -> str | None:
+    if value is None:
+        return None
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def whole_as_integers(floats: pl.Series) -> pl.Series:
+    """For formats that store every number as a float."""
+    is_whole = ((floats == floats.floor()) & (floats.abs() < LARGEST_WHOLE)).all()
+    return floats.cast(pl.Int64) if is_whole else floats
+
+
+def spelt(column: pl.Series) -> pl.Series:
+    """The values as text, the same for 2 and 2.0."""
+    if column.dtype == MIXED:
+        return column.struct["text"].fill_null(spelt(column.struct["number"])).alias(column.name)
+    text = column.cast(pl.String)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def standard(column: pl.Series) -> pl.Series:
+    """The same values in one of the common types."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.BaseExtension):
+        return standard(column.ext.storage())
+    if isinstance(dtype, pl.Categorical):
+        return column.cast(pl.String)
+    if isinstance(dtype, pl.Object):
+        return from_objects(column.name, column.to_list())
+    if isinstance(dtype, pl.Decimal):
+        return column.cast(pl.Float64)
+    return column.cast(pl.Float32) if isinstance(dtype, pl.Float16) else column
