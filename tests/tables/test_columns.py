@@ -235,3 +235,14 @@ def test_compare_skips_large_covariances_unless_they_are_named(loans, monkeypatc
     assert (skipped["model"], skipped["log_loss"]) == ("lda", None)
     assert "name it in models" in skipped["note"]
     assert linsep.compare(loans, "status", models=["logistic", "lda"])["log_loss"].count() == 2
+
+
+@pytest.mark.parametrize(
+    "dtype", [pl.Float32, pl.Duration("ms"), pl.Time, pl.Decimal(5, 2), pl.Int8], ids=str
+)
+def test_naive_bayes_uses_two_values_of_any_type(dtype):
+    values = pl.Series([0.1, 2.5] if dtype.is_float() else [1, 2]).cast(dtype)
+    codes = np.arange(200) % 2
+    frame = pl.DataFrame({"v": values.gather(codes), "y": codes ^ (np.arange(200) % 9 == 0)})
+    proba = linsep.fit(frame, "y", model="naive-bayes").predict_proba(frame[:2])
+    assert proba[0, 1] < 0.2 < 0.8 < proba[1, 1]

@@ -14,6 +14,7 @@ AGE, REGION = pl.col("age"), pl.col("region")
 CONDITIONS = {
     "age > 50": AGE > 50,
     "region != 'north'": REGION != "north",
+    "region%in%c('east','north')": REGION.is_in(["east", "north"]),
     "age <= 40 | !owner & region == 'east'": (AGE <= 40) | (~pl.col("owner") & (REGION == "east")),
 }
 
@@ -50,6 +51,12 @@ def test_a_comparison_may_be_the_outcome(gappy, text, tmp_path):
     assert model.classes == [False, True]
     assert_allclose(model.rule.coef, stored.rule.coef, rtol=1e-6)
     assert model.evaluate(path).log_loss == pytest.approx(stored.evaluate(made).log_loss)
+
+
+def test_a_truth_that_training_did_not_see_is_no_gap(loans):
+    model = linsep.fit(loans.with_columns(owner=False), formula="status ~ I(owner | age > 50)")
+    proba = model.predict_proba({"owner": [True, False], "age": [30, 60]})
+    assert_allclose(proba[0], proba[1])
 
 
 def test_the_effect_of_a_level_passes_through_its_comparisons(loans):

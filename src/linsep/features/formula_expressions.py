@@ -10,7 +10,7 @@ from linsep.features.bases import BASES
 from linsep.features.expressions import COMPARISONS, FUNCTIONS, Among, Expression, arity, call
 from linsep.features.operands import days_in
 
-_NAME_PART = r"[^\s~+\-*/:^(),=`<>!&|]"
+_NAME_PART = r"(?:(?!%in%)[^\s~+\-*/:^(),=`<>!&|])"
 _TOKEN = re.compile(
     rf"(?P<number>(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?!{_NAME_PART}))"
     r"|`(?P<quoted>(?:[^`]|``)+)`"

@@ -63,8 +63,11 @@ def matches(among: Among, levels: Sequence[str | None], *, boolean: bool = False
 def by_level(operand: Operand, column: Categories, *, fills: bool) -> np.ndarray:
     """An operand's number for each level, then for UNSEEN and MISSING, so that codes index it."""
     among = operand if isinstance(operand, Among) else Among(operand, (1.0,))  # a boolean
-    known = matches(among, column.levels, boolean=column.boolean)
-    table = np.r_[known, math.nan if column.boolean else 0.0, math.nan]
+    known, unseen = matches(among, column.levels, boolean=column.boolean), 0.0
+    if column.boolean:  # training may have seen only one of the two
+        other = next((name for name in _TRUTHS if name not in column.levels), None)
+        (unseen,) = matches(among, [other], boolean=True)
+    table = np.r_[known, unseen, math.nan]
     if not fills:
         return table
     shares = column.shares * ~np.isnan(known)

@@ -12,14 +12,14 @@ import polars as pl
 
 from linsep.base.threads import parallel_map
 from linsep.data.readers.sample import Sample, count_strings
-from linsep.features.cells import is_words
+from linsep.features.cells import as_names, is_words
 from linsep.features.distribution import Distribution
 from linsep.features.errors import among
 from linsep.features.expressions import Expression
 from linsep.features.formula import Atom
 from linsep.features.learnt_bases import Arguments
 from linsep.features.operands import FrameOperands, derived_series
-from linsep.features.tallies import Levels, Run, Tally, tally_levels, tally_values
+from linsep.features.tallies import Levels, Numbers, Run, Tally, tally_levels, tally_values
 from linsep.features.target import Target, kept_rows, labelled, only, read_weights
 from linsep.features.text import is_free_text
 
@@ -174,7 +174,20 @@ def _tally(series: pl.Series, whole: pl.Series, weight: np.ndarray | None, plan:
     is_key = name in plan.infer and series.dtype.is_numeric() and names_a_key(name)
     if is_words(series) or series.dtype == pl.Boolean or is_key:
         return tally_levels(series, weight, MOST_LEVELS)
-    return tally_values(series, weight)
+    tally = tally_values(series, weight)
+    if type(tally) is Numbers and tally.two_valued and not _names_its_numbers(series, tally):
+        return replace(tally, two_valued=False)
+    return tally
+
+
+def _names_its_numbers(series: pl.Series, tally: Numbers) -> bool:
+    """Whether two values can serve as levels. Durations, for one, are not spelt as their days."""
+    if series.dtype.is_integer() or series.dtype == pl.Float64:
+        return True
+    if series.dtype == pl.Float32 and (tally.low, tally.high) == (0, 1):
+        return True
+    cells = pl.Series([series.min(), series.max()], dtype=series.dtype)
+    return as_names(cells).equals(as_names(pl.Series([tally.low, tally.high])))
 
 
 def _tally_strings(series: pl.Series, whole: pl.Series, weight: np.ndarray | None) -> Levels:
