@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import threading
 import time
 from contextlib import suppress
 from functools import cache
@@ -16,6 +17,7 @@ _FLAGS_AFTER_NAME = 6
 _IMPORTER = os.getpid()
 _POOL_THREAD = re.compile(rb"polars-\d")
 _MOST_LOOKS, _PAUSE = 2000, 0.001
+_PATIENCE = 3  # seconds
 
 
 def require_polars_threads() -> None:
@@ -36,6 +38,10 @@ def _has_lost_polars_threads(process_id: int) -> bool:
         return process_id != _IMPORTER and "polars" in sys.modules
     if process_id == _IMPORTER and not int(fields[_FLAGS_AFTER_NAME]) & _FORKED_WITHOUT_EXEC:
         return False
+    return not (_pool_runs() and _readers_run())
+
+
+def _pool_runs() -> bool:
     import polars as pl
 
     before = _thread_names()
@@ -43,11 +49,21 @@ def _has_lost_polars_threads(process_id: int) -> bool:
     for _ in range(_MOST_LOOKS):
         names = _thread_names()
         if any(map(_POOL_THREAD.match, names.values())):
-            return False
+            return True
         if names.keys() <= before.keys():
             break
         time.sleep(_PAUSE)  # a new thread takes a moment to name itself
-    return True
+    return False
+
+
+def _readers_run() -> bool:
+    """Polars reads files on other threads, which only a read can start. It may never return."""
+    import polars as pl
+
+    probe = threading.Thread(target=lambda: pl.scan_csv(b"a\n1").collect(), daemon=True)
+    probe.start()
+    probe.join(_PATIENCE)
+    return not probe.is_alive() or any(b"tokio" in name for name in _thread_names().values())
 
 
 def _thread_names() -> dict[str, bytes]:
