@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import dask.dataframe as dd
 import distributed
 import numpy as np
 import polars as pl
@@ -8,7 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linsep
+from linsep.api.distributed import WorkerRows
 from linsep.data import cluster as clusters
+from linsep.data.dask_source import DaskSource
 
 SCRIPT = """
 import os, linsep
@@ -56,3 +59,32 @@ def test_a_cluster_without_workers_is_refused_unless_it_adapts(rows, empty_clust
         empty_cluster.adapt(minimum=0, maximum=1, interval="50ms", wait_count=1000)
         model = linsep.fit(rows, "y", scheduler=client)
     assert_allclose(model.rule.coef, linsep.fit(rows, "y").rule.coef)
+
+
+@pytest.mark.parametrize(
+    ("door", "owner"),
+    [("file", DaskSource), ("frame", WorkerRows), ("frame", DaskSource), ("estimator", DaskSource)],
+)
+def test_a_new_worker_notices_that_the_rows_have_changed(
+    rows, empty_cluster, monkeypatch, door, owner
+):
+    name = "source" if owner is WorkerRows else "sum_over"
+    method = getattr(owner, name)
+
+    def after_a_loss(*arguments):
+        monkeypatch.setattr(owner, name, method)
+        table = pl.read_parquet(rows)
+        table.with_columns(table["x"].clone().scatter(7, 0.5)).write_parquet(rows)
+        for worker in list(empty_cluster.workers.values()):
+            empty_cluster.sync(worker.close)
+        empty_cluster.scale(2)
+        return method(*arguments)
+
+    monkeypatch.setattr(owner, name, after_a_loss)
+    empty_cluster.scale(1)
+    with empty_cluster.get_client() as client, pytest.raises(linsep.InputError, match="changed"):
+        frame = dd.read_parquet(rows)
+        if door == "estimator":
+            linsep.LogisticRegression().fit(frame[["x"]], frame["y"])
+        else:
+            linsep.fit(rows if door == "file" else frame, "y", scheduler=client)

@@ -20,6 +20,7 @@ _SINGLE, _DOUBLE, _SPARSE_ENTRY = 4, 8, 12  # bytes
 _BYTES_OF_A_WORD = 4  # with its space; on the short side
 # An interaction with levels is stored dense up to about this width.
 _WIDEST_DENSE = 24
+_FREE_COPIES = 20  # for which the size of any batch leaves room in the budget
 _SAMPLED_CELLS = 200
 # The most that a byte of text becomes: an n-gram of each length, of words and of characters.
 _MOST_PER_BYTE = 2 * _SPARSE_ENTRY * LONGEST_NGRAM
@@ -43,14 +44,18 @@ class Footprint:
     copies: int = 1
     built: Collection[str] = ()
 
+    @property
+    def _weight(self) -> int:
+        return ceil(self.copies / _FREE_COPIES)
+
     def of(self, frame: pl.DataFrame) -> int:
         design = sum(self._of_term(term, frame) for term in self.recipe.terms)
         scores = score_bytes(frame.height, len(self.recipe.target.classes))
-        return self.copies * design + scores
+        return self._weight * design + scores
 
     def fits(self, frame: pl.DataFrame, n_bytes: int) -> bool:
         # The size of a full design bounds it, and spares a few rows the look at their cells.
-        full = self.copies * _SPARSE_ENTRY * frame.height * self.recipe.n_columns
+        full = self._weight * _SPARSE_ENTRY * frame.height * self.recipe.n_columns
         scores = score_bytes(frame.height, len(self.recipe.target.classes))
         return full + scores <= n_bytes or self.of(frame) <= n_bytes
 
