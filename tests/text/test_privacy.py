@@ -75,7 +75,7 @@ def test_a_report_quotes_no_rare_word_and_no_identifier(text_options, tmp_path):
 def test_a_rare_name_of_common_pieces_is_masked():
     common = {"山", "田", "川", "山田", "ann", "@", "home", "late"}
     pieces = ["山", "田", " ", "山", "川", " ", "Ann", "@", "home", " ", "late", "!"]
-    assert "".join(masked(pieces, common)).replace(MASK, "_") == "山田 __ _@_ late!"
+    assert "".join(masked(pieces, common)).replace(MASK, "_") == "山田 __ __@__ late!"
 
 
 def test_rare_words_still_count_and_are_named_by_the_row_at_hand(monkeypatch):

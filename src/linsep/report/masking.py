@@ -11,7 +11,7 @@ from linsep.features.text.column import TextColumn
 from linsep.features.text.ngrams import NGrams
 from linsep.features.text.privacy import text_hashes
 
-MASK = "▒▒"
+MASK = "▒"
 
 
 def common_ngrams(column: TextColumn, cells: pl.Series, sample: Sequence[str]) -> set[str]:
@@ -46,7 +46,10 @@ def _masked_run(pieces: list[str], common: set[str]) -> list[str]:
     for left, right in pairwise(range(words[0], words[-1] + 1)):
         if _folded(pieces[left] + pieces[right]) not in common:
             hidden |= {left, right}.intersection(words)
-    return [MASK if place in hidden else piece for place, piece in enumerate(pieces)]
+    return [
+        MASK * min(len(piece), 2) if place in hidden else piece
+        for place, piece in enumerate(pieces)
+    ]
 
 
 def _named(bag: Bag, documents: Sequence[str]) -> set[str]:
