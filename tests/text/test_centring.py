@@ -16,6 +16,7 @@ PLAIN = {"features": ["year", "shop", "gappy", "vector"]}
 TEXT = {"features": ["year", "review"], "text": ["review"]}
 FITS = {
     "bases": {"formula": "y ~ bs(year, 4) * shop + log(year):size + shop:size"},
+    "conditions": {"formula": "y ~ I(year > 2001) * shop + ns(weight, 1)"},
     "ridge": PLAIN | {"C": 1.0},
     "text": TEXT | {"C": 1.0, "text_options": {"log_length": True}},
     "hashed": TEXT | {"C": 1.0, "text_options": {"n_features": 64}},

@@ -57,11 +57,11 @@ def test_from_zero_a_share_is_a_value_times_its_coefficient_and_the_largest_come
     frame = table(2).drop("review").with_columns(base=0.25)
     model = linsep.fit(frame, target="y", offset="base")
     coef = dict(model.coefficients().select("term", "estimate").iter_rows())
-    new = {"x": [50.0], "shop": ["b"], "base": [0.5]}
+    new = {"x": [5.0], "shop": ["b"], "base": [0.5]}
     assert model.explain(new, centre=False).rows() == [
         (0, "1", "(Intercept)", None, coef["(Intercept)"]),
         (0, "1", "(offset)", None, 0.5),
-        (0, "1", "x", 50, 50 * coef["x"]),
+        (0, "1", "x", 5, 5 * coef["x"]),
         (0, "1", "shop=b", 1, coef["shop=b"]),
     ]
     last = model.explain(new, top=1, centre=False).row(-1)

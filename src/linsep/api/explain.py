@@ -43,13 +43,15 @@ def strongest(model: "Model", n: int = 10) -> pl.DataFrame:
 
     They are ranked per standard deviation of their columns, so that units do not matter. Among
     more than two classes, an estimate is measured from their mean. If there are n-grams, only
-    they are ranked, and not those too rare to have a name.
+    they are ranked, and not those too rare to have a name. The columns of a spline or polynomial
+    mean nothing alone, and are left out.
     """
     _check_count(n, "n")
     coef, recipe = linear_part(model.rule).coef, model.recipe
     is_binary = len(coef) == 1
     estimates = np.repeat(coef, 2, axis=0) if is_binary else coef - coef.mean(axis=0)
     _, scale, _ = average_row_of(model).by_column(recipe)
+    scale[recipe.in_bases] = 0
     if ngram_mask(recipe.texts, recipe.n_columns).any():
         scale = np.zeros(recipe.n_columns)
         for start, text in recipe.texts.items():

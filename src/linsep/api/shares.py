@@ -157,7 +157,7 @@ def _has_parts(factor: Factor) -> bool:
 
 
 def _is_basis(factor: Factor) -> bool:
-    return isinstance(factor, Values) and len(factor.names) > 1
+    return isinstance(factor, Values) and factor.is_basis
 
 
 def _row_names(term: Term, read: Mapping[str, Any], n_rows: int) -> tuple[list[str], Array]:

@@ -49,6 +49,8 @@ def read_design(estimator: Any, X: Any, *, reset: bool, only_for_matvec: bool = 
     refuse_polars_in_a_fork(X)
     try:
         values = check_array(X, accept_sparse=True, ensure_all_finite=False, input_name="X")
+        if values.dtype == object:  # older scikit-learn lets pandas's strings through
+            values = values.astype(np.float64)
     except ValueError:
         _refuse_text_columns(X)
         raise
@@ -57,12 +59,8 @@ def read_design(estimator: Any, X: Any, *, reset: bool, only_for_matvec: bool = 
 
 
 def _refuse_text_columns(X: Any) -> None:
-    import narwhals
-
-    frame = narwhals.from_native(X, eager_only=True, pass_through=True)
-    schema = frame.schema if isinstance(frame, narwhals.DataFrame) else {}
-    names = [name for name, kind in schema.items() if not (kind.is_numeric() or kind.is_boolean())]
-    if names:
+    columns = getattr(X, "column_names", getattr(X, "columns", ()))
+    if names := [name for name in columns if np.asarray(X[name]).dtype.kind not in "fiub"]:
         raise InputError(
             f"An estimator needs numbers, but X has other values in {listed(names)}. "
             "linsep.fit takes tables with categories, dates and text."

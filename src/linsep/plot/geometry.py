@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.data.designs import Array
-from linsep.features.expressions import Call, variables_in
+from linsep.features.expressions import Call, Piecewise, variables_in
 from linsep.features.terms import Values
 from linsep.plot import style
 from linsep.plot.legend import Legend
@@ -151,8 +151,9 @@ def _estimator_plane(estimator: Any, X: Any, y: Any, features: Any) -> _Plane:
 
 def _model_plane(model: Any, data: Any, features: Any) -> _Plane:
     recipe, table = model.recipe, model.table(data)
-    labelled = recipe.target.name in table.columns and recipe.target.counts is None
-    frame = table.frame(recipe.inputs + [recipe.target.name] * labelled)
+    outcome = recipe.target.variables
+    labelled = set(outcome).issubset(table.columns) and recipe.target.counts is None
+    frame = table.frame(list(dict.fromkeys([*recipe.inputs, *(outcome if labelled else ())])))
     numeric = [column.name for column in recipe.columns if column.kind == "numeric"]
     names = [numeric[j] for j in _pair(features, numeric)]
     others = [_typical(c, frame[c.name]) for c in recipe.columns if c.name not in names]
@@ -167,7 +168,9 @@ def _model_plane(model: Any, data: Any, features: Any) -> _Plane:
     # Beyond the data, a logarithm or a root may be undefined.
     factors = [f for term in recipe.terms for f in term.factors if isinstance(f, Values)]
     expressions = [recipe.offset, *(each for factor in factors for each in factor.expressions)]
-    bounded = {name for e in expressions if isinstance(e, Call) for name in variables_in(e)}
+    bounded = {
+        name for e in expressions if isinstance(e, Call | Piecewise) for name in variables_in(e)
+    }
     margins = [0.0 if name in bounded else _MARGIN for name in names]
     return _Plane(names, points, label, decide, len(recipe.columns), margins)
 

@@ -4,6 +4,7 @@ Importing Numba takes longer than interpreting a few documents, and compiling ta
 run the same source, so the choice never changes a result.
 """
 
+import os
 import threading
 from collections.abc import Callable
 from functools import cache, wraps
@@ -16,6 +17,13 @@ _STEPS_WORTH_COMPILING = 150_000
 
 _steps = 0
 _compiling = threading.Lock()
+# A child that was forked while another thread held the lock would wait for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_compiling.acquire,
+        after_in_parent=_compiling.release,
+        after_in_child=_compiling.release,
+    )
 
 
 def expect_steps(count: int) -> None:
