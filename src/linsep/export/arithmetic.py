@@ -5,11 +5,12 @@ Nodes compare by identity, so that a format can cheaply compute a shared one onl
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from linsep.export.inputs import Input
 from linsep.features.columns import Categories, Numeric, Vector
 from linsep.features.expressions import Piecewise
 from linsep.features.target import Target
@@ -38,11 +39,12 @@ class Code:
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
-    """The place of a number among the `keys`. Any other number comes after them."""
+class Match:
+    """The entry of `table` for a number, or `otherwise` if it has none."""
 
     argument: Node
-    keys: tuple[float, ...]
+    table: Mapping[float, float]
+    otherwise: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,7 @@ class Apply:
     arguments: tuple[Node, ...]
 
 
-Node = Cell | IfMissing | Code | Place | Lookup | Curve | Sum | Apply | float
+Node = Cell | IfMissing | Code | Match | Lookup | Curve | Sum | Apply | float
 
 
 @dataclass(frozen=True)
@@ -88,14 +90,15 @@ class Scoring:
 
     The highest score wins. With two classes, the first score is 0, and the second class wins
     if its score is above `cut`. A row has an answer only if its scores and `guards` are finite.
+    The codes of `derived` columns are worth computing ahead; none of them reads another.
     """
 
-    inputs: tuple[Numeric | Categories | Vector, ...]
+    inputs: tuple[Input, ...]
     target: Target
     scores: tuple[Node, ...]
     guards: tuple[Node, ...]
     cut: float
-    read_as_numbers: frozenset[str]
+    derived: tuple[Node, ...]
 
 
 def apply(function: str, *arguments: Node) -> Apply:

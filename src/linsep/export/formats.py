@@ -26,7 +26,7 @@ def export(
     if format == "json":
         result = to_json(model)
     else:
-        scoring = scoring_of(model.recipe, model.rule, model.threshold, model.reading)
+        scoring = scoring_of(model)
         result = to_sql(scoring, **options) if format == "sql" else to_onnx(scoring)
     if path is not None:
         with replacing(path) as file:

@@ -15,13 +15,14 @@ from linsep.export.arithmetic import (
     Curve,
     IfMissing,
     Lookup,
+    Match,
     Node,
-    Place,
     Scoring,
     Sum,
     apply,
 )
-from linsep.features.columns import MISSING_LEVEL, UNSEEN, Categories, Numeric, Vector
+from linsep.export.inputs import CASES, Input, Spellings
+from linsep.features.columns import MISSING_LEVEL, Categories, Numeric, Vector
 from linsep.features.expressions import Piecewise
 
 _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "^": "Pow"}
@@ -32,7 +33,9 @@ _COMPARISONS = {
     ">=": "GreaterOrEqual",
     "==": "Equal",
 }
-_REFUSAL = "a row is infinite, or outside the domain of the formula"
+_REFUSAL = "a row has an infinite or unreadable cell, or lies outside the formula's domain"
+# As an index it is the last, so such a row gets through its tables, to be refused at the end.
+_UNREADABLE = -1
 _OUTPUTS = ("prediction", "probabilities")
 _OPSETS = {"": 17, "ai.onnx.ml": 2}
 
@@ -53,6 +56,7 @@ class _Graph:
     def __init__(self, scoring: Scoring) -> None:
         self.onnx = import_extra("onnx", "onnx")
         self.scoring = scoring
+        self.inputs = {each.name: each for each in scoring.inputs}
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         # Inputs and inner tensors share one namespace.
@@ -60,6 +64,8 @@ class _Graph:
         while any(column.name.startswith(self.prefix + "#") for column in scoring.inputs):
             self.prefix += "t"
         self.value = cache(self._value)
+        self.strings = cache(self._strings)
+        self.index = cache(self._index)
         self.side_by_side = cache(self._side_by_side)
 
     def serialised(self) -> bytes:
@@ -80,7 +86,7 @@ class _Graph:
             ),
             helper.make_tensor_value_info(_OUTPUTS[1], double, ["rows", len(classes)]),
         ]
-        inputs = [self.declaration(column) for column in self.scoring.inputs]
+        inputs = [self.declaration(each.column) for each in self.scoring.inputs]
         model = helper.make_model(
             helper.make_graph(self.nodes, "linsep", inputs, outputs, self.constants),
             opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
@@ -97,7 +103,7 @@ class _Graph:
         return self.onnx.helper.make_tensor_value_info(column.name, kind, shape)
 
     def has_answer(self, scores: str) -> str:
-        guards = [self.side_by_side(self.scoring.guards)] if self.scoring.guards else []
+        guards = map(self.by_row, filter(self.can_fail, self.scoring.guards))
         sizes = self.add("Abs", self.add("Concat", scores, *guards, axis=1))
         total = self.add("ReduceSum", sizes, self.constant([1]), keepdims=0)
         return self.add("Less", total, self.constant(np.inf))
@@ -130,20 +136,22 @@ class _Graph:
             case Cell(column=Vector()):
                 return self.add("Gather", node.column.name, self.constant([node.index]), axis=1)
             case Cell():
-                return self.add("Unsqueeze", node.column.name, self.constant([1]))
+                return self.number(self.inputs[node.column.name])
             case IfMissing():
                 missing = self.add("IsNaN", self.value(node.cell))
                 return self.add("Where", missing, self.value(node.then), self.value(node.otherwise))
             case Code():
-                return self.code(node.column)
-            case Place():
-                keys = self.constant(np.array(node.keys, float))
+                codes = self.double(self.index(node))
+                is_unreadable = self.add("Equal", codes, self.value(float(_UNREADABLE)))
+                return self.add("Where", is_unreadable, self.constant(np.nan), codes)
+            case Match():
+                keys = self.constant(np.array(list(node.table), float))
                 is_key = self.double(self.add("Equal", self.by_row(node.argument), keys))
-                return self.add(
-                    "ArgMax", self.add("Concat", is_key, self.by_row(1.0), axis=1), axis=1
-                )
+                choices = self.add("Concat", is_key, self.by_row(1.0), axis=1)
+                entries = self.constant(np.array([*node.table.values(), node.otherwise], float))
+                return self.add("Gather", entries, self.add("ArgMax", choices, axis=1))
             case Lookup():
-                places = self.add("Concat", *map(self.whole, map(self.value, node.places)), axis=1)
+                places = self.add("Concat", *map(self.index, node.places), axis=1)
                 return self.add("GatherND", self.constant(node.table[..., None]), places)
             case Curve():
                 return self.curve(self.value(node.argument), node.shape)
@@ -162,6 +170,25 @@ class _Graph:
                 operator = _OPERATORS.get(node.function, node.function.title())
                 return self.add(operator, *map(self.value, node.arguments))
         return self.constant(float(node))
+
+    def _index(self, node: Node) -> str:
+        if not isinstance(node, Code):
+            return self.whole(self.value(node))
+        strings = self.strings(node.column.name)
+        codes = self.add(
+            "LabelEncoder",
+            node.column.name,
+            domain="ai.onnx.ml",
+            keys_strings=[text for text in strings if text is not None],
+            values_int64s=[code for text, code in strings.items() if text is not None],
+            default_int64=strings[None],
+        )
+        return self.add("Unsqueeze", codes, self.constant([1]))
+
+    def can_fail(self, guard: Node) -> bool:
+        return (
+            not isinstance(guard, Code) or _UNREADABLE in self.strings(guard.column.name).values()
+        )
 
     def curve(self, x: str, shape: Piecewise) -> str:
         is_past = self.whole(self.add("GreaterOrEqual", x, self.constant(shape.knots)))
@@ -187,21 +214,21 @@ class _Graph:
     def _side_by_side(self, parts: Sequence[Node]) -> str:
         return self.add("Concat", *map(self.by_row, parts), axis=1)
 
-    def code(self, column: Categories) -> str:
-        names = [*column.levels]
+    def number(self, source: Input) -> str:
+        cells = self.add("Unsqueeze", source.name, self.constant([1]))
+        codes = dict.fromkeys(source.missing_numbers, np.nan)
+        for code, value in (codes | dict.fromkeys(source.doubtful_numbers, np.inf)).items():
+            is_code = self.add("Equal", cells, self.constant(code))
+            cells = self.add("Where", is_code, self.constant(value), cells)
+        return cells
+
+    def _strings(self, name: str) -> dict[str | None, int]:
+        """The code of each string, and under None that of any other."""
+        column = self.inputs[name].column
+        assert isinstance(column, Categories)
+        spellings = Spellings(self.inputs[name], column)
+        known = spellings.numbers_as_text | spellings.by_text | {MISSING_LEVEL: spellings.missing}
         if column.boolean:
-            names += ["0", "1", "False", "True", "FALSE", "TRUE"]
-        known = {name: column.code(name) for name in names} | {MISSING_LEVEL: column.code(None)}
-        if not column.boolean and column.name in self.scoring.read_as_numbers:
-            whole = {f"{name}.0": code for name, code in known.items() if name[-1].isdigit()}
-            known = whole | known | dict.fromkeys(["nan", "NaN"], column.code(None))
-        n_codes = len(column.levels) + 2
-        codes = self.add(
-            "LabelEncoder",
-            column.name,
-            domain="ai.onnx.ml",
-            keys_strings=list(known),
-            values_int64s=[code % n_codes for code in known.values()],
-            default_int64=UNSEEN % n_codes,
-        )
-        return self.add("Unsqueeze", codes, self.constant([1]))
+            known |= {case(text): known[text] for text in known for case in CASES}
+        codes: dict[str | None, int] = {None: _UNREADABLE if column.boolean else spellings.unseen}
+        return codes | {text: _UNREADABLE if c is None else c for text, c in known.items()}

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from linsep.classifiers.qda import QuadraticRule
 from linsep.classifiers.rules import LinearRule, Rule
 from linsep.data.designs import Array
 from linsep.data.readers import Reading
+from linsep.data.readers.reading import ColumnType
 from linsep.export.arithmetic import Curve, Lookup, Node, Scoring, Sum, apply, weighted_sum
+from linsep.export.inputs import Input
 from linsep.export.translation import Translator
-from linsep.features.columns import Categories, Numeric, Vector
-from linsep.features.expressions import Call, Expression, Piecewise
+from linsep.features.columns import MISSING_LEVEL, Categories, Numeric, Vector
+from linsep.features.expressions import Call, Expression, Piecewise, variables_in
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Factor, Indicators, IsMissing, Values
 
@@ -25,27 +28,39 @@ from linsep.features.terms import Factor, Indicators, IsMissing, Values
 # product of smaller ones underflows.
 _LEAST_EXPONENT = -230.0
 _MOST_QUADRATIC_WEIGHTS = 100_000
+_NO_FILE = "the data"
 
 
-def scoring_of(recipe: Recipe, rule: Rule, threshold: float | None, reading: Reading) -> Scoring:
-    inputs = []
+def scoring_of(model: Any) -> Scoring:
+    recipe, threshold = model.recipe, model.threshold
+    inputs = tuple(_inputs(recipe, model.reading, model.training.origin != _NO_FILE))
+    features = _Features(recipe)
+    scores = _scores(features, model.rule)
+    if len(recipe.target.classes) == 2:
+        scores = [0.0, scores[0] if len(scores) == 1 else apply("-", scores[1], scores[0])]
+    cut = 0.0 if threshold is None else math.log(threshold / (1 - threshold))
+    # A cell that is infinite or unreadable must not hide behind a cap or a weight of 0.
+    cells = (node for each in inputs for node in features.cells_of(each.name))
+    guards = tuple(node for node in (*cells, *features.guards) if node not in features.summands)
+    derived = tuple(map(features.code, features.derived))
+    return Scoring(inputs, recipe.target, tuple(scores), guards, cut, derived)
+
+
+def _inputs(recipe: Recipe, reading: Reading, is_from_file: bool) -> Iterator[Input]:
+    factors = (factor for term in recipe.terms for factor in term.factors)
+    tested = {name for f in factors if not isinstance(f, Indicators) for name in f.variables}
+    for expression in (recipe.offset or 0.0, *(each.expression for each in recipe.derived)):
+        tested.update(variables_in(expression))
+    types = reading.column_types
     for column in recipe.columns:
         if not isinstance(column, Numeric | Categories | Vector):
             raise InputError(
                 f"SQL and ONNX cannot express the {column.kind} column {column.name!r}. "
                 "Export the model as JSON, or predict with linsep."
             )
-        inputs.append(column)
-    features = _Features(recipe)
-    scores = _scores(features, rule)
-    if len(recipe.target.classes) == 2:
-        scores = [0.0, scores[0] if len(scores) == 1 else apply("-", scores[1], scores[0])]
-    cut = 0.0 if threshold is None else math.log(threshold / (1 - threshold))
-    types = zip(reading.columns, reading.types, strict=True)
-    numbers = frozenset(name for name, kind in types if kind == "number")
-    return Scoring(
-        tuple(inputs), recipe.target, tuple(scores), tuple(features.guards), cut, numbers
-    )
+        has_level = isinstance(column, Categories) and MISSING_LEVEL in column.levels
+        stored = types.get(column.name, ColumnType("text"))
+        yield Input(column, stored, reading, is_from_file, has_level or column.name in tested)
 
 
 class _Features(Translator):
@@ -53,6 +68,8 @@ class _Features(Translator):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
+        # If one of these is not finite, neither is a score.
+        self.summands: set[Node] = set()
         self.numbers = cache(self._numbers)
 
     def linear(self, coef: Array, constant: float) -> Sum:
@@ -62,6 +79,7 @@ class _Features(Translator):
             for position, span in enumerate(self.recipe.spans)
             for pair in self._weighted(position, coef[span])
         ]
+        self.summands.update(node for _, node in pairs)
         return weighted_sum(constant, _with_curves_added(pairs))
 
     def _weighted(self, position: int, coef: Array) -> Iterator[tuple[float, Node]]:

@@ -1,7 +1,5 @@
 """A model as one SELECT statement."""
 
-import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,18 +12,16 @@ from linsep.export.arithmetic import (
     Curve,
     IfMissing,
     Lookup,
+    Match,
     Node,
-    Place,
     Scoring,
     Sum,
 )
-from linsep.export.sql_dialects import DIALECTS, Dialect
-from linsep.features.columns import Categories, Date, Numeric, Vector
+from linsep.export.sql_dialects import DIALECTS, Dialect, case, double, first_of
+from linsep.export.sql_inputs import read_input
 from linsep.features.expressions import COMPARISONS, Piecewise
 from linsep.features.target import Label
 
-_FLOAT = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?")
-_CLOCK_TIME = re.compile(r"(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d\.\d+.*")
 _LONGEST_CHAIN = 32  # of additions; databases limit the depth of an expression
 
 
@@ -46,6 +42,7 @@ class _Query:
         self.scoring, self.dialect = scoring, dialect
         self.kept = {f"k{i}": name for i, name in enumerate(keep)}
         self.aliases = {column.name: f"x{i}" for i, column in enumerate(scoring.inputs)}
+        self.derived = {node: f"d{i}" for i, node in enumerate(scoring.derived)}
         self.outputs = ["prediction", *(f"p_{name}" for name in scoring.target.class_names)]
         self._check_names(list(self.aliases))
         self._check_names([*keep, *self.outputs])
@@ -54,10 +51,13 @@ class _Query:
         source = ".".join(map(self.dialect.name, table.split(".")))
         classes = range(len(self.scoring.scores))
         scores, odds = [f"s{k}" for k in classes], [f"e{k}" for k in classes]
-        inputs = {self.aliases[column.name]: self._read(column) for column in self.scoring.inputs}
+        inputs = {
+            self.aliases[each.name]: read_input(each, self._cell(each.name), self.dialect)
+            for each in self.scoring.inputs
+        }
         kept = {alias: self._cell(name) for alias, name in self.kept.items()}
         passed = {alias: alias for alias in self.kept}
-        # An infinite or undefined score makes the whole row NULL rather than wrong.
+        # An infinite or undefined score or guard makes the whole row NULL rather than wrong.
         is_finite = " AND ".join(f"abs({each}) < 1e308" for each in [*scores, "guard"])
         guard = _sum(["0e0", *(f"abs({self._spell(each)})" for each in self.scoring.guards)])
         top = f"CASE WHEN {is_finite} THEN {self._greatest(scores)} END"
@@ -65,8 +65,10 @@ class _Query:
         exponent = "CASE WHEN {0} - top < -700 THEN -7e2 ELSE {0} - top END".format
         steps = {
             "inputs": kept | inputs or {"nothing": "0"},
+            "derived": {name: name for name in kept | inputs}
+            | {alias: self._spell_out(node) for node, alias in self.derived.items()},
             "scores": passed
-            | dict(zip(scores, map(self._double, self.scoring.scores), strict=True))
+            | dict(zip(scores, map(self._score, self.scoring.scores), strict=True))
             | {"guard": guard},
             "highest": passed | {score: score for score in scores} | {"top": top},
             "odds": passed
@@ -76,6 +78,8 @@ class _Query:
             | {name: name for name in ["prediction", *odds]}
             | {"total": _sum(odds)},
         }
+        if not self.derived:
+            del steps["derived"]
         parts, source = [], f"{source} AS t"
         for step, columns in steps.items():
             parts.append(
@@ -110,45 +114,13 @@ class _Query:
         # Unqualified, SQLite would take the name of an absent column for a string.
         return f"t.{self.dialect.name(name)}"
 
-    def _read(self, column: Numeric | Categories | Vector) -> str:
-        cell = self._cell(column.name)
-        if isinstance(column, Vector):
-            raise InputError(f"SQL cannot express the vector column {column.name!r}. Use ONNX.")
-        if isinstance(column, Categories):
-            return self._code(column, cell)
-        if isinstance(column, Date):
-            return f"{self.dialect.seconds(cell)} / 864e2"
-        return self.dialect.number(cell)
-
-    def _code(self, column: Categories, cell: str) -> str:
-        """The place of a cell among the levels, as `Code` counts."""
-        if any(map(_CLOCK_TIME.fullmatch, column.levels)):
-            raise InputError(
-                f"SQL cannot express the levels of {column.name!r}: databases spell times in "
-                "different ways. Fit that column as a date, or as text of your own."
-            )
-        names = [*column.levels, "0", "1"] if column.boolean else column.levels
-        text, missing = f"CAST({cell} AS TEXT)", column.code(None) % (len(column.levels) + 2)
-        by_text = {
-            self.dialect.string(name): column.code(name) % (len(column.levels) + 2)
-            for name in names
-        }
-        unknown = f"CASE WHEN {{}} IS NULL THEN {missing} ELSE {len(column.levels)} END"
-        otherwise = unknown.format(cell)
-        if column.boolean:
-            text, by_text["''"] = f"lower({text})", missing
-        elif column.name in self.scoring.read_as_numbers:
-            # However a database prints 2.0, it has to match the level "2".
-            value = self.dialect.as_printed(cell)
-            by_value = {_float(float(n)): column.code(n) for n in names if _FLOAT.fullmatch(n)}
-            otherwise = unknown.format(value)
-            otherwise = _case(value, by_value, otherwise) if by_value else otherwise
-        return _case(text, by_text, otherwise)
-
-    def _double(self, node: Node) -> str:
+    def _score(self, node: Node) -> str:
         return f"CAST({self._spell(node)} AS DOUBLE PRECISION)"
 
     def _spell(self, node: Node) -> str:
+        return self.derived.get(node) or self._spell_out(node)
+
+    def _spell_out(self, node: Node) -> str:
         match node:
             case Cell():
                 return self.aliases[node.column.name]
@@ -159,29 +131,29 @@ class _Query:
                 return f"CASE WHEN {cell} IS NULL THEN {then} ELSE {otherwise} END"
             case Code():
                 return self.aliases[node.column.name]
-            case Place():
-                places = {_float(key): place for place, key in enumerate(node.keys)}
-                return _case(self._spell(node.argument), places, str(len(node.keys)))
+            case Match():
+                branches = {double(key): double(value) for key, value in node.table.items()}
+                return case(self._spell(node.argument), branches, double(node.otherwise))
             case Lookup():
                 return self._lookup([*map(self._spell, node.places)], node.table)
             case Curve():
                 return _curve(self._spell(node.argument), node.shape)
             case Sum():
                 terms = [
-                    self._spell(part) if weight == 1 else f"{_float(weight)} * {self._spell(part)}"
+                    self._spell(part) if weight == 1 else f"{double(weight)} * {self._spell(part)}"
                     for weight, part in zip(node.weights, node.parts, strict=True)
                 ]
-                return _sum([_float(node.constant), *terms], "\n      + ")
+                return _sum([double(node.constant), *terms], "\n      + ")
             case Apply():
                 return self._apply(node.function, *map(self._spell, node.arguments))
-        return _float(node)
+        return double(node)
 
     def _lookup(self, places: Sequence[str], table: np.ndarray) -> str:
         if not places:
-            return _float(float(table))
+            return double(float(table))
         *entries, last = (self._lookup(places[1:], entry) for entry in table)
         branches = {place: entry for place, entry in enumerate(entries) if entry != last}
-        return _case(places[0], branches, last)
+        return case(places[0], branches, last)
 
     def _apply(self, function: str, *arguments: str) -> str:
         if function in COMPARISONS:
@@ -204,39 +176,25 @@ class _Query:
     def _prediction(self, scores: list[str]) -> str:
         labels = [self._label(label) for label in self.scoring.target.classes]
         if len(labels) > 2:
-            return _case("top", dict(zip(scores, labels, strict=True)), "NULL")
-        wins = f"s1 > {_float(self.scoring.cut)}"
+            return case("top", dict(zip(scores, labels, strict=True)), "NULL")
+        wins = f"s1 > {double(self.scoring.cut)}"
         return f"CASE WHEN top IS NULL THEN NULL WHEN {wins} THEN {labels[1]} ELSE {labels[0]} END"
 
     def _label(self, label: Label) -> str:
         if isinstance(label, str):
             return self.dialect.string(label)
-        return _float(label) if isinstance(label, float) else str(label).upper()
-
-
-def _float(value: float) -> str:
-    """Spell every digit, with an exponent, without which DuckDB would read a DECIMAL."""
-    if not math.isfinite(value):
-        raise InputError(f"SQL cannot express the number {value} in this model.")
-    digits = repr(float(value))
-    return digits if "e" in digits else f"{digits}e0"
-
-
-def _case(subject: str, branches: dict, otherwise: str) -> str:
-    whens = "".join(f" WHEN {key} THEN {value}" for key, value in branches.items())
-    return f"CASE {subject}{whens} ELSE {otherwise} END" if branches else otherwise
+        return double(label) if isinstance(label, float) else str(label).upper()
 
 
 def _curve(x: str, shape: Piecewise) -> str:
     polynomials = []
     for piece, start, width in zip(shape.pieces, shape.starts, shape.widths, strict=True):
-        t, horner = f"(({x} - {_float(start)}) / {_float(width)})", _float(piece[-1])
+        t, horner = f"(({x} - {double(start)}) / {double(width)})", double(piece[-1])
         for coefficient in piece[-2::-1]:
-            horner = f"({horner} * {t} + {_float(coefficient)})"
+            horner = f"({horner} * {t} + {double(coefficient)})"
         polynomials.append(horner)
-    branches = zip(shape.knots, polynomials, strict=False)
-    whens = "".join(f" WHEN {x} < {_float(knot)} THEN {value}" for knot, value in branches)
-    return f"CASE{whens} ELSE {polynomials[-1]} END"
+    before = (f"{x} < {double(knot)}" for knot in shape.knots)
+    return first_of(dict(zip(before, polynomials[:-1], strict=True)), polynomials[-1])
 
 
 def _sum(terms: list[str], plus: str = " + ") -> str:

@@ -9,7 +9,7 @@ from functools import cache, reduce
 
 import numpy as np
 
-from linsep.export.arithmetic import Cell, Code, Curve, IfMissing, Lookup, Node, Place, apply
+from linsep.export.arithmetic import Cell, Code, Curve, IfMissing, Lookup, Match, Node, apply
 from linsep.features.columns import Categories
 from linsep.features.expressions import (
     COMPARISONS,
@@ -43,6 +43,12 @@ class Translator:
         self.computed = cache(self._computed)
         self.truth = cache(self._truth)
 
+    def cells_of(self, name: str) -> list[Node]:
+        """An input's code, or its numbers with their gaps filled."""
+        if isinstance(column := self.recipe.column(name), Categories):
+            return [self.code(name)]
+        return [self.filled(name, index) for index in range(np.size(column.fill))]
+
     def is_missing(self, name: str, index: int = 0) -> Node:
         if isinstance(column := self.recipe.column(name), Categories):
             gaps = np.isnan(by_level(Among(name, ()), column, fills=False))
@@ -59,14 +65,12 @@ class Translator:
             return Code(column)
         n_levels = len(column.levels)
         missing = n_levels + 1 if column.code(None) < 0 else column.code(None)
-        places = {number_in(level): place for place, level in enumerate(column.levels)}
+        numbers = enumerate(map(number_in, column.levels))
+        places = {number: float(place) for place, number in numbers if number is not None}
         if is_condition(expression):
-            table = [places.get(0.0, n_levels), places.get(1.0, n_levels), missing]
-            return Lookup((Place(self.truth(expression), (0.0, 1.0)),), np.array(table, float))
+            return Match(self.truth(expression), places | {_UNKNOWN: missing}, n_levels)
         cell = self.cell(expression, 0)
-        keys = tuple(key for key in places if key is not None)  # the level of gaps comes last
-        unseen = np.r_[np.arange(len(keys)), n_levels].astype(float)
-        return IfMissing(cell, float(missing), Lookup((Place(cell, keys),), unseen))
+        return IfMissing(cell, float(missing), Match(cell, places, n_levels))
 
     def _computed(self, expression: Expression) -> Node:
         """An expression's value, once gaps are filled."""
@@ -102,8 +106,7 @@ class Translator:
             return Lookup((self.code(name),), by_level(operand, column, fills=True))
         if isinstance(operand, str):
             return self.filled(name, 0)
-        keys = tuple(numbers_among(operand))
-        return Lookup((Place(self.filled(name, 0), keys),), np.r_[np.ones(len(keys)), 0])
+        return Match(self.filled(name, 0), dict.fromkeys(numbers_among(operand), 1.0), 0.0)
 
     def _truth(self, expression: Expression) -> Node:
         """1 for true, 0 for false, and a half for a gap."""

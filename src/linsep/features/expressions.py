@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,7 +105,7 @@ class Piecewise:
     pieces: tuple[tuple[float, ...], ...]
 
     def __post_init__(self) -> None:
-        is_rising = len(self.knots) > 1 and bool((np.diff(self.knots) > 0).all())
+        is_rising = len(self.knots) > 1 and all(a < b for a, b in pairwise(self.knots))
         is_table = len({*map(len, self.pieces)}) == 1 and len(self.pieces[0]) > 1
         if not (is_rising and is_table and len(self.pieces) == len(self.knots) + 1):
             raise ValueError("a spline's pieces do not fit its knots")
@@ -115,11 +116,11 @@ class Piecewise:
 
     @property
     def starts(self) -> np.ndarray:
-        return np.pad(self.knots[:-1], 1, mode="edge")
+        return np.array([self.knots[0], *self.knots[:-1], self.knots[-2]])
 
     @property
     def widths(self) -> np.ndarray:
-        return np.pad(np.diff(self.knots), 1, mode="edge")
+        return np.array([self.knots[1], *self.knots[1:], self.knots[-1]]) - self.starts
 
     def locate(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each value's piece, and its t."""

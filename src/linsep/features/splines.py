@@ -33,26 +33,21 @@ def natural_splines(x: Expression, knots: np.ndarray) -> list[Expression]:
 
 def _cox_de_boor(knots: np.ndarray, degree: int) -> np.ndarray:
     """Run the recursion on polynomials. `knots` has each boundary once, and may repeat others."""
-    padded = np.pad(knots, degree, mode="edge")
+    padded = np.concatenate([[knots[0]] * degree, knots, [knots[-1]] * degree])
     breaks = np.unique(knots)
     starts, widths = breaks[:-1, None], np.diff(breaks)[:, None]
     splines = np.zeros((len(padded) - 1, len(starts), degree + 1))
     splines[..., 0] = (padded[:-1, None] <= breaks[:-1]) & (breaks[:-1] < padded[1:, None])
 
-    def ramped(spline: np.ndarray, zero_at: float, one_at: float) -> np.ndarray:
-        if zero_at == one_at:
-            return np.zeros_like(spline)
-        times_t = np.roll(spline, 1, axis=1)
-        return ((starts - zero_at) * spline + widths * times_t) / (one_at - zero_at)
+    def ramped(splines: np.ndarray, zero_at: np.ndarray, one_at: np.ndarray) -> np.ndarray:
+        """Multiply each by a line. Where two knots coincide, the spline between them is 0."""
+        product = (starts - zero_at[:, None, None]) * splines
+        product[..., 1:] += widths * splines[..., :-1]
+        return product / np.where(zero_at == one_at, 1, one_at - zero_at)[:, None, None]
 
     for order in range(1, degree + 1):
-        splines = np.array(
-            [
-                ramped(splines[i], padded[i], padded[i + order])
-                + ramped(splines[i + 1], padded[i + order + 1], padded[i + 1])
-                for i in range(len(splines) - 1)
-            ]
-        )
+        rising = ramped(splines[:-1], padded[: -order - 1], padded[order:-1])
+        splines = rising + ramped(splines[1:], padded[order + 1 :], padded[1:-order])
     return splines
 
 
