@@ -21,6 +21,7 @@ LAYERS = [
     "selection",
     "classifiers",
     "solvers",
+    "folds",
     "objective",
     "features",
     "data",

@@ -7,13 +7,13 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
-from samples import plain, random_problem
+from samples import plain, random_problem, source_of
 from sklearn import metrics
 
 import linsep
 from linsep import InputError
 from linsep.cli import main
-from linsep.selection.folds import fold_numbers
+from linsep.folds import Folds
 
 
 def table(X, y):
@@ -53,10 +53,10 @@ def test_the_threshold_from_costs_decides():
 
 def test_cross_validation_and_comparison_match_refits_by_hand():
     X, y = plain()
-    frame, folds = table(X, y), fold_numbers(y, 4, 0)
+    frame, folds = table(X, y), Folds(source_of(X, y), 4).folds
     losses = {name: np.empty(200) for name in ("logistic", "qda")}
     for name, loss in losses.items():
-        for held in folds == np.arange(4)[:, None]:
+        for held in (fold.scores > 0 for fold in folds):
             proba = linsep.fit(frame.filter(~held), "y", model=name).predict_proba(frame)
             loss[held] = -np.log(proba[held, y[held]])
 
@@ -82,7 +82,7 @@ def test_groups_keep_repeated_rows_from_leaking():
     people = np.arange(200) // 10
     frame = pl.DataFrame({"who": [f"p{i}" for i in people], "y": people % 2})
     model = linsep.fit(frame, "y", C=10)
-    assert model.evaluate(frame, cv=5).accuracy == 1
+    assert model.evaluate(frame, cv=5).accuracy == 1  # one column's levels repeat by chance
     assert model.evaluate(frame, cv=5, groups="who").accuracy == 0.5
 
 

@@ -43,7 +43,7 @@ def test_a_rare_level_of_a_large_table_takes_one_climb(monkeypatch):
     y = (np.arange(len(level)) % 3 == 0) & (level != "rare")
     climbs = []
     monkeypatch.setattr(firth, "maximise", lambda *a, **k: climbs.append(1) or maximise(*a, **k))
-    model = linsep.fit({"level": level, "y": y}, "y")
+    model = linsep.fit({"level": level, "y": y}, "y", purpose="effects")
     assert len(climbs) == 1
     # With a parameter for each level, Firth's method adds a half to each count.
     np.testing.assert_allclose(model.predict_proba({"level": ["rare"]})[0, 1], 0.5 / 4, 1e-6)

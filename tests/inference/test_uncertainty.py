@@ -103,7 +103,7 @@ def test_sampling_weights_get_robust_errors_whatever_their_unit():
         assert_allclose(model.covariance(frame, cluster="own"), model.covariance() * 200 / 199)
         assert model.estimates.statistics.aic is None
         assert_allclose(model.tests()["statistic"], model.coefficients()["z"][1:] ** 2)
-    with pytest.raises(InputError, match="not whole numbers"):
+    with pytest.raises(InputError, match="these are sampling weights"):
         model.coefficients(frame, interval="profile")
 
 

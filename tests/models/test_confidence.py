@@ -67,7 +67,7 @@ def test_naive_bayes_discounts_the_words_and_not_the_other_columns():
 @pytest.mark.parametrize("name", ["naive-bayes", "lda"])
 def test_weights_count_as_rows_in_any_order(name):
     counts = np.arange(TRAIN.height) % 3 + 1
-    weighted = fitted(name, rows=TRAIN.with_columns(n=counts), weights="n")
+    weighted = fitted(name, rows=TRAIN.with_columns(n=counts), weights="n", weight_type="counts")
     repeated = fitted(name, rows=TRAIN[np.repeat(np.arange(TRAIN.height), counts)].reverse())
     assert_allclose(weighted.predict_proba(TEST), repeated.predict_proba(TEST), atol=1e-6)
 

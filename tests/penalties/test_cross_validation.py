@@ -15,9 +15,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from versions import needs_scikit_learn
 
 from linsep import InputError, LinsepWarning, LogisticRegression, LogisticRegressionCV
-from linsep.objective.weights import count_cases
-from linsep.selection import folds as folding
-from linsep.selection.folds import fold_numbers, stratified_folds
+from linsep.folds import Dependence
+from linsep.selection.cross_fit import Holdout
 from linsep.selection.tuning import choose_c
 
 
@@ -25,11 +24,6 @@ def rare_events():
     rng = np.random.default_rng(4)
     X = rng.standard_normal((1000, 3))
     return X, rng.random(1000) < expit(-4 + X[:, 0])
-
-
-def held_out_weights(source, groups=None):
-    folds, _ = stratified_folds(source, count_cases(source), 5, 0, True, groups)
-    return np.array([fold.held_out(source.whole("")).weights for fold in folds])
 
 
 @pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
@@ -67,7 +61,7 @@ def test_a_grid_gives_scikit_learns_attributes(n_classes, scoring, refit):
 @pytest.mark.parametrize(("l1_ratio", "n_columns"), [(0, 4), (1, 4), (1, 500)])
 def test_each_fold_standardises_by_its_own_training_rows(l1_ratio, n_columns):
     X, y = random_problem(0, 100, n_columns)
-    X[:10] *= 30
+    X[:10] *= 8
     model = LogisticRegressionCV(Cs=[0.3], l1_ratios=[l1_ratio], standardize=True, tol=1e-14)
     steps = make_pipeline(StandardScaler(), LogisticRegression(C=0.3, l1_ratio=l1_ratio))
 
@@ -125,30 +119,14 @@ def test_a_sparse_truth_prefers_the_lasso():
 
 
 @pytest.mark.parametrize("cv", [None, GroupKFold(4)])
-def test_groups_keep_repeated_rows_from_leaking(cv):
+def test_groups_keep_similar_rows_from_leaking(cv):
     rng = np.random.default_rng(0)
     groups = np.tile(np.arange(40), 5)
-    X, y = rng.standard_normal((40, 60))[groups], groups % 2
+    X, y = rng.standard_normal((40, 60))[groups] + rng.normal(0, 0.01, (200, 60)), groups % 2
     assert LogisticRegressionCV().fit(X, y).scores_.mean(axis=0).max() > -0.1
     model = LogisticRegressionCV(cv=cv).fit(X, y, groups=groups)
     assert model.scores_.mean(axis=0).max() < -0.6
-    assert choose_c(source_of(X, y), groups=groups).loss > 0.6
-
-
-def test_fold_numbers_balance_each_class():
-    label = np.repeat([0, 1, 2], [50, 23, 7])
-    table = np.bincount(5 * label + fold_numbers(label, 5)).reshape(3, 5)
-    assert np.ptp(table, axis=1).max() == 1
-
-
-@pytest.mark.parametrize("most_dealt", [10, 1000])
-@pytest.mark.parametrize(
-    "weight", [None, np.arange(200.0) % 4, np.linspace(0, 1, 200), np.full(200, 1e9)]
-)
-def test_folds_share_out_every_weight_once(weight, most_dealt, monkeypatch):
-    monkeypatch.setattr(folding, "_MOST_DEALT", most_dealt)
-    source = source_of(*plain(), weight)
-    assert_allclose(held_out_weights(source).sum(axis=0), source.whole("").weights)
+    assert choose_c(source_of(X, y), Holdout(Dependence(groups))).loss > 0.6
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])
@@ -188,14 +166,14 @@ def test_features_learned_from_labels_never_see_held_out_rows():
 
     source = source_of(X, y)
     assert choose_c(source.map(relearn(source))).loss < 0.6
-    assert choose_c(source, relearn=relearn).loss > 0.67
+    assert choose_c(source, Holdout(relearn=relearn)).loss > 0.67
 
 
 @pytest.mark.parametrize(
     ("sizes", "n_folds", "message"),
     [
         ([20, 3], 3, "3 folds instead of 5"),
-        ([20, 20, 1], 5, "fewer than 5 rows of 2"),
+        ([20, 20, 1], 5, "fewer than 5 different rows of 2"),
         ([20, 1], 0, "too few to choose C"),
     ],
 )

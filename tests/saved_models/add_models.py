@@ -64,6 +64,13 @@ FITS = {
         "text_options": WORDS,
     },
     "svmlight": {},
+    "survey": {
+        "formula": "status ~ age + region",
+        "weights": "weight",
+        "cluster": "trials",
+        "strata": "owner",
+    },
+    "stated": {"target": "status", **TABLE, "time": "opened", "class_weight": {"bad": 2}},
     "average-row": TEXT | {"features": ["age", "region", "note"], "text_options": WORDS},
 }
 FITS["wide-qda"]["text_options"] = {"n_features": 512}

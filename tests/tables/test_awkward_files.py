@@ -81,7 +81,8 @@ def test_units_and_origins(scale, origin):
 
 
 def test_a_newton_step_that_would_overshoot():
-    fit = Fit([-1, 0, 1, 50], [1, 0, 1, 1], "--weights", "n", "--penalty", "none", n=[1, 1, 50, 10])
+    flags = "--weights", "n", "--weight-type", "counts", "--penalty", "none"
+    fit = Fit([-1, 0, 1, 50], [1, 0, 1, 1], *flags, n=[1, 1, 50, 10])
     fit.assert_is([2.422157107, 2.258797512], [1.180571113, 1.24180445])
 
 
@@ -98,7 +99,8 @@ def test_a_rare_indicator_that_separates():
     fit = Fit(Z, Y, "--penalty", "none", rare=rare)
     fit.assert_is([0.5122903123, 0.8555849094, -2.1593946097, 0.3213767769, np.inf])
     assert fit.named("separation") == [["rare"]]
-    assert Fit(Z, Y, rare=rare).json["route"]["penalty"] == "firth"
+    assert Fit(Z, Y, "--purpose", "effects", rare=rare).json["route"]["penalty"] == "firth"
+    assert Fit(Z, Y, rare=rare).json["purpose"] == "prediction"
 
 
 def test_one_class_of_three_is_separated():
@@ -150,7 +152,7 @@ def test_one_event_in_100_000():
 
 
 def test_weights():
-    Fit(Z, Y, "--weights", "n", n=ROWS % 4).assert_is(
+    Fit(Z, Y, "--weights", "n", "--weight-type", "counts", n=ROWS % 4).assert_is(
         [0.5136925488, 0.8380294302, -2.094234494, 0.1200140726],
         [0.1606569045, 0.1840107228, 0.2539889764, 0.1700058369],
     )

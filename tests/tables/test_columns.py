@@ -15,6 +15,7 @@ from linsep.data.sources import add_up
 from linsep.features.draft import Draft
 from linsep.features.products import Averaged
 from linsep.features.roles import assign_roles
+from linsep.features.survey import survey
 
 
 def kinds(model):
@@ -60,7 +61,7 @@ def test_dates_count_days_and_vectors_count_as_their_numbers(numbers):
     numbers = numbers.with_columns(a=(pl.col("a") * 100).round() + 19000)
     day = pl.col("a").cast(pl.Int32).cast(pl.Date)
     frame = numbers.select("y", a=day, v=pl.concat_list("b", "c"))
-    model, plain = linsep.fit(frame, "y"), linsep.fit(numbers, "y")
+    model, plain = linsep.fit(frame, "y", purpose="effects"), linsep.fit(numbers, "y")
     assert model.coefficients()["term"].to_list() == ["(Intercept)", "a", "v[0]", "v[1]"]
     assert_allclose(model.rule.parameters, plain.rule.parameters, rtol=1e-9)
     at_noon = frame.with_columns(pl.col("a").cast(pl.Datetime) + datetime.timedelta(hours=12))
@@ -73,7 +74,7 @@ def test_one_stray_word_leaves_a_column_numeric(loans, tmp_path):
     loans.with_columns(loans["income"].cast(str).scatter(9, "refused")).write_csv(
         tmp_path / "a.csv"
     )
-    model = linsep.fit(tmp_path / "a.csv", "status")
+    model = linsep.fit(tmp_path / "a.csv", "status", purpose="effects")
     assert (kinds(model)["income"], model.training.n_rows) == ("numeric", 399)
     assert "'refused'" in model.summary()
 
@@ -92,7 +93,8 @@ def test_names_that_look_alike_are_pointed_out_and_kept_apart(loans):
 
 def test_the_reference_is_the_first_declared_or_sorted_level(loans):
     def terms(frame, **options):
-        return list(linsep.fit(frame, "status", features="region", **options).recipe.names)
+        model = linsep.fit(frame, "status", features="region", purpose="effects", **options)
+        return list(model.recipe.names)
 
     declared = loans.cast({"region": pl.Enum(["west", "south", "north", "east"])})
     coded = loans.with_columns(
@@ -172,7 +174,10 @@ def test_a_recipe_learned_in_batches_equals_that_of_the_whole(loans, seed, missi
     )
 
     def design(parts):
-        draft = Draft(lambda f, *more: add_up(f(part, *more) for part in parts), roles)
+        def scan(function, *arguments):
+            return add_up(function(part, *arguments) for part in parts)
+
+        draft = Draft(scan, roles, scan(survey, roles.plan))
         return draft.recipe(missing).design(frame).to_dense()
 
     assert_allclose(design(batches), design([frame]), atol=1e-12)
@@ -180,8 +185,9 @@ def test_a_recipe_learned_in_batches_equals_that_of_the_whole(loans, seed, missi
 
 def test_a_long_frame_gives_the_fit_of_its_weighted_rows(loans):
     frame = loans.with_columns(loans["region"].scatter([1, 2, 3, 5, 8], None))
-    long = linsep.fit(pl.concat([frame] * 60), "status", missing="impute").coefficients()
-    short = linsep.fit(frame.with_columns(n=60), "status", weights="n", missing="impute")
+    options = {"target": "status", "purpose": "effects", "missing": "impute"}
+    long = linsep.fit(pl.concat([frame] * 60), **options).coefficients()
+    short = linsep.fit(frame.with_columns(n=60), weights="n", weight_type="counts", **options)
     assert_frame_equal(long, short.coefficients(), rel_tol=1e-6)
 
 
@@ -197,11 +203,12 @@ def test_many_times_of_day_are_numbers_and_a_few_are_levels(loans, tmp_path):
     times = [f"{minute // 60}:{minute % 60:02}" for minute in minutes]
     frame = loans.select("status", slot=pl.Series(["09:00", "13:30"] * 200))
     frame.with_columns(at=pl.Series(["9.12", *times[1:]])).write_csv(tmp_path / "times.csv")
-    model = linsep.fit(tmp_path / "times.csv", "status")
+    model = linsep.fit(tmp_path / "times.csv", "status", purpose="effects")
     assert kinds(model) == {"slot": "categorical", "at": "numeric"}
     assert "row 1, column 'at': '9.12'" in model.notices[0].message
     in_days = frame.with_columns(at=minutes / 1440)[1:]
-    assert_allclose(model.rule.parameters, linsep.fit(in_days, "status").rule.parameters)
+    expected = linsep.fit(in_days, "status", purpose="effects").coefficients()
+    assert_allclose(model.coefficients()["estimate"], expected["estimate"])
     new = {"slot": ["09:00"] * 3, "at": ["18:00", "18:00:00", "6:00 PM"]}
     assert_allclose(model.predict_proba(new), model.predict_proba(new | {"at": [0.75] * 3}))
 

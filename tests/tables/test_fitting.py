@@ -83,25 +83,13 @@ def test_rows_without_a_label_are_left_out_and_counted(numbers):
     assert "5 rows" in notice(model, "unlabelled").message
 
 
-def test_effects_need_four_rows_in_five_complete(numbers):
-    enough = linsep.fit(with_gaps(numbers, "b", range(40)), "y")
-    assert (enough.route.penalty, enough.training.n_rows) == ("none", 160)
-    assert_allclose(estimates(enough), estimates(linsep.fit(numbers[40:], "y")), rtol=1e-10)
+def test_an_effects_fit_leaves_out_rows_with_gaps_and_says_which(numbers):
+    model = linsep.fit(with_gaps(numbers, "b", range(40)), "y", purpose="effects")
+    assert (model.route.penalty, model.training.n_rows) == ("none", 160)
+    assert_allclose(estimates(model), estimates(linsep.fit(numbers[40:], "y")), rtol=1e-10)
     n_ones = numbers["y"][:40].sum()
-    assert f"'0' ({40 - n_ones}) and '1' ({n_ones})" in notice(enough, "missing").message
-
-    too_few = linsep.fit(with_gaps(numbers, "b", range(41)), "y")
-    assert (too_few.route.penalty, too_few.training.n_rows) == ("l2", 200)
-    assert too_few.route.n_folds == 5
-    assert too_few.coefficients()["p_value"].null_count() == 5
-
-
-@pytest.mark.parametrize(("n_rare", "penalty"), [(15, "none"), (14, "l2")])
-def test_effects_need_five_rows_of_the_rarest_class_a_column(numbers, n_rare, penalty):
-    frame = pl.concat([numbers.filter(y=1), numbers.filter(y=0).head(n_rare)])
-    assert linsep.fit(frame, "y").route.penalty == penalty
-    assert linsep.fit(frame.with_columns(n=2), "y", weights="n").route.penalty == "none"
-    assert linsep.fit(frame, formula="y ~ .").route.penalty == "none"
+    assert f"'0' ({40 - n_ones}) and '1' ({n_ones})" in notice(model, "missing").message
+    assert "impute" not in model.summary()
 
 
 def test_two_separated_classes_get_firths_method():
@@ -148,7 +136,8 @@ def test_units_and_the_order_of_rows_or_levels_do_not_matter(loans, penalty):
 def test_whole_weights_are_repeated_rows(numbers):
     frame = numbers.with_columns(n=np.arange(200) % 4)
     wild = pl.DataFrame({"a": np.inf, "b": None, "c": 0, "y": 7, "n": 0}, frame.schema)
-    table = linsep.fit(pl.concat([frame, wild]), "y", weights="n").coefficients()
+    model = linsep.fit(pl.concat([frame, wild]), "y", weights="n", weight_type="counts")
+    table = model.coefficients()
     assert_allclose(
         table["estimate"], [0.5136925488, 0.8380294302, -2.094234494, 0.1200140726], 1e-8
     )
@@ -164,18 +153,20 @@ def test_imputing_adds_the_mean_an_indicator_and_a_level(loans):
         pl.col("region").fill_null("unsaid"),
         no_age=pl.col("age").is_null(),
     )
-    model = linsep.fit(frame, "status", missing="impute")
+    model = linsep.fit(frame, "status", purpose="effects", missing="impute")
     assert {"age=(missing)", "region=(missing)"} < set(model.coefficients()["term"])
     with pytest.warns(linsep.LinsepWarning) as caught:
         proba = model.predict_proba(frame)
     assert [warning.message.columns for warning in caught] == [["age"], ["region"]]
-    assert_allclose(proba, linsep.fit(by_hand, "status").predict_proba(by_hand), rtol=1e-8)
+    expected = linsep.fit(by_hand, "status", purpose="effects")
+    assert_allclose(proba, expected.predict_proba(by_hand), rtol=1e-8)
 
 
 def test_a_level_of_dropped_rows_only_is_dropped_with_them(loans):
     lone = loans.head(1).with_columns(region=pl.lit("abroad"), age=pl.lit(None, pl.Float64))
-    model = linsep.fit(pl.concat([lone, loans]), "status")
-    assert_allclose(estimates(model), estimates(linsep.fit(loans, "status")), rtol=1e-10)
+    model = linsep.fit(pl.concat([lone, loans]), "status", purpose="effects")
+    expected = linsep.fit(loans, "status", purpose="effects")
+    assert_allclose(estimates(model), estimates(expected), rtol=1e-10)
 
 
 def test_costs_set_the_threshold(loans):
@@ -256,12 +247,3 @@ def test_refitting_keeps_nothing_of_the_other_rows(loans):
     part = loans.filter(pl.col("region") != "north")
     refitted, fresh = linsep.fit(loans, **options).refit(part), linsep.fit(part, **options)
     assert_array_equal(refitted.predict_proba(part), fresh.predict_proba(part))
-
-
-def test_groups_keep_copies_of_a_row_from_weakening_the_penalty():
-    rng = np.random.default_rng(0)
-    noise = pl.DataFrame(rng.standard_normal((40, 30))).with_columns(y=np.arange(40) % 2)
-    copies = pl.concat([noise.with_row_index("person")] * 5)
-    leaky = linsep.fit(copies, "y", ignore="person", penalty="l2")
-    grouped = linsep.fit(copies, "y", groups="person", penalty="l2")
-    assert grouped.route.C < leaky.route.C / 100

@@ -96,7 +96,8 @@ def test_gaussian_bumps_cover_the_range(loans):
 def test_knots_count_weights_as_repeated_rows(loans):
     counts = np.arange(400) % 3 + 1
     rows = np.arange(400).repeat(counts)
-    weighted = design_of(loans.with_columns(n=counts), "spline(age) + poly(income)", weights="n")
+    options = {"weights": "n", "weight_type": "counts"}
+    weighted = design_of(loans.with_columns(n=counts), "spline(age) + poly(income)", **options)
     assert_allclose(
         weighted[rows], design_of(loans[rows], "spline(age) + poly(income)"), atol=1e-12
     )

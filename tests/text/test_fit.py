@@ -122,7 +122,8 @@ def test_whole_weights_count_as_repeated_documents():
     frame = reviews(40).with_columns(n=np.arange(40) % 3)
     repeated = frame[np.repeat(np.arange(40), frame["n"])].drop("n")
     settings = {"target": "label", "C": 3.0, "text": ["review"], "text_options": {"min_df": 2}}
-    weighted, plain = linsep.fit(frame, weights="n", **settings), linsep.fit(repeated, **settings)
+    weighted = linsep.fit(frame, weights="n", weight_type="counts", **settings)
+    plain = linsep.fit(repeated, **settings)
     assert_allclose(weighted.predict_proba(frame), plain.predict_proba(frame), atol=1e-4)
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from linsep.api.cross_validation import Folds, HeldOut
+from linsep.api.cross_validation import FoldedTable, HeldOut
 from linsep.api.fitting import open_training_table
 from linsep.api.model import Model
 from linsep.api.settings import Settings
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
-from linsep.classifiers.catalogue import MODELS
+from linsep.classifiers.catalogue import MODELS, TAKEN_BY
 from linsep.data.designs import Array
 from linsep.data.readers import READ_OPTIONS
 from linsep.present.progress import showing_progress
@@ -38,8 +38,9 @@ def compare(
     Parameters
     ----------
     data, target, progress, **options
-        As for `linsep.fit`. The options of the penalty apply to the logistic model alone, and
-        `groups` keeps rows together in the folds.
+        As for `linsep.fit`. An option applies to the models that take it, and those of the
+        penalty to the logistic model alone. The folds follow `groups`, `cluster`, `strata` and
+        `time`.
     models : list of str, optional
         By default all that `fit` knows, less the discriminants if there are over 2,000 of both
         rows and columns.
@@ -58,22 +59,27 @@ def compare(
         raise InputError("Name the models to compare in `models`, not in `model`.")
     if options.get("scheduler") is not None:
         raise InputError("Models are compared in memory, so give no scheduler.")
+    if options.pop("validation", None) is not None:
+        raise InputError("Models are compared on folds, so give no validation.")
+    own = {name: options.pop(name) for name in TAKEN_BY if name in options}
     names = dict.fromkeys([models] if isinstance(models, str) else models or MODELS)
     reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
-    for name in names:
-        Settings.of(model=name)
+    own_settings = {
+        name: Settings.of(model=name, **{k: v for k, v in own.items() if name in TAKEN_BY[k]})
+        for name in names
+    }
     results: dict[str, HeldOut] = {}
     refusals: dict[str, InputError] = {}
     with showing_progress(progress):
         table, settings, roles = open_training_table(
             data, Settings.of(target=target, **options), reading
         )
-        folds = Folds(table, roles, settings, cv, settings.groups)
+        folds = FoldedTable(table, roles, settings, cv)
         for name in names:
             try:
                 if not models and "logistic" in results:
                     _refuse_slow(name, results["logistic"].model)
-                results[name] = folds.held_out(_settings_for(name, settings))
+                results[name] = folds.held_out(_settings_for(own_settings[name], settings))
             except InputError as error:
                 refusals[name] = error
     if not results:
@@ -95,10 +101,12 @@ def _refuse_slow(name: str, fitted: Model) -> None:
         )
 
 
-def _settings_for(name: str, settings: Settings) -> Settings:
-    if name == "logistic":
+def _settings_for(own: Settings, shared: Settings) -> Settings:
+    """Join one model's own options with those of all."""
+    settings = replace(shared, model=own.model, **{name: getattr(own, name) for name in TAKEN_BY})
+    if own.model == "logistic":
         return settings
-    return replace(settings, model=name, penalty="auto", C=None, l1_ratio=None, prior_scale=None)
+    return replace(settings, penalty="auto", C=None, l1_ratio=None, prior_scale=None)
 
 
 def _row(name: str, result: HeldOut, best: HeldOut) -> dict[str, Any]:
@@ -106,7 +114,7 @@ def _row(name: str, result: HeldOut, best: HeldOut) -> dict[str, Any]:
     measures = {"log_loss": result.loss, "behind": result.loss - best.loss}
     for measure, values in (measures | {"accuracy": result.is_right}).items():
         row[measure] = _mean(values, result.weight)
-        row[f"{measure}_se"] = _std_error(values - row[measure], result.weight, result.group)
+        row[f"{measure}_se"] = _std_error(values - row[measure], result)
     row["auc"] = result.tally.evaluation(result.model.classes).auc
     if route := result.model.route:
         row["note"] = f"The last fold's penalty was {route.penalty!r}, as {route.reason}."
@@ -117,13 +125,14 @@ def _mean(values: Array, weight: Array) -> float:
     return float(np.average(values, weights=weight))
 
 
-def _std_error(deviation: Array, weight: Array, group: Array | None) -> float:
-    """Return that of a weighted mean, over independent rows or groups. Whole weights are counts."""
+def _std_error(deviation: Array, result: HeldOut) -> float:
+    """Return that of a weighted mean, over independent rows or groups."""
+    weight, group = result.weight, result.group
     terms = deviation * weight
     if group is not None:
         sums = np.bincount(np.unique(group, return_inverse=True)[1], terms)
         squares, count = sums @ sums, len(sums)
-    elif (weight == np.round(weight)).all():
+    elif result.are_counts:
         squares, count = terms @ deviation, int(weight.sum())
     else:
         squares, count = terms @ terms, len(terms)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linsep.api.average_row import AverageRow, bags, outside_bags
+from linsep.api.gap_shifts import without_gap_shifts
 from linsep.classifiers.catalogue import MODELS
 from linsep.classifiers.naive_bayes import NaiveBayesRule
 from linsep.classifiers.qda import QuadraticRule
@@ -35,7 +36,7 @@ def check_model(model: Model, n_bytes: int) -> None:
         _check_average_row(model.training.average_row, recipe, n_classes)
     if model.estimates is not None:
         _require(type(model.rule) is LinearRule, "its scores have no standard errors")
-        _check_estimates(model.estimates, n_classes, recipe.n_columns)
+        _check_estimates(model.estimates, n_classes, without_gap_shifts(model).recipe.n_columns)
 
 
 def _check_record(model: Model) -> None:
@@ -107,7 +108,7 @@ def _suits(term: Term, recipe: Recipe) -> bool:
             is_plain = isinstance(recipe.column(factor.column), Numeric | Categories)
             suits = len(term.factors) == 1 and not is_plain
         else:
-            suits = isinstance(recipe.column(factor.column), Numeric | Vector)
+            suits = isinstance(recipe.column(factor.column), Numeric | Vector | Categories)
         if not suits:
             return False
     return bool(term.factors)
@@ -166,6 +167,7 @@ def _check_estimates(estimates: Estimates, n_classes: int, n_columns: int) -> No
         fits &= _is_finite(covariance.diagonal, shape[0])
     statistics = estimates.statistics
     fits &= statistics.lr_p_value is None or None not in (statistics.lr_df, statistics.lr_statistic)
+    fits &= estimates.df is None or 0 < estimates.df < 2**53
     _require(fits and all(t.shape == shape for t in tables), "its standard errors are amiss")
 
 

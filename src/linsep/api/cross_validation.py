@@ -1,30 +1,31 @@
 """Honest scores from one table: each row is scored by a model that was fitted without it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from linsep.api.evaluation import score, unscored_notice
-from linsep.api.fit_steps import fit_rows
+from linsep.api.fit_steps import draft_of, fit_rows, settings_to_refit
 from linsep.api.model import Model
 from linsep.api.rows import FrameRows
 from linsep.api.settings import Settings
+from linsep.api.training import Prepared
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
-from linsep.base.progress import listening, report_progress
 from linsep.data.budget import memory_budget
-from linsep.data.designs import Array
+from linsep.data.designs import Array, Dense
 from linsep.data.readers import Table
-from linsep.data.sources import add_up
-from linsep.features.cells import factorise
-from linsep.features.errors import located
+from linsep.data.sources import Block, Source, add_up
+from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
-from linsep.features.target import kept_rows, read_weights
-from linsep.selection.folds import dealt_shares, fold_numbers
+from linsep.features.target import read_weights
+from linsep.folds import Folds
+from linsep.selection.cross_fit import Split, cross_fit
 from linsep.selection.metrics import Tally
 
 
@@ -37,25 +38,24 @@ class HeldOut:
     loss: Array
     is_right: Array
     group: Array | None
+    are_counts: bool
     seconds: float  # of one fit, on average
     model: Model  # the last fold's
 
 
-class Folds:
-    """A table in memory, with the share of each row that each fold holds out."""
+class FoldedTable:
+    """A table in memory, with the share of each usable row that each fold trains on and scores."""
 
     table: Table
     roles: Roles
     frame: pl.DataFrame
-    weight: Array | None  # of every row in the frame
     rows: Array  # those with a label and some weight
     groups: Array | None  # of those rows
-    shares: Array  # of those rows, with a column for each fold
+    shares: list[list[Array]]  # of those rows: for each fold, in training and held out
+    is_scored: Array
     notices: list[Notice]
 
-    def __init__(
-        self, table: Table, roles: Roles, settings: Settings, n_folds: int, groups: str | None
-    ) -> None:
+    def __init__(self, table: Table, roles: Roles, settings: Settings, n_folds: int) -> None:
         if not isinstance(n_folds, Integral) or n_folds < 2:
             raise InputError(f"cv is the number of folds, 2 or more, not {n_folds!r}.")
         if table.memory_needed() > memory_budget(settings.memory):
@@ -63,101 +63,122 @@ class Folds:
                 f"Cross-validation needs all of {table.name} in memory. Raise the memory budget, "
                 "or evaluate on a separate file, which is read in batches."
             )
-        self.table, self.roles = table, roles
-        self.frame = table.frame(list(dict.fromkeys([*roles.wanted, *filter(None, [groups])])))
-        target = roles.plan.target
-        with located(table.where):
-            self.rows = np.flatnonzero(kept_rows(self.frame, target, roles.plan.weights))
-            self.weight = read_weights(self.frame, roles.plan.weights)
-        self.notices = unscored_notice(
-            self.frame.height - len(self.rows), target, roles.plan.weights
-        )
-        names: list[str | None] = []
-        label = np.zeros(self.frame.height, np.intp)
-        if not target.counts:
-            names, label = factorise(self.frame[target.name])
-        self.groups = None if groups is None else factorise(self.frame[groups])[1][self.rows]
-        self.shares = self._deal(label[self.rows], n_folds, settings.random_state)
-
-        # A class that one fold would hold out whole could not be learned, so it stays in.
-        label = label[self.rows]
-        left = np.array([np.bincount(label, 1 - share) for share in self.shares.T])
-        stays = (left == 0).any(axis=0)[label]
-        if stays.all():
-            raise InputError(f"{table.name} has too few labelled rows to cross-validate.")
-        if stays.any():
-            self.shares[stays] = 0
-            rare = listed([names[code] for code in np.unique(label[stays])])
-            message = f"The rows of {rare} are too few to hold out, so they were not scored."
-            self.notices.append(Notice("folds", (), message))
-
-    def _deal(self, label: Array, n_folds: int, seed: int) -> Array:
-        weight = np.ones(len(label)) if self.weight is None else self.weight[self.rows]
-        are_counts = bool((weight == np.round(weight)).all())
-        if (weight.sum() if are_counts else len(label)) < n_folds:
-            raise InputError(f"{self.table.name} has too few labelled rows for {n_folds} folds.")
-        if are_counts and self.groups is None and weight.max() > 1:
-            # A count stands for so many rows, which fall into different folds.
-            return dealt_shares(
-                label, weight.astype(np.int64), n_folds, np.random.default_rng(seed)
+        self.table, self.frame = table, table.frame(roles.wanted)
+        # Folds are drawn from the rows' features, which are the same whichever model is fitted.
+        rows = FrameRows(self.frame, settings.n_jobs, table.where, settings.memory)
+        neutral = replace(settings, model="logistic", missing="impute", class_weight=None)
+        draft, weight_notices = draft_of(rows, roles, neutral, table)
+        prepared = Prepared(rows, draft, neutral, "prediction")
+        recipe, dependence = prepared.unweighted_recipe, prepared.holdout().dependence
+        self.roles = replace(roles, plan=draft.plan)  # so that each fold reads the weights alike
+        self.rows = np.flatnonzero(recipe.kept(self.frame))
+        is_grouped = recipe.target.counts is not None
+        source, seed = prepared.raw, settings.random_state
+        folds = Folds(source, int(n_folds), seed, dependence, whole_rows=is_grouped)
+        if not folds.folds or folds.count.cases.sum() < n_folds:
+            raise InputError(
+                f"{table.name} has too few labelled rows or groups for {n_folds} folds."
             )
-        return fold_numbers(label, n_folds, seed, self.groups)[:, np.newaxis] == np.arange(n_folds)
+
+        # A grouped row is two rows of the source, of which one may have no weight.
+        whole = _labels_and_weights(source)
+        stands_for = np.arange(len(self.rows))
+        if is_grouped:
+            stands_for = 2 * stands_for + (whole.weights[::2] == 0)
+        listings = (fold.listing(source) for fold in folds.folds)
+        self.shares = [[share[stands_for] for share in fold.shares(whole)] for fold in listings]
+        self.groups = None if dependence.groups is None else dependence.groups[stands_for]
+        self.is_scored = np.any([scores for _, scores in self.shares], axis=0)
+        unscored = self.frame.height - len(self.rows)
+        self.notices = [
+            *unscored_notice(unscored, recipe.target, recipe.weights),
+            *weight_notices,
+            *self._notices(np.asarray(source.classes)[whole.label[stands_for]], settings),
+            *([] if len(self.shares) == n_folds else folds.notices("cross-validate")),
+        ]
+
+    def _notices(self, labels: Array, settings: Settings) -> list[Notice]:
+        if settings.time is not None:
+            n_scored = int(self.is_scored.sum())
+            message = f"{n_scored:,} rows were scored, each by a model of earlier rows alone."
+        elif not self.is_scored.all():
+            rare = listed(np.unique(labels[~self.is_scored]).tolist())
+            message = f"The rows of {rare} are too few to hold out, so they were not scored."
+        else:
+            return []
+        return [Notice("folds", (), message)]
 
     def held_out(self, settings: Settings) -> HeldOut:
-        tallies, per_row, seconds = [], [], []
-        for training, test in self._splits(settings):
+        def fit(training: FrameRows, test: FrameRows) -> tuple[Model, float, Any]:
             began = perf_counter()
-            with listening(lambda message: None):
-                model = fit_rows(training, self.roles, settings, self.table.name, infer=False)
-            seconds.append(perf_counter() - began)
-            block = test.scan(model.recipe.labelled_block)
-            tally, loss, is_right = score(model, block)
-            tallies.append(tally)
-            per_row.append((block.weights, loss, is_right))
+            model = fit_rows(training, self.roles, settings, self.table, infer=False)
+            seconds = perf_counter() - began
+            return model, seconds, test.scan(_scored, model.recipe, model)
+
+        splits: list[Split[FrameRows]] = [
+            partial(self._split, settings, *shares) for shares in self.shares
+        ]
+        models, seconds, scores = zip(*cross_fit(splits, fit, title=settings.model), strict=True)
+        model, (tally, per_row) = models[-1], add_up(scores)
         weight, loss, is_right = (np.concatenate(part) for part in zip(*per_row, strict=True))
-        tally = add_up(tallies)
         if not model.recipe.target.counts:
-            tally = replace(tally, n_rows=int(self.shares.any(axis=1).sum()))
+            tally = replace(tally, n_rows=int(self.is_scored.sum()))
         scored, group = weight > 0, None
         if self.groups is not None:
-            in_order = self.groups[np.nonzero(self.shares.T)[1]]
+            in_order = np.concatenate([self.groups[scores > 0] for _, scores in self.shares])
             group = in_order.repeat(len(weight) // len(in_order))[scored]
-        mean_seconds = float(np.mean(seconds))
         return HeldOut(
-            tally, weight[scored], loss[scored], is_right[scored], group, mean_seconds, model
+            tally,
+            weight[scored],
+            loss[scored],
+            is_right[scored],
+            group,
+            self.roles.plan.weight_type == "counts",
+            float(np.mean(seconds)),
+            model,
         )
 
-    def _splits(self, settings: Settings) -> Iterator[tuple[FrameRows, FrameRows]]:
-        for number, share in enumerate(self.shares.T, 1):
-            report_progress(f"{settings.model}: fold {number} of {self.shares.shape[1]}")
-            if share.any():
-                yield self._part(1.0 - share, settings), self._part(1.0 * share, settings)
+    def _split(
+        self, settings: Settings, trains: Array, scores: Array
+    ) -> tuple[FrameRows, FrameRows]:
+        return self._part(trains, settings), self._part(scores, settings)
 
     def _part(self, share: Array, settings: Settings) -> FrameRows:
         rows, share = self.rows[share > 0], share[share > 0]
-        frame = self.frame[rows]
-        if self.weight is not None and (share < 1).any():
-            counts = np.round(self.weight[rows] * share)
-            frame = frame.with_columns(pl.Series(self.roles.plan.weights, counts))
-        return FrameRows(frame, settings.n_jobs, lambda row: self.table.where(int(rows[row])))
+        frame, name = self.frame[rows], self.roles.plan.weights
+        if (share < 1).any() and (counts := read_weights(frame, name)) is not None:
+            frame = frame.with_columns(pl.Series(name, np.round(counts * share)))
+        return FrameRows(
+            frame, settings.n_jobs, lambda row: self.table.where(int(rows[row])), settings.memory
+        )
+
+
+def _labels_and_weights(source: Source) -> Block:
+    """Return all rows without their features, which may not fit in memory."""
+    parts = source.sum_over(lambda block: [(block.label, block.weights)])
+    label, weight = (np.concatenate(part) for part in zip(*parts, strict=True))
+    return Block(Dense(np.empty((len(label), 0))), label, weight)
+
+
+def _scored(frame: pl.DataFrame, recipe: Recipe, model: Model) -> tuple[Tally, list[Any]]:
+    block = recipe.labelled_block(frame)
+    tally, loss, is_right = score(model, block)
+    return tally, [(block.weights, loss, is_right)]
 
 
 def cross_validate(
     model: Model, table: Table, n_folds: int, groups: str | None
 ) -> tuple[Tally, list[Notice]]:
     """Refit with a model's settings, from the columns that it uses and no others."""
-    settings, used = model.settings, model.recipe.training_inputs
-    groups = groups or settings.groups
-    if groups not in used:  # then it may keep rows together in the folds that choose C, too
-        settings = replace(settings, groups=groups)
-    columns = [*used, *filter(None, [settings.groups])]
-    settings = settings.within(columns)
-    roles = settings.roles(columns)
-    folds = Folds(table, roles, settings, n_folds, groups)
-    result = folds.held_out(settings)
+    settings = model.settings
+    if groups is not None:
+        settings = replace(settings, groups=groups, cluster=None)
+    settings, roles = settings_to_refit(model, settings)
+    folded = FoldedTable(table, roles, settings, n_folds)
+    result = folded.held_out(settings)
     if result.model.classes != model.classes:
         raise InputError(
             f"{table.name} has the classes {listed(result.model.classes)}, where the model has "
             f"{listed(model.classes)}."
         )
-    return result.tally, folds.notices
+    return result.tally, folded.notices

@@ -1,14 +1,22 @@
 """`linsep.fit`: a table or texts in, a model out."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from os import PathLike
 from typing import Any
 
 from linsep.api.fit_steps import fit_rows
 from linsep.api.model import Model
+from linsep.api.prediction import open_new_rows
 from linsep.api.rows import rows_of
 from linsep.api.settings import Settings
+from linsep.api.training import Validation
+from linsep.base.errors import InputError
 from linsep.data.readers import READ_OPTIONS, Table, open_table
+from linsep.data.sources import Source
+from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
 from linsep.features.target import Label
 from linsep.present.progress import showing_progress
@@ -27,18 +35,29 @@ def fit(
     categorical: Sequence[str] = (),
     reference: Mapping[str, Label] | None = None,
     text_options: Mapping[str, Any] | None = None,
+    purpose: str = "auto",
     weights: str | None = None,
+    weight_type: str = "auto",
+    cluster: str | None = None,
+    strata: str | None = None,
+    time: str | None = None,
+    validation: Any = None,
+    class_weight: str | Mapping[Label, float] | None = None,
     offset: str | None = None,
     missing: str = "auto",
     penalty: str = "auto",
     C: float | None = None,
     l1_ratio: float | None = None,
     prior_scale: float | None = None,
+    unpenalised: Sequence[str] = (),
+    shrinkage: float | str | None = None,
+    priors: Sequence[float] | Mapping[Label, float] | None = None,
     groups: str | None = None,
     one_se: bool = False,
     costs: tuple[float, float] | None = None,
     solver: str = "auto",
     tol: float = 1e-8,
+    max_iter: int | None = None,
     n_jobs: int | None = None,
     random_state: int | None = 0,
     progress: bool | None = None,
@@ -56,7 +75,8 @@ def fit(
     target : str
         The label column. A formula may name it instead.
     positive : label, optional
-        Of two classes, the one that scores are for. By default, the last in sorted order.
+        Of two classes, the one that scores are for. By default, the last in their declared
+        order, or else in sorted order.
     model : str
         "logistic", "lda", "qda", "fisher", "least-squares", "perceptron" or "naive-bayes".
     features, ignore : list of str
@@ -69,29 +89,50 @@ def fit(
         A column's reference level, or the target's baseline class. By default, the first.
     text_options : dict, optional
         How text becomes features: `ngram_range`, `min_df`, `lexicons` and so on.
+    purpose : {"auto", "effects", "prediction"}
+        "effects" gives R's table: no shrinkage, complete rows, and Firth's method if two classes
+        are separated. "prediction" keeps gaps, and takes the penalty that predicts best. "auto"
+        estimates effects for a formula, clusters or strata, or where that predicts as well.
     weights : str, optional
-        A column of weights. Whole numbers count repeated rows; others get robust errors.
+        A column of weights. With a target of proportions, the numbers of trials.
+    weight_type : {"auto", "counts", "sampling"}
+        Counts are repeated rows. Sampling weights have no unit, and get robust standard errors.
+        "auto" takes counts only in what is evidently a frequency table.
+    cluster, strata : str, optional
+        Columns of a survey's or a panel's design, for standard errors and folds. Clusters nest
+        within strata.
+    time : str, optional
+        A column of dates or numbers. Tuning and cross-validation then only look forward.
+    validation : path or frame, optional
+        Held-out rows on which to choose `C`, in place of folds.
+    class_weight : "balanced" or dict, optional
+        Multiplies the weights of each class's rows.
     offset : str, optional
         A column that is added to the score as it is.
     missing : {"auto", "impute", "drop", "error"}
         "auto" drops incomplete rows to estimate effects, and imputes to predict.
     penalty : {"auto", "none", "firth", "l2", "l1", "elasticnet"}
-        "auto" takes none if the data suffice to estimate effects (Firth's, if two classes are
-        separated), and L2 otherwise. Penalties act on standardised numeric columns. For the
-        other models, "none" turns off the shrinkage that text and wide tables get.
+        "auto" follows the purpose. Penalties act on standardised numeric columns. For the other
+        models, "none" turns off the shrinkage that text and wide tables get.
     C : float, optional
         The inverse strength of the penalty. By default, by cross-validated log loss.
     l1_ratio : float, optional
         The share of L1 in an elastic net; 0.5 by default.
     prior_scale : float, optional
         In place of `C`: the scale of a Gaussian (L2) or Laplace (L1) prior.
+    unpenalised : list of str
+        Terms that the penalty leaves alone.
+    shrinkage : float, "auto" or "diagonal", optional
+        Moves a discriminant's covariance towards its diagonal, as in the estimators.
+    priors : list or dict, optional
+        The classes' probabilities, for "lda", "qda" and "naive-bayes".
     groups : str, optional
-        A column whose rows stay together in the folds that choose `C`.
+        A column whose rows stay together in folds. In an effects fit it clusters the errors too.
     one_se : bool
         Choose the strongest penalty within one standard error of the best.
     costs : (float, float), optional
         The costs of a false positive and a false negative, which set the decision threshold.
-    solver, tol, n_jobs, random_state
+    solver, tol, max_iter, n_jobs, random_state
         How to compute. `tol` bounds the objective's relative distance from its minimum.
     progress : bool, optional
         Whether a long fit shows its progress. By default, if standard error is a terminal.
@@ -108,14 +149,44 @@ def fit(
     """
     given = dict(locals())
     given |= given.pop("read_options")
-    del given["data"], given["progress"]
+    del given["data"], given["progress"], given["validation"]
     reading = {name: given.pop(name) for name in READ_OPTIONS if name in given}
     settings = Settings.of(**given)
-    with showing_progress(progress):
+    if validation is not None:
+        _check_validation(settings)
+    with showing_progress(progress), ExitStack() as open_data:
         table, settings, roles = open_training_table(data, settings, reading)
-        with rows_of(table, roles.wanted, settings) as rows:
-            fitted = fit_rows(rows, roles, settings, table.name)
+        rows = open_data.enter_context(rows_of(table, roles.wanted, settings))
+        held_out = None
+        if validation is not None:
+            name = str(validation) if isinstance(validation, str | PathLike) else "the data"
+            held_out = Validation(name, partial(_held_out, validation, table, settings, open_data))
+        fitted = fit_rows(rows, roles, settings, table, validation=held_out)
     return replace(fitted, notices=(*table.notices, *fitted.notices), reading=table.reading)
+
+
+def _check_validation(settings: Settings) -> None:
+    chooses_c = settings.given_C is None and settings.penalty not in ("none", "firth")
+    if not chooses_c or settings.model != "logistic" or settings.purpose == "effects":
+        raise InputError(
+            "validation serves to choose C, and this fit chooses none. To score a model on other "
+            "rows, use evaluate."
+        )
+    if settings.one_se:
+        raise InputError("one_se compares folds, and validation takes their place; give only one.")
+
+
+def _held_out(
+    data: Any, training: Table, settings: Settings, open_data: ExitStack, recipe: Recipe
+) -> Source:
+    """Read validation rows as the training rows were read."""
+    table = open_new_rows(data, training.reading, recipe)
+    recipe = recipe.for_new_rows(table.columns)
+    rows = rows_of(table, recipe.training_inputs, replace(settings, scheduler=None))
+    source = open_data.enter_context(rows).source(recipe)
+    if not source.n_rows:
+        raise InputError(f"No row of {table.name} has a label, so it cannot serve as validation.")
+    return source
 
 
 def open_training_table(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import polars as pl
 
+from linsep.api.gap_shifts import without_gap_shifts
 from linsep.api.row_tables import diagnostics_table, effects_table, interval_table
 from linsep.api.uncertainty import analysis_of, linear_rule, revised_estimates, saved_estimates
 from linsep.base.errors import InputError
@@ -50,11 +51,12 @@ class InferenceMethods:
         data : path or frame, optional
             The training rows. `cov`, `cluster` and profile intervals need them.
         cov : {"model", "hc0", "hc1", "hc3", "augmented"}, optional
-            The covariance; by default "model", or "hc0" if the weights are not whole numbers.
+            The covariance; by default "model", "hc0" under sampling weights, or the fit's clusters.
             "augmented" is for Firth's method, and gives the standard errors of R's `logistf`.
         cluster : str, optional
-            A column whose equal values mark rows that depend on each other. The covariance is
-            scaled by G / (G - 1), and with cov="hc1" also by (n - 1) / (n - k).
+            A column whose equal values mark rows that depend on each other; by default the fit's.
+            The covariance is scaled by G / (G - 1), and with cov="hc1" also by (n - 1) / (n - k).
+            Intervals and p-values come from t, with clusters less strata degrees of freedom.
         interval : {"wald", "profile"}, optional
             By default Wald's, except that Firth's method has profile intervals, with `z` and
             `p_value` from the likelihood ratio, if they are quick to compute.
@@ -68,7 +70,7 @@ class InferenceMethods:
             `class`, `term`, `estimate`, `std_error`, `z`, `p_value`, `ci_low` and `ci_high` on
             the scale of log odds; `odds_ratio`, `odds_ratio_low` and `odds_ratio_high`.
         """
-        model = cast("Model", self)
+        model = without_gap_shifts(cast("Model", self))
         if not isinstance(model.rule, LinearRule):
             raise InputError("This model's scores are not linear, so it has no coefficients.")
         check_interval(interval)
@@ -101,7 +103,7 @@ class InferenceMethods:
 
         The arguments are those of `coefficients`.
         """
-        model = cast("Model", self)
+        model = without_gap_shifts(cast("Model", self))
         estimates = revised_estimates(model, data, cov, cluster)
         first = 0 if model.recipe.intercept else 1
         root = estimates.require_covariance().root("A full covariance matrix")
@@ -133,7 +135,7 @@ class InferenceMethods:
         polars.DataFrame
             `term`, `df`, `statistic` (chi-squared) and `p_value`.
         """
-        model = cast("Model", self)
+        model = without_gap_shifts(cast("Model", self))
         if test not in (None, "lr", "wald"):
             raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
         is_robust = cluster is not None or (cov or saved_estimates(model, "Tests").cov) != "model"
@@ -173,7 +175,7 @@ class InferenceMethods:
         polars.DataFrame
             `class`, `term`, `estimate`, `std_error`, `z`, `p_value`, `ci_low` and `ci_high`.
         """
-        model = cast("Model", self)
+        model = without_gap_shifts(cast("Model", self))
         if model.settings.model != "logistic":
             raise InputError("Marginal effects need model='logistic'.")
         model.training_source(data)  # which refuses other rows
@@ -206,7 +208,8 @@ class InferenceMethods:
             A row for each of `new`, with `p_<class>`, `p_<class>_low` and `p_<class>_high`.
         """
         model = cast("Model", self)
-        return interval_table(model, new, revised_estimates(model, data, cov, cluster), level)
+        estimates = revised_estimates(without_gap_shifts(model), data, cov, cluster)
+        return interval_table(model, new, estimates, level)
 
     def diagnostics(self, data: Any) -> pl.DataFrame:
         """Return the influence of each training row, as R's `hatvalues` and `cooks.distance` do.
@@ -217,7 +220,7 @@ class InferenceMethods:
             `row` (its position in `data`, from 0), `leverage`, `cooks_distance` and
             `deviance_residual`. Rows that the fit left out are absent.
         """
-        model = cast("Model", self)
+        model = without_gap_shifts(cast("Model", self))
         return diagnostics_table(model, data, analysis_of(model, data, "Diagnostics"))
 
     def vif(self) -> pl.DataFrame:
@@ -229,7 +232,7 @@ class InferenceMethods:
             `term`, `df`, `vif`, and `std_error_factor`, which is `vif ** (1 / (2 * df))` and can
             be compared between terms with different numbers of columns.
         """
-        model = cast("Model", self)
+        model = without_gap_shifts(cast("Model", self))
         return inflation_table(
             saved_estimates(model, "Inflation factors"), model.recipe.term_slices
         )

@@ -12,9 +12,9 @@ from linsep.api.average_row import log_likelihood
 from linsep.api.consistency import check_model
 from linsep.api.evaluation import evaluate
 from linsep.api.inference import InferenceMethods
-from linsep.api.prediction import Predictions, numbered_batches
-from linsep.api.routes import Route
-from linsep.api.rows import FrameRows, rows_of
+from linsep.api.prediction import Predictions, numbered_batches, open_new_rows
+from linsep.api.routes import Purpose, Route
+from linsep.api.rows import rows_of
 from linsep.api.settings import Settings
 from linsep.api.training import Training
 from linsep.base.errors import InputError
@@ -22,10 +22,9 @@ from linsep.base.forks import require_polars_threads
 from linsep.base.notices import Notice, warn
 from linsep.classifiers.rules import Rule
 from linsep.data.designs import Array
-from linsep.data.readers import Reading, Table, open_table
+from linsep.data.readers import Reading, Table
 from linsep.data.sources import Block, Source
 from linsep.export.model_file import read_model, write_model
-from linsep.features.columns import Categories
 from linsep.features.errors import located
 from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
@@ -52,6 +51,8 @@ class Model(InferenceMethods):
         the positive class last.
     notices : tuple of Notice
         All that the user should know about the fit; each has `kind`, `columns` and `message`.
+    purpose : {"effects", "prediction"}
+        Which of the two the fit served.
     route : Route or None
         The penalty of a logistic model, its `C`, and why it was taken.
     threshold : float or None
@@ -79,6 +80,11 @@ class Model(InferenceMethods):
         return list(self.recipe.target.classes)
 
     @property
+    def purpose(self) -> Purpose:
+        """Whether the fit was made to estimate "effects", or for "prediction"."""
+        return (self.route and self.route.purpose) or "prediction"
+
+    @property
     def prior(self) -> Prior | None:
         """The Gaussian or Laplace prior that the penalty stands for, if there is one."""
         route = self.route
@@ -94,9 +100,9 @@ class Model(InferenceMethods):
     def predict_proba(self, data: Any, **options: Any) -> Array:
         """Return a row of probabilities for every row, with a column for each of `classes`.
 
-        A missing number gets the training mean, and an unseen level the average effect of the
-        training levels; a `LinsepWarning` says where. The options are `memory`, the budget for
-        a batch, and those of `linsep.fit` for reading a file.
+        A gap gets the effect learned for its column's gaps, and an unseen level the average effect
+        of the training levels; a `LinsepWarning` says where. The options are `memory`, the budget
+        for a batch, and those of `linsep.fit` for reading a file.
         """
         predictions = self.predictions(data, **options)
         proba = np.concatenate([proba for _, proba in predictions])
@@ -148,6 +154,7 @@ class Model(InferenceMethods):
         cv : int, optional
             Cross-validate with this many folds instead: each row is scored by a model with the
             same settings that learned everything, from levels to penalty, from the other folds.
+            The folds follow the fit's `cluster`, `strata` and `time`.
         groups : str, optional
             With `cv`, a column whose equal values keep rows in one fold; by default the fit's.
         memory : int or str, optional
@@ -208,24 +215,19 @@ class Model(InferenceMethods):
 
         return export(self, format, path, **options)
 
-    def refit(self, frame: pl.DataFrame) -> "Model":
+    def refit(self, data: Any, **read_options: Any) -> "Model":
         """Fit other rows with the same settings, learning everything anew from them."""
-        from linsep.api.fit_steps import fit_rows
+        from linsep.api.fit_steps import fit_rows, settings_to_refit
 
-        require_polars_threads()
-        settings, recipe = self.settings, self.recipe
-        used = {*recipe.training_inputs, settings.groups}
-        frame = pl.DataFrame({column.name: column for column in frame if column.name in used})
-        settings = settings.within(frame.columns)
-        model = fit_rows(FrameRows(frame, settings.n_jobs), settings.roles(frame.columns), settings)
+        settings, roles = settings_to_refit(self, self.settings)
+        table = self.table(data, **read_options)
+        with rows_of(table, roles.wanted, settings) as rows:
+            model = fit_rows(rows, roles, settings, table)
         return replace(model, threshold=self.threshold, reading=self.reading)
 
     def table(self, data: Any, **options: Any) -> Table:
         """Open data so that it is read as the training rows were."""
-        recipe = self.recipe
-        lines = recipe.inputs[0] if len(recipe.inputs) == len(recipe.texts) == 1 else None
-        levels = [column.name for column in recipe.columns if isinstance(column, Categories)]
-        return open_table(data, like=self.reading, as_levels=levels, lines=lines, **options)
+        return open_new_rows(data, self.reading, self.recipe, **options)
 
     def frame(
         self, data: Any, columns: Sequence[str] | None = None, **options: Any
@@ -250,6 +252,7 @@ class Model(InferenceMethods):
         table = self.table(data)
         with rows_of(table, self.recipe.training_inputs, self.settings) as rows:
             source = rows.source(self.recipe)
+        source.weight_type = self.training.weight_type
         n_rows = source.n_rows // (2 if self.recipe.target.counts else 1)
         if self.training.matches(n_rows, source.sum_over(log_likelihood, self.rule)):
             return source

@@ -12,16 +12,24 @@ from linsep.base.notices import Notice, listed
 from linsep.classifiers.rules import Rule
 from linsep.data.budget import batch_bytes, memory_budget
 from linsep.data.designs import Array, Design
-from linsep.data.readers import Table
+from linsep.data.readers import Reading, Table, open_table
 from linsep.features.cells import as_names
 from linsep.features.columns import MISSING, UNSEEN, Categories, Numeric, Vector
 from linsep.features.errors import located
 from linsep.features.footprint import Footprint
 from linsep.features.recipe import Column, Recipe
+from linsep.features.terms import IsMissing
 from linsep.features.text import TextColumn
 from linsep.present.text import counted
 
 _EXAMPLES = 5
+
+
+def open_new_rows(data: Any, reading: Reading, recipe: Recipe, **options: Any) -> Table:
+    """Open data so that it is read as the training rows were."""
+    lines = recipe.inputs[0] if len(recipe.inputs) == len(recipe.texts) == 1 else None
+    levels = [column.name for column in recipe.columns if isinstance(column, Categories)]
+    return open_table(data, like=reading, as_levels=levels, lines=lines, **options)
 
 
 def numbered_batches(
@@ -99,10 +107,12 @@ class Gaps:
             return "it counts as empty"
         if self.recipe.missing == "keep":
             return "it was skipped"
+        has_level = isinstance(column, Categories) and column.code(None) != MISSING
+        has_term = any(IsMissing(column.name) in term.factors for term in self.recipe.terms)
+        if is_missing and (has_level or has_term):
+            return "the effect learned for missing values stands in"
         if not isinstance(column, Categories):
             return "the training mean stands in"
-        if is_missing and column.code(None) != MISSING:
-            return "the effect learned for missing values stands in"
         return "the average effect of its levels stands in"
 
 

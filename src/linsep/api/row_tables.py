@@ -20,12 +20,13 @@ from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Indicators
 from linsep.inference.analysis import Analysis
-from linsep.inference.distributions import normal_quantile
+from linsep.inference.distributions import interval_quantile
 from linsep.inference.effects import Effects
 from linsep.inference.estimates import Estimates
 from linsep.inference.influence import row_influence
 from linsep.inference.probabilities import probability_intervals
 from linsep.inference.table import class_column, wald
+from linsep.objective.covariance import Covariance
 from linsep.objective.information import as_contrasts
 from linsep.objective.weights import divide_weights
 
@@ -44,7 +45,7 @@ def effects_table(
     estimates: Estimates | None,
     level: float,
 ) -> pl.DataFrame:
-    quantile, recipe = normal_quantile(level), model.recipe
+    recipe, df = model.recipe, estimates.df if estimates else None
     names = _effect_variables(recipe, variables)
     two_values = _two_valued(model, data, names)
     total, sums = add_up(_effect_sums(model, data, names, two_values))
@@ -62,7 +63,7 @@ def effects_table(
         effect[aliased], std_error[separated] = np.nan, np.nan
 
     codes = np.arange(len(model.classes))[len(model.classes) == 2 :]
-    numbers = {"estimate": effect, **wald(effect, std_error, quantile)}
+    numbers = {"estimate": effect, **wald(effect, std_error, level, df)}
     return pl.DataFrame(
         {
             "class": class_column(model.classes, codes.repeat(len(terms))),
@@ -135,9 +136,14 @@ def _rests_on(recipe: Recipe, name: str, marked: Array) -> Array:
 
 def interval_table(model: Model, new: Any, estimates: Estimates, level: float) -> pl.DataFrame:
     recipe, covariance = model.recipe, estimates.require_covariance()
-    contrasts = as_contrasts(linear_rule(model).parameters)
-    quantile, predictions = normal_quantile(level), model.predictions(new)
-    parts = [np.empty((0, 3 * len(model.classes)))]
+    rule, n_estimated = linear_rule(model), len(estimates.free)
+    contrasts, quantile = as_contrasts(rule.parameters), interval_quantile(level, estimates.df)
+    # The shifts for gaps count as known.
+    shifts = (0, len(contrasts) - n_estimated)
+    covariance = Covariance(
+        np.pad(covariance.factor, [shifts, (0, 0), (0, 0)]), np.pad(covariance.diagonal, shifts)
+    )
+    predictions, parts = model.predictions(new), [np.empty((0, 3 * len(model.classes)))]
     for _, design, offset in predictions.designs():
         parts.append(probability_intervals(design, offset, contrasts, covariance, quantile))
     warn(predictions.notices)

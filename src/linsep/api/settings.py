@@ -10,15 +10,26 @@ import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.notices import did_you_mean, listed
-from linsep.classifiers.catalogue import MODELS
+from linsep.classifiers.catalogue import MODELS, TAKEN_BY
 from linsep.data.readers import READ_OPTIONS
 from linsep.features.roles import Roles, assign_roles
 from linsep.features.target import Label
 from linsep.features.text import TextOptions, text_options
+from linsep.objective.weights import WEIGHT_TYPES
 from linsep.selection.priors import c_from_prior
 
 PENALTIES = ("auto", "none", "firth", "l2", "l1", "elasticnet")
 MISSING_POLICIES = ("auto", "impute", "drop", "error")
+PURPOSES = ("auto", "effects", "prediction")
+_CHOICES = {
+    "model": MODELS,
+    "penalty": PENALTIES,
+    "missing": MISSING_POLICIES,
+    "purpose": PURPOSES,
+    "weight_type": WEIGHT_TYPES,
+}
+# The options that name a column which ties rows together.
+_DESIGN = ("groups", "cluster", "strata", "time")
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,16 @@ class Settings:
     random_state: int = 0
     memory: int | float | str | None = None
     scheduler: Any = None
+    purpose: str = "auto"
+    weight_type: str = "auto"
+    cluster: str | None = None
+    strata: str | None = None
+    time: str | None = None
+    class_weight: str | dict[str, float] | None = None
+    max_iter: int | None = None
+    shrinkage: float | str | None = None
+    priors: tuple[float, ...] | dict[str, float] | None = None
+    unpenalised: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, **given: Any) -> "Settings":
@@ -60,10 +81,10 @@ class Settings:
             hint = did_you_mean(name, [*known, *READ_OPTIONS], "options")
             raise InputError(f"There is no option {name!r}. {hint}")
         given = {name: _plain(value) for name, value in given.items() if value is not None}
-        for name in given.keys() & {"features", "ignore", "text", "categorical"}:
+        for name in given.keys() & {"features", "ignore", "text", "categorical", "unpenalised"}:
             several = isinstance(given[name], Iterable) and not isinstance(given[name], str)
             given[name] = tuple(_name(name, n) for n in (given[name] if several else [given[name]]))
-        for name in given.keys() & {"target", "weights", "offset", "groups", "formula"}:
+        for name in given.keys() & {"target", "weights", "offset", "formula", *_DESIGN}:
             given[name] = _name(name, given[name])
         for name in given.keys() & {"C", "l1_ratio", "prior_scale", "tol"}:
             given[name] = _number(name, given[name])
@@ -74,13 +95,18 @@ class Settings:
             given["positive"] = _label(given["positive"])
         if "costs" in given:
             given["costs"] = tuple(_number("costs", cost) for cost in np.ravel(given["costs"]))
+        for name in given.keys() & {"class_weight", "priors"}:
+            given[name] = _by_class(name, given[name])
+        if not isinstance(given.get("shrinkage", ""), str):
+            given["shrinkage"] = _number("shrinkage", given["shrinkage"])
         given["text_options"] = text_options(given.get("text_options"))
         settings = cls(**given)
         settings._check()
+        settings._check_design()
         return settings
 
     def _check(self) -> None:
-        for name, known in ("model", MODELS), ("penalty", PENALTIES), ("missing", MISSING_POLICIES):
+        for name, known in _CHOICES.items():
             if getattr(self, name) not in known:
                 raise InputError(f"{name} is {getattr(self, name)!r}; choose from {listed(known)}.")
         if self.C is not None and not self.C > 0:
@@ -101,6 +127,46 @@ class Settings:
             raise InputError("The two costs are so far apart that one class is always predicted.")
         if not isinstance(self.random_state, int) or self.random_state < 0:
             raise InputError(f"random_state is {self.random_state!r}; give a whole number from 0.")
+
+    def _check_design(self) -> None:
+        if self.purpose == "effects":
+            for is_given, what in [
+                (self.model != "logistic", f"model={self.model!r}"),
+                (self.asks_for_shrinkage, "a penalty, which shrinks them"),
+                (self.class_weight is not None, "class_weight, which distorts them"),
+            ]:
+                if is_given:
+                    raise InputError(f"purpose='effects' gives R's estimates, so not with {what}.")
+        if self.weight_type != "auto" and self.weights is None:
+            raise InputError("weight_type says what weights mean; name their column in weights.")
+        if self.cluster is not None and self.groups not in (None, self.cluster):
+            raise InputError("cluster keeps rows together in folds too, so give no other groups.")
+        if self.max_iter is not None and (type(self.max_iter) is not int or self.max_iter < 1):
+            raise InputError(f"max_iter is {self.max_iter!r}; give a whole number from 1.")
+        shrinkage = self.shrinkage
+        if shrinkage not in (None, "auto", "diagonal") and not (
+            isinstance(shrinkage, float) and 0 <= shrinkage <= 1
+        ):
+            raise InputError(f"shrinkage is {shrinkage!r}; give 0 to 1, 'auto' or 'diagonal'.")
+        for name, models in TAKEN_BY.items():
+            if getattr(self, name) not in (None, ()) and self.model not in models:
+                raise InputError(f"{name} is for {listed(models)}, not for {self.model!r}.")
+
+    @property
+    def asks_for_shrinkage(self) -> bool:
+        if self.penalty in ("none", "firth") or self.given_C == math.inf:
+            return False
+        return self.penalty != "auto" or self.given_C is not None or self.l1_ratio is not None
+
+    @property
+    def design_columns(self) -> list[str]:
+        """The columns that tie rows together."""
+        return list(dict.fromkeys(filter(None, (getattr(self, name) for name in _DESIGN))))
+
+    @property
+    def error_cluster(self) -> str | None:
+        """The column that clusters the standard errors of an effects fit."""
+        return self.cluster or self.groups
 
     @property
     def mix(self) -> float:
@@ -141,12 +207,24 @@ class Settings:
             reference=self.reference,
             weights=self.weights,
             offset=self.offset,
-            groups=self.groups,
+            design=self.design_columns,
         )
 
 
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _by_class(option: str, value: Any) -> Any:
+    """Take a number for each of some classes, by name or in their order; or "balanced"."""
+    if isinstance(value, Mapping):
+        return {str(_label(name)): _number(option, _plain(n)) for name, n in value.items()}
+    if option == "priors" and not isinstance(value, str):
+        return tuple(_number(option, prior) for prior in np.ravel(value))
+    if option == "priors" or not (isinstance(value, str) and value == "balanced"):
+        other = "a list" if option == "priors" else "'balanced'"
+        raise InputError(f"{option} takes {other}, or a number for each class; not {value!r}.")
+    return value
 
 
 def _label(value: Any) -> Label:

@@ -1,30 +1,37 @@
 """From a surveyed table to the source of a fit, and what a model remembers of those rows."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from linsep.api.average_row import AverageRow, measure_training_rows
-from linsep.api.routes import missing_policy
+from linsep.api.routes import Purpose, Route, missing_policy
 from linsep.api.rows import FrameRows, Rows
 from linsep.api.settings import Settings
+from linsep.api.strays import capped, find_strays, stray_notice
+from linsep.api.study_design import dependence_in
+from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.base.progress import report_progress
-from linsep.classifiers.rules import Rule
+from linsep.classifiers.rules import Fit, Rule
 from linsep.data.budget import memory_budget
-from linsep.data.sources import Source
+from linsep.data.sources import Block, Source
 from linsep.features.draft import Draft, Missing, check_size
 from linsep.features.errors import among
-from linsep.features.kinds import LeftOut
+from linsep.features.kinds import LeftOut, find_level
 from linsep.features.recipe import Recipe
 from linsep.features.survey import Plan
-from linsep.features.target import kept_rows, only, read_weights
+from linsep.features.target import Label, kept_rows, only, read_weights
 from linsep.features.text import TextColumn, learn_text_column, learn_weighting, survey_text
+from linsep.folds import Dependence
+from linsep.inference.estimates import Estimates
+from linsep.objective.weights import WeightType, class_weighting, divide_weights, per_observation
 from linsep.present.text import counted
+from linsep.selection.cross_fit import Holdout
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,8 @@ class Training:
         Of the model on its training rows. It tells those rows from any others.
     average_row : AverageRow or None
         What explanations are measured from.
+    weight_type : {"counts", "sampling"} or None
+        What the weights were taken to mean. None stands for counts if they are whole numbers.
     """
 
     origin: str
@@ -57,6 +66,7 @@ class Training:
     gaps: dict[str, int]
     log_likelihood: float
     average_row: AverageRow | None = field(default=None, compare=False, repr=False)
+    weight_type: WeightType | None = None
 
     def matches(self, n_rows: int, log_likelihood: float) -> bool:
         """Whether rows with these totals are the training rows, in any order."""
@@ -64,66 +74,139 @@ class Training:
         return n_rows == self.n_rows and is_close
 
 
+class Validation(NamedTuple):
+    """Held-out data to tune on: its name, and a function that builds its source by a recipe."""
+
+    name: str
+    source: Callable[[Recipe], Source]
+
+
 class Prepared:
     """The recipe and the source for one route, which decides how gaps and levels are coded.
 
-    In `raw`, text is still unweighted: its weights may come from the labels, so each fold of a
-    cross-validation must `relearn` them.
+    In `raw`, text and classes are still unweighted: those weights come from the labels, so each
+    fold of a cross-validation learns them again. Sampling weights have a mean of 1, so that no
+    penalty or smoothing depends on their unit, except in an effects fit, which has neither.
     """
 
-    def __init__(self, rows: Rows, draft: Draft, settings: Settings, *, is_penalised: bool) -> None:
-        missing = missing_policy(settings, is_penalised=is_penalised)
-        self.rows, self.draft, self.settings, self.missing = rows, draft, settings, missing
-        self.plan = draft.plan_for(missing)
+    def __init__(
+        self,
+        rows: Rows,
+        draft: Draft,
+        settings: Settings,
+        purpose: Purpose | None,
+        *,
+        is_penalised: bool = False,
+    ) -> None:
+        missing = missing_policy(settings, purpose)
+        self.rows, self.draft, self.settings = rows, draft, settings
+        self.plan, self.survey = draft.plan_for(missing), draft.survey_for(missing)
         self.notices = _row_notices(draft, missing)
         self._designs: dict[str, Any] = {}
         texts = {name: self._learn_text(name) for name in draft.text_columns}
-        self._fresh = draft.recipe(missing, symmetric=is_penalised, texts=texts)
-        self.notices += draft.notices(self._fresh)
+        symmetric = set(draft.kinds).difference(settings.unpenalised) if is_penalised else ()
+        recipe = draft.recipe(missing, symmetric=symmetric, texts=texts)
+        self.notices += draft.notices(recipe)
+        self.mean_case_weight = 1.0
+        if not draft.weights_are_counts:
+            self.mean_case_weight = sum(self.survey.class_weights.values()) / self.survey.n_rows
+        self._unit = 1.0 if purpose == "effects" else self.mean_case_weight
+        self._build(recipe)
+
+    def _build(self, recipe: Recipe) -> None:
         report_progress("Building the design")
-        if isinstance(rows, FrameRows):
-            self.raw = rows.source(self._fresh, self._designs)
+        if isinstance(self.rows, FrameRows):
+            source = self.rows.source(recipe, self._designs)
         else:
-            self.raw = rows.source(self._fresh)
-        self.relearn = partial(learn_weighting, self._fresh.texts) if texts else None
+            source = self.rows.source(recipe)
+        source.weight_type = self.plan.weight_type
+        self.unweighted_recipe = recipe
+        self.raw = source if self._unit == 1 else source.map(divide_weights, self._unit)
+
+    def cap_strays(self) -> None:
+        """Call this before the source is used."""
+        if caps := find_strays(self.raw, self.unweighted_recipe, self.survey):
+            self.notices += [stray_notice(name, cap) for name, cap in caps.items()]
+            self._build(capped(self.unweighted_recipe, caps))
 
     @cached_property
-    def weighted(self) -> tuple[Recipe, Source]:
-        if self.relearn is None:
-            return self._fresh, self.raw
-        weighting = self.relearn(self.raw)
+    def _text_weighted(self) -> tuple[Recipe, Source]:
+        recipe = self.unweighted_recipe
+        if not recipe.texts:
+            return recipe, self.raw
+        weighting = learn_weighting(recipe.texts, self.raw)
         texts = {column.name: column for column in weighting.columns.values()}
-        columns = tuple(texts.get(column.name, column) for column in self._fresh.columns)
-        return replace(self._fresh, columns=columns), self.raw.map(weighting)
+        columns = tuple(texts.get(column.name, column) for column in recipe.columns)
+        return replace(recipe, columns=columns), self.raw.map(weighting)
 
     @property
     def recipe(self) -> Recipe:
-        return self.weighted[0]
+        return self._text_weighted[0]
 
     @property
     def source(self) -> Source:
-        return self.weighted[1]
+        return self._text_weighted[1]
 
-    @property
-    def standardised(self) -> np.ndarray:
-        return self._fresh.standardised
+    @cached_property
+    def class_weighted(self) -> Source:
+        """What is fitted: `source`, with the user's `class_weight`."""
+        transforms = self._class_weighting(self.source)
+        return self.source.map(*transforms) if transforms else self.source
+
+    def by_class(self, numbers: Mapping[str, float], option: str) -> dict[Label, float]:
+        """Key an option's numbers by the classes themselves, however the user spelt them."""
+        target = self.unweighted_recipe.target
+        classes = dict(zip(target.class_names, target.classes, strict=True))
+        return {
+            classes[find_level(name, target.class_names, target.name, f"A key of {option}")]: number
+            for name, number in numbers.items()
+        }
+
+    def _class_weighting(self, source: Source) -> list[Callable[[Block], Block]]:
+        given: Any = self.settings.class_weight
+        if isinstance(given, Mapping):
+            given = self.by_class(given, "class_weight")
+            if not all(factor > 0 for factor in given.values()):
+                raise InputError("class_weight must be above 0; filter the rows to drop a class.")
+        return [] if given is None else [class_weighting(given, source)]
+
+    def holdout(self, validation: Validation | None = None) -> Holdout:
+        """Return the way to hold rows of `raw` out, as the settings have it."""
+        recipe, settings = self.unweighted_recipe, self.settings
+        relearn = self._relearn if recipe.texts or settings.class_weight else None
+        if validation is None:
+            dependence = dependence_in(self.rows, recipe, settings, self.raw.n_rows)
+            return Holdout(dependence, None, relearn, settings.random_state)
+        held_out = validation.source(recipe)
+        held_out.weight_type = self.plan.weight_type
+        return Holdout(Dependence(), per_observation(held_out)[0], relearn, settings.random_state)
+
+    def _relearn(self, training: Source) -> Callable[[Block], Block]:
+        texts = self.unweighted_recipe.texts
+        transforms: list[Callable[[Block], Block]] = [
+            learn_weighting(texts, training),
+            *self._class_weighting(training),
+        ]
+        return partial(_in_turn, transforms)
 
     def training(self, origin: str, rule: Rule, log_likelihood: float | None) -> Training:
-        rows = self.draft.survey_for(self.missing)
+        found, average = measure_training_rows(self.source, self.recipe, rule, log_likelihood)
         return Training(
             origin,
-            rows.n_read,
-            rows.n_rows,
-            tuple(rows.class_weights[name] for name in self.recipe.target.class_names),
+            self.survey.n_read,
+            self.survey.n_rows,
+            tuple(self.survey.class_weights[name] for name in self.recipe.target.class_names),
             tuple(self.draft.left_out),
             self.draft.gaps,
-            *measure_training_rows(self.source, self.recipe, rule, log_likelihood),
+            found * self._unit,
+            average,
+            self.plan.weight_type,
         )
 
     def _learn_text(self, name: str) -> TextColumn:
         settings, counts = self.settings, self.settings.model == "naive-bayes"
         check_size(settings.text_options.n_features or 0, len(self.draft.all.class_weights))
-        if n_empty := self.draft.survey_for(self.missing).tallies[name].n_missing:
+        if n_empty := self.survey.tallies[name].n_missing:
             message = f"{name!r} has no text in {counted(n_empty, 'row')}, taken as empty."
             self.notices.append(Notice("missing", (name,), message))
         if isinstance(self.rows, FrameRows):
@@ -140,6 +223,23 @@ class Prepared:
         return found.column(counts)
 
 
+@dataclass(frozen=True)
+class Result:
+    """What the fit of any model gives."""
+
+    prepared: Prepared
+    fit: Fit
+    route: Route | None = None
+    estimates: Estimates | None = None
+    notices: tuple[Notice, ...] = ()
+
+
+def _in_turn(transforms: list[Callable[[Block], Block]], block: Block) -> Block:
+    for transform in transforms:
+        block = transform(block)
+    return block
+
+
 def _of_text(frame: pl.DataFrame, function: Any, name: str, plan: Plan, options: Any) -> Any:
     kept = kept_rows(frame, plan.target, plan.weights, plan.complete_in)
     rows = only(frame, kept)
@@ -147,7 +247,7 @@ def _of_text(frame: pl.DataFrame, function: Any, name: str, plan: Plan, options:
         weight = read_weights(rows, plan.weights)
         if plan.target.counts is not None:
             weight = plan.target.trials(rows).sum(axis=1) * (1 if weight is None else weight)
-        return function(rows[name], options, weight)
+        return function(rows[name], options, weight if plan.weight_type == "counts" else None)
 
 
 def _row_notices(draft: Draft, missing: Missing) -> list[Notice]:
@@ -169,7 +269,7 @@ def _row_notices(draft: Draft, missing: Missing) -> list[Notice]:
         n_lost = rows.n_rows - draft.complete.n_rows
         message = (
             f"Left out {counted(n_lost, 'row')} of {rows.n_rows:,} for missing values in {gaps}. "
-            f"Their outcomes were {_counts(lost)}. To keep them, give missing='impute'."
+            f"Their outcomes were {_counts(lost)}."
         )
     elif missing == "impute":
         fillings = {

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
-
+from linsep.api.rows import rows_of
+from linsep.api.study_design import clusters_in
 from linsep.base.errors import InputError
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
-from linsep.data.sources import Block
-from linsep.features.cells import factorise
 from linsep.inference.analysis import Analysis
 from linsep.inference.estimates import Estimates
 
@@ -29,7 +26,7 @@ def saved_estimates(model: Model, purpose: str) -> Estimates:
     if model.estimates is None:
         raise InputError(
             f"{purpose} need a logistic model without shrinkage. "
-            "Fit one with penalty='none' or penalty='firth'."
+            "Fit one with purpose='effects', or penalty='none'."
         )
     return model.estimates
 
@@ -54,17 +51,12 @@ def revised_estimates(
     if interval != "profile" and cluster is None and cov in (None, estimates.cov):
         return replace(estimates, profile=None)
     purpose = "Profile intervals" if interval == "profile" else "These standard errors"
-    clusters = None if cluster is None else _clusters(model, data, cluster)
-    return analysis_of(model, data, purpose).revised(cov, clusters, interval, level, chosen)
-
-
-def _clusters(model: Model, data: Any, name: str) -> Iterator[tuple[Block, Array]]:
-    """Number the clusters in order of appearance, across all batches."""
-    numbers: dict[str | None, int] = {}
-    extra = [] if name in model.recipe.training_inputs else [name]
-    for frame, block in model.training_blocks(data, extra):
-        names, places = factorise(frame[name])
-        if any(names[place] is None for place in np.unique(places)):
-            raise InputError(f"Column {name!r} has gaps, and every row needs a cluster.")
-        codes = np.array([-1 if n is None else numbers.setdefault(n, len(numbers)) for n in names])
-        yield block, codes[places].repeat(block.n_rows // max(frame.height, 1))
+    analysis, strata = analysis_of(model, data, purpose), None
+    if estimates.cov == "cluster" and cov != "model":
+        cluster, strata = cluster or model.settings.error_cluster, model.settings.strata
+    if cluster is None and strata is None:
+        return analysis.revised(cov, None, interval, level, chosen)
+    columns = dict.fromkeys([*model.recipe.training_inputs, *filter(None, [cluster, strata])])
+    with rows_of(model.table(data), list(columns), model.settings) as rows:
+        clusters = clusters_in(rows, model.recipe, cluster, strata)
+        return analysis.revised(cov, clusters, interval, level, chosen)

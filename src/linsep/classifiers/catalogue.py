@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from linsep.base.notices import Notice, listed
 from linsep.classifiers.calibration import calibrate
 from linsep.classifiers.column_groups import Group, columns_of
 from linsep.classifiers.fisher import fit_fisher
-from linsep.classifiers.gaussians import Diagonal
+from linsep.classifiers.gaussians import Diagonal, Shrinkage
 from linsep.classifiers.lda import fit_lda
 from linsep.classifiers.least_squares import fit_least_squares
 from linsep.classifiers.naive_bayes import fit_naive_bayes
@@ -37,6 +38,13 @@ TITLES = {
     "naive-bayes": "Naive Bayes",
 }
 MODELS = tuple(TITLES)
+# The options that only some models take.
+TAKEN_BY = {
+    "max_iter": ("logistic", "perceptron"),
+    "shrinkage": ("lda", "qda", "fisher"),
+    "priors": ("lda", "qda", "naive-bayes"),
+    "unpenalised": ("logistic",),
+}
 
 # The perceptron may visit this many values without making fewer mistakes before it gives up.
 _PERCEPTRON_PATIENCE = 10**8
@@ -57,26 +65,33 @@ def fit_model(
     penalty: str = "auto",
     C: float | None = None,
     seed: int = 0,
+    max_iter: int | None = None,
+    shrinkage: Shrinkage = None,
+    priors: Array | None = None,
 ) -> Fit:
     """Fit any model but logistic regression. Without `groups`, every column is numeric."""
     _check_request(name, source, penalty, C)
     groups = groups or [Group("numeric", 0, source.n_columns)]
     has_text = any(group.kind == "text" for group in groups)
     if name == "naive-bayes":
-        fit = fit_naive_bayes(source, groups)
+        fit = fit_naive_bayes(source, groups, priors=priors, steadies_spikes=penalty != "none")
         return Fit(fit.rule, fit.notices + has_text * (_OVERCONFIDENT,))
     if name == "perceptron":
-        return _with_probabilities(name, _perceptron(source, groups, seed), source)
+        return _with_probabilities(name, _perceptron(source, groups, seed, max_iter), source)
 
-    regularise = is_crowded(source, groups) and penalty == "auto"
+    regularise = is_crowded(source, groups) and penalty == "auto" and shrinkage is None
     if name == "least-squares":
         fit = _least_squares(source, groups, C or (1.0 if regularise or penalty == "l2" else None))
         regularise = regularise and C is None
     else:
         texts = [slice(start, stop) for kind, start, stop in groups if kind == "text"]
-        shrinkage = Diagonal(texts) if regularise else None
+        options: dict[str, Any] = {"shrinkage": Diagonal(texts) if regularise else shrinkage}
+        if name != "fisher" and penalty != "none" and shrinkage is None:
+            options["groups"] = groups
+        if priors is not None:
+            options["priors"] = priors
         fit = {"lda": fit_lda, "qda": fit_qda, "fisher": fit_fisher}[name](  # type: ignore[operator]
-            source, shrinkage=shrinkage
+            source, **options
         )
     notices = (*fit.notices, _regularised(name, source)) if regularise else fit.notices
     if name in ("lda", "qda"):
@@ -114,7 +129,7 @@ def _least_squares(source: Source, groups: Sequence[Group], C: float | None) -> 
     return fit_least_squares(source, alpha=alpha, tol=1e-7)
 
 
-def _perceptron(source: Source, groups: Sequence[Group], seed: int) -> Fit:
+def _perceptron(source: Source, groups: Sequence[Group], seed: int, max_iter: int | None) -> Fit:
     """Learn on standardised numeric columns. If that never ends, average the weights."""
     scaling, numeric = Survey.of(source).scaling, columns_of("numeric", groups)
     gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.spread)), 1)
@@ -128,7 +143,8 @@ def _perceptron(source: Source, groups: Sequence[Group], seed: int) -> Fit:
     )
     epoch_cost = (source.census.n_values + 30 * source.n_rows) * learner.parameters.shape[1]
     patience = max(_PERCEPTRON_PATIENCE // epoch_cost, 3)
-    fit = fit_perceptron(learner, source, Stopping(tol=1e-3 / patience, patience=patience))
+    stopping = Stopping(tol=1e-3 / patience, patience=patience)
+    fit = fit_perceptron(learner, source, replace(stopping, max_iter=max_iter or stopping.max_iter))
     if not fit.converged:
         message = (
             f"The perceptron did not converge in {len(fit.history):,} epochs, so probably no "

@@ -116,7 +116,12 @@ def bernoulli_log_theta(counts: Counts, alpha: Array | float) -> tuple[Array, Ar
 
 
 def fit_naive_bayes(
-    source: Source, groups: Sequence[Group], alpha: float = 1.0, *, steadies_spikes: bool = True
+    source: Source,
+    groups: Sequence[Group],
+    alpha: float = 1.0,
+    *,
+    priors: Array | None = None,
+    steadies_spikes: bool = True,
 ) -> Fit:
     """Give numeric columns Gaussians, and each other group a multinomial distribution."""
     is_numeric = columns_of("numeric", groups)
@@ -128,7 +133,7 @@ def fit_naive_bayes(
     for kind, start, stop in groups:
         if kind != "numeric" and stop > start:
             coef[:, start:stop] = multinomial_log_theta(coef[:, start:stop], alpha)
-    linear = linear_rule(coef, log_priors(class_priors(counts.rows), counts.rows))
+    linear = linear_rule(coef, log_priors(class_priors(counts.rows, priors), counts.rows))
     if moments is None:
         return Fit(linear)
     variance, notices = gaussian_variances(moments, source.classes)

@@ -56,7 +56,7 @@ class LinearRule(Rule):
             raise NotFiniteError
         scores += self.intercept
         if offset is not None:
-            scores += offset.reshape(len(scores), -1)
+            scores += offset.reshape(scores.shape)
         return scores
 
 

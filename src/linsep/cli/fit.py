@@ -29,8 +29,9 @@ def command(
 
     DATA is one or more files, a quoted glob, or - for standard input.
     """
-    check_output(output, *data)
-    check_output(report, *data)
+    inputs = [*data, *filter(None, [options["validation"]])]
+    check_output(output, *inputs)
+    check_output(report, *inputs)
     if output and report and Path(output).resolve() == Path(report).resolve():
         raise InputError("The model and the report need a file each; give two names.")
     model = fit(list(data), **given(options))

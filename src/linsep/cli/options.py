@@ -34,6 +34,25 @@ def columns_flag(name: str, about: str) -> Any:
     return _flag(name, "A,B", about, multiple=True, callback=_names)
 
 
+def _number(context: click.Context, flag: click.Parameter, value: str | None) -> Any:
+    """Pass a word on as it is, for the library to take or to name."""
+    try:
+        return value and float(value)
+    except ValueError:
+        return value
+
+
+def _by_class(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
+    if values in ((), ("balanced",)):
+        return next(iter(values), None)
+    pairs = named_values(context, flag, values).items()
+    return {name: _number(context, flag, value) for name, value in pairs}
+
+
+def _by_class_flag(name: str, about: str) -> Any:
+    return _flag(name, "CLASS=NUMBER", about, multiple=True, callback=_by_class)
+
+
 _READ_TYPES: dict[str, dict[str, Any]] = {
     **{name: {"type": int} for name in ("header", "skip_rows", "skip_footer")},
     "na_values": {"multiple": True},
@@ -69,7 +88,14 @@ fit_flags = _flags(
         multiple=True,
         callback=named_values,
     ),
+    _flag("--purpose", "NAME", "auto (default), effects or prediction."),
     _flag("--weights", "COLUMN", "Counts of repeated rows, or sampling weights."),
+    _flag("--weight-type", "NAME", "auto (default), counts or sampling."),
+    _flag("--cluster", "COLUMN", "Its rows depend on each other, as a survey's units do."),
+    _flag("--strata", "COLUMN", "A survey's strata, within which clusters nest."),
+    _flag("--time", "COLUMN", "Dates or numbers, so that folds only look forward."),
+    _flag("--validation", "FILE", "Held-out rows on which to choose C."),
+    _by_class_flag("--class-weight", "Multiply a class's weights; or 'balanced'."),
     _flag("--offset", "COLUMN", "A column that is added to the score as it is."),
     _flag("--missing", "POLICY", "auto (default), impute, drop or error."),
     _flag("--penalty", "NAME", "auto (default), none, firth, l2, l1 or elasticnet."),
@@ -83,13 +109,17 @@ fit_flags = _flags(
     ),
     _flag("--l1-ratio", "NUMBER", "The share of L1 in an elastic net (default 0.5).", type=float),
     _flag("--prior-scale", "NUMBER", "The penalty as the scale of a prior.", type=float),
-    _flag("--groups", "COLUMN", "Keep its rows together in the folds that choose C."),
+    columns_flag("--unpenalised", "Terms that the penalty leaves alone."),
+    _flag("--shrinkage", "SHARE", "A discriminant's: 0 to 1, auto or diagonal.", callback=_number),
+    _by_class_flag("--priors", "A class's probability, for lda, qda and naive-bayes."),
+    _flag("--groups", "COLUMN", "Keep its rows together in folds, and cluster errors by it."),
     _flag("--one-se", None, "Take the strongest penalty within one standard error.", is_flag=True),
     _flag(
         "--costs", "FP FN", "The costs of the two errors set the threshold.", type=float, nargs=2
     ),
     _flag("--solver", "NAME", "auto (default), irls, gd or sgd."),
     _flag("--tol", "NUMBER", "The relative distance from the minimum (default 1e-8).", type=float),
+    _flag("--max-iter", "N", "The most iterations (default 1000).", type=int),
     _flag("--n-jobs", "N", "Threads to use (default: all cores).", type=int),
     _flag("--random-state", "N", "The seed of folds and samples (default 0).", type=int),
     _flag(

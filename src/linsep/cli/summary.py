@@ -5,6 +5,7 @@ import click
 from linsep.api.model import Model, load
 from linsep.cli.options import json_flag
 from linsep.cli.output import print_json, print_text
+from linsep.inference.estimates import Estimates
 
 
 @click.command("summary")
@@ -13,6 +14,10 @@ from linsep.cli.output import print_json, print_text
 def command(model: str, as_json: bool) -> None:
     """Print what a saved MODEL was fitted to, its coefficients and its notices."""
     print_summary(load(model), as_json)
+
+
+def _errors(estimates: Estimates) -> dict[str, object]:
+    return {name: getattr(estimates, name) for name in ("cov", "n_clusters", "n_strata", "df")}
 
 
 def print_summary(model: Model, as_json: bool) -> None:
@@ -25,12 +30,15 @@ def print_summary(model: Model, as_json: bool) -> None:
             "model": model.settings.model,
             "target": model.recipe.target.name,
             "classes": model.classes,
+            "purpose": model.purpose,
+            "weight_type": model.training.weight_type if model.settings.weights else None,
             "route": model.route,
             "threshold": model.threshold,
             "n_read": model.training.n_read,
             "n_rows": model.training.n_rows,
             "columns": kinds,
             "coefficients": model.coefficients() if hasattr(model.rule, "coef") else None,
+            "standard_errors": model.estimates and _errors(model.estimates),
             "statistics": model.estimates and model.estimates.statistics,
             "notices": model.notices,
         }

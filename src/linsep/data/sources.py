@@ -180,6 +180,7 @@ class Source(ABC):
     classes: Sequence[Any]
     names: Sequence[Column]
     sample: "Source | None" = None  # by class, if one was drawn in passing
+    weight_type: str | None = None  # "counts" or "sampling", if that is known
 
     @property
     def n_classes(self) -> int:

@@ -6,9 +6,11 @@ import numpy as np
 from sklearn.base import clone
 
 from linsep.base.errors import InputError
+from linsep.base.notices import warn
 from linsep.classifiers.logistic import fit_logistic
 from linsep.data.designs import Array
-from linsep.data.sources import Source
+from linsep.data.sources import Block, Source, add_up
+from linsep.estimators.weight_types import weight_type_of
 
 
 class CoefficientTable:
@@ -21,6 +23,7 @@ class CoefficientTable:
         *,
         cov: str | None = None,
         cluster: Any = None,
+        weight_type: str = "auto",
         interval: str | None = None,
         level: float = 0.95,
     ) -> Any:
@@ -34,6 +37,8 @@ class CoefficientTable:
             As for `Model.coefficients`.
         cluster : array-like of shape (n_samples,), optional
             Equal values mark rows that depend on each other.
+        weight_type : {"auto", "counts", "sampling"}
+            What `sample_weight` means, as for `linsep.fit`.
 
         Returns
         -------
@@ -54,6 +59,8 @@ class CoefficientTable:
         with clone(self)._training(X, y, sample_weight, offset) as source:
             if source.n_columns != self.n_features_in_ or [*source.classes] != [*self.classes_]:
                 raise InputError("These are not the columns and classes that were fitted.")
+            source.weight_type, notices = weight_type_of(source, weight_type)
+            warn(notices)
             # A table is read to six digits, which takes the objective to twelve.
             fit = fit_logistic(
                 source, C=np.inf, fit_intercept=self.fit_intercept, tol=1e-12, start=rule
@@ -79,5 +86,15 @@ class CoefficientTable:
 def _clusters(source: Source, cluster: Array) -> Any:
     if cluster.shape != (source.n_rows,):
         raise InputError(f"cluster must hold one value for each of the {source.n_rows:,} rows.")
+    import polars as pl
+
+    from linsep.inference.clusters import ClusterScores
+
     numbers = np.unique(cluster, return_inverse=True)[1]
-    return ((block, numbers[block.start :][: block.n_rows]) for block in source.blocks())
+
+    def scores_in(block: Block, contrasts: Array, bread: Any) -> ClusterScores:
+        present, places = np.unique(numbers[block.start :][: block.n_rows], return_inverse=True)
+        keys = pl.DataFrame({"stratum": None, "cluster": present})
+        return ClusterScores.of(block, keys, places, contrasts, bread)
+
+    return lambda *fit: add_up(scores_in(block, *fit) for block in source.blocks())

@@ -17,12 +17,12 @@ from linsep.base.notices import Column, listed
 from linsep.data.designs import Array, Dense, Design, as_design
 from linsep.data.labels import (
     checked_weights,
-    class_factors,
     encode_labels,
     label_array,
     numbers_by_row,
 )
 from linsep.data.sources import Block, MemorySource, Source
+from linsep.objective.weights import class_weighting
 
 _PLAIN = (np.ndarray, csr_array, csr_matrix)
 
@@ -151,14 +151,7 @@ def read_offset(offset: Any, n_rows: int, n_classes: int) -> Array | None:
 
 
 def weigh_classes(source: Source, class_weight: Any) -> Source:
-    if class_weight is None:
-        return source
-    factors = class_factors(class_weight, np.asarray(source.classes), source.census.totals)
-    return source.map(_weigh, factors)
-
-
-def _weigh(block: Block, factors: Array) -> Block:
-    return replace(block, weight=block.weights * factors[block.label])
+    return source if class_weight is None else source.map(class_weighting(class_weight, source))
 
 
 def without_weightless_classes(source: Source) -> Source:

@@ -19,15 +19,17 @@ from linsep.classifiers.rules import Fit, LinearRule
 from linsep.data.designs import Array, Dense
 from linsep.data.labels import checked_weights
 from linsep.data.sources import MemorySource, Source
-from linsep.estimators.logistic import LogisticRegression
+from linsep.estimators.logistic import UNSET_MIX, LogisticRegression
 from linsep.estimators.settings import is_unset
-from linsep.objective.weights import Headcount, count_cases
+from linsep.estimators.weight_types import weight_type_of
+from linsep.folds import N_FOLDS, Dependence, Fold, Folds
+from linsep.objective.weights import Headcount
+from linsep.selection.cross_fit import Split, split_by
 from linsep.selection.cross_validation import CrossValidation
-from linsep.selection.folds import Fold, stratified_folds
 from linsep.selection.path import PathPoint, checked_cs, unconverged_notices
 from linsep.selection.priors import prior_of
 from linsep.selection.search import LEVEL, strongest_good_enough, widen
-from linsep.selection.tuning import N_FOLDS, search_tol
+from linsep.selection.tuning import search_tol
 
 # Takes a fold's number and its fit, and returns a score for which higher is better.
 Scorer = Callable[[int, PathPoint], float]
@@ -49,8 +51,8 @@ class LogisticRegressionCV(LogisticRegression):
     l1_ratios : list of float, default=(0.0,)
         The mixes to try: 0 is ridge and 1 is lasso.
     cv : int, splitter or list of (train, test) positions, optional
-        Five stratified folds by default, or fewer if the classes are too small. With `groups`
-        given to `fit`, each group stays in one fold.
+        Five stratified folds by default, or fewer if the classes are too small. Copies of a row
+        stay in one fold, and so does each of the `groups` given to `fit`.
     scoring : str or callable, optional
         A scikit-learn scorer. The default is minus the log loss, weighted as in training.
     one_se : bool, default=False
@@ -80,7 +82,7 @@ class LogisticRegressionCV(LogisticRegression):
         *,
         Cs: Any = None,
         alphas: Any = None,
-        l1_ratios: Any = (0.0,),
+        l1_ratios: Any = (UNSET_MIX,),
         cv: Any = None,
         scoring: Any = None,
         one_se: bool = False,
@@ -209,15 +211,18 @@ class LogisticRegressionCV(LogisticRegression):
         if groups is not None and groups.shape != (source.n_rows,):
             raise InputError(f"groups needs one value for each of the {source.n_rows:,} rows.")
         if self.cv is None or isinstance(self.cv, Integral):
-            count, n_folds = count_cases(source), int(self.cv or N_FOLDS)
+            n_folds = int(self.cv or N_FOLDS)
+            source.weight_type, _ = weight_type_of(source)
+            ours = Folds(source, n_folds, seed, Dependence(groups))
+            count = ours.count
+            # Where nothing ties rows together, scikit-learn's own folds give its very scores.
             is_plain = isinstance(source, MemorySource) and groups is None
+            is_plain &= ours.multiplicity == 1 and np.array_equal(count.cases, count.rows)
             if not (is_plain and count.rows.min() >= n_folds and count.rows.sum() == source.n_rows):
-                folds, notices = stratified_folds(
-                    source, count, n_folds, seed, self.standardize, groups
-                )
-                if not folds or (notices and self.cv):
+                notices = ours.notices("choose C")
+                if not ours.folds or (notices and self.cv):
                     raise _too_many_folds(source, count, n_folds)
-                return folds, notices
+                return ours.folds, notices
         rows = source.whole("A splitter of your own")
         splitter = check_cv(self.cv, rows.label, classifier=True)
         splits = splitter.split(np.empty((rows.n_rows, 0)), rows.label, groups)
@@ -253,8 +258,9 @@ class LogisticRegressionCV(LogisticRegression):
         """Return the folds' scores and fits for each C that was tried with this mix."""
         # A search needs only to tell values of C apart; a grid's scores are exact.
         tol = max(self.tol, search_tol(source) / 10) if self._grid is None else self.tol
+        splits: list[Split[Source]] = [partial(split_by, fold, source) for fold in folds]
         validation = CrossValidation(
-            source, folds, mix, tol=tol, max_iter=self.max_iter, **settings
+            source, splits, mix, tol=tol, max_iter=self.max_iter, **settings
         )
         tried: dict[float, tuple[Array, list[PathPoint]]] = {}
 
@@ -326,7 +332,9 @@ def _too_many_folds(source: Source, count: Headcount, n_folds: int) -> InputErro
     rarest = int(count.cases.argmin())
     name, size = listed([np.asarray(source.classes).tolist()[rarest]]), int(count.cases[rarest])
     cause = f"the class {name} has only {size} sample{'s' * (size != 1)}"
+    if size >= n_folds:
+        cause = "there are fewer groups, or fewer different rows in a class"
     return InputError(
-        f"Cannot make {n_folds} folds: {cause if size < n_folds else 'there are fewer groups'}. "
+        f"Cannot make {n_folds} folds: {cause}. "
         "Use fewer folds, or LogisticRegression with a C of your own."
     )

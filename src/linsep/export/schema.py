@@ -59,7 +59,7 @@ LAYOUTS = {
     # Uncertainty
     "estimates": Layout(
         "Estimates",
-        "method cov covariance free separated limits statistics profile",
+        "method cov covariance free separated limits statistics profile n_clusters n_strata",
         unsaved="notices",
     ),
     "covariance": Layout("Covariance", "factor diagonal"),
@@ -74,7 +74,8 @@ LAYOUTS = {
         "Settings",
         "target positive model features ignore formula text categorical reference text_options "
         "weights offset missing penalty C l1_ratio prior_scale groups one_se costs solver tol "
-        "random_state",
+        "random_state purpose weight_type cluster strata time class_weight max_iter shrinkage "
+        "priors unpenalised",
         unsaved="n_jobs memory scheduler",  # they belong to a machine, not to a model
     ),
     "text_options": Layout(
@@ -82,9 +83,10 @@ LAYOUTS = {
         "ngram_range char_ngram_range min_df weighting n_features tokenizer lexicons templates "
         "designed",
     ),
-    "route": Layout("Route", "penalty reason C l1_ratio n_folds"),
+    "route": Layout("Route", "penalty reason C l1_ratio n_folds purpose validation"),
     "training": Layout(
-        "Training", "origin n_read n_rows class_weights left_out gaps log_likelihood average_row"
+        "Training",
+        "origin n_read n_rows class_weights left_out gaps log_likelihood average_row weight_type",
     ),
     "average_row": Layout("AverageRow", "mean deviation known bag_scores offset"),
     "left_out": Layout("LeftOut", "name kind"),

@@ -1,6 +1,6 @@
 """A recipe in the making: the table is surveyed, and how to treat its gaps is still open."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from math import prod
@@ -27,7 +27,7 @@ from linsep.features.learnt_bases import Arguments, learn_bases
 from linsep.features.operands import matches
 from linsep.features.recipe import Column, Recipe
 from linsep.features.roles import Roles
-from linsep.features.survey import Plan, Survey, survey, survey_table
+from linsep.features.survey import Plan, Survey, survey
 from linsep.features.target import Label, complete, kept_rows
 from linsep.features.terms import Derived, Factor, Indicators, IsMissing, Term, Values, Whole
 
@@ -43,19 +43,20 @@ _WHOLE = ("text", "vector", "sparse vector")
 class Draft:
     """`scan(function, *arguments)` adds up `function(frame, *arguments)` over the batches.
 
-    The table is scanned once, and once more if the rows with gaps are to be left out.
+    `surveyed` covers all rows. They are scanned again if those with gaps are to be left out.
     """
 
     def __init__(
         self,
         scan: Callable[..., Any],
         roles: Roles,
+        surveyed: Survey,
         positive: Label | None = None,
         reference: Mapping[str, Label] | None = None,
     ) -> None:
         self.scan, self.formula = scan, roles.formula
         self.positive, self.reference = positive, {**self.formula.reference, **(reference or {})}
-        self.all, self.plan = survey_table(scan, roles.plan)
+        self.all, self.plan = surveyed, roles.plan
         with_classes(self.plan.target, self.all, None, None)
         self.kinds, self.left_out = sort_columns(self.all, self.plan)
         unused = {column.name for column in self.left_out}
@@ -67,7 +68,7 @@ class Draft:
         self.derived = {atom.label: atom.expression for atom in self.atoms if atom.derived}
         self.inputs = tuple(self.kinds)
         self.kinds |= dict.fromkeys(self.derived, "categorical")
-        self.weights_are_counts = not self.all.n_fractional_weights
+        self.weights_are_counts = self.plan.weight_type == "counts"
         self._check_terms()
 
     @property
@@ -111,16 +112,16 @@ class Draft:
         self,
         missing: Missing,
         *,
-        symmetric: bool = False,
+        symmetric: Collection[str] = (),
         texts: Mapping[str, Column] | None = None,
     ) -> Recipe:
-        """With `symmetric`, each of three or more levels gets a column, unless one was named as
-        the reference: under a penalty, results would otherwise depend on which comes first."""
+        """In the `symmetric` columns, each of three or more levels gets an indicator, unless one is
+        named as the reference: under a penalty, results would otherwise depend on their order."""
         rows = self.survey_for(missing)
         if len(rows.class_weights) < 2:
             raise InputError(
                 f"Fewer than two classes are left in the {rows.n_rows:,} rows without gaps in "
-                f"{listed(list(self.gaps))}; ignore a column, or give missing='impute'."
+                f"{listed(list(self.gaps))}; ignore a column, or give purpose='prediction'."
             )
         baseline = self.reference.get(self.plan.target.name)
         target = with_classes(self.plan.target, rows, self.positive, baseline)
@@ -134,7 +135,7 @@ class Draft:
         if missing == "impute":
             used = {name for term in terms for name in term.variables}
             terms += [
-                Term(f"{name}={MISSING_LEVEL}", (IsMissing(name),))
+                gap_term(name)
                 for name in self.gaps
                 if name in used and isinstance(columns.get(name), Numeric | Vector)
             ]
@@ -249,7 +250,7 @@ class Draft:
         return learn_bases(self.scan, arguments, seen)
 
     def _terms(
-        self, columns: Mapping[str, Column], missing: Missing, symmetric: bool
+        self, columns: Mapping[str, Column], missing: Missing, symmetric: Collection[str]
     ) -> list[Term]:
         """Code levels as R does: a reference is dropped only if an earlier term stands for it."""
         terms: list[Term] = []
@@ -265,8 +266,8 @@ class Draft:
                 if rest := set(atoms) - {atom}:
                     drops = any(rest.issubset(earlier) for earlier in self.terms[:position])
                 else:
-                    has_reference = self._reference_of(atom.label) is not None
-                    is_even = symmetric and len(column.levels) > 2 and not has_reference
+                    is_free = atom.label in symmetric and self._reference_of(atom.label) is None
+                    is_even = is_free and len(column.levels) > 2
                     drops = spans_constant and not is_even and missing != "keep"
                     spans_constant = True
                 factors.append(Indicators(column.name, column.levels, int(drops)))
@@ -274,6 +275,10 @@ class Draft:
             if len(atoms) > 1:
                 _check_interaction(term)
         return terms
+
+
+def gap_term(name: str) -> Term:
+    return Term(f"{name}={MISSING_LEVEL}", (IsMissing(name),))
 
 
 def check_size(n_columns: int, n_classes: int) -> None:
@@ -330,6 +335,6 @@ def _refuse_gaps(frame: pl.DataFrame, plan: Plan, names: list[str]) -> int:
     for name, needed in zip(names, plan.complete_in, strict=True):
         refuse_rows(
             kept & ~complete(frame, [needed]),
-            f"column {name!r} has no value; fill it in, or give missing='drop' or 'impute'.",
+            f"column {name!r} has no value; correct the row, or give missing='auto'.",
         )
     return 0

@@ -41,7 +41,7 @@ def sort_columns(survey: Survey, plan: Plan) -> tuple[dict[str, str], list[LeftO
         kind = kind_of(tally)
         if name in plan.infer and _is_constant(tally, kind):
             kind = "constant"
-        elif name in plan.infer and _is_identifier(tally, kind, survey):
+        elif name in plan.infer and _is_identifier(tally, kind, survey, plan):
             kind = "identifier"
         if kind not in _REASONS:
             kinds[name] = kind
@@ -87,7 +87,7 @@ def _is_constant(tally: Tally, kind: str) -> bool:
     return isinstance(tally, Numbers) and tally.low == tally.high
 
 
-def _is_identifier(tally: Tally, kind: str, survey: Survey) -> bool:
+def _is_identifier(tally: Tally, kind: str, survey: Survey, plan: Plan) -> bool:
     if kind == "numeric":
         run = survey.runs[tally.name]
         may_measure = tally.name.lower() in _MEASURES or len(survey.tallies) == 1
@@ -95,11 +95,11 @@ def _is_identifier(tally: Tally, kind: str, survey: Survey) -> bool:
     if kind != "categorical" or not isinstance(tally, Levels) or tally.weights is None:
         return False
     n_levels, n_rows = len(tally.weights), float(tally.n_rows - tally.n_missing)
-    if not survey.n_fractional_weights:
-        n_rows = sum(tally.weights.values())
     is_key = names_a_key(tally.name)
     if n_levels == n_rows:
         return is_key or n_levels >= _MANY / 2
+    if plan.weight_type == "counts":
+        n_rows = sum(tally.weights.values())
     # The key of a shop recurs often enough to learn from; that of a patient does not.
     return n_levels > max(_MANY, n_rows / (_MANY if is_key else 2))
 
@@ -149,9 +149,7 @@ def with_classes(
             raise InputError("With grouped counts, the first of the two is the positive class.")
         return target
     names = labels.ordered()
-    if len(names) == 2:
-        names = labels.sorted()
-    elif positive is not None:
+    if len(names) > 2 and positive is not None:
         raise InputError(
             f"positive is for two classes, and {target.name!r} has {len(names)}: {listed(names)}. "
             "To choose the class that the others are compared with, give it as reference."

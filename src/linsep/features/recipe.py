@@ -12,7 +12,7 @@ import polars as pl
 
 from linsep.data.designs import Array, Dense, Design, side_by_side
 from linsep.data.sources import Block
-from linsep.features.columns import Categories, Date, Numeric, SparseVector, Vector
+from linsep.features.columns import MISSING, Categories, Date, Numeric, SparseVector, Vector
 from linsep.features.errors import RowError, among, refuse_rows
 from linsep.features.expressions import Expression, evaluate_each, operands_in, variables_in
 from linsep.features.operands import ReadOperands, derived_series
@@ -241,6 +241,8 @@ class Recipe:
         column, value = self.column(factor.column), values[factor.column]
         if isinstance(factor, Indicators):
             return indicators(value, factor.first, column.shares, average=self.missing != "keep")
+        if isinstance(factor, IsMissing) and isinstance(column, Categories):
+            return Dense((value == MISSING)[:, None].astype(float))
         if isinstance(factor, IsMissing):
             gaps = np.isnan(value if value.ndim == 2 else value[:, None])
             return Dense(gaps.any(axis=1, keepdims=True).astype(float))

@@ -16,12 +16,12 @@ from linsep.features.target import Target
 class Roles:
     formula: Formula
     plan: Plan
-    groups: str | None = None
+    design: tuple[str, ...] = ()  # the columns that tie rows together
 
     @property
     def wanted(self) -> list[str]:
         """The columns to read."""
-        others = [name for name in (self.plan.weights, self.groups) if name is not None]
+        others = filter(None, [self.plan.weights, *self.design])
         return list(dict.fromkeys([*self.plan.target.variables, *others, *self.plan.columns]))
 
     @property
@@ -45,11 +45,11 @@ def assign_roles(
     reference: Iterable[str] = (),
     weights: str | None = None,
     offset: str | None = None,
-    groups: str | None = None,
+    design: Sequence[str] = (),
 ) -> Roles:
     if formula is not None and features is not None:
         raise InputError("Give either features or a formula, not both.")
-    special = [name for name in (target, weights, offset, groups) if name is not None]
+    special = [name for name in (target, weights, offset, *design) if name is not None]
     _require(header, [*special, *(features or ()), *ignore, *text, *categorical, *reference])
     others = {*special, *ignore}
     free = [name for name in header if name not in others]
@@ -82,6 +82,7 @@ def assign_roles(
     levels.intersection_update(columns)
     if both := levels.intersection(text):
         raise InputError(f"{listed(sorted(both))} cannot be both text and categorical.")
+    functions = [atom.expression for atom in parsed.atoms if atom.label != atom.expression]
     is_chosen = formula is not None or features is not None
     plan = Plan(
         outcome,
@@ -92,8 +93,9 @@ def assign_roles(
         infer=frozenset(() if is_chosen else set(predictors).difference(levels, text)),
         bases=tuple(atom for atom in parsed.atoms if atom.basis),
         derived=derived,
+        computed=frozenset([*in_offset, *(n for e in functions for n in variables_in(e))]),
     )
-    return Roles(parsed, plan, groups)
+    return Roles(parsed, plan, tuple(design))
 
 
 def _compared_with_words(atoms: Iterable[Atom]) -> list[str]:

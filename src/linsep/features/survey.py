@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -28,7 +28,7 @@ MOST_LEVELS = 200_000
 _MOST_LEVELS_OF_TEXT = 1_000
 _SAMPLE_SIZE = 1_000
 _NAMES_A_KEY = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(row_?names?|unnamed: \d+|__index_level_\d+__)$)"
+    r"(?i:(^|[\W_])(id|uid|uuid|guid)$|^id[\W_]|^(row_?names?|unnamed: \d+|__index_level_\d+__)$)"
     r"|[a-z](Id|ID)$|^id[A-Z]|[^\x00-\x7f]ID$|番号$"
     # Not any word that ends so: "paid", "valid" and "lipid" are no keys.
     r"|(?i:^(case|client|cust(omer)?|hh|obs|pat(ient)?|person|record|row|u?subj(ect)?|user)id$)"
@@ -51,6 +51,10 @@ class Plan:
     complete_in: tuple[Expression, ...] = ()
     bases: tuple[Atom, ...] = ()
     derived: tuple[Atom, ...] = ()
+    # The columns that arithmetic reads, which are numbers even if they are named like keys.
+    computed: frozenset[str] = frozenset()
+    # What the weights mean, once that is settled.
+    weight_type: Literal["counts", "sampling"] | None = None
 
 
 @dataclass(frozen=True)
@@ -171,7 +175,7 @@ def _tally(series: pl.Series, whole: pl.Series, weight: np.ndarray | None, plan:
         return tally_levels(series, weight, np.inf)
     if name in plan.text or series.dtype == pl.List(pl.String):
         return Levels(name, n_rows, n_missing, weights=None, most=0, stored_as=str, is_text=True)
-    is_key = name in plan.infer and series.dtype.is_numeric() and names_a_key(name)
+    is_key = name not in plan.computed and series.dtype.is_numeric() and names_a_key(name)
     if is_words(series) or series.dtype == pl.Boolean or is_key:
         return tally_levels(series, weight, MOST_LEVELS)
     tally = tally_values(series, weight)

@@ -1,6 +1,6 @@
 """Questions about a fit that only its training rows can answer."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,19 +14,17 @@ from linsep.classifiers.firth import augment
 from linsep.classifiers.logistic import fit_logistic
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
-from linsep.data.sources import Block, Source, keep_columns
+from linsep.data.sources import Source, keep_columns
 from linsep.inference.aliases import Aliases
-from linsep.inference.distributions import chi_squared_p
+from linsep.inference.clusters import Clustered, Clusters, cluster_covariance
+from linsep.inference.distributions import wald_p
 from linsep.inference.estimates import Estimates
 from linsep.inference.profile import Peak
-from linsep.inference.sandwich import ROBUST, cluster_covariance, robust_covariance
+from linsep.inference.sandwich import ROBUST, robust_covariance
 from linsep.inference.statistics import null_log_lik
 from linsep.objective.covariance import Covariance
 from linsep.objective.information import as_contrasts, block_likelihood, information
 from linsep.objective.weights import per_observation
-
-# Blocks of the training rows, each with its rows' cluster numbers.
-Clusters = Iterable[tuple[Block, Array]]
 
 
 class Analysis:
@@ -40,7 +38,7 @@ class Analysis:
 
     @cached_property
     def inverse_information(self) -> Covariance:
-        if self.weights.are_counts and self.estimates.covariance:
+        if self.estimates.cov == "model" and self.estimates.covariance:
             return self.estimates.covariance
         return information(self.source, self.contrasts, self.estimates.free).covariance
 
@@ -60,10 +58,12 @@ class Analysis:
         if interval == "profile" and (clusters is not None or cov in ROBUST):
             raise InputError("Profile intervals cannot be robust; use interval='wald'.")
         estimates = self.estimates
-        if cov is not None or clusters is not None:
-            covariance = self.covariance(cov, clusters)
-            name = "cluster" if clusters is not None else str(cov)
-            estimates = replace(estimates, cov=name, covariance=covariance, profile=None)
+        if clusters is not None:
+            estimates = replace(estimates, cov="cluster", profile=None)
+            estimates = replace(estimates, **self._clustered(cov, clusters)._asdict())
+        elif cov is not None:
+            estimates = replace(estimates, cov=cov, covariance=self._covariance(cov), profile=None)
+            estimates = replace(estimates, n_clusters=None, n_strata=1)
         if interval == "profile":
             wanted = (
                 estimates.finite if chosen is None else estimates.finite & chosen[:, np.newaxis]
@@ -72,18 +72,22 @@ class Analysis:
             estimates = replace(estimates, profile=profile)
         return estimates
 
-    def covariance(self, cov: str | None, clusters: Clusters | None) -> Covariance:
-        known = ["hc0", "hc1"] if clusters is not None else ["model", *ROBUST]
-        if self.is_firth and clusters is None:
-            known.append("augmented")
-        if cov is not None and cov not in known:
+    def _clustered(self, cov: str | None, clusters: Clusters) -> Clustered:
+        if cov not in (None, "hc0", "hc1"):
+            raise InputError(
+                f"With clusters, the choices for cov are 'hc0' and 'hc1', not {cov!r}."
+            )
+        statistics = self.estimates.statistics
+        scale = (statistics.n_obs - 1) / max(statistics.df_residual, 1) if cov == "hc1" else 1
+        # The clusters' scores are summed with the weights as they were given.
+        scale /= self.weights.unit**2
+        return cluster_covariance(clusters, self.contrasts, self.inverse_information, scale)
+
+    def _covariance(self, cov: str) -> Covariance:
+        known = ["model", *ROBUST, *(["augmented"] if self.is_firth else [])]
+        if cov not in known:
             raise InputError(f"The choices for cov here are {listed(known)}, not {cov!r}.")
         bread, contrasts = self.inverse_information, self.contrasts
-        if clusters is not None:
-            statistics = self.estimates.statistics
-            scale = (statistics.n_obs - 1) / max(statistics.df_residual, 1) if cov == "hc1" else 1
-            # These blocks hold the weights as they were given.
-            return cluster_covariance(clusters, contrasts, bread, scale / self.weights.unit**2)
         if cov in ROBUST:
             return robust_covariance(self.source, contrasts, bread, self.weights, cov)
         self._require_counts("Standard errors that trust the model")
@@ -94,7 +98,7 @@ class Analysis:
 
     def likelihood_ratio_tests(self, terms: Mapping[str, slice]) -> pl.DataFrame:
         """Refit without each term's columns in turn."""
-        self._require_counts("Likelihood-ratio tests")
+        self._require_likelihood("Likelihood-ratio tests")
         masks, statistics = {}, []
         for name, span in terms.items():
             report_progress(f"refitting without {name}")
@@ -122,16 +126,24 @@ class Analysis:
         return rest.sum_over(block_likelihood, as_contrasts(fit.rule.parameters))[0]
 
     def _peak(self, purpose: str) -> Peak:
-        self._require_counts(purpose)
+        self._require_likelihood(purpose)
         if self.is_firth:
             return Peak.of_firth(self.source, self.contrasts, self.estimates.free)
         return Peak.of_likelihood(self.source, self.contrasts, self.inverse_information)
 
+    def _require_likelihood(self, purpose: str) -> None:
+        self._require_counts(purpose)
+        if self.estimates.cov == "cluster":
+            raise InputError(
+                f"{purpose} need independent rows, and these come in clusters. "
+                "Use the default, Wald statistics with clustered standard errors."
+            )
+
     def _require_counts(self, purpose: str) -> None:
         if not self.weights.are_counts:
             raise InputError(
-                f"{purpose} need weights that count rows, and these are not whole numbers. "
-                "Use the default, Wald statistics with robust standard errors."
+                f"{purpose} need weights that count rows, and these are sampling weights. Use "
+                "the default, Wald statistics with robust errors, or give weight_type='counts'."
             )
 
 
@@ -157,13 +169,15 @@ def wald_tests(
             statistics.append(own.covariance.distance(mask, contrasts[mask]))
         else:
             statistics.append(np.nan)
-    return _test_table(masks, statistics)
+    return _test_table(masks, statistics, estimates.df)
 
 
-def _test_table(masks: Mapping[str, Array], statistics: list[float]) -> pl.DataFrame:
+def _test_table(
+    masks: Mapping[str, Array], statistics: list[float], design_df: int | None = None
+) -> pl.DataFrame:
     dfs = [int(mask.sum()) for mask in masks.values()]
     p_values = [
-        np.nan if np.isnan(statistic) else chi_squared_p(statistic, df)
+        np.nan if np.isnan(statistic) else wald_p(statistic, df, design_df)
         for statistic, df in zip(statistics, dfs, strict=True)
     ]
     return pl.DataFrame(

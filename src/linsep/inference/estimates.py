@@ -1,7 +1,7 @@
 """What a model keeps of its fit, so that it can print its table without the training rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from linsep.base.threads import serial_blas
 from linsep.classifiers.logistic import LogisticFit
 from linsep.data.designs import Array
 from linsep.data.sources import Source
+from linsep.inference.clusters import Clusters, cluster_covariance
 from linsep.inference.profile import Peak, Profile
 from linsep.inference.sandwich import robust_covariance
 from linsep.inference.statistics import FitStatistics, Groups, fit_statistics, null_log_lik
@@ -27,7 +28,7 @@ class Estimates:
     """
 
     method: str  # "likelihood" or "firth"
-    cov: str  # "model", or "hc0" if the weights are not counts
+    cov: str  # "model", "hc0" under sampling weights, or "cluster"
     covariance: Covariance | None
     free: Array  # rows that are estimated: not aliased, nor an intercept that was left out
     separated: Array  # contrasts that have no finite maximum-likelihood estimate
@@ -35,6 +36,13 @@ class Estimates:
     statistics: FitStatistics
     profile: Profile | None = None
     notices: tuple[Notice, ...] = ()
+    n_clusters: int | None = None
+    n_strata: int = 1
+
+    @property
+    def df(self) -> int | None:
+        """The degrees of freedom of t, if errors are clustered."""
+        return None if self.n_clusters is None else self.n_clusters - self.n_strata
 
     @property
     def finite(self) -> Array:
@@ -63,6 +71,7 @@ def estimate(
     method: str = "likelihood",
     fit_intercept: bool = True,
     groups: Groups | None = None,
+    clusters: Clusters | None = None,
 ) -> Estimates:
     contrasts = as_contrasts(fit.rule.parameters)
     free = free_rows(source.n_columns, fit_intercept, fit.aliased)
@@ -74,28 +83,28 @@ def estimate(
         if separation.signs and not is_firth:
             limits[np.array(separation.columns) + 1, 0] = separation.signs
 
+    cov = "cluster" if clusters is not None else "model" if weights.are_counts else "hc0"
     notices, local, covariance, profile = [], None, None, None
+    n_clusters, n_strata = None, 1
     try:
         if is_firth or not separated[free].all():
             local = information(source, contrasts, free)
-            covariance = (
-                local.covariance
-                if weights.are_counts
-                else robust_covariance(source, contrasts, local.covariance, weights, "hc0")
-            )
+            if clusters is not None:
+                covariance, n_clusters, n_strata = cluster_covariance(
+                    clusters, contrasts, local.covariance, 1 / weights.unit**2
+                )
+            elif cov == "hc0":
+                covariance = robust_covariance(source, contrasts, local.covariance, weights, cov)
+            else:
+                covariance = local.covariance
     except TooManyParameters as error:
         notices.append(Notice("inference", (), f"There are no standard errors. {error}"))
     log_lik = local.log_lik if local else source.sum_over(block_likelihood, contrasts)[0]
 
-    if not weights.are_counts:
-        message = (
-            "The weights are not whole numbers, so they count as sampling weights: standard "
-            "errors are robust (HC0), and there are no likelihood-ratio tests."
-        )
-        notices.append(Notice("weights", (), message))
-    elif is_firth and _is_quick_to_profile(source.n_rows, int(free.sum())):
+    is_profiled = is_firth and cov == "model"
+    if is_profiled and _is_quick_to_profile(source.n_rows, int(free.sum())):
         profile = Peak.of_firth(source, contrasts, free).profile(free[:, np.newaxis], 0.95, True)
-    elif is_firth and separation:
+    elif is_profiled and separation:
         message = (
             "Wald intervals mislead for separated terms, so they have none. Profile intervals "
             "take longer on a table of this size: ask for coefficients(data, interval='profile', "
@@ -110,12 +119,11 @@ def estimate(
         fit_intercept * contrasts.shape[1],
         weights,
         groups,
+        is_likelihood=cov == "model",
         penalty=local.log_det / 2 if is_firth and local else None,
     )
-    cov = "model" if weights.are_counts else "hc0"
-    return Estimates(
-        method, cov, covariance, free, separated, limits, statistics, profile, tuple(notices)
-    )
+    found = Estimates(method, cov, covariance, free, separated, limits, statistics, profile)
+    return replace(found, notices=tuple(notices), n_clusters=n_clusters, n_strata=n_strata)
 
 
 def _is_quick_to_profile(n_rows: int, n_parameters: int) -> bool:

@@ -9,7 +9,7 @@ from linsep.base.progress import listening, report_progress
 from linsep.classifiers.firth import firth_likelihood
 from linsep.data.designs import Array
 from linsep.data.sources import Source
-from linsep.inference.distributions import normal_quantile
+from linsep.inference.distributions import interval_quantile
 from linsep.objective.covariance import Covariance
 from linsep.objective.information import block_likelihood
 from linsep.solvers.fisher_scoring import Likelihood, Slope, cheapest_shift, maximise
@@ -47,7 +47,7 @@ class Peak:
 
     def profile(self, chosen: Array, level: float, with_tests: bool) -> Profile:
         """Profile each contrast in a mask."""
-        quantile = normal_quantile(level)
+        quantile = interval_quantile(level)
         low, high, z = np.full((3, *chosen.shape), np.nan)
         for count, place in enumerate(np.flatnonzero(chosen), 1):
             report_progress(f"profiling coefficient {count} of {chosen.sum()}")

@@ -1,13 +1,11 @@
-"""Covariances that hold if the model is wrong, or if rows come in clusters: V (Σ u uᵀ) V."""
-
-from collections.abc import Iterable
+"""Covariances that hold if the model is wrong: V (Σ u uᵀ) V."""
 
 import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
-from linsep.data.sources import Block, Source, narrow_chunks, narrow_slices
+from linsep.data.sources import Block, Source, narrow_chunks
 from linsep.inference.influence import RowTerms
 from linsep.objective.covariance import Covariance
 from linsep.objective.hessian import linear_scores
@@ -21,39 +19,13 @@ def robust_covariance(
     source: Source, contrasts: Array, covariance: Covariance, weights: Headcount, kind: str
 ) -> Covariance:
     """HC0; HC1, which is n / (n - k) times that; or HC3, which approximates the jackknife."""
-    bread = _dense(covariance)
+    bread = as_bread(covariance)
     meat = source.sum_over(_meat, contrasts, bread, weights.are_counts, kind == "hc3")
     if kind == "hc1":
         if weights.n_obs <= len(meat):
             raise InputError("cov='hc1' needs more rows than coefficients.")
         meat *= weights.n_obs / (weights.n_obs - len(meat))
-    return _sandwich(bread, meat)
-
-
-@serial_blas()
-def cluster_covariance(
-    batches: Iterable[tuple[Block, Array]], contrasts: Array, covariance: Covariance, scale: float
-) -> Covariance:
-    """Sum the scores within clusters first. Each block comes with its rows' cluster numbers.
-
-    The result is multiplied by `scale`, and by G / (G - 1) for G clusters.
-    """
-    bread = _dense(covariance)
-    rank = bread.factor.shape[2]
-    sums, totals = np.zeros((0, rank)), np.zeros(0)
-    for block, clusters in batches:
-        if (lacking := int(clusters.max(initial=-1)) + 1 - len(sums)) > 0:
-            more = max(lacking, len(sums))
-            sums, totals = np.pad(sums, [(0, more), (0, 0)]), np.pad(totals, (0, more))
-        np.add.at(totals, clusters, block.weights)
-        for rows in narrow_slices(block.n_rows, bread.factor[0].size):
-            chunk = block.take(rows)
-            residual = RowTerms.of(chunk, contrasts).weighted(chunk.weights).residual
-            np.add.at(sums, clusters[rows], _whitened_scores(chunk, residual, bread))
-    n_clusters = np.count_nonzero(totals)
-    if n_clusters < 2:
-        raise InputError("Cluster-robust standard errors need at least two clusters.")
-    return _sandwich(bread, sums.T @ sums * (scale * n_clusters / (n_clusters - 1)))
+    return sandwich(bread, meat)
 
 
 def _meat(block: Block, contrasts: Array, bread: Covariance, counts: bool, deleted: bool) -> Array:
@@ -72,23 +44,23 @@ def _meat(block: Block, contrasts: Array, bread: Covariance, counts: bool, delet
                 )
         if counts:
             residual = residual * np.sqrt(chunk.weights)[:, np.newaxis]
-        scores = _whitened_scores(chunk, residual, bread)
+        scores = whitened_scores(chunk, residual, bread)
         meat += scores.T @ scores
     return meat
 
 
-def _whitened_scores(block: Block, residual: Array, bread: Covariance) -> Array:
+def whitened_scores(block: Block, residual: Array, bread: Covariance) -> Array:
     """Return each row's Fᵀu, whose sums of squares are well conditioned whatever the columns."""
     height, n_scores, rank = bread.factor.shape
     spread = linear_scores(block.design, bread.factor.reshape(height, -1))
     return np.einsum("is,isq->iq", residual, spread.reshape(block.n_rows, n_scores, rank))
 
 
-def _dense(covariance: Covariance) -> Covariance:
+def as_bread(covariance: Covariance) -> Covariance:
     return Covariance(covariance.root("A robust covariance"), np.zeros_like(covariance.diagonal))
 
 
-def _sandwich(bread: Covariance, meat: Array) -> Covariance:
+def sandwich(bread: Covariance, meat: Array) -> Covariance:
     sizes, vectors = np.linalg.eigh(meat)
     root = vectors * np.sqrt(np.where(sizes > 1e-14 * sizes.max(initial=0), sizes, 0))
     return Covariance(np.tensordot(bread.factor, root, 1), bread.diagonal)

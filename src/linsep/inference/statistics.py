@@ -44,7 +44,7 @@ class FitStatistics:
     Attributes
     ----------
     n_obs : int
-        Rows, each counted as often as a whole-number weight says; or groups, for grouped counts.
+        Rows, each counted as often as its count says; or groups, for grouped counts.
     df_residual : int
     log_lik : float
         For grouped counts it includes the binomial coefficients.
@@ -56,7 +56,7 @@ class FitStatistics:
         McFadden's and Nagelkerke's measures.
     aic, bic, lr_statistic, lr_df, lr_p_value : float or None
         The last three test the model against the null model. All need a maximised likelihood, so
-        they are None for Firth's method and for weights that are not counts.
+        they are None for Firth's method, sampling weights and clusters.
     penalised_log_lik : float or None
         What Firth's method maximised.
     """
@@ -85,9 +85,13 @@ def fit_statistics(
     weights: Headcount,
     groups: Groups | None,
     *,
+    is_likelihood: bool,
     penalty: float | None,
 ) -> FitStatistics:
-    """Compare a log-likelihood with the null model's. `penalty` is Firth's, if it was used."""
+    """Compare a log-likelihood with the null model's. `penalty` is Firth's, if it was used.
+
+    Under sampling weights or clusters the sum is no likelihood, and tests nothing.
+    """
     groups = groups or Groups(weights.n_obs, 0.0, 0.0)
     total = weights.totals.sum()
     statistics = FitStatistics(
@@ -102,7 +106,7 @@ def fit_statistics(
     )
     if penalty is not None:
         return replace(statistics, penalised_log_lik=statistics.log_lik + penalty)
-    if not weights.are_counts:
+    if not is_likelihood:
         return statistics
     gain, df = max(2 * (log_lik - null), 0.0), n_parameters - n_null_parameters
     return replace(

@@ -8,7 +8,7 @@ import polars as pl
 
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
-from linsep.inference.distributions import normal_quantile, two_sided_p
+from linsep.inference.distributions import interval_quantile, two_sided_p
 from linsep.inference.estimates import Estimates
 from linsep.objective.information import as_contrasts
 
@@ -27,10 +27,9 @@ def coefficient_table(
     in_bases: Array | None = None,
 ) -> pl.DataFrame:
     """Return a row for each class and chosen term, with nulls for all that is not known."""
-    quantile = normal_quantile(level)
     if estimates is None:
         estimate = rule.parameters
-        statistics = wald(estimate, np.full(estimate.shape, np.nan), quantile)
+        statistics = wald(estimate, np.full(estimate.shape, np.nan), level)
     else:
         estimate = np.where(estimates.finite, as_contrasts(rule.parameters), np.nan)
         statistics = _statistics(estimate, estimates, level)
@@ -66,12 +65,16 @@ def class_column(classes: Sequence[Any], codes: Array) -> pl.Series:
     return pl.Series(np.asarray(classes).tolist()).gather(codes)
 
 
-def wald(estimate: Array, std_error: Array, quantile: float) -> dict[str, Array]:
+def wald(
+    estimate: Array, std_error: Array, level: float, df: int | None = None
+) -> dict[str, Array]:
+    """With `df`, p-values and intervals come from the t distribution."""
+    quantile = interval_quantile(level, df)
     z = estimate / np.where(std_error > 0, std_error, np.nan)
     return {
         "std_error": std_error,
         "z": z,
-        "p_value": two_sided_p(z),
+        "p_value": two_sided_p(z, df),
         "ci_low": estimate - quantile * std_error,
         "ci_high": estimate + quantile * std_error,
     }
@@ -81,7 +84,7 @@ def _statistics(estimate: Array, estimates: Estimates, level: float) -> dict[str
     variances = estimates.covariance.variances() if estimates.covariance else np.nan
     std_error = np.where(estimates.finite, np.sqrt(variances), np.nan)
     trusted = np.where(estimates.separated, np.nan, estimate)
-    statistics = wald(trusted, std_error, normal_quantile(level))
+    statistics = wald(trusted, std_error, level, estimates.df)
     if profile := estimates.profile:
         statistics |= {"ci_low": profile.low, "ci_high": profile.high}
         if profile.z is not None:

@@ -20,7 +20,7 @@ def block_scores(block: Block, parameters: Array) -> Array:
     """Return Φ @ parameters, plus the offset."""
     scores = linear_scores(block.design, parameters)
     if block.offset is not None:
-        scores += block.offset.reshape(block.n_rows, -1)
+        scores += block.offset.reshape(scores.shape)
     return scores
 
 

@@ -81,7 +81,8 @@ def _estimates(model: Any, columns: np.ndarray) -> list[Cells]:
 def _effects(model: Any) -> tuple[list[Cells], str]:
     """One table for each class against the baseline."""
     recipe, classes = model.recipe, model.coefficients().partition_by("class", maintain_order=True)
-    shown = np.r_[np.ones(int(recipe.intercept), bool), _worth_listing(model)]
+    # The shifts for gaps come last, and are no part of the table.
+    shown = np.r_[np.ones(int(recipe.intercept), bool), _worth_listing(model)][: len(classes[0])]
     tables, n_left = [], sum(map(len, classes))
     baseline, *others = recipe.target.class_names
     for name, rows in list(zip(others, classes, strict=True))[:_MOST_CLASSES]:

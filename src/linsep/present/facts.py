@@ -24,12 +24,16 @@ def facts(model: Any) -> list[tuple[str, str]]:
     if training.n_rows < training.n_read:
         rows = f"{training.n_rows:,} of {training.n_read:,} rows"
     origin = "" if training.origin == "the data" else f" of {training.origin}"
-    weights = f", weighted by {settings.weights!r}" if settings.weights else ""
+    weights = ""
+    if settings.weights:
+        meanings = {"counts": " as counts", "sampling": " as sampling weights"}
+        weights = f", weighted by {settings.weights!r}{meanings.get(training.weight_type, '')}"
     offset = f", with {settings.offset!r} as offset" if settings.offset else ""
     pairs = [
-        ("Route", model.route and _route(model)),
+        ("Purpose", model.route and _route(model)),
         ("Formula", settings.formula),
         ("Data", f"{rows}{origin}{weights}{offset}."),
+        ("Design", _design(model)),
         ("Classes", _classes(model)),
         ("Threshold", model.threshold is not None and _threshold(model)),
     ]
@@ -40,15 +44,43 @@ def _route(model: Any) -> str:
     route = model.route
     if not route.is_penalised:
         method = "Firth's method" if route.penalty == "firth" else "no penalty"
-        return f"To estimate effects, with {method}, because {route.reason}."
+        aim = "estimate effects" if route.purpose == "effects" else "predict"
+        return f"To {aim}, with {method}, because {route.reason}."
     strength = f"C = {route.C:.3g}"
     if route.penalty == "elasticnet":
         strength += f", l1_ratio = {route.l1_ratio:g}"
     if route.n_folds:
         strength += ", chosen by cross-validated log loss"
+    if route.validation:
+        origin = "validation rows" if route.validation == "the data" else route.validation
+        strength += f", chosen by the log loss on {origin}"
     if model.settings.prior_scale:
         strength += f" (a {model.prior})"
     return f"To predict, with {_PENALTIES[route.penalty]}, because {route.reason}. {strength}."
+
+
+def _design(model: Any) -> str:
+    """What ties the rows together, and how the classes were weighted."""
+    settings, estimates = model.settings, model.estimates
+    is_counted = estimates is not None and estimates.n_clusters is not None
+    parts = []
+    if name := settings.error_cluster:
+        noun = "cluster" if is_counted or settings.cluster else "group"
+        parts.append(
+            f"{counted(estimates.n_clusters, noun) if is_counted else noun + 's'} by {name!r}"
+        )
+    if settings.strata:
+        count = f"{estimates.n_strata:,} " if is_counted else ""
+        parts.append(f"{count}strata by {settings.strata!r}")
+    if settings.time:
+        parts.append(f"time by {settings.time!r}")
+    if settings.class_weight == "balanced":
+        parts.append("classes weighted equally")
+    elif settings.class_weight:
+        factors = (f"{factor:g} for {name!r}" for name, factor in settings.class_weight.items())
+        parts.append(f"class weights of {' and '.join(factors)}")
+    sentence = ", ".join(parts)
+    return sentence and f"{sentence[0].upper()}{sentence[1:]}."
 
 
 def _classes(model: Any) -> str:
@@ -60,7 +92,8 @@ def _classes(model: Any) -> str:
         baseline = f" The baseline is {target.class_names[0]!r}." if model.estimates else ""
         return f"{names}.{baseline}"
     is_default = settings.positive is None and target.name not in settings.reference
-    why = ", the last in sorted order" if is_default and target.counts is None else ""
+    order = "sorted" if target.classes[0] < target.classes[1] else "their declared"
+    why = f", the last in {order} order" if is_default and target.counts is None else ""
     return f"Scores are for the positive class {sized[1]}{why}, against {sized[0]}."
 
 
@@ -138,16 +171,21 @@ def reading_aid(model: Any) -> str:
     if model.estimates is not None:
         if model.estimates.profile is not None:
             method = "Intervals and p-values come from the penalised profile likelihood."
+        elif df := model.estimates.df:
+            method = (
+                "Standard errors follow the design, and intervals and p-values come from t with "
+                f"{counted(df, 'degree')} of freedom."
+            )
         elif model.estimates.cov != "model":
             method = "Standard errors are robust (HC0)."
         else:
             method = "Intervals and p-values are Wald's."
         return f"Estimates are log odds, per unit or against the reference level. {method}"
-    if model.route is not None:
+    if model.route is not None and model.route.is_penalised:
         factors = (factor for term in model.recipe.terms for factor in term.factors)
         is_even = any(isinstance(factor, Indicators) and not factor.first for factor in factors)
         return (
-            "Estimates are in each column's own units. The penalty shrinks them, "
-            "so they have no standard errors or p-values."
+            "Estimates are in each column's own units, and shrunk by the penalty, so they have no "
+            "standard errors or p-values; for those, fit with purpose='effects'."
         ) + is_even * " Where no level is the reference, compare the levels with each other."
     return "Estimates are the weights of the model's scores, in each column's own units."

@@ -19,9 +19,7 @@ from linsep.classifiers.rules import Fit, LinearRule, Rule
 from linsep.data.designs import Array
 from linsep.data.sources import Source
 from linsep.objective.weights import count_cases
-from linsep.selection.cross_validation import Relearn
-from linsep.selection.folds import stratified_folds
-from linsep.selection.tuning import N_FOLDS
+from linsep.selection.cross_fit import Holdout, cross_fit
 
 # Fewer cases cannot settle the factor, and more held-out ones than this hardly change it.
 _FEWEST_CASES = 100
@@ -41,33 +39,28 @@ def tempered(
     refit: Callable[[Source], Fit],
     source: Source,
     groups: Sequence[Group],
-    relearn: Relearn | None,
-    fold_groups: Array | None,
-    seed: int,
+    holdout: Holdout,
 ) -> Fit:
     """Scale the fit's evidence by the factor that suits `refit`'s scores of held-out rows."""
-    count = count_cases(source)
-    if count.cases.sum() < _FEWEST_CASES:
+    if count_cases(source).cases.sum() < _FEWEST_CASES:
         return fit
     # Naive Bayes estimates its priors and other columns apart from the words: they stay whole.
     only = columns_of("text", groups) if name == "naive-bayes" else None
-    numeric = columns_of("numeric", groups)
-    parts, n_held_out = [], 0.0
-    for fold in stratified_folds(source, count, N_FOLDS, seed, numeric, fold_groups)[0]:
-        rows = source.map(relearn(source.map(fold.training))) if relearn else source
-        rule, held_out = refit(rows.map(fold.training)).rule, rows.map(fold.held_out)
+
+    def held_out_scores(training: Source, held_out: Source) -> list[tuple[Array, ...]]:
+        rule = refit(training).rule
         ends = [_scaled(rule, factor, only) for factor in (0.0, 1.0)]
-        parts += held_out.sum_over(spaced_scores, ends, stride_for(source))
-        n_held_out += count.cases.sum() / fold.n_folds
-        if n_held_out >= _ENOUGH_HELD_OUT:
-            break
+        return held_out.sum_over(spaced_scores, ends, stride_for(held_out))
+
+    splits, _ = holdout.splits(source, "calibrate", _ENOUGH_HELD_OUT)
+    parts = [part for scores in cross_fit(splits, held_out_scores) for part in scores]
     if not parts:
         return fit
 
     label, weight, base, scores = map(np.concatenate, zip(*parts, strict=True))
     factor = best_sharpness(label, weight, scores - base, base)
     if isinstance(fit.rule, CalibratedRule):
-        rule = replace(fit.rule, sharpness=factor)
+        rule: Rule = replace(fit.rule, sharpness=factor)
         notice = sharpness_notice(name, factor, "held-out")
     else:
         factor = min(factor, 1.0)

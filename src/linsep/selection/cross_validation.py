@@ -1,46 +1,47 @@
 """The held-out log loss of a penalised logistic regression, at any C."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.base.progress import listening, report_progress
-from linsep.base.threads import parallel_map
+from linsep.base.progress import report_progress
 from linsep.classifiers.logistic_problem import LogisticProblem
 from linsep.data.designs import Array, Dense
 from linsep.data.sources import Block, MemorySource, Source
 from linsep.objective.hessian import block_scores
 from linsep.objective.losses import cross_entropy
-from linsep.objective.scaling import column_scaling
+from linsep.objective.scaling import Scaling, column_scaling
 from linsep.objective.weights import count_cases
-from linsep.selection.folds import Fold
+from linsep.selection.cross_fit import Split, cross_fit, quietly
 from linsep.selection.path import PathFitter, PathPoint
 from linsep.selection.search import Search
 
-# Given the training rows, it returns a transform of blocks that applies what it learned from them.
-Relearn: TypeAlias = Callable[[Source], Callable[[Block], Block]]
 Result = TypeVar("Result")
+
+# A held-out row this many times farther from the training rows' mean than they are has a stray
+# value. Its loss has no bound, and would choose the empty model by itself, so it is not scored.
+_STRAY_DISTANCE, _MOST_STRAY_SHARE = 30, 0.25
 
 
 class CrossValidation:
-    """Keeps a path going for each fold. Use it inside `serial_blas()`.
+    """Keeps a path going for each split. Use it inside `serial_blas()`.
 
-    A fold learns its scaling, and whatever `relearn` learns, from its own training rows.
-    `settings` go to `LogisticProblem`. Without `keep_fits`, only those worth starting from stay.
+    Each learns its scaling from its own training rows. `settings` go to `LogisticProblem`. Without
+    `keep_fits`, only those worth starting from stay.
     """
 
     def __init__(
         self,
         source: Source,
-        folds: Sequence[Fold],
+        splits: Sequence[Split[Source]],
         l1_ratio: float,
         *,
         tol: float,
         max_iter: int | None = None,
-        relearn: Relearn | None = None,
         keep_fits: bool = True,
         **settings: Any,
     ) -> None:
@@ -48,14 +49,13 @@ class CrossValidation:
         self.losses: dict[float, Array] = {}
         self._n_threads = _threads_for_folds(source)
 
-        def prepare(fold: Fold) -> tuple[PathFitter, Source]:
-            rows = source.map(relearn(source.map(fold.training))) if relearn else source
-            training = rows.map(fold.training)
+        def prepare(training: Source, held_out: Source) -> tuple[PathFitter, Source]:
             _refuse_absent_classes(training)
             fitter = PathFitter(LogisticProblem(training, **settings), l1_ratio, tol, max_iter)
-            return fitter, rows.map(fold.held_out)
+            return fitter, held_out.map(_without_strays, column_scaling(training))
 
-        self.fitters, self._held_out = zip(*self._for_each(prepare, folds), strict=True)
+        prepared = cross_fit(splits, prepare, n_threads=self._n_threads)
+        self.fitters, self._held_out = zip(*prepared, strict=True)
         count = count_cases(source)
         self._case_weight = float(count.totals.sum() / count.cases.sum())
         self._totals = np.array([rows.census.totals.sum() for rows in self._held_out])
@@ -112,8 +112,7 @@ class CrossValidation:
         return float(first), float(last.max())
 
     def _for_each(self, function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
-        with listening(lambda _: None):  # a fold's iterations would drown the search's own reports
-            return parallel_map(function, items, self._n_threads)
+        return quietly(function, items, self._n_threads)
 
 
 def _threads_for_folds(source: Source) -> int:
@@ -130,6 +129,18 @@ def _refuse_absent_classes(training: Source) -> None:
             f"A fold has no training row of the class {listed(absent)}. Use stratified folds, "
             "or leave that class out."
         )
+
+
+def _without_strays(block: Block, training: Scaling) -> Block:
+    """The sum of a row's z-scores, with signs that alternate, shows a stray in any storage."""
+    spread = training.spread
+    direction = np.resize([1.0, -1.0], len(spread)) / np.where(spread > 0, spread, np.inf)
+    distance = np.abs(block.design.matvec(direction) - training.mean @ direction)
+    is_stray = distance > _STRAY_DISTANCE * np.sqrt(len(spread))
+    # Where many rows lie so far out, as later times may, they are the data that is to come.
+    if block.weights @ is_stray > _MOST_STRAY_SHARE * block.weights.sum():
+        return block
+    return replace(block, weight=block.weights * ~is_stray)
 
 
 def _summed_loss(block: Block, point: PathPoint) -> float:

@@ -11,12 +11,10 @@ from linsep.classifiers.logistic_problem import check_penalty
 from linsep.classifiers.rules import LinearRule
 from linsep.data.designs import Array
 from linsep.data.sources import Source
-from linsep.objective.weights import Headcount, count_cases
-from linsep.selection.cross_validation import CrossValidation, Relearn
-from linsep.selection.folds import stratified_folds
+from linsep.selection.cross_fit import Holdout
+from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.search import indifference, strongest_good_enough
 
-N_FOLDS = 5
 # Scoring more held-out rows than this, in all and outside the largest class, hardly moves the C.
 _ENOUGH_ROWS = 4000
 _ENOUGH_MINORITY = 400
@@ -40,34 +38,32 @@ class Choice:
 
 def choose_c(
     source: Source,
+    holdout: Holdout | None = None,
     *,
     l1_ratio: float = 0.0,
     penalty_factor: Any = None,
     standardize: Any = False,
     fit_intercept: bool = True,
-    groups: Array | None = None,
     one_se: bool = False,
-    relearn: Relearn | None = None,
-    seed: int = 0,
 ) -> Choice:
-    """Find the C with the lowest log loss over stratified folds, which adapt to rare classes."""
+    """Find the C with the lowest log loss on held-out rows: by default, those of folds."""
     check_penalty(1.0, l1_ratio)
     with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
-        count = count_cases(source)
-        folds, notices = stratified_folds(source, count, N_FOLDS, seed, standardize, groups)
-        if not folds:
+        holdout = holdout or Holdout()
+        enough = np.inf if one_se else _ENOUGH_ROWS
+        splits, notices = holdout.splits(source, "choose C", enough, _ENOUGH_MINORITY)
+        if not splits:
             return Choice(1.0, notices=tuple(notices))
         validation = CrossValidation(
             source,
-            folds if one_se or groups is not None else folds[: _folds_needed(count)],
+            splits,
             l1_ratio,
             tol=search_tol(source),
-            relearn=relearn,
             keep_fits=False,
             penalty_factor=penalty_factor,
             standardize=standardize,
             fit_intercept=fit_intercept,
-            seed=seed,
+            seed=holdout.seed,
         )
         validation.search(one_se)
     Cs, losses = validation.table()
@@ -81,9 +77,3 @@ def choose_c(
 def search_tol(source: Source) -> float:
     """Wide fits are slow to finish, and their held-out losses lie far apart."""
     return 1e-3 if source.n_columns > 2000 else 1e-6
-
-
-def _folds_needed(count: Headcount) -> int:
-    n_cases = count.cases.sum()
-    share = max(_ENOUGH_ROWS / n_cases, _ENOUGH_MINORITY / (n_cases - count.cases.max()))
-    return int(np.ceil(N_FOLDS * share - 1e-9))

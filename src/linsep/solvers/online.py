@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from linsep.base.errors import InputError, NotFiniteError
 from linsep.data.designs import Array
 from linsep.data.sources import Block, MemorySource, Source, centre_block
+from linsep.folds import Folds
 from linsep.objective.penalty import Penalty
 from linsep.solvers.schedules import Schedule
 
@@ -236,10 +237,9 @@ class Patience:
 
 
 def hold_out(source: Source, share: float, seed: int) -> tuple[Source, Source]:
-    """Return the rows to learn from, and a share of rows to judge by, spread evenly among them."""
-    phase = np.random.default_rng(seed).random()
-    training = source.map(_weigh_training_rows, share, phase)
-    held = source.derive(_take_held_rows, share, phase)
+    """Return the rows to learn from, and a share of each class to judge by."""
+    fold = Folds(source, seed=seed).holding_out(share)
+    training, held = source.map(fold.training), source.map(fold.held_out).derive(_weighty_rows)
     if not (held.census.totals.any() and training.census.totals.all()):
         raise InputError(
             f"Holding out {share:.0%} of {source.n_rows:,} rows leaves none to judge by, or a "
@@ -248,15 +248,5 @@ def hold_out(source: Source, share: float, seed: int) -> tuple[Source, Source]:
     return training, held
 
 
-def _is_held(block: Block, share: float, phase: float) -> Array:
-    """Multiples of the golden ratio fall evenly, and in step with no pattern in the rows."""
-    position = block.start + np.arange(block.n_rows)
-    return (position * 0.6180339887498949 + phase) % 1 < share
-
-
-def _weigh_training_rows(block: Block, share: float, phase: float) -> Block:
-    return replace(block, weight=block.weights * ~_is_held(block, share, phase))
-
-
-def _take_held_rows(block: Block, share: float, phase: float) -> Block:
-    return block.take(np.flatnonzero(_is_held(block, share, phase)))
+def _weighty_rows(block: Block) -> Block:
+    return block.take(np.flatnonzero(block.weights))

@@ -1,0 +1,122 @@
+"""Stray values, such as a mistyped 99999 among numbers near 1.
+
+One of them sets its column's standard deviation and outweighs all other rows in the loss, so that
+the column is lost to the model. A fit that chooses its own penalty caps them.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linsep.api.column_checks import Extent, plain_numbers, spaced
+from linsep.base.notices import Notice
+from linsep.data.designs import Array
+from linsep.data.sources import Block, Source
+from linsep.features.columns import Numeric
+from linsep.features.expressions import call
+from linsep.features.recipe import Recipe
+from linsep.features.survey import Survey
+from linsep.features.terms import Values
+from linsep.present.text import counted, number
+
+# A stray lies this many times the range of all other values from their mean.
+_FAR = 10
+# Strays are at most one value in so many, and never more than so many. More are the data's own.
+_RARITY, _MOST_STRAYS = 100, 20
+# Values within this share of the farthest one's distance are tried as the others.
+_NEAR = 0.2
+_SPACED_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Cap:
+    """The range and the mean of a column without its strays."""
+
+    low: float
+    high: float
+    mean: float
+    n_strays: int
+
+
+def find_strays(source: Source, recipe: Recipe, survey: Survey) -> dict[str, Cap]:
+    places = plain_numbers(recipe)
+    most = min(max(survey.n_rows // _RARITY, 1), _MOST_STRAYS) * source.n_rows // survey.n_rows
+    tallies = {name: vars(survey.tallies[name]) for name in places}
+    suspects = {
+        name: Cap(tally["low"], tally["high"], float(tally["mean"]), 0)
+        for name, tally in tallies.items()
+        if not tally["two_valued"]
+    }
+    # A few rows clear most columns, without a pass over all.
+    if suspects and source.n_rows > _SPACED_ROWS:
+        rows = (source.sample or source).map(spaced, _SPACED_ROWS)
+        nearer = _without_farthest(rows, recipe, places, suspects)
+        suspects = {name: suspects[name] for name in suspects if nearer[name].n_strays <= most}
+
+    caps: dict[str, Cap] = {}
+    while suspects:  # a huge stray hides a large one
+        nearer = _without_farthest(source, recipe, places, suspects)
+        few = {n: cap for n, cap in nearer.items() if cap.n_strays <= most and cap.low < cap.high}
+        for name, cap in few.items():
+            if _FAR * (cap.high - cap.low) < _reach(suspects[name]):
+                caps[name] = cap
+        suspects = few
+    return caps
+
+
+def _reach(cap: Cap) -> float:
+    return max(cap.high - cap.mean, cap.mean - cap.low)
+
+
+def _without_farthest(
+    source: Source, recipe: Recipe, places: dict[str, int], known: dict[str, Cap]
+) -> dict[str, Cap]:
+    columns = np.array([places[name] for name in known])
+    centre = np.array([cap.mean for cap in known.values()])
+    radius = _NEAR * np.array([_reach(cap) for cap in known.values()])
+    # The mean that stands in for gaps is itself drawn out by the strays.
+    fill = np.array([recipe.column(name).fill for name in known])
+    extent, total, n_near, n_far = source.sum_over(_near_values, columns, centre, radius, fill)
+    mean = total / np.maximum(n_near, 1)
+    found = zip(
+        extent.low.tolist(), extent.high.tolist(), mean.tolist(), n_far.tolist(), strict=True
+    )
+    return {name: Cap(*each) for name, each in zip(known, found, strict=True)}
+
+
+def _near_values(
+    block: Block, columns: Array, centre: Array, radius: Array, fill: Array
+) -> tuple[Extent, Array, Array, Array]:
+    values = block.design.take_columns(columns).to_dense()
+    is_known, is_within = values != fill, np.abs(values - centre) <= radius
+    is_near, is_far = is_known & is_within, is_known & ~is_within
+    low = values.min(axis=0, where=is_near, initial=np.inf)
+    high = values.max(axis=0, where=is_near, initial=-np.inf)
+    total = values.sum(axis=0, where=is_near)
+    return Extent(low, high), total, is_near.sum(axis=0), is_far.sum(axis=0)
+
+
+def capped(recipe: Recipe, caps: dict[str, Cap]) -> Recipe:
+    """Return the recipe with each of these columns held within its range, in prediction too."""
+    columns = (
+        replace(column, fill=caps[column.name].mean)
+        if isinstance(column, Numeric) and column.name in caps
+        else column
+        for column in recipe.columns
+    )
+    terms = []
+    for term in recipe.terms:
+        if cap := caps.get(term.label):
+            within = call("min", call("max", term.label, cap.low), cap.high)
+            term = replace(term, factors=(Values((term.label,), (within,)),))
+        terms.append(term)
+    return replace(recipe, columns=tuple(columns), terms=tuple(terms))
+
+
+def stray_notice(name: str, cap: Cap) -> Notice:
+    message = (
+        f"{name!r} has {counted(cap.n_strays, 'value')} far from all others, so the model holds "
+        f"that column between {number(cap.low)} and {number(cap.high)}. If such a value stands "
+        "for a gap, name it in na_values."
+    )
+    return Notice("stray-values", (name,), message)

@@ -1,0 +1,37 @@
+"""What an estimator's `sample_weight` means, where that changes a result."""
+
+import numpy as np
+
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed
+from linsep.data.sources import Source
+from linsep.folds.copies import Fingerprint, ranks, spaced_prints
+from linsep.objective.scaling import column_scaling
+from linsep.objective.weights import (
+    WEIGHT_TYPES,
+    WeightType,
+    count_cases,
+    is_frequency_table,
+    sampling_notice,
+)
+
+# A larger table is not examined for being a frequency table.
+_MOST_ROWS = 1_000_000
+
+
+def weight_type_of(source: Source, stated: str = "auto") -> tuple[WeightType, list[Notice]]:
+    """Whole numbers count rows if that is stated, or if they evidently do."""
+    if stated not in WEIGHT_TYPES:
+        raise InputError(f"weight_type is {stated!r}; choose from {listed(WEIGHT_TYPES)}.")
+    count = count_cases(source)
+    if stated == "counts" and not count.are_counts:
+        raise InputError("weight_type='counts' takes whole numbers, and sample_weight has others.")
+    if stated == "sampling" or not count.are_counts:
+        return "sampling", []
+    if stated == "counts" or np.array_equal(count.rows, count.totals):
+        return "counts", []
+    if source.n_rows <= _MOST_ROWS:
+        prints, label, _ = spaced_prints(source, Fingerprint.of(column_scaling(source), 0), 1)
+        if is_frequency_table(ranks(*prints.T), label):
+            return "counts", []
+    return "sampling", [sampling_notice("sample_weight")]
