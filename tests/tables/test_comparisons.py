@@ -51,6 +51,17 @@ def test_a_comparison_may_be_the_outcome(gappy, text, tmp_path):
     assert model.classes == [False, True]
     assert_allclose(model.rule.coef, stored.rule.coef, rtol=1e-6)
     assert model.evaluate(path).log_loss == pytest.approx(stored.evaluate(made).log_loss)
+    assert model.evaluate(path, cv=3).n_rows == stored.training.n_rows
+
+
+def test_prediction_names_the_gaps_and_new_levels_of_terms(loans):
+    frame = loans.with_columns(k=np.arange(400) % 3)
+    model = linsep.fit(frame, formula="status ~ I(age > 50) + factor(k) + k:owner")
+    with pytest.warns(linsep.LinsepWarning) as caught:
+        model.predict({"age": [None, 30], "k": [1, 3], "owner": [True, True]})
+    gap, level = (str(each.message) for each in caught)
+    assert gap.startswith("'I(age > 50)' has no value in 1 row")
+    assert level.startswith("'factor(k)' has a level that training did not see ('3')")
 
 
 def test_a_truth_that_training_did_not_see_is_no_gap(loans):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from linsep.features.cells import as_names
 from linsep.features.columns import MISSING, UNSEEN, Categories, Numeric, Vector
 from linsep.features.errors import located
 from linsep.features.footprint import Footprint
+from linsep.features.operands import FrameOperands, derived_series
 from linsep.features.recipe import Column, Recipe
 from linsep.features.terms import IsMissing
 from linsep.features.text import TextColumn
@@ -70,15 +72,26 @@ class Gaps:
                 self.far[name] += len(far)
                 self.first_far.setdefault(name, float(far[0]))
             if isinstance(column, Categories) and value.min(initial=0) == UNSEEN:
-                self.unseen[name] += int((unseen := value == UNSEEN).sum())
-                if len(self.examples[name]) <= _EXAMPLES:
-                    levels = as_names(frame[name].filter(unseen)).unique(maintain_order=True)
-                    self.examples[name] |= dict.fromkeys(levels.head(_EXAMPLES + 1))
+                self._count_unseen(name, frame[name].filter(value == UNSEEN))
+        for each in self.recipe.derived:
+            name = each.column.name
+            self.missing[name] += int((values[name] == each.column.code(None)).sum())
+            if (unseen := values[name] == UNSEEN).any():
+                operands = FrameOperands(frame.filter(unseen))
+                self._count_unseen(name, derived_series(name, each.expression, operands))
+
+    def _count_unseen(self, name: str, cells: pl.Series) -> None:
+        self.unseen[name] += len(cells)
+        if len(self.examples[name]) <= _EXAMPLES:
+            levels = as_names(cells).unique(maintain_order=True)
+            self.examples[name] |= dict.fromkeys(levels.head(_EXAMPLES + 1))
 
     @property
     def notices(self) -> list[Notice]:
         notices = []
         for name, count in (+self.missing).items():
+            if name not in self._used:
+                continue
             outcome = self._outcome(self.recipe.column(name), is_missing=True)
             message = f"{name!r} has no value in {counted(count, 'row')}; there {outcome}."
             notices.append(Notice("missing", (name,), message))
@@ -102,7 +115,14 @@ class Gaps:
             notices.append(Notice("out-of-range", (name,), message))
         return notices
 
+    @cached_property
+    def _used(self) -> set[str]:
+        """The gaps of the other columns count in those that are derived from them."""
+        return {column.name for column in self.recipe.used_columns}
+
     def _outcome(self, column: Column, *, is_missing: bool) -> str:
+        if column.name not in self._used:
+            return "it differs from each level that the formula names"
         if isinstance(column, TextColumn):
             return "it counts as empty"
         if self.recipe.missing == "keep":
