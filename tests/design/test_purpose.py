@@ -57,6 +57,12 @@ def test_the_purpose_of_noise(strong, options, purpose):
     assert linsep.fit(noise, "y", **options).purpose == purpose
 
 
+def test_identifiers_have_no_say_in_the_purpose(strong):
+    names = [f"Saint {i % 50} College of the {i} Hills" for i in range(2000)]
+    named = strong.with_row_index("id").with_columns(rownames=pl.Series(names))
+    assert linsep.fit(named, "y").purpose == "effects"
+
+
 @pytest.mark.parametrize("flaw", ["gaps", "rare level", "vector", "copies", "heavy weights"])
 def test_what_an_effects_fit_would_predict_badly_goes_to_prediction(strong, rng, draw, flaw):
     options = {}

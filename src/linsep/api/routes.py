@@ -114,7 +114,8 @@ def _reason_in_columns(draft: Draft, settings: Settings) -> str | None:
         lost = counted(draft.all.n_rows - rows.n_rows, "row")
         return f"an effects fit would leave out {lost} with gaps ({worst!r} has the most)"
     unit = 1.0 if draft.weights_are_counts else sum(classes.values()) / max(rows.n_rows, 1)
-    for name, tally in rows.tallies.items():
+    for name in draft.inputs:
+        tally = rows.tallies[name]
         weights = tally.weights if isinstance(tally, Levels) else None
         if n_rare := sum(w < _LEAST_OF_A_LEVEL * unit for w in (weights or {}).values()):
             return f"{name!r} has {counted(n_rare, 'level')} of under {_LEAST_OF_A_LEVEL} rows"

@@ -92,6 +92,8 @@ def _is_identifier(tally: Tally, kind: str, survey: Survey, plan: Plan) -> bool:
         run = survey.runs[tally.name]
         may_measure = tally.name.lower() in _MEASURES or len(survey.tallies) == 1
         return run.counts_rows and run.n_rows >= 50 and not may_measure
+    if kind == "text":  # row names of several words, as those of colleges are
+        return names_a_key(tally.name)
     if kind != "categorical" or not isinstance(tally, Levels) or tally.weights is None:
         return False
     n_levels, n_rows = len(tally.weights), float(tally.n_rows - tally.n_missing)
