@@ -11,7 +11,7 @@ import numpy as np
 from linsep.api.prediction import Gaps, numbered_batches
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
-from linsep.data.budget import memory_budget, most_batch_bytes
+from linsep.data.budget import memory_budget
 from linsep.data.designs import Array
 from linsep.data.readers import Table
 from linsep.data.sources import Block, add_up
@@ -82,10 +82,7 @@ def _scored_batches(
 ) -> Iterator[tuple[Tally, int, int, int, float]]:
     filling = replace(recipe, missing="impute") if recipe.missing == "drop" else recipe
     budget, columns = memory_budget(model.settings.memory), recipe.training_inputs
-    # Batches are as large as they may be, since the ranks within one are exact.
-    for start, frame in numbered_batches(
-        table, columns, budget, Footprint(recipe), most_batch_bytes
-    ):
+    for start, frame in numbered_batches(table, columns, budget, Footprint(recipe)):
         with located(table.where, start):
             labelled = kept_rows(frame, recipe.target, recipe.weights)
             rows = only(frame, labelled)

@@ -1,7 +1,7 @@
 """New rows, read as the training rows were, with an account of what had to be filled in."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import polars as pl
 from linsep.base.errors import NotFiniteError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.rules import Rule
-from linsep.data.budget import batch_bytes, memory_budget
+from linsep.data.budget import batch_bytes, memory_budget, most_batch_bytes
 from linsep.data.designs import Array, Design
 from linsep.data.readers import Reading, Table, open_table
 from linsep.features.cells import as_names
@@ -39,12 +39,13 @@ def numbered_batches(
     columns: list[str],
     memory: float | str | None = None,
     footprint: Footprint | None = None,
-    sized_by: Callable[[int, int], int] = batch_bytes,
 ) -> Iterator[tuple[int, pl.DataFrame]]:
     """Yield each batch after the number of rows before it. Its `footprint` keeps to the budget."""
     start, budget = 0, memory_budget(memory)
     for frame in table.batches(columns, batch_bytes(budget, 1)):
-        for batch in footprint.batches(frame, sized_by(budget, 1)) if footprint else [frame]:
+        for batch in (
+            footprint.batches(frame, most_batch_bytes(budget, 1)) if footprint else [frame]
+        ):
             yield start, batch
             start += batch.height
 
