@@ -29,10 +29,10 @@ _MOST_LOST = 0.02
 _LEAST_OF_A_LEVEL = 5
 # van Houwelingen's shrinkage factor, (LR - df) / LR, must reach this,
 _LEAST_SHRINKAGE_FACTOR = 0.9
-# and the best ridge may be expected to lower the log loss by this share at most,
+# and the best ridge may be expected to lower the log loss by this share at most.
 _MOST_RIDGE_GAIN = 0.005
-# or the deviance by this, which is too little to measure.
-_LEAST_DEVIANCE_GAIN = 1.0
+# That expectation fails near separation, where each slope has less deviance than this behind it.
+_LEAST_DEVIANCE_OF_A_SLOPE = 10
 # Evidence that would suffice if every row were copied so often needs no search for copies.
 _MOST_COPIES = 100
 
@@ -131,20 +131,19 @@ def judge_effects(
     df = int(estimates.free[1:].sum()) * contrasts.shape[1]
 
     def evidence(multiplicity: float) -> tuple[float, float]:
-        """Return the likelihood ratio, and the gain in deviance that may be forgone."""
+        """Return the likelihood ratio, and the deviance."""
         # Copies and unequal weights tell less than so many independent rows.
         design_effect = multiplicity * count.design_effect
-        gain = _MOST_RIDGE_GAIN * -2 * statistics.log_lik_bernoulli / design_effect
         ratio = max(statistics.null_deviance - statistics.deviance, 0) / design_effect
-        return ratio, max(gain, _LEAST_DEVIANCE_GAIN)
+        return ratio, -2 * statistics.log_lik_bernoulli / design_effect
 
     def is_weak(ratio: float) -> bool:
         return ratio - df < _LEAST_SHRINKAGE_FACTOR * ratio
 
     told = f"a likelihood ratio of {evidence(1)[0]:,.0f} for {counted(df, 'coefficient')}"
     ample = Route("none", f"the signal is ample ({told})")
-    ratio, allowed = evidence(_MOST_COPIES)
-    if not is_weak(ratio) and df <= allowed:
+    ratio, deviance = evidence(_MOST_COPIES)
+    if not is_weak(ratio) and df <= _MOST_RIDGE_GAIN * deviance:  # a ridge gains df at most
         return ample
     if estimates.covariance is None or is_weak(evidence(1)[0]):
         return Route("l2", f"unshrunk estimates would overfit ({told})")
@@ -152,12 +151,15 @@ def judge_effects(
     scaling = column_scaling(source)
     # Counts are separate cases by the user's word, so only rows that are written twice are copies.
     copies = find_repeats(source, Fingerprint.of(scaling, 0), are_counts=False).multiplicity
-    ratio, allowed = evidence(copies)
+    ratio, deviance = evidence(copies)
     if is_weak(ratio):
         return Route("l2", "unshrunk estimates would overfit, as many rows are copies of others")
     scale = np.where(standardised, scaling.spread, 1.0)
     contrasts = contrasts / math.sqrt(copies)  # the covariance allows for the weights already
-    if df > allowed and ridge_gain(contrasts, estimates.covariance, scale) > allowed:
+    if df > 1 and (
+        deviance < _LEAST_DEVIANCE_OF_A_SLOPE * df
+        or ridge_gain(contrasts, estimates.covariance, scale) > _MOST_RIDGE_GAIN * deviance
+    ):
         return Route("l2", "some estimates are so uncertain that shrinking them predicts better")
     return ample
 
