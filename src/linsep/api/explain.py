@@ -117,13 +117,13 @@ class Explanations:
 
     def __iter__(self) -> Iterator[Explained]:
         start, copies = 0, _COPIES_PER_SCORE * len(self.intercept)
-        for frame, design, offset in self.predictions.designs(copies):
+        for frame, read, design, offset in self.predictions.read_batches(copies):
             proba = self.predictions.proba(design, offset)
-            shares = shares_from_zero(self.model.rule, design)
+            parts = [shares_from_zero(self.model.rule, design)]
             names: list[str] = []
             if self.centring is not None:
-                shares, names = self.centring.centre(shares, frame)
-            shares = Shares.joined(*self._constants(frame.height, offset), shares)
+                parts, names = self.centring.centre(parts[0], read, frame.height)
+            shares = Shares.joined(*self._constants(frame.height, offset), *parts)
             table = self._named(self._largest(self._by_class(shares, proba)), frame, names)
             yield Explained(start, frame, proba, table.with_columns(pl.col("row") + start))
             start += frame.height

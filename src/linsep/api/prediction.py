@@ -154,13 +154,20 @@ class Predictions:
 
     def designs(self, copies: int = 1) -> Iterator[tuple[pl.DataFrame, Design, Array | None]]:
         """Yield each batch with its design and offsets, leaving room for so many `copies` of it."""
+        for frame, _, design, offset in self.read_batches(copies):
+            yield frame, design, offset
+
+    def read_batches(
+        self, copies: int
+    ) -> Iterator[tuple[pl.DataFrame, dict[str, Any], Design, Array | None]]:
+        """The same, with the columns as the recipe read them."""
         footprint = Footprint(self.recipe, copies)
         for start, frame in numbered_batches(self.table, self.columns, self.memory, footprint):
             with located(self.table.where, start):
                 values = self.recipe.read(frame)
                 self._gaps.count(frame, values)
                 design, offset = self.recipe.build_rows(values, frame.height)
-            yield frame, design, offset
+            yield frame, values, design, offset
 
     def proba(self, design: Design, offset: Array | None) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):

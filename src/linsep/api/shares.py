@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from linsep.api.average_row import AverageRow, bags, linear_part, outside_bags
 from linsep.classifiers.naive_bayes import NaiveBayesRule
@@ -29,7 +28,7 @@ class Shares(NamedTuple):
     amounts: Array
 
     def where(self, mask: Array) -> "Shares":
-        return Shares(*(field[mask] for field in self))
+        return self if mask.all() else Shares(*(field[mask] for field in self))
 
     @staticmethod
     def joined(*parts: "Shares") -> "Shares":
@@ -107,14 +106,16 @@ class Centring:
         for line, mean in bag_means.items():
             self.line_means[line] += mean
 
-    def centre(self, shares: Shares, frame: pl.DataFrame) -> tuple[Shares, list[str]]:
+    def centre(
+        self, shares: Shares, read: Mapping[str, Any], n_rows: int
+    ) -> tuple[list[Shares], list[str]]:
         """Also return the names of the columns beyond the design's, the remainders first."""
-        n_rows, n_lines = frame.height, len(self.columns)
+        n_lines = len(self.columns)
         is_sparse = self.is_sparse[shares.columns]
         sparse, dense = shares.where(is_sparse), shares.where(~is_sparse)
         cells = dense.rows.astype(np.intp) * n_lines + self.line_of[dense.columns]
         amounts = _sums(cells, dense.amounts, n_rows * n_lines)
-        amounts -= np.tile(self.line_means, (n_rows, 1))
+        amounts.reshape(n_rows, *self.line_means.shape)[:] -= self.line_means
         # A sparse feature that is present takes its own mean, if it has one, from the remainder.
         if (own := self.means[sparse.columns]).any():
             sparse = sparse._replace(amounts=sparse.amounts - own)
@@ -125,16 +126,13 @@ class Centring:
         values.ravel()[cells] = dense.values
         values[:, list(self.remainders)] = np.nan
         names = list(self.remainders.values())
-        if self.summed:
-            unread = dict.fromkeys(term.whole for term in self.recipe.terms if term.whole)
-            read = self.recipe.read(frame, unread)
         for line, term in self.summed.items():
             found, places = _row_names(term, read, n_rows)
             columns[:, line] = self.recipe.n_columns + len(names) + places
             values[:, line] = _row_values(self.recipe, term, read)
             names += found
         lines = Shares(np.arange(n_rows).repeat(n_lines), columns.ravel(), values.ravel(), amounts)
-        return Shares.joined(sparse, lines), names
+        return [sparse, lines], names
 
 
 def _mean_shares(recipe: Recipe, rule: Rule, average: AverageRow) -> Array:
@@ -149,7 +147,10 @@ def _mean_shares(recipe: Recipe, rule: Rule, average: AverageRow) -> Array:
 
 
 def _sums(places: Array, amounts: Array, size: int) -> Array:
-    return np.column_stack([np.bincount(places, score, size) for score in amounts.T]).astype(float)
+    sums = np.empty((size, amounts.shape[1]))
+    for k, score in enumerate(amounts.T):
+        sums[:, k] = np.bincount(places, score, size)
+    return sums
 
 
 def _has_parts(factor: Factor) -> bool:
@@ -167,7 +168,11 @@ def _row_names(term: Term, read: Mapping[str, Any], n_rows: int) -> tuple[list[s
     for factor in factors:
         if isinstance(factor, Indicators):
             cells = cells * (len(factor.levels) - UNSEEN) + read[factor.column] - UNSEEN
-    _, examples, places = np.unique(cells, return_index=True, return_inverse=True)
+    if cells.max(initial=0) > n_rows:  # counting them would take longer than sorting
+        cells = np.unique(cells, return_inverse=True)[1]
+    is_present = np.bincount(cells) > 0
+    places, examples = (is_present.cumsum() - 1)[cells], np.empty(is_present.sum(), np.intp)
+    examples[places] = np.arange(n_rows)
 
     def name(factor: Any, row: int) -> str:
         if not isinstance(factor, Indicators):

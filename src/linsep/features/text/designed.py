@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linsep.base.forks import require_polars_threads
 from linsep.data.designs import Array
 from linsep.features.text.loops import expect_steps
 from linsep.features.text.ngrams import NGrams
@@ -61,6 +62,7 @@ def _matches(pattern: str, documents: Sequence[str]) -> Array:
     """Polars' engine takes linear time, so no pattern in a model file can stall a prediction."""
     import polars as pl
 
+    require_polars_threads()
     return pl.Series(documents, dtype=pl.String).str.contains(pattern).to_numpy()
 
 
