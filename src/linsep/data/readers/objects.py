@@ -76,6 +76,8 @@ def spelt(column: pl.Series) -> pl.Series:
     """The values as text, the same for 2 and 2.0."""
     if column.dtype == MIXED:
         return column.struct["text"].fill_null(spelt(column.struct["number"])).alias(column.name)
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("polars")
     text = column.cast(pl.String)
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 

@@ -108,7 +108,7 @@ class Parser:
     def _text(self, column: pl.Series, part: Part, locate: Locate) -> pl.Series:
         if column.dtype.is_nested() and column.dtype != MIXED:
             return column
-        if column.dtype not in (pl.String, pl.Enum, pl.Binary, pl.Object, pl.Duration):
+        if column.dtype not in (pl.String, pl.Enum, pl.Binary):
             column = spelt(self._without_gaps(column))
         if column.dtype not in (pl.String, pl.Enum) or column.name in self.columns.clean:
             return column
