@@ -72,7 +72,7 @@ def test_a_file_without_names_is_refused_and_then_remembered(path):
         model.predict(path)
 
 
-@pytest.mark.parametrize("names", ["0,1,2,3", "400.5,401.5,town,402.5"])
+@pytest.mark.parametrize("names", ["0,1,2,3", "1990,2000,ely,2005", "400.5,401.5,town,402.5"])
 def test_names_may_be_numbers(path, names):
     assert read(path, f"{names}\n{BODY}").rows() == ROWS
 

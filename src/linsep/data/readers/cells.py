@@ -18,11 +18,13 @@ PROBE_ROWS = 200
 PADDING = " \t\r\n\0\u00a0\u2009\u202f\u3000\ufeff"
 
 
-def untidy(cells: Iterable[str], missing: Collection[str]) -> dict[str, str | None]:
-    """What to read in place of each cell that is padded, not in NFC, or `missing`."""
+def untidy(cells: Iterable[str], missing: Collection[str], edition: int) -> dict[str, str | None]:
+    """What to read in place of each cell that has odd spaces or accents, or is `missing`."""
     changes: dict[str, str | None] = {}
     for cell in cells:
         tidy = unicodedata.normalize("NFC", cell.strip(PADDING))
+        if edition > 1:
+            tidy = tidy.replace("\u00a0", " ")
         if tidy in missing:
             changes[cell] = None
         elif tidy != cell:

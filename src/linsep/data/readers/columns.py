@@ -118,7 +118,9 @@ class Columns:
     def _is_clean(self, evidence: Evidence) -> bool:
         sample, missing = evidence.others, missing_words(self.rules.na_values)
         return (
-            sample.is_complete and not self.rules.na_values and not untidy(sample.values, missing)
+            sample.is_complete
+            and not self.rules.na_values
+            and not untidy(sample.values, missing, self.rules.edition)
         )
 
     def _remark(self, name: str, sniffer: Sniffer) -> str | None:

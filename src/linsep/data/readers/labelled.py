@@ -75,8 +75,9 @@ class Labelled(Part):
         if len(named) < len(kept) and not is_levels:
             self._note_codes(name, [f"{shown[code]} ({labels[code]})" for code in named])
             return codes
-        levels = [str(labels.get(code, shown[code])) for code in kept]
-        order = pl.Enum(list(dict.fromkeys(levels)))
+        names = shown | labels
+        levels = [names[code] for code in kept]
+        order = pl.Enum(list(dict.fromkeys(names[code] for code in sorted(names))))
         return codes.replace_strict(kept, levels, default=None, return_dtype=pl.String).cast(order)
 
     def _note_codes(self, name: str, codes: list[str]) -> None:
@@ -113,12 +114,9 @@ class Labelled(Part):
             ) from None
         try:
             return getattr(pyreadstat, reader)(str(path), output_format="dict", **settings)
-        except (
-            pyreadstat.ReadstatError,
-            pyreadstat.PyreadstatError,
-            ValueError,
-            OverflowError,
-        ) as e:
+        except MemoryError:
+            raise
+        except Exception as e:  # its errors have no common base
             raise InputError(
                 f"{self.name} is damaged, or not a {program} file ({brief(e)}). If its text is in "
                 f"an old encoding, name that, as in {option('encoding', 'cp1252')}."

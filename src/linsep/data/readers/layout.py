@@ -20,6 +20,7 @@ MARGIN_ROWS = 50
 # Fewer rows do not show what is usual in a column.
 TELLING_ROWS = 10
 _FIGURE = re.compile(r"[-+(−$€£¥]*[.,]?\d[\d.,:/'\s%)$€-]*([eE][-+]?\d+)?")
+_YEAR = re.compile(r"(1[89]|20)\d\d")
 # What SurveyMonkey writes in the second row of its exports, and Qualtrics in the third.
 _ANSWER_HEADINGS = {"Response", "Open-Ended Response"}
 _IMPORT_ID = '{"ImportId":'
@@ -140,9 +141,10 @@ def _is_data(row: Row, body: Sequence[Row], figures: list[int]) -> bool:
     cells = _over(figures, row)
     if not row[0] or any(map(is_word, cells)) or not any(map(is_figure, cells)):
         return False
+    # Columns may be numbered, or named after years.
     if len(cells) > 2 and all(map(str.isdecimal, cells)):
         steps = {float(b) - float(a) for a, b in pairwise(cells)}
-        if steps == {1}:  # columns that are numbered, or years
+        if steps == {1} or (min(steps) > 0 and all(map(_YEAR.fullmatch, cells))):
             return False
     levels = _levels(body, figures)
     return all(cell in levels[j] or not cell for j, cell in enumerate(row) if j in levels)

@@ -16,14 +16,18 @@ _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?((?:[^\W\d_]|°)(?:[^\W\d_]|/){0,9
 
 def plain_numbers(cells: pl.Series, decimal: str | None = ".") -> pl.Series:
     """Parse numbers that have no mark but the decimal one. Other cells become null."""
-    head = cells.head(PROBE_ROWS)
-    if decimal is None or not head.str.contains(decimal, literal=True).any():
-        integers = cells.cast(pl.Int64, strict=False)
-        if decimal is None or integers.null_count() == cells.null_count():
-            return integers
-        if not _floats(cells.filter(integers.is_null()), decimal).is_not_nan().any():
-            return integers
-    return _floats(cells, decimal)
+    if decimal is not None and _has_floats(cells.head(PROBE_ROWS), decimal):
+        return _floats(cells, decimal)
+    integers = cells.cast(pl.Int64, strict=False)
+    if decimal is None or integers.null_count() == cells.null_count():
+        return integers
+    is_float = _has_floats(cells.filter(integers.is_null()), decimal)
+    return _floats(cells, decimal) if is_float else integers
+
+
+def _has_floats(cells: pl.Series, decimal: str) -> bool:
+    others = cells.filter(cells.cast(pl.Int64, strict=False).is_null())
+    return _floats(others, decimal).is_not_nan().any()
 
 
 def _floats(cells: pl.Series, decimal: str) -> pl.Series:

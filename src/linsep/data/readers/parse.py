@@ -120,7 +120,9 @@ class Parser:
         elif _is_prose(column):
             return _without(column, self._missing)
         distinct = short.unique().drop_nulls()
-        changes = untidy(_suspects(distinct, self._missing).to_list(), self._missing)
+        changes = untidy(
+            _suspects(distinct, self._missing).to_list(), self._missing, self.rules.edition
+        )
         if not any(changes.values()):
             return _without(column, list(changes))
         targets = Counter(filter(None, changes.values()))
@@ -133,7 +135,7 @@ class Parser:
                 column.name,
                 f"{locate(row)}, column {column.name!r}: "
                 f"{repr(column[row]) if is_level else 'the cell'} was read as another value, from "
-                "which it differs only in the spaces around it or in how its accents are stored.",
+                "which it differs only in its spaces or in how its accents are stored.",
             )
         return column.replace(list(changes), pl.Series(list(changes.values()), dtype=pl.String))
 

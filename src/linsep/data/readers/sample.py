@@ -6,12 +6,17 @@ import polars as pl
 
 SAMPLE_SIZE = 1000
 _LONGEST_STRING = 300
+# From here on, a query counts more quickly than it is planned.
+_MANY_CELLS = 50_000
 _N_HASHES = 2.0**64
 
 
 def count_strings(strings: pl.Series) -> pl.DataFrame:
     """Each distinct `value`, with the `count` of its cells."""
-    return strings.alias("value").drop_nulls().value_counts(name="count")
+    strings = strings.alias("value").drop_nulls()
+    if len(strings) < _MANY_CELLS:
+        return strings.value_counts(name="count")
+    return strings.to_frame().lazy().group_by("value").len("count").collect(engine="streaming")
 
 
 @dataclass(frozen=True)

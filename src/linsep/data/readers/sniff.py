@@ -17,6 +17,7 @@ TEXT = ColumnType("text")
 # Among few numbers, words in this share of the cells are levels and not typing errors.
 _LEVEL_SHARE = 0.1
 _DIGIT = re.compile(r"\d")
+_FIGURE = re.compile(r"[\W円]*\d")
 
 
 class Sniffer:
@@ -34,6 +35,7 @@ class Sniffer:
                 self.cells[cell] = self.cells.get(cell, 0) + scale * count
         self.n_filled = evidence.n_numbers + sum(self.cells.values())
         self.has_digits = any(map(_DIGIT.search, self.cells))
+        self._has_figures = self.has_digits and any(map(_FIGURE.match, self.cells))
 
     def column_type(self, date_format: str | None) -> ColumnType:
         """The type, but for a decimal mark that only other columns can show."""
@@ -56,7 +58,7 @@ class Sniffer:
         """The decimal mark that the column's own cells show."""
         if self.evidence.shows_point:
             return "."
-        if not self.has_digits:
+        if not self._has_figures:
             return None
         return numbers.mark_shown(numbers.undecorated(self._strings, unit, self.reading.edition))
 
@@ -108,7 +110,7 @@ class Sniffer:
         found: list[str] = []
         words = list(self.cells.values())
         has_codes = evidence.has_codes
-        if self.has_digits:
+        if self._has_figures:
             plain = numbers.undecorated(self._strings, self._unit, self.reading.edition)
             is_number = numbers.is_number(plain)
             found = plain.filter(is_number).to_list()
