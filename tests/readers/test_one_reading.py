@@ -13,7 +13,7 @@ import linsep
 from linsep import InputError
 from linsep.data.readers import open_table
 from linsep.data.readers.kept import KeptBatches
-from linsep.data.readers.sample import Sample, count_strings
+from linsep.data.readers.sample import Sample, count_strings, sample_strings
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 
@@ -127,7 +127,7 @@ def test_samples_of_batches_add_up_to_that_of_the_whole():
     batches = (
         Sample.of(count_strings(strings.sort()[i : i + 3000])) for i in range(0, 20_000, 3000)
     )
-    assert sum(batches, Sample()) == whole
+    assert sum(batches, Sample()) == whole == sample_strings(strings)
     assert whole.n_distinct == pytest.approx(strings.n_unique(), rel=0.15)
 
 

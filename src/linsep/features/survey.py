@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from linsep.base.threads import parallel_map
-from linsep.data.readers.sample import Sample, count_strings
+from linsep.data.readers.sample import Sample, count_strings, rarely_recur, sample_strings
 from linsep.features.cells import as_names, is_words
 from linsep.features.distribution import Distribution
 from linsep.features.errors import among
@@ -195,13 +195,20 @@ def _names_its_numbers(series: pl.Series, tally: Numbers) -> bool:
 
 
 def _tally_strings(series: pl.Series, whole: pl.Series, weight: np.ndarray | None) -> Levels:
-    counted = count_strings(whole)
-    sample = Sample.of(counted)
+    counted = None if rarely_recur(whole) else count_strings(whole)
+    sample = sample_strings(whole) if counted is None else Sample.of(counted)
     # Documents would fill memory if they were all kept as levels.
     most = _MOST_LEVELS_OF_TEXT if is_free_text(sample) else MOST_LEVELS
-    if counted.height <= most:
-        series = series.cast(pl.Enum(counted["value"]))
-    return replace(tally_levels(series, weight, most), declared=None, sample=sample)
+    if counted is None or counted.height > most:
+        return replace(tally_levels(series, weight, most), sample=sample)
+    counted = counted.sort("value")
+    weights: dict[str, float] | None
+    if weight is None and len(series) == len(whole):
+        weights = {level: float(count) for level, count in counted.iter_rows()}
+    else:
+        weights = tally_levels(series.cast(pl.Enum(counted["value"])), weight, most).weights
+    sizes = series.name, len(series), series.null_count()
+    return Levels(*sizes, weights=weights, most=most, stored_as=str, sample=sample)
 
 
 def _tally_derived(atom: Atom, rows: pl.DataFrame, weight: np.ndarray | None) -> Levels:

@@ -1,5 +1,6 @@
 """What a column's cells show about its type. The evidence of two batches adds, in any order."""
 
+import math
 from dataclasses import dataclass, field, replace
 from operator import add, or_
 from typing import Any
@@ -13,7 +14,7 @@ from linsep.data.readers.numbers import EITHER_MARK, MOST_DIGITS, has_padding
 from linsep.data.readers.objects import MIXED
 from linsep.data.readers.part import Part
 from linsep.data.readers.reading import TIME_OF_DAY, ColumnType, Reading
-from linsep.data.readers.sample import Sample, count_strings
+from linsep.data.readers.sample import Sample, count_strings, rarely_recur, sample_strings
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,10 @@ def evidence_of(column: pl.Series, part: Part, reading: Reading) -> Evidence:
             return found
     if dtype.is_numeric():
         is_float, is_read = dtype.is_float(), part.converts_cells
-        return found + replace(
+        return replace(
             _numbers(name, column, reading),
+            n_rows=len(column),
+            has_cells=True,
             shows_point=is_float and is_read,
             has_floats=is_float,
             has_codes=not is_float and int(column.max()) >= 10**MOST_DIGITS,  # type: ignore[arg-type]
@@ -99,27 +102,29 @@ def _declared_type(dtype: pl.DataType) -> ColumnType:
 
 def _numbers(name: str, values: pl.Series, reading: Reading) -> Evidence:
     has_fractions = values.dtype.is_float() and values.count() > 0
-    values = without_codes(values, reading.missing_numbers).drop_nulls().drop_nans()
-    distinct = set(values.head(PROBE_ROWS).to_list())
-    if len(distinct) <= FEW_LEVELS and len(values) > PROBE_ROWS:
-        distinct = set(values.unique().head(FEW_LEVELS + 1).to_list())
+    values = without_codes(values, reading.missing_numbers)
+    if has_fractions and math.isnan(values.sum()):
+        values = values.fill_nan(None)
+    distinct = set(values.head(2 * FEW_LEVELS).to_list()) - {None}
+    if len(distinct) <= FEW_LEVELS < len(values):
+        distinct = set(values.unique().head(FEW_LEVELS + 2).to_list()) - {None}
     return Evidence(
-        name, n_numbers=len(values), numbers=frozenset(distinct), has_fractions=has_fractions
+        name, n_numbers=values.count(), numbers=frozenset(distinct), has_fractions=has_fractions
     )
 
 
 def _strings(column: pl.Series, reading: Reading) -> Evidence:
-    # Numbers are quicker to cast than to count, and words the other way round.
-    if column.head(PROBE_ROWS).cast(pl.Float64, strict=False).count():
+    # Numbers and rare strings are quicker to cast than to count, and levels the other way round.
+    if rarely_recur(column) or column.head(PROBE_ROWS).cast(pl.Float64, strict=False).count():
         values, is_plain = _plain(column)
-        plain, others = column.filter(is_plain), count_strings(column.filter(~is_plain))
+        plain, others = column.filter(is_plain), sample_strings(column.filter(~is_plain))
         found = _numbers(column.name, values, reading)
     else:
         counted = count_strings(column)
         values, is_plain = _plain(counted["value"])
         if not is_plain.any():
             return Evidence(column.name, others=Sample.of(counted))
-        plain, others = counted["value"].filter(is_plain), counted.filter(~is_plain)
+        plain, others = counted["value"].filter(is_plain), Sample.of(counted.filter(~is_plain))
         is_counted = is_plain & without_codes(values, reading.missing_numbers).is_not_null()
         n_numbers = int(counted["count"].filter(is_counted).sum())
         found = replace(_numbers(column.name, values, reading), n_numbers=n_numbers)
@@ -132,7 +137,7 @@ def _strings(column: pl.Series, reading: Reading) -> Evidence:
             for cells in (pointed.head(PROBE_ROWS), pointed)
         ),
         has_codes=has_padding(plain),
-        others=Sample.of(others),
+        others=others,
     )
 
 

@@ -1,6 +1,6 @@
 """The batches of a slow format, read once and kept on disk for all later passes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
@@ -14,22 +14,27 @@ class KeptBatches:
 
     def __init__(self, table: Table, columns: Sequence[str], n_bytes: int) -> None:
         self._table, self._subject = table, f"Reading {table.name}"
-        self._parsed: Spool[pl.DataFrame] | None = None
+        self._parsed: Iterable[pl.DataFrame] | None = None
+        self._is_changed: list[bool] = []
         if table.settle(table.evidence(self._read(columns, n_bytes))):
             table.evidence(self._read(columns, n_bytes))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         if self._parsed is not None:
-            for batch, changed in zip(self._unparsed, self._parsed, strict=True):
-                yield as_frame([*batch.frame, *changed])
+            parsed_frames = iter(self._parsed)
+            for batch, is_changed in zip(self._unparsed, self._is_changed, strict=True):
+                yield as_frame([*batch.frame, *next(parsed_frames)]) if is_changed else batch.frame
             return
         parsed: Spool[pl.DataFrame] = Spool(0, self._subject)
+        self._is_changed = []
         self._table.start_pass()
         for batch in self._unparsed:
             before = batch.frame.get_columns()
             after = self._table.parse(batch, before)
-            parsed.append(as_frame(a for a, b in zip(after, before, strict=True) if a is not b))
-            yield as_frame(after)
+            if changed := [a for a, b in zip(after, before, strict=True) if a is not b]:
+                parsed.append(as_frame(changed))
+            self._is_changed.append(bool(changed))
+            yield as_frame(after) if changed else batch.frame
         self._parsed = parsed
 
     def _read(self, columns: Sequence[str], n_bytes: int) -> Iterator[Batch]:

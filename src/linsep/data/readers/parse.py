@@ -23,6 +23,7 @@ from linsep.data.readers.objects import MIXED, spelt
 from linsep.data.readers.options import option
 from linsep.data.readers.part import Part
 from linsep.data.readers.reading import TIME_OF_DAY, ColumnType
+from linsep.data.readers.sample import rarely_recur
 
 # Longer cells are prose, which is not worth tidying.
 _LONGEST_LEVEL = 200
@@ -119,14 +120,14 @@ class Parser:
             short = column.filter(column.str.len_bytes() <= _LONGEST_LEVEL)
         elif _is_prose(column):
             return _without(column, self._missing)
-        distinct = short.unique().drop_nulls()
+        distinct = (short if rarely_recur(short) else short.unique()).drop_nulls()
         changes = untidy(
             _suspects(distinct, self._missing).to_list(), self._missing, self.rules.edition
         )
         if not any(changes.values()):
             return _without(column, list(changes))
         targets = Counter(filter(None, changes.values()))
-        targets.update(distinct.filter(distinct.is_in(list(targets))).to_list())
+        targets.update(set(distinct.filter(distinct.is_in(list(targets)))))
         if merged := [cell for cell, tidy in changes.items() if tidy and targets[tidy] > 1]:
             row = column.is_in(merged).arg_true()[0]
             # A model saves the notice, so only a level may be quoted: no text and no identifier.

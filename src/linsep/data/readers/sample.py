@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from linsep.data.readers.cells import PROBE_ROWS
+
 SAMPLE_SIZE = 1000
 _LONGEST_STRING = 300
 # From here on, a query counts more quickly than it is planned.
-_MANY_CELLS = 50_000
+_MANY_CELLS = 250_000
+_MOSTLY = 0.9
 _N_HASHES = 2.0**64
 
 
@@ -17,6 +20,23 @@ def count_strings(strings: pl.Series) -> pl.DataFrame:
     if len(strings) < _MANY_CELLS:
         return strings.value_counts(name="count")
     return strings.to_frame().lazy().group_by("value").len("count").collect(engine="streaming")
+
+
+def rarely_recur(strings: pl.Series) -> bool:
+    """Whether the first strings differ, so that counting them all would be slow."""
+    head = strings.head(PROBE_ROWS)
+    return len(strings) > SAMPLE_SIZE and head.n_unique() > _MOSTLY * len(head)
+
+
+def sample_strings(strings: pl.Series) -> "Sample":
+    """The sample of `count_strings`, for which only the sampled strings are counted."""
+    strings = strings.drop_nulls()
+    hashes = strings.hash()
+    least = hashes.bottom_k(2 * SAMPLE_SIZE)
+    if least.n_unique() < SAMPLE_SIZE:
+        return Sample.of(count_strings(strings))
+    sample = Sample.of(count_strings(strings.filter(hashes <= least.max())))
+    return Sample(sample.counts, len(strings))
 
 
 @dataclass(frozen=True)
