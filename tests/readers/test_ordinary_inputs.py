@@ -49,6 +49,12 @@ def test_merged_cells_errors_and_exact_numbers_among_words():
     assert values("book.xlsx") == expected
 
 
+def test_no_decimal_mark_concerns_the_numbers_of_json(tmp_path):
+    cells = ["1.251", "2.125", "3.375", '"0,5"', '"refused"']
+    (tmp_path / "a.jsonl").write_text("".join(f'{{"x": {cell}}}\n\n' for cell in cells))
+    assert values("a.jsonl", decimal=",") == {"x": [1.251, 2.125, 3.375, 0.5, None]}
+
+
 def test_a_workbook_holds_times_and_the_label_none():
     times = [time(hour // 2, hour % 2 * 30) for hour in range(48)]
     with xlsxwriter.Workbook("book.xlsx", {"default_date_format": "hh:mm"}) as book:
@@ -138,10 +144,11 @@ def test_times_at_an_offset_are_the_same_instants():
     local = datetime(2024, 1, 1, 12, tzinfo=timezone(timedelta(hours=5, minutes=30)))
     rows = pd.DataFrame({"seen": [local]})
     rows.to_parquet("a.parquet")
+    rows.to_feather("a.arrow")
     pl.DataFrame({"seen": [local.astimezone(UTC)]}).select(
         pl.all().dt.convert_time_zone("Asia/Tokyo")
     ).write_parquet("b.parquet")
-    for data in (rows, pa.table(rows), {"seen": [local]}, "a.parquet", "*.parquet"):
+    for data in (rows, pa.table(rows), {"seen": [local]}, "a.arrow", "a.parquet", "*.parquet"):
         assert {*open_table(data).frame()["seen"].dt.epoch("s")} == {local.timestamp()}
 
 

@@ -1,6 +1,6 @@
 """Percentages, missing codes, units and dates, in training and in later files."""
 
-from datetime import date, time
+from datetime import date, datetime, time
 
 import numpy as np
 import polars as pl
@@ -35,6 +35,12 @@ def written(tmp_path):
         (["1 m", "2.5 ms", "3 ms"], ["1 m", "2.5 ms", "3 ms"]),
         ([f"{n}xx" for n in range(100, 140)], [f"{n}xx" for n in range(100, 140)]),
         (["Apr-2021", "May-2021"], [date(2021, 4, 1), date(2021, 5, 1)]),
+        (["Apr-21", "Dec-99"], [date(2021, 4, 1), date(1999, 12, 1)]),
+        (["16-03-65", "17-03-66"], [date(1965, 3, 16), date(1966, 3, 17)]),
+        (
+            ["2024-01-16T10:00Z", "2024-01-16 10:00+0200"],
+            [datetime(2024, 1, 16, h) for h in (10, 8)],
+        ),
         (["2021-04", "2020-12"], [date(2021, 4, 1), date(2020, 12, 1)]),
         (["2011-12", "2012-13", "2013-14"], ["2011-12", "2012-13", "2013-14"]),
         (["13.02.2024", "2024-02-14"], [date(2024, 2, 13), date(2024, 2, 14)]),

@@ -17,18 +17,21 @@ _EARLIEST_YEAR, _LATEST_YEAR = 1900, 2049
 _TIMES = (
     *(" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
     *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC"),
+    *("T%H:%M%#z", " %H:%M%#z"),
 )
 # A pattern for the start of a cell, and the formats that it may stand for.
 _DAYS = {
     r"\d{4}([-/.])\d\d?\1\d\d?": ("%Y{0}%m{0}%d",),
     r"\d\d?([-/.])\d\d?\1\d{4}": ("%d{0}%m{0}%Y", "%m{0}%d{0}%Y"),
     r"\d\d?(/)\d\d?/\d\d": ("%d/%m/%y", "%m/%d/%y"),
+    r"\d\d(-)\d\d-\d\d": ("%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),
     r"\d\d(\.)\d\d\.\d\d": ("%d.%m.%y",),
     r"\d\d?([- ]?)[A-Za-z]{3,9}\1\d{4}": ("%d{0}%B{0}%Y",),
     r"\d\d?([- ])[A-Za-z]{3}\1\d\d": ("%d{0}%b{0}%y",),
     r"[A-Za-z]{3,9} \d\d?(,?) \d{4}": ("%B %d{0} %Y",),
     r"\d{4}(年)\d\d?月\d\d?日": ("%Y年%m月%d日",),
     r"[A-Za-z]{3,9}([- ])\d{4}": ("%B{0}%Y",),
+    r"[A-Za-z]{3}(-)\d\d": ("%b-%y",),
     r"(?:19|20)\d\d([-/])\d\d": ("%Y{0}%m",),
     r"\d\d?([-/])(?:19|20)\d\d": ("%m{0}%Y",),
     r"\d{4}(年)\d\d?月": ("%Y年%m月",),

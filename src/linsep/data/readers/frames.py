@@ -115,6 +115,8 @@ def _column(name: str, values: Any) -> Any:
         return from_objects(name, values)
     if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1:
         return from_objects(name, values.tolist())
+    if isinstance(values, np.ndarray) and values.dtype.kind in "Mm" and values.dtype != "M8[D]":
+        return values.astype(f"{values.dtype.kind}8[us]")
     if type(values).__module__.startswith("pandas") and values.ndim == 1:
         return from_pandas(name, sys.modules["pandas"].Series(values))
     return values

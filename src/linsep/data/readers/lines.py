@@ -126,7 +126,8 @@ class JsonLines(LinePart):
         if late := [name for name in frame.columns if name not in self.columns]:
             self.note(f"the key {late[0]!r} was not read, as it first occurs far down the file.")
         absent = [pl.lit(None).alias(name) for name in columns if name not in frame.columns]
-        return frame.with_columns(absent)[list(columns)].head(frame.height)
+        frame = frame.with_columns(absent)[list(columns)].head(frame.height)
+        return pl.DataFrame({c.name: _with_true_numbers(c, lines["line"]) for c in frame})
 
     def _objects(self, lines: pl.DataFrame) -> pl.DataFrame:
         lines = lines.filter(pl.col("line").str.contains(r"\S"))
@@ -156,3 +157,16 @@ class JsonLines(LinePart):
             f"{self.name}, line {number:,}: {line[:40]!r} is not a JSON object. "
             "JSON Lines has one complete object on each line."
         )
+
+
+def _with_true_numbers(column: pl.Series, lines: pl.Series) -> pl.Series:
+    """Polars spells out the numbers among a key's strings, but no decimal mark concerns them."""
+    if column.dtype != pl.String or not (numbers := column.cast(pl.Float64, strict=False)).count():
+        return column
+    key = pl.escape_regex(json.dumps(column.name, ensure_ascii=False))
+    lines = lines.filter(lines.str.contains(r"\S"))
+    is_number = lines.str.contains(rf"{key}\s*:\s*-?\d+\.") & numbers.is_not_null()
+    if not is_number.any():
+        return column
+    fields = {"number": numbers.set(~is_number, None), "text": column.set(is_number, None)}
+    return pl.DataFrame(fields).to_struct(column.name)

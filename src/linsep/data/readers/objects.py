@@ -12,6 +12,8 @@ import polars as pl
 # True fractions among words. As text they would fall under the file's decimal mark.
 MIXED = pl.Struct({"number": pl.Float64, "text": pl.String})
 _NUMBERS = {bool, int, float, Decimal}
+# Other unknown objects, such as UUIDs, are named by their text.
+_NO_LEVELS = {set, frozenset, complex}
 _PANDAS_GAPS = ("NAType", "NaTType")
 # Beyond this, a float no longer holds every integer.
 LARGEST_WHOLE = 2.0**53
@@ -35,7 +37,7 @@ def from_objects(name: str, values: Sequence[Any]) -> pl.Series:
     if len(kinds) <= 1 or kinds <= {list, tuple, np.ndarray}:
         with suppress(pl.exceptions.PolarsError, TypeError, ValueError, OverflowError):
             column = pl.Series(name, values, strict=not kinds.isdisjoint({int}))
-            if column.dtype != pl.Object:
+            if column.dtype != pl.Object or kinds <= _NO_LEVELS:
                 return column
     fractions = [v if isinstance(v, float) and not v.is_integer() else None for v in values]
     texts = [_text(v) if f is None else None for v, f in zip(values, fractions, strict=True)]

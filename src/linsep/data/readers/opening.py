@@ -20,7 +20,7 @@ from linsep.data.readers.delimited import Delimited
 from linsep.data.readers.frames import InMemory, Lazy, Partition, as_polars
 from linsep.data.readers.lines import LABEL_PREFIX, JsonLines, LabelledLines, PlainLines
 from linsep.data.readers.options import Options, checked_options
-from linsep.data.readers.parquet import open_parquet
+from linsep.data.readers.parquet import open_arrow, open_parquet
 from linsep.data.readers.part import Part, brief
 from linsep.data.readers.paths import folder_values, some_files
 from linsep.data.readers.reading import Reading
@@ -211,7 +211,7 @@ def _reader_for(path: Path, name: str, options: Options, lines: str | None) -> P
     if format == "parquet":
         return open_parquet(path, name)
     if format == "arrow":
-        return Lazy(pl.scan_ipc(path, glob=False, hive_partitioning=False), name)
+        return open_arrow(path, name)
     if format == "xlsx":
         from linsep.data.readers.excel import Workbook
 

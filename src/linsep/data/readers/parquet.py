@@ -1,4 +1,4 @@
-"""Parquet files. PyArrow reads the two things that Polars cannot: level orders and UTC offsets."""
+"""Parquet and Arrow files. PyArrow reads what Polars cannot: level orders and UTC offsets."""
 
 import base64
 import re
@@ -28,6 +28,20 @@ def open_parquet(path: Path, name: str) -> Part:
         part = Parquet(pl.scan_parquet(path, glob=False, hive_partitioning=False), name)
         part.categories_in = path if '"categorical"' in metadata.get("pandas", "") else None
         return part
+    return _through_pyarrow(path, name, "parquet")
+
+
+def open_arrow(path: Path, name: str) -> Part:
+    with path.open("rb") as stream:
+        start = stream.read(16)
+        # The schema comes first, after its length.
+        schema = stream.read(min(int.from_bytes(start[12:], "little"), path.stat().st_size))
+    if _OFFSET.search(schema):
+        return _through_pyarrow(path, name, "ipc")
+    return Lazy(pl.scan_ipc(path, glob=False, hive_partitioning=False), name)
+
+
+def _through_pyarrow(path: Path, name: str, format: str) -> Part:
     try:
         from pyarrow.dataset import dataset
     except ImportError:
@@ -35,7 +49,8 @@ def open_parquet(path: Path, name: str) -> Part:
             f"{name} has times at a fixed offset from UTC, which need PyArrow: pip install pyarrow."
         ) from None
     with named_errors(name):
-        return Lazy(pl.scan_pyarrow_dataset(dataset(path, in_utc(dataset(path).schema))), name)
+        schema = in_utc(dataset(path, format=format).schema)
+        return Lazy(pl.scan_pyarrow_dataset(dataset(path, schema, format)), name)
 
 
 class Parquet(Lazy):

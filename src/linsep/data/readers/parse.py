@@ -158,7 +158,7 @@ class Parser:
             if differ.any():
                 place, text = cells.example(differ)
                 raise InputError(
-                    f"{place}: {text!r} may have the day or the month first. Say which: "
+                    f"{place}: {text!r} fits two formats. Say which: "
                     f"{option('date_format', known.format)} or "
                     f"{option('date_format', known.rival)}."
                 )

@@ -93,7 +93,12 @@ def named_errors(name: str) -> Iterator[None]:
     """Turn an error of Polars into one that names the input."""
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        OSError,
+        UnicodeError,
+    ) as error:
         raise InputError(f"{name} is damaged or cannot be read ({brief(error)}).") from None
 
 
