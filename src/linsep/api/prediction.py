@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ from linsep.data.budget import batch_bytes, memory_budget, most_batch_bytes
 from linsep.data.designs import Array, Design
 from linsep.data.readers import Reading, Table, open_table
 from linsep.features.cells import as_names
-from linsep.features.columns import MISSING, UNSEEN, Categories, Numeric, Vector
+from linsep.features.columns import MISSING, UNSEEN, Categories, Date, Numeric, Vector
 from linsep.features.errors import located
 from linsep.features.footprint import Footprint
 from linsep.features.operands import FrameOperands, derived_series
@@ -31,6 +32,9 @@ def open_new_rows(data: Any, reading: Reading, recipe: Recipe, **options: Any) -
     """Open data so that it is read as the training rows were."""
     lines = recipe.inputs[0] if len(recipe.inputs) == len(recipe.texts) == 1 else None
     levels = [column.name for column in recipe.columns if isinstance(column, Categories)]
+    years = {c.name: c.last_year for c in recipe.columns if isinstance(c, Date) and c.last_year}
+    if years:
+        reading = replace(reading, last_years=years | reading.last_years)
     return open_table(data, like=reading, as_levels=levels, lines=lines, **options)
 
 
