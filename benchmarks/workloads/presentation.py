@@ -19,7 +19,8 @@ def flights_and_a_million_more():
 def fitted(data):
     import linsep
 
-    return linsep.fit(data[0], target="late", categorical=datasets.FLIGHT_CATEGORIES), data[1]
+    options = {"categorical": datasets.FLIGHT_CATEGORIES, "purpose": "effects"}
+    return linsep.fit(data[0], target="late", **options), data[1]
 
 
 def report_bytes(prepared):

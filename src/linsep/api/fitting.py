@@ -141,7 +141,8 @@ def fit(
     scheduler : str or dask.distributed.Client, optional
         A Dask scheduler's address, or "local".
     **read_options
-        format, delimiter, decimal, encoding, header, sheet, na_values and date_format.
+        format, delimiter, decimal, encoding, header, skip_rows, skip_footer, sheet, na_values and
+        date_format.
 
     Returns
     -------
