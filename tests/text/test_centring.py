@@ -113,6 +113,24 @@ def test_a_term_is_one_line_named_by_the_rows_level_whichever_is_the_reference()
     assert_allclose(first["contribution"][:4], second["contribution"][:4], atol=1e-5)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("terms", ["year * shop", "shop / year", "year * weight", "shop * size"])
+def test_an_interactions_shares_depend_on_no_origin_and_no_reference(terms, n_classes):
+    frame = table(n_classes)
+    moved, formula = frame.with_columns(pl.col("year") - 1990), f"y ~ {terms}"
+    reference = {"shop": "c"} if "shop" in terms else None
+    first = linsep.fit(frame, formula=formula).explain(frame)
+    second = linsep.fit(moved, formula=formula, reference=reference).explain(moved)
+    first, second = (each.sort("row", "class", "term") for each in (first, second))
+    assert first["term"].equals(second["term"])
+    assert_allclose(first["contribution"], second["contribution"], atol=1e-5)
+
+
+def test_a_number_that_is_filled_with_its_mean_has_no_share():
+    model = linsep.fit(frame := table(), formula="y ~ year + gappy")
+    assert set(model.explain(frame[:1])["term"][1:]) == {"year", "gappy=(missing)"}
+
+
 @pytest.mark.parametrize("options", [{}, {"C": 1.0}, {"model": "lda"}], ids=str)
 def test_the_strongest_features_are_ranked_whatever_their_units(options):
     rng = np.random.default_rng(0)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linsep.api.average_row import AverageRow, bags, linear_part, outside_bags
+from linsep.api.main_effects import transfers
 from linsep.classifiers.naive_bayes import NaiveBayesRule
 from linsep.classifiers.rules import LinearRule, Rule
 from linsep.data.designs import Array, Dense, Design
@@ -16,6 +17,7 @@ from linsep.features.terms import Factor, Indicators, Term, Values
 
 # Up to this many cells, a dense copy is quicker than importing SciPy.
 _FEW_CELLS = 2**20
+_ROUNDING = 1e-14
 _NO_LEVEL = {MISSING: MISSING_LEVEL, UNSEEN: "(unseen)"}
 
 
@@ -105,6 +107,8 @@ class Centring:
         self.line_means = _sums(self.line_of, self.means, len(firsts))
         for line, mean in bag_means.items():
             self.line_means[line] += mean
+        coef, (mean, _, _) = linear_part(rule).coef, average.by_column(recipe)
+        self.transfers = list(transfers(recipe, coef, mean))
 
     def centre(
         self, shares: Shares, read: Mapping[str, Any], n_rows: int
@@ -115,7 +119,14 @@ class Centring:
         sparse, dense = shares.where(is_sparse), shares.where(~is_sparse)
         cells = dense.rows.astype(np.intp) * n_lines + self.line_of[dense.columns]
         amounts = _sums(cells, dense.amounts, n_rows * n_lines)
-        amounts.reshape(n_rows, *self.line_means.shape)[:] -= self.line_means
+        by_line = amounts.reshape(n_rows, *self.line_means.shape)
+        by_line -= self.line_means
+        for transfer in self.transfers:
+            moved = transfer.amounts(read)
+            by_line[:, self.line_of[transfer.interaction]] -= moved
+            by_line[:, self.line_of[transfer.main_effect]] += moved
+        # A gap that was filled with the mean has no share, whatever rounding leaves of it.
+        by_line[np.abs(by_line) <= _ROUNDING * np.abs(self.line_means)] = 0
         # A sparse feature that is present takes its own mean, if it has one, from the remainder.
         if (own := self.means[sparse.columns]).any():
             sparse = sparse._replace(amounts=sparse.amounts - own)
