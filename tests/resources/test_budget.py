@@ -1,5 +1,6 @@
 """`memory=` holds when the design or the scores are far larger than the table."""
 
+import mmap
 import tracemalloc
 
 import numpy as np
@@ -12,6 +13,7 @@ from linsep.api import evaluation
 from linsep.api.fitting import open_training_table
 from linsep.api.rows import FrameRows, rows_of
 from linsep.api.settings import Settings
+from linsep.data.spool import Spool
 from linsep.features.footprint import Footprint
 
 BUDGET = 3_000_000
@@ -51,6 +53,20 @@ def test_fit_predict_and_evaluate_keep_to_the_budget(table, case, monkeypatch):
     scores, peak = with_peak(lambda: whole.evaluate(data, memory=BUDGET))
     assert peak < BUDGET
     assert scores.log_loss == pytest.approx(log_loss)
+
+
+def test_labels_from_the_cache_do_not_keep_their_design_in_memory():
+    def owner(array):
+        while isinstance(array, np.ndarray | memoryview):
+            array = array.base if isinstance(array, np.ndarray) else array.obj
+        return array
+
+    spool = Spool(0, "A test")
+    spool.append((np.ones((100, 50)), np.arange(100)))
+    design, labels = spool[0]
+    assert isinstance(owner(design), mmap.mmap)
+    assert not isinstance(owner(labels), mmap.mmap)
+    assert labels.tolist() == list(range(100))
 
 
 def test_an_error_in_a_cut_batch_names_its_own_row(table):

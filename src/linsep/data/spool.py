@@ -17,6 +17,7 @@ from linsep.base.errors import InputError
 Item = TypeVar("Item")
 
 _ALIGNMENT = 64
+_COPIED_SHARE = 16
 # Other programs need the disk too.
 _SPARE_SHARE = 0.02
 _MOST_SPARE = 1 << 30
@@ -33,7 +34,7 @@ class DiskFull(InputError):
 
 
 class Spool(Generic[Item]):
-    """Items to be read many times. Arrays come back from disk read-only, without a copy.
+    """Items to be read many times. Arrays come back from disk read-only, large ones uncopied.
 
     The file has no name, so no other user can open it and it vanishes however the process ends.
     """
@@ -84,7 +85,9 @@ class Spool(Generic[Item]):
         starts = [0, *accumulate(_rounded_up(size, _ALIGNMENT) for size in sizes)]
         view = memoryview(mmap.mmap(self._file.fileno(), starts[-1], offset=start, **_MAPPING))
         head, *buffers = (view[at : at + size] for at, size in zip(starts, sizes, strict=False))
-        return pickle.loads(head, buffers=buffers)
+        # A view keeps the whole item in memory, and callers may collect small parts such as labels.
+        small = starts[-1] // _COPIED_SHARE
+        return pickle.loads(head, buffers=[bytes(b) if b.nbytes < small else b for b in buffers])
 
     def _write(self, file: IO[bytes], pieces: list[memoryview], folder: str) -> None:
         disk = shutil.disk_usage(folder)
