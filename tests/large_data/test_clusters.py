@@ -88,3 +88,12 @@ def test_a_new_worker_notices_that_the_rows_have_changed(
             linsep.LogisticRegression().fit(frame[["x"]], frame["y"])
         else:
             linsep.fit(rows if door == "file" else frame, "y", scheduler=client)
+
+
+@pytest.mark.parametrize("option", ["groups", "time"])
+def test_folds_follow_a_design_column_on_a_client(rows, client, option):
+    data = pl.read_parquet(rows).with_columns(batch=pl.int_range(pl.len()) % 20)
+    options = {"penalty": "l2", option: "batch"}
+    model, expected = (linsep.fit(data, "y", scheduler=s, **options) for s in (client, None))
+    assert model.route == expected.route
+    assert_allclose(model.rule.coef, expected.rule.coef, rtol=1e-5)

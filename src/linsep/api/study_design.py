@@ -1,5 +1,6 @@
 """The columns that tie rows together: clusters, strata, groups and time."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from linsep.base.errors import InputError
 from linsep.data.budget import memory_budget
 from linsep.data.designs import Array
 from linsep.features.cells import as_days, as_names, as_numbers, factorise, is_missing
-from linsep.features.errors import among, refuse_rows
+from linsep.features.errors import RowError, refuse_rows
 from linsep.features.recipe import Recipe
 from linsep.features.target import only
 from linsep.folds import Dependence
@@ -69,7 +70,8 @@ def dependence_in(rows: Rows, recipe: Recipe, settings: Settings, n_rows: int) -
             f"Folds by {names[0]!r} need {_BYTES_A_ROW * n_rows // 10**6 + 1}MB for these rows; "
             "raise the memory budget, or give C."
         )
-    ties = pl.concat(rows.scan(_ties, recipe, settings))
+    # A Dask client cannot be sent to its own workers.
+    ties = pl.concat(rows.scan(_ties, recipe, replace(settings, scheduler=None)))
     found = {
         series.name: series.to_numpy() if series.name == "time" else factorise(series)[1]
         for series in ties
@@ -90,14 +92,20 @@ def _ties(frame: pl.DataFrame, recipe: Recipe, settings: Settings) -> list[pl.Da
             continue
         _gaps(frame, name, noun, kept)
         values = frame[name].filter(kept)
-        with among(kept):
-            ties[role] = _as_time(values) if role == "time" else as_names(values)
+        ties[role] = _as_time(values) if role == "time" else as_names(values)
     return [pl.DataFrame(ties)]
 
 
 def _as_time(values: pl.Series) -> pl.Series:
-    is_date = values.dtype in (pl.Date, pl.Datetime)
-    return pl.Series(as_days(values) if is_date else as_numbers(values))
+    if values.dtype in (pl.Date, pl.Datetime):
+        return pl.Series(as_days(values))
+    try:
+        return pl.Series(as_numbers(values))
+    except RowError as error:
+        raise InputError(
+            f"time takes a column of dates or finite numbers, and {values.name!r} holds other "
+            "values. Number its periods, or give date_format."
+        ) from error
 
 
 def _gaps(frame: pl.DataFrame, name: str, role: str, kept: Array) -> Array | None:
