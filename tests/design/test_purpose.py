@@ -256,3 +256,34 @@ def test_shrinkage_and_max_iter_mean_what_they_do_in_the_estimators(strong):
 def test_contradictions_are_refused_by_name(strong, options, message):
     with pytest.raises(InputError, match=message):
         linsep.fit(strong, "y", **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"class_weight": "balanced"}, {"model": "lda", "priors": [0.5, 0.5]}]
+)
+def test_gaps_at_random_do_not_undo_the_balance_of_the_classes(rng, draw, options):
+    x, noise = rng.standard_normal((2, 4000))
+    data = pl.DataFrame({"x": x, "u": noise, "y": draw(x - 2.5)})
+    data = data.with_columns(u=pl.when(pl.int_range(4000) % 3 > 0).then("u"))
+    model = linsep.fit(data, "y", missing="drop", **options)
+    known, unknown = model.predict_proba({"x": [0.5, 0.5], "u": [0.0, None]})[:, 1]
+    assert unknown == pytest.approx(known, abs=0.08)
+
+
+@pytest.mark.parametrize(("code", "n_coded"), [(-999, 40), (9999, 200)])
+def test_a_code_among_measurements_keeps_the_slope_and_its_own_risk(
+    rng, draw, tmp_path, code, n_coded
+):
+    x, is_coded = rng.standard_normal(2000), np.arange(2000) < n_coded
+    y = draw(np.where(is_coded, -np.sign(code), 2 * x))
+    data = pl.DataFrame({"x": np.where(is_coded, code, x), "y": y})
+    linsep.fit(data, "y").save(tmp_path / "coded.linsep")
+    model = linsep.load(tmp_path / "coded.linsep")
+    found = model.predict_proba({"x": [-1.0, 1.0, float(code)]})[:, 1]
+    assert_allclose(found, [expit(-2), expit(2), y[is_coded].mean()], atol=0.04)
+    assert [notice.kind for notice in model.notices] == ["stray-values"]
+
+
+def test_a_time_of_words_is_refused_as_a_time(strong):
+    with pytest.raises(InputError, match="time takes a column of dates"):
+        linsep.fit(strong.with_columns(site=pl.format("Q{}", "site")), "y", time="site")

@@ -128,3 +128,14 @@ def test_weights_do_not_turn_an_identifier_into_features(survey, weight_type):
         name=pl.format("person {}", pl.int_range(600)).str.replace(" ", "_")
     )
     assert "name" not in linsep.fit(named, "y", weights="w", weight_type=weight_type).recipe.inputs
+
+
+@pytest.mark.parametrize(
+    ("share", "trials"), [([0.2, 0.6], [50, 50]), ([0.12, 0.33, 0.67, 0.85], [500, 301, 203, 117])]
+)
+def test_the_proportions_of_a_short_table_are_no_classes(share, trials):
+    dose = np.arange(len(share))
+    model = linsep.fit({"dose": dose, "p": share, "n": trials}, formula="p ~ dose", weights="n")
+    assert model.classes == ["failure", "success"]
+    residual = np.multiply(trials, share - model.predict_proba({"dose": dose})[:, 1])
+    assert_allclose([residual.sum(), residual @ dose], 0, atol=1e-5)

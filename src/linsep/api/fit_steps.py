@@ -1,10 +1,7 @@
 """The steps from training rows to a model: survey them, choose a route, and fit."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-
-import numpy as np
 
 from linsep.api.column_checks import code_notices, give_away_notices
 from linsep.api.gap_shifts import with_gap_shifts
@@ -15,12 +12,11 @@ from linsep.api.settings import Settings
 from linsep.api.training import Prepared, Result, Validation
 from linsep.api.weight_types import settle_weights
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice, listed
+from linsep.base.notices import Notice
 from linsep.base.progress import report_progress
 from linsep.base.threads import thread_count
 from linsep.classifiers.catalogue import TITLES, fit_model, is_crowded
 from linsep.classifiers.column_groups import Group
-from linsep.data.designs import Array
 from linsep.data.readers import Table
 from linsep.features.draft import Draft
 from linsep.features.recipe import Recipe
@@ -130,7 +126,7 @@ def _fit_other(rows: Rows, draft: Draft, settings: Settings) -> Result:
         seed=settings.random_state,
         max_iter=settings.max_iter,
         shrinkage=settings.shrinkage,
-        priors=_priors(prepared),
+        priors=prepared.priors,
     )
     fitted = refit(prepared.class_weighted)
     if is_crowded(prepared.source, groups):
@@ -139,17 +135,6 @@ def _fit_other(rows: Rows, draft: Draft, settings: Settings) -> Result:
         if is_overconfident(name, groups, settings.penalty):
             fitted = tempered(name, fitted, refit, prepared.raw, groups, prepared.holdout())
     return Result(prepared, fitted)
-
-
-def _priors(prepared: Prepared) -> Array | None:
-    """Return the given priors in the order of the classes."""
-    priors, classes = prepared.settings.priors, prepared.recipe.target.classes
-    if not isinstance(priors, Mapping):
-        return None if priors is None else np.array(priors)
-    given = prepared.by_class(priors, "priors")
-    if lacking := [name for name in classes if name not in given]:
-        raise InputError(f"priors needs a number for every class, and lacks {listed(lacking)}.")
-    return np.array([given[name] for name in classes])
 
 
 def _column_groups(recipe: Recipe) -> list[Group]:

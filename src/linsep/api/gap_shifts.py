@@ -43,9 +43,11 @@ def with_gap_shifts(model: "Model", prepared: "Prepared") -> "Model":
         message = f"Nothing was learned from the rows with gaps. {error}"
         return replace(model, notices=(*model.notices, Notice("missing", tuple(names), message)))
     sharpness = getattr(rule, "sharpness", 1.0)
-    shifts = _fit_shifts(
-        source.map(divide_weights, prepared.mean_case_weight), rule, sharpness, names
-    )
+    source = source.map(divide_weights, prepared.mean_case_weight)
+    # Classes are weighted as in the fit, or the shifts would undo `class_weight` and `priors`.
+    for transform in prepared.class_balance():
+        source = source.map(transform)
+    shifts = _fit_shifts(source, rule, sharpness, names)
 
     training = model.training
     if average := training.average_row:

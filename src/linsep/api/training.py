@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from linsep.api.average_row import AverageRow, measure_training_rows
@@ -19,6 +20,7 @@ from linsep.base.notices import Notice, listed
 from linsep.base.progress import report_progress
 from linsep.classifiers.rules import Fit, Rule
 from linsep.data.budget import memory_budget
+from linsep.data.designs import Array
 from linsep.data.sources import Block, Source
 from linsep.features.draft import Draft, Missing, check_size
 from linsep.features.errors import among
@@ -29,7 +31,13 @@ from linsep.features.target import Label, kept_rows, only, read_weights
 from linsep.features.text import TextColumn, learn_text_column, learn_weighting, survey_text
 from linsep.folds import Dependence
 from linsep.inference.estimates import Estimates
-from linsep.objective.weights import WeightType, class_weighting, divide_weights, per_observation
+from linsep.objective.weights import (
+    ClassWeighting,
+    WeightType,
+    class_weighting,
+    divide_weights,
+    per_observation,
+)
 from linsep.present.text import counted
 from linsep.selection.cross_fit import Holdout
 
@@ -152,6 +160,24 @@ class Prepared:
         """What is fitted: `source`, with the user's `class_weight`."""
         transforms = self._class_weighting(self.source)
         return self.source.map(*transforms) if transforms else self.source
+
+    @property
+    def priors(self) -> Array | None:
+        """The given priors, in the order of the classes."""
+        priors, classes = self.settings.priors, self.recipe.target.classes
+        if not isinstance(priors, Mapping):
+            return None if priors is None else np.array(priors)
+        given = self.by_class(priors, "priors")
+        if lacking := [name for name in classes if name not in given]:
+            raise InputError(f"priors needs a number for every class, and lacks {listed(lacking)}.")
+        return np.array([given[name] for name in classes])
+
+    def class_balance(self) -> list[Callable[[Block], Block]]:
+        """Return what gives the classes the shares that the fit assumed, if not their own."""
+        if (priors := self.priors) is None:
+            return self._class_weighting(self.source)
+        totals = self.source.census.totals
+        return [ClassWeighting(priors / priors.sum() * totals.sum() / totals)]
 
     def by_class(self, numbers: Mapping[str, float], option: str) -> dict[Label, float]:
         """Key an option's numbers by the classes themselves, however the user spelt them."""

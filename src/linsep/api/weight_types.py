@@ -74,10 +74,12 @@ def _is_proportion(rows: Rows, plan: Plan, found: Survey) -> bool:
     if getattr(found.labels, "stored_as", None) is not float or plan.target.counts is not None:
         return False
     values = [float(name) for name in found.class_weights]  # none, if they are very many
-    if values and (len(values) <= 2 or min(values) < 0 or max(values) > 1):
+    if values and ({*values} <= {0, 1} or min(values) < 0 or max(values) > 1):
         return False
     n_outside, n_inexact = rows.scan(_check_proportions, plan)
-    return not n_outside and not (n_inexact and 0 < len(values) <= _FEW_VALUES)
+    # Classes recur, as the shares of a short table seldom do.
+    may_be_classes = 0 < len(values) <= min(_FEW_VALUES, found.n_rows / 2)
+    return not n_outside and not (n_inexact and may_be_classes)
 
 
 def _check_proportions(frame: pl.DataFrame, plan: Plan) -> tuple[int, int]:
