@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from samples import source_of
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
@@ -47,3 +48,24 @@ def test_a_rare_level_of_a_large_table_takes_one_climb(monkeypatch):
     assert len(climbs) == 1
     # With a parameter for each level, Firth's method adds a half to each count.
     np.testing.assert_allclose(model.predict_proba({"level": ["rare"]})[0, 1], 0.5 / 4, 1e-6)
+
+
+@pytest.mark.parametrize("most_count", [1, 10_000])
+def test_rare_levels_that_nearly_determine_a_number_do_not_stall_the_climb(most_count):
+    """At the top, the score equations hold with half of each row's leverage in each class."""
+    rng = np.random.default_rng(0)
+    level = np.minimum(rng.zipf(1.7, 3000), 40)
+    is_remote, detour = np.isin(level, [21, 22]), rng.random(3000)
+    miles, count = 300 * is_remote + detour, rng.integers(most_count, size=3000) + 1.0
+    y = ~is_remote & (rng.random(3000) < expit(-1 - detour))
+    X = np.column_stack([miles, level[:, np.newaxis] == np.unique(level)[1:]])
+    fit = firth.fit_firth(source_of(X, y.astype(int), weight=count))
+    assert fit.converged and fit.separation
+
+    phi, proba = (
+        np.column_stack([np.ones(3000), X]),
+        expit(X @ fit.rule.coef[0] + fit.rule.intercept),
+    )
+    basis, triangle = np.linalg.qr(phi * np.sqrt(count * proba * (1 - proba))[:, np.newaxis])
+    gradient = phi.T @ (count * (y - proba) + np.square(basis).sum(axis=1) * (0.5 - proba))
+    assert np.abs(np.linalg.solve(triangle.T, gradient)).max() < 1e-5

@@ -20,7 +20,7 @@ from linsep.data.designs import Array
 from linsep.data.sources import Block, Source
 from linsep.objective.covariance import Covariance
 from linsep.objective.hessian import block_scores, sum_over_columns
-from linsep.objective.information import block_likelihood, free_rows, information
+from linsep.objective.information import Information, free_rows, information
 from linsep.objective.logistic_terms import logistic_terms
 from linsep.objective.weights import per_observation
 from linsep.solvers.fisher_scoring import Slope, maximise
@@ -32,6 +32,8 @@ _WORTH_SPARING = 100_000
 _FAR_OUT = 4.0
 _MOST_FAR_LEVERAGE = 0.5
 _NEXT_TO_ZERO = 1e-8
+_SINGULAR = 1e12  # as a variance inflation
+_SINGULAR_COST = 1e6
 
 
 @serial_blas()
@@ -47,7 +49,7 @@ def fit_firth(
     plain = unpenalised or fit_logistic(source, C=np.inf, fit_intercept=fit_intercept)
     free = free_rows(source.n_columns, fit_intercept, plain.aliased)
     rows, _ = per_observation(source)
-    starts = [_start(rows, plain)]
+    starts = [_start(rows, free, plain)]
     if plain.separation and not _is_by_indicators(rows, plain.separation.columns):
         # There may be several peaks. Ridge fits lead to those of gentle and of steep slopes.
         ridge = partial(fit_logistic, rows, standardize=True, fit_intercept=fit_intercept, tol=1e-4)
@@ -85,13 +87,22 @@ def _count_other_than_ones(block: Block, columns: Array) -> int:
     return int(np.count_nonzero(block.design.take_columns(columns).to_sparse().data != 1))
 
 
-def _start(source: Source, plain: LogisticFit) -> Array:
-    """Keep what the plain fit determined, unless the rest was all that made it fit."""
+def _start(source: Source, free: Array, plain: LogisticFit) -> Array:
+    """Start from the plain fit, or if that has run too far from what it determined, or from 0."""
     parameters = plain.rule.parameters
     if plain.separation is None:
         return parameters
-    starts = [parameters * ~plain.separation.undetermined, np.zeros_like(parameters)]
-    return max(starts, key=lambda start: source.sum_over(block_likelihood, start)[0])
+    starts = [parameters, parameters * ~plain.separation.undetermined, np.zeros_like(parameters)]
+    return max(
+        reversed(starts),
+        key=lambda start: _penalised(information(source, start, free, refine=False)),
+    )
+
+
+def _penalised(local: Information) -> float:
+    """Rounding props up the determinant of a singular matrix, which would reward a wild step."""
+    log_det = local.log_det if local.inflation < _SINGULAR else local.log_det - _SINGULAR_COST
+    return local.log_lik + log_det / 2
 
 
 def firth_likelihood(source: Source, free: Array, parameters: Array) -> Slope:
@@ -101,7 +112,7 @@ def firth_likelihood(source: Source, free: Array, parameters: Array) -> Slope:
     if far_leverage > _MOST_FAR_LEVERAGE:
         bounded = source.map(_with_bounded_curvature, parameters, covariance)
         covariance = information(bounded, np.zeros_like(parameters), free).covariance
-    return Slope(local.log_lik + local.log_det / 2, local.gradient + adjustment, covariance)
+    return Slope(_penalised(local), local.gradient + adjustment, covariance)
 
 
 def augment(block: Block, parameters: Array, covariance: Covariance) -> Block:
@@ -124,18 +135,18 @@ class _Rows(NamedTuple):
     def leverage(self) -> Array:
         return np.nan_to_num(self.curvature * self.variance, posinf=1)
 
-    @property
-    def bound(self) -> Array:
-        """The curvature of the parabola that bounds the penalty's term from below (PRML 10.6.1)."""
-        size = np.maximum(np.abs(self.score), _NEXT_TO_ZERO)
-        return np.tanh(size / 2) / (2 * size)
+
+def _bound(score: Array) -> Array:
+    """Return the curvature of the parabola that bounds a row's log-likelihood (PRML 10.6.1)."""
+    size = np.maximum(np.abs(score), _NEXT_TO_ZERO)
+    return np.tanh(size / 2) / (2 * size)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # at a step that the line search will refuse
 def _adjustment(block: Block, parameters: Array, covariance: Covariance) -> tuple[Array, float]:
     """Return the penalty's gradient, Σ h (½ - p) x, and the leverage of rows far out in a tail."""
     rows = _Rows.of(block, parameters, covariance)
-    leverage, bound = rows.leverage, rows.bound
+    leverage, bound = rows.leverage, _bound(rows.score)
     gradient = sum_over_columns(block.design, -(leverage * bound * rows.score)[:, np.newaxis])
     return gradient, float(leverage @ (rows.variance * bound > _FAR_OUT))
 
@@ -145,7 +156,9 @@ def _with_bounded_curvature(block: Block, parameters: Array, covariance: Covaria
     """Weigh the rows so that their information at scores of 0 includes the penalty's bound.
 
     Far out in a tail, a rare level has next to no information, while the penalty still pulls it
-    back. Fisher scoring would overshoot by any factor. With the bound, it steps to a score of 0.
+    back. Fisher scoring would overshoot by any factor. With the bound, it steps back by the
+    logarithm of that factor.
     """
     rows = _Rows.of(block, parameters, covariance)
-    return replace(block, weight=4 * (rows.curvature + rows.leverage * rows.bound), offset=None)
+    depth = np.fmin(np.abs(rows.score), np.log1p(rows.variance))
+    return replace(block, weight=4 * (rows.curvature + rows.leverage * _bound(depth)), offset=None)

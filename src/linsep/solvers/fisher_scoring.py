@@ -10,7 +10,7 @@ from linsep.base.threads import serial_blas
 from linsep.data.designs import Array
 from linsep.objective.covariance import Covariance
 from linsep.solvers.quasi_newton import Pair, apply_inverse
-from linsep.solvers.solution import Solution, Status, Step, record
+from linsep.solvers.solution import LEAST_GAP, Solution, Status, Step, record
 
 
 class Slope(NamedTuple):
@@ -43,13 +43,16 @@ def maximise(
     status, last_decrement = Status.OUT_OF_ITERATIONS, np.inf
     for _ in range(max_iter):
         step = apply_inverse(_Constrained(here.covariance, fixed), memory, here.gradient)
-        decrement = float(np.vdot(step, here.gradient))
+        if memory and not np.vdot(step, here.gradient) > 0:  # rounding has spoilt the corrections
+            memory.clear()
+            step = _Constrained(here.covariance, fixed).solve(here.gradient)
+        decrement = abs(float(np.vdot(step, here.gradient)))
         record(history, -here.log_lik, decrement / 2 / max(abs(here.log_lik), 1))
         # Once rounding errors make up the gradient, it stops shrinking.
         if decrement <= tol or last_decrement <= decrement < 1e-12:
             parameters, status = parameters + step, Status.CONVERGED
             break
-        noise = 1e-6 if decrement < 1e-6 else 0.0
+        noise = max(1e-6 if decrement < 1e-6 else 0.0, LEAST_GAP * abs(here.log_lik))
         for _ in range(40):
             there = likelihood(parameters + step)
             if there.log_lik - here.log_lik >= 1e-4 * np.vdot(step, here.gradient) - noise:
