@@ -11,14 +11,17 @@ import numpy as np
 
 from linsep.base.errors import NotFiniteError
 from linsep.data.designs import Array, Dense, side_by_side
-from linsep.data.sources import Block, Source
+from linsep.data.sources import Block, Source, keep_columns
 from linsep.objective.cholesky import Cholesky
 from linsep.objective.hessian import bordered_gram
+from linsep.objective.scaling import robust_scaling
 
 # A column is a suspect if the others explain all but this share of its sum of squares.
 _SUSPECT = 1e-7
 # A residual is noise if it is this small beside the terms that cancelled to leave it.
 _NOISE = 1e-12
+# But not if it is this large beside the column's own typical values.
+_TELLING = 1e-3
 # The search costs the cube of the number of columns. Beyond this, only levels are examined.
 _MAX_COLUMNS = 4096
 
@@ -86,12 +89,22 @@ def find_basis(
         gram = _gram(basis.apply(source), fit_intercept)[np.ix_(order, order)]
         terms = np.abs(vectors[:, live]) * magnitude[:, np.newaxis]
         is_noise = np.sqrt(gram.diagonal()) <= _NOISE * terms.sum(axis=0)
+        if is_noise[1:].any():
+            # Huge values in one row make the terms huge, and would drown what the others tell.
+            doubted = 1 + np.flatnonzero(is_noise[1:])
+            typical = _typical_sizes(pilot or source, live[doubted] - 1, centre)
+            is_noise[doubted] = gram.diagonal()[doubted] <= gram[0, 0] * (_TELLING * typical) ** 2
         for position in np.flatnonzero(is_noise):
             column = live[position]
             partners = np.flatnonzero(terms[1:column, position] > 1e-7 * terms[:, position].max())
             dependencies[int(column) - 1] = tuple(partners.tolist())
         live, gram = live[~is_noise], gram[np.ix_(~is_noise, ~is_noise)]
     return _basis(vectors, live, dependencies)
+
+
+def _typical_sizes(source: Source, columns: Array, centre: Array) -> Array:
+    some = source.map(keep_columns, columns, names=[source.names[j] for j in columns])
+    return robust_scaling(some, is_centred=False)[1] + np.abs(centre[columns])
 
 
 def _basis(vectors: Array, live: Array, dependencies: dict[int, tuple[int, ...]]) -> Basis:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linsep.data.designs import Array, Categorical, placed_parts
+from linsep.data.designs import Array, Categorical, Dense, placed_parts
 from linsep.data.sources import Block, Source, narrow_chunks
 
 # Products of raw values lose about (mean / spread)² of their precision.
@@ -77,7 +77,21 @@ def _log_distances(block: Block, centre: Array) -> tuple[Array, Array]:
 
 
 def _glimpse(block: Block) -> Scaling:
-    return block_scaling(_some_rows(block))
+    some = _some_rows(block)
+    scaling = block_scaling(some)
+    for part, span in placed_parts(some.design):
+        if isinstance(part, Dense) and some.n_rows > 2:
+            # One huge value would hide that the others lie close together, far from 0.
+            first, last = part.take_rows(slice(0, None, some.n_rows - 1)).to_dense()
+            reach = _FAR_FROM_ZERO * np.abs(first - last)
+            is_hidden = (reach > 0) & (reach < np.abs(first))
+            is_hidden &= np.square(reach) * scaling.total < scaling.scatter[span]
+            if (columns := np.flatnonzero(is_hidden)).size:
+                values = part.take_columns(columns).to_dense()
+                scaling.mean[span][columns] = median = np.median(values, axis=0)
+                deviation = np.median(np.abs(values - median), axis=0)
+                scaling.scatter[span][columns] = scaling.total * np.square(deviation)
+    return scaling
 
 
 def _some_rows(block: Block) -> Block:
