@@ -98,6 +98,14 @@ def harsh_problem(seed, shape, is_lasso):
         C = np.inf
     traits.append(f"C={C:.2g} l1_ratio={l1_ratio}")
     fit_intercept = not has("no intercept", 0.15)
+    if storage != "sparse" and has("far from zero", 0.15):
+        numbers += size * 10 ** rng.uniform(0, 5, n_columns)
+    if n_columns > 1 and has("a near copy", 0.15):
+        numbers[:, -1] = numbers[:, 0] * (
+            1 + 10 ** rng.uniform(-6, -2) * rng.standard_normal(n_rows)
+        )
+    if has("weights of 0", 0.1):
+        weight[n_classes:] *= rng.random(n_rows - n_classes) < 0.7
     return Problem(X, y, weight, offset, storage, n_levels, C, l1_ratio, fit_intercept, traits)
 
 

@@ -9,6 +9,7 @@ from linsep.solvers import auto, proximal
 from linsep.solvers.costs import Costs
 
 TOL = 1e-8
+_N_PROBLEMS = {"small": 60, "wide": 12, "tall": 6}
 
 
 def _never(*_):
@@ -73,12 +74,18 @@ def fault(problem, solver="auto"):
     return f"claimed convergence {excess:.1e} above the minimum" if excess > 3 * TOL else None
 
 
+@pytest.mark.parametrize("is_lasso", [False, True])
+def test_gradient_descent_may_be_slow_but_claims_nothing_false(is_lasso, seeds):
+    faults = {seed: fault(harsh_problem(seed, "small", is_lasso), "gd") for seed in seeds(4)}
+    assert not {seed: found for seed, found in faults.items() if found and "claimed" in found}
+
+
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_solver_converges_and_says_so_truly(route, seeds, monkeypatch):
     shape, is_lasso, steer = ROUTES[route]
     steer(monkeypatch)
     faults = []
-    for seed in seeds(25 if shape == "small" else 6):
+    for seed in seeds(_N_PROBLEMS[shape]):
         problem = harsh_problem(seed, shape, is_lasso)
         if found := fault(problem):
             faults.append((seed, problem.traits, found))

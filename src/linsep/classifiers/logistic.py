@@ -109,9 +109,17 @@ def solve(
         from linsep.solvers.descent import descend
 
         start = np.zeros(objective.shape) if start is None else start
-        return descend(
+        found = descend(
             objective, start, method=solver, tol=tol, max_iter=max_iter, seed=problem.seed
         )
+        if found.status is Status.OUT_OF_ITERATIONS:
+            return found
+        # A gradient cannot show how flat the objective is, so a solver with curvature confirms it.
+        earlier = found.history[:-1]
+        confirmed = solve(
+            problem, C, l1_ratio, found.parameters, tol=tol, max_iter=max_iter - len(earlier)
+        )
+        return confirmed.after(earlier)
     if l1_ratio and objective.penalty.l1.any():
         from linsep.solvers.proximal import minimise_l1
 

@@ -1,4 +1,4 @@
-"""Shortening a step until it lowers the objective (Nocedal and Wright, chapter 3)."""
+"""Finding how far to go along a step (Nocedal and Wright, chapter 3)."""
 
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
@@ -12,14 +12,18 @@ from linsep.objective.penalty import Penalty
 Point = TypeVar("Point")
 
 # Wolfe's conditions: the shares of the first slope that a step must gain, and may leave.
-_SUFFICIENT_DECREASE = 1e-4
+SUFFICIENT_DECREASE = 1e-4
 _SUFFICIENT_FLATTENING = 0.9
 # Values that differ by less than this share differ by rounding errors.
 _ROUNDING = 1e-12
 # A step that is too long is cut to between these shares of its length.
 _DEEPEST_CUT, _SHALLOWEST_CUT = 0.02, 0.5
+# A whole step that leaves this share of the slope is stretched: rounding has hidden how flat it is.
+_STRAIGHT, _STRETCH = 0.99, 10.0
 _MAX_TRIALS = 100
-_MARKED_SHRINKAGE = 0.01
+# Shares of a coefficient, and of its penalty's slope, that mark a step as rash.
+_MARKED_SHRINKAGE = 0.1
+_LITTLE_SLOPE, _NEXT_TO_NO_SLOPE = 0.5, 1e-3
 
 
 class Trial(NamedTuple, Generic[Point]):
@@ -34,34 +38,45 @@ class Trial(NamedTuple, Generic[Point]):
 def search_line(at: Callable[[float], Trial[Point]], start: Trial[Point]) -> Trial[Point]:
     """Return an acceptable trial on a convex objective, or `start` if there is none.
 
-    A step that is cut short must also flatten the slope. Otherwise it would stop before a row
-    with a huge value turns against it, and the next step would know nothing of that row.
+    A step that is cut short must also flatten the slope. A row with a huge value makes a kink, and
+    only a step that ends on it lets the next one see that row's curvature.
     """
+    if abs(start.slope) < _ROUNDING**2 * start.value:
+        # Even the slopes are noise, but beside a value like 1e38 such steps still lead somewhere.
+        trial = at(1.0)
+        if trial.value < (1 + _ROUNDING) * start.value:
+            return trial
     if not start.slope < 0:
         return start
-    short, long = start, None
+    best, short, long = start, start, None
     # The objective cannot fall below 0, so a step that promises far more is far too long.
     length = min(1.0, start.value / _DEEPEST_CUT / -start.slope)
     for _ in range(_MAX_TRIALS):
         trial = at(length)
-        change = trial.value - start.value
+        change, left = trial.value - start.value, trial.slope / start.slope
         if abs(change) < _ROUNDING * start.value:
             # The values differ by noise, but the slopes still show a quadratic's change.
             change = length * (start.slope + trial.slope) / 2
-        if not change <= _SUFFICIENT_DECREASE * length * start.slope:
-            long = trial
-        elif long is None or trial.slope >= _SUFFICIENT_FLATTENING * start.slope:
-            return trial
-        else:
+        if is_lower := change <= SUFFICIENT_DECREASE * length * start.slope:
+            if left < _STRAIGHT if long is None else abs(left) <= _SUFFICIENT_FLATTENING:
+                return trial
+            best = trial
+        if is_lower and left > 0:
             short = trial
-        if short is start:
+        else:
+            long = trial
+
+        if long is None:
+            length *= _STRETCH
+            continue
+        if best is start:
             parabola = -start.slope * length / (2 * (change - start.slope * length) or np.inf)
             length *= min(max(parabola, _DEEPEST_CUT), _SHALLOWEST_CUT)
         else:
             length = _between(short, long)
         if not short.length < length < long.length:
             break
-    return short
+    return best
 
 
 def _between(short: Trial[Point], long: Trial[Point]) -> float:
@@ -95,7 +110,7 @@ def backtrack(
         return Trial(length, there.value, float(np.vdot(there.gradient, step)), there)
 
     found = search_line(at, Trial(0.0, here.value, float(np.vdot(here.gradient, step)), here))
-    has_moved = not np.array_equal(found.point.parameters, here.parameters)
+    has_moved = (found.point.parameters != here.parameters).any()
     return found.point, found.length if has_moved else 0.0
 
 
@@ -118,4 +133,7 @@ def is_rash(here: Local, step: Array, penalty: Penalty) -> bool:
         return False
     ridge = penalty.ridge_gradient(coef)
     of_loss, of_penalty = here.gradient[1:] - ridge, np.abs(ridge) + penalty.l1[:, np.newaxis]
-    return bool((shrinks & (2 * np.abs(of_loss) < of_penalty)).any())
+    # A coefficient near 0 may have little slope by chance, so it must have next to none.
+    is_large = np.abs(step[1:]) > _MARKED_SHRINKAGE * np.abs(coef).max()
+    most = np.where(is_large, _LITTLE_SLOPE, _NEXT_TO_NO_SLOPE) * of_penalty
+    return bool((shrinks & (np.abs(of_loss) < most)).any())

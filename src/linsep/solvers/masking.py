@@ -6,6 +6,7 @@ row masks what the others have to gain. The gradient still shows it. At the mini
 terms cancel, so its gradient is small beside the sum of their sizes.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ from linsep.solvers.solution import LEAST_GAP, Solution, Status, Step
 
 # Most fits are cleared by this many rows, which spares a pass over all of them.
 _GLIMPSED_ROWS = 256
+# A glimpse is this rough. A huge value masks by a far larger factor.
+_GLIMPSE_SLACK = 10.0
+_FADING_RATE = 0.3  # a little below 1 / e
+# Only a fit with a smaller goal than the first waits for fading rows, and only down to the second.
+_STRICT, _FADED = 1e-9, 1e-20
 
 
 class MaskingCheck:
@@ -48,23 +54,36 @@ class MaskingCheck:
         `here` includes the L2 penalty, and its value the L1 penalty too.
         """
         allowed = max(tol, LEAST_GAP) * here.value
-        l1, l2 = penalty.l1[:, np.newaxis], penalty.l2[:, np.newaxis]
-        excess = violation(here.gradient[1:], here.parameters[1:], l1)
-        if (np.square(excess) <= 2 * allowed * l2).all():  # the penalty's curvature suffices
+        excess = violation(here.gradient[1:], here.parameters[1:], penalty.l1[:, np.newaxis])
+        # Most columns have too small a gradient to gain that much against their penalty alone.
+        is_open = np.square(excess) > 2 * allowed * penalty.l2[:, np.newaxis]
+        if not is_open.any():
             return 0.0
+        columns = np.flatnonzero(is_open.any(axis=1))
+        l1, l2 = penalty.l1[columns, np.newaxis], penalty.l2[columns, np.newaxis]
+        excess, arguments = excess[columns], (self._loss, here.parameters, columns)
         stride = self._sample.n_rows // _GLIMPSED_ROWS | 1
         if stride > 1 and not self.has_failed:
-            sums = self._sample.sum_over(_sizes, self._loss, here.parameters, stride)
-            curvature = robust_curvature(*sums, l1)
+            size, mass = self._sample.sum_over(_sizes, *arguments, stride)
+            curvature = robust_curvature(size, mass, l1)
             # A column that the glimpse has missed is taken to be as flat as any that it has not.
-            is_seen = sums[1] > 0
-            curvature[~is_seen] = curvature[is_seen].min() if is_seen.any() else 0.0
-            if (np.square(excess) <= 2 * allowed * (curvature + l2)).all():
+            curvature[mass == 0] = curvature.min() if mass.any() else 0.0
+            if largest_gain(excess, curvature + l2) <= _GLIMPSE_SLACK * allowed:
                 return 0.0
-        sums = self._source.sum_over(_sizes, self._loss, here.parameters, 1)
-        gain = largest_gain(excess, robust_curvature(*sums, l1) + l2)
+        size, mass = self._source.sum_over(_sizes, *arguments, 1)
+        gain = largest_gain(excess, robust_curvature(size, mass, l1) + l2)
         self.has_failed |= gain > allowed
         return gain / here.value if gain > allowed else 0.0
+
+
+def is_fading(history: list[Step], tol: float) -> bool:
+    """Whether exact Newton steps shrink the gap by just a factor of e, as some rows' loss fades.
+
+    Those rows may mask a combination of columns. A penalty ends the fading, so a strict fit waits.
+    """
+    if len(history) < 3 or tol > _STRICT or history[-1].gap < _FADED:
+        return False
+    return all(b.gap > _FADING_RATE * a.gap for a, b in pairwise(history[-3:]))
 
 
 def violation(gradient: Array, coef: Array, l1: Array) -> Array:
@@ -87,12 +106,16 @@ def largest_gain(violation: Array, curvature: Array) -> float:
     return float((np.square(violation) / np.maximum(curvature, 1e-300)).max(initial=0)) / 2
 
 
-def _sizes(block: Block, loss: Loss, parameters: Array, stride: int) -> tuple[Array, Array]:
+def _sizes(
+    block: Block, loss: Loss, parameters: Array, columns: Array, stride: int
+) -> tuple[Array, Array]:
     some = block if stride == 1 else block.take(slice(0, None, stride))
     slopes = np.abs(loss.terms(block_scores(some, parameters), some.label).slope)
     slopes *= (some.weights * (block.n_rows / max(some.n_rows, 1)))[:, np.newaxis]
-    sizes, masses = zip(*(_part_sizes(part, slopes) for part in parts_of(some.design)), strict=True)
-    return np.concatenate(sizes), np.concatenate(masses)
+    are_few = 4 * len(columns) < some.design.shape[1]
+    parts = parts_of(some.design.take_columns(columns) if are_few else some.design)
+    sizes, masses = map(np.concatenate, zip(*(_part_sizes(p, slopes) for p in parts), strict=True))
+    return (sizes, masses) if are_few else (sizes[columns], masses[columns])
 
 
 def _part_sizes(part: Design, slopes: Array) -> Any:

@@ -71,7 +71,7 @@ def quasi_newton(
                 parameters = last_step(objective, here, step, has_overshot)
             return Solution(parameters, Status.CONVERGED, history)
         there, length = backtrack(objective, here, step)
-        is_stuck = length == 0 or stagnation.has_set_in(here.value, decrements[-1])
+        is_stuck = length == 0 or stagnation.has_set_in(here.value, decrements[-1], here.gradient)
         if is_stuck:
             if is_newton or gap <= LEAST_GAP or n_restarts == _MOST_RESTARTS:
                 return masking.stopped(Status.STALLED, here, objective.penalty, history)

@@ -10,7 +10,7 @@ from linsep.data.designs import Array
 
 # A smaller share of the objective than this is lost in its rounding errors.
 LEAST_GAP = 1e-14
-_MOST_IDLE_ITERATIONS = 10
+_MOST_IDLE_ITERATIONS = 20
 
 
 class Status(Enum):
@@ -46,13 +46,17 @@ class Stagnation:
     """Notices when rounding errors are all that moves a solver."""
 
     def __init__(self) -> None:
-        self._value = self._decrement = math.inf
+        self._value = self._decrement = self._steepest = math.inf
         self._n_idle = 0
 
-    def has_set_in(self, value: float, decrement: float) -> bool:
+    def has_set_in(self, value: float, decrement: float, gradient: Array) -> bool:
         self._n_idle += 1
         if value < (1 - LEAST_GAP) * self._value or decrement < self._decrement / 2:
             self._value, self._decrement, self._n_idle = min(value, self._value), decrement, 0
+            self._steepest = math.inf
+        # Beside a value like 1e38, only the gradient is precise enough to show progress.
+        elif (steepest := float(abs(gradient).max())) < self._steepest / 2:
+            self._steepest, self._n_idle = steepest, 0
         return self._n_idle >= _MOST_IDLE_ITERATIONS
 
 

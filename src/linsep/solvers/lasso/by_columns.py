@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from linsep.objective.penalty import Penalty
 from linsep.solvers.lasso.held_columns import HeldColumns
 from linsep.solvers.lasso.kernels import add_columns, column_sizes, descend_columns
 from linsep.solvers.lasso.working_set import WorkingSet, choose_working_set, is_optimal_outside
-from linsep.solvers.line_search import Trial, along, lasso_slope, search_line
+from linsep.solvers.line_search import SUFFICIENT_DECREASE, Trial, along, lasso_slope, search_line
 from linsep.solvers.masking import largest_gain, robust_curvature, violation
 from linsep.solvers.solution import LEAST_GAP, Solution, Status, Step, record
 
@@ -34,6 +35,15 @@ _OVERHEAD = 200_000
 _USUAL_ITERATIONS = 50
 # A row's curvature is lost in rounding below this share of its slope, or of a probability of 1.
 _FAINT = 1e-12
+
+
+class _Point(NamedTuple):
+    """The working set's coefficients, and the rows and the objective there."""
+
+    coef: Array
+    scores: Array
+    terms: Terms
+    value: float
 
 
 @dataclass
@@ -185,14 +195,14 @@ class ColumnNewton:
                 gap = masked if masked > max(tol, LEAST_GAP) else gap
             record(attempt.history, value, gap)
 
-            at = partial(self._trial, l1, l2, coef, new_coef, scores, move)
-            found = search_line(at, at(0.0, terms))
-            (coef, scores, terms), value = found.point, found.value
-            intercept = along(intercept, new_intercept, found.length)
+            here = _Point(coef, scores, terms, value)
+            there, length = self._search_line(l1, l2, here, new_coef, move, gain)
+            coef, scores, terms, value = there
+            intercept = along(intercept, new_intercept, length)
             if gap <= max(tol, 1e-16):
                 attempt.status = Status.CONVERGED
                 break
-            if found.length == 0:
+            if length == 0:
                 attempt.status = Status.STALLED
                 break
             attempt.cost += (n_sweeps + 1) * sweep_cost + _OVERHEAD
@@ -208,25 +218,27 @@ class ColumnNewton:
     def _value(self, l1: Array, l2: Array, coef: Array, terms: Terms) -> float:
         return float(self._weight @ terms.loss + l1 @ np.abs(coef) + l2 @ coef**2 / 2)
 
-    def _trial(
-        self,
-        l1: Array,
-        l2: Array,
-        start: Array,
-        target: Array,
-        scores: Array,
-        move: Array,
-        length: float,
-        terms: Terms | None = None,
-    ) -> Trial[tuple[Array, Array, Terms]]:
-        """Go part of the way to the target, which changes the scores by `move`."""
-        coef, step = along(start, target, length), target - start
-        if terms is None:
-            scores = scores + length * move
+    def _search_line(
+        self, l1: Array, l2: Array, here: _Point, target: Array, move: Array, gain: float
+    ) -> tuple[_Point, float]:
+        """Go towards the target, which changes the scores by `move` and promises `gain`."""
+
+        def point_at(length: float) -> _Point:
+            coef, scores = along(here.coef, target, length), here.scores + length * move
             terms = self.loss.terms(scores.T, self._label)
-        slope = np.einsum("nk,kn,n->", terms.slope, move, self._weight) + (l2 * coef) @ step
-        slope += lasso_slope(l1, coef, step, length)
-        return Trial(length, self._value(l1, l2, coef, terms), slope, (coef, scores, terms))
+            return _Point(coef, scores, terms, self._value(l1, l2, coef, terms))
+
+        def trial(length: float, point: _Point) -> Trial[_Point]:
+            step = target - here.coef
+            slope = np.vdot(self._by_score(point.terms.slope), move) + (l2 * point.coef) @ step
+            slope += lasso_slope(l1, point.coef, step, length)
+            return Trial(length, point.value, slope, point)
+
+        whole = point_at(1.0)
+        if here.value - whole.value > SUFFICIENT_DECREASE * max(gain, 0):  # as nearly always
+            return whole, 1.0
+        found = search_line(lambda length: trial(length, point_at(length)), trial(0.0, here))
+        return found.point, found.length
 
     def _curvature(
         self, terms: Terms, scores: Array, slope: Array, last: tuple[Array, Array] | None

@@ -17,7 +17,7 @@ from linsep.solvers.lasso.hessians import partial_hessian
 from linsep.solvers.lasso.quadratic import minimise_quadratic
 from linsep.solvers.lasso.working_set import WorkingSet, choose_working_set
 from linsep.solvers.line_search import Trial, along, is_rash, lasso_slope, search_line
-from linsep.solvers.masking import MaskingCheck
+from linsep.solvers.masking import MaskingCheck, is_fading
 from linsep.solvers.solution import Solution, Stagnation, Status, Step, judged, record
 
 MOST_COEFFICIENTS = 6000
@@ -84,14 +84,17 @@ class GramNewton:
             gap = self._masking.reviewed(abs(gain) / here.value, here, penalty, goal)
             record(history, here.value, gap)
             is_trusted = is_fresh or last_gap < np.inf or gap <= goal / 1000
-            if working.is_complete and is_trusted and not is_cautious and gap <= goal:
+            is_settled = working.is_complete and not is_cautious and not is_fading(history, goal)
+            if is_settled and is_trusted and gap <= goal:
                 if has_overshot or is_rash(here, target - point.parameters, penalty):
                     point = self._search_line(point, penalty, target)[0]
                     target = point.parameters
                 self._last = (target, point)
                 return Solution(target, Status.CONVERGED, history)
             better, length = self._search_line(point, penalty, target)
-            if (length == 0 and is_cautious) or stagnation.has_set_in(here.value, abs(gain)):
+            if (length == 0 and is_cautious) or stagnation.has_set_in(
+                here.value, abs(gain), here.gradient
+            ):
                 status = Status.STALLED
                 break
             if length < 1 or is_cautious or self._masking.has_failed:
