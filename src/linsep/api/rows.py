@@ -97,8 +97,13 @@ def rows_of(table: Table, columns: Sequence[str], settings: Settings) -> Iterato
 def _loaded(table: Table, columns: Sequence[str], settings: Settings) -> Rows:
     report_progress(f"Reading {table.name}")
     rows = FrameRows(table.frame(columns), settings.n_jobs, table.where, settings.memory)
-    # Streaming may hash the vocabulary, so without a stated budget it is the last resort.
-    room = rows.budget if settings.memory is None else rows.budget // HELD_SHARE
-    if text_fits(rows.frame, settings.text, settings.text_options, room):
+    if holds_its_text(rows, settings):
         return rows
     return StreamedRows(table, columns, rows.budget, thread_count(settings.n_jobs))
+
+
+def holds_its_text(rows: FrameRows, settings: Settings) -> bool:
+    """Whether the n-grams of a frame's text can be counted all at once within the budget."""
+    # Streaming may hash the vocabulary, so without a stated budget it is the last resort.
+    room = rows.budget if settings.memory is None else rows.budget // HELD_SHARE
+    return text_fits(rows.frame, settings.text, settings.text_options, room)
