@@ -22,8 +22,9 @@ from linsep.data.designs import Array, Dense
 from linsep.data.readers import Table
 from linsep.data.sources import Block, Source, add_up
 from linsep.features.recipe import Recipe
+from linsep.features.responses import response_of
 from linsep.features.roles import Roles
-from linsep.features.target import read_weights
+from linsep.features.usable_rows import read_weights
 from linsep.folds import Folds
 from linsep.selection.cross_fit import Split, cross_fit
 from linsep.selection.metrics import Tally
@@ -72,19 +73,18 @@ class FoldedTable:
         recipe, dependence = prepared.unweighted_recipe, prepared.holdout().dependence
         self.roles = replace(roles, plan=draft.plan)  # so that each fold reads the weights alike
         self.rows = np.flatnonzero(recipe.kept(self.frame))
-        is_grouped = recipe.target.counts is not None
+        response = response_of(recipe.target)
         source, seed = prepared.raw, settings.random_state
-        folds = Folds(source, int(n_folds), seed, dependence, whole_rows=is_grouped)
+        folds = Folds(source, int(n_folds), seed, dependence, whole_rows=response.cases_per_row > 1)
         if not folds.folds or folds.count.cases.sum() < n_folds:
             raise InputError(
                 f"{table.name} has too few labelled rows or groups for {n_folds} folds."
             )
 
-        # A grouped row is two rows of the source, of which one may have no weight.
+        # A row goes where its first case of any weight goes.
         whole = _labels_and_weights(source)
-        stands_for = np.arange(len(self.rows))
-        if is_grouped:
-            stands_for = 2 * stands_for + (whole.weights[::2] == 0)
+        first = response.by_row(whole.weights > 0).argmax(axis=1)
+        stands_for = response.cases_per_row * np.arange(len(self.rows)) + first
         listings = (fold.listing(source) for fold in folds.folds)
         self.shares = [[share[stands_for] for share in fold.shares(whole)] for fold in listings]
         self.groups = None if dependence.groups is None else dependence.groups[stands_for]
@@ -121,8 +121,7 @@ class FoldedTable:
         models, seconds, scores = zip(*cross_fit(splits, fit, title=settings.model), strict=True)
         model, (tally, per_row) = models[-1], add_up(scores)
         weight, loss, is_right = (np.concatenate(part) for part in zip(*per_row, strict=True))
-        if not model.recipe.target.counts:
-            tally = replace(tally, n_rows=int(self.is_scored.sum()))
+        tally = replace(tally, n_rows=int(self.is_scored.sum()))
         scored, group = weight > 0, None
         if self.groups is not None:
             in_order = np.concatenate([self.groups[scores > 0] for _, scores in self.shares])

@@ -18,7 +18,9 @@ from linsep.data.sources import Block, add_up
 from linsep.features.errors import among, located
 from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
-from linsep.features.target import Target, kept_rows, only
+from linsep.features.responses import response_of
+from linsep.features.target import Target
+from linsep.features.usable_rows import kept_rows, only
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.text import counted
 from linsep.selection.evaluation import Rows
@@ -73,7 +75,7 @@ def unscored_notice(n_rows: int, target: Target, weights: str | None) -> list[No
 
 def _needs(target: Target, weights: str | None) -> list[str]:
     """What a row must have to be scored."""
-    outcome = "a label" if target.counts is None else "counts"
+    outcome = response_of(target).noun
     return [outcome] if weights is None else [outcome, "a weight"]
 
 
@@ -93,7 +95,7 @@ def _scored_batches(
             # Of these rows, the ones that a fit would use tell whether this fit did.
             usable = recipe.kept(rows)
         tally, loss, _ = score(model, block)
-        in_fit = usable.repeat(2 if recipe.target.counts else 1) & (block.weights > 0)
+        in_fit = response_of(recipe.target).for_each_case(usable) & (block.weights > 0)
         log_likelihood = -float(block.weights[in_fit] @ loss[in_fit])
         yield _within(tally, budget), frame.height, rows.height, int(usable.sum()), log_likelihood
 

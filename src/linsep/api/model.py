@@ -28,7 +28,9 @@ from linsep.export.model_file import read_model, write_model
 from linsep.features.errors import located
 from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
-from linsep.features.target import Label, only
+from linsep.features.responses import response_of
+from linsep.features.target import Label
+from linsep.features.usable_rows import only
 from linsep.inference.estimates import Estimates
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.summary import Summary, summarise
@@ -253,7 +255,7 @@ class Model(InferenceMethods):
         with rows_of(table, self.recipe.training_inputs, self.settings) as rows:
             source = rows.source(self.recipe)
         source.weight_type = self.training.weight_type
-        n_rows = source.n_rows // (2 if self.recipe.target.counts else 1)
+        n_rows = source.n_rows // response_of(self.recipe.target).cases_per_row
         if self.training.matches(n_rows, source.sum_over(log_likelihood, self.rule)):
             return source
         difference = "other values than the fit had"

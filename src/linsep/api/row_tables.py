@@ -18,6 +18,7 @@ from linsep.data.sources import add_up
 from linsep.features.columns import Categories, Numeric
 from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
+from linsep.features.responses import response_of
 from linsep.features.terms import Indicators
 from linsep.inference.analysis import Analysis
 from linsep.inference.distributions import interval_quantile
@@ -118,8 +119,7 @@ def _effect_sums(
 ) -> Iterator[tuple[float, tuple]]:
     recipe, contrasts = model.recipe, as_contrasts(linear_rule(model).parameters)
     for frame, block in model.training_blocks(data):
-        if recipe.target.counts:
-            frame = frame[np.arange(frame.height).repeat(2)]
+        frame = frame[response_of(recipe.target).row_of_each_case(frame.height)]
         effects = Effects(recipe, recipe.read(frame), block, contrasts)
         sums = tuple(effects.of(name, two_values.get(name, ())) for name in names)
         yield float(block.weights.sum()), sums
@@ -159,9 +159,12 @@ def diagnostics_table(model: Model, data: Any, analysis: Analysis) -> pl.DataFra
     parts = []
     for start, frame in numbered_batches(table, recipe.training_inputs, None, Footprint(recipe)):
         block = divide_weights(recipe.block(frame), analysis.weights.unit)
-        grouped = recipe.target.counts is not None
         influence = row_influence(
-            block, analysis.contrasts, analysis.inverse_information, n_parameters, grouped
+            block,
+            analysis.contrasts,
+            analysis.inverse_information,
+            n_parameters,
+            response_of(recipe.target),
         )
         rows = start + np.flatnonzero(recipe.kept(frame))
         parts.append(pl.DataFrame({"row": rows, **influence}, nan_to_null=True))

@@ -14,7 +14,8 @@ from linsep.data.designs import Array
 from linsep.features.cells import as_days, as_names, as_numbers, factorise, is_missing
 from linsep.features.errors import RowError, refuse_rows
 from linsep.features.recipe import Recipe
-from linsep.features.target import only
+from linsep.features.responses import response_of
+from linsep.features.usable_rows import only
 from linsep.folds import Dependence
 from linsep.folds.copies import ranks
 from linsep.inference.clusters import Clusters, ClusterScores
@@ -57,7 +58,7 @@ def _cluster_scores(
             for role, name in (("stratum", strata), ("cluster", cluster))
         }
     )
-    place = _for_each_case(place[kept[is_placed]], recipe)
+    place = response_of(recipe.target).for_each_case(place[kept[is_placed]])
     return ClusterScores.of(recipe.block(frame), keys, place, contrasts, bread)
 
 
@@ -78,7 +79,8 @@ def dependence_in(rows: Rows, recipe: Recipe, settings: Settings, n_rows: int) -
     }
     if "strata" in found and settings.groups is None and "groups" in found:
         found["groups"] = ranks(found["strata"], found["groups"])  # clusters nest within strata
-    return Dependence(**{role: _for_each_case(codes, recipe) for role, codes in found.items()})
+    response = response_of(recipe.target)
+    return Dependence(**{role: response.for_each_case(codes) for role, codes in found.items()})
 
 
 def _ties(frame: pl.DataFrame, recipe: Recipe, settings: Settings) -> list[pl.DataFrame]:
@@ -113,8 +115,3 @@ def _gaps(frame: pl.DataFrame, name: str, role: str, kept: Array) -> Array | Non
     if (gaps := is_missing(frame[name])) is not None:
         refuse_rows(kept & gaps, f"column {name!r} has gaps, and every row needs {role}.")
     return gaps
-
-
-def _for_each_case(values: Array, recipe: Recipe) -> Array:
-    """A grouped row is two rows of a source: its failures and its successes."""
-    return values.repeat(2) if recipe.target.counts else values

@@ -26,9 +26,11 @@ from linsep.features.draft import Draft, Missing, check_size
 from linsep.features.errors import among
 from linsep.features.kinds import LeftOut, find_level
 from linsep.features.recipe import Recipe
+from linsep.features.responses import response_of
 from linsep.features.survey import Plan
-from linsep.features.target import Label, kept_rows, only, read_weights
+from linsep.features.target import Label
 from linsep.features.text import TextColumn, learn_text_column, learn_weighting, survey_text
+from linsep.features.usable_rows import kept_rows, only, read_weights
 from linsep.folds import Dependence
 from linsep.inference.estimates import Estimates
 from linsep.objective.weights import (
@@ -270,9 +272,7 @@ def _of_text(frame: pl.DataFrame, function: Any, name: str, plan: Plan, options:
     kept = kept_rows(frame, plan.target, plan.weights, plan.complete_in)
     rows = only(frame, kept)
     with among(kept):
-        weight = read_weights(rows, plan.weights)
-        if plan.target.counts is not None:
-            weight = plan.target.trials(rows).sum(axis=1) * (1 if weight is None else weight)
+        weight = response_of(plan.target).row_weights(rows, read_weights(rows, plan.weights))
         return function(rows[name], options, weight if plan.weight_type == "counts" else None)
 
 

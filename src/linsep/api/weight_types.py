@@ -16,9 +16,11 @@ from linsep.base.notices import Notice
 from linsep.data.readers import Table
 from linsep.features.cells import as_names, as_numbers
 from linsep.features.expressions import call
+from linsep.features.responses import Labels
 from linsep.features.roles import Roles
 from linsep.features.survey import Plan, Survey, survey_table
-from linsep.features.target import Target, kept_rows, labelled, only
+from linsep.features.target import Target
+from linsep.features.usable_rows import kept_rows, labelled, only
 from linsep.objective.weights import WeightType, is_frequency_table, sampling_notice
 
 # A larger table is not examined for being a frequency table.
@@ -122,7 +124,7 @@ def _are_counts(rows: Rows, plan: Plan, found: Survey, table: Table) -> bool:
 def _hashed_cells(frame: pl.DataFrame, plan: Plan, names: Sequence[str]) -> list[pl.DataFrame]:
     """The label comes first. Rows of weight 0 count: they are a table's empty cells."""
     rows = only(frame, labelled(frame, plan.target))
-    columns = [plan.target.labels(rows), *(rows[name] for name in names)]
+    columns = [Labels(plan.target).labels(rows), *(rows[name] for name in names)]
     spelt = (column if column.dtype.is_nested() else as_names(column) for column in columns)
     return [pl.DataFrame({str(place): column.hash() for place, column in enumerate(spelt)})]
 

@@ -28,8 +28,9 @@ from linsep.features.operands import matches
 from linsep.features.recipe import Column, Recipe
 from linsep.features.roles import Roles
 from linsep.features.survey import Plan, Survey, survey
-from linsep.features.target import Label, complete, kept_rows
+from linsep.features.target import Label
 from linsep.features.terms import Derived, Factor, Indicators, IsMissing, Term, Values, Whole
+from linsep.features.usable_rows import complete, kept_rows
 
 Missing = Literal["drop", "impute", "keep"]
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed
-from linsep.features.survey import MOST_CLASSES, MOST_LEVELS, Plan, Survey, names_a_key
+from linsep.features.responses import MOST_CLASSES
+from linsep.features.survey import MOST_LEVELS, Plan, Survey, names_a_key
 from linsep.features.tallies import Dates, Indices, Levels, Numbers, Tally, Vectors
 from linsep.features.target import Label, Target
 

@@ -16,7 +16,9 @@ from linsep.features.errors import refuse_rows
 from linsep.features.expressions import Expression, evaluate, variables_in
 from linsep.features.formula import Atom
 from linsep.features.operands import FrameOperands
-from linsep.features.target import Target, complete, labelled, read_weights
+from linsep.features.responses import response_of
+from linsep.features.target import Target
+from linsep.features.usable_rows import complete, labelled, read_weights
 
 
 class Arguments:
@@ -39,10 +41,8 @@ class Arguments:
             evaluate(atom.expression, FrameOperands(frame)),
             variables_in(atom.expression),
         )
-        used, counts = np.ones(frame.height, bool), None
-        if self.target.counts is not None:
-            counts = self.target.trials(frame).sum(axis=1)
-            used &= counts > 0
+        counts = response_of(self.target).row_weights(frame, None)
+        used = np.ones(frame.height, bool) if counts is None else counts > 0
         if (weight := read_weights(frame, self.weights)) is not None:
             used &= np.isfinite(weight) & (weight > 0)
             if self.are_counts:

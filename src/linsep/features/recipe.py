@@ -13,13 +13,15 @@ import polars as pl
 from linsep.data.designs import Array, Dense, Design, side_by_side
 from linsep.data.sources import Block
 from linsep.features.columns import MISSING, Categories, Date, Numeric, SparseVector, Vector
-from linsep.features.errors import RowError, among, refuse_rows
+from linsep.features.errors import among, refuse_rows
 from linsep.features.expressions import Expression, evaluate_each, operands_in, variables_in
 from linsep.features.operands import ReadOperands, derived_series
 from linsep.features.products import filled, indicators, row_products
-from linsep.features.target import Target, kept_rows, only, read_weights
+from linsep.features.responses import response_of
+from linsep.features.target import Target
 from linsep.features.terms import Derived, Factor, Indicators, IsMissing, Term, Values
 from linsep.features.text import TextColumn
+from linsep.features.usable_rows import kept_rows, only, read_weights
 
 Column = Numeric | Date | Categories | Vector | SparseVector | TextColumn
 
@@ -186,7 +188,7 @@ class Recipe:
     def block(
         self, frame: pl.DataFrame, start: int = 0, known: Mapping[str, Any] | None = None
     ) -> Block:
-        """The rows that training uses. A grouped row becomes its failures and its successes."""
+        """The cases of the rows that training uses."""
         return self._block(frame, self.kept(frame), start, known)
 
     def labelled_block(self, frame: pl.DataFrame) -> Block:
@@ -196,18 +198,16 @@ class Recipe:
     def _block(
         self, frame: pl.DataFrame, kept: Array, start: int, known: Mapping[str, Any] | None
     ) -> Block:
-        frame = only(frame, kept)
+        frame, response = only(frame, kept), response_of(self.target)
         with among(kept):
             known = {**self._single_precision(frame), **(known or {})}
             design, offset = self.build_rows(self.read(frame, known), frame.height)
-            weight = read_weights(frame, self.weights)
-            if self.target.counts is None:
-                return Block(design, self._labels(frame), weight, offset, start)
-            counts = self.target.trials(frame) * (1 if weight is None else weight[:, None])
-        twice = np.arange(frame.height).repeat(2)
-        offset = None if offset is None else offset[twice]
-        label = np.tile([0, 1], frame.height)
-        return Block(design.take_rows(twice), label, counts.ravel(), offset, start)
+            weight = response.case_weights(frame, read_weights(frame, self.weights))
+            label = response.codes(frame)
+        if len(label) > frame.height:
+            rows = response.row_of_each_case(frame.height)
+            design, offset = design.take_rows(rows), None if offset is None else offset[rows]
+        return Block(design, label, weight, offset, start)
 
     def _single_precision(self, frame: pl.DataFrame) -> dict[str, Array]:
         """Columns of float32 without gaps enter the design as they are, which halves its size."""
@@ -216,17 +216,6 @@ class Recipe:
             series.name: series.to_numpy() for series in numeric if series.dtype == pl.Float32
         }
         return {name: values for name, values in stored.items() if np.isfinite(values).all()}
-
-    def _labels(self, frame: pl.DataFrame) -> Array:
-        codes = self.target.codes(frame)
-        if (strangers := np.flatnonzero(codes < 0)).size:
-            row, name = int(strangers[0]), self.target.name
-            raise RowError(
-                row,
-                f"{frame[name][row]!r} in column {name!r} is none of the model's classes; "
-                "correct the label, or remove the row.",
-            )
-        return codes.astype(np.intp)
 
     def _offsets(self, values: Mapping[str, Any]) -> Array | None:
         if self.offset is None:

@@ -19,11 +19,12 @@ from linsep.features.expressions import Expression
 from linsep.features.formula import Atom
 from linsep.features.learnt_bases import Arguments
 from linsep.features.operands import FrameOperands, derived_series
+from linsep.features.responses import response_of
 from linsep.features.tallies import Levels, Numbers, Run, Tally, tally_levels, tally_values
-from linsep.features.target import Target, kept_rows, labelled, only, read_weights
+from linsep.features.target import Target
 from linsep.features.text import is_free_text
+from linsep.features.usable_rows import kept_rows, labelled, only, read_weights
 
-MOST_CLASSES = 10_000
 MOST_LEVELS = 200_000
 _MOST_LEVELS_OF_TEXT = 1_000
 _SAMPLE_SIZE = 1_000
@@ -92,21 +93,16 @@ def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
     kept = kept_rows(frame, plan.target, plan.weights, plan.complete_in)
     rows = only(frame, kept)
     with among(kept):
-        weight = read_weights(rows, plan.weights)
-        fractional = np.zeros(0, bool) if weight is None else weight % 1 != 0
-        if plan.target.counts is None:
-            labels = tally_levels(plan.target.labels(rows), weight, MOST_CLASSES)
-        else:
-            counts = plan.target.trials(rows) * (1 if weight is None else weight[:, None])
-            weight, fractional = counts.sum(axis=1), (counts % 1 != 0).any(axis=1)
-            labels = _grouped_labels(plan.target, counts)
+        given, response = read_weights(rows, plan.weights), response_of(plan.target)
+        by_case, weight = response.case_weights(rows, given), response.row_weights(rows, given)
+        labels = response.count_classes(rows, by_case)
         tallies = {name: _tally(rows[name], frame[name], weight, plan) for name in plan.columns}
         derived = {atom.label: _tally_derived(atom, rows, weight) for atom in plan.derived}
     seen = Arguments(plan.target, plan.weights).distributions(frame, plan.bases)
     distributions = dict(zip(plan.bases, seen, strict=True))
     n_unlabelled = frame.height - int(np.count_nonzero(labelled(frame, plan.target)))
     runs = {name: Run.of(frame[name]) for name in plan.infer}
-    n_fractional = int(fractional.sum())
+    n_fractional = 0 if by_case is None else int(np.count_nonzero(by_case % 1))
     return Survey(
         frame.height,
         n_unlabelled,
@@ -153,12 +149,6 @@ def code_levels(frame: pl.DataFrame, plan: Plan, n_threads: int) -> pl.DataFrame
         return frame
     strings = [s for s in frame if s.dtype == pl.String and s.name not in plan.text]
     return frame.with_columns(parallel_map(coded, strings, n_threads))
-
-
-def _grouped_labels(target: Target, counts: np.ndarray) -> Levels:
-    names = target.class_names
-    totals = {name: float(n) for name, n in zip(names, counts.sum(axis=0), strict=True) if n}
-    return Levels(target.name, len(counts), 0, weights=totals, most=2, stored_as=str)
 
 
 def _tally(series: pl.Series, whole: pl.Series, weight: np.ndarray | None, plan: Plan) -> Tally:

@@ -6,6 +6,7 @@ import numpy as np
 
 from linsep.data.designs import Array
 from linsep.data.sources import Block
+from linsep.features.responses import Response
 from linsep.objective.covariance import Covariance
 from linsep.objective.information import class_scores
 
@@ -44,20 +45,18 @@ class RowTerms(NamedTuple):
 
 
 def row_influence(
-    block: Block, contrasts: Array, covariance: Covariance, n_parameters: int, grouped: bool
+    block: Block, contrasts: Array, covariance: Covariance, n_parameters: int, response: Response
 ) -> dict[str, Array]:
     """Return leverages, Cook's distances and deviance residuals, as R defines them.
 
-    If `grouped`, rows come in twos, a group's failures and its successes, which count as one.
+    The cases of one row count as one, and its deviance is measured from their own shares.
     """
-    terms = RowTerms.of(block, contrasts).weighted(block.weights)
-    variance = covariance.of_scores(block.design)
-    if grouped:
-        counts = block.weights.reshape(-1, 2)
-        shares = np.where(counts > 0, counts / counts.sum(axis=1, keepdims=True), 1)
-        log_lik, residual, curvature = (values[::2] + values[1::2] for values in terms)
-        terms = RowTerms(log_lik - (counts * np.log(shares)).sum(axis=1), residual, curvature)
-        variance = variance[::2]
+    by_case = RowTerms.of(block, contrasts).weighted(block.weights)
+    log_lik, residual, curvature = (response.by_row(values).sum(axis=1) for values in by_case)
+    counts = response.by_row(block.weights)
+    shares = np.where(counts > 0, counts / counts.sum(axis=1, keepdims=True), 1)
+    terms = RowTerms(log_lik - (counts * np.log(shares)).sum(axis=1), residual, curvature)
+    variance = response.by_row(covariance.of_scores(block.design))[:, 0]
     deleted = terms.deleted_residual(variance)
     sign = np.sign(terms.residual[:, 0]) if contrasts.shape[1] == 1 else 1
     return {

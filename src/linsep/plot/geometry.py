@@ -12,6 +12,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.data.designs import Array
 from linsep.features.expressions import Call, Piecewise, variables_in
+from linsep.features.responses import Labels
 from linsep.features.terms import Values
 from linsep.plot import style
 from linsep.plot.legend import Legend
@@ -164,7 +165,7 @@ def _model_plane(model: Any, data: Any, features: Any) -> _Plane:
         return model.decide(model.rule.proba(*recipe.design_and_offsets(grid)))
 
     points = np.column_stack([recipe.column(name).read(frame[name]) for name in names])
-    label = recipe.target.codes(frame) if labelled else None
+    label = Labels(recipe.target).known_codes(frame) if labelled else None
     # Beyond the data, a logarithm or a root may be undefined.
     factors = [f for term in recipe.terms for f in term.factors if isinstance(f, Values)]
     expressions = [recipe.offset, *(each for factor in factors for each in factor.expressions)]

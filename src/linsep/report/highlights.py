@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from linsep.data.designs import Array
+from linsep.features.responses import Labels
 from linsep.features.text.documents import UNSPACED_SCRIPTS, holds_tokens
 from linsep.report.masking import common_ngrams, masked
 
@@ -45,9 +46,9 @@ def examples(model: Any, sample: pl.DataFrame) -> list[Example]:
     texts = [text.name for text in recipe.texts.values() if not text.templates]
     if not texts or recipe.target.counts is not None:
         return []
-    rows = sample.filter(recipe.target.codes(sample) >= 0)
+    rows = sample.filter(Labels(recipe.target).known_codes(sample) >= 0)
     proba = model.rule.proba(*recipe.design_and_offsets(rows))
-    actual, predicted = recipe.target.codes(rows), model.decide(proba)
+    actual, predicted = Labels(recipe.target).known_codes(rows), model.decide(proba)
     sureness = proba[np.arange(len(proba)), predicted]
     lengths = np.max([_documents(rows[name]).str.len_chars() for name in texts], axis=0)
     order = np.lexsort((-sureness, lengths > _LONGEST_SHOWN, lengths == 0))
@@ -61,7 +62,7 @@ def examples(model: Any, sample: pl.DataFrame) -> list[Example]:
         for name in texts[:_MOST_COLUMNS]
     }
     return [
-        _example(model, rows[int(row)], name, proba[row], predicted[row], actual[row], ngrams)
+        _example(model, rows[int(row)], name, proba[row], predicted[row], int(actual[row]), ngrams)
         for row in chosen
         for name, ngrams in common.items()
     ]

@@ -1,0 +1,122 @@
+"""What a table's row says about the outcome, and the cases that it gives a fit.
+
+A case is one row of a source: features, one class and a weight. A labelled row is one case. A row
+of grouped counts is two, its failures and its successes.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from linsep.data.designs import Array, Rows
+from linsep.features.columns import Categories
+from linsep.features.errors import RowError, refuse_rows
+from linsep.features.expressions import evaluate
+from linsep.features.operands import FrameOperands, derived_series
+from linsep.features.tallies import Levels, tally_levels
+from linsep.features.target import Target
+
+MOST_CLASSES = 10_000
+
+
+@dataclass(frozen=True)
+class Response(ABC):
+    target: Target
+    cases_per_row: ClassVar[int]
+    noun: ClassVar[str]  # what a row must have, for a message
+
+    @abstractmethod
+    def case_weights(self, frame: pl.DataFrame, weight: Array | None) -> Array | None:
+        """Return each case's weight, given each row's. None stands for weights of 1."""
+
+    @abstractmethod
+    def codes(self, frame: pl.DataFrame) -> Array:
+        """Return each case's place in the target's classes."""
+
+    @abstractmethod
+    def count_classes(self, frame: pl.DataFrame, case_weights: Array | None) -> Levels:
+        """Sum the weights by class, before the classes are fixed."""
+
+    def row_weights(self, frame: pl.DataFrame, weight: Array | None) -> Array | None:
+        """Return the summed weight of each row's cases."""
+        weights = self.case_weights(frame, weight)
+        return weight if weights is None or weights is weight else self.by_row(weights).sum(axis=1)
+
+    def row_of_each_case(self, n_rows: int) -> Rows:
+        """Return the index that turns anything by row into the same by case."""
+        if self.cases_per_row == 1:
+            return slice(None)
+        return np.arange(n_rows).repeat(self.cases_per_row)
+
+    def for_each_case(self, values: Array) -> Array:
+        return values[self.row_of_each_case(len(values))]
+
+    def by_row(self, values: Array) -> Array:
+        """Give values by case a first axis of rows, and a second of each row's cases."""
+        return values.reshape(-1, self.cases_per_row, *values.shape[1:])
+
+
+class Labels(Response):
+    """A class in each row: a column's value, or the truth of a condition."""
+
+    cases_per_row, noun = 1, "a label"
+
+    def labels(self, frame: pl.DataFrame) -> pl.Series:
+        name, condition = self.target.name, self.target.condition
+        if condition is None:
+            return frame[name]
+        return derived_series(name, condition, FrameOperands(frame))
+
+    def known_codes(self, frame: pl.DataFrame) -> Array:
+        """Return each row's place in the classes, or a negative code if it has none."""
+        target = self.target
+        shares, boolean = np.zeros(len(target.classes)), isinstance(target.classes[0], bool)
+        return Categories(target.name, target.class_names, shares, boolean).read(self.labels(frame))
+
+    def case_weights(self, frame: pl.DataFrame, weight: Array | None) -> Array | None:
+        return weight
+
+    def codes(self, frame: pl.DataFrame) -> Array:
+        codes = self.known_codes(frame)
+        if (strangers := np.flatnonzero(codes < 0)).size:
+            row = int(strangers[0])
+            raise RowError(
+                row,
+                f"{self.labels(frame)[row]!r} in column {self.target.name!r} is none of the "
+                "model's classes; correct the label, or remove the row.",
+            )
+        return codes.astype(np.intp)
+
+    def count_classes(self, frame: pl.DataFrame, case_weights: Array | None) -> Levels:
+        return tally_levels(self.labels(frame), case_weights, MOST_CLASSES)
+
+
+class GroupedCounts(Response):
+    """So many failures and successes in each row."""
+
+    cases_per_row, noun = 2, "counts"
+
+    def case_weights(self, frame: pl.DataFrame, weight: Array | None) -> Array:
+        numbers, parts = FrameOperands(frame), self.target.counts or ()
+        trials = np.column_stack([evaluate(part, numbers) for part in parts[::-1]])
+        refuse_rows(
+            (trials < 0) | np.isinf(trials),
+            f"the counts of {self.target.name} must be finite and not negative.",
+        )
+        return (trials if weight is None else trials * weight[:, np.newaxis]).ravel()
+
+    def codes(self, frame: pl.DataFrame) -> Array:
+        return np.tile([0, 1], frame.height)
+
+    def count_classes(self, frame: pl.DataFrame, case_weights: Array | None) -> Levels:
+        assert case_weights is not None
+        totals = zip(self.target.class_names, self.by_row(case_weights).sum(axis=0), strict=True)
+        weights = {name: float(total) for name, total in totals if total}
+        return Levels(self.target.name, frame.height, 0, weights=weights, most=2, stored_as=str)
+
+
+def response_of(target: Target) -> Response:
+    return Labels(target) if target.counts is None else GroupedCounts(target)
