@@ -82,11 +82,13 @@ def _glimpse(block: Block) -> Scaling:
     for part, span in placed_parts(some.design):
         if isinstance(part, Dense) and some.n_rows > 2:
             # One huge value would hide that the others lie close together, far from 0.
-            first, last = part.take_rows(slice(0, None, some.n_rows - 1)).to_dense()
-            reach = _FAR_FROM_ZERO * np.abs(first - last)
-            is_hidden = (reach > 0) & (reach < np.abs(first))
-            is_hidden &= np.square(reach) * scaling.total < scaling.scatter[span]
-            if (columns := np.flatnonzero(is_hidden)).size:
+            three = part.take_rows(slice(0, None, (some.n_rows - 1) // 2)).to_dense()
+            reach = _FAR_FROM_ZERO * (abs(three[0] - three[1]) + abs(three[0] - three[2]))
+            columns = np.flatnonzero(reach < abs(three[0]))
+            if columns.size:
+                variance = scaling.scatter[span][columns] / scaling.total
+                columns = columns[(reach[columns] > 0) & (np.square(reach[columns]) < variance)]
+            if columns.size:
                 values = part.take_columns(columns).to_dense()
                 scaling.mean[span][columns] = median = np.median(values, axis=0)
                 deviation = np.median(np.abs(values - median), axis=0)

@@ -11,19 +11,25 @@ from linsep.solvers.solution import Solution, Stagnation, Status, Step, record
 
 # A gap that falls to this share of itself in one step shows quadratic convergence.
 _QUICK_FALL = 0.05
+# So few iterations are too few for a huge value's curvature to have fallen and then settled.
+_SHORT_FIT = 8
 
 
 def newton(objective: Objective, start: Array, *, tol: float, max_iter: int) -> Solution:
     """Repeat w ← w - H⁻¹∇E, shortening any step that would overshoot."""
     history: list[Step] = []
+    diagonals: list[Array] = []
     masking, stagnation = MaskingCheck(objective.source, objective.loss), Stagnation()
     here, has_overshot = objective.evaluate(start, with_hessian=True), False
     for _ in range(max_iter):
         if here.hessian is not None:
             curvature = FullCurvature(here.hessian, objective.shape)
+            diagonals.append(here.hessian.diagonal().copy())
         step = -curvature.solve(here.gradient)
         decrement = -float(np.vdot(here.gradient, step)) / 2
-        gap = masking.reviewed(decrement / max(here.value, 1e-300), here, objective.penalty, tol)
+        gap = decrement / max(here.value, 1e-300)
+        if gap <= tol and (has_overshot or not _is_steady(diagonals)):
+            gap = masking.reviewed(gap, here, objective.penalty, tol)
         record(history, here.value, gap)
         is_done = gap <= tol and not (is_fading(history, tol) and objective.penalty.l2.all())
         if is_done or objective.has_vanished(here.value):
@@ -34,6 +40,11 @@ def newton(objective: Objective, start: Array, *, tol: float, max_iter: int) -> 
             return masking.stopped(Status.STALLED, here, objective.penalty, history)
         here, has_overshot = there, has_overshot or length < 1
     return masking.stopped(Status.OUT_OF_ITERATIONS, here, objective.penalty, history)
+
+
+def _is_steady(diagonals: list[Array]) -> bool:
+    """Whether a short fit's curvature has settled. A masking row's would fall by e at each step."""
+    return 1 < len(diagonals) <= _SHORT_FIT and bool((diagonals[-1] > diagonals[-2] / 2).all())
 
 
 def _is_last(history: list[Step], tol: float) -> bool:
