@@ -53,7 +53,8 @@ def fit_firth(
     if plain.separation and not _is_by_indicators(rows, plain.separation.columns):
         # There may be several peaks. Ridge fits lead to those of gentle and of steep slopes.
         ridge = partial(fit_logistic, rows, standardize=True, fit_intercept=fit_intercept, tol=1e-4)
-        starts += [ridge(C=C).rule.parameters * free[:, np.newaxis] for C in (1.0, 1e6)]
+        others = (ridge(C=C).rule.parameters * free[:, np.newaxis] for C in (1.0, 1e6))
+        starts += [one for one in others if information(rows, one, free).inflation < _SINGULAR]
     # Small fits are cheap to finish, and large ones have small standard errors to measure by.
     climb = partial(maximise, partial(firth_likelihood, rows, free), tol=1e-20 * rows.n_rows)
     solution, _ = max(map(climb, starts), key=lambda peak: round(peak[1].log_lik, 6))

@@ -55,7 +55,7 @@ def maximise(
         noise = max(1e-6 if decrement < 1e-6 else 0.0, LEAST_GAP * abs(here.log_lik))
         for _ in range(40):
             there = likelihood(parameters + step)
-            if there.log_lik - here.log_lik >= 1e-4 * np.vdot(step, here.gradient) - noise:
+            if there.log_lik - here.log_lik >= 1e-4 * abs(np.vdot(step, here.gradient)) - noise:
                 break
             step = step / 3
         else:
