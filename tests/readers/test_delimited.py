@@ -237,7 +237,17 @@ def test_new_rows_are_read_as_in_training(read):
     assert frame.rows() == [(1250, "7", date(2024, 2, 1)), (None, None, None), (None, "8", None)]
 
 
-@pytest.mark.parametrize("options", [{"decimal": "x"}, {"encoding": "zip"}, {"seperator": ";"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"decimal": "x"},
+        {"skip_rows": 99},
+        {"skip_footer": -1},
+        {"delimiter": 1},
+        {"encoding": "zip"},
+        {"seperator": ";"},
+    ],
+)
 def test_bad_options(read, options):
     with pytest.raises(InputError):
         read(CLEAN, **options)

@@ -82,6 +82,10 @@ def test_the_answers_to_one_question_name_its_columns(path):
     assert frame.columns == ["id", "Pets", "Pets: Dog", "Happy"]
 
 
+def test_response_may_be_a_level(path):
+    assert read(path, "age,outcome\n,Response\n" + "40,Response\n50,None\n" * 5).height == 11
+
+
 def test_spill_over_without_a_heading_is_not_needed_later(path):
     path.write_text("x,y,\n" + "".join(f"{i % 9},{i % 2},{'oops' * (i == 7)}\n" for i in range(60)))
     assert linsep.fit(path, "y").recipe.inputs == ["x"]

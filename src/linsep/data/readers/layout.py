@@ -52,6 +52,8 @@ def find_layout(part: Part, rows: Sequence[Row], options: Options) -> Layout:
     rows, header = [[cell.strip() for cell in row] for row in rows], options.header
     if not any(map(any, rows)):
         raise InputError(f"{part.name} is empty.")
+    if options.skip_rows and options.skip_rows >= len(rows) - (options.header or 0):
+        raise InputError(f"skip_rows is {options.skip_rows}, beyond the start of {part.name}.")
     figures = _figure_columns(rows)
     if header == 0:
         first, start = next(filter(any, rows)), options.skip_rows or 0
@@ -75,13 +77,14 @@ def find_layout(part: Part, rows: Sequence[Row], options: Options) -> Layout:
             f"To change that, pass {option('header', 1)}."
         )
     start = top + 1 + _more_headings(part, rows, top, figures, options)
+    start = min(start, len(rows))
     names = list(rows[top])
     body = [row for row in rows[start:] if any(row)]
     if len(body) > 1 and all(len(row) == len(names) + 1 for row in body):
         # R writes row names without a heading; other programs end each row with a delimiter.
         names.insert(0 if any(row[-1] for row in body) else len(names), "")
     blanks = [j for j, name in enumerate(names) if not name]
-    if start > top + 1 and _has_answers(rows[top + 1], figures):
+    if start > top + 1 and _has_answers(rows[top + 1 :], figures):
         names = _with_answers(names, rows[top + 1])
     names = _distinct_names(part, names)
     part.unnamed = {f"column_{j + 1}": names[j] for j in blanks}
@@ -118,7 +121,7 @@ def _header_row(rows: Sequence[Row], figures: list[int]) -> int:
     first = next(i for i, row in enumerate(rows) if any(row))
     if first >= MARGIN_ROWS or usual == 0 or breadths[first] >= max(usual, 2):
         return first
-    if any(_has_answers(row, figures) and not row[0] for row in rows[first + 1 : first + 2]):
+    if _has_answers(rows[first + 1 :], figures) and not rows[first + 1][0]:
         return first
 
     wide = [i for i, breadth in enumerate(breadths) if 2 * breadth > usual]
@@ -163,7 +166,7 @@ def _more_headings(
         if any(cell.startswith(_IMPORT_ID) for cell in rows[top + count]):
             part.note(f"the survey's headings were skipped, down to row {top + count + 1}.")
             return count
-    is_heading = _has_answers(row, figures) or _is_units(row, figures)
+    is_heading = _has_answers(rows[top + 1 :], figures) or _is_units(row, figures)
     if not is_heading and not _is_foreign(row, rows[top + 2 :], figures):
         return 0
     if not is_heading and "skip_rows" not in options.remembered:
@@ -178,10 +181,13 @@ def _more_headings(
     return count
 
 
-def _has_answers(row: Row, figures: list[int]) -> bool:
-    cells = _over(figures, row)
-    is_blank = "" in row and not any(map(is_figure, cells))
-    return is_blank and not _ANSWER_HEADINGS.isdisjoint(row)
+def _has_answers(rows: Sequence[Row], figures: list[int]) -> bool:
+    """Whether the first of these rows has SurveyMonkey's headings, and not a level of that name."""
+    if not rows or "" not in rows[0] or any(map(is_figure, _over(figures, rows[0]))):
+        return False
+    columns = [j for j, cell in enumerate(rows[0]) if cell in _ANSWER_HEADINGS]
+    below = (cell for row in rows[1:] for cell in _over(columns, row))
+    return bool(columns) and _ANSWER_HEADINGS.isdisjoint(below)
 
 
 def _with_answers(questions: Row, answers: Row) -> list[str]:

@@ -64,6 +64,9 @@ def checked_options(given: dict[str, Any]) -> Options:
         given["na_values"] = _words(words)
     options = Options(**given)
 
+    for name in ("delimiter", "encoding", "date_format"):
+        if not isinstance(given.get(name, ""), str):
+            raise InputError(f"{name} is {given[name]!r}; give it as text.")
     if options.format not in (None, *FORMATS):
         raise InputError(f"format is {options.format!r}; choose from {listed(FORMATS)}.")
     if options.decimal not in (None, ".", ","):

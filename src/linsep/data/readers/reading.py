@@ -6,7 +6,10 @@ from functools import cached_property
 
 import polars as pl
 
+from linsep.data.readers.options import checked_options
+
 EDITION = 2
+_MOST_YEARS = 9999
 TIME_OF_DAY = "%X"
 
 
@@ -60,6 +63,16 @@ class Reading:
     last_years: dict[str, int] = field(default_factory=dict)
     layout: dict[str, str | int] = field(default_factory=dict)
     edition: int = 1
+
+    def __post_init__(self) -> None:
+        if self.edition not in range(1, EDITION + 1):
+            raise ValueError("the edition of its reading is unknown")
+        if not {*self.marks.values()} <= {".", ","}:
+            raise ValueError("a decimal mark is unknown")
+        if not all(0 < year <= _MOST_YEARS for year in self.last_years.values()):
+            raise ValueError("a century is amiss")
+        if self.layout and checked_options(self.layout).layout.keys() != self.layout.keys():
+            raise ValueError("the layout is amiss")
 
     @property
     def column_types(self) -> dict[str, ColumnType]:
