@@ -64,10 +64,13 @@ class Columns:
     def settle(self, evidence: Mapping[str, Evidence], unnamed: Iterable[str]) -> bool:
         """Decide these columns' types. Return whether the input must be read again, because
         cells were converted to numbers in a column that holds something else."""
-        marks, spelt = {}, {}
+        marks: dict[str, str | None] = {}
+        spelt = {}
         for name, found in evidence.items():
             if found.declared and found.declared[0] != TEXT and not found.has_cells:
                 self.types[name] = found.declared[0]
+                if found.has_floats:
+                    marks[name] = "." if found.shows_point else None
                 continue
             sniffer = spelt[name] = Sniffer(found, self.rules, is_level=name in self.as_levels)
             self.types[name] = decided = sniffer.column_type(self.options.date_format)
@@ -79,7 +82,7 @@ class Columns:
         self.rules = replace(self.rules, decimal=self.options.decimal or shared)
         for name, mark in marks.items():
             mark = self.options.decimal or mark or shared
-            self.types[name] = replace(self.types[name], mark=mark)
+            self.types[name] = ColumnType("number", mark=mark, unit=self.types[name].unit)
         for name in set(unnamed).intersection(spelt).difference(self.as_levels):
             is_sparse = 0 < spelt[name].n_filled < _SPILL_SHARE * evidence[name].n_rows
             if is_sparse and not self.is_predicting:

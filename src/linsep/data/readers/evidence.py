@@ -16,6 +16,8 @@ from linsep.data.readers.part import Part
 from linsep.data.readers.reading import TIME_OF_DAY, ColumnType, Reading
 from linsep.data.readers.sample import Sample, count_strings, rarely_recur, sample_strings
 
+NUMBER = ColumnType("number")
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -63,11 +65,20 @@ _COMBINED = {
 }
 
 
-def evidence_of(column: pl.Series, part: Part, reading: Reading) -> Evidence:
-    name, dtype = column.name, column.dtype
+def evidence_of(
+    column: pl.Series, part: Part, reading: Reading, *, is_whole: bool = False
+) -> Evidence:
+    """If the column `is_whole`, no other batch can dispute that its numbers are numbers."""
+    name, dtype, n_rows = column.name, column.dtype, len(column)
     has_cells = part.has_cells or name in part.folder_values
-    found = Evidence(name, len(column), has_cells=has_cells)
-    if column.null_count() == len(column):
+    if dtype.is_numeric() and column.null_count() < n_rows:
+        if not has_cells:
+            return Evidence(name, n_rows, (NUMBER, part.name))
+        if is_whole and dtype.is_float() and name not in part.unnamed:
+            shown = part.converts_cells
+            return Evidence(name, n_rows, (NUMBER, part.name), shows_point=shown, has_floats=True)
+    found = Evidence(name, n_rows, has_cells=has_cells)
+    if column.null_count() == n_rows:
         return found
     if dtype == MIXED:
         found = evidence_of(column.struct["text"].alias(name), part, reading)
@@ -91,8 +102,6 @@ def evidence_of(column: pl.Series, part: Part, reading: Reading) -> Evidence:
 
 
 def _declared_type(dtype: pl.DataType) -> ColumnType:
-    if dtype.is_numeric():
-        return ColumnType("number")
     if dtype in (pl.Date, pl.Datetime, pl.Time):
         return ColumnType("date", TIME_OF_DAY if dtype == pl.Time else "")
     if dtype in (pl.String, pl.Enum):

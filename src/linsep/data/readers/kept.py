@@ -29,12 +29,11 @@ class KeptBatches:
         self._is_changed = []
         self._table.start_pass()
         for batch in self._unparsed:
-            before = batch.frame.get_columns()
-            after = self._table.parse(batch, before)
-            if changed := [a for a, b in zip(after, before, strict=True) if a is not b]:
+            frame, changed = self._table.parse(batch)
+            if changed:
                 parsed.append(as_frame(changed))
             self._is_changed.append(bool(changed))
-            yield as_frame(after) if changed else batch.frame
+            yield frame
         self._parsed = parsed
 
     def _read(self, columns: Sequence[str], n_bytes: int) -> Iterator[Batch]:

@@ -84,6 +84,11 @@ def spelt(column: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 
+def is_standard(dtype: pl.DataType) -> bool:
+    odd_types = pl.BaseExtension, pl.Categorical, pl.Object, pl.Decimal, pl.Float16
+    return not isinstance(dtype, odd_types)
+
+
 def standard(column: pl.Series) -> pl.Series:
     """The same values in one of the common types."""
     dtype = column.dtype

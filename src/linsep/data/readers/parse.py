@@ -82,6 +82,10 @@ class Parser:
             return column.clear(len(column))
         if known.kind == "text":
             return self._text(column, part, at)
+        if dtype.is_numeric():
+            if known.unit == "%":
+                self._require_percent(column, at)
+            return self._without_gaps(column)
         if dtype == MIXED and known.kind == "number":
             stored = self._column(column.struct["number"].alias(name), known, part, at)
             typed = self._column(column.struct["text"].alias(name), known, part, at)
@@ -94,15 +98,13 @@ class Parser:
             cells = Cells(column, at)
             read = self._dates if known.kind == "date" else self._booleans
             return cells.spread(read(cells, self._filled(cells), known))
-        elif known.unit == "%":
-            self._require_percent(column, at)
         return self._without_gaps(column)
 
     def _without_gaps(self, column: pl.Series) -> pl.Series:
         """Make NaN and the user's codes null."""
-        if not column.dtype.is_numeric():
+        if not (dtype := column.dtype).is_numeric():
             return column
-        if column.dtype.is_float() and math.isnan(column.sum()):
+        if dtype.is_float() and math.isnan(column.sum()):
             column = column.fill_nan(None)
         return without_codes(column, self.rules.missing_numbers)
 
@@ -189,7 +191,7 @@ class Parser:
 
     def _require_percent(self, values: pl.Series, locate: Locate) -> None:
         """Among percentages, a bare 12 may be 12% or 1200%."""
-        if self.columns.is_predicting or not values.dtype.is_numeric():
+        if self.columns.is_predicting:
             return
         for row in (self._without_gaps(values).abs() > 1).arg_true().head(1):
             raise InputError(

@@ -15,7 +15,7 @@ from linsep.base.notices import Notice, did_you_mean, listed
 from linsep.base.progress import report_progress
 from linsep.data.readers.columns import Columns
 from linsep.data.readers.evidence import TableEvidence, evidence_of
-from linsep.data.readers.objects import standard
+from linsep.data.readers.objects import is_standard, standard
 from linsep.data.readers.parse import Parser
 from linsep.data.readers.part import Part, brief, named_errors
 from linsep.data.readers.reading import Reading
@@ -97,7 +97,7 @@ class Table:
     def frame(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """Read all rows."""
         batches = self.whole(columns)
-        if self.settle(self.evidence(batches)):
+        if self.settle(self.evidence(batches, is_whole=len(batches) == 1)):
             batches = self.whole(columns)
         return self.parsed(batches)
 
@@ -109,7 +109,7 @@ class Table:
             self.settle(self._sniffed(unsettled, n_bytes))
         self.start_pass()
         for batch in self.unparsed(columns, n_bytes):
-            yield as_frame(self.parse(batch, batch.frame.get_columns()))
+            yield self.parse(batch)[0]
 
     def reading_as(self, *, as_text: Iterable[str] = (), as_levels: Iterable[str] = ()) -> "Table":
         """Take more columns as text, or as the levels of `open_table`, and return this table."""
@@ -135,18 +135,22 @@ class Table:
 
         def likeness(batch: Batch) -> tuple:
             part = self.parts[batch.part]
-            return type(part), part.usual_decimal, batch.frame.dtypes
+            return type(part), part.usual_decimal, len(self.parts) > 1 and batch.frame.dtypes
 
         groups = [list(group) for _, group in groupby(self.unparsed(columns, None), likeness)]
         return [each[0]._replace(frame=pl.concat(b.frame for b in each)) for each in groups]
 
-    def evidence(self, batches: Iterable[Batch]) -> TableEvidence:
+    def evidence(self, batches: Iterable[Batch], *, is_whole: bool = False) -> TableEvidence:
         """What some batches show about the columns of unknown type."""
         total, known = TableEvidence(), self.types.types
         for frame, index, _ in batches:
             part, rules = self.parts[index], self.types.rules
             with named_errors(part.name):
-                found = {c.name: evidence_of(c, part, rules) for c in frame if c.name not in known}
+                found = {
+                    c.name: evidence_of(c, part, rules, is_whole=is_whole)
+                    for c in frame
+                    if c.name not in known
+                }
             total += TableEvidence(found)
         return total
 
@@ -158,15 +162,17 @@ class Table:
     def start_pass(self) -> None:
         self._parser = Parser(self.types)
 
-    def parse(self, batch: Batch, columns: list[pl.Series]) -> list[pl.Series]:
-        """Parse a batch's columns. One that needs no work is returned itself."""
-        part = self.parts[batch.part]
+    def parse(self, batch: Batch) -> tuple[pl.DataFrame, list[pl.Series]]:
+        """A batch's parsed rows, and those of its columns that parsing has changed."""
+        part, before = self.parts[batch.part], batch.frame.get_columns()
         with named_errors(part.name):
-            return self._parser.parse(columns, part, lambda row: self.where(batch.start + row))
+            after = self._parser.parse(before, part, lambda row: self.where(batch.start + row))
+        changed = [new for new, old in zip(after, before, strict=True) if new is not old]
+        return as_frame(after) if changed else batch.frame, changed
 
     def parsed(self, batches: Iterable[Batch]) -> pl.DataFrame:
         self.start_pass()
-        frames = [as_frame(self.parse(batch, batch.frame.get_columns())) for batch in batches]
+        frames = [self.parse(batch)[0] for batch in batches]
         return frames[0] if len(frames) == 1 else self._joined(frames)
 
     def pieces(self, n_bytes: int) -> list["Table"]:
@@ -224,16 +230,17 @@ class Table:
         with named_errors(part.name):
             frames = part.frames(stored or part.columns[:1], as_text, n_bytes)
             for frame in watched(part.stamp, frames):
-                found = {column.name: column for column in frame}
-                for name, value in part.folder_values.items():
-                    found[name] = pl.repeat(value, frame.height, dtype=pl.String, eager=True)
-                written = self.types.as_written
-                yield pl.DataFrame(
-                    {
-                        n: found[names[n]] if n in written else standard(found[names[n]])
-                        for n in wanted
-                    }
-                )
+                if part.folder_values:
+                    values = part.folder_values.items()
+                    frame = frame.with_columns(pl.lit(v, pl.String).alias(k) for k, v in values)
+                    frame = as_frame(frame[names[name]] for name in wanted)
+                frame.columns = wanted
+                yield self._standard(frame)
+
+    def _standard(self, frame: pl.DataFrame) -> pl.DataFrame:
+        if all(map(is_standard, set(frame.dtypes))):
+            return frame
+        return as_frame(c if c.name in self.types.as_written else standard(c) for c in frame)
 
     def _checked_names(self, part: Part, wanted: list[str]) -> dict[str, str]:
         names = self._names_in(part)
