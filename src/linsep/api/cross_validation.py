@@ -12,7 +12,7 @@ import polars as pl
 from linsep.api.evaluation import score, unscored_notice
 from linsep.api.fit_steps import draft_of, fit_rows, settings_to_refit
 from linsep.api.model import Model
-from linsep.api.rows import FrameRows
+from linsep.api.rows import FrameRows, holds_its_text
 from linsep.api.settings import Settings
 from linsep.api.training import Prepared
 from linsep.base.errors import InputError
@@ -59,14 +59,17 @@ class FoldedTable:
     def __init__(self, table: Table, roles: Roles, settings: Settings, n_folds: int) -> None:
         if not isinstance(n_folds, Integral) or n_folds < 2:
             raise InputError(f"cv is the number of folds, 2 or more, not {n_folds!r}.")
+        too_large = InputError(
+            f"Cross-validation needs all of {table.name} in memory. Raise the memory budget, "
+            "or evaluate on a separate file, which is read in batches."
+        )
         if table.memory_needed() > memory_budget(settings.memory):
-            raise InputError(
-                f"Cross-validation needs all of {table.name} in memory. Raise the memory budget, "
-                "or evaluate on a separate file, which is read in batches."
-            )
+            raise too_large
         self.table, self.frame = table, table.frame(roles.wanted)
         # Folds are drawn from the rows' features, which are the same whichever model is fitted.
         rows = FrameRows(self.frame, settings.n_jobs, table.where, settings.memory)
+        if not holds_its_text(rows, settings):
+            raise too_large
         neutral = replace(settings, model="logistic", missing="impute", class_weight=None)
         draft, weight_notices = draft_of(rows, roles, neutral, table)
         prepared = Prepared(rows, draft, neutral, "prediction")
