@@ -6,8 +6,8 @@ import numpy as np
 from optimality import Streamed
 from scipy import sparse
 
-from linsep.data.designs import Categorical, Dense, SideBySide, as_design
-from linsep.data.sources import Block, MemorySource
+from linsep.designs import Categorical, Dense, SideBySide, as_design
+from linsep.sources.source import Block, MemorySource
 
 SHAPES = {
     "small": ((20, 300), (1, 8)),

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import log_softmax
 
-from linsep.data.sources import Source
+from linsep.sources.source import Source
 
 
 def log_proba(X, coef, intercept, offset=0.0):

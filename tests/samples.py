@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from linsep.data.designs import Dense, SideBySide, as_design
-from linsep.data.sources import Block, MemorySource
+from linsep.designs import Dense, SideBySide, as_design
+from linsep.sources.source import Block, MemorySource
 
 # The unpenalised fit of `plain()`, intercept first, from Newton's method in 60-digit arithmetic.
 PLAIN_COEF = np.array([0.5818632060, 0.8829277259, -2.095597724, 0.3112896162])

@@ -76,8 +76,8 @@ def own_note(files: list[Path], result: Any) -> str:
 def linsep_streaming(memory: str) -> Contender:
     def run(files: list[Path]) -> Any:
         import linsep
-        from linsep.data.file_source import FileSource
-        from linsep.data.readers import Table
+        from linsep.readers import Table
+        from linsep.sources.files import FileSource
 
         with calls_of(Table, "batches") as reads, calls_of(FileSource, "_results") as sums:
             model = linsep.fit(files, target="clicked", memory=memory)
@@ -168,7 +168,7 @@ def streaming(name: str, title: str, n_files: int, *contenders: Contender) -> Wo
 def dask_client() -> Any:
     from distributed import Client
 
-    from linsep.data.local_cluster import local_cluster
+    from linsep.sources.local_cluster import local_cluster
 
     return Client(local_cluster(2))
 

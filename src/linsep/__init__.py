@@ -11,7 +11,7 @@ _HOMES = {
     "load": "api.model",
     "Model": "api.model",
     "compare": "api.compare",
-    "Evaluation": "selection.evaluation",
+    "Evaluation": "metrics.evaluation",
     "LogisticRegression": "estimators.logistic",
     "LogisticRegressionCV": "estimators.logistic_cv",
     "logistic_path": "estimators.logistic_path",

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from harsh import Judge, harsh_problem
 
-from linsep.classifiers.logistic import fit_logistic
-from linsep.solvers import auto, proximal
+from linsep.classifiers.glm.fit import fit_logistic
+from linsep.solvers import auto
 from linsep.solvers.costs import Costs
+from linsep.solvers.proximal import minimise as proximal
 
 TOL = 1e-8
 _N_PROBLEMS = {"small": 60, "wide": 12, "tall": 6}

@@ -10,7 +10,7 @@ from scipy.special import expit, log_softmax, softmax
 
 import linsep
 from linsep import InputError
-from linsep.data.designs import Categorical, Dense, SideBySide
+from linsep.designs import Categorical, Dense, SideBySide
 from linsep.objective import covariance, information
 
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from linsep import InputError
-from linsep.data.readers import open_table
+from linsep.readers import open_table
 
 NAMES = ["code", "city", "born", "income", "ok"]
 ROWS = [

@@ -15,8 +15,8 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import dump_svmlight_file
 
 from linsep import InputError
-from linsep.data.readers import open_table
-from linsep.data.readers.svmlight import to_csr, used_indices
+from linsep.readers import open_table
+from linsep.readers.formats.svmlight import to_csr, used_indices
 
 TABLE = pl.DataFrame(
     {

@@ -4,7 +4,7 @@ import pytest
 
 import linsep
 from linsep import InputError
-from linsep.data.readers import open_table
+from linsep.readers import open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 
 import linsep
 from linsep import InputError
-from linsep.data.readers import open_table
-from linsep.data.readers.kept import KeptBatches
-from linsep.data.readers.sample import Sample, count_strings, sample_strings
+from linsep.readers import open_table
+from linsep.readers.kept import KeptBatches
+from linsep.readers.sniff.sample import Sample, count_strings, sample_strings
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 

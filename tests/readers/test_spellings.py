@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import linsep
 from linsep import InputError
-from linsep.data.readers import open_table
+from linsep.readers import open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 

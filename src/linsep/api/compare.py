@@ -10,13 +10,13 @@ import polars as pl
 from linsep.api.cross_validation import FoldedTable, HeldOut
 from linsep.api.fitting import open_training_table
 from linsep.api.model import Model
-from linsep.api.settings import Settings
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
 from linsep.classifiers.catalogue import MODELS, TAKEN_BY
-from linsep.data.designs import Array
-from linsep.data.readers import READ_OPTIONS
+from linsep.pipeline.settings import Settings
 from linsep.present.progress import showing_progress
+from linsep.readers import READ_OPTIONS
 
 # These decompose a covariance matrix in each fold, which beyond this order takes minutes.
 _COVARIANCE_MODELS, _QUICK_ORDER = ("lda", "qda", "fisher"), 2000

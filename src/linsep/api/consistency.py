@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from linsep.api.average_row import AverageRow, bags, outside_bags
-from linsep.api.gap_shifts import without_gap_shifts
 from linsep.classifiers.catalogue import MODELS
-from linsep.classifiers.naive_bayes import NaiveBayesRule
-from linsep.classifiers.qda import QuadraticRule
+from linsep.classifiers.gaussian.qda import QuadraticRule
+from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule
 from linsep.classifiers.rules import LinearRule, Rule
-from linsep.data.readers.svmlight import LARGEST_INDEX
 from linsep.features.columns import Categories, Numeric, SparseVector, Vector
 from linsep.features.expressions import Among, Expression, column_of, is_condition, operands_in
 from linsep.features.recipe import Column, Recipe
 from linsep.features.terms import Indicators, Term, Values, Whole
 from linsep.features.text.designed import is_pattern
 from linsep.inference.estimates import Estimates
+from linsep.pipeline.average_row import AverageRow, bags, outside_bags
+from linsep.pipeline.gap_shifts import without_gap_shifts
+from linsep.readers.formats.svmlight import LARGEST_INDEX
 
 if TYPE_CHECKING:
     from linsep.api.model import Model

@@ -12,29 +12,30 @@ import polars as pl
 from linsep.api.evaluation import score, unscored_notice
 from linsep.api.fit_steps import draft_of, fit_rows, settings_to_refit
 from linsep.api.model import Model
-from linsep.api.rows import FrameRows, holds_its_text
-from linsep.api.settings import Settings
-from linsep.api.training import Prepared
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
-from linsep.data.budget import memory_budget
-from linsep.data.designs import Array, Dense
-from linsep.data.readers import Table
-from linsep.data.sources import Block, Source, add_up
+from linsep.designs import Dense
 from linsep.features.recipe import Recipe
 from linsep.features.responses import response_of
 from linsep.features.roles import Roles
 from linsep.features.usable_rows import read_weights
 from linsep.folds import Folds
+from linsep.metrics.sums import MetricSums
+from linsep.pipeline.rows.memory import FrameRows, holds_its_text
+from linsep.pipeline.settings import Settings
+from linsep.pipeline.training import Prepared
+from linsep.readers import Table
 from linsep.selection.cross_fit import Split, cross_fit
-from linsep.selection.metrics import Tally
+from linsep.sources.budget import memory_budget
+from linsep.sources.source import Block, Source, add_up
 
 
 @dataclass(frozen=True)
 class HeldOut:
     """A model's scores on held-out rows, which come in the same order for every model."""
 
-    tally: Tally
+    tally: MetricSums
     weight: Array
     loss: Array
     is_right: Array
@@ -162,7 +163,7 @@ def _labels_and_weights(source: Source) -> Block:
     return Block(Dense(np.empty((len(label), 0))), label, weight)
 
 
-def _scored(frame: pl.DataFrame, recipe: Recipe, model: Model) -> tuple[Tally, list[Any]]:
+def _scored(frame: pl.DataFrame, recipe: Recipe, model: Model) -> tuple[MetricSums, list[Any]]:
     block = recipe.labelled_block(frame)
     tally, loss, is_right = score(model, block)
     return tally, [(block.weights, loss, is_right)]
@@ -170,7 +171,7 @@ def _scored(frame: pl.DataFrame, recipe: Recipe, model: Model) -> tuple[Tally, l
 
 def cross_validate(
     model: Model, table: Table, n_folds: int, groups: str | None
-) -> tuple[Tally, list[Notice]]:
+) -> tuple[MetricSums, list[Notice]]:
     """Refit with a model's settings, from the columns that it uses and no others."""
     settings = model.settings
     if groups is not None:

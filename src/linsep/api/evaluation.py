@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linsep.api.prediction import Gaps, numbered_batches
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
-from linsep.data.budget import memory_budget
-from linsep.data.designs import Array
-from linsep.data.readers import Table
-from linsep.data.sources import Block, add_up
 from linsep.features.errors import among, located
 from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
 from linsep.features.responses import response_of
 from linsep.features.target import Target
 from linsep.features.usable_rows import kept_rows, only
+from linsep.metrics.evaluation import Rows
+from linsep.metrics.sums import MOST_SCORES, MetricSums
+from linsep.pipeline.results.prediction import Gaps, numbered_batches
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.text import counted
-from linsep.selection.evaluation import Rows
-from linsep.selection.metrics import MOST_SCORES, Tally
+from linsep.readers import Table
+from linsep.sources.budget import memory_budget
+from linsep.sources.source import Block, add_up
 
 if TYPE_CHECKING:
     from linsep.api.model import Model
@@ -59,12 +59,14 @@ def evaluate(model: Model, table: Table, cv: int | None, groups: str | None) -> 
     return _evaluation(model, tally, "training" if is_training else "new", notices)
 
 
-def score(model: Model, block: Block) -> tuple[Tally, Array, Array]:
+def score(model: Model, block: Block) -> tuple[MetricSums, Array, Array]:
     """Return a block's tally, and each row's log loss and whether it was predicted right."""
     log_proba = model.rule.log_proba(block.design, block.offset)
     predicted = model.decide(np.exp(log_proba))
     n_classes = log_proba.shape[1]
-    tally = Tally.of(block.label, predicted, n_classes, log_proba=log_proba, weight=block.weight)
+    tally = MetricSums.of(
+        block.label, predicted, n_classes, log_proba=log_proba, weight=block.weight
+    )
     return tally, -log_proba[np.arange(block.n_rows), block.label], predicted == block.label
 
 
@@ -81,7 +83,7 @@ def _needs(target: Target, weights: str | None) -> list[str]:
 
 def _scored_batches(
     model: Model, recipe: Recipe, table: Table, gaps: Gaps
-) -> Iterator[tuple[Tally, int, int, int, float]]:
+) -> Iterator[tuple[MetricSums, int, int, int, float]]:
     filling = replace(recipe, missing="impute") if recipe.missing == "drop" else recipe
     budget, columns = memory_budget(model.settings.memory), recipe.training_inputs
     for start, frame in numbered_batches(table, columns, budget, Footprint(recipe)):
@@ -100,7 +102,7 @@ def _scored_batches(
         yield _within(tally, budget), frame.height, rows.height, int(usable.sum()), log_likelihood
 
 
-def _within(tally: Tally, budget: int) -> Tally:
+def _within(tally: MetricSums, budget: int) -> MetricSums:
     """Pool the scores of very many classes sooner, if all their ranks would exceed the budget."""
     affordable = budget // (_BYTES_OF_A_RANK * len(tally.rankings))
     most = max(affordable, _FEWEST_RANKS, MOST_SCORES // len(tally.rankings))
@@ -109,7 +111,7 @@ def _within(tally: Tally, budget: int) -> Tally:
 
 
 def _evaluation(
-    model: Model, tally: Tally, rows: Rows, notices: Iterable[Notice]
+    model: Model, tally: MetricSums, rows: Rows, notices: Iterable[Notice]
 ) -> PrintableEvaluation:
     if model.recipe.target.counts:
         tally = replace(tally, n_rows=round(tally.confusion.sum()))

@@ -3,30 +3,30 @@
 from dataclasses import replace
 from functools import partial
 
-from linsep.api.column_checks import code_notices, give_away_notices
-from linsep.api.gap_shifts import with_gap_shifts
-from linsep.api.logistic_steps import fit_logistic_model
 from linsep.api.model import Model
-from linsep.api.rows import FrameRows, Rows
-from linsep.api.settings import Settings
-from linsep.api.training import Prepared, Result, Validation
-from linsep.api.weight_types import settle_weights
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.progress import report_progress
 from linsep.base.threads import thread_count
 from linsep.classifiers.catalogue import TITLES, fit_model, is_crowded
-from linsep.classifiers.column_groups import Group
-from linsep.data.readers import Table
+from linsep.classifiers.column_groups import ColumnGroup
 from linsep.features.draft import Draft
 from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
 from linsep.features.survey import code_levels
 from linsep.features.terms import Indicators
+from linsep.pipeline.column_checks import code_notices, give_away_notices
+from linsep.pipeline.gap_shifts import with_gap_shifts
+from linsep.pipeline.logistic_steps import fit_logistic_model
+from linsep.pipeline.rows.memory import FrameRows, TableRows
+from linsep.pipeline.settings import Settings
+from linsep.pipeline.training import Prepared, Result, Validation
+from linsep.pipeline.weight_types import settle_weights
+from linsep.readers import Table
 
 
 def draft_of(
-    rows: Rows, roles: Roles, settings: Settings, table: Table
+    rows: TableRows, roles: Roles, settings: Settings, table: Table
 ) -> tuple[Draft, tuple[Notice, ...]]:
     """Survey the rows, and settle what their weights mean."""
     report_progress("Surveying the columns")
@@ -41,7 +41,7 @@ def draft_of(
 
 
 def fit_rows(
-    rows: Rows,
+    rows: TableRows,
     roles: Roles,
     settings: Settings,
     table: Table,
@@ -106,7 +106,7 @@ def _check_classes(draft: Draft, settings: Settings) -> None:
             )
 
 
-def _fit_other(rows: Rows, draft: Draft, settings: Settings) -> Result:
+def _fit_other(rows: TableRows, draft: Draft, settings: Settings) -> Result:
     title = TITLES[settings.model]
     if not draft.formula.intercept or not draft.terms:
         raise InputError(f"{title} needs an intercept and a term; change the formula.")
@@ -130,14 +130,14 @@ def _fit_other(rows: Rows, draft: Draft, settings: Settings) -> Result:
     )
     fitted = refit(prepared.class_weighted)
     if is_crowded(prepared.source, groups):
-        from linsep.selection.confidence import is_overconfident, tempered
+        from linsep.selection.temperature import is_overconfident, tempered
 
         if is_overconfident(name, groups, settings.penalty):
             fitted = tempered(name, fitted, refit, prepared.raw, groups, prepared.holdout())
     return Result(prepared, fitted)
 
 
-def _column_groups(recipe: Recipe) -> list[Group]:
+def _column_groups(recipe: Recipe) -> list[ColumnGroup]:
     groups = []
     for term, span in zip(recipe.terms, recipe.spans, strict=True):
         kind = "numeric"
@@ -145,5 +145,5 @@ def _column_groups(recipe: Recipe) -> list[Group]:
             kind = "categorical"
         elif term.whole is not None and not recipe.column(term.whole).standardised.all():
             kind = "text"
-        groups.append(Group(kind, span.start, span.stop))
+        groups.append(ColumnGroup(kind, span.start, span.stop))
     return groups

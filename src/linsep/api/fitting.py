@@ -9,17 +9,17 @@ from typing import Any
 
 from linsep.api.fit_steps import fit_rows
 from linsep.api.model import Model
-from linsep.api.prediction import open_new_rows
-from linsep.api.rows import rows_of
-from linsep.api.settings import Settings
-from linsep.api.training import Validation
 from linsep.base.errors import InputError
-from linsep.data.readers import READ_OPTIONS, Table, open_table
-from linsep.data.sources import Source
 from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
 from linsep.features.target import Label
+from linsep.pipeline.results.prediction import open_new_rows
+from linsep.pipeline.rows.memory import rows_of
+from linsep.pipeline.settings import Settings
+from linsep.pipeline.training import Validation
 from linsep.present.progress import showing_progress
+from linsep.readers import READ_OPTIONS, Table, open_table
+from linsep.sources.source import Source
 
 
 def fit(

@@ -8,13 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import polars as pl
 
-from linsep.api.gap_shifts import without_gap_shifts
-from linsep.api.row_tables import diagnostics_table, effects_table, interval_table
-from linsep.api.uncertainty import analysis_of, linear_rule, revised_estimates, saved_estimates
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed, warn
 from linsep.classifiers.rules import LinearRule
-from linsep.data.designs import Array
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Values
 from linsep.inference.aliases import aliased_rows
@@ -22,6 +19,14 @@ from linsep.inference.analysis import check_interval, wald_tests
 from linsep.inference.estimates import Estimates
 from linsep.inference.inflation import inflation_table
 from linsep.inference.table import INTERCEPT, coefficient_table
+from linsep.pipeline.gap_shifts import without_gap_shifts
+from linsep.pipeline.results.row_tables import diagnostics_table, effects_table, interval_table
+from linsep.pipeline.results.uncertainty import (
+    analysis_of,
+    linear_rule,
+    revised_estimates,
+    saved_estimates,
+)
 
 if TYPE_CHECKING:
     from linsep.api.model import Model

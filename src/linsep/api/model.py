@@ -8,22 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from linsep.api.average_row import log_likelihood
 from linsep.api.consistency import check_model
 from linsep.api.evaluation import evaluate
 from linsep.api.inference import InferenceMethods
-from linsep.api.prediction import Predictions, numbered_batches, open_new_rows
-from linsep.api.routes import Purpose, Route
-from linsep.api.rows import rows_of
-from linsep.api.settings import Settings
-from linsep.api.training import Training
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
 from linsep.base.notices import Notice, warn
 from linsep.classifiers.rules import Rule
-from linsep.data.designs import Array
-from linsep.data.readers import Reading, Table
-from linsep.data.sources import Block, Source
 from linsep.export.model_file import read_model, write_model
 from linsep.features.errors import located
 from linsep.features.footprint import Footprint
@@ -32,9 +24,17 @@ from linsep.features.responses import response_of
 from linsep.features.target import Label
 from linsep.features.usable_rows import only
 from linsep.inference.estimates import Estimates
+from linsep.pipeline.average_row import log_likelihood
+from linsep.pipeline.results.prediction import Predictions, numbered_batches, open_new_rows
+from linsep.pipeline.routes import Purpose, Route
+from linsep.pipeline.rows.memory import rows_of
+from linsep.pipeline.settings import Settings
+from linsep.pipeline.training import Training
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.summary import Summary, summarise
+from linsep.readers import Reading, Table
 from linsep.selection.priors import Prior, prior_of
+from linsep.sources.source import Block, Source
 
 FilePath = str | os.PathLike[str]
 
@@ -182,13 +182,13 @@ class Model(InferenceMethods):
 
         With `contrast=True` the score is that of the predicted class against the runner-up.
         """
-        from linsep.api.explain import explain
+        from linsep.pipeline.results.explain import explain
 
         return explain(self, data, top=top, **options)
 
     def strongest(self, n: int = 10) -> pl.DataFrame:
         """Return the `n` features that speak most for each class."""
-        from linsep.api.explain import strongest
+        from linsep.pipeline.results.explain import strongest
 
         require_polars_threads()
         return strongest(self, n)

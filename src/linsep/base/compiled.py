@@ -35,8 +35,8 @@ OPTIONS: dict[str, Any] = {
 # Numba's cache notices a change only in a kernel's own file, but kernels inline these too.
 _SHARED_SOURCES = (
     "base/compiled.py",
-    "data/row_kernels.py",
-    "data/tile_kernels.py",
+    "designs/row_kernels.py",
+    "designs/tile_kernels.py",
     "objective/logistic_terms.py",
     "objective/simd_math.py",
 )

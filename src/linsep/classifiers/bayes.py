@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.classifiers.rules import LinearRule
-from linsep.data.designs import Array
 
 # Stands for log 0. Its exponential is 0 too, but it can be multiplied by 0, subtracted and saved.
 IMPOSSIBLE = -1e6

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.classifiers.rules import LinearRule, Rule
-from linsep.data.designs import Array, Design
-from linsep.data.sources import Block, Source
+from linsep.designs import Design
 from linsep.objective.losses import Softmax
+from linsep.sources.source import Block, Source
 
 _MOST_SCORES = 2**21
 

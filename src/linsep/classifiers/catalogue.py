@@ -6,27 +6,27 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.calibration import calibrate
-from linsep.classifiers.column_groups import Group, columns_of
-from linsep.classifiers.fisher import fit_fisher
-from linsep.classifiers.gaussians import Diagonal, Shrinkage
-from linsep.classifiers.lda import fit_lda
-from linsep.classifiers.least_squares import fit_least_squares
-from linsep.classifiers.naive_bayes import fit_naive_bayes
-from linsep.classifiers.perceptron import fit_perceptron
-from linsep.classifiers.qda import fit_qda
+from linsep.classifiers.column_groups import ColumnGroup, columns_of
+from linsep.classifiers.gaussian.fisher import fit_fisher
+from linsep.classifiers.gaussian.gaussians import Diagonal, Shrinkage
+from linsep.classifiers.gaussian.lda import fit_lda
+from linsep.classifiers.gaussian.least_squares import fit_least_squares
+from linsep.classifiers.gaussian.qda import fit_qda
+from linsep.classifiers.naive_bayes.likelihoods import fit_naive_bayes
+from linsep.classifiers.online.perceptron import fit_perceptron
+from linsep.classifiers.online.sgd import Stopping
 from linsep.classifiers.rules import Fit, LinearRule
-from linsep.classifiers.sgd import Stopping
-from linsep.data.designs import Array
-from linsep.data.sources import Source
+from linsep.moments.by_class import ratio
+from linsep.moments.scaling import column_scaling
 from linsep.objective.losses import cross_entropy
-from linsep.objective.moments import ratio
 from linsep.objective.penalty import Penalty
-from linsep.objective.scaling import column_scaling
-from linsep.solvers.online import Learner
-from linsep.solvers.schedules import Schedule, Survey
+from linsep.solvers.stochastic.learner import Learner
+from linsep.solvers.stochastic.schedules import RowStatistics, Schedule
+from linsep.sources.source import Source
 
 TITLES = {
     "logistic": "Logistic regression",
@@ -61,7 +61,7 @@ def fit_model(
     name: str,
     source: Source,
     *,
-    groups: Sequence[Group] = (),
+    groups: Sequence[ColumnGroup] = (),
     penalty: str = "auto",
     C: float | None = None,
     seed: int = 0,
@@ -71,7 +71,7 @@ def fit_model(
 ) -> Fit:
     """Fit any model but logistic regression. Without `groups`, every column is numeric."""
     _check_request(name, source, penalty, C)
-    groups = groups or [Group("numeric", 0, source.n_columns)]
+    groups = groups or [ColumnGroup("numeric", 0, source.n_columns)]
     has_text = any(group.kind == "text" for group in groups)
     if name == "naive-bayes":
         fit = fit_naive_bayes(source, groups, priors=priors, steadies_spikes=penalty != "none")
@@ -99,7 +99,7 @@ def fit_model(
     return _with_probabilities(name, Fit(fit.rule, notices), source)
 
 
-def is_crowded(source: Source, groups: Sequence[Group]) -> bool:
+def is_crowded(source: Source, groups: Sequence[ColumnGroup]) -> bool:
     """Whether there are columns enough to fit any labels, or thousands with few rows each."""
     n_rows, n_columns = source.n_rows, source.n_columns
     has_text = any(group.kind == "text" for group in groups)
@@ -118,7 +118,7 @@ def _check_request(name: str, source: Source, penalty: str, C: float | None) -> 
         raise InputError(f"Model {name!r} needs at least one feature.")
 
 
-def _least_squares(source: Source, groups: Sequence[Group], C: float | None) -> Fit:
+def _least_squares(source: Source, groups: Sequence[ColumnGroup], C: float | None) -> Fit:
     """The penalty, 1 / C, acts on standardised numeric columns."""
     if C is None:
         return fit_least_squares(source)
@@ -129,9 +129,11 @@ def _least_squares(source: Source, groups: Sequence[Group], C: float | None) -> 
     return fit_least_squares(source, alpha=alpha, tol=1e-7)
 
 
-def _perceptron(source: Source, groups: Sequence[Group], seed: int, max_iter: int | None) -> Fit:
+def _perceptron(
+    source: Source, groups: Sequence[ColumnGroup], seed: int, max_iter: int | None
+) -> Fit:
     """Learn on standardised numeric columns. If that never ends, average the weights."""
-    scaling, numeric = Survey.of(source).scaling, columns_of("numeric", groups)
+    scaling, numeric = RowStatistics.of(source).scaling, columns_of("numeric", groups)
     gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.spread)), 1)
     learner = Learner(
         np.zeros((source.n_columns + 1, cross_entropy(source.n_classes).n_scores)),

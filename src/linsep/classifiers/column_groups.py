@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 
 
-class Group(NamedTuple):
+class ColumnGroup(NamedTuple):
     """A run of design columns: "numeric" ones, the levels of one "categorical", or one "text"."""
 
     kind: str
@@ -16,7 +16,7 @@ class Group(NamedTuple):
     stop: int
 
 
-def columns_of(kind: str, groups: Sequence[Group]) -> Array:
+def columns_of(kind: str, groups: Sequence[ColumnGroup]) -> Array:
     """Mark the columns of one kind."""
     mask = np.zeros(max(group.stop for group in groups), bool)
     for group in groups:

@@ -5,9 +5,10 @@ The boundary between classes k and j is the hyperplane (w_k - w_j)ᵀx + (w_k0 -
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.classifiers.rules import LinearRule
-from linsep.data.designs import Array, Design
+from linsep.designs import Design
 
 
 def signed_distance(rule: LinearRule, design: Design) -> Array:

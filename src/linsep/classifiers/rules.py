@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
 from linsep.base.notices import Notice
-from linsep.data.designs import Array, Design
+from linsep.designs import Design
 from linsep.objective.losses import Logistic, Loss, Softmax
 from linsep.solvers.solution import Step
 

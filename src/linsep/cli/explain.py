@@ -11,8 +11,8 @@ from linsep.cli.output import print_json, print_notices, print_text
 from linsep.present.text import number, page_width, printable, shorten, table
 
 if TYPE_CHECKING:
-    from linsep.api.explain import Explained
     from linsep.api.model import Model
+    from linsep.pipeline.results.explain import Explained
 
 _TOP = 10
 
@@ -47,7 +47,7 @@ def command(
     DATA may be - for standard input, which is read as plain lines if the model's only input is
     text. With --json, each row is one line of JSON, with the shares of every class's score.
     """
-    from linsep.api.explain import Explanations
+    from linsep.pipeline.results.explain import Explanations
 
     model = load(model_file)
     top = _TOP if top is None and not as_json else top

@@ -11,8 +11,8 @@ from linsep.base.errors import InputError
 from linsep.cli.options import fit_flags, given, json_flag, model_flag
 from linsep.cli.output import check_output, print_notices
 from linsep.cli.summary import print_summary
-from linsep.data.readers import READ_OPTIONS
 from linsep.present.progress import showing_progress
+from linsep.readers import READ_OPTIONS
 
 
 @click.command("fit")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from linsep.cli.text_flags import named_values, text_flags
-from linsep.data.readers.options import READ_OPTIONS
+from linsep.readers.options import READ_OPTIONS
 
 Command = Callable[..., Any]
 

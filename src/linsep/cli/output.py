@@ -57,7 +57,7 @@ def check_output(path: str | None, *inputs: str) -> None:
     if not output.parent.is_dir():
         raise InputError(f"{path} cannot be written, as there is no folder {output.parent}.")
     if output.is_file():
-        from linsep.data.readers.paths import files_named
+        from linsep.readers.paths import files_named
 
         read = (Path(name).expanduser() for each in inputs for name in files_named(each))
         if any(file.is_file() and output.samefile(file) for file in read):

@@ -13,12 +13,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 
 from linsep.base import notices
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError, NotFiniteError
 from linsep.base.progress import listening, print_progress
 from linsep.classifiers.rules import Fit, LinearRule
-from linsep.data.designs import Array, Design
-from linsep.data.sources import MemorySource, Source, map_rows
+from linsep.designs import Design
 from linsep.estimators import inputs
+from linsep.sources.source import MemorySource, Source, map_rows
 
 
 class ConvergenceWarning(notices.ConvergenceWarning, exceptions.ConvergenceWarning):
@@ -76,7 +77,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, offset: Any, classes: Any, reset: bool
     ) -> Source:
         if inputs.is_dask(X):
-            from linsep.data.dask_arrays import array_source, zero_row
+            from linsep.sources.dask_arrays import array_source, zero_row
 
             if classes is not None:
                 raise InputError("partial_fit takes rows in memory: pass Dask arrays to fit.")
@@ -121,7 +122,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _for_rows(self, function: Callable[[Design], Array], X: Any) -> Array:
         """Check X, and apply a function of the fitted rule to blocks of its rows on threads."""
         if inputs.is_dask(X):
-            from linsep.data import dask_arrays
+            from linsep.sources import dask_arrays
 
             return dask_arrays.map_rows(partial(self._for_rows, function), X)
         is_linear = isinstance(getattr(function, "__self__", None), LinearRule)

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
-from linsep.classifiers.logistic import fit_logistic
-from linsep.data.designs import Array
-from linsep.data.sources import Block, Source, add_up
+from linsep.classifiers.glm.fit import fit_logistic
 from linsep.estimators.weight_types import weight_type_of
+from linsep.sources.source import Block, Source, add_up
 
 
 class CoefficientTable:

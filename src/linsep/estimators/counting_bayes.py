@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 
 from linsep.base import notices
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError, NotFiniteError
-from linsep.classifiers import counts
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
-from linsep.classifiers.naive_bayes import (
+from linsep.classifiers.naive_bayes import counts
+from linsep.classifiers.naive_bayes.likelihoods import (
     bernoulli_log_theta,
     categorical_log_theta,
     multinomial_log_theta,
 )
 from linsep.classifiers.rules import Fit, LinearRule
-from linsep.data.designs import Array, Design
-from linsep.data.sources import Block, Source, map_pieces, map_rows
+from linsep.designs import Design
 from linsep.estimators import inputs
 from linsep.estimators.base import LinearClassifier, Probabilities
 from linsep.estimators.incremental import Generative, Summarising
 from linsep.estimators.settings import number
+from linsep.sources.source import Block, Source, map_pieces, map_rows
 
 
 class _CountingBayes(Summarising, Generative, Probabilities):

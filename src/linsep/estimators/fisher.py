@@ -5,16 +5,22 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.fisher import FisherFit, between_gaps, can_pool, fit_fisher, solve_fisher
-from linsep.classifiers.gaussians import Gaussians, Shrinkage, full_moments
+from linsep.classifiers.gaussian.fisher import (
+    FisherFit,
+    between_gaps,
+    can_pool,
+    fit_fisher,
+    solve_fisher,
+)
+from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, full_moments
 from linsep.classifiers.rules import Fit, LinearRule
-from linsep.data.designs import Array
-from linsep.data.sources import Source
 from linsep.estimators.base import LinearClassifier
 from linsep.estimators.incremental import Summarising
 from linsep.estimators.settings import number
-from linsep.objective.moments import ratio
+from linsep.moments.by_class import ratio
+from linsep.sources.source import Source
 
 
 class FisherDiscriminant(

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.covariance import Covariance, FullCovariance
-from linsep.classifiers.fisher import count_components
-from linsep.classifiers.gaussians import Gaussians, Shrinkage, full_moments
-from linsep.classifiers.lda import LdaFit, can_pool, fit_lda, solve_lda
-from linsep.classifiers.qda import QdaFit, SinglePointError, fit_qda, solve_qda
+from linsep.classifiers.gaussian.covariance import ClassCovariance, FullCovariance
+from linsep.classifiers.gaussian.fisher import count_components
+from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, full_moments
+from linsep.classifiers.gaussian.lda import LdaFit, can_pool, fit_lda, solve_lda
+from linsep.classifiers.gaussian.qda import QdaFit, SinglePointError, fit_qda, solve_qda
 from linsep.classifiers.rules import Fit, LinearRule
-from linsep.data.designs import Array
-from linsep.data.sources import Source
 from linsep.estimators.base import LinearClassifier, Probabilities, Scores
 from linsep.estimators.incremental import Generative, Summarising
 from linsep.estimators.settings import choice, number
-from linsep.objective.moments import ratio
+from linsep.moments.by_class import ratio
+from linsep.sources.source import Source
 
 _NOT_KEPT = "With far more columns than rows, covariances are kept only if store_covariance=True."
 
@@ -54,7 +54,9 @@ class _GaussianClasses(Summarising, Generative, Probabilities):
             covariances.append(FullCovariance(estimator.covariance_))
         return replace(gaussians, covariances=covariances)
 
-    def _keep(self, gaussians: Gaussians, covariances: Sequence[Covariance], priors: Array) -> None:
+    def _keep(
+        self, gaussians: Gaussians, covariances: Sequence[ClassCovariance], priors: Array
+    ) -> None:
         """A wide covariance is made of the training rows, which an estimator must not hold."""
         self._summary = gaussians if gaussians.is_full else None
         self._covariances = [c for c in covariances if isinstance(c, FullCovariance)]

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.classifiers.bayes import as_log_odds, class_priors, log_priors
-from linsep.classifiers.naive_bayes import NaiveBayesRule, gaussian_variances
+from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule, gaussian_variances
 from linsep.classifiers.rules import Fit, LinearRule
-from linsep.data.designs import Array
-from linsep.data.sources import Source
 from linsep.estimators.base import Probabilities
 from linsep.estimators.incremental import Generative, Summarising
 from linsep.estimators.settings import number
-from linsep.objective.moments import ColumnMoments, column_moments
+from linsep.moments.by_class import ColumnMoments, column_moments
+from linsep.sources.source import Source
 
 
 class GaussianNB(Summarising, Generative, Probabilities):

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.classifiers.covariance import blas_for
+from linsep.classifiers.gaussian.covariance import blas_for
 from linsep.classifiers.rules import Fit
-from linsep.data.designs import Array
-from linsep.data.sources import Source, add
 from linsep.estimators.base import Classifier
+from linsep.sources.source import Source, add
 
 
 class Incremental(Classifier):

@@ -11,18 +11,19 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_array, validate_data
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
 from linsep.base.notices import Column, listed
-from linsep.data.designs import Array, Dense, Design, as_design
-from linsep.data.labels import (
+from linsep.designs import Dense, Design, as_design
+from linsep.moments.weights import class_weighting
+from linsep.sources.labels import (
     checked_weights,
     encode_labels,
     label_array,
     numbers_by_row,
 )
-from linsep.data.sources import Block, MemorySource, Source
-from linsep.objective.weights import class_weighting
+from linsep.sources.source import Block, MemorySource, Source
 
 _PLAIN = (np.ndarray, csr_array, csr_matrix)
 

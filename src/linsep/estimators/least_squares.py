@@ -4,20 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from linsep.classifiers.gaussians import full_moments
-from linsep.classifiers.least_squares import (
+from linsep.base.arrays import Array
+from linsep.classifiers.gaussian.gaussians import full_moments
+from linsep.classifiers.gaussian.least_squares import (
     fit_least_squares,
     masked_at_means,
     outputs,
     solve_least_squares,
 )
 from linsep.classifiers.rules import Fit
-from linsep.data.designs import Array
-from linsep.data.sources import Source
 from linsep.estimators.base import LinearClassifier
 from linsep.estimators.incremental import Summarising
 from linsep.estimators.settings import number
-from linsep.objective.moments import Moments
+from linsep.moments.by_class import Moments
+from linsep.sources.source import Source
 
 
 class LeastSquaresClassifier(Summarising, LinearClassifier):

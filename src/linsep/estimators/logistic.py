@@ -4,17 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.logistic import fit_logistic
+from linsep.classifiers.glm.fit import fit_logistic
 from linsep.classifiers.rules import LinearRule
-from linsep.data.designs import Array
-from linsep.data.sources import Source
 from linsep.estimators import inputs
 from linsep.estimators.base import Probabilities, Sparsifiable
 from linsep.estimators.coefficients import CoefficientTable
 from linsep.estimators.settings import is_unset, number
 from linsep.objective.losses import cross_entropy
 from linsep.selection.priors import Prior, c_from_prior, prior_of
+from linsep.sources.source import Source
 
 # scikit-learn's wrappers need the default `l1_ratio` to be the number 0. Its sign tells it from a 0
 # that was given, also after cloning and pickling.

@@ -10,26 +10,27 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.base.threads import serial_blas
-from linsep.classifiers.logistic import check_solver, fit_logistic
-from linsep.classifiers.logistic_problem import check_penalty
+from linsep.classifiers.glm.fit import check_solver, fit_logistic
+from linsep.classifiers.glm.problem import check_penalty
 from linsep.classifiers.rules import Fit, LinearRule
-from linsep.data.designs import Array, Dense
-from linsep.data.labels import checked_weights
-from linsep.data.sources import MemorySource, Source
+from linsep.designs import Dense
 from linsep.estimators.logistic import UNSET_MIX, LogisticRegression
 from linsep.estimators.settings import is_unset
 from linsep.estimators.weight_types import weight_type_of
 from linsep.folds import N_FOLDS, Dependence, Fold, Folds
-from linsep.objective.weights import Headcount
+from linsep.moments.weights import CaseCounts
 from linsep.selection.cross_fit import Split, split_by
 from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.path import PathPoint, checked_cs, unconverged_notices
 from linsep.selection.priors import prior_of
 from linsep.selection.search import LEVEL, strongest_good_enough, widen
 from linsep.selection.tuning import search_tol
+from linsep.sources.labels import checked_weights
+from linsep.sources.source import MemorySource, Source
 
 # Takes a fold's number and its fit, and returns a score for which higher is better.
 Scorer = Callable[[int, PathPoint], float]
@@ -328,7 +329,7 @@ class LogisticRegressionCV(LogisticRegression):
         return Fit(LinearRule.from_parameters(np.mean([f.rule.parameters for f in fits], axis=0)))
 
 
-def _too_many_folds(source: Source, count: Headcount, n_folds: int) -> InputError:
+def _too_many_folds(source: Source, count: CaseCounts, n_folds: int) -> InputError:
     rarest = int(count.cases.argmin())
     name, size = listed([np.asarray(source.classes).tolist()[rarest]]), int(count.cases[rarest])
     cause = f"the class {name} has only {size} sample{'s' * (size != 1)}"

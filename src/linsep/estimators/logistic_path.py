@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
 from linsep.base.threads import serial_blas
-from linsep.classifiers.logistic import check_solver
-from linsep.classifiers.logistic_problem import LogisticProblem
-from linsep.data.designs import Array
+from linsep.classifiers.glm.fit import check_solver
+from linsep.classifiers.glm.problem import LogisticProblem
 from linsep.estimators.base import ConvergenceWarning
 from linsep.estimators.logistic import LogisticRegression
 from linsep.selection.path import PathFitter, PathPoint, checked_cs, unconverged_notices

@@ -16,10 +16,11 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.data.designs import Array, Dense
-from linsep.data.sources import Block
+from linsep.designs import Dense
 from linsep.estimators import inputs
+from linsep.sources.source import Block
 
 
 class OneVsRestClassifier(multiclass.OneVsRestClassifier):

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.sgd import OnlineFit, Stopping
-from linsep.data.designs import Array
-from linsep.data.sources import Source
+from linsep.classifiers.online.sgd import OnlineFit, Stopping
 from linsep.estimators.base import Sparsifiable
 from linsep.estimators.incremental import Incremental
 from linsep.estimators.settings import choice, number
 from linsep.objective.losses import cross_entropy
 from linsep.objective.penalty import Penalty
-from linsep.solvers.online import Learner
-from linsep.solvers.schedules import Schedule
+from linsep.solvers.stochastic.learner import Learner
+from linsep.solvers.stochastic.schedules import Schedule
+from linsep.sources.source import Source
 
 
 class OnlineClassifier(Incremental, Sparsifiable):

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any, Self
 
-from linsep.classifiers.perceptron import PerceptronFit, PerceptronRule, fit_perceptron
-from linsep.classifiers.sgd import Stopping
-from linsep.data.sources import Source
+from linsep.classifiers.online.perceptron import PerceptronFit, PerceptronRule, fit_perceptron
+from linsep.classifiers.online.sgd import Stopping
 from linsep.estimators.online import OnlineClassifier
 from linsep.estimators.settings import number
-from linsep.solvers.online import Learner
-from linsep.solvers.schedules import Schedule
+from linsep.solvers.stochastic.learner import Learner
+from linsep.solvers.stochastic.schedules import Schedule
+from linsep.sources.source import Source
 
 
 class Perceptron(OnlineClassifier):

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from linsep.base.errors import InputError
-from linsep.classifiers.sgd import DriftWatch, choose_steps, fit_sgd, pass_once
-from linsep.data.sources import Source
+from linsep.classifiers.online.sgd import DriftWatch, choose_steps, fit_sgd, pass_once
 from linsep.estimators.base import Probabilities
 from linsep.estimators.online import OnlineClassifier
 from linsep.estimators.settings import choice, number
-from linsep.solvers.online import Learner
-from linsep.solvers.schedules import Schedule, Survey, bottou_schedule
+from linsep.solvers.stochastic.learner import Learner
+from linsep.solvers.stochastic.schedules import RowStatistics, Schedule, bottou_schedule
+from linsep.sources.source import Source
 
 
 class SGDClassifier(Probabilities, OnlineClassifier):
@@ -160,7 +160,7 @@ class SGDClassifier(Probabilities, OnlineClassifier):
         return self
 
     def _start_afresh(self, source: Source) -> None:
-        self._survey: Survey | None = None
+        self._survey: RowStatistics | None = None
         self._drift = DriftWatch(np.zeros(source.n_classes), np.zeros(source.n_classes))
 
     def _set_steps(self, learner: Learner, source: Source) -> None:

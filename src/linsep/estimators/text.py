@@ -10,8 +10,8 @@ from scipy.sparse import csr_matrix, hstack
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.data.designs import Array
 from linsep.estimators.documents import as_texts, read_documents
 from linsep.estimators.fixed_vocabulary import fixed_bag
 from linsep.features.text import options as check

@@ -4,16 +4,16 @@ import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
-from linsep.data.sources import Source
 from linsep.folds.copies import Fingerprint, ranks, spaced_prints
-from linsep.objective.scaling import column_scaling
-from linsep.objective.weights import (
+from linsep.moments.scaling import column_scaling
+from linsep.moments.weights import (
     WEIGHT_TYPES,
     WeightType,
     count_cases,
     is_frequency_table,
     sampling_notice,
 )
+from linsep.sources.source import Source
 
 # A larger table is not examined for being a frequency table.
 _MOST_ROWS = 1_000_000

@@ -8,7 +8,7 @@ default that gives the old behaviour, since older files lack it.
 from typing import NamedTuple
 
 
-class Layout(NamedTuple):
+class SavedObject(NamedTuple):
     """`fields` and `unsaved` are names between spaces. Together they cover every attribute."""
 
     class_name: str
@@ -23,54 +23,56 @@ class Layout(NamedTuple):
 
 
 LAYOUTS = {
-    "model": Layout(
+    "model": SavedObject(
         "Model", "recipe rule settings route training estimates notices threshold reading"
     ),
     # How columns become features
-    "recipe": Layout("Recipe", "target columns terms weights offset intercept missing derived"),
-    "target": Layout("Target", "name classes counts condition"),
-    "numeric": Layout("Numeric", "name fill low high"),
-    "date": Layout("Date", "name fill low high"),
-    "categories": Layout("Categories", "name levels shares boolean"),
-    "vector": Layout("Vector", "name fill"),
-    "sparse_vector": Layout("SparseVector", "name indices"),
-    "term": Layout("Term", "label factors"),
-    "values": Layout("Values", "names expressions"),
-    "indicators": Layout("Indicators", "column levels first"),
-    "is_missing": Layout("IsMissing", "column"),
-    "whole": Layout("Whole", "column"),
-    "call": Layout("Call", "function arguments"),
-    "piecewise": Layout("Piecewise", "argument knots pieces"),
-    "among": Layout("Among", "column values"),
-    "derived": Layout("Derived", "column expression"),
+    "recipe": SavedObject(
+        "Recipe", "target columns terms weights offset intercept missing derived"
+    ),
+    "target": SavedObject("Target", "name classes counts condition"),
+    "numeric": SavedObject("Numeric", "name fill low high"),
+    "date": SavedObject("Date", "name fill low high"),
+    "categories": SavedObject("Categories", "name levels shares boolean"),
+    "vector": SavedObject("Vector", "name fill"),
+    "sparse_vector": SavedObject("SparseVector", "name indices"),
+    "term": SavedObject("Term", "label factors"),
+    "values": SavedObject("Values", "names expressions"),
+    "indicators": SavedObject("Indicators", "column levels first"),
+    "is_missing": SavedObject("IsMissing", "column"),
+    "whole": SavedObject("Whole", "column"),
+    "call": SavedObject("Call", "function arguments"),
+    "piecewise": SavedObject("Piecewise", "argument knots pieces"),
+    "among": SavedObject("Among", "column values"),
+    "derived": SavedObject("Derived", "column expression"),
     # Text
-    "text": Layout("TextColumn", "name families designed tokenizer templates lexicons counts"),
-    "family": Layout("Family", "view bag weights"),
-    "bag": Layout("Bag", "ngrams frequency vocabulary n_buckets"),
-    "ngrams": Layout("NGrams", "unit shortest longest lowercase stop_words"),
-    "vocabulary": Layout("Vocabulary", "keys spelling"),
-    "ngram_weights": Layout("Weights", "scheme norm scale"),
-    "designed": Layout("Designed", "name kind entries"),
+    "text": SavedObject("TextColumn", "name families designed tokenizer templates lexicons counts"),
+    "family": SavedObject("NgramView", "view bag weights"),
+    "bag": SavedObject("Bag", "ngrams frequency vocabulary n_buckets"),
+    "ngrams": SavedObject("NGrams", "unit shortest longest lowercase stop_words"),
+    "vocabulary": SavedObject("Vocabulary", "keys spelling"),
+    "ngram_weights": SavedObject("Weights", "scheme norm scale"),
+    "designed": SavedObject("Designed", "name kind entries"),
     # How features become scores
-    "linear": Layout("LinearRule", "coef intercept"),
-    "calibrated": Layout("CalibratedRule", "coef intercept sharpness"),
-    "quadratic": Layout("QuadraticRule", "mean origin factors constant precision"),
-    "naive_bayes": Layout("NaiveBayesRule", "linear numeric mean variance"),
+    "linear": SavedObject("LinearRule", "coef intercept"),
+    "calibrated": SavedObject("CalibratedRule", "coef intercept sharpness"),
+    "quadratic": SavedObject("QuadraticRule", "mean origin factors constant precision"),
+    "naive_bayes": SavedObject("NaiveBayesRule", "linear numeric mean variance"),
     # Uncertainty
-    "estimates": Layout(
+    "estimates": SavedObject(
         "Estimates",
         "method cov covariance free separated limits statistics profile n_clusters n_strata",
         unsaved="notices",
     ),
-    "covariance": Layout("Covariance", "factor diagonal"),
-    "profile": Layout("Profile", "level low high z"),
-    "statistics": Layout(
+    "covariance": SavedObject("Covariance", "factor diagonal"),
+    "profile": SavedObject("Profile", "level low high z"),
+    "statistics": SavedObject(
         "FitStatistics",
         "n_obs df_residual log_lik log_lik_bernoulli deviance null_deviance pseudo_r2 "
         "nagelkerke_r2 aic bic lr_statistic lr_df lr_p_value penalised_log_lik",
     ),
     # The record of the fit
-    "settings": Layout(
+    "settings": SavedObject(
         "Settings",
         "target positive model features ignore formula text categorical reference text_options "
         "weights offset missing penalty C l1_ratio prior_scale groups one_se costs solver tol "
@@ -78,20 +80,20 @@ LAYOUTS = {
         "priors unpenalised",
         unsaved="n_jobs memory scheduler",  # they belong to a machine, not to a model
     ),
-    "text_options": Layout(
+    "text_options": SavedObject(
         "TextOptions",
         "ngram_range char_ngram_range min_df weighting n_features tokenizer lexicons templates "
         "designed",
     ),
-    "route": Layout("Route", "penalty reason C l1_ratio n_folds purpose validation"),
-    "training": Layout(
+    "route": SavedObject("Route", "penalty reason C l1_ratio n_folds purpose validation"),
+    "training": SavedObject(
         "Training",
         "origin n_read n_rows class_weights left_out gaps log_likelihood average_row weight_type",
     ),
-    "average_row": Layout("AverageRow", "mean deviation known bag_scores offset"),
-    "left_out": Layout("LeftOut", "name kind"),
-    "notice": Layout("Notice", "kind columns message"),
-    "reading": Layout(
+    "average_row": SavedObject("AverageRow", "mean deviation known bag_scores offset"),
+    "left_out": SavedObject("LeftOut", "name kind"),
+    "notice": SavedObject("Notice", "kind columns message"),
+    "reading": SavedObject(
         "Reading", "columns types decimal na_values units marks last_years layout edition"
     ),
 }

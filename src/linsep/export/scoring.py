@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.naive_bayes import NaiveBayesRule
-from linsep.classifiers.qda import QuadraticRule
+from linsep.classifiers.gaussian.qda import QuadraticRule
+from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule
 from linsep.classifiers.rules import LinearRule, Rule
-from linsep.data.designs import Array
-from linsep.data.readers import Reading
-from linsep.data.readers.reading import ColumnType
 from linsep.export.arithmetic import Curve, Lookup, Node, Scoring, Sum, apply, weighted_sum
 from linsep.export.inputs import Input
 from linsep.export.translation import Translator
@@ -23,6 +21,8 @@ from linsep.features.columns import MISSING_LEVEL, Categories, Numeric, Vector
 from linsep.features.expressions import Call, Expression, Piecewise, variables_in
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Factor, Indicators, IsMissing, Values
+from linsep.readers import Reading
+from linsep.readers.reading import ColumnType
 
 # A feature of exp(-230) = 1e-100 adds nothing to a score, and PostgreSQL raises an error when a
 # product of smaller ones underflows.

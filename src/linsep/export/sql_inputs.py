@@ -7,11 +7,11 @@ be read. Either way the row gets no answer: an unreadable cell never passes for 
 from collections.abc import Iterable
 
 from linsep.base.errors import InputError
-from linsep.data.readers.cells import PADDING
-from linsep.data.readers.missing import NO_NUMBER
 from linsep.export.inputs import Input, Spellings
 from linsep.export.sql_dialects import Dialect, case, double, first_of
 from linsep.features.columns import Categories, Vector
+from linsep.readers.cells import PADDING
+from linsep.readers.missing import NO_NUMBER
 
 _SECONDS_A_DAY = "864e2"
 # Only the commonest, since they are repeated for every numeric column. Others give no answer.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.errors import InputError
-from linsep.features.distribution import Distribution, Moments
+from linsep.features.distribution import Distribution, PowerMoments
 from linsep.features.expressions import Expression, call
 from linsep.features.splines import CUBIC, b_splines, natural_splines
 
@@ -21,11 +21,11 @@ def _rescaled(x: Expression, origin: float, unit: float) -> Expression:
     return call("/", call("-", x, origin), unit)
 
 
-def _powers(x: Expression, size: int, _: Moments) -> list[Expression]:
+def _powers(x: Expression, size: int, _: PowerMoments) -> list[Expression]:
     return [call("^", x, degree) for degree in range(1, size + 1)]
 
 
-def _polynomials(x: Expression, size: int, seen: Moments) -> list[Expression]:
+def _polynomials(x: Expression, size: int, seen: PowerMoments) -> list[Expression]:
     """Orthonormal over the training rows, as R's poly."""
     triangle = seen.triangle_about(seen.mean, seen.spread)
     coefficients = np.linalg.inv(triangle) * np.sign(np.diag(triangle))
@@ -38,18 +38,18 @@ def _polynomials(x: Expression, size: int, seen: Moments) -> list[Expression]:
     return basis
 
 
-def _gaussians(x: Expression, size: int, seen: Moments) -> list[Expression]:
+def _gaussians(x: Expression, size: int, seen: PowerMoments) -> list[Expression]:
     """Bumps spaced evenly over the data, each as wide as the gap between two."""
     centres, gap = np.linspace(seen.low, seen.high, size, retstep=True)
     return [call("exp", call("*", -0.5, call("^", _rescaled(x, c, gap), 2))) for c in centres]
 
 
-def _standardised(x: Expression, size: int, seen: Moments) -> list[Expression]:
+def _standardised(x: Expression, size: int, seen: PowerMoments) -> list[Expression]:
     n = seen.total
     return [_rescaled(x, seen.mean, seen.spread * np.sqrt(n / (n - 1)) if n > 1 else seen.spread)]
 
 
-_FROM_MOMENTS: dict[str, Callable[[Expression, int, Moments], list[Expression]]] = {
+_FROM_MOMENTS: dict[str, Callable[[Expression, int, PowerMoments], list[Expression]]] = {
     "poly": _polynomials,
     "powers": _powers,
     "gaussian": _gaussians,
@@ -126,7 +126,7 @@ class Basis:
             )
 
     def expand(
-        self, label: str, x: Expression, seen: Moments, quantiles: np.ndarray
+        self, label: str, x: Expression, seen: PowerMoments, quantiles: np.ndarray
     ) -> list[Expression]:
         if self.family not in SPLINES:
             return _FROM_MOMENTS[self.family](x, self.size, seen)

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.data.designs import Design, Sparse
-from linsep.data.readers.dates import window_end
-from linsep.data.readers.svmlight import SPARSE_ROWS, to_csr
+from linsep.designs import Design, Sparse
 from linsep.features.cells import as_days, as_numbers, as_vectors, factorise, finite
+from linsep.readers.dates import window_end
+from linsep.readers.formats.svmlight import SPARSE_ROWS, to_csr
 
 # Codes of the rows that have no level.
 MISSING, UNSEEN = -1, -2

@@ -120,7 +120,7 @@ def _triangle(matrix: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Moments:
+class PowerMoments:
     """The range and the moments of weighted values. Those of two batches add.
 
     `triangle` is R of the QR decomposition of the powers of (value - mean) / unit, from the 0th.
@@ -134,7 +134,7 @@ class Moments:
     triangle: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, counts: np.ndarray | None, degree: int) -> Moments:
+    def of(cls, values: np.ndarray, counts: np.ndarray | None, degree: int) -> PowerMoments:
         if not len(values):
             return cls(math.inf, -math.inf, 0.0, 0.0, np.zeros((0, degree + 1)))
         low, high, mean = values.min(), values.max(), np.average(values, weights=counts)
@@ -154,14 +154,14 @@ class Moments:
     def spread(self) -> float:
         return self.unit * float(np.linalg.norm(self.triangle[:, 1])) / math.sqrt(self.total)
 
-    def __add__(self, other: Moments) -> Moments:
+    def __add__(self, other: PowerMoments) -> PowerMoments:
         if not self.total or not other.total:
             return self if self.total else other
         low, high = min(self.low, other.low), max(self.high, other.high)
         total = self.total + other.total
         mean = self.mean + (other.mean - self.mean) * (other.total / total)
         stacked = np.vstack([each.triangle_about(mean, high - low or 1) for each in (self, other)])
-        return Moments(low, high, total, mean, _triangle(stacked))
+        return PowerMoments(low, high, total, mean, _triangle(stacked))
 
     def triangle_about(self, origin: float, unit: float) -> np.ndarray:
         """The triangle of the powers of (value - origin) / unit, by the binomial theorem."""
@@ -176,11 +176,11 @@ class Moments:
 @dataclass(frozen=True)
 class Distribution:
     histogram: Histogram
-    moments: Moments
+    moments: PowerMoments
 
     @classmethod
     def of(cls, values: np.ndarray, counts: np.ndarray | None, degree: int) -> Distribution:
-        return cls(Histogram.of(values, counts), Moments.of(values, counts, degree))
+        return cls(Histogram.of(values, counts), PowerMoments.of(values, counts, degree))
 
     def __add__(self, other: Distribution) -> Distribution:
         return Distribution(self.histogram + other.histogram, self.moments + other.moments)

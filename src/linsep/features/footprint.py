@@ -7,7 +7,6 @@ from math import ceil, prod
 import numpy as np
 import polars as pl
 
-from linsep.data.sources import even_slices, score_bytes
 from linsep.features.columns import Vector
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Indicators, Term, Values
@@ -15,6 +14,7 @@ from linsep.features.text import TextColumn
 from linsep.features.text.learning import planned_ngrams
 from linsep.features.text.ngrams import LONGEST_NGRAM, NGrams
 from linsep.features.text.options import TextOptions
+from linsep.sources.source import even_slices, score_bytes
 
 _SINGLE, _DOUBLE, _SPARSE_ENTRY = 4, 8, 12  # bytes
 _BYTES_OF_A_WORD = 4  # with its space; on the short side

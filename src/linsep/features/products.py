@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from linsep.data.designs import Array, Categorical, Dense, Design, Rows, Sparse
+from linsep.base.arrays import Array
+from linsep.designs import Categorical, Dense, Design, Rows, Sparse
 
 # An interaction with levels that has more columns than this is stored sparse.
 _WIDEST_DENSE = 24

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from linsep.data.designs import Array, Dense, Design, side_by_side
-from linsep.data.sources import Block
+from linsep.base.arrays import Array
+from linsep.designs import Dense, Design, side_by_side
 from linsep.features.columns import MISSING, Categories, Date, Numeric, SparseVector, Vector
 from linsep.features.errors import among, refuse_rows
 from linsep.features.expressions import Expression, evaluate_each, operands_in, variables_in
@@ -22,6 +22,7 @@ from linsep.features.target import Target
 from linsep.features.terms import Derived, Factor, Indicators, IsMissing, Term, Values
 from linsep.features.text import TextColumn
 from linsep.features.usable_rows import kept_rows, only, read_weights
+from linsep.sources.source import Block
 
 Column = Numeric | Date | Categories | Vector | SparseVector | TextColumn
 

@@ -11,7 +11,8 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from linsep.data.designs import Array, Rows
+from linsep.base.arrays import Array
+from linsep.designs import Rows
 from linsep.features.columns import Categories
 from linsep.features.errors import RowError, refuse_rows
 from linsep.features.expressions import evaluate

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from linsep.base.threads import parallel_map
-from linsep.data.readers.sample import Sample, count_strings, rarely_recur, sample_strings
 from linsep.features.cells import as_names, is_words
 from linsep.features.distribution import Distribution
 from linsep.features.errors import among
@@ -24,6 +23,7 @@ from linsep.features.tallies import Levels, Numbers, Run, Tally, tally_levels, t
 from linsep.features.target import Target
 from linsep.features.text import is_free_text
 from linsep.features.usable_rows import kept_rows, labelled, only, read_weights
+from linsep.readers.sniff.sample import Sample, count_strings, rarely_recur, sample_strings
 
 MOST_LEVELS = 200_000
 _MOST_LEVELS_OF_TEXT = 1_000

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.data.readers.sample import Sample
-from linsep.data.readers.svmlight import SPARSE_ROWS, used_indices
 from linsep.features.cells import as_days, as_stored, as_vectors, factorise, finite
+from linsep.readers.formats.svmlight import SPARSE_ROWS, used_indices
+from linsep.readers.sniff.sample import Sample
 
 
 @dataclass(frozen=True)

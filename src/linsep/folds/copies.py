@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linsep.data.designs import Array, Categorical, Design, placed_parts
-from linsep.data.sources import Block, Source
-from linsep.objective.scaling import Scaling
+from linsep.base.arrays import Array
+from linsep.designs import Categorical, Design, placed_parts
+from linsep.moments.scaling import Scaling
+from linsep.sources.source import Block, Source
 
 # Projections are rounded to this step: far above rounding error, far below a standard deviation.
 _STEP = 2.0**-26

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 
 # Counted cases are listed one by one, unless they are more than this beyond ten to a row.
 _MOST_LISTED = 1_000_000

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linsep.data.designs import Array
-from linsep.data.sources import Block, Source
+from linsep.base.arrays import Array
 from linsep.folds.copies import Fingerprint
+from linsep.sources.source import Block, Source
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.notices import Notice, listed
-from linsep.data.designs import Array
-from linsep.data.sources import Block, Source
 from linsep.folds.copies import Fingerprint, Repeats, find_repeats, ranks
 from linsep.folds.dealing import Deal, deal_cases, deal_groups, periods
 from linsep.folds.fold import Fold, Lottery
-from linsep.objective.scaling import column_scaling
-from linsep.objective.weights import count_cases
+from linsep.moments.scaling import column_scaling
+from linsep.moments.weights import count_cases
+from linsep.sources.source import Block, Source
 
 N_FOLDS = 5
 # A class of up to this many rows is dealt out exactly. A hash splits a larger one evenly enough.

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linsep.data.designs import Array
-from linsep.data.designs.side_by_side import cross_product
-from linsep.data.sources import Block, Source
+from linsep.base.arrays import Array
+from linsep.designs.side_by_side import cross_product
 from linsep.inference.estimates import Estimates
 from linsep.objective.covariance import Covariance
 from linsep.objective.information import information
+from linsep.sources.source import Block, Source
 
 # A smaller part of a column's length is rounding error. R's `lm` has the same tolerance.
 _RANK_TOLERANCE = 1e-7

@@ -7,24 +7,24 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.progress import report_progress
-from linsep.classifiers.firth import augment
-from linsep.classifiers.logistic import fit_logistic
+from linsep.classifiers.glm.firth import augment
+from linsep.classifiers.glm.fit import fit_logistic
 from linsep.classifiers.rules import LinearRule
-from linsep.data.designs import Array
-from linsep.data.sources import Source, keep_columns
 from linsep.inference.aliases import Aliases
 from linsep.inference.clusters import Clustered, Clusters, cluster_covariance
 from linsep.inference.distributions import wald_p
 from linsep.inference.estimates import Estimates
-from linsep.inference.profile import Peak
+from linsep.inference.profile import Maximum
 from linsep.inference.sandwich import ROBUST, robust_covariance
 from linsep.inference.statistics import null_log_lik
+from linsep.moments.weights import per_observation
 from linsep.objective.covariance import Covariance
 from linsep.objective.information import as_contrasts, block_likelihood, information
-from linsep.objective.weights import per_observation
+from linsep.sources.source import Source, keep_columns
 
 
 class Analysis:
@@ -109,7 +109,7 @@ class Analysis:
             if not mask.any():
                 statistics.append(np.nan)
             elif self.is_firth:
-                peak = Peak.of_firth(self.source, contrasts, estimates.free)
+                peak = Maximum.of_firth(self.source, contrasts, estimates.free)
                 statistics.append(peak.likelihood_ratio(mask))
             else:
                 rest = self._log_lik_of(estimates.free & ~mask[:, 0])
@@ -125,11 +125,11 @@ class Analysis:
         fit = fit_logistic(rest, C=np.inf, fit_intercept=fit_intercept, tol=1e-13)
         return rest.sum_over(block_likelihood, as_contrasts(fit.rule.parameters))[0]
 
-    def _peak(self, purpose: str) -> Peak:
+    def _peak(self, purpose: str) -> Maximum:
         self._require_likelihood(purpose)
         if self.is_firth:
-            return Peak.of_firth(self.source, self.contrasts, self.estimates.free)
-        return Peak.of_likelihood(self.source, self.contrasts, self.inverse_information)
+            return Maximum.of_firth(self.source, self.contrasts, self.estimates.free)
+        return Maximum.of_likelihood(self.source, self.contrasts, self.inverse_information)
 
     def _require_likelihood(self, purpose: str) -> None:
         self._require_counts(purpose)

@@ -7,14 +7,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.threads import serial_blas
-from linsep.data.designs import Array, Categorical
-from linsep.data.sources import Block, narrow_slices
+from linsep.designs import Categorical
 from linsep.inference.influence import RowTerms
 from linsep.inference.sandwich import as_bread, sandwich, whitened_scores
 from linsep.objective.covariance import Covariance
+from linsep.sources.source import Block, narrow_slices
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from linsep.data.designs import Array, Dense, Design
-from linsep.data.sources import Block
+from linsep.base.arrays import Array
+from linsep.designs import Dense, Design
 from linsep.features.columns import Categories
 from linsep.features.expressions import derivative
 from linsep.features.products import row_products
@@ -16,6 +16,7 @@ from linsep.features.terms import Factor, Term, Values
 from linsep.objective.hessian import block_scores, sum_over_columns
 from linsep.objective.information import with_baseline
 from linsep.objective.losses import Softmax
+from linsep.sources.source import Block
 
 
 class Effects:

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.threads import serial_blas
-from linsep.classifiers.logistic import LogisticFit
-from linsep.data.designs import Array
-from linsep.data.sources import Source
+from linsep.classifiers.glm.fit import LogisticFit
 from linsep.inference.clusters import Clusters, cluster_covariance
-from linsep.inference.profile import Peak, Profile
+from linsep.inference.profile import Maximum, Profile
 from linsep.inference.sandwich import robust_covariance
-from linsep.inference.statistics import FitStatistics, Groups, fit_statistics, null_log_lik
+from linsep.inference.statistics import FitStatistics, GroupedTerms, fit_statistics, null_log_lik
+from linsep.moments.weights import per_observation
 from linsep.objective.covariance import Covariance, TooManyParameters
 from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
-from linsep.objective.weights import per_observation
+from linsep.sources.source import Source
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def estimate(
     *,
     method: str = "likelihood",
     fit_intercept: bool = True,
-    groups: Groups | None = None,
+    groups: GroupedTerms | None = None,
     clusters: Clusters | None = None,
 ) -> Estimates:
     contrasts = as_contrasts(fit.rule.parameters)
@@ -103,7 +103,7 @@ def estimate(
 
     is_profiled = is_firth and cov == "model"
     if is_profiled and _is_quick_to_profile(source.n_rows, int(free.sum())):
-        profile = Peak.of_firth(source, contrasts, free).profile(free[:, np.newaxis], 0.95, True)
+        profile = Maximum.of_firth(source, contrasts, free).profile(free[:, np.newaxis], 0.95, True)
     elif is_profiled and separation:
         message = (
             "Wald intervals mislead for separated terms, so they have none. Profile intervals "

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 from linsep.inference.estimates import Estimates
 from linsep.objective.covariance import qr_triangle
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linsep.data.designs import Array
-from linsep.data.sources import Block
+from linsep.base.arrays import Array
 from linsep.features.responses import Response
 from linsep.objective.covariance import Covariance
 from linsep.objective.information import class_scores
+from linsep.sources.source import Block
 
 
 class RowTerms(NamedTuple):

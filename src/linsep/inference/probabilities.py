@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from linsep.data.designs import Array, Design
+from linsep.base.arrays import Array
+from linsep.designs import Design
 from linsep.objective.covariance import Covariance
 from linsep.objective.hessian import linear_scores
 from linsep.objective.information import with_baseline

@@ -5,15 +5,20 @@ from functools import partial
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.progress import listening, report_progress
-from linsep.classifiers.firth import firth_likelihood
-from linsep.data.designs import Array
-from linsep.data.sources import Source
+from linsep.classifiers.glm.firth import firth_likelihood
 from linsep.inference.distributions import interval_quantile
 from linsep.objective.covariance import Covariance
 from linsep.objective.information import block_likelihood
-from linsep.solvers.fisher_scoring import Likelihood, Slope, cheapest_shift, maximise
+from linsep.solvers.smooth.fisher_scoring import (
+    Likelihood,
+    LocalLikelihood,
+    cheapest_shift,
+    maximise,
+)
 from linsep.solvers.solution import Status
+from linsep.sources.source import Source
 
 
 @dataclass(frozen=True)
@@ -27,20 +32,20 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Peak:
+class Maximum:
     """A likelihood, the contrasts that maximise it, and its state there."""
 
     likelihood: Likelihood
     contrasts: Array
-    top: Slope
+    top: LocalLikelihood
 
     @classmethod
-    def of_likelihood(cls, source: Source, contrasts: Array, covariance: Covariance) -> "Peak":
+    def of_likelihood(cls, source: Source, contrasts: Array, covariance: Covariance) -> "Maximum":
         likelihood = partial(_ordinary_likelihood, source, covariance)
         return cls(likelihood, contrasts, likelihood(contrasts))
 
     @classmethod
-    def of_firth(cls, source: Source, contrasts: Array, free: Array) -> "Peak":
+    def of_firth(cls, source: Source, contrasts: Array, free: Array) -> "Maximum":
         """Constrained fits keep the penalty of the full model, as in R's `logistf`."""
         likelihood = partial(firth_likelihood, source, free)
         return cls(likelihood, contrasts, likelihood(contrasts))
@@ -90,7 +95,7 @@ class Peak:
             distance = wanted if near < wanted < far else (near + min(far, 3 * near)) / 2
         return np.nan
 
-    def _fall(self, start: Array, fixed: Array) -> tuple[float, Array, Slope]:
+    def _fall(self, start: Array, fixed: Array) -> tuple[float, Array, LocalLikelihood]:
         with listening(lambda message: None):
             solution, slope = maximise(self.likelihood, start, fixed=fixed, tol=1e-13)
         fall = 2 * (self.top.log_lik - slope.log_lik)
@@ -102,5 +107,7 @@ class Peak:
         return max(starts, key=lambda start: self.likelihood(start).log_lik)
 
 
-def _ordinary_likelihood(source: Source, covariance: Covariance, contrasts: Array) -> Slope:
-    return Slope(*source.sum_over(block_likelihood, contrasts), covariance)
+def _ordinary_likelihood(
+    source: Source, covariance: Covariance, contrasts: Array
+) -> LocalLikelihood:
+    return LocalLikelihood(*source.sum_over(block_likelihood, contrasts), covariance)

@@ -2,21 +2,21 @@
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.threads import serial_blas
-from linsep.data.designs import Array
-from linsep.data.sources import Block, Source, narrow_chunks
 from linsep.inference.influence import RowTerms
+from linsep.moments.weights import CaseCounts
 from linsep.objective.covariance import Covariance
 from linsep.objective.hessian import linear_scores
-from linsep.objective.weights import Headcount
+from linsep.sources.source import Block, Source, narrow_chunks
 
 ROBUST = ("hc0", "hc1", "hc3")
 
 
 @serial_blas()
 def robust_covariance(
-    source: Source, contrasts: Array, covariance: Covariance, weights: Headcount, kind: str
+    source: Source, contrasts: Array, covariance: Covariance, weights: CaseCounts, kind: str
 ) -> Covariance:
     """HC0; HC1, which is n / (n - k) times that; or HC3, which approximates the jackknife."""
     bread = as_bread(covariance)

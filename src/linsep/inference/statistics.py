@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from linsep.data.designs import Array
-from linsep.data.sources import Source, keep_columns
+from linsep.base.arrays import Array
 from linsep.inference.distributions import chi_squared_p
+from linsep.moments.weights import CaseCounts
 from linsep.objective.information import information
-from linsep.objective.weights import Headcount
-from linsep.solvers.fisher_scoring import Slope, maximise
+from linsep.solvers.smooth.fisher_scoring import LocalLikelihood, maximise
+from linsep.sources.source import Source, keep_columns
 
 
 @dataclass(frozen=True)
-class Groups:
+class GroupedTerms:
     """What the likelihood of grouped counts has beyond that of one row to a trial."""
 
     count: int
@@ -23,14 +23,14 @@ class Groups:
     saturated: float  # the trials' log-likelihood if each group had a probability of its own
 
     @classmethod
-    def of(cls, successes: Array, failures: Array) -> "Groups":
+    def of(cls, successes: Array, failures: Array) -> "GroupedTerms":
         counts = np.column_stack([successes, failures])
         trials = counts.sum(axis=1)
         log_binomial = _log_factorials(trials) - _log_factorials(counts)
         return cls(int((trials > 0).sum()), log_binomial, _x_log_x(counts) - _x_log_x(trials))
 
-    def __add__(self, other: "Groups") -> "Groups":
-        return Groups(
+    def __add__(self, other: "GroupedTerms") -> "GroupedTerms":
+        return GroupedTerms(
             self.count + other.count,
             self.log_binomial + other.log_binomial,
             self.saturated + other.saturated,
@@ -82,8 +82,8 @@ def fit_statistics(
     null: float,
     n_parameters: int,
     n_null_parameters: int,
-    weights: Headcount,
-    groups: Groups | None,
+    weights: CaseCounts,
+    groups: GroupedTerms | None,
     *,
     is_likelihood: bool,
     penalty: float | None,
@@ -92,7 +92,7 @@ def fit_statistics(
 
     Under sampling weights or clusters the sum is no likelihood, and tests nothing.
     """
-    groups = groups or Groups(weights.n_obs, 0.0, 0.0)
+    groups = groups or GroupedTerms(weights.n_obs, 0.0, 0.0)
     total = weights.totals.sum()
     statistics = FitStatistics(
         n_obs=groups.count,
@@ -130,8 +130,8 @@ def null_log_lik(source: Source, totals: Array, fit_intercept: bool, has_offset:
     return -float(totals.sum()) * math.log(len(totals))
 
 
-def _slope(source: Source, free: Array, contrasts: Array) -> Slope:
-    return Slope(*information(source, contrasts, free)[:3])
+def _slope(source: Source, free: Array, contrasts: Array) -> LocalLikelihood:
+    return LocalLikelihood(*information(source, contrasts, free)[:3])
 
 
 def _x_log_x(values: Array) -> float:

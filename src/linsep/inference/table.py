@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from linsep.base.arrays import Array
 from linsep.classifiers.rules import LinearRule
-from linsep.data.designs import Array
 from linsep.inference.distributions import interval_quantile, two_sided_p
 from linsep.inference.estimates import Estimates
 from linsep.objective.information import as_contrasts

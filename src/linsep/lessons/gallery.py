@@ -6,7 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from linsep.lessons import LESSONS, run_lesson
-from linsep.lessons.lesson import Lesson, Numbers
+from linsep.lessons.lesson import Lesson, LessonTable
 
 _OPENING = """\
 # Gallery
@@ -40,7 +40,7 @@ def _save_small(lesson: Lesson, path: Path) -> None:
     )
 
 
-def _markdown(part: str | Numbers) -> str:
+def _markdown(part: str | LessonTable) -> str:
     if isinstance(part, str):
         return part
     rows = [part.header, ["---", *["--:"] * (len(part.header) - 1)], *part.cells()]

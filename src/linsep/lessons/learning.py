@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.notices import ConvergenceWarning
-from linsep.data.designs import Array
 from linsep.estimators.logistic import LogisticRegression
 from linsep.estimators.perceptron import Perceptron
 from linsep.estimators.sgd import SGDClassifier
 from linsep.lessons.lesson import Lesson, spell
 from linsep.lessons.samples import gaussian_classes
 from linsep.plot import style
-from linsep.solvers.online import interpreted
+from linsep.solvers.stochastic.learner import interpreted
 
 _CORNERS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], float)
 _N_PASSES = 20

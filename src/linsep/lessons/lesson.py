@@ -15,7 +15,7 @@ from linsep.export.atomic import replacing
 from linsep.present.text import table, wrap
 
 
-class Numbers(NamedTuple):
+class LessonTable(NamedTuple):
     header: Sequence[str]
     rows: list[Sequence[Any]]
 
@@ -36,14 +36,14 @@ class Lesson:
     """Paragraphs and tables, in the order of reading, and one figure."""
 
     title: str
-    parts: list[str | Numbers] = field(default_factory=list)
+    parts: list[str | LessonTable] = field(default_factory=list)
     figure: Figure = field(default_factory=lambda: Figure(layout="constrained"))
 
     def say(self, paragraph: str) -> None:
         self.parts.append(" ".join(paragraph.split()))
 
     def show(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        self.parts.append(Numbers(header, list(rows)))
+        self.parts.append(LessonTable(header, list(rows)))
 
     def panels(self, *titles: str) -> Any:
         """Return axes side by side, one for each title."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from linsep import plot
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 from linsep.estimators.gaussian import LinearDiscriminantAnalysis
 from linsep.estimators.logistic import LogisticRegression
 from linsep.estimators.logistic_path import logistic_path

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 
 
 def gaussian_classes(means: ArrayLike, covariance: ArrayLike, n_each: int) -> tuple[Array, Array]:

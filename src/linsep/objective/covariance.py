@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide, placed_parts
-from linsep.data.sources import narrow_slices
+from linsep.designs import Categorical, Dense, Design, SideBySide, placed_parts
 from linsep.objective.hessian import linear_scores
+from linsep.sources.source import narrow_slices
 
 # The largest dense matrix that inference forms: that of 5,000 parameters, or 200 MB.
 MOST_ENTRIES = 5000**2

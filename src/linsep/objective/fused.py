@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
+from linsep.base.arrays import Array
 from linsep.base.compiled import OPTIONS, kernel
-from linsep.data.designs import Array
-from linsep.data.designs.design import read_only
-from linsep.data.sources import Block
-from linsep.data.tile_kernels import tile_add, tile_dot, tiles_of
+from linsep.designs.design import read_only
+from linsep.designs.tile_kernels import tile_add, tile_dot, tiles_of
 from linsep.objective import simd_math  # noqa: F401  (registers what logistic_terms calls)
 from linsep.objective.logistic_terms import logistic_terms
+from linsep.sources.source import Block
 
 register_jitable(forceinline=True, **OPTIONS)(logistic_terms)
 

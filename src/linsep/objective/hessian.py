@@ -4,9 +4,10 @@ from itertools import combinations
 
 import numpy as np
 
-from linsep.data.designs import Array, Design
-from linsep.data.sources import Block
+from linsep.base.arrays import Array
+from linsep.designs import Design
 from linsep.objective.losses import Loss
+from linsep.sources.source import Block
 
 
 def linear_scores(design: Design, parameters: Array) -> Array:

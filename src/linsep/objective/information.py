@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.threads import serial_blas
-from linsep.data.designs import Array, Categorical, Dense, Design, SideBySide, parts_of
-from linsep.data.designs.side_by_side import cross_product
-from linsep.data.sources import Block, Source, add_up, narrow_chunks
-from linsep.objective.cholesky import invert_lower
+from linsep.designs import Categorical, Dense, Design, SideBySide, parts_of
+from linsep.designs.side_by_side import cross_product
+from linsep.linalg.cholesky import invert_lower
 from linsep.objective.covariance import MOST_ENTRIES, Covariance, TooManyParameters
 from linsep.objective.hessian import block_hessian, block_scores, linear_scores, sum_over_columns
-from linsep.objective.losses import Loss, Terms, cross_entropy
+from linsep.objective.losses import Loss, LossTerms, cross_entropy
+from linsep.sources.source import Block, Source, add_up, narrow_chunks
 
 # From this many levels, a column's indicators are eliminated instead of being factorised.
 MANY_LEVELS = 500
@@ -62,7 +63,7 @@ def block_likelihood(block: Block, contrasts: Array) -> tuple[float, Array]:
     return _likelihood(block, loss.terms(scores, block.label), contrasts.shape[1])
 
 
-def _likelihood(block: Block, terms: Terms, n_scores: int) -> tuple[float, Array]:
+def _likelihood(block: Block, terms: LossTerms, n_scores: int) -> tuple[float, Array]:
     residual = -block.weights[:, np.newaxis] * terms.slope[:, -n_scores:]
     return -float(block.weights @ terms.loss), sum_over_columns(block.design, residual)
 

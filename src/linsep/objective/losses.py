@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 from linsep.objective.logistic_terms import logistic_terms
 
 
-class Terms(NamedTuple):
+class LossTerms(NamedTuple):
     """Each row's loss, with its first and (diagonal) second derivatives by each score."""
 
     loss: Array
@@ -25,7 +25,7 @@ class Loss(ABC):
     n_scores: int
 
     @abstractmethod
-    def terms(self, scores: Array, label: Array) -> Terms: ...
+    def terms(self, scores: Array, label: Array) -> LossTerms: ...
 
     @abstractmethod
     def log_proba(self, scores: Array) -> Array:
@@ -45,10 +45,10 @@ class Logistic(Loss):
 
     n_scores: int = 1
 
-    def terms(self, scores: Array, label: Array) -> Terms:
+    def terms(self, scores: Array, label: Array) -> LossTerms:
         away = (1.0 - 2.0 * label)[:, np.newaxis]  # the direction in which the loss rises
         loss, miss, curvature = logistic_terms(-away * scores)
-        return Terms(loss[:, 0], away * miss, curvature)
+        return LossTerms(loss[:, 0], away * miss, curvature)
 
     def log_proba(self, scores: Array) -> Array:
         margins = np.array([-scores[:, 0], scores[:, 0]])
@@ -69,12 +69,12 @@ class Logistic(Loss):
 class Softmax(Loss):
     """Cross-entropy of K classes: p = softmax(scores) (PRML 4.3.4).
 
-    A row's Hessian is diag(p) - p pᵀ, whose diagonal is `Terms.curvature`.
+    A row's Hessian is diag(p) - p pᵀ, whose diagonal is `LossTerms.curvature`.
     """
 
     n_scores: int
 
-    def terms(self, scores: Array, label: Array) -> Terms:
+    def terms(self, scores: Array, label: Array) -> LossTerms:
         own = (np.arange(len(label)), label)
         shifted = _below_zero(scores)
         slope = np.exp(shifted)
@@ -87,7 +87,7 @@ class Softmax(Loss):
         curvature = slope * (1 - slope)
         slope[own] = -other_odds / total
         curvature[own] = other_odds * own_odds / total**2
-        return Terms(np.log1p(other_odds + (own_odds - 1)) - shifted[own], slope, curvature)
+        return LossTerms(np.log1p(other_odds + (own_odds - 1)) - shifted[own], slope, curvature)
 
     def log_proba(self, scores: Array) -> Array:
         shifted = _below_zero(scores)

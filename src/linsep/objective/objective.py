@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
-from linsep.data.designs import Array, Dense, Sparse
-from linsep.data.sources import Block, Source, add_up
+from linsep.designs import Dense, Sparse
 from linsep.objective.hessian import block_hessian, block_scores, sum_over_columns
 from linsep.objective.losses import Logistic, Loss
 from linsep.objective.penalty import Penalty
+from linsep.sources.source import Block, Source, add_up
 
 # With fewer values than this, a whole fit in NumPy takes less time than loading a kernel.
 _VALUES_WORTH_A_KERNEL = {Dense: 10_000_000, Sparse: 2_000_000}

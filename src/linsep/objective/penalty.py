@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 
 
 @dataclass(frozen=True)

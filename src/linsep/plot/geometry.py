@@ -8,9 +8,9 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.data.designs import Array
 from linsep.features.expressions import Call, Piecewise, variables_in
 from linsep.features.responses import Labels
 from linsep.features.terms import Values

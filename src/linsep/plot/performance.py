@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
+from linsep.metrics.evaluation import Evaluation
 from linsep.plot import style
 from linsep.plot.legend import Legend
 from linsep.plot.subjects import evaluation_of
-from linsep.selection.evaluation import Evaluation
 
 _MOST_POINTS = 1000
 _MOST_NAMED_CLASSES = 30

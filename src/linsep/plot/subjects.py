@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
 from linsep.base.notices import listed
-from linsep.data.designs import Array
-from linsep.selection.evaluation import Evaluation
-from linsep.selection.metrics import Tally
+from linsep.metrics.evaluation import Evaluation
+from linsep.metrics.sums import MetricSums
 
 
 def is_model(classifier: Any) -> bool:
@@ -57,4 +57,4 @@ def evaluation_of(subject: Any, X: Any, y: Any) -> Evaluation:
     elif hasattr(subject, "decision_function"):
         outputs["scores"] = subject.decision_function(X)
     label, predicted = (class_codes(classes, each, len(predicted)) for each in (y, predicted))
-    return Tally.of(label, predicted, len(classes), **outputs).evaluation(classes)
+    return MetricSums.of(label, predicted, len(classes), **outputs).evaluation(classes)

@@ -23,13 +23,13 @@ _MOST_CLASSES = 20
 _ABREAST = 6
 
 
-class Cells(NamedTuple):
+class TextTable(NamedTuple):
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
 
-def coefficient_tables(model: Any) -> tuple[list[Cells], str]:
+def coefficient_tables(model: Any) -> tuple[list[TextTable], str]:
     """The tables, and the sentence that goes under them."""
     if not isinstance(model.rule, LinearRule):
         return [], "This model's scores are not linear, so it has no table of coefficients."
@@ -64,7 +64,7 @@ def _unlisted(model: Any) -> str:
     return f" The many columns of {listed(names)} are not listed." if names else ""
 
 
-def _estimates(model: Any, columns: np.ndarray) -> list[Cells]:
+def _estimates(model: Any, columns: np.ndarray) -> list[TextTable]:
     """The estimates of some columns, with the classes side by side if there are several."""
     rule = replace(model.rule, coef=model.rule.coef[:, columns])
     names = [model.recipe.names[column] for column in columns]
@@ -78,7 +78,7 @@ def _estimates(model: Any, columns: np.ndarray) -> list[Cells]:
     return [_side_by_side(classes[i : i + _ABREAST]) for i in range(0, len(classes), _ABREAST)]
 
 
-def _effects(model: Any) -> tuple[list[Cells], str]:
+def _effects(model: Any) -> tuple[list[TextTable], str]:
     """One table for each class against the baseline."""
     recipe, classes = model.recipe, model.coefficients().partition_by("class", maintain_order=True)
     # The shifts for gaps come last, and are no part of the table.
@@ -93,7 +93,7 @@ def _effects(model: Any) -> tuple[list[Cells], str]:
     return tables, reading_aid(model) + _unlisted(model) + rest
 
 
-def _table(rows: pl.DataFrame, caption: str = "") -> Cells:
+def _table(rows: pl.DataFrame, caption: str = "") -> TextTable:
     # The intercept gives odds, which are no ratio.
     ratios = rows.select(pl.when(pl.col("term") != INTERCEPT).then(pl.col("^odds_ratio.*$")))
     columns = {
@@ -107,19 +107,19 @@ def _table(rows: pl.DataFrame, caption: str = "") -> Cells:
         "95% high": _ratios(ratios["odds_ratio_high"]),
     }
     columns = {name: cells for name, cells in columns.items() if any(cells) or name == "term"}
-    return Cells(caption, list(columns), list(zip(*columns.values(), strict=True)))
+    return TextTable(caption, list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def _side_by_side(classes: Sequence[pl.DataFrame]) -> Cells:
+def _side_by_side(classes: Sequence[pl.DataFrame]) -> TextTable:
     estimates = [_numbers(rows["estimate"]) for rows in classes]
     header = ["term", *(str(rows["class"][0]) for rows in classes)]
-    return Cells("", header, list(zip(classes[0]["term"], *estimates, strict=True)))
+    return TextTable("", header, list(zip(classes[0]["term"], *estimates, strict=True)))
 
 
-def _strongest(model: Any) -> list[Cells]:
+def _strongest(model: Any) -> list[TextTable]:
     classes = model.strongest(_N_STRONGEST).partition_by("class", maintain_order=True)
     return [
-        Cells(
+        TextTable(
             "",
             [f"strongest for {rows['class'][0]!r}", "estimate"],
             list(zip(rows["term"], _numbers(rows["estimate"]), strict=True)),

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from linsep.metrics.evaluation import METRICS, Evaluation
 from linsep.present.text import number, preformatted, table, wrap
-from linsep.selection.evaluation import METRICS, Evaluation
 
 # A larger confusion matrix does not fit a page.
 _MOST_CLASSES_IN_MATRIX = 12

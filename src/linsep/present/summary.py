@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
-from linsep.present.coefficients import Cells, coefficient_tables
+from linsep.present.coefficients import TextTable, coefficient_tables
 from linsep.present.facts import column_kinds, facts, fit_facts, title
 from linsep.present.text import (
     on_the_point,
@@ -47,21 +47,21 @@ def _labelled(pairs: Sequence[tuple[str, str]]) -> str:
     )
 
 
-def _on_the_point(cells: Cells) -> Cells:
+def _on_the_point(cells: TextTable) -> TextTable:
     terms, *numbers = zip(*cells.rows, strict=True) if cells.rows else [()]
     return cells._replace(rows=list(zip(terms, *map(on_the_point, numbers), strict=True)))
 
 
-def _fits(cells: Cells) -> bool:
+def _fits(cells: TextTable) -> bool:
     return table_width(cells.header, cells.rows) <= page_width()
 
 
-def _only(cells: Cells, chosen: Sequence[bool]) -> Cells:
+def _only(cells: TextTable, chosen: Sequence[bool]) -> TextTable:
     header, *rows = (list(compress(row, chosen)) for row in (cells.header, *cells.rows))
-    return Cells(cells.caption, header, [row for row in rows if any(row[1:])])
+    return TextTable(cells.caption, header, [row for row in rows if any(row[1:])])
 
 
-def _pages(cells: Cells) -> list[Cells]:
+def _pages(cells: TextTable) -> list[TextTable]:
     """A table that is too wide goes without z, or else is split, with the terms in each part."""
     places = range(len(cells.header))
     if _fits(cells) or len(places) <= 2:
@@ -74,5 +74,5 @@ def _pages(cells: Cells) -> list[Cells]:
     return [page for half in halves for page in _pages(_only(cells, half))]
 
 
-def _laid_out(cells: Cells) -> str:
+def _laid_out(cells: TextTable) -> str:
     return "\n".join(filter(None, [printable(cells.caption), table(cells.header, cells.rows)]))

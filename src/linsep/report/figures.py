@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from linsep import plot
 from linsep.classifiers.rules import LinearRule
-from linsep.selection.evaluation import Evaluation
+from linsep.metrics.evaluation import Evaluation
 
 _MOST_TERMS = 20
 # More curves or dots than this cannot be told apart.

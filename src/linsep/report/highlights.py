@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 from linsep.features.responses import Labels
 from linsep.features.text.documents import UNSPACED_SCRIPTS, holds_tokens
 from linsep.report.masking import common_ngrams, masked

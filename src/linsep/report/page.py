@@ -12,16 +12,16 @@ import polars as pl
 
 from linsep import __version__
 from linsep.base.errors import InputError
-from linsep.data.budget import batch_bytes, memory_budget
 from linsep.export.atomic import replacing
 from linsep.features.footprint import Footprint
+from linsep.metrics.evaluation import Evaluation
 from linsep.present import facts
-from linsep.present.coefficients import Cells, coefficient_tables
+from linsep.present.coefficients import TextTable, coefficient_tables
 from linsep.present.evaluation import titled_metrics
 from linsep.present.text import printable, shorten
 from linsep.report.figures import coefficient_picture, performance_pictures
 from linsep.report.highlights import examples
-from linsep.selection.evaluation import Evaluation
+from linsep.sources.budget import batch_bytes, memory_budget
 
 _SAMPLE_ROWS = 2000
 _MOST_LISTED = 50
@@ -87,21 +87,21 @@ def _sample(model: Any, table: Any) -> pl.DataFrame:
     return sample.gather_every(n_parts)
 
 
-def _by_class(evaluation: Evaluation) -> Cells:
+def _by_class(evaluation: Evaluation) -> TextTable:
     classes = evaluation.per_class().sort("rows", descending=True, maintain_order=True)
     rows = [
         [str(name), f"{n_rows:,.0f}", *("" if m is None else f"{m:.3f}" for m in measures)]
         for name, n_rows, *measures in classes.head(_MOST_LISTED).rows()
     ]
     caption = "Each class" if len(rows) == len(classes) else f"The {len(rows)} commonest classes"
-    return Cells(caption, ["class", "rows", "precision", "recall", "F1", "AUC"], rows)
+    return TextTable(caption, ["class", "rows", "precision", "recall", "F1", "AUC"], rows)
 
 
-def _gaps(model: Any) -> Cells:
+def _gaps(model: Any) -> TextTable:
     gaps = sorted(model.training.gaps.items(), key=lambda gap: -gap[1])
     rows = [[name, f"{n:,}", f"{n / model.training.n_read:.1%}"] for name, n in gaps[:_MOST_LISTED]]
     caption = "Missing values" + f", in the {len(rows)} columns with most" * (len(rows) < len(gaps))
-    return Cells(caption, ["column", "missing", "share of the rows read"], rows)
+    return TextTable(caption, ["column", "missing", "share of the rows read"], rows)
 
 
 def _folders(sources: list[str]) -> list[str]:

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 from linsep.base.notices import Notice
 from linsep.base.progress import listening, report_progress
 from linsep.base.threads import parallel_map
-from linsep.data.sources import Block, MemorySource, Source
 from linsep.folds import N_FOLDS, Dependence, Fold, Folds
+from linsep.sources.source import Block, MemorySource, Source
 
 Rows = TypeVar("Rows")
 Result = TypeVar("Result")

@@ -6,19 +6,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.progress import report_progress
-from linsep.classifiers.logistic_problem import LogisticProblem
-from linsep.data.designs import Array, Dense
-from linsep.data.sources import Block, MemorySource, Source
+from linsep.classifiers.glm.problem import LogisticProblem
+from linsep.designs import Dense
+from linsep.moments.scaling import Scaling, column_scaling
+from linsep.moments.weights import count_cases
 from linsep.objective.hessian import block_scores
 from linsep.objective.losses import cross_entropy
-from linsep.objective.scaling import Scaling, column_scaling
-from linsep.objective.weights import count_cases
 from linsep.selection.cross_fit import Split, cross_fit, quietly
 from linsep.selection.path import PathFitter, PathPoint
 from linsep.selection.search import Search
+from linsep.sources.source import Block, MemorySource, Source
 
 Result = TypeVar("Result")
 

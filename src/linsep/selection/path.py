@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
-from linsep.classifiers.logistic import MAX_ITER, solve
-from linsep.classifiers.logistic_problem import LogisticProblem
+from linsep.classifiers.glm.fit import MAX_ITER, solve
+from linsep.classifiers.glm.problem import LogisticProblem
 from linsep.classifiers.rules import LinearRule
-from linsep.data.designs import Array
 from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
-from linsep.solvers.lasso.by_gram import DEAR_HESSIAN
-from linsep.solvers.proximal import L1Solver, minimise_l1
+from linsep.solvers.proximal.by_gram import DEAR_HESSIAN
+from linsep.solvers.proximal.minimise import L1Solver, minimise_l1
 from linsep.solvers.solution import Solution, Status
 
 # No ridge coefficient is ever 0, so its path starts where this elastic net's would, as in glmnet.

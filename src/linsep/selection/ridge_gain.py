@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 from linsep.objective.covariance import Covariance
 
 # Beyond this many coefficients the decomposition is slow, and the upper bound serves.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 
 _DECADE = 32  # lattice points to a factor of ten
 _MOST_STEPS = 60

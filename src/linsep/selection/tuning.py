@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.notices import Notice
 from linsep.base.threads import serial_blas
-from linsep.classifiers.logistic_problem import check_penalty
+from linsep.classifiers.glm.problem import check_penalty
 from linsep.classifiers.rules import LinearRule
-from linsep.data.designs import Array
-from linsep.data.sources import Source
 from linsep.selection.cross_fit import Holdout
 from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.search import indifference, strongest_good_enough
+from linsep.sources.source import Source
 
 # Scoring more held-out rows than this, in all and outside the largest class, hardly moves the C.
 _ENOUGH_ROWS = 4000

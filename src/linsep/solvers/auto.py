@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from linsep.data.designs import Array
-from linsep.data.sampling import sample_by_class
-from linsep.data.sources import MemorySource, Source
+from linsep.base.arrays import Array
 from linsep.objective.objective import Objective
 from linsep.solvers.costs import Costs
-from linsep.solvers.curvature import Curvature, FullCurvature, centre_over_classes
-from linsep.solvers.dual_columns import MOST_SHARED, table_parts
-from linsep.solvers.newton import newton
-from linsep.solvers.quasi_newton import quasi_newton
-from linsep.solvers.row_space import RowSpace
+from linsep.solvers.dual.columns import MOST_SHARED, table_parts
+from linsep.solvers.smooth.newton import newton
+from linsep.solvers.smooth.preconditioners import Curvature, FullCurvature, centre_over_classes
+from linsep.solvers.smooth.quasi_newton import quasi_newton
+from linsep.solvers.smooth.row_space import RowSpace
 from linsep.solvers.solution import Solution, Status, judged
+from linsep.sources.sampling import sample_by_class
+from linsep.sources.source import MemorySource, Source
 
 _MAX_PILOT_VALUES = 2**22
 _ITERATION_WORTH_A_KERNEL = 1e6  # in nanoseconds
@@ -53,7 +53,7 @@ def minimise(
     elif costs.suits_newton:
         return judged(newton(objective, start, tol=goal, max_iter=max_iter), tol)
     elif _suits_dual(objective, costs):
-        from linsep.solvers.dual import dual_ascent
+        from linsep.solvers.dual.ascent import dual_ascent
 
         attempt = dual_ascent(objective, tol=max(tol, 1e-13), max_iter=max_iter, seed=seed)
 

@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 from linsep.objective.objective import Local, Objective
 from linsep.objective.penalty import Penalty
 

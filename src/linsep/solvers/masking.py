@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from linsep.data.designs import Array, Categorical, Dense, Design, Sparse, parts_of
-from linsep.data.designs.sparse import wrap
-from linsep.data.sources import Block, Source
+from linsep.base.arrays import Array
+from linsep.designs import Categorical, Dense, Design, Sparse, parts_of
+from linsep.designs.sparse import wrap
 from linsep.objective.hessian import block_scores
 from linsep.objective.losses import Loss
 from linsep.objective.objective import Local
 from linsep.objective.penalty import Penalty
 from linsep.solvers.solution import LEAST_GAP, Solution, Status, Step
+from linsep.sources.source import Block, Source
 
 # Most fits are cleared by this many rows, which spares a pass over all of them.
 _GLIMPSED_ROWS = 256

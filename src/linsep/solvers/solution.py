@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
 
+from linsep.base.arrays import Array
 from linsep.base.progress import report_progress
-from linsep.data.designs import Array
 
 # A smaller share of the objective than this is lost in its rounding errors.
 LEAST_GAP = 1e-14

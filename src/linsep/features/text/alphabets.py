@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 
 TABLE = Path(__file__).with_name("unicode_14.npz")
 

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.threads import parallel_map, thread_count
-from linsep.data.designs import Array
-from linsep.data.designs.sparse import wrap
+from linsep.designs.sparse import wrap
 from linsep.features.text.alphabets import SEPARATOR
 from linsep.features.text.loops import is_compiled, loop
-from linsep.features.text.ngrams import Counts, NGrams
+from linsep.features.text.ngrams import NgramCounts, NGrams
 from linsep.features.text.privacy import find_records, may_be_spelt
-from linsep.features.text.tally import Tally
+from linsep.features.text.tally import NgramCounter
 from linsep.features.text.vocabulary import Vocabulary
 
 MOST_COLUMNS = 2**30
@@ -28,7 +28,7 @@ class _Rows(NamedTuple):
     row_ends: Array
 
     @staticmethod
-    def of(found: Counts, columns: Array) -> "_Rows":
+    def of(found: NgramCounts, columns: Array) -> "_Rows":
         """All chunks are held at once, so their counts take a byte each if they can."""
         kind = np.uint8 if found.counts.max(initial=0) < 256 else np.uint32
         return _Rows(columns, found.counts.astype(kind), found.row_ends)
@@ -193,9 +193,9 @@ def learn_bag(
 
 def tally_documents(
     documents: Sequence[str], ngrams: NGrams, min_df: int, repeats: Array | None, n_jobs: int | None
-) -> tuple[Tally, list[_Rows]]:
+) -> tuple[NgramCounter, list[_Rows]]:
     repeats = np.ones(len(documents), np.int64) if repeats is None else repeats
-    tally = Tally(min_df)
+    tally = NgramCounter(min_df)
 
     def numbered(chunk: Sequence[str], first_row: int) -> _Rows:
         found = ngrams.count(chunk, first_row)

@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from linsep.data.designs import Array, Dense, Design, Sparse, as_design, side_by_side
+from linsep.base.arrays import Array
+from linsep.designs import Dense, Design, Sparse, as_design, side_by_side
 from linsep.features.text.bag import Bag
 from linsep.features.text.designed import Designed, designed_values
 from linsep.features.text.documents import VIEWS, Documents
@@ -20,7 +21,7 @@ _AROUND_NGRAMS = {"words": ("[", "]"), "chars": (".chars[", "]"), "templates": (
 
 
 @dataclass(frozen=True)
-class Family:
+class NgramView:
     """The n-grams of one view of the documents: "words", "chars" or "templates"."""
 
     view: str
@@ -54,7 +55,7 @@ class TextColumn:
     """
 
     name: str
-    families: tuple[Family, ...]
+    families: tuple[NgramView, ...]
     designed: tuple[Designed, ...] = ()
     tokenizer: str = "unicode"
     templates: tuple[str, ...] = ()

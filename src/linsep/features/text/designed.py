@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.forks import require_polars_threads
-from linsep.data.designs import Array
 from linsep.features.text.loops import expect_steps
 from linsep.features.text.ngrams import NGrams
 from linsep.features.text.tokens import Tokens

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import polars as pl
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.data.designs import Array
-from linsep.data.readers.sample import Sample
 from linsep.features.text.alphabets import SEPARATOR
 from linsep.features.text.privacy import text_hashes
 from linsep.features.text.sudachi import sudachi_words
 from linsep.features.text.templates import fill_templates
 from linsep.features.text.tokens import decode
+from linsep.readers.sniff.sample import Sample
 
 VIEWS = ("words", "chars", "templates")
 

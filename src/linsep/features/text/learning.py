@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.progress import report_progress
-from linsep.data.designs import Array, Design
+from linsep.designs import Design
 from linsep.features.text.bag import Bag, Limits, learn_bag, tally_documents
-from linsep.features.text.column import Family, TextColumn
+from linsep.features.text.column import NgramView, TextColumn
 from linsep.features.text.documents import Documents, holds_tokens
 from linsep.features.text.ngrams import NGrams
 from linsep.features.text.options import WEIGHTINGS, TextOptions
@@ -116,7 +117,7 @@ class _Plan:
             remedy = "Lower min_df, or ignore" if self.min_df > 1 else "Ignore"
             raise InputError(f"The text in {self.name!r} gives no n-gram. {remedy} the column.")
         families = tuple(
-            Family(view, bag, Weights(*self.weighting(view, counts)[1:]))
+            NgramView(view, bag, Weights(*self.weighting(view, counts)[1:]))
             for view, bag in bags.items()
         )
         reading = options.tokenizer, options.templates, options.lexicons

@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.base.threads import parallel_results, thread_count
-from linsep.data.designs import Array
 from linsep.features.text.alphabets import GAP, SEPARATOR, UNSPACED, alphabet
 from linsep.features.text.loops import expect_steps, is_compiled, loop
 from linsep.features.text.tokens import Tokens, tokenise
@@ -27,7 +27,7 @@ _0, _1, _32 = np.uint64(0), np.uint64(1), np.uint64(32)
 _CHUNK_STEPS = 2**19
 
 
-class Counts(NamedTuple):
+class NgramCounts(NamedTuple):
     """Each document's distinct n-grams, and the run of `tokens` where each first occurs."""
 
     keys: Array  # odd numbers, or else buckets
@@ -76,7 +76,9 @@ class NGrams:
         chunks = self.map_chunks(lambda *chunk: self.tokens(*chunk).strings(), documents, 1)
         return [tokens for chunk in chunks for tokens in chunk]
 
-    def count(self, documents: Sequence[str], first_row: int = 0, n_buckets: int = 0) -> Counts:
+    def count(
+        self, documents: Sequence[str], first_row: int = 0, n_buckets: int = 0
+    ) -> NgramCounts:
         """With `n_buckets`, n-grams are counted together if they hash to the same bucket."""
         tokens = self.tokens(documents, first_row)
         most_each = self.longest * (2 if UNSPACED in tokens.kinds else 1) - self.shortest + 1
@@ -91,7 +93,7 @@ class NGrams:
             size = _count(*tokens[3:], *rule, seen, *fields, row_ends)
             if size < room:
                 keys, counts, firsts, lengths = (field[:size] for field in fields)
-                return Counts(keys, counts, firsts, lengths, row_ends, tokens)
+                return NgramCounts(keys, counts, firsts, lengths, row_ends, tokens)
             room *= 4
 
     def listed(self, document: str) -> list[tuple[int, str, int]]:

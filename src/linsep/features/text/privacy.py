@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 from linsep.features.text.loops import loop
 
 # A stock phrase is the text of this many rows or, in a tiny table, of a third of them.

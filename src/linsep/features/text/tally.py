@@ -4,9 +4,9 @@ import threading
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 from linsep.features.text.loops import expect_steps, loop, prefetch
-from linsep.features.text.ngrams import Counts
+from linsep.features.text.ngrams import NgramCounts
 from linsep.features.text.vocabulary import Vocabulary
 
 _LOOK_AHEAD = 24
@@ -14,7 +14,7 @@ _0, _1, _2, _32 = (np.uint64(number) for number in (0, 1, 2, 32))
 _LOW_HALF = np.uint64(2**32 - 1)
 
 
-class Tally:
+class NgramCounter:
     """A growing hash table. An n-gram gets a name only once it has been in `min_df` documents.
 
     Each slot is a pair: the key, and then the n-gram's number and frequency in 32 bits each.
@@ -28,7 +28,7 @@ class Tally:
         self._turn = threading.Lock()
         self._named: list[tuple[Array, Array, bytes]] = []
 
-    def add(self, chunk: Counts, repeats: Array) -> Array:
+    def add(self, chunk: NgramCounts, repeats: Array) -> Array:
         """Count each document `repeats` times, and return the number of each entry's n-gram."""
         keys = chunk.keys
         numbers, named = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 from linsep.features.errors import RowError
 from linsep.features.text.alphabets import (
     GAP,

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linsep.data.designs import Array
+from linsep.base.arrays import Array
 from linsep.features.text.alphabets import SEPARATOR
 from linsep.features.text.loops import expect_steps, loop, prefetch
 

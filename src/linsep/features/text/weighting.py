@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from linsep.data.designs import Design, SideBySide, Sparse, parts_of
-from linsep.data.sources import Block, Source
-from linsep.features.text.column import Family, TextColumn
+from linsep.designs import Design, SideBySide, Sparse, parts_of
+from linsep.features.text.column import NgramView, TextColumn
 from linsep.features.text.weights import count_presence
+from linsep.sources.source import Block, Source
 
 Texts = Mapping[int, TextColumn]  # by the position of each one's first design column
 
@@ -37,7 +37,7 @@ def learn_weighting(texts: Texts, source: Source) -> Weighting:
         return Weighting(texts)
     total_weight, *presences = source.sum_over(_block_presence, spans, source.n_classes)
 
-    def learnt(family: Family) -> Family:
+    def learnt(family: NgramView) -> NgramView:
         if not _is_weighted(family):
             return family
         return replace(family, weights=family.weights.learn(presences.pop(0), total_weight))
@@ -59,11 +59,11 @@ def _block_presence(block: Block, spans: list[slice], n_classes: int) -> tuple[A
     return block.weights.sum(), *presences
 
 
-def _is_weighted(family: Family) -> bool:
+def _is_weighted(family: NgramView) -> bool:
     return family.weights.scheme != "none" and family.bag.n_columns > 0
 
 
-def _weighted_families(texts: Texts) -> Iterator[tuple[Family, slice]]:
+def _weighted_families(texts: Texts) -> Iterator[tuple[NgramView, slice]]:
     for start, text in texts.items():
         for family, edge in zip(text.families, text.edges, strict=False):
             if _is_weighted(family):

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from linsep.data.designs import Array
-from linsep.data.designs.sparse import wrap
+from linsep.base.arrays import Array
+from linsep.designs.sparse import wrap
 from linsep.features.text.loops import expect_steps, loop
 
 SCHEMES = ("none", "idf", "ratio", "idf*ratio", "auto")

@@ -1,0 +1,1 @@
+"""Models that follow from each class's mean and scatter."""

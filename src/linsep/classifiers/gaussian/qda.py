@@ -1,0 +1,207 @@
+"""Quadratic discriminant analysis: each Gaussian class has its own covariance (PRML 4.2.1).
+
+a_k(x) = -½ (x - m_k)ᵀΣ_k⁻¹(x - m_k) - ½ log |Σ_k| + log p(C_k)
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Column, Notice, listed
+from linsep.classifiers.bayes import as_log_odds, class_priors, log_priors
+from linsep.classifiers.column_groups import ColumnGroup
+from linsep.classifiers.gaussian.covariance import (
+    ClassCovariance,
+    FullCovariance,
+    Whitening,
+    involved,
+    principal_axes,
+)
+from linsep.classifiers.gaussian.distances import squared_distances
+from linsep.classifiers.gaussian.gaussians import (
+    Gaussians,
+    Shrinkage,
+    check_room,
+    fit_gaussians,
+    redundancy_notices,
+)
+from linsep.classifiers.gaussian.spikes import steadied
+from linsep.classifiers.rules import Fit, Rule
+from linsep.designs import Design, SideBySide, Sparse
+from linsep.moments.by_class import steady_centre
+from linsep.moments.scaling import Scaling
+from linsep.sources.source import CACHED_VALUES, Source, even_slices
+
+_MOST_FILLED = 2**23  # 64 MiB
+
+
+class SinglePointError(InputError):
+    """All rows of a class are the same."""
+
+
+@dataclass(frozen=True)
+class QuadraticRule(Rule):
+    """Σ_k⁻¹ is F Fᵀ for F = factors[k]; with a `precision`, it is diag(precision[k]) - F Fᵀ.
+
+    `constant` holds the rest of a_k. Rows are measured from `origin`, to keep digits.
+    """
+
+    mean: Array
+    origin: Array
+    factors: tuple[Array, ...]
+    constant: Array
+    precision: Array | None = None
+
+    def scores(self, design: Design, offset: Array | None = None) -> Array:
+        n_rows, width = design.shape[0], max(factor.shape[1] for factor in self.factors)
+        at_mean = [(m - self.origin) @ f for m, f in zip(self.mean, self.factors, strict=True)]
+        distances = np.empty((n_rows, len(self.factors)), order="F")
+        centred, factors, fewest_rows = design.centred(self.origin), self.factors, 1024
+        if isinstance(design, SideBySide) and n_rows * width > 16 * CACHED_VALUES:
+            # One product, where each part's would be written out and then added.
+            centred, fewest_rows = Sparse(centred.to_sparse()), 256
+            factors = tuple(map(np.ascontiguousarray, factors))
+        n_pieces = min(2 * n_rows * width // CACHED_VALUES, n_rows // fewest_rows)
+        for rows in even_slices(n_rows, n_pieces):
+            part = centred.take_rows(rows)
+            for k, factor in enumerate(factors):
+                whitened = part.matvec(factor)
+                whitened -= at_mean[k]
+                distances[rows, k] = np.einsum("nj,nj->n", whitened, whitened)
+        if self.precision is not None:
+            distances = squared_distances(design, self.mean, self.precision) - distances
+        return as_log_odds(self.constant - 0.5 * distances)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QdaFit(Fit):
+    """`gaussians` are the estimates, and `covariances` what shrinkage made of theirs."""
+
+    priors: Array
+    gaussians: Gaussians
+    covariances: Sequence[ClassCovariance]
+
+
+def fit_qda(
+    source: Source,
+    *,
+    priors: Any = None,
+    shrinkage: Shrinkage = None,
+    ridge: float = 0.0,
+    full: bool = False,
+    groups: Sequence[ColumnGroup] = (),
+) -> QdaFit:
+    """Given a table's `groups`, rare levels and flags are kept from deciding the class."""
+    n_rows, n_columns = source.n_rows, source.n_columns
+    check_room(source, n_columns * min(n_rows, source.n_classes * n_columns))
+    if n_columns > n_rows and n_rows * n_columns > max(_MOST_FILLED, 10 * source.census.n_values):
+        raise InputError(
+            f"A full covariance for each class of {n_columns:,} sparse columns would be as large "
+            "as a dense copy of the data. Use naive Bayes or logistic regression, or fewer columns."
+        )
+    gaussians = fit_gaussians(source, pooled=False, full=full)
+    _refuse_single_points(gaussians, source.classes)
+    gaussians, notices = steadied(gaussians, source, groups)
+    fit = solve_qda(gaussians, source.classes, source.names, priors, shrinkage, ridge, source)
+    return replace(fit, notices=(*notices, *fit.notices))
+
+
+def solve_qda(
+    estimates: Gaussians,
+    classes: Sequence[Any],
+    names: Sequence[Column],
+    priors: Any = None,
+    shrinkage: Shrinkage = None,
+    ridge: float = 0.0,
+    source: Source | None = None,
+) -> QdaFit:
+    """`ridge` blends each covariance with the identity matrix, after any shrinkage."""
+    count, spread = estimates.count, estimates.overall.spread
+    priors = class_priors(count, priors)
+    _refuse_single_points(estimates, classes)
+    gaussians = estimates.shrunk(shrinkage, source)
+    if ridge:
+        blends = [c.blended(1 - ridge, ridge) for c in gaussians.covariances]
+        gaussians = replace(gaussians, covariances=blends)
+    if shrinkage or ridge:  # even constant columns may have a variance now
+        least = np.min([c.variances for c in gaussians.covariances], axis=0)
+        spread = np.where(spread > 0, spread, Scaling(1.0, gaussians.overall.mean, least).spread)
+
+    notices: list[Notice] = []
+    found = [c.whitening(spread) for c in gaussians.covariances]
+    if _singular(found, count):
+        found, notices = _without_redundant_directions(gaussians, found, names)
+    if singular := _singular(found, count):
+        notices = [_singular_notice(gaussians, singular, classes, names)]
+        gaussians = gaussians.shrunk("diagonal")
+        found = [c.whitening(spread) for c in gaussians.covariances]
+
+    known = [whitening for whitening in found if whitening]
+    whitenings = [whitening or known[0] for whitening in found]  # for classes without rows yet
+    log_determinants = np.array([whitening.log_determinant for whitening in whitenings])
+    rule = QuadraticRule(
+        gaussians.mean,
+        steady_centre(gaussians.overall),
+        tuple(whitening.factor for whitening in whitenings),
+        log_priors(priors, count) - 0.5 * log_determinants,
+        None if known[0].precision is None else np.array([w.precision for w in whitenings]),
+    )
+    return QdaFit(
+        rule, tuple(notices), priors=priors, gaussians=estimates, covariances=gaussians.covariances
+    )
+
+
+def _refuse_single_points(gaussians: Gaussians, classes: Sequence[Any]) -> None:
+    least = np.square(1e-7 * gaussians.overall.spread)
+    for k, covariance in enumerate(gaussians.covariances):
+        varies = (covariance.variances > least) & (least > 0)
+        if gaussians.count[k] > 0 and not varies.any():
+            raise SinglePointError(
+                f"Class {listed([classes[k]])} has only 1 sample (or copies of one), so it has no "
+                "covariance. Use linear discriminant analysis, in which the classes share one, or "
+                "merge or remove the class."
+            )
+
+
+def _singular(found: list[Whitening | None], count: Array) -> list[int]:
+    return [k for k, whitening in enumerate(found) if whitening is None and count[k] > 0]
+
+
+def _without_redundant_directions(
+    gaussians: Gaussians, found: list[Whitening | None], names: Sequence[Column]
+) -> tuple[list[Whitening | None], list[Notice]]:
+    """Leave out directions in which no row differs from another, such as a repeated column's."""
+    within, overall = gaussians.shared(), gaussians.overall
+    if not isinstance(within, FullCovariance):
+        return found, []
+    gaps = (gaussians.mean - overall.mean).T * np.sqrt(class_priors(gaussians.count))
+    total, factor = FullCovariance(within.matrix + gaps @ gaps.T).standardised(overall.spread)
+    varies = factor > 0
+    variances, axes, flat = principal_axes(total[np.ix_(varies, varies)])
+    if flat.size == 0:
+        return found, []
+    basis = np.zeros((len(total), len(variances)))
+    basis[varies] = factor[varies, np.newaxis] * axes
+    matrices = (basis.T @ c.to_matrix() @ basis for c in gaussians.covariances)
+    reduced = [FullCovariance(matrix).whitening(np.sqrt(variances)) for matrix in matrices]
+    found = [w and w._replace(factor=basis @ w.factor) for w in reduced]
+    return found, redundancy_notices(np.flatnonzero(varies)[involved(flat)], names)
+
+
+def _singular_notice(
+    gaussians: Gaussians, singular: list[int], classes: Sequence[Any], names: Sequence[Column]
+) -> Notice:
+    narrowest = np.min([gaussians.covariances[k].variances for k in singular], axis=0)
+    stuck = narrowest < np.square(1e-6 * gaussians.overall.spread)
+    columns = tuple(names[j] for j in np.flatnonzero(stuck).tolist())
+    cause = f"columns {listed(columns)} do not vary in it" if columns else "too few distinct rows"
+    message = (
+        f"The covariance is singular in class {listed([classes[k] for k in singular])} ({cause}). "
+        "Each class's covariance was therefore shrunk towards the pooled variances. Linear "
+        "discriminant analysis needs fewer rows."
+    )
+    return Notice("singular-scatter", columns, message)

@@ -1,0 +1,1 @@
+"""Generalised linear models: a family's loss of linear scores, plus a penalty."""

@@ -1,0 +1,157 @@
+"""Logistic and softmax regression (PRML 4.3.2 to 4.3.4).
+
+p(C_k | x) = softmax(w_kᵀx + w_k0), and the fit minimises
+
+    C Σ_n weight_n cross_entropy_n + l1_ratio |w|₁ + (1 - l1_ratio) / 2 |w|²
+"""
+
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed
+from linsep.base.threads import serial_blas
+from linsep.classifiers.glm.collinearity import collinearity_notice
+from linsep.classifiers.glm.problem import LogisticProblem, check_penalty
+from linsep.classifiers.glm.separation import Separation, find_separation
+from linsep.classifiers.rules import Fit, LinearRule
+from linsep.solvers.auto import irls, minimise
+from linsep.solvers.solution import Solution, Status
+from linsep.sources.source import Source, keep_columns
+
+# scikit-learn's names are aliases of "auto": they would all reach the same minimum.
+_ALIASES = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+SOLVERS = ("auto", "irls", "gd", "sgd", *_ALIASES)
+MAX_ITER = 1000
+
+
+@dataclass(frozen=True)
+class LogisticFit(Fit):
+    rule: LinearRule
+    converged: bool = True
+    aliased: tuple[int, ...] = ()  # columns left out for repeating others; their weight is 0
+    separation: Separation | None = None
+
+
+def fit_logistic(
+    source: Source,
+    *,
+    C: float = 1.0,
+    l1_ratio: float = 0.0,
+    penalty_factor: Any = None,
+    standardize: Any = False,
+    fit_intercept: bool = True,
+    solver: str = "auto",
+    tol: float = 1e-8,
+    max_iter: int | None = None,
+    start: LinearRule | None = None,
+    seed: int = 0,
+) -> LogisticFit:
+    """Fit to within `tol` of the minimum. `standardize` is a boolean, or one for each column."""
+    check_penalty(C, l1_ratio)
+    with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
+        problem = LogisticProblem(
+            source,
+            penalty_factor=penalty_factor,
+            standardize=standardize,
+            fit_intercept=fit_intercept,
+            seed=seed,
+        )
+        is_unpenalised = np.inf == C or not problem.factor.any()
+        if is_unpenalised:
+            C = np.inf
+            problem.remove_collinearity()
+        begin = None if start is None else problem.parameters(start)
+        solution = solve(problem, C, l1_ratio, begin, solver=solver, tol=tol, max_iter=max_iter)
+        rule = problem.rule(solution.parameters)
+        dependencies = problem.basis.dependencies if problem.basis else {}
+        aliased = tuple(dependencies)
+        separation = None
+        if is_unpenalised:
+            separation = find_separation(source, rule, fit_intercept=fit_intercept, aliased=aliased)
+        elif not problem.factor.all():
+            separation = _separation_by(np.flatnonzero(problem.factor == 0), source, fit_intercept)
+
+    converged = solution.status is Status.CONVERGED and separation is None
+    notices = [collinearity_notice(dependencies, source.names)] if dependencies else []
+    if separation is not None:
+        notices.append(separation.notice(source))
+    elif not converged:
+        notices.append(convergence_notice(solution, tol))
+    return LogisticFit(rule, tuple(notices), solution.history, converged, aliased, separation)
+
+
+def _separation_by(free: Array, source: Source, fit_intercept: bool) -> Separation | None:
+    """A penalty holds its own columns back, but the unpenalised ones may still run away."""
+    alone = source.map(keep_columns, free, names=[source.names[j] for j in free])
+    found = fit_logistic(alone, C=np.inf, fit_intercept=fit_intercept, tol=1e-4).separation
+    return found and replace(found, columns=tuple(free[list(found.columns)].tolist()))
+
+
+def solve(
+    problem: LogisticProblem,
+    C: float,
+    l1_ratio: float = 0.0,
+    start: Array | None = None,
+    *,
+    solver: str = "auto",
+    tol: float = 1e-8,
+    max_iter: int | None = None,
+) -> Solution:
+    """Run the named solver at one penalty. Call it inside `serial_blas()`."""
+    check_solver(solver, tol, max_iter)
+    objective, max_iter = problem.objective(C, l1_ratio), max_iter or MAX_ITER
+    if solver in ("gd", "sgd"):
+        from linsep.solvers.smooth.descent import descend
+
+        start = np.zeros(objective.shape) if start is None else start
+        found = descend(
+            objective, start, method=solver, tol=tol, max_iter=max_iter, seed=problem.seed
+        )
+        if found.status is Status.OUT_OF_ITERATIONS:
+            return found
+        # A gradient cannot show how flat the objective is, so a solver with curvature confirms it.
+        earlier = found.history[:-1]
+        confirmed = solve(
+            problem, C, l1_ratio, found.parameters, tol=tol, max_iter=max_iter - len(earlier)
+        )
+        return confirmed.after(earlier)
+    if l1_ratio and objective.penalty.l1.any():
+        from linsep.solvers.proximal.minimise import minimise_l1
+
+        if solver == "irls":
+            raise InputError("IRLS cannot fit an L1 penalty: use solver='auto'.")
+        return minimise_l1(objective, start, tol=tol, max_iter=max_iter)
+    if solver == "irls":
+        return irls(objective, start, tol=tol, max_iter=max_iter)
+    return minimise(
+        objective, start, tol=tol, max_iter=max_iter, seed=problem.seed, pilot=problem.pilot
+    )
+
+
+def convergence_notice(solution: Solution, tol: float) -> Notice:
+    last = solution.history[-1]
+    remedy = (
+        "Raise max_iter, or use solver='auto' if you chose another."
+        if solution.status is Status.OUT_OF_ITERATIONS
+        else "No step lowers it further: loosen tol, or use a stronger penalty."
+    )
+    return Notice(
+        "convergence",
+        (),
+        f"The fit stopped at iteration {last.iteration:,}, with the objective an estimated "
+        f"{last.gap:.1e} (relative) above its minimum, short of tol={tol:g}. {remedy}",
+    )
+
+
+def check_solver(solver: str, tol: float, max_iter: int | None) -> None:
+    if solver not in SOLVERS:
+        raise InputError(f"There is no solver {solver!r}. The solvers are {listed(SOLVERS[:4])}.")
+    if not (isinstance(tol, Real) and tol >= 0):
+        raise InputError(f"tol must be a number that is not negative, not {tol!r}.")
+    if max_iter is not None and not (isinstance(max_iter, Integral) and max_iter >= 1):
+        raise InputError(f"max_iter must be a whole number of at least 1, not {max_iter!r}.")

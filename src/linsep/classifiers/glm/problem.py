@@ -1,0 +1,112 @@
+"""A logistic regression set up once, to be solved at any number of penalties."""
+
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.classifiers.glm.basis import IndependentColumns, find_basis
+from linsep.classifiers.rules import LinearRule
+from linsep.moments.scaling import column_scaling, rough_scaling
+from linsep.objective.losses import cross_entropy
+from linsep.objective.objective import Objective
+from linsep.objective.penalty import Penalty
+from linsep.solvers.auto import draw_pilot
+from linsep.solvers.smooth.preconditioners import centre_over_classes
+from linsep.sources.source import MemorySource, Source, centre_block
+
+
+class LogisticProblem:
+    """Holds the data as solvers see it, and converts between their parameters and a rule.
+
+    Solvers see the columns less `centre`, which is 0 unless a column's mean dwarfs its spread.
+    The penalty acts on `scale * coef`, times `factor`.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        *,
+        penalty_factor: Any = None,
+        standardize: Any = False,
+        fit_intercept: bool = True,
+        seed: int = 0,
+    ) -> None:
+        self.source, self.fit_intercept, self.seed = source, bool(fit_intercept), seed
+        self.factor = _checked_factor(penalty_factor, source.n_columns)
+        self.scale, self.centre = np.ones(source.n_columns), np.zeros(source.n_columns)
+        self.basis: IndependentColumns | None = None
+        if is_standardised := np.any(standardize):
+            scaling = column_scaling(source)
+            spread = scaling.spread
+            self.scale = np.where(np.logical_and(standardize, spread > 0), spread, 1.0)
+        if not fit_intercept:
+            return
+        if not is_standardised:
+            in_memory = isinstance(source, MemorySource)
+            scaling = rough_scaling(source if in_memory else self.pilot or source)
+        self.centre = scaling.safe_centre
+        if self.centre.any():
+            self._view_through(lambda rows: rows.map(centre_block, self.centre))
+
+    @cached_property
+    def pilot(self) -> Source | None:
+        """A sample of a tall source."""
+        return draw_pilot(self.source, self.seed)
+
+    def remove_collinearity(self) -> None:
+        """Give solvers independent, well-conditioned columns. Only for fits without a penalty."""
+        self.basis = find_basis(self.source, self.centre, self.fit_intercept, self.pilot)
+        if self.basis is not None:
+            self._view_through(self.basis.apply)
+            self.factor = self.scale = np.ones(self.source.n_columns)
+
+    def objective(self, C: float, l1_ratio: float = 0.0) -> Objective:
+        check_penalty(C, l1_ratio)
+        penalty = Penalty.elastic_net(C, l1_ratio, self.factor, self.scale)
+        loss = cross_entropy(self.source.n_classes)
+        return Objective(self.source, loss, penalty, self.fit_intercept)
+
+    def rule(self, parameters: Array) -> LinearRule:
+        given = parameters.copy() if self.basis is None else self.basis.to_given(parameters)
+        given[0] -= self.centre @ given[1:]
+        given[:1] = centre_over_classes(given[:1])
+        return LinearRule.from_parameters(given)
+
+    def parameters(self, rule: LinearRule) -> Array:
+        parameters = rule.parameters
+        parameters[0] = (parameters[0] + self.centre @ parameters[1:]) * self.fit_intercept
+        return parameters if self.basis is None else self.basis.from_given(parameters)
+
+    def _view_through(self, view: Any) -> None:
+        census, self.source = self.source.census, view(self.source)
+        self.source.census = census
+        if vars(self).get("pilot") is not None:
+            self.pilot = view(self.pilot)
+
+
+def check_penalty(C: float, l1_ratio: float) -> None:
+    if not (isinstance(C, Real) and C > 0):
+        raise InputError(f"C must be a number above 0 (inf for no penalty), not {C!r}.")
+    if not (isinstance(l1_ratio, Real) and 0 <= l1_ratio <= 1):
+        raise InputError(f"l1_ratio must lie between 0 (ridge) and 1 (lasso), not {l1_ratio!r}.")
+
+
+def _checked_factor(penalty_factor: Any, n_columns: int) -> Array:
+    if penalty_factor is None:
+        return np.ones(n_columns)
+    factor = np.asarray(penalty_factor, np.float64)
+    if factor.shape != (n_columns,):
+        raise InputError(
+            f"penalty_factor needs one number for each of the {n_columns:,} columns, "
+            f"but has the shape {factor.shape}."
+        )
+    if (bad := np.flatnonzero(~(np.isfinite(factor) & (factor >= 0)))).size:
+        raise InputError(
+            f"penalty_factor must be finite and not negative, but is {factor[bad[0]]} "
+            f"for column {bad[0]}."
+        )
+    return factor

@@ -1,0 +1,1 @@
+"""Naive Bayes: a likelihood for each column."""

@@ -1,0 +1,168 @@
+"""Naive Bayes: within a class, the features are taken to be independent (PRML 4.2.3).
+
+    a_k(x) = log p(C_k) + Σ_j log p(x_j | C_k)
+
+Each feature can therefore have a likelihood of its own, and a missing one is simply left out of
+the sum. Counts and categories give terms that are linear in x; a Gaussian's are quadratic.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.notices import Notice, listed
+from linsep.classifiers.bayes import as_log_odds, class_priors, linear_rule, log_priors, take_logs
+from linsep.classifiers.column_groups import ColumnGroup, columns_of
+from linsep.classifiers.gaussian.distances import precision_of, squared_distances
+from linsep.classifiers.gaussian.spikes import steadied_variances
+from linsep.classifiers.naive_bayes.counts import Counts, count_features, starts_of
+from linsep.classifiers.rules import Fit, LinearRule, Rule
+from linsep.designs import Dense, Design, SideBySide
+from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps, ratio
+from linsep.sources.source import Block, Source
+
+
+@dataclass(frozen=True)
+class NaiveBayesRule(Rule):
+    """Gaussians for the columns in `numeric`, and a linear rule for the priors and the rest.
+
+    A variance of 0 marks a column that plays no part.
+    """
+
+    linear: LinearRule
+    numeric: Array
+    mean: Array
+    variance: Array
+
+    @property
+    def intercept(self) -> Array:
+        return self.linear.intercept
+
+    def scores(self, design: Design, offset: Array | None = None) -> Array:
+        if len(self.numeric) == design.shape[1]:
+            return as_log_odds(self.log_densities(design)) + self.intercept
+        numbers, others = split_columns(design, self.numeric)
+        linear = others.matvec(np.delete(self.linear.coef, self.numeric, axis=1).T)
+        return as_log_odds(self.log_densities(numbers)) + linear + self.intercept
+
+    def log_densities(self, numbers: Design) -> Array:
+        """Return Σ_j log N(x_j | mean[k, j], variance[k, j]), over the values that are present."""
+        precision = precision_of(self.variance)
+        return -0.5 * squared_distances(numbers, self.mean, precision, self._log_widths())
+
+    def contributions(self, design: Design) -> Array:
+        """Return each column's term of each score, by row, column and score."""
+        values = design.to_dense()[:, :, np.newaxis]
+        terms = values * self.linear.coef.T
+        squares = np.square(values[:, self.numeric] - self.mean.T) * precision_of(self.variance).T
+        densities = -0.5 * (squares + self._log_widths().T)
+        terms[:, self.numeric] = as_log_odds(densities - densities.mean(axis=2, keepdims=True))
+        return np.nan_to_num(terms)
+
+    def _log_widths(self) -> Array:
+        return np.log(np.where(self.variance > 0, 2 * np.pi * self.variance, 1))
+
+
+def gaussian_variances(
+    moments: ColumnMoments, classes: Sequence[Any], smoothing: float = 0.0
+) -> tuple[Array, list[Notice]]:
+    """Return each class's variances, plus `smoothing` times each column's own overall variance."""
+    overall = np.square(moments.overall.spread)
+    variance, count = moments.variance, moments.count
+    single = np.flatnonzero(count.any(axis=1) & ~variance.any(axis=1) & overall.any())
+    variance[single] = ratio(moments.within_squares, count.sum(axis=0))
+    variance += smoothing * overall
+    # Imagine one typical row more, or a single stray value would rule the class out.
+    variance = np.where(variance > 0, variance, overall / (count + 1))
+    message = (
+        f"Class {listed([classes[k] for k in single.tolist()])} has only 1 sample (or copies of "
+        "one), so it has no variances of its own. It was given those pooled over all classes."
+    )
+    notices = [Notice("singular-scatter", (), message)] if len(single) else []
+    return variance * (overall > 0), notices
+
+
+def multinomial_log_theta(features: Array, alpha: Array | float) -> Array:
+    """θ_kj = (count of j in class k + α) / (count of everything in class k + α D).
+
+    A categorical column is the case in which each row has one count, among its levels.
+    """
+    smoothed = features + alpha
+    totals = smoothed.sum(axis=1)
+    # With nothing seen and no smoothing, take the limit as α falls.
+    smoothed[totals == 0], totals[totals == 0] = 1, smoothed.shape[1]
+    smoothed /= totals[:, np.newaxis]
+    return take_logs(smoothed)
+
+
+def categorical_log_theta(table: Array, widths: Array, alpha: Array | float) -> Array:
+    """The same for many categorical columns at once, whose tables lie side by side."""
+    smoothed = table + np.repeat(np.broadcast_to(alpha, widths.shape), widths)
+    totals = np.add.reduceat(smoothed, starts_of(widths), axis=1)
+    is_empty = totals == 0
+    smoothed += is_empty.repeat(widths, axis=1)
+    return take_logs(smoothed / np.where(is_empty, widths, totals).repeat(widths, axis=1))
+
+
+def bernoulli_log_theta(counts: Counts, alpha: Array | float) -> tuple[Array, Array]:
+    """Return log θ and log (1 - θ), where θ_kj = (rows of class k that have j + α) / (N_k + 2α)."""
+    theta = counts.features + alpha
+    theta /= np.maximum(counts.rows[:, np.newaxis] + 2 * alpha, np.finfo(float).tiny)
+    complement = 1 - theta
+    complement[complement < 1e-14] = 0  # what rounding left of two equal sums
+    return take_logs(theta), take_logs(complement)
+
+
+def fit_naive_bayes(
+    source: Source,
+    groups: Sequence[ColumnGroup],
+    alpha: float = 1.0,
+    *,
+    priors: Array | None = None,
+    steadies_spikes: bool = True,
+) -> Fit:
+    """Give numeric columns Gaussians, and each other group a multinomial distribution."""
+    is_numeric = columns_of("numeric", groups)
+    numeric = np.flatnonzero(is_numeric)
+    moments, counts = source.sum_over(_summarise, source.n_classes, numeric)
+
+    coef = np.zeros((source.n_classes, source.n_columns))
+    coef[:, ~is_numeric] = counts.features
+    for kind, start, stop in groups:
+        if kind != "numeric" and stop > start:
+            coef[:, start:stop] = multinomial_log_theta(coef[:, start:stop], alpha)
+    linear = linear_rule(coef, log_priors(class_priors(counts.rows, priors), counts.rows))
+    if moments is None:
+        return Fit(linear)
+    variance, notices = gaussian_variances(moments, source.classes)
+    if steadies_spikes:
+        variance, steadied = steadied_variances(variance, moments, source, numeric)
+        notices += steadied
+    # A class in which a column is always missing gets that column's overall distribution.
+    unseen, overall = moments.count == 0, moments.overall
+    mean = np.where(unseen, overall.mean, moments.mean)
+    variance = np.where(unseen, np.square(overall.spread), variance)
+    return Fit(NaiveBayesRule(linear, numeric, mean, variance), tuple(notices))
+
+
+def split_columns(design: Design, numeric: Array) -> tuple[Design, Design]:
+    """Return the numeric columns, as dense ones, and the others."""
+    if len(numeric) == design.shape[1]:
+        return design, Dense(np.empty((design.shape[0], 0)))
+    others = design.take_columns(np.delete(np.arange(design.shape[1]), numeric))
+    if isinstance(others, SideBySide):
+        others = SideBySide([part for part in others.parts if part.shape[1]])
+    return Dense(design.take_columns(numeric).to_dense()), others
+
+
+def _summarise(block: Block, n_classes: int, numeric: Array) -> tuple[ColumnMoments | None, Counts]:
+    if len(numeric) == 0:
+        return None, count_features(block, n_classes)
+    numbers, others = split_columns(block.design, numeric)
+    return (
+        column_moments_with_gaps(replace(block, design=numbers), n_classes),
+        count_features(replace(block, design=others), n_classes),
+    )

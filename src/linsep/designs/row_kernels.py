@@ -1,0 +1,150 @@
+"""Access to single rows from inside kernels, so that an algorithm is written once for all layouts.
+
+`Design.for_kernels` returns one of the layouts. Numba picks each function's body by the layout's
+type when it compiles the caller.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from linsep.base.arrays import Array
+from linsep.base.compiled import OPTIONS, prefetch
+
+_ONE, _SOON, _AHEAD = np.uint64(1), np.uint64(16), np.uint64(64)
+
+
+class DenseRows(NamedTuple):
+    values: Array
+    centre: Array
+
+
+class SparseRows(NamedTuple):
+    values: Array
+    columns: Array
+    starts: Array
+
+
+def per_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Any:
+    """Make a function for kernels whose body depends on the layout of its first argument."""
+    bodies = {DenseRows: dense, SparseRows: sparse}
+
+    def function(*arguments: Any) -> Any:
+        return bodies[type(arguments[0])](*arguments)  # lessons run dense loops uncompiled
+
+    options: Any = OPTIONS | {"forceinline": True, "_nrt": False}
+
+    @overload(function, jit_options=options, strict=False)
+    def choose(*arguments: Any) -> Any:
+        return bodies[arguments[0].instance_class]
+
+    return function
+
+
+def _dense_dot(rows: DenseRows, i: int, coef: Array) -> float:
+    total = 0.0
+    for j in range(rows.values.shape[1]):
+        total += (rows.values[i, j] - rows.centre[j]) * coef[j]
+    return total
+
+
+def _sparse_dot(rows: SparseRows, i: int, coef: Array) -> float:
+    # Two sums hide the latency of addition; SIMD would gather, which is slower.
+    entry, stop, even, odd = rows.starts[i], rows.starts[i + 1], 0.0, 0.0
+    while entry + _ONE < stop:
+        even += rows.values[entry] * coef[rows.columns[entry]]
+        odd += rows.values[entry + _ONE] * coef[rows.columns[entry + _ONE]]
+        entry += _ONE + _ONE
+        prefetch(rows.values, entry + _AHEAD)
+    if entry < stop:
+        even += rows.values[entry] * coef[rows.columns[entry]]
+    return even + odd
+
+
+def _dense_add(rows: DenseRows, i: int, scale: float, out: Array) -> None:
+    for j in range(rows.values.shape[1]):
+        out[j] += scale * (rows.values[i, j] - rows.centre[j])
+
+
+def _sparse_add(rows: SparseRows, i: int, scale: float, out: Array) -> None:
+    for entry in range(rows.starts[i], rows.starts[i + 1]):
+        out[rows.columns[entry]] += scale * rows.values[entry]
+
+
+def _dense_dots(rows: DenseRows, i: int, coef: Array, out: Array) -> None:
+    for j in range(rows.values.shape[1]):
+        value = rows.values[i, j] - rows.centre[j]
+        for k in range(coef.shape[1]):
+            out[k] += value * coef[j, k]
+
+
+def _sparse_dots(rows: SparseRows, i: int, coef: Array, out: Array) -> None:
+    for entry in range(rows.starts[i], rows.starts[i + 1]):
+        value, j = rows.values[entry], rows.columns[entry]
+        soon = np.int64(rows.columns[min(entry + _SOON, rows.starts[i + 1] - _ONE)]) * len(out)
+        for k in range(0, len(out) + 7, 8):
+            prefetch(coef, soon + k)
+        for k in range(coef.shape[1]):
+            out[k] += value * coef[j, k]
+
+
+def _dense_outer(rows: DenseRows, i: int, scales: Array, out: Array) -> None:
+    for j in range(rows.values.shape[1]):
+        value = rows.values[i, j] - rows.centre[j]
+        for k in range(out.shape[1]):
+            out[j, k] += value * scales[k]
+
+
+def _sparse_outer(rows: SparseRows, i: int, scales: Array, out: Array) -> None:
+    for entry in range(rows.starts[i], rows.starts[i + 1]):
+        value, j = rows.values[entry], rows.columns[entry]
+        for k in range(out.shape[1]):
+            out[j, k] += value * scales[k]
+
+
+def _dense_square(rows: DenseRows, i: int) -> float:
+    total = 0.0
+    for j in range(rows.values.shape[1]):
+        total += (rows.values[i, j] - rows.centre[j]) ** 2
+    return total
+
+
+def _sparse_square(rows: SparseRows, i: int) -> float:
+    total = 0.0
+    for entry in range(rows.starts[i], rows.starts[i + 1]):
+        total += rows.values[entry] ** 2
+    return total
+
+
+def _dense_prefetch(rows: DenseRows, i: int) -> None:
+    width = rows.values.shape[1]
+    for j in range(0, width, 8):
+        prefetch(rows.values, i * width + j)
+    prefetch(rows.values, i * width + width - 1)  # rows do not start where cache lines do
+
+
+def _sparse_prefetch(rows: SparseRows, i: int) -> None:
+    for entry in range(np.int64(rows.starts[i]), np.int64(rows.starts[i + 1]), 8):
+        prefetch(rows.values, entry)
+        prefetch(rows.columns, entry)
+
+
+row_dot = per_layout(_dense_dot, _sparse_dot)
+"""row_dot(rows, i, coef) returns x_i · coef."""
+
+add_row = per_layout(_dense_add, _sparse_add)
+"""add_row(rows, i, scale, out) adds scale * x_i to out."""
+
+row_dots = per_layout(_dense_dots, _sparse_dots)
+"""row_dots(rows, i, coef, out) adds x_i @ coef to out, for a matrix `coef`."""
+
+add_outer = per_layout(_dense_outer, _sparse_outer)
+"""add_outer(rows, i, scales, out) adds the outer product of x_i and `scales` to out."""
+
+row_square = per_layout(_dense_square, _sparse_square)
+"""row_square(rows, i) returns x_i · x_i."""
+
+prefetch_row = per_layout(_dense_prefetch, _sparse_prefetch)
+"""prefetch_row(rows, i) starts loading a row that will be needed soon."""

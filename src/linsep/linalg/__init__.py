@@ -1,0 +1,1 @@
+"""Linear algebra and root finding that know nothing of classifiers."""

@@ -1,0 +1,1 @@
+"""How well predictions match labels, from sums that add up across batches."""

@@ -1,0 +1,203 @@
+"""The average training row, which explanations are measured from."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule
+from linsep.classifiers.rules import LinearRule, Rule
+from linsep.designs import Categorical, placed_parts
+from linsep.features.columns import UNSEEN, Categories, SparseVector, Vector
+from linsep.features.recipe import Recipe
+from linsep.features.terms import Indicators, IsMissing, Term, Values
+from linsep.features.text import TextColumn
+from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps
+from linsep.moments.scaling import block_scaling, column_scaling
+from linsep.sources.source import Block, Source
+
+if TYPE_CHECKING:
+    from linsep.api.model import Model
+
+
+@dataclass(frozen=True)
+class AverageRow:
+    """Weighted statistics of the training design.
+
+    Attributes
+    ----------
+    mean, deviation, known : array
+        For each column outside the `bags`: the mean and standard deviation of its values, and
+        the part of the weight that has a value. That is 1 unless the model skips gaps.
+    bag_scores : array
+        What each bag adds to each score, on average. A mean for each of its columns would make
+        a text model's file much larger.
+    offset : float
+        The mean offset.
+    """
+
+    mean: Array
+    deviation: Array
+    known: Array
+    bag_scores: Array
+    offset: float = 0.0
+
+    def by_column(self, recipe: Recipe) -> Array:
+        """Return the mean, deviation and known part of every column. In bags: 0, 1 and 1."""
+        table = np.ones((3, recipe.n_columns))
+        table[0] = 0
+        table[:, outside_bags(recipe)] = self.mean, self.deviation, self.known
+        return table
+
+
+def bags(recipe: Recipe) -> dict[str, slice]:
+    """The many sparse columns without units: each text's n-grams, and wide svmlight rows."""
+    found = {}
+    for term, span in zip(recipe.terms, recipe.spans, strict=True):
+        column = None if term.whole is None else recipe.column(term.whole)
+        if isinstance(column, TextColumn):
+            found[column.name] = slice(span.start, span.start + column.edges[-1])
+        elif isinstance(column, SparseVector) and not column.standardised.any():
+            found[column.name] = span
+    return found
+
+
+def outside_bags(recipe: Recipe) -> Array:
+    mask = np.ones(recipe.n_columns, bool)
+    for span in bags(recipe).values():
+        mask[span] = False
+    return mask
+
+
+def linear_part(rule: Rule) -> LinearRule:
+    linear = rule.linear if isinstance(rule, NaiveBayesRule) else rule
+    if not isinstance(linear, LinearRule):
+        raise InputError(
+            "QDA's scores multiply features with each other, so they do not split into one share "
+            "for each. Fit model='lda' or 'naive-bayes' for scores that do."
+        )
+    return linear
+
+
+def average_row_of(model: "Model") -> AverageRow:
+    """A file without an average row still has the mean of each number and the share of each level.
+
+    Their terms are measured from the row that those make, and texts from an empty one.
+    """
+    if model.training.average_row is not None:
+        return model.training.average_row
+    recipe, rule, training = model.recipe, model.rule, model.training
+    mean, deviation = _typical_row(recipe), np.ones(recipe.n_columns)
+    for term, span in zip(recipe.terms, recipe.spans, strict=True):
+        if isinstance(factor := term.factors[0], IsMissing):
+            mean[span] = training.gaps.get(factor.column, 0) / max(training.n_rows, 1)
+    if isinstance(rule, NaiveBayesRule):
+        prior = np.array(training.class_weights) / sum(training.class_weights)
+        mean[rule.numeric] = overall = prior @ rule.mean
+        deviation[rule.numeric] = np.sqrt(prior @ (rule.variance + np.square(rule.mean - overall)))
+    kept = outside_bags(recipe)
+    bag_scores = np.zeros((len(bags(recipe)), len(linear_part(rule).coef)))
+    return AverageRow(mean[kept], deviation[kept], np.ones(np.count_nonzero(kept)), bag_scores)
+
+
+def _typical_row(recipe: Recipe) -> Array:
+    """Return the features of a row with each number at its mean and each level at its share."""
+    row, is_built = np.zeros(recipe.n_columns), np.zeros(recipe.n_columns, bool)
+    for term, span in zip(recipe.terms, recipe.spans, strict=True):
+        is_built[span] = term.whole is None
+        if term.whole and isinstance(column := recipe.column(term.whole), Vector):
+            row[span] = column.fill
+    if terms := tuple(term for term in recipe.terms if term.whole is None):
+        names = {name for term in terms for name in term.variables}
+        unknown = {
+            name: np.array([UNSEEN if isinstance(recipe.column(name), Categories) else np.nan])
+            for name in names
+        }
+        with suppress(InputError):  # a function may be undefined at the mean
+            design = replace(recipe, terms=terms, missing="impute").build(unknown)
+            row[is_built] = design.to_dense()[0]
+    return row
+
+
+def _is_plain(term: Term) -> bool:
+    """Whether a term is a number or a set of levels as it is, whose mean the recipe holds."""
+    factor, *others = term.factors
+    is_number = isinstance(factor, Values) and factor.expressions == factor.variables
+    return not others and (is_number or isinstance(factor, Indicators))
+
+
+def log_likelihood(block: Block, rule: Rule) -> float:
+    log_proba = rule.log_proba(block.design, block.offset)
+    return float(block.weights @ log_proba[np.arange(block.n_rows), block.label])
+
+
+def measure_training_rows(
+    source: Source, recipe: Recipe, rule: Rule, known_log_likelihood: float | None = None
+) -> tuple[float, AverageRow | None]:
+    """Return the rule's log-likelihood and the average row, from one pass at most."""
+    is_plain = recipe.offset is None and all(map(_is_plain, recipe.terms))
+    if known_log_likelihood is not None and source.sample is not None and is_plain:
+        # Deviations only rank features, which is not worth reading the files again.
+        mean, deviation = _typical_row(recipe), column_scaling(source.sample).spread
+        shares = mean[levels := ~recipe.standardised]
+        deviation[levels] = np.sqrt(shares * (1 - shares))
+        no_bags = np.empty((0, len(linear_part(rule).coef)))
+        return known_log_likelihood, AverageRow(mean, deviation, np.ones(len(mean)), no_bags)
+    if not isinstance(rule, LinearRule | NaiveBayesRule):
+        return source.sum_over(log_likelihood, rule), None
+    scored = rule if known_log_likelihood is None else None
+    spans, skips_gaps = list(bags(recipe).values()), recipe.missing == "keep"
+    total, offset, likelihood, moments, bag_sums = source.sum_over(
+        _measure, scored, linear_part(rule), spans, outside_bags(recipe), skips_gaps
+    )
+    deviation = np.sqrt(np.nan_to_num(moments.variance[0]))  # squares of huge values overflow
+    known = moments.count[0] / total
+    average = AverageRow(moments.mean[0], deviation, known, bag_sums / total, offset / total)
+    return likelihood if known_log_likelihood is None else known_log_likelihood, average
+
+
+def _measure(
+    block: Block,
+    scored: Rule | None,
+    linear: LinearRule,
+    spans: list[slice],
+    is_measured: Array,
+    skips_gaps: bool,
+) -> tuple[float, float, float, ColumnMoments, Array]:
+    sums, moments = np.zeros(len(is_measured)), np.zeros((3, 1, np.count_nonzero(is_measured)))
+    start = 0
+    for part, span in placed_parts(block.design):
+        columns = np.flatnonzero(is_measured[span])
+        is_whole = len(columns) == part.shape[1]
+        if not is_whole:
+            sums[span] = part.rmatvec(block.weights)
+        if len(columns):
+            own = replace(block, design=part if is_whole else part.take_columns(columns))
+            found = _moments(own, skips_gaps)
+            for array, values in zip(moments, found, strict=True):
+                array[:, start : start + len(columns)] = values
+            start += len(columns)
+    bag_sums = np.array([linear.coef[:, span] @ sums[span] for span in spans])
+    return (
+        float(block.weights.sum()),
+        0.0 if block.offset is None else float(block.weights @ block.offset),
+        0.0 if scored is None else log_likelihood(block, scored),
+        ColumnMoments(*moments),
+        bag_sums.reshape(len(spans), len(linear.coef)),
+    )
+
+
+def _moments(block: Block, skips_gaps: bool) -> tuple[Array | float, Array, Array]:
+    """Return each column's weight, mean and summed squared deviations."""
+    if isinstance(block.design, Categorical):
+        total, counts = block.weights.sum(), block.design.rmatvec(block.weights)
+        shares = counts / (total or 1)
+        return total, shares, counts * np.maximum(1 - shares, 0)
+    scaling = block_scaling(block)
+    if skips_gaps and np.isnan(scaling.mean).any():
+        moments = column_moments_with_gaps(replace(block, label=np.zeros_like(block.label)), 1)
+        return moments.count, moments.mean, moments.scatter
+    return scaling.total, scaling.mean, scaling.scatter

@@ -1,0 +1,103 @@
+"""Predicting rows with gaps, for a model that was fitted without them.
+
+That a value is missing often says something about the outcome. So the rows that were left out
+teach one shift of each score for each column's gaps, while the coefficients stay as they are.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice
+from linsep.classifiers.glm.fit import fit_logistic
+from linsep.classifiers.rules import LinearRule
+from linsep.designs import Dense
+from linsep.features.draft import gap_term
+from linsep.features.terms import IsMissing
+from linsep.moments.weights import divide_weights
+from linsep.present.text import number
+from linsep.sources.source import Block, Source
+
+if TYPE_CHECKING:
+    from linsep.api.model import Model
+    from linsep.pipeline.training import Prepared
+
+# The variance of a shift's prior. It keeps the shift of a few rows with one outcome moderate.
+_PRIOR_VARIANCE = 1.0
+_MOST_NAMED = 8
+
+
+def with_gap_shifts(model: "Model", prepared: "Prepared") -> "Model":
+    """Return the model with a last term for each column whose gaps were left out."""
+    recipe, rule = model.recipe, model.rule
+    used = {name for term in recipe.terms for name in term.variables}
+    names = [name for name in prepared.draft.gaps if name in used]
+    if recipe.missing != "drop" or not names or not isinstance(rule, LinearRule):
+        return model
+    shifted = replace(recipe, terms=(*recipe.terms, *map(gap_term, names)))
+    try:
+        source = prepared.rows.source(replace(shifted, missing="impute"))
+    except InputError as error:
+        message = f"Nothing was learned from the rows with gaps. {error}"
+        return replace(model, notices=(*model.notices, Notice("missing", tuple(names), message)))
+    sharpness = getattr(rule, "sharpness", 1.0)
+    source = source.map(divide_weights, prepared.mean_case_weight)
+    # Classes are weighted as in the fit, or the shifts would undo `class_weight` and `priors`.
+    for transform in prepared.class_balance():
+        source = source.map(transform)
+    shifts = _fit_shifts(source, rule, sharpness, names)
+
+    training = model.training
+    if average := training.average_row:
+        zeros = np.zeros(len(names))
+        mean, deviation = np.r_[average.mean, zeros], np.r_[average.deviation, zeros]
+        known = np.r_[average.known, zeros + 1]
+        average = replace(average, mean=mean, deviation=deviation, known=known)
+    return replace(
+        model,
+        recipe=shifted,
+        rule=replace(rule, coef=np.hstack([rule.coef, shifts / sharpness])),
+        training=replace(training, average_row=average),
+        notices=(*model.notices, _notice(names, shifts)),
+    )
+
+
+def without_gap_shifts(model: "Model") -> "Model":
+    """Return the model of the complete rows, which is what its table and its tests are about."""
+    recipe = model.recipe
+    terms = tuple(term for term in recipe.terms if not isinstance(term.factors[0], IsMissing))
+    if recipe.missing != "drop" or len(terms) == len(recipe.terms):
+        return model
+    recipe, rule = replace(recipe, terms=terms), cast(LinearRule, model.rule)
+    return replace(model, recipe=recipe, rule=replace(rule, coef=rule.coef[:, : recipe.n_columns]))
+
+
+def _fit_shifts(source: Source, rule: LinearRule, sharpness: float, names: list[str]) -> Array:
+    held = LinearRule(
+        sharpness * np.pad(rule.coef, [(0, 0), (0, len(names))]), sharpness * rule.intercept
+    )
+    rows = source.map(_gaps_beside_scores, held, len(names), names=names).derive(_rows_with_gaps)
+    return fit_logistic(rows, C=_PRIOR_VARIANCE, fit_intercept=False, tol=1e-12).rule.coef
+
+
+def _gaps_beside_scores(block: Block, held: LinearRule, n_shifts: int) -> Block:
+    n_columns = block.design.shape[1]
+    gaps = block.design.take_columns(np.arange(n_columns - n_shifts, n_columns))
+    scores = held.scores(block.design, block.offset)
+    offset = scores[:, 0] if scores.shape[1] == 1 else scores
+    return replace(block, design=Dense(gaps.to_dense()), offset=offset)
+
+
+def _rows_with_gaps(block: Block) -> Block:
+    return block.take(np.flatnonzero(block.design.to_dense().any(axis=1)))
+
+
+def _notice(names: list[str], shifts: Array) -> Notice:
+    message = "In prediction, a gap shifts the scores by what the rows left out have shown"
+    if len(shifts) == 1 and len(names) <= _MOST_NAMED:
+        pairs = zip(names, shifts[0], strict=True)
+        message += ": " + ", ".join(f"{number(shift)} for {name!r}" for name, shift in pairs)
+    return Notice("gap-shifts", tuple(names), f"{message}.")

@@ -1,0 +1,198 @@
+"""A logistic fit of a surveyed table: to estimate effects, or to predict."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, did_you_mean
+from linsep.base.progress import report_progress
+from linsep.classifiers.glm.fit import LogisticFit, fit_logistic
+from linsep.features.draft import Draft
+from linsep.features.recipe import Recipe
+from linsep.inference.clusters import Clusters
+from linsep.inference.estimates import Estimates, estimate
+from linsep.inference.statistics import GroupedTerms
+from linsep.pipeline.column_checks import matched_set_notices
+from linsep.pipeline.routes import Route, judge_effects, stated_route
+from linsep.pipeline.rows.memory import TableRows
+from linsep.pipeline.settings import Settings
+from linsep.pipeline.strays import find_strays
+from linsep.pipeline.study_design import clusters_in
+from linsep.pipeline.training import Prepared, Result, Validation
+
+# A table of effects is read to six digits, which takes the objective to twelve.
+_TOL_OF_EFFECTS = 1e-12
+_USUAL_ITERATIONS = 15
+
+
+def fit_logistic_model(
+    rows: TableRows, draft: Draft, settings: Settings, validation: Validation | None, infer: bool
+) -> Result:
+    prepare = partial(Prepared, rows, draft, settings)
+    route = stated_route(draft, settings, validation is not None)
+    if route is None:
+        outcome = _try_effects(prepare("effects"), infer)
+    elif route.is_penalised:
+        outcome = route, ()
+    else:
+        outcome = _fit_unpenalised(prepare(route.purpose), route, infer)
+    if isinstance(outcome, Result):
+        return outcome
+    route, notices = outcome
+    result = _fit_penalised(prepare("prediction", is_penalised=True), route, validation)
+    return replace(result, notices=(*notices, *result.notices))
+
+
+# A penalised route to take instead, with what the attempt has shown.
+_Instead = tuple[Route, tuple[Notice, ...]]
+
+
+def _try_effects(prepared: Prepared, infer: bool) -> Result | _Instead:
+    """Fit without a penalty, and keep that fit only if it predicts as well as a ridge would."""
+    source, recipe = prepared.source, prepared.recipe
+    if strays := find_strays(source, recipe, prepared.survey):
+        return Route("l2", f"{next(iter(strays))!r} has stray values"), ()
+    fitted = _maximum_likelihood(prepared, has_remedy=True)
+    if fitted.separation:
+        return _for_separation(prepared, fitted)
+    estimates = _estimate(prepared, fitted, "likelihood", None)
+    route = judge_effects(source, fitted.rule, estimates, recipe.standardised)
+    if route.is_penalised:
+        return route, ()
+    if infer and (clusters := _clusters(prepared)):
+        estimates = _estimate(prepared, fitted, "likelihood", clusters)
+    return Result(prepared, fitted, route, estimates, estimates.notices)
+
+
+def _fit_unpenalised(prepared: Prepared, route: Route, infer: bool) -> Result | _Instead:
+    source, settings = prepared.source, prepared.settings
+    is_open = settings.penalty == "auto" and settings.given_C is None
+    fitted = _maximum_likelihood(prepared, is_open or route.penalty == "firth")
+    if fitted.separation and is_open and source.n_classes == 2:
+        route = replace(
+            route, penalty="firth", reason=f"{route.reason}, but the classes are separated"
+        )
+    elif fitted.separation and is_open and settings.purpose == "auto":
+        return _for_separation(prepared, fitted)
+    if route.penalty == "firth":
+        from linsep.classifiers.glm.firth import fit_firth
+
+        intercept = prepared.recipe.intercept
+        fitted = fit_firth(prepared.class_weighted, fit_intercept=intercept, unpenalised=fitted)
+    if not infer or route.purpose == "prediction":
+        return Result(prepared, fitted, route)
+    method = "firth" if route.penalty == "firth" else "likelihood"
+    estimates = _estimate(prepared, fitted, method, _clusters(prepared))
+    n_cases = source.census.totals.sum() / prepared.mean_case_weight
+    notices = (*estimates.notices, *matched_set_notices(prepared.recipe, n_cases))
+    return Result(prepared, fitted, route, estimates, notices)
+
+
+def _for_separation(prepared: Prepared, fitted: LogisticFit) -> _Instead:
+    assert fitted.separation is not None
+    notice = fitted.separation.notice_with(prepared.source, "So the fit takes an L2 penalty.")
+    return Route("l2", "the classes are separated"), (notice,)
+
+
+def _maximum_likelihood(prepared: Prepared, has_remedy: bool) -> LogisticFit:
+    """If separation would be remedied, look for it early, not after chasing infinity."""
+    settings, fit_with = prepared.settings, _fitter(prepared, C=math.inf)
+    if settings.solver in ("gd", "sgd"):
+        return fit_with()
+    tol, start = min(settings.tol, _TOL_OF_EFFECTS), None
+    if has_remedy and settings.max_iter is None:
+        early = fit_with(tol=tol, max_iter=_USUAL_ITERATIONS)
+        if early.converged or early.separation:
+            return early
+        start = early.rule
+    return fit_with(tol=tol, start=start)
+
+
+def _clusters(prepared: Prepared) -> Clusters | None:
+    settings = prepared.settings
+    return clusters_in(prepared.rows, prepared.recipe, settings.error_cluster, settings.strata)
+
+
+def _estimate(
+    prepared: Prepared, fitted: LogisticFit, method: str, clusters: Clusters | None
+) -> Estimates:
+    report_progress("Computing standard errors")
+    recipe = prepared.recipe
+    return estimate(
+        prepared.source,
+        fitted,
+        method=method,
+        fit_intercept=recipe.intercept,
+        groups=prepared.rows.scan(_grouped_counts, recipe) if recipe.target.counts else None,
+        clusters=clusters,
+    )
+
+
+def _grouped_counts(frame: pl.DataFrame, recipe: Recipe) -> GroupedTerms:
+    failures, successes = recipe.block(frame).weights.reshape(-1, 2).T
+    return GroupedTerms.of(successes, failures)
+
+
+def _fit_penalised(prepared: Prepared, route: Route, validation: Validation | None) -> Result:
+    settings, start = prepared.settings, None
+    notices: tuple[Notice, ...] = ()
+    if route.C is None:
+        prepared.cap_strays()
+    penalty: dict[str, Any] = {
+        "l1_ratio": route.l1_ratio,
+        "standardize": prepared.unweighted_recipe.standardised,
+        "penalty_factor": _penalty_factor(prepared.unweighted_recipe, settings.unpenalised),
+    }
+    if route.C is None:
+        from linsep.selection.tuning import choose_c
+
+        choice = choose_c(
+            prepared.raw,
+            prepared.holdout(validation),
+            **penalty,
+            fit_intercept=prepared.unweighted_recipe.intercept,
+            one_se=settings.one_se,
+        )
+        start, notices = choice.start, choice.notices
+        if validation is None:
+            route = replace(route, C=choice.C, n_folds=choice.n_folds)
+        else:
+            route = replace(route, C=choice.C, validation=validation.name)
+    fitted = _fitter(prepared, **penalty)(C=route.C, start=start)
+    return Result(prepared, fitted, route, None, notices)
+
+
+def _penalty_factor(recipe: Recipe, unpenalised: tuple[str, ...]) -> Array | None:
+    if not unpenalised:
+        return None
+    factor, spans = np.ones(recipe.n_columns), recipe.term_slices
+    for name in unpenalised:
+        if name not in spans:
+            hint = did_you_mean(name, list(spans), "terms")
+            raise InputError(f"unpenalised names {name!r}, which is no term of the model. {hint}")
+        factor[spans[name]] = 0
+    if not factor.any():
+        raise InputError("unpenalised names every term; give penalty='none' instead.")
+    return factor
+
+
+def _fitter(prepared: Prepared, **options: Any) -> Callable[..., LogisticFit]:
+    report_progress("Fitting")
+    settings = prepared.settings
+    return partial(
+        fit_logistic,
+        prepared.class_weighted,
+        fit_intercept=prepared.recipe.intercept,
+        solver=settings.solver,
+        tol=settings.tol,
+        max_iter=settings.max_iter,
+        seed=settings.random_state,
+        **options,
+    )

@@ -1,0 +1,225 @@
+"""Why a row got its score: each feature's share of it (SLP 5.7)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, warn
+from linsep.features.recipe import Recipe
+from linsep.features.text.column import ngram_mask
+from linsep.inference.table import INTERCEPT
+from linsep.pipeline.average_row import average_row_of, linear_part
+from linsep.pipeline.results.shares import Centring, Shares, shares_from_zero
+
+if TYPE_CHECKING:
+    from linsep.api.model import Model
+
+# The numbers that stand for these two among the design's columns.
+_INTERCEPT, _OFFSET = -2, -1
+# A line of the table takes about this many times the memory of the level that it explains.
+_COPIES_PER_SCORE = 40
+
+
+def explain(model: "Model", data: Any, **options: Any) -> pl.DataFrame:
+    """Return the columns row, class, term, value and contribution.
+
+    The contributions of one row and class add up to its score. The intercept comes first, and
+    then the largest. See `Explanations` for the options.
+    """
+    explanations = Explanations(model, data, **options)
+    shares = pl.concat([batch.shares for batch in explanations])
+    warn(explanations.notices)
+    return shares
+
+
+def strongest(model: "Model", n: int = 10) -> pl.DataFrame:
+    """Return the columns class, term and estimate: the coefficients most in each one's favour.
+
+    They are ranked per standard deviation of their columns, so that units do not matter. Among
+    more than two classes, an estimate is measured from their mean. If there are n-grams, only
+    they are ranked, and not those too rare to have a name. The columns of a spline or polynomial
+    mean nothing alone, and are left out.
+    """
+    _check_count(n, "n")
+    coef, recipe = linear_part(model.rule).coef, model.recipe
+    is_binary = len(coef) == 1
+    estimates = np.repeat(coef, 2, axis=0) if is_binary else coef - coef.mean(axis=0)
+    _, scale, _ = average_row_of(model).by_column(recipe)
+    scale[recipe.in_bases] = 0
+    if ngram_mask(recipe.texts, recipe.n_columns).any():
+        scale = np.zeros(recipe.n_columns)
+        for start, text in recipe.texts.items():
+            scale[start : start + text.edges[-1]][~text.is_unnamed] = 1
+    rows = []
+    for k, name in enumerate(recipe.target.class_names):
+        favour = scale * (-estimates[k] if is_binary and k == 0 else estimates[k])
+        columns = np.flatnonzero(favour > 0)
+        columns = columns[pl.Series(favour[columns]).arg_sort(descending=True)[:n].to_numpy()]
+        rows += [(name, recipe.names[j], estimates[k, j]) for j in columns.tolist()]
+    schema = {"class": pl.String, "term": pl.String, "estimate": pl.Float64}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A batch of rows, of which the first has the number `start`."""
+
+    start: int
+    frame: pl.DataFrame
+    proba: Array
+    shares: pl.DataFrame
+
+
+class Explanations:
+    """Explains a table one batch at a time. `notices` is whole after the last.
+
+    Parameters
+    ----------
+    top : int, optional
+        List this many features for each score, and sum the others into one line.
+    contrast : bool
+        Give each row one score: that of its predicted class, less that of the runner-up, which
+        is named in the column `against`.
+    centre : bool
+        Measure from the average training row, whose score is then the intercept, and not from 0.
+    """
+
+    def __init__(
+        self,
+        model: "Model",
+        data: Any,
+        top: int | None = None,
+        contrast: bool = False,
+        centre: bool = True,
+        **options: Any,
+    ) -> None:
+        if top is not None:
+            _check_count(top, "top")
+        self.model, self.top, self.contrast = model, top, contrast
+        self.intercept, self.mean_offset = linear_part(model.rule).intercept, 0.0
+        self.centring = None
+        if centre:
+            average = average_row_of(model)
+            self.centring = Centring(model.recipe, model.rule, average)
+            self.mean_offset = average.offset
+            self.intercept = self.intercept + self.centring.total + average.offset
+        self.predictions = model.predictions(data, **options)
+
+    @property
+    def notices(self) -> list[Notice]:
+        return self.predictions.notices
+
+    def __iter__(self) -> Iterator[Explained]:
+        start, copies = 0, _COPIES_PER_SCORE * len(self.intercept)
+        for frame, read, design, offset in self.predictions.read_batches(copies):
+            proba = self.predictions.proba(design, offset)
+            parts = [shares_from_zero(self.model.rule, design)]
+            names: list[str] = []
+            if self.centring is not None:
+                parts, names = self.centring.centre(parts[0], read, frame.height)
+            shares = Shares.joined(*self._constants(frame.height, offset), *parts)
+            table = self._named(self._largest(self._by_class(shares, proba)), frame, names)
+            yield Explained(start, frame, proba, table.with_columns(pl.col("row") + start))
+            start += frame.height
+
+    def _constants(self, n_rows: int, offset: Array | None) -> Iterator[Shares]:
+        amounts = {_INTERCEPT: np.tile(self.intercept, (n_rows, 1))}
+        if offset is not None:
+            amounts[_OFFSET] = offset.reshape(n_rows, 1) - self.mean_offset
+        for column, amount in amounts.items():
+            yield Shares(
+                np.arange(n_rows), np.full(n_rows, column), np.full(n_rows, np.nan), amount
+            )
+
+    def _by_class(self, shares: Shares, proba: Array) -> pl.DataFrame:
+        rows, columns, values, terms = shares
+        n_scores = terms.shape[1]
+        if n_scores > 1 and self.model.settings.model == "naive-bayes":
+            # What all classes share is the row's own likelihood, which favours none of them.
+            terms -= terms.mean(axis=1, keepdims=True)
+        if n_scores == 1:
+            terms = terms * [0.0, 1.0] if self.contrast else terms
+        entries = pl.DataFrame({"row": rows, "column": columns, "value": values}, nan_to_null=True)
+
+        if self.contrast:
+            predicted = self.model.decide(proba)
+            rival = np.where(np.arange(proba.shape[1]) == predicted[:, None], -1, proba).argmax(1)
+            each, predicted, rival = np.arange(len(rows)), predicted[rows], rival[rows]
+            gap = terms[each, predicted] - terms[each, rival]
+            parts = [{"class": predicted, "against": rival, "contribution": gap}]
+        else:
+            codes = [1] if n_scores == 1 else range(n_scores)
+            pairs = zip(codes, terms.T, strict=True)
+            parts = [{"class": np.full(len(rows), k), "contribution": share} for k, share in pairs]
+        table = pl.concat(entries.hstack(pl.DataFrame(part)) for part in parts)
+        return table.filter((pl.col("contribution") != 0) | (pl.col("column") < 0))
+
+    def _largest(self, shares: pl.DataFrame) -> pl.DataFrame:
+        """Order the shares. A line for those beyond the top has their count in `n_others`."""
+        score = [name for name in ("row", "class", "against") if name in shares]
+        column, size = pl.col("column"), pl.col("contribution").abs()
+        # Few and narrow keys sort fastest. A row has only one score if there is an "against".
+        number = (pl.col("row") * len(self.model.classes) + pl.col("class")).cast(pl.UInt32)
+        size = pl.when(column < 0).then(np.inf).otherwise(size)
+        if self.centring is not None and self.centring.remainders:
+            # A remainder is much the same in every row, so it explains least.
+            first = self.model.recipe.n_columns
+            is_remainder = column.is_between(first, first + len(self.centring.remainders), "left")
+            size = pl.when(is_remainder).then(0.0).otherwise(size)
+        shares = shares.sort(number, -size, column.cast(pl.Int32))
+        shares = shares.with_columns(n_others=pl.lit(None, pl.UInt32))
+        if self.top is None:
+            return shares
+        is_beyond = shares.select((column >= 0).cum_sum().over(score) > self.top).to_series()
+        totals = pl.col("contribution").sum(), pl.len().alias("n_others")
+        others = shares.filter(is_beyond).group_by(score).agg(*totals)
+        joined = pl.concat([shares.filter(~is_beyond), others], how="diagonal")
+        return joined.sort(score, maintain_order=True)
+
+    def _named(self, shares: pl.DataFrame, frame: pl.DataFrame, beyond: list[str]) -> pl.DataFrame:
+        """`beyond` names the columns that are past the design's."""
+        recipe = self.model.recipe
+        columns = shares["column"].drop_nulls().unique().sort()
+        intercept = INTERCEPT if self.centring is None else "(Intercept at the means)"
+        constants = {_INTERCEPT: intercept, _OFFSET: "(offset)"}
+        first, end = columns.to_numpy().searchsorted([0, recipe.n_columns]).tolist()
+        names = [constants[j] for j in columns[:first]]
+        names += _names(recipe, columns[first:end].to_numpy(), frame)
+        names += [beyond[j - recipe.n_columns] for j in columns[end:]]
+        term = shares["column"].replace_strict(columns, pl.Series(names, dtype=pl.String))
+        hashed = {
+            (row, start + column): name
+            for start, text in recipe.texts.items()
+            for (row, column), name in text.hashed_names(frame[text.name]).items()
+        }
+        if hashed:
+            places = shares.select("row", "column").iter_rows()
+            term = pl.Series([hashed.get(at, name) for at, name in zip(places, term, strict=True)])
+        classes = pl.Series(recipe.target.class_names)
+        return shares.select(
+            "row",
+            *(classes.gather(shares[c]).alias(c) for c in ("class", "against") if c in shares),
+            pl.coalesce(term.cast(pl.String), pl.format("({} more)", "n_others")).alias("term"),
+            "value",
+            "contribution",
+        )
+
+
+def _names(recipe: Recipe, columns: Array, frame: pl.DataFrame) -> list[str]:
+    """Name columns that are in increasing order. A text's are far quicker all at once."""
+    names: list[str] = []
+    for start, text in recipe.texts.items():
+        names += [recipe.names[j] for j in columns[len(names) : columns.searchsorted(start)]]
+        names += text.ngram_names(columns - start, frame[text.name])
+    return names + [recipe.names[j] for j in columns[len(names) :]]
+
+
+def _check_count(count: Any, name: str) -> None:
+    if not isinstance(count, Integral) or int(count) < 1:
+        raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")

@@ -1,0 +1,64 @@
+"""The part of an interaction's share that belongs to its main effects.
+
+With m and n the means of two factors, a b = (a - m)(b - n) + n (a - m) + m (b - n) + m n. The two
+middle parts are main effects. Left in the interaction, they would make its share and theirs large,
+opposite, and dependent on a number's origin and on the reference level.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.features.columns import Numeric
+from linsep.features.recipe import Recipe
+from linsep.features.terms import Factor, Indicators, Term, Values
+
+
+class Transfer(NamedTuple):
+    """Moves a share from the line of one design column to that of another."""
+
+    interaction: int
+    main_effect: int
+    alone: Recipe  # of the one factor
+    mean: Array
+    coef: Array
+
+    def amounts(self, read: Mapping[str, Any]) -> Array:
+        return self.alone.build(read).matvec(self.coef) - self.mean @ self.coef
+
+
+def transfers(recipe: Recipe, coef: Array, mean: Array) -> Iterator[Transfer]:
+    """Yield one for each main effect of each interaction of two factors."""
+    placed = list(zip(recipe.terms, recipe.spans, strict=True))
+    mains = {_identity(term.factors[0]): span for term, span in placed if len(term.factors) == 1}
+
+    def mean_of(factor: Factor) -> Array | None:
+        if isinstance(factor, Indicators):
+            return recipe.column(factor.column).shares[factor.first :]
+        if factor in mains:
+            return mean[mains[factor]]
+        is_plain = isinstance(factor, Values) and factor.expressions == factor.variables
+        column = recipe.column(factor.variables[0])
+        return np.array([column.fill]) if is_plain and isinstance(column, Numeric) else None
+
+    for term, span in placed:
+        if len(term.factors) != 2 or span.start == span.stop:
+            continue
+        fast, slow = means = list(map(mean_of, term.factors))
+        if fast is None or slow is None:
+            continue
+        table = coef[:, span].reshape(len(coef), len(slow), len(fast))
+        for factor, own, slopes in zip(
+            term.factors, means, (slow @ table, table @ fast), strict=True
+        ):
+            if (main := mains.get(_identity(factor))) and main.start < main.stop:
+                alone = replace(recipe, terms=(Term("", (factor,)),))
+                yield Transfer(span.start, main.start, alone, np.asarray(own), slopes.T)
+
+
+def _identity(factor: Factor) -> Factor | str:
+    """Levels are the same factor with or without a column for the reference."""
+    return factor.column if isinstance(factor, Indicators) else factor

@@ -1,0 +1,171 @@
+"""Results of inference that read a table's own columns: effects, intervals and diagnostics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import listed, warn
+from linsep.base.threads import serial_blas
+from linsep.features.columns import Categories, Numeric
+from linsep.features.footprint import Footprint
+from linsep.features.recipe import Recipe
+from linsep.features.responses import response_of
+from linsep.features.terms import Indicators
+from linsep.inference.analysis import Analysis
+from linsep.inference.distributions import interval_quantile
+from linsep.inference.effects import Effects
+from linsep.inference.estimates import Estimates
+from linsep.inference.influence import row_influence
+from linsep.inference.probabilities import probability_intervals
+from linsep.inference.table import class_column, wald
+from linsep.moments.weights import divide_weights
+from linsep.objective.covariance import Covariance
+from linsep.objective.information import as_contrasts
+from linsep.pipeline.results.prediction import numbered_batches
+from linsep.pipeline.results.uncertainty import linear_rule
+from linsep.sources.source import add_up
+
+if TYPE_CHECKING:
+    from linsep.api.model import Model
+
+# Each level's effect costs a pass over all rows.
+_MOST_LEVELS = 1000
+
+
+@serial_blas()
+def effects_table(
+    model: Model,
+    data: Any,
+    variables: str | Sequence[str] | None,
+    estimates: Estimates | None,
+    level: float,
+) -> pl.DataFrame:
+    recipe, df = model.recipe, estimates.df if estimates else None
+    names = _effect_variables(recipe, variables)
+    two_values = _two_valued(model, data, names)
+    total, sums = add_up(_effect_sums(model, data, names, two_values))
+    effect, gradient = (np.concatenate(part) / total for part in zip(*sums, strict=True))
+    terms = [term for name in names for term in _effect_names(recipe, name)]
+
+    std_error = np.full(effect.shape, np.nan)
+    if estimates:
+        if covariance := estimates.covariance:
+            std_error = np.sqrt([[covariance.variance_of(g) for g in each] for each in gradient])
+        aliased, separated = (
+            np.concatenate([_rests_on(recipe, name, rows[1:]) for name in names])
+            for rows in (~estimates.free, (~estimates.finite).sum(axis=1) > 0)
+        )
+        effect[aliased], std_error[separated] = np.nan, np.nan
+
+    codes = np.arange(len(model.classes))[len(model.classes) == 2 :]
+    numbers = {"estimate": effect, **wald(effect, std_error, level, df)}
+    return pl.DataFrame(
+        {
+            "class": class_column(model.classes, codes.repeat(len(terms))),
+            "term": terms * len(codes),
+            **{name: values[:, codes].T.ravel() for name, values in numbers.items()},
+        },
+        nan_to_null=True,
+    )
+
+
+def _effect_variables(recipe: Recipe, wanted: str | Sequence[str] | None) -> list[str]:
+    used = dict.fromkeys(name for term in recipe.terms for name in term.variables)
+    known = [name for name in used if isinstance(recipe.column(name), Numeric | Categories)]
+    names = known if wanted is None else [wanted] if isinstance(wanted, str) else list(wanted)
+    if not known:
+        raise InputError("This model has no numeric or categorical variable to give effects for.")
+    if not names or set(names) - set(known):
+        raise InputError(f"variables is {wanted!r}; choose from {listed(known)}.")
+    for name in names:
+        if len(_effect_names(recipe, name)) > _MOST_LEVELS:
+            raise InputError(
+                f"{name!r} has over {_MOST_LEVELS:,} levels, too many for marginal effects. "
+                "Name the other variables in `variables`."
+            )
+    return names
+
+
+def _effect_names(recipe: Recipe, name: str) -> Sequence[str]:
+    column = recipe.column(name)
+    return Indicators(name, column.levels, 1).names if isinstance(column, Categories) else [name]
+
+
+def _two_valued(model: Model, data: Any, names: list[str]) -> dict[str, list[float]]:
+    """Find the numbers that have just two values in the training rows."""
+    recipe = model.recipe
+    seen = {name: np.empty(0) for name in names if isinstance(recipe.column(name), Numeric)}
+    for _, frame in numbered_batches(model.table(data), recipe.training_inputs):
+        kept = recipe.kept(frame)
+        for name in list(seen):
+            values = np.append(seen.pop(name), recipe.column(name).read(frame[name])[kept])
+            values = values[~np.isnan(values)]
+            ends = np.unique([values.min(), values.max()]) if values.size else values
+            if np.isin(values, ends).all():
+                seen[name] = ends
+        if not seen:
+            break
+    return {name: ends.tolist() for name, ends in seen.items() if len(ends) == 2}
+
+
+def _effect_sums(
+    model: Model, data: Any, names: list[str], two_values: dict[str, list[float]]
+) -> Iterator[tuple[float, tuple]]:
+    recipe, contrasts = model.recipe, as_contrasts(linear_rule(model).parameters)
+    for frame, block in model.training_blocks(data):
+        frame = frame[response_of(recipe.target).row_of_each_case(frame.height)]
+        effects = Effects(recipe, recipe.read(frame), block, contrasts)
+        sums = tuple(effects.of(name, two_values.get(name, ())) for name in names)
+        yield float(block.weights.sum()), sums
+
+
+def _rests_on(recipe: Recipe, name: str, marked: Array) -> Array:
+    """Say which of a variable's effects need the coefficient of a marked design column."""
+    spans = [span for _, span in recipe.terms_using(name)]
+    effects = list(_effect_names(recipe, name))
+    if len(spans) == 1 and recipe.names[spans[0]] == effects:
+        return marked[spans[0]]
+    return np.full(len(effects), any(marked[span].any() for span in spans))
+
+
+def interval_table(model: Model, new: Any, estimates: Estimates, level: float) -> pl.DataFrame:
+    recipe, covariance = model.recipe, estimates.require_covariance()
+    rule, n_estimated = linear_rule(model), len(estimates.free)
+    contrasts, quantile = as_contrasts(rule.parameters), interval_quantile(level, estimates.df)
+    # The shifts for gaps count as known.
+    shifts = (0, len(contrasts) - n_estimated)
+    covariance = Covariance(
+        np.pad(covariance.factor, [shifts, (0, 0), (0, 0)]), np.pad(covariance.diagonal, shifts)
+    )
+    predictions, parts = model.predictions(new), [np.empty((0, 3 * len(model.classes)))]
+    for _, design, offset in predictions.designs():
+        parts.append(probability_intervals(design, offset, contrasts, covariance, quantile))
+    warn(predictions.notices)
+    ends = ("", "_low", "_high")
+    columns = [f"p_{name}{end}" for name in recipe.target.class_names for end in ends]
+    return pl.DataFrame(np.vstack(parts), schema=columns, orient="row")
+
+
+def diagnostics_table(model: Model, data: Any, analysis: Analysis) -> pl.DataFrame:
+    recipe, table = model.recipe, model.table(data)
+    n_parameters = int(analysis.estimates.free.sum()) * analysis.contrasts.shape[1]
+    analysis.estimates.require_covariance()
+    parts = []
+    for start, frame in numbered_batches(table, recipe.training_inputs, None, Footprint(recipe)):
+        block = divide_weights(recipe.block(frame), analysis.weights.unit)
+        influence = row_influence(
+            block,
+            analysis.contrasts,
+            analysis.inverse_information,
+            n_parameters,
+            response_of(recipe.target),
+        )
+        rows = start + np.flatnonzero(recipe.kept(frame))
+        parts.append(pl.DataFrame({"row": rows, **influence}, nan_to_null=True))
+    return pl.concat(parts)

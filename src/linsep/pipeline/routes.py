@@ -1,0 +1,174 @@
+"""Whether a logistic fit estimates effects or predicts, and why."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.classifiers.rules import LinearRule
+from linsep.features.draft import Draft, Missing
+from linsep.features.tallies import Levels
+from linsep.folds.copies import Fingerprint, find_repeats
+from linsep.inference.estimates import Estimates
+from linsep.moments.scaling import column_scaling
+from linsep.moments.weights import count_cases
+from linsep.objective.information import as_contrasts
+from linsep.pipeline.settings import Settings
+from linsep.present.text import counted
+from linsep.selection.ridge_gain import ridge_gain
+from linsep.sources.source import Source
+
+Purpose = Literal["effects", "prediction"]
+
+# Where no purpose is stated, effects are estimated only if that predicts as well as a ridge. So
+# no class may lose more than this share of its weight to gaps,
+_MOST_LOST = 0.02
+# each level needs this many rows,
+_LEAST_OF_A_LEVEL = 5
+# van Houwelingen's shrinkage factor, (LR - df) / LR, must reach this,
+_LEAST_SHRINKAGE_FACTOR = 0.9
+# and the best ridge may be expected to lower the log loss by this share at most.
+_MOST_RIDGE_GAIN = 0.005
+# That expectation fails near separation, where each slope has less deviance than this behind it.
+_LEAST_DEVIANCE_OF_A_SLOPE = 10
+# Evidence that would suffice if every row were copied so often needs no search for copies.
+_MOST_COPIES = 100
+
+
+@dataclass(frozen=True)
+class Route:
+    """The penalty that a fit took.
+
+    Attributes
+    ----------
+    penalty : {"none", "firth", "l2", "l1", "elasticnet"}
+    reason : str
+        Why, as a clause.
+    C : float or None
+    l1_ratio : float
+    n_folds : int
+        The folds on which C was chosen; 0 if it was not.
+    purpose : {"effects", "prediction"}
+        By default, effects if there is no penalty.
+    validation : str or None
+        The name of the data on which C was chosen in place of folds.
+    """
+
+    penalty: str
+    reason: str
+    C: float | None = None
+    l1_ratio: float = 0.0
+    n_folds: int = 0
+    purpose: Purpose | None = None
+    validation: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.purpose is None:
+            object.__setattr__(self, "purpose", "prediction" if self.is_penalised else "effects")
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.penalty not in ("none", "firth")
+
+
+def stated_route(draft: Draft, settings: Settings, has_validation: bool) -> Route | None:
+    """Return the route that the options and the columns call for; None if the data must decide."""
+    C, mix, asked = settings.given_C, settings.mix, "you asked for it"
+    predicts = settings.purpose == "prediction" or settings.class_weight is not None
+    purpose: Purpose = "prediction" if predicts else "effects"
+    if settings.penalty in ("none", "firth") or math.inf == C:
+        return Route("firth" if settings.penalty == "firth" else "none", asked, purpose=purpose)
+    if not draft.terms:
+        return Route("none", "there is only an intercept", purpose=purpose)
+    if settings.asks_for_shrinkage or settings.purpose == "prediction":
+        return Route({0.0: "l2", 1.0: "l1"}.get(mix, "elasticnet"), asked, C, mix)
+    if settings.purpose == "effects":
+        return Route("none", asked)
+    if predicts or has_validation:
+        return Route("l2", f"you gave {'class_weight' if predicts else 'validation data'}")
+    if draft.text_columns:
+        return Route("l2", f"{draft.text_columns[0]!r} is text")
+    if settings.formula is not None:
+        return Route("none", "you gave a formula")
+    if settings.cluster is not None or settings.strata is not None:
+        return Route("none", f"you gave {'clusters' if settings.cluster else 'strata'}")
+    reason = _reason_in_columns(draft, settings)
+    return None if reason is None else Route("l2", reason)
+
+
+def _reason_in_columns(draft: Draft, settings: Settings) -> str | None:
+    """Say why an effects fit would predict worse, if that shows without fitting it."""
+    if settings.time is not None:
+        return "you gave a time"
+    if settings.unpenalised:
+        return "you named terms for a penalty to spare"
+    for name, kind in draft.kinds.items():
+        if kind.endswith("vector"):
+            return f"{name!r} holds vectors"
+    rows = draft.survey_for(missing_policy(settings, "effects"))
+    classes = (rows if settings.missing == "drop" else draft.all).class_weights
+    if any(rows.class_weights.get(k, 0) < (1 - _MOST_LOST) * classes[k] for k in classes):
+        worst = max(draft.gaps, key=draft.gaps.__getitem__)
+        lost = counted(draft.all.n_rows - rows.n_rows, "row")
+        return f"an effects fit would leave out {lost} with gaps ({worst!r} has the most)"
+    unit = 1.0 if draft.weights_are_counts else sum(classes.values()) / max(rows.n_rows, 1)
+    for name in draft.inputs:
+        tally = rows.tallies[name]
+        weights = tally.weights if isinstance(tally, Levels) else None
+        if n_rare := sum(w < _LEAST_OF_A_LEVEL * unit for w in (weights or {}).values()):
+            return f"{name!r} has {counted(n_rare, 'level')} of under {_LEAST_OF_A_LEVEL} rows"
+    return None
+
+
+def judge_effects(
+    source: Source, rule: LinearRule, estimates: Estimates, standardised: Array
+) -> Route:
+    """Keep an unpenalised fit if it has so much signal that shrinkage would change nothing."""
+    count, statistics = count_cases(source), estimates.statistics
+    contrasts = as_contrasts(rule.parameters)
+    df = int(estimates.free[1:].sum()) * contrasts.shape[1]
+
+    def evidence(multiplicity: float) -> tuple[float, float]:
+        """Return the likelihood ratio, and the deviance."""
+        # Copies and unequal weights tell less than so many independent rows.
+        design_effect = multiplicity * count.design_effect
+        ratio = max(statistics.null_deviance - statistics.deviance, 0) / design_effect
+        return ratio, -2 * statistics.log_lik_bernoulli / design_effect
+
+    def is_weak(ratio: float) -> bool:
+        return ratio - df < _LEAST_SHRINKAGE_FACTOR * ratio
+
+    told = f"a likelihood ratio of {evidence(1)[0]:,.0f} for {counted(df, 'coefficient')}"
+    ample = Route("none", f"the signal is ample ({told})")
+    ratio, deviance = evidence(_MOST_COPIES)
+    if not is_weak(ratio) and df <= _MOST_RIDGE_GAIN * deviance:  # a ridge gains df at most
+        return ample
+    if estimates.covariance is None or is_weak(evidence(1)[0]):
+        return Route("l2", f"unshrunk estimates would overfit ({told})")
+
+    scaling = column_scaling(source)
+    # Counts are separate cases by the user's word, so only rows that are written twice are copies.
+    copies = find_repeats(source, Fingerprint.of(scaling, 0), are_counts=False).multiplicity
+    ratio, deviance = evidence(copies)
+    if is_weak(ratio):
+        return Route("l2", "unshrunk estimates would overfit, as many rows are copies of others")
+    scale = np.where(standardised, scaling.spread, 1.0)
+    contrasts = contrasts / math.sqrt(copies)  # the covariance allows for the weights already
+    if df > 1 and (
+        deviance < _LEAST_DEVIANCE_OF_A_SLOPE * df
+        or ridge_gain(contrasts, estimates.covariance, scale) > _MOST_RIDGE_GAIN * deviance
+    ):
+        return Route("l2", "some estimates are so uncertain that shrinking them predicts better")
+    return ample
+
+
+def missing_policy(settings: Settings, purpose: Purpose | None) -> Missing:
+    if settings.missing == "drop":
+        return "drop"
+    if settings.missing == "impute":
+        return "impute"
+    if purpose == "effects":
+        return "drop"
+    return "keep" if settings.model == "naive-bayes" else "impute"

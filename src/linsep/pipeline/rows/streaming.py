@@ -1,0 +1,126 @@
+"""Training rows that do not fit in memory, or that Dask workers read.
+
+A fit asks two things of its rows: `scan`, which adds up a function of each batch, and `source`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from linsep.base.progress import report_progress
+from linsep.base.threads import parallel_results, thread_count
+from linsep.features.errors import located
+from linsep.features.footprint import Footprint
+from linsep.features.recipe import Recipe
+from linsep.pipeline.settings import Settings
+from linsep.readers import Table
+from linsep.readers.formats.frames import Partition
+from linsep.readers.kept import KeptBatches
+from linsep.sources.budget import batch_bytes, memory_budget
+from linsep.sources.cluster import connected, current_client
+from linsep.sources.files import HELD_SHARE, keep_blocks
+from linsep.sources.source import Block, Source, add_up, even_slices
+
+if TYPE_CHECKING:
+    from linsep.pipeline.rows.distributed import WorkerRows
+
+# Reading some rows of a Parquet row group decodes all those before them, so reads are few.
+_BATCHES_AT_ONCE = 6
+
+
+@contextmanager
+def open_rows(
+    table: Table, columns: Sequence[str], settings: Settings
+) -> Iterator["StreamedRows | WorkerRows | None"]:
+    """Yield the table's rows for a fit, or None if they are best loaded whole."""
+    budget = memory_budget(settings.memory)
+    scheduler = settings.scheduler
+    if scheduler is None and isinstance(table.parts[0], Partition):
+        scheduler = current_client()
+    if scheduler is not None:
+        with connected(scheduler, settings.n_jobs) as client:
+            from linsep.pipeline.rows.distributed import WorkerRows
+
+            yield WorkerRows(table, columns, client, budget)
+    elif table.memory_needed() > budget // HELD_SHARE:
+        yield StreamedRows(table, columns, budget, thread_count(settings.n_jobs))
+    else:
+        yield None
+
+
+class StreamedRows:
+    """Rows that pass through this process in batches."""
+
+    def __init__(self, table: Table, columns: Sequence[str], budget: int, n_threads: int) -> None:
+        self.table = table
+        self.columns = columns
+        self.budget = budget
+        self.n_threads = n_threads
+        self.batch_bytes = batch_bytes(budget, n_threads)
+        self._is_slow = any(part.is_slow for part in table.parts)
+        self._kept: KeptBatches | None = None
+
+    def scan(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Add up `function(frame, *arguments)` over all batches."""
+        frames = self._sized_for(recipe_among(arguments))
+        return add_up(self._results(self._calls(function, arguments, frames)))
+
+    def source(self, recipe: Recipe) -> Source:
+        """Build the design once, and keep it in memory if it fits, or else on disk."""
+        builders = partial(self._builders, recipe)
+        return keep_blocks(
+            self._results(builders()),
+            recipe.target.classes,
+            recipe.names,
+            self.budget,
+            self.n_threads,
+            subject=f"Fitting {self.table.name}",
+            reread=None if self._is_slow else builders,
+        )
+
+    def _results(self, calls: Iterator[Callable[[], Any]]) -> Iterator[Any]:
+        return parallel_results(lambda call: call(), calls, self.n_threads)
+
+    def _calls(
+        self, function: Callable[..., Any], arguments: tuple, frames: Iterator[pl.DataFrame]
+    ) -> Iterator[Callable[[], Any]]:
+        start = 0
+        for frame in frames:
+            report_progress(f"Reading {self.table.where(start)}")
+            yield partial(_located, self.table, start, function, frame, *arguments)
+            start += frame.height
+
+    def _builders(self, recipe: Recipe) -> Iterator[Callable[[], Block]]:
+        return self._calls(recipe.block, (), self._sized_for(recipe))
+
+    def _sized_for(self, recipe: Recipe | None) -> Iterator[pl.DataFrame]:
+        """Cut batches further if the design or the scores are the larger."""
+        if recipe is None:
+            yield from self._frames()
+            return
+        for frame in self._frames():
+            yield from Footprint(recipe).batches(frame, self.batch_bytes)
+
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        """Yield the batches. A slow format is read only once."""
+        if self._is_slow:
+            self._kept = self._kept or KeptBatches(self.table, self.columns, self.batch_bytes)
+            yield from self._kept
+        else:
+            for frame in self.table.batches(self.columns, _BATCHES_AT_ONCE * self.batch_bytes):
+                count = int(frame.estimated_size()) // self.batch_bytes + 1
+                yield from (frame[rows] for rows in even_slices(frame.height, count))
+
+
+def recipe_among(arguments: tuple) -> Recipe | None:
+    """A function that is given a recipe builds its design, so it gets batches that suit it."""
+    return next((each for each in arguments if isinstance(each, Recipe)), None)
+
+
+def _located(table: Table, start: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function of the batch that begins at row `start`. Its errors name file and row."""
+    with located(table.where, start):
+        return function(*arguments)

@@ -1,0 +1,145 @@
+"""Stray values, such as a mistyped 99999 among numbers near 1.
+
+One of them sets its column's standard deviation and outweighs all other rows in the loss, so that
+the column is lost to the model. A fit that chooses its own penalty caps them. A code that many rows
+share, such as -999 for "unknown", may say something of the outcome, so it also gets a term.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.notices import Notice
+from linsep.features.columns import Numeric
+from linsep.features.expressions import call
+from linsep.features.recipe import Recipe
+from linsep.features.survey import Survey
+from linsep.features.terms import Term, Values
+from linsep.pipeline.column_checks import Extent, plain_numbers, spaced
+from linsep.present.text import counted, number
+from linsep.sources.source import Block, Source
+
+# A stray lies this many times the range of all other values from their mean.
+_FAR = 10
+# Strays are at most one value in so many, and never more than so many. More are the data's own,
+# unless they are all one code.
+_RARITY, _MOST_STRAYS = 100, 20
+# Values within this share of the farthest one's distance are tried as the others.
+_NEAR = 0.2
+_SPACED_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Cap:
+    """The range and the mean of a column without its strays. `code` is their value, if many
+    share one."""
+
+    low: float
+    high: float
+    mean: float
+    n_strays: int
+    code: float | None = None
+
+
+def find_strays(source: Source, recipe: Recipe, survey: Survey) -> dict[str, Cap]:
+    places = plain_numbers(recipe)
+    most = min(max(survey.n_rows // _RARITY, 1), _MOST_STRAYS) * source.n_rows // survey.n_rows
+    tallies = {name: vars(survey.tallies[name]) for name in places}
+    suspects = {
+        name: Cap(tally["low"], tally["high"], float(tally["mean"]), 0)
+        for name, tally in tallies.items()
+        if not tally["two_valued"]
+    }
+    # A few rows clear most columns, without a pass over all.
+    if suspects and source.n_rows > _SPACED_ROWS:
+        rows = (source.sample or source).map(spaced, _SPACED_ROWS)
+        nearer = _without_farthest(rows, recipe, places, suspects, most)
+        suspects = {name: suspects[name] for name in nearer}
+
+    caps: dict[str, Cap] = {}
+    while suspects:  # a huge stray hides a large one
+        nearer = _without_farthest(source, recipe, places, suspects, most)
+        few = {name: cap for name, cap in nearer.items() if cap.low < cap.high}
+        for name, cap in few.items():
+            if _FAR * (cap.high - cap.low) < _reach(suspects[name]):
+                caps[name] = cap
+        suspects = few
+    return caps
+
+
+def _reach(cap: Cap) -> float:
+    return max(cap.high - cap.mean, cap.mean - cap.low)
+
+
+def _without_farthest(
+    source: Source, recipe: Recipe, places: dict[str, int], known: dict[str, Cap], most: int
+) -> dict[str, Cap]:
+    """Leave out the columns whose far values are more than `most`, and not all one code."""
+    columns = np.array([places[name] for name in known])
+    centre = np.array([cap.mean for cap in known.values()])
+    radius = _NEAR * np.array([_reach(cap) for cap in known.values()])
+    # The mean that stands in for gaps is itself drawn out by the strays.
+    fill = np.array([recipe.column(name).fill for name in known])
+    near, far, total, n_near, n_far = source.sum_over(_near_values, columns, centre, radius, fill)
+    mean = total / np.maximum(n_near, 1)
+    caps = {}
+    for i, name in enumerate(known):
+        cap = Cap(float(near.low[i]), float(near.high[i]), float(mean[i]), int(n_far[i]))
+        if cap.n_strays <= most:
+            caps[name] = cap
+        elif far.low[i] == far.high[i]:
+            caps[name] = replace(cap, code=float(far.low[i]))
+    return caps
+
+
+def _near_values(
+    block: Block, columns: Array, centre: Array, radius: Array, fill: Array
+) -> tuple[Extent, Extent, Array, Array, Array]:
+    values = block.design.take_columns(columns).to_dense()
+    is_known, is_within = values != fill, np.abs(values - centre) <= radius
+    is_near, is_far = is_known & is_within, is_known & ~is_within
+    near, far = _extent(values, is_near), _extent(values, is_far)
+    total = values.sum(axis=0, where=is_near)
+    return near, far, total, is_near.sum(axis=0), is_far.sum(axis=0)
+
+
+def _extent(values: Array, is_chosen: Array) -> Extent:
+    low = values.min(axis=0, where=is_chosen, initial=np.inf)
+    return Extent(low, values.max(axis=0, where=is_chosen, initial=-np.inf))
+
+
+def capped(recipe: Recipe, caps: dict[str, Cap]) -> Recipe:
+    """Return the recipe with each of these columns held within its range, in prediction too."""
+    columns = (
+        replace(column, fill=caps[column.name].mean)
+        if isinstance(column, Numeric) and column.name in caps
+        else column
+        for column in recipe.columns
+    )
+    terms = []
+    for term in recipe.terms:
+        if cap := caps.get(term.label):
+            within = call("min", call("max", term.label, cap.low), cap.high)
+            term = replace(term, factors=(Values((term.label,), (within,)),))
+        terms.append(term)
+        if cap and cap.code is not None:
+            edge = cap.high if cap.code > cap.high else cap.low
+            terms.append(_code_term(term.label, cap.code, edge))
+    return replace(recipe, columns=tuple(columns), terms=tuple(terms))
+
+
+def _code_term(name: str, code: float, edge: float) -> Term:
+    """Return a term that is 0 up to the `edge` of the other values, and 1 at the code."""
+    label, way = f"{name}={code:.15g}", call("/", call("-", name, edge), code - edge)
+    return Term(label, (Values((label,), (call("min", call("max", way, 0.0), 1.0),)),))
+
+
+def stray_notice(name: str, cap: Cap) -> Notice:
+    own = "" if cap.code is None else f", with a term of its own for {cap.code:.15g}"
+    message = (
+        f"{name!r} has {counted(cap.n_strays, 'value')} far from all others, so the model holds "
+        f"that column between {number(cap.low)} and {number(cap.high)}{own}. If such a value "
+        "stands for a gap, name it in na_values."
+    )
+    return Notice("stray-values", (name,), message)

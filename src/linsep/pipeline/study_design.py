@@ -1,0 +1,117 @@
+"""The columns that tie rows together: clusters, strata, groups and time."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.features.cells import as_days, as_names, as_numbers, factorise, is_missing
+from linsep.features.errors import RowError, refuse_rows
+from linsep.features.recipe import Recipe
+from linsep.features.responses import response_of
+from linsep.features.usable_rows import only
+from linsep.folds import Dependence
+from linsep.folds.copies import ranks
+from linsep.inference.clusters import Clusters, ClusterScores
+from linsep.objective.covariance import Covariance
+from linsep.pipeline.rows.memory import FrameRows, TableRows
+from linsep.pipeline.settings import Settings
+from linsep.sources.budget import memory_budget
+
+# Folds by these columns keep about this much for each row.
+_BYTES_A_ROW = 128
+
+
+def clusters_in(
+    rows: TableRows, recipe: Recipe, cluster: str | None, strata: str | None
+) -> Clusters | None:
+    if cluster is None and strata is None:
+        return None
+    return partial(rows.scan, _cluster_scores, recipe, cluster, strata)
+
+
+def _cluster_scores(
+    frame: pl.DataFrame,
+    recipe: Recipe,
+    cluster: str | None,
+    strata: str | None,
+    contrasts: Array,
+    bread: Covariance,
+) -> ClusterScores:
+    kept, is_placed = recipe.kept(frame), np.ones(frame.height, bool)
+    for name, role in (cluster, "a cluster"), (strata, "a stratum"):
+        if name is not None and (gaps := _gaps(frame, name, role, kept)) is not None:
+            is_placed &= ~gaps
+    placed = only(frame, is_placed)
+    # Without clusters, each row of a stratum was drawn on its own.
+    number = np.arange(placed.height) if cluster is None else factorise(placed[cluster])[1]
+    if strata is not None:
+        number = ranks(factorise(placed[strata])[1], number)
+    _, first, place = np.unique(number, return_index=True, return_inverse=True)
+    absent = pl.repeat(None, len(first), dtype=pl.String, eager=True)
+    keys = pl.DataFrame(
+        {
+            role: absent if name is None else as_names(placed[name].gather(first))
+            for role, name in (("stratum", strata), ("cluster", cluster))
+        }
+    )
+    place = response_of(recipe.target).for_each_case(place[kept[is_placed]])
+    return ClusterScores.of(recipe.block(frame), keys, place, contrasts, bread)
+
+
+def dependence_in(rows: TableRows, recipe: Recipe, settings: Settings, n_rows: int) -> Dependence:
+    """Return what folds must respect, for each row of the recipe's source."""
+    if not (names := settings.design_columns):
+        return Dependence()
+    if not isinstance(rows, FrameRows) and _BYTES_A_ROW * n_rows > memory_budget(settings.memory):
+        raise InputError(
+            f"Folds by {names[0]!r} need {_BYTES_A_ROW * n_rows // 10**6 + 1}MB for these rows; "
+            "raise the memory budget, or give C."
+        )
+    # A Dask client cannot be sent to its own workers.
+    ties = pl.concat(rows.scan(_ties, recipe, replace(settings, scheduler=None)))
+    found = {
+        series.name: series.to_numpy() if series.name == "time" else factorise(series)[1]
+        for series in ties
+    }
+    if "strata" in found and settings.groups is None and "groups" in found:
+        found["groups"] = ranks(found["strata"], found["groups"])  # clusters nest within strata
+    response = response_of(recipe.target)
+    return Dependence(**{role: response.for_each_case(codes) for role, codes in found.items()})
+
+
+def _ties(frame: pl.DataFrame, recipe: Recipe, settings: Settings) -> list[pl.DataFrame]:
+    kept, ties = recipe.kept(frame), {}
+    for role, name, noun in [
+        ("groups", settings.groups or settings.cluster, "a group"),
+        ("strata", settings.strata, "a stratum"),
+        ("time", settings.time, "a time"),
+    ]:
+        if name is None:
+            continue
+        _gaps(frame, name, noun, kept)
+        values = frame[name].filter(kept)
+        ties[role] = _as_time(values) if role == "time" else as_names(values)
+    return [pl.DataFrame(ties)]
+
+
+def _as_time(values: pl.Series) -> pl.Series:
+    if values.dtype in (pl.Date, pl.Datetime):
+        return pl.Series(as_days(values))
+    try:
+        return pl.Series(as_numbers(values))
+    except RowError as error:
+        raise InputError(
+            f"time takes a column of dates or finite numbers, and {values.name!r} holds other "
+            "values. Number its periods, or give date_format."
+        ) from error
+
+
+def _gaps(frame: pl.DataFrame, name: str, role: str, kept: Array) -> Array | None:
+    """Mark the column's gaps, and refuse any in the rows that are kept."""
+    if (gaps := is_missing(frame[name])) is not None:
+        refuse_rows(kept & gaps, f"column {name!r} has gaps, and every row needs {role}.")
+    return gaps

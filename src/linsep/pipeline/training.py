@@ -1,0 +1,323 @@
+"""From a surveyed table to the source of a fit, and what a model remembers of those rows."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed
+from linsep.base.progress import report_progress
+from linsep.classifiers.rules import Fit, Rule
+from linsep.features.draft import Draft, Missing, check_size
+from linsep.features.errors import among
+from linsep.features.kinds import LeftOut, find_level
+from linsep.features.recipe import Recipe
+from linsep.features.responses import response_of
+from linsep.features.survey import Plan
+from linsep.features.target import Label
+from linsep.features.text import TextColumn, learn_text_column, learn_weighting, survey_text
+from linsep.features.usable_rows import kept_rows, only, read_weights
+from linsep.folds import Dependence
+from linsep.inference.estimates import Estimates
+from linsep.moments.weights import (
+    ClassWeighting,
+    WeightType,
+    class_weighting,
+    divide_weights,
+    per_observation,
+)
+from linsep.pipeline.average_row import AverageRow, measure_training_rows
+from linsep.pipeline.routes import Purpose, Route, missing_policy
+from linsep.pipeline.rows.memory import FrameRows, TableRows
+from linsep.pipeline.settings import Settings
+from linsep.pipeline.strays import capped, find_strays, stray_notice
+from linsep.pipeline.study_design import dependence_in
+from linsep.present.text import counted
+from linsep.selection.cross_fit import Holdout
+from linsep.sources.budget import memory_budget
+from linsep.sources.source import Block, Source
+
+
+@dataclass(frozen=True)
+class Training:
+    """What was read and what was used. It holds no row.
+
+    Attributes
+    ----------
+    origin : str
+        The file's name, or "the data".
+    n_read, n_rows : int
+        The rows read, and those used.
+    class_weights : tuple of float
+        The summed weight of each class in the rows used.
+    left_out : tuple of LeftOut
+        The columns that turned out to be of no use.
+    gaps : dict
+        The number of missing values in each column that has some.
+    log_likelihood : float
+        Of the model on its training rows. It tells those rows from any others.
+    average_row : AverageRow or None
+        What explanations are measured from.
+    weight_type : {"counts", "sampling"} or None
+        What the weights were taken to mean. None stands for counts if they are whole numbers.
+    """
+
+    origin: str
+    n_read: int
+    n_rows: int
+    class_weights: tuple[float, ...]
+    left_out: tuple[LeftOut, ...]
+    gaps: dict[str, int]
+    log_likelihood: float
+    average_row: AverageRow | None = field(default=None, compare=False, repr=False)
+    weight_type: WeightType | None = None
+
+    def matches(self, n_rows: int, log_likelihood: float) -> bool:
+        """Whether rows with these totals are the training rows, in any order."""
+        is_close = math.isclose(log_likelihood, self.log_likelihood, rel_tol=1e-8, abs_tol=1e-12)
+        return n_rows == self.n_rows and is_close
+
+
+class Validation(NamedTuple):
+    """Held-out data to tune on: its name, and a function that builds its source by a recipe."""
+
+    name: str
+    source: Callable[[Recipe], Source]
+
+
+class Prepared:
+    """The recipe and the source for one route, which decides how gaps and levels are coded.
+
+    In `raw`, text and classes are still unweighted: those weights come from the labels, so each
+    fold of a cross-validation learns them again. Sampling weights have a mean of 1, so that no
+    penalty or smoothing depends on their unit, except in an effects fit, which has neither.
+    """
+
+    def __init__(
+        self,
+        rows: TableRows,
+        draft: Draft,
+        settings: Settings,
+        purpose: Purpose | None,
+        *,
+        is_penalised: bool = False,
+    ) -> None:
+        missing = missing_policy(settings, purpose)
+        self.rows, self.draft, self.settings = rows, draft, settings
+        self.plan, self.survey = draft.plan_for(missing), draft.survey_for(missing)
+        self.notices = _row_notices(draft, missing)
+        self._designs: dict[str, Any] = {}
+        texts = {name: self._learn_text(name) for name in draft.text_columns}
+        symmetric = set(draft.kinds).difference(settings.unpenalised) if is_penalised else ()
+        recipe = draft.recipe(missing, symmetric=symmetric, texts=texts)
+        self.notices += draft.notices(recipe)
+        self.mean_case_weight = 1.0
+        if not draft.weights_are_counts:
+            self.mean_case_weight = sum(self.survey.class_weights.values()) / self.survey.n_rows
+        self._unit = 1.0 if purpose == "effects" else self.mean_case_weight
+        self._build(recipe)
+
+    def _build(self, recipe: Recipe) -> None:
+        report_progress("Building the design")
+        if isinstance(self.rows, FrameRows):
+            source = self.rows.source(recipe, self._designs)
+        else:
+            source = self.rows.source(recipe)
+        source.weight_type = self.plan.weight_type
+        self.unweighted_recipe = recipe
+        self.raw = source if self._unit == 1 else source.map(divide_weights, self._unit)
+
+    def cap_strays(self) -> None:
+        """Call this before the source is used."""
+        if caps := find_strays(self.raw, self.unweighted_recipe, self.survey):
+            self.notices += [stray_notice(name, cap) for name, cap in caps.items()]
+            self._build(capped(self.unweighted_recipe, caps))
+
+    @cached_property
+    def _text_weighted(self) -> tuple[Recipe, Source]:
+        recipe = self.unweighted_recipe
+        if not recipe.texts:
+            return recipe, self.raw
+        weighting = learn_weighting(recipe.texts, self.raw)
+        texts = {column.name: column for column in weighting.columns.values()}
+        columns = tuple(texts.get(column.name, column) for column in recipe.columns)
+        return replace(recipe, columns=columns), self.raw.map(weighting)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._text_weighted[0]
+
+    @property
+    def source(self) -> Source:
+        return self._text_weighted[1]
+
+    @cached_property
+    def class_weighted(self) -> Source:
+        """What is fitted: `source`, with the user's `class_weight`."""
+        transforms = self._class_weighting(self.source)
+        return self.source.map(*transforms) if transforms else self.source
+
+    @property
+    def priors(self) -> Array | None:
+        """The given priors, in the order of the classes."""
+        priors, classes = self.settings.priors, self.recipe.target.classes
+        if not isinstance(priors, Mapping):
+            return None if priors is None else np.array(priors)
+        given = self.by_class(priors, "priors")
+        if lacking := [name for name in classes if name not in given]:
+            raise InputError(f"priors needs a number for every class, and lacks {listed(lacking)}.")
+        return np.array([given[name] for name in classes])
+
+    def class_balance(self) -> list[Callable[[Block], Block]]:
+        """Return what gives the classes the shares that the fit assumed, if not their own."""
+        if (priors := self.priors) is None:
+            return self._class_weighting(self.source)
+        totals = self.source.census.totals
+        return [ClassWeighting(priors / priors.sum() * totals.sum() / totals)]
+
+    def by_class(self, numbers: Mapping[str, float], option: str) -> dict[Label, float]:
+        """Key an option's numbers by the classes themselves, however the user spelt them."""
+        target = self.unweighted_recipe.target
+        classes = dict(zip(target.class_names, target.classes, strict=True))
+        return {
+            classes[find_level(name, target.class_names, target.name, f"A key of {option}")]: number
+            for name, number in numbers.items()
+        }
+
+    def _class_weighting(self, source: Source) -> list[Callable[[Block], Block]]:
+        given: Any = self.settings.class_weight
+        if isinstance(given, Mapping):
+            given = self.by_class(given, "class_weight")
+            if not all(factor > 0 for factor in given.values()):
+                raise InputError("class_weight must be above 0; filter the rows to drop a class.")
+        return [] if given is None else [class_weighting(given, source)]
+
+    def holdout(self, validation: Validation | None = None) -> Holdout:
+        """Return the way to hold rows of `raw` out, as the settings have it."""
+        recipe, settings = self.unweighted_recipe, self.settings
+        relearn = self._relearn if recipe.texts or settings.class_weight else None
+        if validation is None:
+            dependence = dependence_in(self.rows, recipe, settings, self.raw.n_rows)
+            return Holdout(dependence, None, relearn, settings.random_state)
+        held_out = validation.source(recipe)
+        held_out.weight_type = self.plan.weight_type
+        return Holdout(Dependence(), per_observation(held_out)[0], relearn, settings.random_state)
+
+    def _relearn(self, training: Source) -> Callable[[Block], Block]:
+        texts = self.unweighted_recipe.texts
+        transforms: list[Callable[[Block], Block]] = [
+            learn_weighting(texts, training),
+            *self._class_weighting(training),
+        ]
+        return partial(_in_turn, transforms)
+
+    def training(self, origin: str, rule: Rule, log_likelihood: float | None) -> Training:
+        found, average = measure_training_rows(self.source, self.recipe, rule, log_likelihood)
+        return Training(
+            origin,
+            self.survey.n_read,
+            self.survey.n_rows,
+            tuple(self.survey.class_weights[name] for name in self.recipe.target.class_names),
+            tuple(self.draft.left_out),
+            self.draft.gaps,
+            found * self._unit,
+            average,
+            self.plan.weight_type,
+        )
+
+    def _learn_text(self, name: str) -> TextColumn:
+        settings, counts = self.settings, self.settings.model == "naive-bayes"
+        check_size(settings.text_options.n_features or 0, len(self.draft.all.class_weights))
+        if n_empty := self.survey.tallies[name].n_missing:
+            message = f"{name!r} has no text in {counted(n_empty, 'row')}, taken as empty."
+            self.notices.append(Notice("missing", (name,), message))
+        if isinstance(self.rows, FrameRows):
+            learn = partial(learn_text_column, n_jobs=settings.n_jobs, counts=counts)
+            column, self._designs[name] = self.rows.scan(
+                _of_text, learn, name, self.plan, settings.text_options
+            )
+            return column
+        count = partial(survey_text, budget=memory_budget(settings.memory) // 8)
+        found = self.rows.scan(_of_text, count, name, self.plan, settings.text_options)
+        if found.outgrew_budget:
+            message = f"The vocabulary of {name!r} outgrew the memory budget, so it is hashed."
+            self.notices.append(Notice("hashing", (name,), message))
+        return found.column(counts)
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the fit of any model gives."""
+
+    prepared: Prepared
+    fit: Fit
+    route: Route | None = None
+    estimates: Estimates | None = None
+    notices: tuple[Notice, ...] = ()
+
+
+def _in_turn(transforms: list[Callable[[Block], Block]], block: Block) -> Block:
+    for transform in transforms:
+        block = transform(block)
+    return block
+
+
+def _of_text(frame: pl.DataFrame, function: Any, name: str, plan: Plan, options: Any) -> Any:
+    kept = kept_rows(frame, plan.target, plan.weights, plan.complete_in)
+    rows = only(frame, kept)
+    with among(kept):
+        weight = response_of(plan.target).row_weights(rows, read_weights(rows, plan.weights))
+        return function(rows[name], options, weight if plan.weight_type == "counts" else None)
+
+
+def _row_notices(draft: Draft, missing: Missing) -> list[Notice]:
+    rows, target, notices = draft.all, draft.plan.target, []
+    if rows.n_unlabelled:
+        message = f"Left out {counted(rows.n_unlabelled, 'row')} with no value in {target.name!r}."
+        notices.append(Notice("unlabelled", target.variables, message))
+    if n_weightless := rows.n_read - rows.n_unlabelled - rows.n_rows:
+        message = f"Left out {counted(n_weightless, 'row')} with a weight or count of 0."
+        notices.append(Notice("weights", (), message))
+    if not draft.gaps:
+        return notices
+    gaps = _counts(draft.gaps)
+    if missing == "drop":
+        kept = draft.complete.class_weights
+        lost = {
+            name: weight - kept.get(name, 0) for name, weight in sorted(rows.class_weights.items())
+        }
+        n_lost = rows.n_rows - draft.complete.n_rows
+        message = (
+            f"Left out {counted(n_lost, 'row')} of {rows.n_rows:,} for missing values in {gaps}. "
+            f"Their outcomes were {_counts(lost)}."
+        )
+    elif missing == "impute":
+        fillings = {
+            "a level of their own"
+            if draft.kinds[name] == "categorical"
+            else "the mean and an indicator"
+            for name in draft.gaps
+        }
+        message = f"Filled in the missing values of {gaps} with {', or '.join(sorted(fillings))}."
+    else:
+        message = f"Skipped the missing values of {gaps}; their rows count in the other columns."
+    return [*notices, Notice("missing", tuple(draft.gaps), message)]
+
+
+def _counts(counts: dict[str, Any]) -> str:
+    return listed([_Counted(name, count) for name, count in counts.items()])
+
+
+@dataclass(frozen=True)
+class _Counted:
+    name: str
+    count: float
+
+    def __str__(self) -> str:
+        return f"{self.name!r} ({counted(round(self.count, 9))})"

@@ -1,0 +1,1 @@
+"""Dual coordinate ascent, for a ridge on wide data."""

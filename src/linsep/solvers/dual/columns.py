@@ -1,0 +1,83 @@
+"""The columns as dual ascent needs them: equally penalised, and none of them in every row's way.
+
+Columns that most rows share, such as the intercept or a table's beside its text, make the rows
+alike, so that visiting one undoes another. They are shortened by an extra penalty on their distance
+from the last epoch's value, which vanishes in the end (the method of multipliers).
+"""
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.designs import Dense, Design, SideBySide, Sparse, parts_of, placed_parts
+from linsep.designs.sparse import wrap
+from linsep.sources.source import Block
+
+MOST_SHARED = 64
+
+
+class DualColumns:
+    """The columns are the given ones, rescaled, and then the shared ones' principal axes.
+
+    All have the penalty `l2`. In the `tied` rows of the parameters, the share `hold` of it is the
+    extra one; `kept` is what remains for each axis. The intercept, in row 0, is a feature whose
+    square is `bias`.
+    """
+
+    def __init__(self, block: Block, l2: Array, fit_intercept: bool) -> None:
+        design, shares = block.design, block.weights / block.weights.sum()
+        is_even = l2.min() == l2.max()
+        self.l2 = float(l2[0] if is_even else np.median(l2))
+        self._scale = scale = np.ones(len(l2)) if is_even else np.sqrt(self.l2 / l2)
+        squares = np.zeros(len(l2))
+        for part, span in table_parts(design):
+            squares[span] = part.squares(shares) * np.square(scale[span])
+
+        # A shared feature is as long as the mean row: a longer one makes the rows alike, and a
+        # shorter one lets the other features do its job.
+        some = design.take_rows(slice(0, None, block.n_rows // 64 | 1))
+        mean_row = some.rmatvec(np.full(some.shape[0], 1 / some.shape[0])) * scale * (squares == 0)
+        # The rows' curvature must still outweigh the extra penalty.
+        bias = max(float(mean_row @ mean_row), 100 * self.l2 / block.weights.sum())
+        self.bias, longest = bias * fit_intercept, 0.6 * bias
+        shared = np.flatnonzero(squares > longest / 16)
+        self._shared = np.sort(shared[np.argsort(-squares[shared], kind="stable")[:MOST_SHARED]])
+        self._centre, self._basis, kept = np.zeros(0), np.zeros((0, 0)), np.zeros(0)
+        if len(self._shared):
+            values = design.take_columns(self._shared).to_dense()
+            self._centre = shares @ values * fit_intercept
+            values = (values - self._centre) * scale[self._shared]
+            variances, axes = np.linalg.eigh(Dense(values).gram(shares))
+            kept = longest / np.maximum(variances, longest)
+            axes *= np.sqrt(kept)
+            self._basis = scale[self._shared, np.newaxis] * axes
+            scale[self._shared] = 0
+            design = SideBySide([*parts_of(design), Dense(values @ axes)])
+        self.tied = np.append(0, 1 + len(l2) + np.arange(len(kept)))
+        self.kept, self.hold = kept[:, np.newaxis], np.append(1, 1 - kept)[:, np.newaxis]
+        self._is_unchanged = is_even and not len(kept)
+        if not self._is_unchanged:
+            design = _rescaled(design, np.append(scale, np.ones(len(kept))))
+        self.design = design
+
+    def to_given(self, parameters: Array) -> Array:
+        if self._is_unchanged:
+            return parameters
+        size = len(self._scale) + 1
+        given = parameters[:size] * np.append(1, self._scale)[:, np.newaxis]
+        given[1 + self._shared] = shared = self._basis @ parameters[size:]
+        given[0] -= self._centre @ shared
+        return given
+
+
+def table_parts(design: Design) -> list[tuple[Design, slice]]:
+    """List the numbers and levels among several designs side by side."""
+    if not isinstance(design, SideBySide):
+        return []
+    return [(part, span) for part, span in placed_parts(design) if not isinstance(part, Sparse)]
+
+
+def _rescaled(design: Design, scale: Array) -> Design:
+    matrix = design.to_sparse()
+    values = scale.take(matrix.indices)
+    values *= matrix.data
+    return Sparse(wrap("csr", values, matrix.indices, matrix.indptr, matrix.shape))

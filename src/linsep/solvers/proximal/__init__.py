@@ -1,0 +1,1 @@
+"""The parts of the L1 solver, which `solvers/proximal/minimise.py` puts together."""

@@ -1,0 +1,1 @@
+"""Solvers that need a gradient and some curvature."""

@@ -1,0 +1,53 @@
+"""Newton's method, which for logistic regression is IRLS (PRML 4.3.3)."""
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.objective.objective import Objective
+from linsep.solvers.line_search import backtrack, last_step
+from linsep.solvers.masking import MaskingCheck, is_fading
+from linsep.solvers.smooth.preconditioners import FullCurvature
+from linsep.solvers.solution import Solution, Stagnation, Status, Step, record
+
+# A gap that falls to this share of itself in one step shows quadratic convergence.
+_QUICK_FALL = 0.05
+# So few iterations are too few for a huge value's curvature to have fallen and then settled.
+_SHORT_FIT = 8
+
+
+def newton(objective: Objective, start: Array, *, tol: float, max_iter: int) -> Solution:
+    """Repeat w ← w - H⁻¹∇E, shortening any step that would overshoot."""
+    history: list[Step] = []
+    diagonals: list[Array] = []
+    masking, stagnation = MaskingCheck(objective.source, objective.loss), Stagnation()
+    here, has_overshot = objective.evaluate(start, with_hessian=True), False
+    for _ in range(max_iter):
+        if here.hessian is not None:
+            curvature = FullCurvature(here.hessian, objective.shape)
+            diagonals.append(here.hessian.diagonal().copy())
+        step = -curvature.solve(here.gradient)
+        decrement = -float(np.vdot(here.gradient, step)) / 2
+        gap = decrement / max(here.value, 1e-300)
+        if gap <= tol and (has_overshot or not _is_steady(diagonals)):
+            gap = masking.reviewed(gap, here, objective.penalty, tol)
+        record(history, here.value, gap)
+        is_done = gap <= tol and not (is_fading(history, tol) and objective.penalty.l2.all())
+        if is_done or objective.has_vanished(here.value):
+            parameters = last_step(objective, here, step, has_overshot)
+            return Solution(parameters, Status.CONVERGED, history)
+        there, length = backtrack(objective, here, step, with_hessian=not _is_last(history, tol))
+        if length == 0 or stagnation.has_set_in(here.value, decrement, here.gradient):
+            return masking.stopped(Status.STALLED, here, objective.penalty, history)
+        here, has_overshot = there, has_overshot or length < 1
+    return masking.stopped(Status.OUT_OF_ITERATIONS, here, objective.penalty, history)
+
+
+def _is_steady(diagonals: list[Array]) -> bool:
+    """Whether a short fit's curvature has settled. A masking row's would fall by e at each step."""
+    return 1 < len(diagonals) <= _SHORT_FIT and bool((diagonals[-1] > diagonals[-2] / 2).all())
+
+
+def _is_last(history: list[Step], tol: float) -> bool:
+    """Whether the next iteration will be the last, and precise enough on the present Hessian."""
+    gap = history[-1].gap
+    return len(history) > 1 and gap < _QUICK_FALL * history[-2].gap and gap < tol ** (2 / 3)

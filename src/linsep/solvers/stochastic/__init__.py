@@ -1,0 +1,1 @@
+"""Learning from one row, or a few, at a time."""

@@ -1,0 +1,43 @@
+"""Random samples of any source, weighted so that their sums estimate the whole's."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.sources.source import Block, Source
+
+
+def sample_by_chance(
+    source: Source, seed: int, chance: Callable[..., Array], *arguments: Any
+) -> Source:
+    """Keep each row with probability `chance(block, *arguments)`, and divide its weight by that."""
+    return source.derive(_draw, seed, chance, arguments)
+
+
+def sample_by_class(source: Source, totals: Array, n_rows: float, seed: int) -> Source:
+    """Draw about `n_rows` rows, as many from each class as it can give.
+
+    `totals` holds each class's summed weight. Heavier rows are likelier, and rows of no weight
+    are never drawn.
+    """
+    if source.sample is not None and source.sample.n_rows >= 0.9 * n_rows:
+        return source.sample
+    rates = n_rows / len(totals) / np.maximum(totals, np.finfo(float).tiny ** 0.5)
+    return sample_by_chance(source, seed, _chance_by_class, rates)
+
+
+def _chance_by_class(block: Block, rates: Array) -> Array:
+    chance = rates[block.label]
+    return chance if block.weight is None else chance * block.weight
+
+
+def _draw(
+    block: Block, seed: int, chance_of: Callable[..., Array], arguments: tuple[Any, ...]
+) -> Block:
+    chance = chance_of(block, *arguments)
+    rows = np.flatnonzero(np.random.default_rng([seed, block.start]).random(len(chance)) < chance)
+    drawn = block.take(rows)
+    return replace(drawn, weight=drawn.weights / np.minimum(chance[rows], 1))
