@@ -29,6 +29,7 @@ LAYERS = [
     "features",
     "readers",
     "sources",
+    "model",
     "designs",
     "linalg",
     "base",

@@ -6,14 +6,14 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from linsep.classifiers.glm import separation
-from linsep.classifiers.glm.fit import fit_logistic
+from linsep.classifiers.glm.fit import fit_glm
 from linsep.classifiers.glm.separation import find_separation
 from linsep.classifiers.rules import LinearRule
 from linsep.designs import Categorical, Dense, SideBySide
 
 
 def separation_of(X, y, weight=None, n_blocks=1, **options):
-    return fit_logistic(source_of(X, y, weight, None, n_blocks), C=np.inf, **options).separation
+    return fit_glm(source_of(X, y, weight, None, n_blocks), C=np.inf, **options).separation
 
 
 def verdict_by_linear_programming(X, y, fit_intercept=True):

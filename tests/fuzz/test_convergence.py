@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from harsh import Judge, harsh_problem
 
-from linsep.classifiers.glm.fit import fit_logistic
+from linsep.classifiers.glm.fit import fit_glm
 from linsep.solvers import auto
 from linsep.solvers.costs import Costs
 from linsep.solvers.proximal import minimise as proximal
@@ -57,7 +57,7 @@ ROUTES = {
 
 def fault(problem, solver="auto"):
     """Return what is wrong with the fit, if anything is."""
-    fit = fit_logistic(
+    fit = fit_glm(
         problem.source(),
         C=problem.C,
         l1_ratio=problem.l1_ratio,

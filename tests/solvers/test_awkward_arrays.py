@@ -12,7 +12,7 @@ from samples import PLAIN_COEF, STORAGES, plain, source_of
 
 import linsep
 from linsep import LogisticRegression
-from linsep.classifiers.glm.fit import fit_logistic
+from linsep.classifiers.glm.fit import fit_glm
 from linsep.designs import Categorical, side_by_side
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -243,6 +243,6 @@ def test_a_region_among_thousands_of_shops_is_left_out():
     shop = np.arange(5000).repeat(4).astype(np.int32)
     design = side_by_side([Categorical(shop - 1, 4999), Categorical(shop // 2500 - 1, 1)])
     y = np.arange(20_000) % 4 <= shop % 3
-    fit = fit_logistic(source_of(design, y), C=np.inf)
+    fit = fit_glm(source_of(design, y), C=np.inf)
     assert fit.aliased == (4999,)
     assert_allclose(fit.rule.proba(design)[:, 1], (shop % 3 + 1) / 4, atol=1e-6)

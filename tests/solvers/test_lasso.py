@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from linsep import ConvergenceWarning, InputError, LogisticRegression
-from linsep.classifiers.glm.fit import fit_logistic
+from linsep.classifiers.glm.fit import fit_glm
 from linsep.designs import Categorical, Dense, SideBySide
 from linsep.solvers.proximal import by_gram
 from linsep.solvers.proximal.quadratic import minimise_quadratic
@@ -93,7 +93,7 @@ def test_tol_bounds_the_distance_from_the_minimum(n_classes, shared, tol):
 @pytest.mark.parametrize(("n_rows", "n_columns", "density"), SHAPES)
 def test_storage_and_blocks_do_not_change_the_fit(n_rows, n_columns, density, store):
     X, y = random_problem(0, n_rows, n_columns, 3, density)
-    rule = fit_logistic(source_of(store(X), y, n_blocks=3), l1_ratio=1).rule
+    rule = fit_glm(source_of(store(X), y, n_blocks=3), l1_ratio=1).rule
     assert_allclose(rule.coef, lasso().fit(X, y).coef_, atol=1e-6)
 
 
@@ -104,7 +104,7 @@ def test_categorical_codes_give_the_fit_of_their_indicators(n_levels):
     design = SideBySide([Dense(rng.standard_normal((1500, 2))), Categorical(codes, n_levels)])
     X = design.to_dense()
     y = (rng.random(1500) < expit(X @ rng.standard_normal(X.shape[1]))).astype(int)
-    rule = fit_logistic(source_of(design, y), l1_ratio=1).rule
+    rule = fit_glm(source_of(design, y), l1_ratio=1).rule
     assert violation(X, y, rule.coef, rule.intercept, C=1) < 1e-6
 
 
@@ -112,7 +112,7 @@ def test_categorical_codes_give_the_fit_of_their_indicators(n_levels):
 def test_a_source_that_keeps_its_rows_gives_the_same_fit(n_classes):
     X, y = random_problem(0, 300, 500, n_classes, 0.1)
     X = sparse.csr_array(X)
-    rule = fit_logistic(Streamed(source_of(X, y, n_blocks=4)), C=5, l1_ratio=1).rule
+    rule = fit_glm(Streamed(source_of(X, y, n_blocks=4)), C=5, l1_ratio=1).rule
     assert_allclose(rule.coef, lasso(C=5, tol=1e-13).fit(X, y).coef_, atol=1e-5)
 
 
@@ -120,7 +120,7 @@ def test_too_large_a_hessian_is_refused_by_name_unless_the_rows_are_in_memory(mo
     monkeypatch.setattr(by_gram, "MOST_COEFFICIENTS", 20)
     X, y = random_problem(0, 300, 50)
     with pytest.raises(InputError, match="non-zero coefficients needs all rows in memory"):
-        fit_logistic(Streamed(source_of(X, y)), l1_ratio=1)
+        fit_glm(Streamed(source_of(X, y)), l1_ratio=1)
     model = lasso(tol=1e-14).fit(X, y)
     assert violation(X, y, model.coef_, model.intercept_, C=1) < 1e-5
 

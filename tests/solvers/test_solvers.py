@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import log_softmax
 
 from linsep import InputError, LogisticRegression
-from linsep.classifiers.glm.problem import LogisticProblem
+from linsep.classifiers.glm.problem import GlmProblem
 from linsep.classifiers.rules import highest
 from linsep.designs import Categorical, Dense, SideBySide, as_design
 from linsep.objective.fused import fused_derivatives
@@ -106,7 +106,7 @@ def test_derivatives_match_the_definition_and_finite_differences(n_classes):
     X, y = random_problem(0, 50, 3, n_classes)
     rng = np.random.default_rng(0)
     weight = rng.random(50)
-    objective = LogisticProblem(source_of(X, y, weight, n_blocks=3)).objective(C=0.5)
+    objective = GlmProblem(source_of(X, y, weight, n_blocks=3)).objective(C=0.5)
     w, direction = rng.standard_normal((2, *objective.shape))
     local, definition = objective.evaluate(w, with_hessian=True), Definition(X, y, 2.0, weight)
     assert_allclose(local.value, definition.value(w))
@@ -120,7 +120,7 @@ def test_derivatives_match_the_definition_and_finite_differences(n_classes):
 
 def test_adding_a_vector_to_every_class_changes_nothing():
     X, y = random_problem(0, 50, 3, 3)
-    objective = LogisticProblem(source_of(X, y)).objective(C=np.inf)
+    objective = GlmProblem(source_of(X, y)).objective(C=np.inf)
     w = np.random.default_rng(0).standard_normal(objective.shape)
     local = objective.evaluate(w, with_hessian=True)
     assert_allclose(objective.evaluate(w + w[:, :1]).value, local.value)
@@ -168,7 +168,7 @@ def test_every_stand_in_for_the_hessian_gets_there(monkeypatch, n_classes, C, ki
     X, y = random_problem(1, 1000, 40, n_classes, density=0.2)
     X[:, 0] = 50 * X[:, 0] + 200
     X[:, 1] += X[:, 0]
-    objective = LogisticProblem(source_of(sparse.csr_array(X), y)).objective(C)
+    objective = GlmProblem(source_of(sparse.csr_array(X), y)).objective(C)
     solution = quasi_newton(objective, objective.neutral(), tol=1e-9, max_iter=500, seed=0)
     assert solution.status is Status.CONVERGED
     assert Definition(X, y, 1 / C).excess(solution.parameters) <= 1e-9
@@ -186,7 +186,7 @@ def test_dual_ascent_gets_there(n_classes, n_blocks, uneven):
     )
     factor = rng.uniform(0.5, 2, 200) if uneven else np.ones(200)
     source = source_of(sparse.csr_array(X), y, weight, offset, n_blocks)
-    objective = LogisticProblem(source, penalty_factor=factor).objective(C=0.5)
+    objective = GlmProblem(source, penalty_factor=factor).objective(C=0.5)
     solution = dual_ascent(objective, tol=1e-9, max_iter=500, seed=0)
     definition = Definition(X, y, 2 * factor, weight, offset)
     assert solution.status is Status.CONVERGED
@@ -203,7 +203,7 @@ def test_dual_ascent_is_not_held_up_by_a_table_beside_text(n_classes, C):
     parts = [Dense(numbers), Categorical(rng.integers(4, size=300), 4)]
     design = SideBySide([*parts, as_design(sparse.csr_array(words / 4))])
     source = MemorySource(Block(design, y), range(n_classes))
-    solution = dual_ascent(LogisticProblem(source).objective(C), tol=1e-9, max_iter=80, seed=0)
+    solution = dual_ascent(GlmProblem(source).objective(C), tol=1e-9, max_iter=80, seed=0)
     definition = Definition(design.to_dense(), y, 1 / C)
     assert solution.status is Status.CONVERGED
     assert definition.excess(solution.parameters) <= 1e-9
@@ -220,7 +220,7 @@ def test_few_dense_rows_are_fitted_among_themselves(n_classes, twist, monkeypatc
         X[10:20] = X[:10]
     X[:, 0] *= 1e7 if twist == "huge column" else 1
     X += 300 * (twist == "far from zero")
-    objective = LogisticProblem(source_of(X, y, weight), penalty_factor=factor).objective(C=0.5)
+    objective = GlmProblem(source_of(X, y, weight), penalty_factor=factor).objective(C=0.5)
     start = rng.normal(0, 0.1, objective.shape) if twist == "warm" else None
     spaces = []
     monkeypatch.setattr(auto, "RowSpace", lambda *given: spaces.append(1) or RowSpace(*given))
@@ -234,7 +234,7 @@ def test_dual_ascent_does_not_overlook_a_long_column_of_little_curvature():
     words, y = random_problem(0, 200, 300, 3, density=0.03)
     y[:4], rare = 0, 50.0 * (np.arange(200) < 4)
     design = SideBySide([Dense(rare[:, None]), as_design(sparse.csr_array(words / 4))])
-    objective = LogisticProblem(MemorySource(Block(design, y), range(3))).objective(C=10)
+    objective = GlmProblem(MemorySource(Block(design, y), range(3))).objective(C=10)
     solution = dual_ascent(objective, tol=1e-6, max_iter=500, seed=0)
     assert solution.status is Status.CONVERGED
     assert Definition(design.to_dense(), y, 0.1).excess(solution.parameters) <= 1e-6
@@ -253,7 +253,7 @@ def test_repeated_rows_with_other_labels_do_not_spoil_a_fit_among_the_rows(n_cla
 def test_a_row_of_zeros_stays_one_among_the_rows():
     X, y = random_problem(4, 30, 150)
     X[0] = 0
-    space = RowSpace(LogisticProblem(source_of(X, y)).objective(C=0.5), n_threads=1)
+    space = RowSpace(GlmProblem(source_of(X, y)).objective(C=0.5), n_threads=1)
     square = space.objective.source.whole("").design.to_dense()
     assert_allclose(square @ square.T, 0.5 * X @ X.T, atol=1e-9)
 
@@ -263,7 +263,7 @@ def test_a_sample_in_many_blocks_knows_its_rows_places(monkeypatch):
     X, y = random_problem(2, 300, 100, density=0.05)
     source = source_of(sparse.csr_array(X), y, n_blocks=3)
     sample = sample_by_class(source, source.census.totals, 100, seed=0)
-    solution = dual_ascent(LogisticProblem(sample).objective(0.5), tol=1e-9, max_iter=500, seed=0)
+    solution = dual_ascent(GlmProblem(sample).objective(0.5), tol=1e-9, max_iter=500, seed=0)
     rows = sample.whole("")
     definition = Definition(rows.design.to_dense(), rows.label, 2.0, rows.weight)
     assert definition.excess(solution.parameters) <= 1e-9

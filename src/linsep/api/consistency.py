@@ -17,6 +17,7 @@ from linsep.features.recipe import Column, Recipe
 from linsep.features.terms import Indicators, Term, Values, Whole
 from linsep.features.text.designed import is_pattern
 from linsep.inference.estimates import Estimates
+from linsep.model.links import LINKS
 from linsep.pipeline.average_row import AverageRow, bags, outside_bags
 from linsep.pipeline.gap_shifts import without_gap_shifts
 from linsep.readers.formats.svmlight import LARGEST_INDEX
@@ -129,6 +130,7 @@ def _check_rule(rule: Rule, n_classes: int, n_columns: int) -> None:
     if isinstance(rule, LinearRule):
         n_scores = n_classes - (n_classes == 2)
         fits = _is_finite(rule.coef, n_scores, n_columns) and _is_finite(rule.intercept, n_scores)
+        fits = fits and rule.link in (None, *LINKS)
         fits = fits and math.isfinite(getattr(rule, "sharpness", 1))
     elif isinstance(rule, NaiveBayesRule):
         _check_rule(rule.linear, n_classes, n_columns)

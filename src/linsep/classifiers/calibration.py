@@ -8,7 +8,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.classifiers.rules import LinearRule, Rule
 from linsep.designs import Design
-from linsep.objective.losses import Softmax
+from linsep.model.links import LOGIT
 from linsep.sources.source import Block, Source
 
 _MOST_SCORES = 2**21
@@ -68,7 +68,7 @@ def best_sharpness(label: Array, weight: Array, scores: Array, base: Array | flo
     # The loss is convex in the sharpness. Newton's method, kept within a bracket, finds its zero.
     sharpness, low, high = 0.0, 0.0, np.inf
     for _ in range(100):
-        weighted = Softmax(n_classes).proba(sharpness * scores + base) * scores
+        weighted = LOGIT.proba(sharpness * scores + base) * scores
         expected = weighted.sum(axis=1)
         slope = weight @ expected - observed
         curvature = weight @ ((weighted * scores).sum(axis=1) - np.square(expected))

@@ -22,7 +22,7 @@ from linsep.classifiers.online.sgd import Stopping
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.moments.by_class import ratio
 from linsep.moments.scaling import column_scaling
-from linsep.objective.losses import cross_entropy
+from linsep.objective.families import LOGISTIC
 from linsep.objective.penalty import Penalty
 from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import RowStatistics, Schedule
@@ -136,7 +136,7 @@ def _perceptron(
     scaling, numeric = RowStatistics.of(source).scaling, columns_of("numeric", groups)
     gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.spread)), 1)
     learner = Learner(
-        np.zeros((source.n_columns + 1, cross_entropy(source.n_classes).n_scores)),
+        np.zeros((source.n_columns + 1, LOGISTIC.for_classes(source.n_classes).n_scores)),
         Schedule(1.0, centre=scaling.mean * numeric, gain=gain),
         Penalty.none(source.n_columns),
         is_perceptron=True,

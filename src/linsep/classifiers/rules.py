@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.base.errors import NotFiniteError
+from linsep.base.errors import InputError, NotFiniteError
 from linsep.base.notices import Notice
 from linsep.designs import Design
-from linsep.objective.losses import Logistic, Loss, Softmax
+from linsep.model.links import LINKS, LOGIT, Link
 from linsep.solvers.solution import Step
 
 
@@ -21,13 +21,15 @@ class Rule(ABC):
     def scores(self, design: Design, offset: Array | None = None) -> Array:
         """Return a column for each class, or a single column: class 1 against class 0."""
 
+    @property
+    def inverse_link(self) -> Link:
+        return LOGIT
+
     def log_proba(self, design: Design, offset: Array | None = None) -> Array:
-        scores = self.scores(design, offset)
-        return _link(scores).log_proba(scores)
+        return self.inverse_link.log_proba(self.scores(design, offset))
 
     def proba(self, design: Design, offset: Array | None = None) -> Array:
-        scores = self.scores(design, offset)
-        return _link(scores).proba(scores)
+        return self.inverse_link.proba(self.scores(design, offset))
 
     def predict(self, design: Design, offset: Array | None = None) -> Array:
         """Return class codes. A tie goes to the first class."""
@@ -41,11 +43,18 @@ class LinearRule(Rule):
 
     coef: Array
     intercept: Array
+    link: str | None = field(default="logit", kw_only=True)  # None gives no probabilities
 
     @staticmethod
-    def from_parameters(parameters: Array) -> "LinearRule":
+    def from_parameters(parameters: Array, link: str | None = "logit") -> "LinearRule":
         """Read a solver's layout: a column for each score, with the intercept on top."""
-        return LinearRule(parameters[1:].T.copy(), parameters[0].copy())
+        return LinearRule(parameters[1:].T.copy(), parameters[0].copy(), link=link)
+
+    @property
+    def inverse_link(self) -> Link:
+        if self.link is None:
+            raise InputError("This model has scores, but no probabilities.")
+        return LINKS[self.link]
 
     @property
     def parameters(self) -> Array:
@@ -80,7 +89,3 @@ def highest(scores: Array) -> Array:
         is_later &= column < top
         place += is_later
     return place.astype(np.intp)
-
-
-def _link(scores: Array) -> Loss:
-    return Logistic() if scores.shape[1] == 1 else Softmax(scores.shape[1])

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
-from linsep.classifiers.glm.fit import fit_logistic
+from linsep.classifiers.glm.fit import fit_glm
 from linsep.estimators.weight_types import weight_type_of
 from linsep.sources.source import Block, Source, add_up
 
@@ -62,9 +62,7 @@ class CoefficientTable:
             source.weight_type, notices = weight_type_of(source, weight_type)
             warn(notices)
             # A table is read to six digits, which takes the objective to twelve.
-            fit = fit_logistic(
-                source, C=np.inf, fit_intercept=self.fit_intercept, tol=1e-12, start=rule
-            )
+            fit = fit_glm(source, C=np.inf, fit_intercept=self.fit_intercept, tol=1e-12, start=rule)
             fitted, best = -fit.history[0].objective, -fit.history[-1].objective
             is_complete = fit.separation and fit.separation.verdict == "complete"
             slack = np.log(2) if is_complete else 10 * max(self.tol, 1e-8) * -best

@@ -6,13 +6,14 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.glm.fit import fit_logistic
+from linsep.classifiers.glm.fit import fit_glm
 from linsep.classifiers.rules import LinearRule
 from linsep.estimators import inputs
 from linsep.estimators.base import Probabilities, Sparsifiable
 from linsep.estimators.coefficients import CoefficientTable
 from linsep.estimators.settings import is_unset, number
-from linsep.objective.losses import cross_entropy
+from linsep.model.links import LOGIT
+from linsep.objective.families import LOGISTIC
 from linsep.selection.priors import Prior, c_from_prior, prior_of
 from linsep.sources.source import Source
 
@@ -136,7 +137,7 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         """Fit the model. `offset` is added to each row's score (to each class's, if over two)."""
         C, l1_ratio = self._strength()
         with self._training(X, y, sample_weight, offset) as source:
-            fit = fit_logistic(
+            fit = fit_glm(
                 source,
                 C=C,
                 l1_ratio=l1_ratio,
@@ -173,7 +174,7 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         if offset is None:
             return super().predict_log_proba(X)
         scores = self.decision_function(X, offset)
-        return cross_entropy(len(self.classes_)).log_proba(scores.reshape(len(scores), -1))
+        return LOGIT.log_proba(scores.reshape(len(scores), -1))
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """Return each row's likeliest class."""
@@ -214,6 +215,6 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         return 0.0 if given is None else given
 
     def _start(self, source: Source) -> LinearRule | None:
-        shape = (cross_entropy(source.n_classes).n_scores, source.n_columns)
+        shape = (LOGISTIC.for_classes(source.n_classes).n_scores, source.n_columns)
         is_usable = self.warm_start and np.shape(vars(self).get("coef_", ())) == shape
         return self._rule if is_usable else None

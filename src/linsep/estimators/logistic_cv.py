@@ -14,7 +14,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.base.threads import serial_blas
-from linsep.classifiers.glm.fit import check_solver, fit_logistic
+from linsep.classifiers.glm.fit import check_solver, fit_glm
 from linsep.classifiers.glm.problem import check_penalty
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.designs import Dense
@@ -308,7 +308,7 @@ class LogisticRegressionCV(LogisticRegression):
     def _refit(self, source: Source, settings: Any) -> Fit:
         mix, place = self._best(self.scores_, self.one_se)
         self.C_, self.l1_ratio_ = float(self.Cs_[place]), float(self.l1_ratios_[mix])
-        return fit_logistic(
+        return fit_glm(
             source,
             C=self.C_,
             l1_ratio=self.l1_ratio_,

@@ -12,7 +12,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import warn
 from linsep.base.threads import serial_blas
 from linsep.classifiers.glm.fit import check_solver
-from linsep.classifiers.glm.problem import LogisticProblem
+from linsep.classifiers.glm.problem import GlmProblem
 from linsep.estimators.base import ConvergenceWarning
 from linsep.estimators.logistic import LogisticRegression
 from linsep.selection.path import PathFitter, PathPoint, checked_cs, unconverged_notices
@@ -98,7 +98,7 @@ def logistic_path(
         serial_blas(),
         np.errstate(invalid="ignore", over="ignore"),
     ):
-        problem = LogisticProblem(
+        problem = GlmProblem(
             source,
             penalty_factor=penalty_factor,
             standardize=standardize,

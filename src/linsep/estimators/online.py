@@ -10,7 +10,7 @@ from linsep.classifiers.online.sgd import OnlineFit, Stopping
 from linsep.estimators.base import Sparsifiable
 from linsep.estimators.incremental import Incremental
 from linsep.estimators.settings import choice, number
-from linsep.objective.losses import cross_entropy
+from linsep.objective.families import LOGISTIC
 from linsep.objective.penalty import Penalty
 from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import Schedule
@@ -27,7 +27,7 @@ class OnlineClassifier(Incremental, Sparsifiable):
 
     def _new_learner(self, source: Source, coef: Any = None, intercept: Any = None) -> Learner:
         """Start from the given weights, from the last fit's if `warm_start`, or from 0."""
-        start = np.zeros((source.n_columns + 1, cross_entropy(source.n_classes).n_scores))
+        start = np.zeros((source.n_columns + 1, LOGISTIC.for_classes(source.n_classes).n_scores))
         if self.warm_start and np.shape(vars(self).get("coef_", [])) == start[1:].T.shape:
             start = self._rule.parameters
         if coef is not None:

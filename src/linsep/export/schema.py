@@ -54,8 +54,8 @@ LAYOUTS = {
     "ngram_weights": SavedObject("Weights", "scheme norm scale"),
     "designed": SavedObject("Designed", "name kind entries"),
     # How features become scores
-    "linear": SavedObject("LinearRule", "coef intercept"),
-    "calibrated": SavedObject("CalibratedRule", "coef intercept sharpness"),
+    "linear": SavedObject("LinearRule", "coef intercept link"),
+    "calibrated": SavedObject("CalibratedRule", "coef intercept link sharpness"),
     "quadratic": SavedObject("QuadraticRule", "mean origin factors constant precision"),
     "naive_bayes": SavedObject("NaiveBayesRule", "linear numeric mean variance"),
     # Uncertainty

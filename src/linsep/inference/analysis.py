@@ -12,7 +12,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.progress import report_progress
 from linsep.classifiers.glm.firth import augment
-from linsep.classifiers.glm.fit import fit_logistic
+from linsep.classifiers.glm.fit import fit_glm
 from linsep.classifiers.rules import LinearRule
 from linsep.inference.aliases import Aliases
 from linsep.inference.clusters import Clustered, Clusters, cluster_covariance
@@ -122,7 +122,7 @@ class Analysis:
         if not columns.size:
             return null_log_lik(self.source, weights.totals, fit_intercept, weights.n_offset > 0)
         rest = self.source.map(keep_columns, columns, names=columns.tolist())
-        fit = fit_logistic(rest, C=np.inf, fit_intercept=fit_intercept, tol=1e-13)
+        fit = fit_glm(rest, C=np.inf, fit_intercept=fit_intercept, tol=1e-13)
         return rest.sum_over(block_likelihood, as_contrasts(fit.rule.parameters))[0]
 
     def _peak(self, purpose: str) -> Maximum:

@@ -13,9 +13,9 @@ from linsep.features.expressions import derivative
 from linsep.features.products import row_products
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Factor, Term, Values
+from linsep.model.links import LOGIT
 from linsep.objective.hessian import block_scores, sum_over_columns
 from linsep.objective.information import with_baseline
-from linsep.objective.losses import Softmax
 from linsep.sources.source import Block
 
 
@@ -118,4 +118,4 @@ class Effects:
 
 
 def _proba(scores: Array) -> Array:
-    return Softmax(scores.shape[1] + 1).proba(with_baseline(scores))
+    return LOGIT.proba(with_baseline(scores))

@@ -9,7 +9,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.threads import serial_blas
-from linsep.classifiers.glm.fit import LogisticFit
+from linsep.classifiers.glm.fit import GlmFit
 from linsep.inference.clusters import Clusters, cluster_covariance
 from linsep.inference.profile import Maximum, Profile
 from linsep.inference.sandwich import robust_covariance
@@ -66,7 +66,7 @@ class Estimates:
 @serial_blas()
 def estimate(
     source: Source,
-    fit: LogisticFit,
+    fit: GlmFit,
     *,
     method: str = "likelihood",
     fit_intercept: bool = True,

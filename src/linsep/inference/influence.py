@@ -6,6 +6,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.features.responses import Response
+from linsep.model.links import LOGIT
 from linsep.objective.covariance import Covariance
 from linsep.objective.information import class_scores
 from linsep.sources.source import Block
@@ -22,7 +23,7 @@ class RowTerms(NamedTuple):
     def of(cls, block: Block, contrasts: Array) -> "RowTerms":
         n_scores = contrasts.shape[1]
         loss, scores = class_scores(block, contrasts)
-        terms, proba = loss.terms(scores, block.label), loss.proba(scores)[:, 1:]
+        terms, proba = loss.terms(scores, block.label), LOGIT.proba(scores)[:, 1:]
         curvature = -proba[:, :, np.newaxis] * proba[:, np.newaxis]
         curvature[:, range(n_scores), range(n_scores)] = terms.curvature[:, -n_scores:]
         return cls(-terms.loss, -terms.slope[:, -n_scores:], curvature)

@@ -4,10 +4,10 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.designs import Design
+from linsep.model.links import LOGIT
 from linsep.objective.covariance import Covariance
 from linsep.objective.hessian import linear_scores
 from linsep.objective.information import with_baseline
-from linsep.objective.losses import Logistic, Softmax
 
 
 def probability_intervals(
@@ -23,10 +23,10 @@ def probability_intervals(
     columns = []
     for k in range(n_classes):
         others = np.delete(scores, k, axis=1)
-        log_shares = Softmax(n_classes - 1).log_proba(others)
+        log_shares = LOGIT.log_proba(others) if n_classes > 2 else np.zeros_like(others)
         log_odds = scores[:, k] - (others - log_shares)[:, 0]
         slope = np.insert(-np.exp(log_shares), k, 1, axis=1)[:, 1:]
         std_error = np.sqrt(np.maximum(np.einsum("is,ist,it->i", slope, variance, slope), 0))
         for side in (0, -quantile, quantile):
-            columns.append(Logistic().proba((log_odds + side * std_error)[:, np.newaxis])[:, 1])
+            columns.append(LOGIT.proba((log_odds + side * std_error)[:, np.newaxis])[:, 1])
     return np.column_stack(columns)

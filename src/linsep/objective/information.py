@@ -15,8 +15,8 @@ from linsep.designs import Categorical, Dense, Design, SideBySide, parts_of
 from linsep.designs.side_by_side import cross_product
 from linsep.linalg.cholesky import invert_lower
 from linsep.objective.covariance import MOST_ENTRIES, Covariance, TooManyParameters
-from linsep.objective.hessian import block_hessian, block_scores, linear_scores, sum_over_columns
-from linsep.objective.losses import Loss, LossTerms, cross_entropy
+from linsep.objective.families import LOGISTIC, Family, LossTerms
+from linsep.objective.hessian import block_scores, linear_scores, sum_over_columns
 from linsep.sources.source import Block, Source, add_up, narrow_chunks
 
 # From this many levels, a column's indicators are eliminated instead of being factorised.
@@ -46,10 +46,12 @@ def free_rows(n_columns: int, fit_intercept: bool, aliased: Array | tuple[int, .
     return free
 
 
-def class_scores(block: Block, contrasts: Array) -> tuple[Loss, Array]:
+def class_scores(block: Block, contrasts: Array) -> tuple[Family, Array]:
     """Return the loss, and the scores in the layout that it takes."""
-    loss = cross_entropy(contrasts.shape[1] + 1)
-    return loss, block_scores(block, with_baseline(contrasts) if loss.n_scores > 1 else contrasts)
+    family = LOGISTIC.for_classes(contrasts.shape[1] + 1)
+    return family, block_scores(
+        block, with_baseline(contrasts) if family.n_scores > 1 else contrasts
+    )
 
 
 def with_baseline(values: Array) -> Array:
@@ -59,8 +61,8 @@ def with_baseline(values: Array) -> Array:
 
 def block_likelihood(block: Block, contrasts: Array) -> tuple[float, Array]:
     """Return the log-likelihood and its gradient."""
-    loss, scores = class_scores(block, contrasts)
-    return _likelihood(block, loss.terms(scores, block.label), contrasts.shape[1])
+    family, scores = class_scores(block, contrasts)
+    return _likelihood(block, family.terms(scores, block.label), contrasts.shape[1])
 
 
 def _likelihood(block: Block, terms: LossTerms, n_scores: int) -> tuple[float, Array]:
@@ -168,14 +170,14 @@ def _information_of(block: Block, contrasts: Array, basis: Array | None) -> Info
             f"This needs the information matrix of {contrasts.size:,} coefficients, and the limit "
             "is 5,000. Use fewer columns, or a penalty."
         )
-    loss, scores = class_scores(block, contrasts)
-    terms = loss.terms(scores, block.label)
+    family, scores = class_scores(block, contrasts)
+    terms = family.terms(scores, block.label)
     weight = block.weights[:, np.newaxis] * terms.curvature
     first = 0
     if basis is not None:
         design, first = Dense(linear_scores(design, basis)), 1  # the basis includes the intercept
-    hessian = block_hessian(replace(block, design=design), loss, scores, weight)
-    hessian = hessian.reshape((loss.n_scores, design.shape[1] + 1) * 2)
+    hessian = family.hessian(replace(block, design=design), scores, weight)
+    hessian = hessian.reshape((family.n_scores, design.shape[1] + 1) * 2)
     matrix = hessian[-n_scores:, first:, -n_scores:, first:].transpose(1, 0, 3, 2)
 
     curvature, cross = np.zeros(0), np.zeros((0, len(matrix)))

@@ -8,8 +8,8 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
 from linsep.designs import Dense, Sparse
-from linsep.objective.hessian import block_hessian, block_scores, sum_over_columns
-from linsep.objective.losses import Logistic, Loss
+from linsep.objective.families import Family
+from linsep.objective.hessian import block_scores, sum_over_columns
 from linsep.objective.penalty import Penalty
 from linsep.sources.source import Block, Source, add_up
 
@@ -39,19 +39,19 @@ class Objective:
     """
 
     source: Source
-    loss: Loss
+    family: Family
     penalty: Penalty
     fit_intercept: bool = True
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.source.n_columns + 1, self.loss.n_scores
+        return self.source.n_columns + 1, self.family.n_scores
 
     def neutral(self) -> Array:
         """Return the best parameters that use no feature."""
         parameters = np.zeros(self.shape)
         if self.fit_intercept:
-            parameters[0] = self.loss.neutral_scores(self.source.census.totals)
+            parameters[0] = self.family.neutral_scores(self.source.census.totals)
         return parameters
 
     def evaluate(self, parameters: Array, with_hessian: bool = False) -> Local:
@@ -61,7 +61,7 @@ class Objective:
         """
         n_values = self.source.census.n_values
         value, gradient, curvature, hessian = self.source.sum_over(
-            _block_derivatives, self.loss, parameters, with_hessian, n_values
+            _block_derivatives, self.family, parameters, with_hessian, n_values
         )
         if not np.isfinite(value + gradient.sum()):
             raise NotFiniteError
@@ -92,28 +92,26 @@ class Objective:
 
 
 def _block_derivatives(
-    block: Block, loss: Loss, parameters: Array, with_hessian: bool, n_values: int
+    block: Block, family: Family, parameters: Array, with_hessian: bool, n_values: int
 ) -> tuple[float, Array, Array, Array | None]:
     design = block.design
     is_large = n_values >= _VALUES_WORTH_A_KERNEL.get(type(design), np.inf)
-    if is_large and isinstance(loss, Logistic) and not with_hessian:
-        from linsep.objective.fused import fused_derivatives
-
-        return *fused_derivatives(block, parameters), None
+    if is_large and family.has_kernel and not with_hessian:
+        return *family.fused_derivatives(block, parameters), None
     if isinstance(design, Dense) and not with_hessian and design.values.flags.c_contiguous:
         pieces = block.split(max(_PIECE_VALUES, 256 * design.shape[1]))
-        return add_up(_derivatives(piece, loss, parameters, False) for piece in pieces)
-    return _derivatives(block, loss, parameters, with_hessian)
+        return add_up(_derivatives(piece, family, parameters, False) for piece in pieces)
+    return _derivatives(block, family, parameters, with_hessian)
 
 
 def _derivatives(
-    block: Block, loss: Loss, parameters: Array, with_hessian: bool
+    block: Block, family: Family, parameters: Array, with_hessian: bool
 ) -> tuple[float, Array, Array, Array | None]:
     scores = block_scores(block, parameters)
-    losses, slope, curvature = loss.terms(scores, block.label)
+    losses, slope, curvature = family.terms(scores, block.label)
     if block.weight is not None:
         losses *= block.weight
         slope *= block.weight[:, np.newaxis]
         curvature *= block.weight[:, np.newaxis]
-    hessian = block_hessian(block, loss, scores, curvature) if with_hessian else None
+    hessian = family.hessian(block, scores, curvature) if with_hessian else None
     return float(losses.sum()), sum_over_columns(block.design, slope), curvature.sum(0), hessian

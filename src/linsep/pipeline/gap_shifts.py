@@ -12,7 +12,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
-from linsep.classifiers.glm.fit import fit_logistic
+from linsep.classifiers.glm.fit import fit_glm
 from linsep.classifiers.rules import LinearRule
 from linsep.designs import Dense
 from linsep.features.draft import gap_term
@@ -80,7 +80,7 @@ def _fit_shifts(source: Source, rule: LinearRule, sharpness: float, names: list[
         sharpness * np.pad(rule.coef, [(0, 0), (0, len(names))]), sharpness * rule.intercept
     )
     rows = source.map(_gaps_beside_scores, held, len(names), names=names).derive(_rows_with_gaps)
-    return fit_logistic(rows, C=_PRIOR_VARIANCE, fit_intercept=False, tol=1e-12).rule.coef
+    return fit_glm(rows, C=_PRIOR_VARIANCE, fit_intercept=False, tol=1e-12).rule.coef
 
 
 def _gaps_beside_scores(block: Block, held: LinearRule, n_shifts: int) -> Block:

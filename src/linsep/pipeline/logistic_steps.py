@@ -13,7 +13,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean
 from linsep.base.progress import report_progress
-from linsep.classifiers.glm.fit import LogisticFit, fit_logistic
+from linsep.classifiers.glm.fit import GlmFit, fit_glm
 from linsep.features.draft import Draft
 from linsep.features.recipe import Recipe
 from linsep.inference.clusters import Clusters
@@ -95,13 +95,13 @@ def _fit_unpenalised(prepared: Prepared, route: Route, infer: bool) -> Result | 
     return Result(prepared, fitted, route, estimates, notices)
 
 
-def _for_separation(prepared: Prepared, fitted: LogisticFit) -> _Instead:
+def _for_separation(prepared: Prepared, fitted: GlmFit) -> _Instead:
     assert fitted.separation is not None
     notice = fitted.separation.notice_with(prepared.source, "So the fit takes an L2 penalty.")
     return Route("l2", "the classes are separated"), (notice,)
 
 
-def _maximum_likelihood(prepared: Prepared, has_remedy: bool) -> LogisticFit:
+def _maximum_likelihood(prepared: Prepared, has_remedy: bool) -> GlmFit:
     """If separation would be remedied, look for it early, not after chasing infinity."""
     settings, fit_with = prepared.settings, _fitter(prepared, C=math.inf)
     if settings.solver in ("gd", "sgd"):
@@ -121,7 +121,7 @@ def _clusters(prepared: Prepared) -> Clusters | None:
 
 
 def _estimate(
-    prepared: Prepared, fitted: LogisticFit, method: str, clusters: Clusters | None
+    prepared: Prepared, fitted: GlmFit, method: str, clusters: Clusters | None
 ) -> Estimates:
     report_progress("Computing standard errors")
     recipe = prepared.recipe
@@ -183,11 +183,11 @@ def _penalty_factor(recipe: Recipe, unpenalised: tuple[str, ...]) -> Array | Non
     return factor
 
 
-def _fitter(prepared: Prepared, **options: Any) -> Callable[..., LogisticFit]:
+def _fitter(prepared: Prepared, **options: Any) -> Callable[..., GlmFit]:
     report_progress("Fitting")
     settings = prepared.settings
     return partial(
-        fit_logistic,
+        fit_glm,
         prepared.class_weighted,
         fit_intercept=prepared.recipe.intercept,
         solver=settings.solver,

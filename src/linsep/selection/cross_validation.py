@@ -1,4 +1,4 @@
-"""The held-out log loss of a penalised logistic regression, at any C."""
+"""The held-out loss of a penalised linear model, at any C."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,12 +10,12 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.progress import report_progress
-from linsep.classifiers.glm.problem import LogisticProblem
+from linsep.classifiers.glm.problem import GlmProblem
 from linsep.designs import Dense
 from linsep.moments.scaling import Scaling, column_scaling
 from linsep.moments.weights import count_cases
+from linsep.objective.families import Family
 from linsep.objective.hessian import block_scores
-from linsep.objective.losses import cross_entropy
 from linsep.selection.cross_fit import Split, cross_fit, quietly
 from linsep.selection.path import PathFitter, PathPoint
 from linsep.selection.search import Search
@@ -31,7 +31,7 @@ _STRAY_DISTANCE, _MOST_STRAY_SHARE = 30, 0.25
 class CrossValidation:
     """Keeps a path going for each split. Use it inside `serial_blas()`.
 
-    Each learns its scaling from its own training rows. `settings` go to `LogisticProblem`. Without
+    Each learns its scaling from its own training rows. `settings` go to `GlmProblem`. Without
     `keep_fits`, only those worth starting from stay.
     """
 
@@ -52,7 +52,7 @@ class CrossValidation:
 
         def prepare(training: Source, held_out: Source) -> tuple[PathFitter, Source]:
             _refuse_absent_classes(training)
-            fitter = PathFitter(LogisticProblem(training, **settings), l1_ratio, tol, max_iter)
+            fitter = PathFitter(GlmProblem(training, **settings), l1_ratio, tol, max_iter)
             return fitter, held_out.map(_without_strays, column_scaling(training))
 
         prepared = cross_fit(splits, prepare, n_threads=self._n_threads)
@@ -73,7 +73,8 @@ class CrossValidation:
         """Return each fold's mean held-out log loss."""
 
         def loss(k: int) -> float:
-            return self._held_out[k].sum_over(_summed_loss, self.fitters[k].fit(C))
+            fitter = self.fitters[k]
+            return self._held_out[k].sum_over(_summed_loss, fitter.problem.family, fitter.fit(C))
 
         self.losses[C] = self._for_each(loss, range(len(self.fitters))) / self._totals
         report_progress(
@@ -144,7 +145,7 @@ def _without_strays(block: Block, training: Scaling) -> Block:
     return replace(block, weight=block.weights * ~is_stray)
 
 
-def _summed_loss(block: Block, point: PathPoint) -> float:
+def _summed_loss(block: Block, family: Family, point: PathPoint) -> float:
     design, coef = block.design, point.coef
     if isinstance(design, Dense) and 16 * coef.shape[1] < point.n_columns:
         assert not isinstance(point.columns, slice)
@@ -154,5 +155,5 @@ def _summed_loss(block: Block, point: PathPoint) -> float:
     narrowed = Block(design, block.label, offset=block.offset)
     rows = np.flatnonzero(block.weights)
     scores = block_scores(narrowed, np.vstack([point.intercept, coef.T]))[rows]
-    loss = cross_entropy(max(len(coef), 2)).terms(scores, block.label[rows]).loss
+    loss = family.terms(scores, block.label[rows]).loss
     return float(block.weights[rows] @ loss)

@@ -1,4 +1,4 @@
-"""One logistic regression at many strengths of penalty, each fit starting from a neighbour."""
+"""One model at many strengths of penalty, each fit starting from a neighbour."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.classifiers.glm.fit import MAX_ITER, solve
-from linsep.classifiers.glm.problem import LogisticProblem
+from linsep.classifiers.glm.problem import GlmProblem
 from linsep.classifiers.rules import LinearRule
 from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
@@ -31,6 +31,7 @@ class PathPoint:
     columns: Array | slice
     coef: Array
     intercept: Array
+    link: str | None
     n_columns: int
     n_iter: int
     converged: bool
@@ -39,14 +40,14 @@ class PathPoint:
     def rule(self) -> LinearRule:
         coef = np.zeros((len(self.intercept), self.n_columns))
         coef[:, self.columns] = self.coef
-        return LinearRule(coef, self.intercept)
+        return LinearRule(coef, self.intercept, link=self.link)
 
 
 class PathFitter:
     """Fits a problem at any C. Call its methods inside `serial_blas()`."""
 
     def __init__(
-        self, problem: LogisticProblem, l1_ratio: float, tol: float, max_iter: int | None = None
+        self, problem: GlmProblem, l1_ratio: float, tol: float, max_iter: int | None = None
     ) -> None:
         self.problem, self.l1_ratio = problem, l1_ratio
         self.tol, self.max_iter = tol, max_iter or MAX_ITER
@@ -118,6 +119,7 @@ class PathFitter:
             columns,
             rule.coef[:, columns],
             rule.intercept,
+            rule.link,
             rule.coef.shape[1],
             len(solution.history),
             solution.status is Status.CONVERGED,

@@ -10,6 +10,7 @@ from linsep.base.notices import Notice
 from linsep.base.threads import serial_blas
 from linsep.classifiers.glm.problem import check_penalty
 from linsep.classifiers.rules import LinearRule
+from linsep.objective.families import LOGISTIC, Family
 from linsep.selection.cross_fit import Holdout
 from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.search import indifference, strongest_good_enough
@@ -40,6 +41,7 @@ def choose_c(
     source: Source,
     holdout: Holdout | None = None,
     *,
+    family: Family = LOGISTIC,
     l1_ratio: float = 0.0,
     penalty_factor: Any = None,
     standardize: Any = False,
@@ -60,6 +62,7 @@ def choose_c(
             l1_ratio,
             tol=search_tol(source),
             keep_fits=False,
+            family=family,
             penalty_factor=penalty_factor,
             standardize=standardize,
             fit_intercept=fit_intercept,

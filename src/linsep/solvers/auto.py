@@ -143,6 +143,8 @@ def _suits_row_space(objective: Objective, costs: Costs) -> bool:
 
 
 def _suits_dual(objective: Objective, costs: Costs) -> bool:
+    if not objective.family.is_cross_entropy:
+        return False
     if costs.iteration < _ITERATION_WORTH_A_KERNEL or not _is_ridge_in_memory(objective):
         return False
     if costs.is_dense:  # with more scores, BLAS outruns a visit to each row

@@ -14,8 +14,8 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.designs import Categorical, Dense, Design, Sparse, parts_of
 from linsep.designs.sparse import wrap
+from linsep.objective.families import Family
 from linsep.objective.hessian import block_scores
-from linsep.objective.losses import Loss
 from linsep.objective.objective import Local
 from linsep.objective.penalty import Penalty
 from linsep.solvers.solution import LEAST_GAP, Solution, Status, Step
@@ -33,8 +33,8 @@ _STRICT, _FADED = 1e-9, 1e-20
 class MaskingCheck:
     """`sample` is a weighted sample of the source that is quicker to read."""
 
-    def __init__(self, source: Source, loss: Loss, sample: Source | None = None) -> None:
-        self._source, self._loss, self._sample = source, loss, sample or source
+    def __init__(self, source: Source, family: Family, sample: Source | None = None) -> None:
+        self._source, self._family, self._sample = source, family, sample or source
         self.has_failed = False
 
     def reviewed(self, gap: float, here: Local, penalty: Penalty, tol: float) -> float:
@@ -62,7 +62,7 @@ class MaskingCheck:
             return 0.0
         columns = np.flatnonzero(is_open.any(axis=1))
         l1, l2 = penalty.l1[columns, np.newaxis], penalty.l2[columns, np.newaxis]
-        excess, arguments = excess[columns], (self._loss, here.parameters, columns)
+        excess, arguments = excess[columns], (self._family, here.parameters, columns)
         stride = self._sample.n_rows // _GLIMPSED_ROWS | 1
         if stride > 1 and not self.has_failed:
             size, mass = self._sample.sum_over(_sizes, *arguments, stride)
@@ -108,10 +108,10 @@ def largest_gain(violation: Array, curvature: Array) -> float:
 
 
 def _sizes(
-    block: Block, loss: Loss, parameters: Array, columns: Array, stride: int
+    block: Block, family: Family, parameters: Array, columns: Array, stride: int
 ) -> tuple[Array, Array]:
     some = block if stride == 1 else block.take(slice(0, None, stride))
-    slopes = np.abs(loss.terms(block_scores(some, parameters), some.label).slope)
+    slopes = np.abs(family.terms(block_scores(some, parameters), some.label).slope)
     slopes *= (some.weights * (block.n_rows / max(some.n_rows, 1)))[:, np.newaxis]
     are_few = 4 * len(columns) < some.design.shape[1]
     parts = parts_of(some.design.take_columns(columns) if are_few else some.design)

@@ -15,7 +15,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.threads import serial_blas
-from linsep.classifiers.glm.fit import LogisticFit, fit_logistic
+from linsep.classifiers.glm.fit import GlmFit, fit_glm
 from linsep.classifiers.rules import LinearRule
 from linsep.moments.weights import per_observation
 from linsep.objective.covariance import Covariance
@@ -38,21 +38,21 @@ _SINGULAR_COST = 1e6
 
 @serial_blas()
 def fit_firth(
-    source: Source, *, fit_intercept: bool = True, unpenalised: LogisticFit | None = None
-) -> LogisticFit:
+    source: Source, *, fit_intercept: bool = True, unpenalised: GlmFit | None = None
+) -> GlmFit:
     """Fit two classes. `unpenalised` spares a fit that the caller has made already."""
     if source.n_classes != 2:
         raise InputError(
             f"Firth's method takes two classes, and there are {source.n_classes}. "
             "Use the penalty 'l2'."
         )
-    plain = unpenalised or fit_logistic(source, C=np.inf, fit_intercept=fit_intercept)
+    plain = unpenalised or fit_glm(source, C=np.inf, fit_intercept=fit_intercept)
     free = free_rows(source.n_columns, fit_intercept, plain.aliased)
     rows, _ = per_observation(source)
     starts = [_start(rows, free, plain)]
     if plain.separation and not _is_by_indicators(rows, plain.separation.columns):
         # There may be several peaks. Ridge fits lead to those of gentle and of steep slopes.
-        ridge = partial(fit_logistic, rows, standardize=True, fit_intercept=fit_intercept, tol=1e-4)
+        ridge = partial(fit_glm, rows, standardize=True, fit_intercept=fit_intercept, tol=1e-4)
         others = (ridge(C=C).rule.parameters * free[:, np.newaxis] for C in (1.0, 1e6))
         starts += [one for one in others if information(rows, one, free).inflation < _SINGULAR]
     # Small fits are cheap to finish, and large ones have small standard errors to measure by.
@@ -88,7 +88,7 @@ def _count_other_than_ones(block: Block, columns: Array) -> int:
     return int(np.count_nonzero(block.design.take_columns(columns).to_sparse().data != 1))
 
 
-def _start(source: Source, free: Array, plain: LogisticFit) -> Array:
+def _start(source: Source, free: Array, plain: GlmFit) -> Array:
     """Start from the plain fit, or if that has run too far from what it determined, or from 0."""
     parameters = plain.rule.parameters
     if plain.separation is None:

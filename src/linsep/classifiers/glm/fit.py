@@ -1,8 +1,8 @@
-"""Logistic and softmax regression (PRML 4.3.2 to 4.3.4).
+"""Generalised linear models, such as logistic and softmax regression (PRML 4.3).
 
-p(C_k | x) = softmax(w_kᵀx + w_k0), and the fit minimises
+A family gives each row's loss from its scores w_kᵀx + w_k0, and the fit minimises
 
-    C Σ_n weight_n cross_entropy_n + l1_ratio |w|₁ + (1 - l1_ratio) / 2 |w|²
+    C Σ_n weight_n loss_n + l1_ratio |w|₁ + (1 - l1_ratio) / 2 |w|²
 """
 
 from dataclasses import dataclass, replace
@@ -16,9 +16,10 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.base.threads import serial_blas
 from linsep.classifiers.glm.collinearity import collinearity_notice
-from linsep.classifiers.glm.problem import LogisticProblem, check_penalty
+from linsep.classifiers.glm.problem import GlmProblem, check_penalty
 from linsep.classifiers.glm.separation import Separation, find_separation
 from linsep.classifiers.rules import Fit, LinearRule
+from linsep.objective.families import LOGISTIC, Family
 from linsep.solvers.auto import irls, minimise
 from linsep.solvers.solution import Solution, Status
 from linsep.sources.source import Source, keep_columns
@@ -30,15 +31,16 @@ MAX_ITER = 1000
 
 
 @dataclass(frozen=True)
-class LogisticFit(Fit):
+class GlmFit(Fit):
     rule: LinearRule
     converged: bool = True
     aliased: tuple[int, ...] = ()  # columns left out for repeating others; their weight is 0
     separation: Separation | None = None
 
 
-def fit_logistic(
+def fit_glm(
     source: Source,
+    family: Family = LOGISTIC,
     *,
     C: float = 1.0,
     l1_ratio: float = 0.0,
@@ -50,12 +52,13 @@ def fit_logistic(
     max_iter: int | None = None,
     start: LinearRule | None = None,
     seed: int = 0,
-) -> LogisticFit:
+) -> GlmFit:
     """Fit to within `tol` of the minimum. `standardize` is a boolean, or one for each column."""
     check_penalty(C, l1_ratio)
     with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
-        problem = LogisticProblem(
+        problem = GlmProblem(
             source,
+            family,
             penalty_factor=penalty_factor,
             standardize=standardize,
             fit_intercept=fit_intercept,
@@ -71,9 +74,10 @@ def fit_logistic(
         dependencies = problem.basis.dependencies if problem.basis else {}
         aliased = tuple(dependencies)
         separation = None
-        if is_unpenalised:
+        # Only a likelihood keeps improving as separated scores run to infinity.
+        if family.link and is_unpenalised:
             separation = find_separation(source, rule, fit_intercept=fit_intercept, aliased=aliased)
-        elif not problem.factor.all():
+        elif family.link and not problem.factor.all():
             separation = _separation_by(np.flatnonzero(problem.factor == 0), source, fit_intercept)
 
     converged = solution.status is Status.CONVERGED and separation is None
@@ -82,18 +86,18 @@ def fit_logistic(
         notices.append(separation.notice(source))
     elif not converged:
         notices.append(convergence_notice(solution, tol))
-    return LogisticFit(rule, tuple(notices), solution.history, converged, aliased, separation)
+    return GlmFit(rule, tuple(notices), solution.history, converged, aliased, separation)
 
 
 def _separation_by(free: Array, source: Source, fit_intercept: bool) -> Separation | None:
     """A penalty holds its own columns back, but the unpenalised ones may still run away."""
     alone = source.map(keep_columns, free, names=[source.names[j] for j in free])
-    found = fit_logistic(alone, C=np.inf, fit_intercept=fit_intercept, tol=1e-4).separation
+    found = fit_glm(alone, C=np.inf, fit_intercept=fit_intercept, tol=1e-4).separation
     return found and replace(found, columns=tuple(free[list(found.columns)].tolist()))
 
 
 def solve(
-    problem: LogisticProblem,
+    problem: GlmProblem,
     C: float,
     l1_ratio: float = 0.0,
     start: Array | None = None,

@@ -1,4 +1,4 @@
-"""A logistic regression set up once, to be solved at any number of penalties."""
+"""A generalised linear model set up once, to be solved at any number of penalties."""
 
 from functools import cached_property
 from numbers import Real
@@ -11,15 +11,14 @@ from linsep.base.errors import InputError
 from linsep.classifiers.glm.basis import IndependentColumns, find_basis
 from linsep.classifiers.rules import LinearRule
 from linsep.moments.scaling import column_scaling, rough_scaling
-from linsep.objective.losses import cross_entropy
+from linsep.objective.families import LOGISTIC, Family
 from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
 from linsep.solvers.auto import draw_pilot
-from linsep.solvers.smooth.preconditioners import centre_over_classes
 from linsep.sources.source import MemorySource, Source, centre_block
 
 
-class LogisticProblem:
+class GlmProblem:
     """Holds the data as solvers see it, and converts between their parameters and a rule.
 
     Solvers see the columns less `centre`, which is 0 unless a column's mean dwarfs its spread.
@@ -29,6 +28,7 @@ class LogisticProblem:
     def __init__(
         self,
         source: Source,
+        family: Family = LOGISTIC,
         *,
         penalty_factor: Any = None,
         standardize: Any = False,
@@ -36,6 +36,7 @@ class LogisticProblem:
         seed: int = 0,
     ) -> None:
         self.source, self.fit_intercept, self.seed = source, bool(fit_intercept), seed
+        self.family = family.for_classes(source.n_classes)
         self.factor = _checked_factor(penalty_factor, source.n_columns)
         self.scale, self.centre = np.ones(source.n_columns), np.zeros(source.n_columns)
         self.basis: IndependentColumns | None = None
@@ -67,14 +68,13 @@ class LogisticProblem:
     def objective(self, C: float, l1_ratio: float = 0.0) -> Objective:
         check_penalty(C, l1_ratio)
         penalty = Penalty.elastic_net(C, l1_ratio, self.factor, self.scale)
-        loss = cross_entropy(self.source.n_classes)
-        return Objective(self.source, loss, penalty, self.fit_intercept)
+        return Objective(self.source, self.family, penalty, self.fit_intercept)
 
     def rule(self, parameters: Array) -> LinearRule:
         given = parameters.copy() if self.basis is None else self.basis.to_given(parameters)
         given[0] -= self.centre @ given[1:]
-        given[:1] = centre_over_classes(given[:1])
-        return LinearRule.from_parameters(given)
+        given[:1] = self.family.gauge(given[:1])
+        return LinearRule.from_parameters(given, self.family.link)
 
     def parameters(self, rule: LinearRule) -> Array:
         parameters = rule.parameters

@@ -13,7 +13,7 @@ from linsep.base.arrays import Array
 from linsep.base.notices import Notice
 from linsep.base.threads import serial_blas
 from linsep.classifiers.rules import Fit, LinearRule
-from linsep.objective.losses import cross_entropy
+from linsep.objective.families import LOGISTIC
 from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
 from linsep.solvers.solution import Step, record
@@ -174,7 +174,9 @@ def _unfinished(n_epochs: int) -> Notice:
 
 def _mean_loss(parameters: Array, source: Source) -> tuple[float, Array]:
     """Return the mean loss, and by how much the mean probabilities exceed the classes' shares."""
-    objective = Objective(source, cross_entropy(source.n_classes), Penalty.none(source.n_columns))
+    objective = Objective(
+        source, LOGISTIC.for_classes(source.n_classes), Penalty.none(source.n_columns)
+    )
     local, total = objective.evaluate(parameters), source.census.totals.sum()
     return local.value / total, local.gradient[0] / total
 

@@ -22,8 +22,8 @@ from linsep.designs.row_kernels import (
     row_dots,
     row_square,
 )
+from linsep.model.links import LOGIT
 from linsep.objective.hessian import block_scores
-from linsep.objective.losses import Loss
 from linsep.objective.objective import Objective
 from linsep.solvers.dual.columns import DualColumns
 from linsep.solvers.solution import Solution, Status, Step, record
@@ -37,7 +37,7 @@ def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -
     block = objective.source.whole("Dual coordinate ascent")
     columns = DualColumns(block, objective.penalty.l2, objective.fit_intercept)
     rows, l2, tied, hold = columns.design.for_kernels(), columns.l2, columns.tied, columns.hold
-    n_classes, n_scores = objective.source.n_classes, objective.loss.n_scores
+    n_classes, n_scores = objective.source.n_classes, objective.family.n_scores
     belief = np.eye(n_classes)[block.label]
     offset = np.zeros((block.n_rows, n_scores))
     if block.offset is not None:
@@ -66,7 +66,7 @@ def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -
         rate = min(gap / history[-1].gap, 1) if history else 1.0
         if gap * rate <= tol:
             trial = columns.to_given(parameters)
-            loss, gap = objective.source.sum_over(_loss_and_gap, objective.loss, trial, belief)
+            loss, gap = objective.source.sum_over(_loss_and_gap, trial, belief)
             value = loss + l2 * ridge
             gap = (gap + l2 * unsettled) / value
         record(history, value, max(gap, 1e-300))
@@ -85,8 +85,8 @@ def _square(values: Array, weight: Array | None = None) -> float:
     return float(np.vdot(values, values if weight is None else weight * values))
 
 
-def _loss_and_gap(block: Block, loss: Loss, parameters: Array, belief: Array) -> tuple[Any, Any]:
-    log_proba = loss.log_proba(block_scores(block, parameters))
+def _loss_and_gap(block: Block, parameters: Array, belief: Array) -> tuple[Any, Any]:
+    log_proba = LOGIT.log_proba(block_scores(block, parameters))
     own = belief[block.start : block.start + block.n_rows]
     divergence = (own * (np.log(np.maximum(own, 1e-300)) - log_proba)).sum(axis=1)
     losses = -log_proba[np.arange(block.n_rows), block.label]

@@ -15,7 +15,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
 from linsep.base.threads import parallel_map
-from linsep.objective.losses import LossTerms
+from linsep.objective.families import LossTerms
 from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
 from linsep.solvers.line_search import SUFFICIENT_DECREASE, Trial, along, lasso_slope, search_line
@@ -66,18 +66,18 @@ class ColumnNewton:
     """Solves for one penalty after another, keeping the columns that it has copied."""
 
     def __init__(self, objective: Objective, n_threads: int) -> None:
-        self.source, self.loss = source, loss = objective.source, objective.loss
+        self.source, self.family = source, family = objective.source, objective.family
         self.fit_intercept, self.n_threads = bool(objective.fit_intercept), n_threads
         blocks = list(source.blocks())
         self._n_values = source.census.n_values
         # In stored values visited. Further scores share the reading of the data.
         self._pass_cost = (
-            self._n_values * (3 + loss.n_scores) / 4 + 10 * loss.n_scores * source.n_columns
+            self._n_values * (3 + family.n_scores) / 4 + 10 * family.n_scores * source.n_columns
         )
         self._room = min(source.n_rows // 4, 1500)
         self._label = np.concatenate([block.label for block in blocks])
         self._weight = np.concatenate([block.weights for block in blocks])
-        self._offset = np.zeros((loss.n_scores, source.n_rows))
+        self._offset = np.zeros((family.n_scores, source.n_rows))
         for block in blocks:
             if block.offset is not None:
                 self._offset[:, _rows(block)] = block.offset.T
@@ -163,13 +163,13 @@ class ColumnNewton:
     ) -> None:
         """Take Newton steps on the working set, until a look at all columns is worth its cost."""
         working, held = attempt.working, self._held
-        spans, starts = held.spans(working.columns), working.starts(self.loss.n_scores)
+        spans, starts = held.spans(working.columns), working.starts(self.family.n_scores)
         l1, l2 = attempt.penalty.l1[working.columns], attempt.penalty.l2[working.columns]
         coef, intercept = attempt.parameters[working.cells], attempt.parameters[0].copy()
         sweep_cost = held.n_values(working.columns) + 30 * len(coef)
 
         scores = self._scores(working, attempt.parameters)
-        terms = self.loss.terms(scores.T, self._label)
+        terms = self.family.terms(scores.T, self._label)
         value, first_gain = self._value(l1, l2, coef, terms), None
         budget = attempt.cost + 3 * self._pass_cost
         attempt.status = None
@@ -225,7 +225,7 @@ class ColumnNewton:
 
         def point_at(length: float) -> _Point:
             coef, scores = along(here.coef, target, length), here.scores + length * move
-            terms = self.loss.terms(scores.T, self._label)
+            terms = self.family.terms(scores.T, self._label)
             return _Point(coef, scores, terms, self._value(l1, l2, coef, terms))
 
         def trial(length: float, point: _Point) -> Trial[_Point]:
@@ -256,7 +256,7 @@ class ColumnNewton:
         return np.maximum(curvature, shown)
 
     def _coupling(self, terms: LossTerms) -> Array:
-        if self.loss.n_scores == 1:
+        if self.family.n_scores == 1:
             return np.zeros((1, self.source.n_rows))
         proba = terms.slope.T.copy()
         proba[self._label, np.arange(len(self._label))] += 1
@@ -277,7 +277,7 @@ class ColumnNewton:
         self._held.hold(columns)
         in_use = WorkingSet(columns, scores, False)
         return self._by_score(
-            self.loss.terms(self._scores(in_use, parameters).T, self._label).slope
+            self.family.terms(self._scores(in_use, parameters).T, self._label).slope
         )
 
     def _gradients(self, slopes: list[Array]) -> list[Array]:

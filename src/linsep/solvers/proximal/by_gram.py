@@ -47,11 +47,11 @@ class GramNewton:
     """Solves for one penalty after another, keeping what the last solve learned."""
 
     def __init__(self, objective: Objective) -> None:
-        self.source, self.loss = objective.source, objective.loss
+        self.source, self.family = objective.source, objective.family
         self._unpenalised = replace(objective, penalty=Penalty.none(self.source.n_columns))
         self._evaluate = self._unpenalised.evaluate
-        self._n_parameters = (self.source.n_columns + 1) * self.loss.n_scores
-        self._masking = MaskingCheck(self.source, self.loss)
+        self._n_parameters = (self.source.n_columns + 1) * self.family.n_scores
+        self._masking = MaskingCheck(self.source, self.family)
         self._hessian: _Hessian | None = None
         self._last: tuple[Array, Local] | None = None
 
@@ -107,7 +107,7 @@ class GramNewton:
     def hessian_cost(self, size: int) -> float:
         """Count the multiplications that form the Hessian of so many coefficients."""
         n_rows = self.source.n_rows
-        width = min(size, self.source.census.n_values / n_rows * self.loss.n_scores + 1)
+        width = min(size, self.source.census.n_values / n_rows * self.family.n_scores + 1)
         return n_rows * width**2
 
     def _solve_sample(self, penalty: Penalty, start: Array, max_iter: int) -> Array:
@@ -115,7 +115,7 @@ class GramNewton:
         pilot = draw_pilot(self.source, seed=0)
         if pilot is None or not pilot.census.totals.all():
             return start
-        self._masking = MaskingCheck(self.source, self.loss, pilot)
+        self._masking = MaskingCheck(self.source, self.family, pilot)
         inner = GramNewton(replace(self._unpenalised, source=pilot))
         solution = inner.solve(penalty, start, 1e-4, max_iter)
         if solution.status is not Status.CONVERGED:
@@ -131,7 +131,7 @@ class GramNewton:
                 "rows in memory. Use a smaller C, the L2 penalty, or more memory."
             )
         height = self.source.n_columns + 1
-        intercepts = height * np.arange(self.loss.n_scores * self._unpenalised.fit_intercept)
+        intercepts = height * np.arange(self.family.n_scores * self._unpenalised.fit_intercept)
         return np.sort(np.concatenate([intercepts, height * working.scores + working.columns + 1]))
 
     def _kept_hessian(self, keys: Array) -> Array | None:
@@ -144,7 +144,7 @@ class GramNewton:
         wanted = np.arange(self._n_parameters) if takes_all else keys
         self._hessian = None  # frees its memory first
         matrix = self.source.sum_over(
-            partial_hessian, self.loss, point.parameters, wanted, is_cautious
+            partial_hessian, self.family, point.parameters, wanted, is_cautious
         )
         self._hessian = _Hessian(wanted, matrix)
         places = np.searchsorted(wanted, keys)

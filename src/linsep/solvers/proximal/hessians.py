@@ -6,8 +6,9 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.designs import Dense
+from linsep.model.links import LOGIT
+from linsep.objective.families import Family
 from linsep.objective.hessian import block_scores, bordered_gram
-from linsep.objective.losses import Loss
 from linsep.sources.source import Block
 
 # Up to this many multiplications, filling in sparse columns beats a product for each two classes.
@@ -15,7 +16,7 @@ _WORTH_FILLING_IN = 2e8
 
 
 def partial_hessian(
-    block: Block, loss: Loss, parameters: Array, keys: Array, is_cautious: bool
+    block: Block, family: Family, parameters: Array, keys: Array, is_cautious: bool
 ) -> Array:
     """Return the Hessian for the parameters at these positions in `parameters.T.ravel()`.
 
@@ -24,19 +25,19 @@ def partial_hessian(
     """
     scores, rows = np.divmod(keys, len(parameters))
     row_scores = block_scores(block, parameters)
-    losses, slope, curvature = loss.terms(row_scores, block.label)
-    if loss.n_scores > 1:
+    losses, slope, curvature = family.terms(row_scores, block.label)
+    if family.n_scores > 1:
         # p (1 - p) loses its digits where p is nearly 1, and the Hessian would not be definite.
-        proba = loss.proba(row_scores)
-        curvature = proba * (proba @ (1 - np.eye(loss.n_scores)))
+        proba = LOGIT.proba(row_scores)
+        curvature = proba * (proba @ (1 - np.eye(family.n_scores)))
     if is_cautious:
         curvature = np.maximum(curvature, slope**2 / np.maximum(losses, 2)[:, np.newaxis])
     curvature = curvature * block.weights[:, np.newaxis]
-    if loss.n_scores == 1:
+    if family.n_scores == 1:
         return _gram(block, curvature[:, 0], rows, rows)
     coupling = proba * np.sqrt(block.weights)[:, np.newaxis]
-    edges = np.searchsorted(scores, np.arange(loss.n_scores + 1))
-    spans = [slice(*edges[k : k + 2]) for k in range(loss.n_scores)]
+    edges = np.searchsorted(scores, np.arange(family.n_scores + 1))
+    spans = [slice(*edges[k : k + 2]) for k in range(family.n_scores)]
     if isinstance(block.design, Dense) or block.n_rows * len(keys) ** 2 < _WORTH_FILLING_IN:
         return _dense_softmax_hessian(block, curvature, coupling, rows, spans)
     hessian = np.empty((len(keys), len(keys)))

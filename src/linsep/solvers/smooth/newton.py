@@ -19,7 +19,7 @@ def newton(objective: Objective, start: Array, *, tol: float, max_iter: int) -> 
     """Repeat w ← w - H⁻¹∇E, shortening any step that would overshoot."""
     history: list[Step] = []
     diagonals: list[Array] = []
-    masking, stagnation = MaskingCheck(objective.source, objective.loss), Stagnation()
+    masking, stagnation = MaskingCheck(objective.source, objective.family), Stagnation()
     here, has_overshot = objective.evaluate(start, with_hessian=True), False
     for _ in range(max_iter):
         if here.hessian is not None:

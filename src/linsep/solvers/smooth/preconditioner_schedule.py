@@ -9,8 +9,8 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
 from linsep.designs import Dense
-from linsep.objective.hessian import block_hessian, block_scores, bordered_gram, sum_over_columns
-from linsep.objective.losses import Loss
+from linsep.objective.families import Family
+from linsep.objective.hessian import block_scores, bordered_gram, sum_over_columns
 from linsep.objective.objective import Local, Objective
 from linsep.solvers.costs import COMMON_COLUMNS, COMMON_ROWS, Costs
 from linsep.solvers.smooth.preconditioners import (
@@ -136,12 +136,12 @@ class CurvatureSupply:
     def _sum(self, function: Any, here: Local, *arguments: Any) -> Any:
         objective = self._objective
         self._seed += 1
-        return objective.source.sum_over(function, objective.loss, here.parameters, *arguments)
+        return objective.source.sum_over(function, objective.family, here.parameters, *arguments)
 
 
-def _scores_and_curvature(block: Block, loss: Loss, parameters: Array) -> tuple[Array, Array]:
+def _scores_and_curvature(block: Block, family: Family, parameters: Array) -> tuple[Array, Array]:
     scores = block_scores(block, parameters)
-    return scores, loss.terms(scores, block.label).curvature * block.weights[:, np.newaxis]
+    return scores, family.terms(scores, block.label).curvature * block.weights[:, np.newaxis]
 
 
 def _draw(curvature: Array, rate: float, rng: np.random.Generator) -> tuple[Any, Array]:
@@ -152,26 +152,28 @@ def _draw(curvature: Array, rate: float, rng: np.random.Generator) -> tuple[Any,
     return rows, 1 / np.minimum(rate * curvature[rows], 1)
 
 
-def _sampled_hessian(block: Block, loss: Loss, parameters: Array, rate: float, seed: int) -> Array:
-    scores, curvature = _scores_and_curvature(block, loss, parameters)
+def _sampled_hessian(
+    block: Block, family: Family, parameters: Array, rate: float, seed: int
+) -> Array:
+    scores, curvature = _scores_and_curvature(block, family, parameters)
     rows, share = _draw(curvature.sum(axis=1), rate, np.random.default_rng([seed, block.start]))
     drawn = block.take(rows)
     drawn = replace(drawn, weight=drawn.weights * share)
-    return block_hessian(drawn, loss, scores[rows], curvature[rows] * share[:, np.newaxis])
+    return family.hessian(drawn, scores[rows], curvature[rows] * share[:, np.newaxis])
 
 
 def _sampled_class_blocks(
     block: Block,
-    loss: Loss,
+    family: Family,
     parameters: Array,
     rates: list[float],
     seed: int,
     columns: Array | None = None,
 ) -> Array:
-    _, curvature = _scores_and_curvature(block, loss, parameters)
+    _, curvature = _scores_and_curvature(block, family, parameters)
     rng = np.random.default_rng([seed, block.start])
     design = block.design if columns is None else block.design.take_columns(columns)
-    blocks = np.empty((loss.n_scores, design.shape[1] + 1, design.shape[1] + 1))
+    blocks = np.empty((family.n_scores, design.shape[1] + 1, design.shape[1] + 1))
     for k, rate in enumerate(rates):
         rows, share = _draw(curvature[:, k], rate, rng)
         drawn = design.take_rows(rows)
@@ -182,9 +184,9 @@ def _sampled_class_blocks(
 
 
 def _sampled_pooled_sums(
-    block: Block, loss: Loss, parameters: Array, rate: float, seed: int
+    block: Block, family: Family, parameters: Array, rate: float, seed: int
 ) -> tuple[Array, Array]:
-    _, curvature = _scores_and_curvature(block, loss, parameters)
+    _, curvature = _scores_and_curvature(block, family, parameters)
     rows, share = _draw(curvature.sum(axis=1), rate, np.random.default_rng([seed, block.start]))
     drawn, weights = block.design.take_rows(rows), curvature[rows] * share[:, np.newaxis]
     return drawn.gram(weights.sum(axis=1)), sum_over_columns(drawn, weights)
@@ -196,6 +198,6 @@ def _rough_counts(block: Block) -> Array:
     return np.bincount(some.indices, minlength=some.shape[1])
 
 
-def _diagonal_sums(block: Block, loss: Loss, parameters: Array) -> tuple[Array, Array]:
-    _, curvature = _scores_and_curvature(block, loss, parameters)
+def _diagonal_sums(block: Block, family: Family, parameters: Array) -> tuple[Array, Array]:
+    _, curvature = _scores_and_curvature(block, family, parameters)
     return block.design.rmatvec(curvature), block.design.squares(curvature)

@@ -41,7 +41,7 @@ def quasi_newton(
     """Minimise, renewing the stand-in whenever slow progress has cost more than a new one."""
     history: list[Step] = []
     supply = CurvatureSupply(objective, seed)
-    masking = MaskingCheck(objective.source, objective.loss, pilot)
+    masking = MaskingCheck(objective.source, objective.family, pilot)
     here = objective.evaluate(start)
     curvature = curvature or supply.offer(0)[1](here)
     pairs: deque[Pair] = deque(maxlen=20 if start.size < 100_000 else 7)

@@ -1,0 +1,1 @@
+"""A fitted model as plain data, which NumPy alone can score."""

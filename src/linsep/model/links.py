@@ -1,0 +1,54 @@
+"""Inverse links: from a rule's scores to the probabilities of the classes.
+
+Scores have a column for each class, or for two classes a single column: class 1 against class 0.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from linsep.base.arrays import Array
+
+_LARGEST_EXPONENT = 709.0  # exp overflows beyond it
+
+
+class Link(ABC):
+    @abstractmethod
+    def log_proba(self, scores: Array) -> Array:
+        """Return a column for each class. Finite scores give finite values."""
+
+    def proba(self, scores: Array) -> Array:
+        return np.exp(self.log_proba(scores))
+
+
+class Logit(Link):
+    """Scores are log odds: the sigmoid of one score, or the softmax of several."""
+
+    def log_proba(self, scores: Array) -> Array:
+        if scores.shape[1] > 1:
+            shifted = below_zero(scores)
+            return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+        score = scores[:, 0]
+        return (np.minimum([-score, score], 0) - np.log1p(np.exp(-np.abs(score)))).T
+
+    def proba(self, scores: Array) -> Array:
+        if scores.shape[1] > 1:
+            odds = np.exp(below_zero(scores))
+            return odds / odds.sum(axis=1, keepdims=True)
+        result: Any = np.empty((len(scores), 2))
+        result[:, 0], result[:, 1] = scores[:, 0], -scores[:, 0]
+        np.exp(np.minimum(result, _LARGEST_EXPONENT, out=result), out=result)
+        result += 1
+        return np.reciprocal(result, out=result)
+
+
+def below_zero(scores: Array) -> Array:
+    """Shift each row's largest score to 0. Column order makes sums over few classes fast."""
+    scores = np.asfortranarray(scores)
+    return scores - scores.max(axis=1, keepdims=True)
+
+
+LOGIT = Logit()
+# Saved rules hold these names.
+LINKS: dict[str, Link] = {"logit": LOGIT}

@@ -1,0 +1,66 @@
+"""What the engine asks of a loss. A family sees scores and labels, never features.
+
+Scores have a column for each class, or for two classes a single column: class 1 against class 0.
+"""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.objective.hessian import bordered_gram
+from linsep.sources.source import Block
+
+
+class LossTerms(NamedTuple):
+    """Each row's loss, with its first and (diagonal) second derivatives by each score."""
+
+    loss: Array
+    slope: Array
+    curvature: Array
+
+
+class Family(ABC):
+    """A convex loss. The defaults describe a smooth one, of one score for two classes."""
+
+    name: ClassVar[str]  # in messages, as in "The probit model"
+    # Its key in `LINKS`, if the loss is a negative log-likelihood. None gives no probabilities.
+    link: ClassVar[str | None] = None
+    n_scores: int = 1
+
+    # Traits, by which a solver decides whether it accepts the family.
+    is_smooth: ClassVar[bool] = True  # the slope is continuous, so that Newton's method applies
+    is_cross_entropy: ClassVar[bool] = False  # logistic or softmax, which some kernels spell out
+    is_shift_invariant: ClassVar[bool] = False  # adding one number to all scores changes nothing
+    has_kernel: ClassVar[bool] = False  # it defines `fused_derivatives`
+
+    @abstractmethod
+    def terms(self, scores: Array, label: Array) -> LossTerms:
+        """Return new arrays: the loss in the shape of `label`, the rest in that of `scores`."""
+
+    def for_classes(self, n_classes: int) -> "Family":
+        """Return the form of this family that fits so many classes, or refuse."""
+        if n_classes != 2:
+            raise InputError(
+                f"The {self.name} model takes two classes, and there are {n_classes}. "
+                "Use logistic regression."
+            )
+        return self
+
+    def neutral_scores(self, totals: Array) -> Array:
+        """Return the best scores without features, given the classes' weights, or a guess."""
+        return np.zeros(self.n_scores)
+
+    def gauge(self, parameters: Array) -> Array:
+        """Of all the parameters that give the same loss on any data, return the smallest."""
+        return parameters
+
+    def hessian(self, block: Block, scores: Array, curvature: Array) -> Array:
+        """Return the Hessian of a block's loss. `curvature` already includes the weights."""
+        return bordered_gram(block.design, curvature[:, 0])
+
+    def fused_derivatives(self, block: Block, parameters: Array) -> tuple[float, Array, Array]:
+        """Return a block's summed loss, gradient and curvature from one compiled pass."""
+        raise NotImplementedError

@@ -1,0 +1,90 @@
+"""Cross-entropy, of two classes and of more."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.model.links import LOGIT, below_zero
+from linsep.objective.families.family import Family, LossTerms
+from linsep.objective.hessian import bordered_gram
+from linsep.objective.logistic_terms import logistic_terms
+from linsep.sources.source import Block
+
+
+class CrossEntropy(Family):
+    name = "logistic"
+    link = "logit"
+    is_cross_entropy = True
+
+    def for_classes(self, n_classes: int) -> Family:
+        return Logistic() if n_classes == 2 else Softmax(n_classes)
+
+
+@dataclass(frozen=True)
+class Logistic(CrossEntropy):
+    """p(class 1) = σ(score) (PRML 4.3.2)."""
+
+    has_kernel = True
+
+    def terms(self, scores: Array, label: Array) -> LossTerms:
+        away = (1.0 - 2.0 * label)[:, np.newaxis]  # the direction in which the loss rises
+        loss, miss, curvature = logistic_terms(-away * scores)
+        return LossTerms(loss[:, 0], away * miss, curvature)
+
+    def neutral_scores(self, totals: Array) -> Array:
+        return np.log(totals[1:] / totals[0])
+
+    def fused_derivatives(self, block: Block, parameters: Array) -> tuple[float, Array, Array]:
+        from linsep.objective.fused import fused_derivatives
+
+        return fused_derivatives(block, parameters)
+
+
+@dataclass(frozen=True)
+class Softmax(CrossEntropy):
+    """p = softmax(scores) (PRML 4.3.4).
+
+    A row's Hessian is diag(p) - p pᵀ, whose diagonal is `LossTerms.curvature`.
+    """
+
+    n_scores: int
+    is_shift_invariant = True
+
+    def terms(self, scores: Array, label: Array) -> LossTerms:
+        own = (np.arange(len(label)), label)
+        shifted = below_zero(scores)
+        slope = np.exp(shifted)
+        own_odds = slope[own]
+        # The others are summed apart, so that a confident row's tiny loss keeps its digits.
+        slope[own] = 0
+        other_odds = slope.sum(axis=1)
+        total = own_odds + other_odds
+        slope /= total[:, np.newaxis]
+        curvature = slope * (1 - slope)
+        slope[own] = -other_odds / total
+        curvature[own] = other_odds * own_odds / total**2
+        return LossTerms(np.log1p(other_odds + (own_odds - 1)) - shifted[own], slope, curvature)
+
+    def neutral_scores(self, totals: Array) -> Array:
+        scores = np.log(totals)
+        return scores - scores.mean()
+
+    def gauge(self, parameters: Array) -> Array:
+        return parameters - (parameters @ np.full(self.n_scores, 1 / self.n_scores))[:, np.newaxis]
+
+    def hessian(self, block: Block, scores: Array, curvature: Array) -> Array:
+        """Block (k, j) is Σ_n y_nk (I_kj - y_nj) φ_n φ_nᵀ (PRML 4.110)."""
+        size = block.design.shape[1] + 1
+        hessian = np.zeros((self.n_scores, size, self.n_scores, size))
+        proba = LOGIT.proba(scores)
+        for k, j in combinations(range(self.n_scores), 2):
+            pair = bordered_gram(block.design, block.weights * proba[:, k] * proba[:, j])
+            hessian[k, :, j] = hessian[j, :, k] = -pair
+            hessian[k, :, k] += pair  # since 1 - y_k is the sum of the other classes' y_j
+            hessian[j, :, j] += pair
+        return hessian.reshape(self.n_scores * size, -1)
+
+
+LOGISTIC = Logistic()
