@@ -9,11 +9,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linsep
-from linsep.api import evaluation
 from linsep.api.fitting import open_training_table
 from linsep.features.footprint import Footprint
+from linsep.pipeline.results import evaluation
 from linsep.pipeline.rows.memory import FrameRows, rows_of
-from linsep.pipeline.settings import Settings
+from linsep.pipeline.settings import checked_settings
 from linsep.sources.spool import Spool
 
 BUDGET = 3_000_000
@@ -92,7 +92,9 @@ def test_text_whose_ngrams_exceed_the_budget_is_streamed_but_identifiers_are_not
     table, joint, is_held
 ):
     rows = table.with_columns(note=pl.format(joint.join(["{}", "and", "{}"]), "a", "b"))
-    opened, settings, roles = open_training_table(rows, Settings.of(target="y", memory=BUDGET), {})
+    opened, settings, roles = open_training_table(
+        rows, checked_settings(target="y", memory=BUDGET), {}
+    )
     with rows_of(opened, roles.wanted, settings) as chosen:
         assert isinstance(chosen, FrameRows) == is_held
 

@@ -19,7 +19,7 @@ LINSEP = [sys.executable, "-m", "linsep"]
 WRITER = """
 import signal, sys, time
 from linsep.base.program import run_to_its_end
-from linsep.export.atomic import replacing
+from linsep.base.atomic import replacing
 
 def plainly():
     signal.raise_signal(number)

@@ -9,7 +9,8 @@ import scipy.linalg  # noqa: F401 (it loads a second BLAS)
 import threadpoolctl
 
 from linsep.base import blas, machine
-from linsep.base.threads import parallel_map, serial_blas, thread_count
+from linsep.base.blas import serial_blas
+from linsep.base.threads import parallel_map, thread_count
 from linsep.sources.budget import memory_budget
 
 

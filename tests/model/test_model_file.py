@@ -15,7 +15,7 @@ from typing_extensions import TypeAliasType
 import linsep
 from linsep import InputError
 from linsep.classifiers.catalogue import MODELS
-from linsep.export.documents import from_document
+from linsep.model.file.documents import from_document
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 
@@ -95,7 +95,7 @@ def test_a_newer_version_is_refused_as_such(saved):
         linsep.load(saved)
 
 
-@pytest.mark.parametrize("novelty", [{"link": "probit"}, {"@type": "forest"}])
+@pytest.mark.parametrize("novelty", [{"thresholds": [0.5]}, {"@type": "forest"}])
 def test_a_part_from_a_later_release_is_refused_as_such(saved, novelty):
     members = members_of(saved)
     document = json.loads(members["model.json"])
@@ -107,7 +107,7 @@ def test_a_part_from_a_later_release_is_refused_as_such(saved, novelty):
 
 def test_a_document_past_the_limit_is_neither_written_nor_read(saved, monkeypatch):
     model = linsep.load(saved)
-    monkeypatch.setattr("linsep.export.model_file.LARGEST_DOCUMENT", 1000)
+    monkeypatch.setattr("linsep.model.file.archive.LARGEST_DOCUMENT", 1000)
     with pytest.raises(InputError, match="cannot hold"):
         model.save(saved)
     with pytest.raises(InputError, match="is larger than"):

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linsep
-from linsep.export.schema import LAYOUTS
+from linsep.model.file.schema import LAYOUTS
 
 FOLDER = Path(__file__).parent / "format_1"
 PATHS = sorted(FOLDER.glob("*.linsep"))

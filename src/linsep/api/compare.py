@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from linsep.api.cross_validation import FoldedTable, HeldOut
 from linsep.api.fitting import open_training_table
-from linsep.api.model import Model
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
 from linsep.classifiers.catalogue import MODELS, TAKEN_BY
-from linsep.pipeline.settings import Settings
+from linsep.model.fitted import Fitted
+from linsep.model.settings import Settings
+from linsep.pipeline.cross_validation import FoldedTable, HeldOut
+from linsep.pipeline.settings import checked_settings
 from linsep.present.progress import showing_progress
 from linsep.readers import READ_OPTIONS
 
@@ -65,14 +66,14 @@ def compare(
     names = dict.fromkeys([models] if isinstance(models, str) else models or MODELS)
     reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
     own_settings = {
-        name: Settings.of(model=name, **{k: v for k, v in own.items() if name in TAKEN_BY[k]})
+        name: checked_settings(model=name, **{k: v for k, v in own.items() if name in TAKEN_BY[k]})
         for name in names
     }
     results: dict[str, HeldOut] = {}
     refusals: dict[str, InputError] = {}
     with showing_progress(progress):
         table, settings, roles = open_training_table(
-            data, Settings.of(target=target, **options), reading
+            data, checked_settings(target=target, **options), reading
         )
         folds = FoldedTable(table, roles, settings, cv)
         for name in names:
@@ -92,7 +93,7 @@ def compare(
     return pl.DataFrame(rows, schema=_SCHEMA).fill_nan(None)
 
 
-def _refuse_slow(name: str, fitted: Model) -> None:
+def _refuse_slow(name: str, fitted: Fitted) -> None:
     n_columns = fitted.recipe.n_columns
     if name in _COVARIANCE_MODELS and min(n_columns, fitted.training.n_rows) > _QUICK_ORDER:
         raise InputError(

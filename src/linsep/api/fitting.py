@@ -7,15 +7,16 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
-from linsep.api.fit_steps import fit_rows
 from linsep.api.model import Model
 from linsep.base.errors import InputError
 from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
 from linsep.features.target import Label
+from linsep.model.settings import Settings
+from linsep.pipeline.fit_steps import fit_rows
 from linsep.pipeline.results.prediction import open_new_rows
 from linsep.pipeline.rows.memory import rows_of
-from linsep.pipeline.settings import Settings
+from linsep.pipeline.settings import checked_settings, roles_of
 from linsep.pipeline.training import Validation
 from linsep.present.progress import showing_progress
 from linsep.readers import READ_OPTIONS, Table, open_table
@@ -152,7 +153,7 @@ def fit(
     given |= given.pop("read_options")
     del given["data"], given["progress"], given["validation"]
     reading = {name: given.pop(name) for name in READ_OPTIONS if name in given}
-    settings = Settings.of(**given)
+    settings = checked_settings(**given)
     if validation is not None:
         _check_validation(settings)
     with showing_progress(progress), ExitStack() as open_data:
@@ -163,7 +164,8 @@ def fit(
             name = str(validation) if isinstance(validation, str | PathLike) else "the data"
             held_out = Validation(name, partial(_held_out, validation, table, settings, open_data))
         fitted = fit_rows(rows, roles, settings, table, validation=held_out)
-    return replace(fitted, notices=(*table.notices, *fitted.notices), reading=table.reading)
+    fitted = replace(fitted, notices=(*table.notices, *fitted.notices), reading=table.reading)
+    return Model(**vars(fitted))
 
 
 def _check_validation(settings: Settings) -> None:
@@ -199,5 +201,5 @@ def open_training_table(
         settings = replace(settings, target=table.default_target)
     if table.default_target and "text" in table.columns and not settings.categorical:
         settings = replace(settings, text=("text",))
-    roles = settings.roles(table.columns)
+    roles = roles_of(settings, table.columns)
     return table.reading_as(as_text=settings.text, as_levels=roles.as_levels), settings, roles

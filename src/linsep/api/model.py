@@ -1,46 +1,38 @@
-"""A fitted model: a recipe and a rule, with all that a user can ask of the two."""
+"""A fitted model: all that a user can ask of it.
+
+Each method imports the code that it delegates to, so that loading and predicting import no fitting.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from linsep.api.consistency import check_model
-from linsep.api.evaluation import evaluate
-from linsep.api.inference import InferenceMethods
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
-from linsep.base.notices import Notice, warn
-from linsep.classifiers.rules import Rule
-from linsep.export.model_file import read_model, write_model
-from linsep.features.errors import located
-from linsep.features.footprint import Footprint
-from linsep.features.recipe import Recipe
-from linsep.features.responses import response_of
-from linsep.features.target import Label
-from linsep.features.usable_rows import only
-from linsep.inference.estimates import Estimates
-from linsep.pipeline.average_row import log_likelihood
-from linsep.pipeline.results.prediction import Predictions, numbered_batches, open_new_rows
-from linsep.pipeline.routes import Purpose, Route
-from linsep.pipeline.rows.memory import rows_of
-from linsep.pipeline.settings import Settings
-from linsep.pipeline.training import Training
-from linsep.present.evaluation import PrintableEvaluation
-from linsep.present.summary import Summary, summarise
-from linsep.readers import Reading, Table
-from linsep.selection.priors import Prior, prior_of
+from linsep.base.notices import warn
+from linsep.model.file.archive import read_model, write_model
+from linsep.model.fitted import Fitted
+from linsep.pipeline.results.prediction import (
+    Predictions,
+    new_rows,
+)
+from linsep.readers import Table
 from linsep.sources.source import Block, Source
+
+if TYPE_CHECKING:
+    from linsep.present.evaluation import PrintableEvaluation
+    from linsep.present.summary import Summary
 
 FilePath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(InferenceMethods):
+class Model(Fitted):
     """What `linsep.fit` and `linsep.load` return. It holds no training rows.
 
     Wherever a method takes `data`, that is a path, a glob or a frame. Columns are matched by
@@ -65,32 +57,6 @@ class Model(InferenceMethods):
         How columns become features; the fitted parameters; the arguments of the fit; the
         uncertainty of an unpenalised one; and how the training file was written.
     """
-
-    recipe: Recipe
-    rule: Rule
-    settings: Settings
-    route: Route | None
-    training: Training
-    estimates: Estimates | None = None
-    notices: tuple[Notice, ...] = ()
-    threshold: float | None = None
-    reading: Reading = field(default_factory=Reading)
-
-    @property
-    def classes(self) -> list[Label]:
-        """The labels, in the order of `predict_proba`'s columns."""
-        return list(self.recipe.target.classes)
-
-    @property
-    def purpose(self) -> Purpose:
-        """Whether the fit was made to estimate "effects", or for "prediction"."""
-        return (self.route and self.route.purpose) or "prediction"
-
-    @property
-    def prior(self) -> Prior | None:
-        """The Gaussian or Laplace prior that the penalty stands for, if there is one."""
-        route = self.route
-        return prior_of(route.C, route.l1_ratio) if route and route.C else None
 
     def predict(self, data: Any, **options: Any) -> Array:
         """Return a label for every row, in order. See `predict_proba`."""
@@ -120,19 +86,13 @@ class Model(InferenceMethods):
         **options: Any,
     ) -> Predictions:
         """Iterate over pairs of a batch, with the columns in `keep`, and its probabilities."""
-        as_written = set(keep).difference(self.recipe.inputs)
-        table = self.table(data, as_written=as_written, **options)
-        return Predictions(table, self.recipe, self.rule, keep, memory)
-
-    def decide(self, proba: Array) -> Array:
-        """Return the place in `classes` of the class to predict for each row of probabilities."""
-        if self.threshold is None:
-            return proba.argmax(axis=1)
-        return (proba[:, 1] > self.threshold).astype(np.intp)
+        return Predictions(self, data, keep, memory, **options)
 
     def with_costs(self, false_positive: float, false_negative: float) -> "Model":
         """Return this model with the threshold at which the two errors cost least (PRML 1.5.2)."""
-        costs = Settings.of(costs=(false_positive, false_negative))
+        from linsep.pipeline.settings import checked_settings
+
+        costs = checked_settings(costs=(false_positive, false_negative))
         if len(self.classes) != 2:
             raise InputError(f"Costs are for two classes, and there are {len(self.classes)}.")
         settings = replace(self.settings, costs=costs.costs)
@@ -146,7 +106,7 @@ class Model(InferenceMethods):
         groups: str | None = None,
         memory: int | str | None = None,
         **read_options: Any,
-    ) -> PrintableEvaluation:
+    ) -> "PrintableEvaluation":
         """Score the model on labelled rows.
 
         Parameters
@@ -170,12 +130,192 @@ class Model(InferenceMethods):
             Log loss, accuracy, AUC, precision, recall, Brier score, calibration and the confusion
             matrix. Print it, or read its attributes.
         """
-        return evaluate(self._with_budget(memory), self.table(data, **read_options), cv, groups)
+        from linsep.pipeline.results.evaluation import evaluate
 
-    def summary(self) -> Summary:
+        table = self.table(data, **read_options)
+        if cv is not None:
+            from linsep.pipeline.cross_validation import cross_validate
+
+            return cross_validate(self, table, cv, groups, memory)
+        if groups is not None:
+            raise InputError("groups keeps rows together in folds, so it needs cv.")
+        return evaluate(self, table, memory)
+
+    def summary(self) -> "Summary":
         """Return what was read, what was fitted, the coefficients and the notices, as text."""
+        from linsep.present.summary import summarise
+
         require_polars_threads()
         return summarise(self)
+
+    def coefficients(
+        self,
+        data: Any = None,
+        *,
+        cov: str | None = None,
+        cluster: str | None = None,
+        interval: str | None = None,
+        level: float = 0.95,
+        terms: str | Sequence[str] | None = None,
+    ) -> pl.DataFrame:
+        """Return the coefficients, with standard errors, intervals and odds ratios.
+
+        A statistic that would mislead is null: all of those of a penalised fit, and those of a
+        term that is aliased or has no finite estimate. The columns of a spline or another basis
+        have no odds ratio.
+
+        Parameters
+        ----------
+        data : path or frame, optional
+            The training rows. `cov`, `cluster` and profile intervals need them.
+        cov : {"model", "hc0", "hc1", "hc3", "augmented"}, optional
+            The covariance; by default "model", "hc0" under sampling weights, or the fit's clusters.
+            "augmented" is for Firth's method, and gives the standard errors of R's `logistf`.
+        cluster : str, optional
+            A column whose equal values mark rows that depend on each other; by default the fit's.
+            The covariance is scaled by G / (G - 1), and with cov="hc1" also by (n - 1) / (n - k).
+            Intervals and p-values come from t, with clusters less strata degrees of freedom.
+        interval : {"wald", "profile"}, optional
+            By default Wald's, except that Firth's method has profile intervals, with `z` and
+            `p_value` from the likelihood ratio, if they are quick to compute.
+        level : float, default=0.95
+        terms : str or list of str, optional
+            Give only these rows, which spares the time of the others' profile intervals.
+
+        Returns
+        -------
+        polars.DataFrame
+            `class`, `term`, `estimate`, `std_error`, `z`, `p_value`, `ci_low` and `ci_high` on
+            the scale of log odds; `odds_ratio`, `odds_ratio_low` and `odds_ratio_high`.
+        """
+        from linsep.pipeline.results.coefficients import coefficients
+
+        return coefficients(self, data, cov, cluster, interval, level, terms)
+
+    def covariance(
+        self, data: Any = None, *, cov: str | None = None, cluster: str | None = None
+    ) -> Array:
+        """Return the covariance matrix of the rows of `coefficients()`, with NaN where it has none.
+
+        The arguments are those of `coefficients`.
+        """
+        from linsep.pipeline.results.coefficients import covariance
+
+        return covariance(self, data, cov, cluster)
+
+    def tests(
+        self,
+        data: Any = None,
+        *,
+        test: str | None = None,
+        cov: str | None = None,
+        cluster: str | None = None,
+    ) -> pl.DataFrame:
+        """Test each term as a whole, except those that an interaction contains.
+
+        Parameters
+        ----------
+        data : path or frame, optional
+            The training rows. Only Wald tests with the default covariance do without them.
+        test : {"lr", "wald"}, optional
+            By default likelihood-ratio tests, or Wald tests if the covariance is robust.
+        cov, cluster : str, optional
+            As for `coefficients`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `term`, `df`, `statistic` (chi-squared) and `p_value`.
+        """
+        from linsep.pipeline.results.coefficients import term_tests
+
+        return term_tests(self, data, test, cov, cluster)
+
+    def effects(
+        self,
+        data: Any,
+        variables: str | Sequence[str] | None = None,
+        *,
+        cov: str | None = None,
+        cluster: str | None = None,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """Return each variable's average effect on the probabilities, over the training rows.
+
+        For a number it is the slope per unit (per day, for a date), and for a level the change
+        from the reference level. For a number with only two values it is the change from the lower
+        to the higher. All follow the variable through interactions and transforms.
+
+        Parameters
+        ----------
+        data : path or frame
+            The training rows.
+        variables : str or list of str, optional
+            By default all but text and vectors.
+        cov, cluster, level
+            As for `coefficients`. Standard errors come from the delta method.
+
+        Returns
+        -------
+        polars.DataFrame
+            `class`, `term`, `estimate`, `std_error`, `z`, `p_value`, `ci_low` and `ci_high`.
+        """
+        from linsep.pipeline.results.row_tables import effects_table
+
+        return effects_table(self, data, variables, cov, cluster, level)
+
+    def predict_interval(
+        self,
+        new: Any,
+        data: Any = None,
+        *,
+        cov: str | None = None,
+        cluster: str | None = None,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """Return probabilities with confidence intervals, made on the scale of log odds.
+
+        Parameters
+        ----------
+        new : path or frame
+            The rows to predict.
+        data, cov, cluster, level
+            As for `coefficients`.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each of `new`, with `p_<class>`, `p_<class>_low` and `p_<class>_high`.
+        """
+        from linsep.pipeline.results.row_tables import interval_table
+
+        return interval_table(self, new, data, cov, cluster, level)
+
+    def diagnostics(self, data: Any) -> pl.DataFrame:
+        """Return the influence of each training row, as R's `hatvalues` and `cooks.distance` do.
+
+        Returns
+        -------
+        polars.DataFrame
+            `row` (its position in `data`, from 0), `leverage`, `cooks_distance` and
+            `deviance_residual`. Rows that the fit left out are absent.
+        """
+        from linsep.pipeline.results.row_tables import diagnostics_table
+
+        return diagnostics_table(self, data)
+
+    def vif(self) -> pl.DataFrame:
+        """Return each term's variance inflation factor, generalised as in R's `car::vif`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `term`, `df`, `vif`, and `std_error_factor`, which is `vif ** (1 / (2 * df))` and can
+            be compared between terms with different numbers of columns.
+        """
+        from linsep.pipeline.results.coefficients import inflation_factors
+
+        return inflation_factors(self)
 
     def explain(self, data: Any, top: int | None = None, **options: Any) -> pl.DataFrame:
         """Return each feature's share of each row's score; the `top` largest, if that is given.
@@ -188,7 +328,7 @@ class Model(InferenceMethods):
 
     def strongest(self, n: int = 10) -> pl.DataFrame:
         """Return the `n` features that speak most for each class."""
-        from linsep.pipeline.results.explain import strongest
+        from linsep.inference.coefficients import strongest
 
         require_polars_threads()
         return strongest(self, n)
@@ -206,10 +346,13 @@ class Model(InferenceMethods):
         **read_options: Any,
     ) -> None:
         """Write a self-contained HTML report, with the model's performance on `data`."""
+        from linsep.pipeline.cross_validation import held_out_evaluation
         from linsep.report.page import write_report
 
         require_polars_threads()
-        write_report(self._with_budget(memory), path, data, **read_options)
+        table = None if data is None else self.table(data, **read_options)
+        evaluation = None if table is None else held_out_evaluation(self, table, memory)
+        write_report(self, path, table, evaluation, memory)
 
     def export(self, format: str, path: FilePath | None = None, **options: Any) -> str | bytes:
         """Return the model as "sql" (with a `dialect`), "onnx" or "json"; write it to `path`."""
@@ -219,17 +362,13 @@ class Model(InferenceMethods):
 
     def refit(self, data: Any, **read_options: Any) -> "Model":
         """Fit other rows with the same settings, learning everything anew from them."""
-        from linsep.api.fit_steps import fit_rows, settings_to_refit
+        from linsep.pipeline.fit_steps import refit
 
-        settings, roles = settings_to_refit(self, self.settings)
-        table = self.table(data, **read_options)
-        with rows_of(table, roles.wanted, settings) as rows:
-            model = fit_rows(rows, roles, settings, table)
-        return replace(model, threshold=self.threshold, reading=self.reading)
+        return Model(**vars(refit(self, self.table(data, **read_options))))
 
     def table(self, data: Any, **options: Any) -> Table:
         """Open data so that it is read as the training rows were."""
-        return open_new_rows(data, self.reading, self.recipe, **options)
+        return new_rows(self, data, **options)
 
     def frame(
         self, data: Any, columns: Sequence[str] | None = None, **options: Any
@@ -241,36 +380,15 @@ class Model(InferenceMethods):
         self, data: Any, extra: Sequence[str] = ()
     ) -> Iterator[tuple[pl.DataFrame, Block]]:
         """Yield the rows that training would use, with the `extra` columns, and their block."""
-        table, n_kept = self.table(data), 0
-        columns, footprint = [*self.recipe.training_inputs, *extra], Footprint(self.recipe)
-        for start, frame in numbered_batches(table, columns, self.settings.memory, footprint):
-            with located(table.where, start):
-                kept, block = self.recipe.kept(frame), self.recipe.block(frame, n_kept)
-            n_kept += block.n_rows
-            yield only(frame, kept), block
+        from linsep.pipeline.results.row_tables import training_batches
+
+        return ((frame, block) for _, frame, block in training_batches(self, data, extra))
 
     def training_source(self, data: Any) -> Source:
         """Rebuild the source that was fitted, and refuse any other rows."""
-        table = self.table(data)
-        with rows_of(table, self.recipe.training_inputs, self.settings) as rows:
-            source = rows.source(self.recipe)
-        source.weight_type = self.training.weight_type
-        n_rows = source.n_rows // response_of(self.recipe.target).cases_per_row
-        if self.training.matches(n_rows, source.sum_over(log_likelihood, self.rule)):
-            return source
-        difference = "other values than the fit had"
-        if n_rows != self.training.n_rows:
-            difference = f"{n_rows:,} usable rows, where the fit had {self.training.n_rows:,}"
-        raise InputError(
-            f"This needs the training rows ({self.training.origin}), but {table.name} has "
-            f"{difference}."
-        )
+        from linsep.pipeline.results.uncertainty import training_source
 
-    def _with_budget(self, memory: int | str | None) -> "Model":
-        """A model keeps no budget, so work that has one is done by a copy that does."""
-        if memory is None:
-            return self
-        return replace(self, settings=replace(self.settings, memory=memory))
+        return training_source(self, data)
 
     def __repr__(self) -> str:
         return (
@@ -287,4 +405,4 @@ def load(path: FilePath) -> Model:
     InputError
         If the file is damaged, or is of a newer version of the format.
     """
-    return read_model(path, Model, check_model)
+    return Model(**vars(read_model(path)))

@@ -9,11 +9,11 @@ import click
 import polars as pl
 
 from linsep.api.model import load
+from linsep.base.atomic import replacing
 from linsep.base.errors import InputError
 from linsep.base.progress import report_progress
 from linsep.cli.options import columns_flag, given, json_flag, memory_flag, read_flags
 from linsep.cli.output import check_output, print_notices
-from linsep.export.atomic import replacing
 from linsep.present.progress import showing_progress
 from linsep.present.spreadsheet import write_csv
 

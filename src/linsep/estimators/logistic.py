@@ -13,8 +13,8 @@ from linsep.estimators.base import Probabilities, Sparsifiable
 from linsep.estimators.coefficients import CoefficientTable
 from linsep.estimators.settings import is_unset, number
 from linsep.model.links import LOGIT
+from linsep.model.priors import Prior, c_from_prior, prior_of
 from linsep.objective.families import LOGISTIC
-from linsep.selection.priors import Prior, c_from_prior, prior_of
 from linsep.sources.source import Source
 
 # scikit-learn's wrappers need the default `l1_ratio` to be the number 0. Its sign tells it from a 0

@@ -11,9 +11,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
-from linsep.base.threads import serial_blas
 from linsep.classifiers.glm.fit import check_solver, fit_glm
 from linsep.classifiers.glm.problem import check_penalty
 from linsep.classifiers.rules import Fit, LinearRule
@@ -22,11 +22,11 @@ from linsep.estimators.logistic import UNSET_MIX, LogisticRegression
 from linsep.estimators.settings import is_unset
 from linsep.estimators.weight_types import weight_type_of
 from linsep.folds import N_FOLDS, Dependence, Fold, Folds
+from linsep.model.priors import prior_of
 from linsep.moments.weights import CaseCounts
 from linsep.selection.cross_fit import Split, split_by
 from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.path import PathPoint, checked_cs, unconverged_notices
-from linsep.selection.priors import prior_of
 from linsep.selection.search import LEVEL, strongest_good_enough, widen
 from linsep.selection.tuning import search_tol
 from linsep.sources.labels import checked_weights

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
-from linsep.base.threads import serial_blas
 from linsep.classifiers.glm.fit import check_solver
 from linsep.classifiers.glm.problem import GlmProblem
 from linsep.estimators.base import ConvergenceWarning

@@ -5,14 +5,9 @@ import numpy as np
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.folds.copies import Fingerprint, ranks, spaced_prints
+from linsep.model.record import WeightType
 from linsep.moments.scaling import column_scaling
-from linsep.moments.weights import (
-    WEIGHT_TYPES,
-    WeightType,
-    count_cases,
-    is_frequency_table,
-    sampling_notice,
-)
+from linsep.moments.weights import WEIGHT_TYPES, count_cases, is_frequency_table, sampling_notice
 from linsep.sources.source import Source
 
 # A larger table is not examined for being a frequency table.

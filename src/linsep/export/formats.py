@@ -3,18 +3,19 @@
 import os
 from typing import Any
 
+from linsep.base.atomic import replacing
 from linsep.base.errors import InputError
-from linsep.export.atomic import replacing
 from linsep.export.onnx_graph import to_onnx
 from linsep.export.plain_json import to_json
 from linsep.export.scoring import scoring_of
 from linsep.export.sql import to_sql
+from linsep.model.fitted import Fitted
 
 _OPTIONS = {"sql": ("dialect", "table", "keep"), "onnx": (), "json": ()}
 
 
 def export(
-    model: Any, format: str, path: str | os.PathLike[str] | None = None, **options: Any
+    model: Fitted, format: str, path: str | os.PathLike[str] | None = None, **options: Any
 ) -> str | bytes:
     """Return the text of "sql" or "json", or the bytes of "onnx", and write that to `path`."""
     if format not in _OPTIONS:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from linsep import __version__
-from linsep.export.documents import to_document
+from linsep.model.file.documents import to_document
+from linsep.model.fitted import Fitted
 
 FORMAT, VERSION = "linsep export", 1
 
 
-def to_json(model: Any) -> str:
+def to_json(model: Fitted) -> str:
     """Return the model file's document with its arrays written out, and the features' names."""
     document = {
         "format": FORMAT,

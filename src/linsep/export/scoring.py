@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from linsep.features.columns import MISSING_LEVEL, Categories, Numeric, Vector
 from linsep.features.expressions import Call, Expression, Piecewise, variables_in
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Factor, Indicators, IsMissing, Values
+from linsep.model.fitted import Fitted
 from linsep.readers import Reading
 from linsep.readers.reading import ColumnType
 
@@ -31,7 +31,7 @@ _MOST_QUADRATIC_WEIGHTS = 100_000
 _NO_FILE = "the data"
 
 
-def scoring_of(model: Any) -> Scoring:
+def scoring_of(model: Fitted) -> Scoring:
     recipe, threshold = model.recipe, model.threshold
     inputs = tuple(_inputs(recipe, model.reading, model.training.origin != _NO_FILE))
     features = _Features(recipe)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed
@@ -11,17 +11,10 @@ from linsep.features.responses import MOST_CLASSES
 from linsep.features.survey import MOST_LEVELS, Plan, Survey, names_a_key
 from linsep.features.tallies import Dates, Indices, Levels, Numbers, Tally, Vectors
 from linsep.features.target import Label, Target
+from linsep.model.record import LeftOut
 
 # Fewer rows or levels than this prove nothing about a column.
 _MANY = 20
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    """A column that was read but not used. `kind` is "identifier", "constant", and so on."""
-
-    name: str
-    kind: str
 
 
 def kind_of(tally: Tally) -> str:

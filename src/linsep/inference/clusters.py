@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.base.threads import serial_blas
 from linsep.designs import Categorical
 from linsep.inference.influence import RowTerms
 from linsep.inference.sandwich import as_bread, sandwich, whitened_scores

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
-from linsep.base.threads import serial_blas
 from linsep.classifiers.glm.fit import GlmFit
 from linsep.inference.clusters import Clusters, cluster_covariance
 from linsep.inference.profile import Maximum, Profile

@@ -3,8 +3,8 @@
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
-from linsep.base.threads import serial_blas
 from linsep.inference.influence import RowTerms
 from linsep.moments.weights import CaseCounts
 from linsep.objective.covariance import Covariance

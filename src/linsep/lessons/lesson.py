@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
+from linsep.base.atomic import replacing
 from linsep.base.errors import InputError
-from linsep.export.atomic import replacing
 from linsep.present.text import table, wrap
 
 

@@ -1,7 +1,7 @@
 """What a source's weights mean: counts of repeated rows, or sampling weights without a unit."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from linsep.base.notices import Notice
 from linsep.sources.labels import class_factors
 from linsep.sources.source import Block, Source, class_totals
 
-WeightType = Literal["counts", "sampling"]
 WEIGHT_TYPES = ("auto", "counts", "sampling")
 
 # So many rows for each class, all without a twin of their own class, cannot be chance.

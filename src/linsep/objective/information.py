@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.base.threads import serial_blas
+from linsep.base.blas import serial_blas
 from linsep.designs import Categorical, Dense, Design, SideBySide, parts_of
 from linsep.designs.side_by_side import cross_product
 from linsep.linalg.cholesky import invert_lower

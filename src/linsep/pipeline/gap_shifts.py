@@ -5,7 +5,6 @@ teach one shift of each score for each column's gaps, while the coefficients sta
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -16,21 +15,18 @@ from linsep.classifiers.glm.fit import fit_glm
 from linsep.classifiers.rules import LinearRule
 from linsep.designs import Dense
 from linsep.features.draft import gap_term
-from linsep.features.terms import IsMissing
+from linsep.model.fitted import Fitted
 from linsep.moments.weights import divide_weights
+from linsep.pipeline.training import Prepared
 from linsep.present.text import number
 from linsep.sources.source import Block, Source
-
-if TYPE_CHECKING:
-    from linsep.api.model import Model
-    from linsep.pipeline.training import Prepared
 
 # The variance of a shift's prior. It keeps the shift of a few rows with one outcome moderate.
 _PRIOR_VARIANCE = 1.0
 _MOST_NAMED = 8
 
 
-def with_gap_shifts(model: "Model", prepared: "Prepared") -> "Model":
+def with_gap_shifts(model: Fitted, prepared: Prepared) -> Fitted:
     """Return the model with a last term for each column whose gaps were left out."""
     recipe, rule = model.recipe, model.rule
     used = {name for term in recipe.terms for name in term.variables}
@@ -63,16 +59,6 @@ def with_gap_shifts(model: "Model", prepared: "Prepared") -> "Model":
         training=replace(training, average_row=average),
         notices=(*model.notices, _notice(names, shifts)),
     )
-
-
-def without_gap_shifts(model: "Model") -> "Model":
-    """Return the model of the complete rows, which is what its table and its tests are about."""
-    recipe = model.recipe
-    terms = tuple(term for term in recipe.terms if not isinstance(term.factors[0], IsMissing))
-    if recipe.missing != "drop" or len(terms) == len(recipe.terms):
-        return model
-    recipe, rule = replace(recipe, terms=terms), cast(LinearRule, model.rule)
-    return replace(model, recipe=recipe, rule=replace(rule, coef=rule.coef[:, : recipe.n_columns]))
 
 
 def _fit_shifts(source: Source, rule: LinearRule, sharpness: float, names: list[str]) -> Array:

@@ -19,10 +19,11 @@ from linsep.features.recipe import Recipe
 from linsep.inference.clusters import Clusters
 from linsep.inference.estimates import Estimates, estimate
 from linsep.inference.statistics import GroupedTerms
+from linsep.model.record import Route
+from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import matched_set_notices
-from linsep.pipeline.routes import Route, judge_effects, stated_route
+from linsep.pipeline.routes import judge_effects, stated_route
 from linsep.pipeline.rows.memory import TableRows
-from linsep.pipeline.settings import Settings
 from linsep.pipeline.strays import find_strays
 from linsep.pipeline.study_design import clusters_in
 from linsep.pipeline.training import Prepared, Result, Validation

@@ -1,8 +1,6 @@
 """Whether a logistic fit estimates effects or predicts, and why."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -12,15 +10,14 @@ from linsep.features.draft import Draft, Missing
 from linsep.features.tallies import Levels
 from linsep.folds.copies import Fingerprint, find_repeats
 from linsep.inference.estimates import Estimates
+from linsep.model.record import Purpose, Route
+from linsep.model.settings import Settings
 from linsep.moments.scaling import column_scaling
 from linsep.moments.weights import count_cases
 from linsep.objective.information import as_contrasts
-from linsep.pipeline.settings import Settings
 from linsep.present.text import counted
 from linsep.selection.ridge_gain import ridge_gain
 from linsep.sources.source import Source
-
-Purpose = Literal["effects", "prediction"]
 
 # Where no purpose is stated, effects are estimated only if that predicts as well as a ridge. So
 # no class may lose more than this share of its weight to gaps,
@@ -35,42 +32,6 @@ _MOST_RIDGE_GAIN = 0.005
 _LEAST_DEVIANCE_OF_A_SLOPE = 10
 # Evidence that would suffice if every row were copied so often needs no search for copies.
 _MOST_COPIES = 100
-
-
-@dataclass(frozen=True)
-class Route:
-    """The penalty that a fit took.
-
-    Attributes
-    ----------
-    penalty : {"none", "firth", "l2", "l1", "elasticnet"}
-    reason : str
-        Why, as a clause.
-    C : float or None
-    l1_ratio : float
-    n_folds : int
-        The folds on which C was chosen; 0 if it was not.
-    purpose : {"effects", "prediction"}
-        By default, effects if there is no penalty.
-    validation : str or None
-        The name of the data on which C was chosen in place of folds.
-    """
-
-    penalty: str
-    reason: str
-    C: float | None = None
-    l1_ratio: float = 0.0
-    n_folds: int = 0
-    purpose: Purpose | None = None
-    validation: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.purpose is None:
-            object.__setattr__(self, "purpose", "prediction" if self.is_penalised else "effects")
-
-    @property
-    def is_penalised(self) -> bool:
-        return self.penalty not in ("none", "firth")
 
 
 def stated_route(draft: Draft, settings: Settings, has_validation: bool) -> Route | None:

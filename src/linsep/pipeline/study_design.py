@@ -16,9 +16,9 @@ from linsep.features.usable_rows import only
 from linsep.folds import Dependence
 from linsep.folds.copies import ranks
 from linsep.inference.clusters import Clusters, ClusterScores
+from linsep.model.settings import Settings
 from linsep.objective.covariance import Covariance
 from linsep.pipeline.rows.memory import FrameRows, TableRows
-from linsep.pipeline.settings import Settings
 from linsep.sources.budget import memory_budget
 
 # Folds by these columns keep about this much for each row.

@@ -1,8 +1,7 @@
 """From a surveyed table to the source of a fit, and what a model remembers of those rows."""
 
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ from linsep.base.progress import report_progress
 from linsep.classifiers.rules import Fit, Rule
 from linsep.features.draft import Draft, Missing, check_size
 from linsep.features.errors import among
-from linsep.features.kinds import LeftOut, find_level
+from linsep.features.kinds import find_level
 from linsep.features.recipe import Recipe
 from linsep.features.responses import response_of
 from linsep.features.survey import Plan
@@ -24,64 +23,19 @@ from linsep.features.target import Label
 from linsep.features.text import TextColumn, learn_text_column, learn_weighting, survey_text
 from linsep.features.usable_rows import kept_rows, only, read_weights
 from linsep.folds import Dependence
+from linsep.inference.average_row import measure_training_rows
 from linsep.inference.estimates import Estimates
-from linsep.moments.weights import (
-    ClassWeighting,
-    WeightType,
-    class_weighting,
-    divide_weights,
-    per_observation,
-)
-from linsep.pipeline.average_row import AverageRow, measure_training_rows
-from linsep.pipeline.routes import Purpose, Route, missing_policy
+from linsep.model.record import Purpose, Route, Training
+from linsep.model.settings import Settings
+from linsep.moments.weights import ClassWeighting, class_weighting, divide_weights, per_observation
+from linsep.pipeline.routes import missing_policy
 from linsep.pipeline.rows.memory import FrameRows, TableRows
-from linsep.pipeline.settings import Settings
 from linsep.pipeline.strays import capped, find_strays, stray_notice
 from linsep.pipeline.study_design import dependence_in
 from linsep.present.text import counted
 from linsep.selection.cross_fit import Holdout
 from linsep.sources.budget import memory_budget
 from linsep.sources.source import Block, Source
-
-
-@dataclass(frozen=True)
-class Training:
-    """What was read and what was used. It holds no row.
-
-    Attributes
-    ----------
-    origin : str
-        The file's name, or "the data".
-    n_read, n_rows : int
-        The rows read, and those used.
-    class_weights : tuple of float
-        The summed weight of each class in the rows used.
-    left_out : tuple of LeftOut
-        The columns that turned out to be of no use.
-    gaps : dict
-        The number of missing values in each column that has some.
-    log_likelihood : float
-        Of the model on its training rows. It tells those rows from any others.
-    average_row : AverageRow or None
-        What explanations are measured from.
-    weight_type : {"counts", "sampling"} or None
-        What the weights were taken to mean. None stands for counts if they are whole numbers.
-    """
-
-    origin: str
-    n_read: int
-    n_rows: int
-    class_weights: tuple[float, ...]
-    left_out: tuple[LeftOut, ...]
-    gaps: dict[str, int]
-    log_likelihood: float
-    average_row: AverageRow | None = field(default=None, compare=False, repr=False)
-    weight_type: WeightType | None = None
-
-    def matches(self, n_rows: int, log_likelihood: float) -> bool:
-        """Whether rows with these totals are the training rows, in any order."""
-        is_close = math.isclose(log_likelihood, self.log_likelihood, rel_tol=1e-8, abs_tol=1e-12)
-        return n_rows == self.n_rows and is_close
 
 
 class Validation(NamedTuple):

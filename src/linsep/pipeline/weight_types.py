@@ -18,9 +18,10 @@ from linsep.features.roles import Roles
 from linsep.features.survey import Plan, Survey, survey_table
 from linsep.features.target import Target
 from linsep.features.usable_rows import kept_rows, labelled, only
-from linsep.moments.weights import WeightType, is_frequency_table, sampling_notice
+from linsep.model.record import WeightType
+from linsep.model.settings import Settings
+from linsep.moments.weights import is_frequency_table, sampling_notice
 from linsep.pipeline.rows.memory import TableRows
-from linsep.pipeline.settings import Settings
 from linsep.readers import Table
 
 # A larger table is not examined for being a frequency table.

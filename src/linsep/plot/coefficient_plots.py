@@ -12,9 +12,12 @@ from matplotlib.ticker import MaxNLocator
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
 from linsep.inference.table import INTERCEPT
+from linsep.model.fitted import Fitted
+from linsep.pipeline.results.coefficients import coefficients as fitted_coefficients
+from linsep.pipeline.results.prediction import new_rows
 from linsep.plot import style
 from linsep.plot.legend import Legend
-from linsep.plot.subjects import classes_of, feature_names, is_model
+from linsep.plot.subjects import classes_of, feature_names
 
 _NAMED_PATHS = 8
 _MOST_PATHS = 200
@@ -42,9 +45,9 @@ def coefficients(
     table = _table(subject, names).filter(pl.col("term") != INTERCEPT)
     for end in {"ci_low", "ci_high"} - set(table.columns):
         table = table.with_columns(pl.lit(None, pl.Float64).alias(end))
-    if data is not None and not is_model(subject):
+    if data is not None and not isinstance(subject, Fitted):
         raise InputError("`data` rescales a model's terms; leave it out for an estimator.")
-    unit, spreads = "", _spreads(subject, data) if is_model(subject) else {}
+    unit, spreads = "", _spreads(subject, data) if isinstance(subject, Fitted) else {}
     spread = pl.col("term").replace_strict(spreads, default=1.0) if spreads else pl.lit(1.0)
     table = table.with_columns(size=pl.col("estimate").abs() * spread)
     if spreads and (data is not None if standardise is None else standardise):
@@ -106,8 +109,8 @@ def _arrange(ax: Axes, series: Sequence[_Dots]) -> None:
 def _table(subject: Any, names: Sequence[str] | None) -> pl.DataFrame:
     if isinstance(subject, pl.DataFrame):
         return subject
-    if is_model(subject):
-        return subject.coefficients()
+    if isinstance(subject, Fitted):
+        return fitted_coefficients(subject)
     classes = classes_of(subject)
     if not hasattr(subject, "coef_"):
         raise InputError(f"{type(subject).__name__} is not linear, so it has no coefficients.")
@@ -125,21 +128,21 @@ def _names(names: Sequence[str], n_columns: int) -> list[str]:
     return [str(name) for name in names]
 
 
-def _spreads(model: Any, data: Any) -> dict[str, float]:
+def _spreads(model: Fitted, data: Any) -> dict[str, float]:
     """The standard deviation of each design column that has units, in data or in training."""
     recipe = model.recipe
     columns = np.flatnonzero(recipe.standardised)
     if not columns.size:
         return {}
     if data is not None:
-        frame = model.frame(data)
+        frame = new_rows(model, data).frame(recipe.inputs)
         frame = frame.gather_every(frame.height // _MOST_ROWS + 1)
         spreads = recipe.design(frame).take_columns(columns).to_dense().std(axis=0)
     elif (average := model.training.average_row) is not None:
         spreads = average.by_column(recipe)[1, columns]
     else:
         return {}
-    return {recipe.names[j]: s for j, s in zip(columns, spreads.tolist(), strict=True) if s > 0}
+    return {recipe.names[int(j)]: float(s) for j, s in zip(columns, spreads, strict=True) if s > 0}
 
 
 def path(

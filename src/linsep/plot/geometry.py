@@ -14,9 +14,11 @@ from linsep.base.notices import listed
 from linsep.features.expressions import Call, Piecewise, variables_in
 from linsep.features.responses import Labels
 from linsep.features.terms import Values
+from linsep.model.fitted import Fitted
+from linsep.pipeline.results.prediction import new_rows
 from linsep.plot import style
 from linsep.plot.legend import Legend
-from linsep.plot.subjects import class_codes, classes_of, feature_names, is_model
+from linsep.plot.subjects import class_codes, classes_of, feature_names
 
 AMBIGUOUS = -1
 _MOST_POINTS = 2000
@@ -52,7 +54,7 @@ def regions(
     2,000 of the rows are drawn. A later classifier on the same axes adds its boundaries, unshaded.
     """
     classes = classes_of(classifier)
-    if is_model(classifier):
+    if isinstance(classifier, Fitted):
         plane = _model_plane(classifier, X, features)
     else:
         plane = _estimator_plane(classifier, X, y, features)
@@ -150,8 +152,8 @@ def _estimator_plane(estimator: Any, X: Any, y: Any, features: Any) -> _Plane:
     return _Plane([names[j] for j in pair], rows[:, pair], label, decide, len(names))
 
 
-def _model_plane(model: Any, data: Any, features: Any) -> _Plane:
-    recipe, table = model.recipe, model.table(data)
+def _model_plane(model: Fitted, data: Any, features: Any) -> _Plane:
+    recipe, table = model.recipe, new_rows(model, data)
     outcome = recipe.target.variables
     labelled = set(outcome).issubset(table.columns) and recipe.target.counts is None
     frame = table.frame(list(dict.fromkeys([*recipe.inputs, *(outcome if labelled else ())])))
@@ -204,8 +206,8 @@ def projection(
     marked; for more classes, the axis along which the classes' mean scores differ most.
     """
     classes, weight = classes_of(classifier), None
-    if is_model(classifier):
-        table = classifier.table(X)
+    if isinstance(classifier, Fitted):
+        table = new_rows(classifier, X)
         recipe = classifier.recipe.for_new_rows(table.columns)
         block = recipe.labelled_block(table.frame(recipe.training_inputs))
         actual, weight = block.label, block.weight

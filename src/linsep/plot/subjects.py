@@ -11,14 +11,13 @@ from linsep.base.forks import require_polars_threads
 from linsep.base.notices import listed
 from linsep.metrics.evaluation import Evaluation
 from linsep.metrics.sums import MetricSums
-
-
-def is_model(classifier: Any) -> bool:
-    return hasattr(classifier, "recipe")
+from linsep.model.fitted import Fitted
+from linsep.pipeline.results.evaluation import evaluate
+from linsep.pipeline.results.prediction import new_rows
 
 
 def classes_of(classifier: Any) -> list[Any]:
-    if is_model(classifier):
+    if isinstance(classifier, Fitted):
         return list(classifier.classes)
     if not hasattr(classifier, "classes_"):
         raise InputError(f"Plots need a fitted classifier, not {type(classifier).__name__}.")
@@ -48,8 +47,8 @@ def evaluation_of(subject: Any, X: Any, y: Any) -> Evaluation:
     classes = classes_of(subject)
     if X is None:
         raise InputError("This plot needs labelled rows to score, or the result of `evaluate`.")
-    if is_model(subject):
-        return subject.evaluate(X)
+    if isinstance(subject, Fitted):
+        return evaluate(subject, new_rows(subject, X))
     predicted = subject.predict(X)
     outputs = {}
     if hasattr(subject, "predict_log_proba"):

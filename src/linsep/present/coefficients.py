@@ -1,9 +1,9 @@
-"""The tables of coefficients that a summary or report shows. `model` is a `linsep.Model`."""
+"""The tables of coefficients that a summary or report shows."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,10 @@ import polars as pl
 from linsep.base.notices import listed
 from linsep.classifiers.rules import LinearRule
 from linsep.features.text.column import ngram_mask
+from linsep.inference.average_row import linear_part
+from linsep.inference.coefficients import strongest, table_of
 from linsep.inference.table import INTERCEPT, coefficient_table
+from linsep.model.fitted import Fitted
 from linsep.present.facts import p_value, reading_aid
 from linsep.present.text import number
 
@@ -29,7 +32,7 @@ class TextTable(NamedTuple):
     rows: Sequence[Sequence[str]]
 
 
-def coefficient_tables(model: Any) -> tuple[list[TextTable], str]:
+def coefficient_tables(model: Fitted) -> tuple[list[TextTable], str]:
     """The tables, and the sentence that goes under them."""
     if not isinstance(model.rule, LinearRule):
         return [], "This model's scores are not linear, so it has no table of coefficients."
@@ -48,25 +51,26 @@ def coefficient_tables(model: Any) -> tuple[list[TextTable], str]:
     return tables, f"{reading_aid(model)}{_unlisted(model) if len(shown) else ''} {rest}"
 
 
-def _worth_listing(model: Any) -> np.ndarray:
+def _worth_listing(model: Fitted) -> np.ndarray:
     """Mark the design columns to list. A long table leaves out terms of very many levels."""
     recipe = model.recipe
     shown = np.ones(recipe.n_columns, bool)
-    if model.rule.coef.size > _MOST_ROWS:
+    if linear_part(model.rule).coef.size > _MOST_ROWS:
         for span in recipe.spans:
             shown[span] = span.stop - span.start <= _MOST_LEVELS or span.start in recipe.texts
     return shown
 
 
-def _unlisted(model: Any) -> str:
+def _unlisted(model: Fitted) -> str:
     shown = _worth_listing(model)
     names = [name for name, span in model.recipe.term_slices.items() if not shown[span].all()]
     return f" The many columns of {listed(names)} are not listed." if names else ""
 
 
-def _estimates(model: Any, columns: np.ndarray) -> list[TextTable]:
+def _estimates(model: Fitted, columns: np.ndarray) -> list[TextTable]:
     """The estimates of some columns, with the classes side by side if there are several."""
-    rule = replace(model.rule, coef=model.rule.coef[:, columns])
+    rule = linear_part(model.rule)
+    rule = replace(rule, coef=rule.coef[:, columns])
     names = [model.recipe.names[column] for column in columns]
     has_intercept, in_bases = model.recipe.intercept, model.recipe.in_bases[columns]
     rows = coefficient_table(
@@ -78,9 +82,12 @@ def _estimates(model: Any, columns: np.ndarray) -> list[TextTable]:
     return [_side_by_side(classes[i : i + _ABREAST]) for i in range(0, len(classes), _ABREAST)]
 
 
-def _effects(model: Any) -> tuple[list[TextTable], str]:
+def _effects(model: Fitted) -> tuple[list[TextTable], str]:
     """One table for each class against the baseline."""
-    recipe, classes = model.recipe, model.coefficients().partition_by("class", maintain_order=True)
+    recipe, classes = (
+        model.recipe,
+        table_of(model, model.estimates).partition_by("class", maintain_order=True),
+    )
     # The shifts for gaps come last, and are no part of the table.
     shown = np.r_[np.ones(int(recipe.intercept), bool), _worth_listing(model)][: len(classes[0])]
     tables, n_left = [], sum(map(len, classes))
@@ -116,8 +123,8 @@ def _side_by_side(classes: Sequence[pl.DataFrame]) -> TextTable:
     return TextTable("", header, list(zip(classes[0]["term"], *estimates, strict=True)))
 
 
-def _strongest(model: Any) -> list[TextTable]:
-    classes = model.strongest(_N_STRONGEST).partition_by("class", maintain_order=True)
+def _strongest(model: Fitted) -> list[TextTable]:
+    classes = strongest(model, _N_STRONGEST).partition_by("class", maintain_order=True)
     return [
         TextTable(
             "",

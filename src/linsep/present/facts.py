@@ -1,4 +1,4 @@
-"""What a model's summary and report say in words. `model` is a `linsep.Model` throughout."""
+"""What a model's summary and report say in words."""
 
 from collections import defaultdict
 from typing import Any
@@ -7,17 +7,19 @@ from linsep.base.notices import listed
 from linsep.classifiers.catalogue import TITLES
 from linsep.features.columns import Categories
 from linsep.features.terms import Indicators
+from linsep.model.fitted import Fitted
+from linsep.model.record import Route
 from linsep.present.text import counted, number
 
 _PENALTIES = {"l2": "an L2 penalty", "l1": "an L1 penalty", "elasticnet": "an elastic net"}
 _MOST_NAMES = 20
 
 
-def title(model: Any) -> str:
+def title(model: Fitted) -> str:
     return f"{TITLES[model.settings.model]} of {model.recipe.target.name!r}"
 
 
-def facts(model: Any) -> list[tuple[str, str]]:
+def facts(model: Fitted) -> list[tuple[str, str]]:
     """Pairs of a label and a sentence: what was fitted and why, and to which rows."""
     training, settings = model.training, model.settings
     rows = f"{training.n_rows:,} rows"
@@ -26,11 +28,11 @@ def facts(model: Any) -> list[tuple[str, str]]:
     origin = "" if training.origin == "the data" else f" of {training.origin}"
     weights = ""
     if settings.weights:
-        meanings = {"counts": " as counts", "sampling": " as sampling weights"}
-        weights = f", weighted by {settings.weights!r}{meanings.get(training.weight_type, '')}"
+        meanings = {"counts": " as counts", "sampling": " as sampling weights", None: ""}
+        weights = f", weighted by {settings.weights!r}{meanings[training.weight_type]}"
     offset = f", with {settings.offset!r} as offset" if settings.offset else ""
     pairs = [
-        ("Purpose", model.route and _route(model)),
+        ("Purpose", model.route and _route(model, model.route)),
         ("Formula", settings.formula),
         ("Data", f"{rows}{origin}{weights}{offset}."),
         ("Design", _design(model)),
@@ -40,8 +42,7 @@ def facts(model: Any) -> list[tuple[str, str]]:
     return [(label, sentence) for label, sentence in pairs if sentence]
 
 
-def _route(model: Any) -> str:
-    route = model.route
+def _route(model: Fitted, route: Route) -> str:
     if not route.is_penalised:
         method = "Firth's method" if route.penalty == "firth" else "no penalty"
         aim = "estimate effects" if route.purpose == "effects" else "predict"
@@ -59,31 +60,29 @@ def _route(model: Any) -> str:
     return f"To predict, with {_PENALTIES[route.penalty]}, because {route.reason}. {strength}."
 
 
-def _design(model: Any) -> str:
+def _design(model: Fitted) -> str:
     """What ties the rows together, and how the classes were weighted."""
     settings, estimates = model.settings, model.estimates
-    is_counted = estimates is not None and estimates.n_clusters is not None
+    n_clusters = estimates.n_clusters if estimates else None
     parts = []
     if name := settings.error_cluster:
-        noun = "cluster" if is_counted or settings.cluster else "group"
-        parts.append(
-            f"{counted(estimates.n_clusters, noun) if is_counted else noun + 's'} by {name!r}"
-        )
+        noun = "cluster" if n_clusters or settings.cluster else "group"
+        parts.append(f"{counted(n_clusters, noun) if n_clusters else noun + 's'} by {name!r}")
     if settings.strata:
-        count = f"{estimates.n_strata:,} " if is_counted else ""
+        count = f"{estimates.n_strata:,} " if estimates and n_clusters else ""
         parts.append(f"{count}strata by {settings.strata!r}")
     if settings.time:
         parts.append(f"time by {settings.time!r}")
     if settings.class_weight == "balanced":
         parts.append("classes weighted equally")
-    elif settings.class_weight:
+    elif isinstance(settings.class_weight, dict) and settings.class_weight:
         factors = (f"{factor:g} for {name!r}" for name, factor in settings.class_weight.items())
         parts.append(f"class weights of {' and '.join(factors)}")
     sentence = ", ".join(parts)
     return sentence and f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _classes(model: Any) -> str:
+def _classes(model: Fitted) -> str:
     target, settings = model.recipe.target, model.settings
     pairs = zip(target.class_names, model.training.class_weights, strict=True)
     sized = [f"{name!r} ({counted(weight)})" for name, weight in pairs]
@@ -92,16 +91,16 @@ def _classes(model: Any) -> str:
         baseline = f" The baseline is {target.class_names[0]!r}." if model.estimates else ""
         return f"{names}.{baseline}"
     is_default = settings.positive is None and target.name not in settings.reference
-    order = "sorted" if target.classes[0] < target.classes[1] else "their declared"
+    order = "sorted" if model.classes == sorted(model.classes) else "their declared"
     why = f", the last in {order} order" if is_default and target.counts is None else ""
     return f"Scores are for the positive class {sized[1]}{why}, against {sized[0]}."
 
 
-def _threshold(model: Any) -> str:
+def _threshold(model: Fitted) -> str:
     return f"{model.classes[1]!r} is predicted above a probability of {model.threshold:.4g}."
 
 
-def column_kinds(model: Any) -> list[tuple[str, str]]:
+def column_kinds(model: Fitted) -> list[tuple[str, str]]:
     """Pairs of a kind, and the columns that were read as such."""
     recipe = model.recipe
     references = {
@@ -114,8 +113,8 @@ def column_kinds(model: Any) -> list[tuple[str, str]]:
     for column in recipe.columns:
         detail = _detail(column, references.get(column.name))
         by_kind[column.kind.capitalize()].append(column.name + (f" ({detail})" if detail else ""))
-    for column in model.training.left_out:
-        by_kind["Left out"].append(f"{column.name} ({column.kind})")
+    for unused in model.training.left_out:
+        by_kind["Left out"].append(f"{unused.name} ({unused.kind})")
     return [
         (kind, ", ".join(names[:_MOST_NAMES]) + _more(len(names)))
         for kind, names in by_kind.items()
@@ -137,7 +136,7 @@ def _more(count: int) -> str:
     return f" and {count - _MOST_NAMES:,} more" if count > _MOST_NAMES else ""
 
 
-def fit_facts(model: Any) -> list[tuple[str, str]]:
+def fit_facts(model: Fitted) -> list[tuple[str, str]]:
     """How well an unpenalised model fits its training rows."""
     if model.estimates is None:
         return []
@@ -152,7 +151,7 @@ def fit_facts(model: Any) -> list[tuple[str, str]]:
         ),
         ("Fit", f"{', '.join(shown)}, McFadden's R² {fit.pseudo_r2:z.3f}"),
     ]
-    if fit.lr_p_value is not None:
+    if fit.lr_p_value is not None and fit.lr_df is not None:
         freedom = f"{counted(fit.lr_df, 'degree')} of freedom"
         test = f"likelihood ratio {number(fit.lr_statistic)} on {freedom}"
         p = p_value(fit.lr_p_value)
@@ -166,7 +165,7 @@ def p_value(p: float | None) -> str:
     return "<0.0001" if p < 1e-4 else f"{p:.4f}"
 
 
-def reading_aid(model: Any) -> str:
+def reading_aid(model: Fitted) -> str:
     """What the numbers in the table of coefficients are."""
     if model.estimates is not None:
         if model.estimates.profile is not None:
@@ -184,8 +183,11 @@ def reading_aid(model: Any) -> str:
     if model.route is not None and model.route.is_penalised:
         factors = (factor for term in model.recipe.terms for factor in term.factors)
         is_even = any(isinstance(factor, Indicators) and not factor.first for factor in factors)
-        return (
+        aid = (
             "Estimates are in each column's own units, and shrunk by the penalty, so they have no "
             "standard errors or p-values; for those, fit with purpose='effects'."
-        ) + is_even * " Where no level is the reference, compare the levels with each other."
+        )
+        if is_even:
+            aid += " Where no level is the reference, compare the levels with each other."
+        return aid
     return "Estimates are the weights of the model's scores, in each column's own units."

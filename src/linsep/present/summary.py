@@ -1,9 +1,9 @@
-"""A model's summary, laid out for a terminal. `model` is a `linsep.Model` throughout."""
+"""A model's summary, laid out for a terminal."""
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
+from linsep.model.fitted import Fitted
 from linsep.present.coefficients import TextTable, coefficient_tables
 from linsep.present.facts import column_kinds, facts, fit_facts, title
 from linsep.present.text import (
@@ -27,7 +27,7 @@ class Summary(str):
         return preformatted(self)
 
 
-def summarise(model: Any) -> Summary:
+def summarise(model: Fitted) -> Summary:
     notices = [wrap(notice.message, "- ", "  ") for notice in model.notices]
     tables, reading_aid = coefficient_tables(model)
     sections = [

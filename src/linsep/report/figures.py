@@ -13,7 +13,9 @@ from matplotlib.figure import Figure
 
 from linsep import plot
 from linsep.classifiers.rules import LinearRule
+from linsep.inference.coefficients import strongest
 from linsep.metrics.evaluation import Evaluation
+from linsep.model.fitted import Fitted
 
 _MOST_TERMS = 20
 # More curves or dots than this cannot be told apart.
@@ -39,19 +41,19 @@ def performance_pictures(evaluation: Evaluation) -> list[Picture]:
     ]
 
 
-def coefficient_picture(model: Any, sample: pl.DataFrame | None) -> Picture | None:
+def coefficient_picture(model: Fitted, sample: pl.DataFrame | None) -> Picture | None:
     n_classes = len(model.classes)
     if not isinstance(model.rule, LinearRule) or n_classes > _MOST_CLASSES:
         return None
     caption = "The largest coefficients" + (", with 95% intervals." if model.estimates else ".")
-    arguments = (model, sample)
+    arguments: tuple[Any, ...] = (model, sample)
     if model.recipe.texts:
-        strongest = model.strongest(max(2, _MOST_TERMS // n_classes))
-        if strongest.is_empty():
+        terms = strongest(model, max(2, _MOST_TERMS // n_classes))
+        if terms.is_empty():
             return None
         if n_classes == 2:  # both lists are of the one score
-            strongest = strongest.with_columns(pl.lit(str(model.classes[1])).alias("class"))
-        caption, arguments = "The strongest features of each class.", (strongest, None)
+            terms = terms.with_columns(pl.lit(str(model.classes[1])).alias("class"))
+        caption, arguments = "The strongest features of each class.", (terms, None)
     elif not model.rule.coef.any():
         return None
     n_terms = min(model.recipe.n_columns, _MOST_TERMS)

@@ -5,7 +5,7 @@ and character n-grams, hashed or not, and lexicons.
 """
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.features.responses import Labels
 from linsep.features.text.documents import UNSPACED_SCRIPTS, holds_tokens
+from linsep.model.fitted import Fitted
 from linsep.report.masking import common_ngrams, masked
 
 _LONGEST_SHOWN = 900
@@ -39,7 +40,7 @@ class Example(NamedTuple):
     is_cut: bool
 
 
-def examples(model: Any, sample: pl.DataFrame) -> list[Example]:
+def examples(model: Fitted, sample: pl.DataFrame) -> list[Example]:
     """Choose the surest right answer of each class, and the surest mistakes."""
     recipe = model.recipe
     # Templates read a marked token's neighbours, and removing a word would put others there.
@@ -62,8 +63,8 @@ def examples(model: Any, sample: pl.DataFrame) -> list[Example]:
         for name in texts[:_MOST_COLUMNS]
     }
     return [
-        _example(model, rows[int(row)], name, proba[row], predicted[row], int(actual[row]), ngrams)
-        for row in chosen
+        _example(model, rows[row], name, proba[row], predicted[row], actual[row], ngrams)
+        for row in map(int, chosen)
         for name, ngrams in common.items()
     ]
 
@@ -73,7 +74,7 @@ def _documents(series: pl.Series) -> pl.Series:
 
 
 def _example(
-    model: Any,
+    model: Fitted,
     row: pl.DataFrame,
     column: str,
     proba: Array,

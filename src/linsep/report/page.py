@@ -1,8 +1,7 @@
-"""Gather what the report says, and fill in its template. `model` is a `linsep.Model`."""
+"""Gather what the report says, and fill in its template."""
 
 import os
 import re
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,15 @@ import jinja2
 import polars as pl
 
 from linsep import __version__
-from linsep.base.errors import InputError
-from linsep.export.atomic import replacing
+from linsep.base.atomic import replacing
 from linsep.features.footprint import Footprint
 from linsep.metrics.evaluation import Evaluation
+from linsep.model.fitted import Fitted
 from linsep.present import facts
 from linsep.present.coefficients import TextTable, coefficient_tables
 from linsep.present.evaluation import titled_metrics
 from linsep.present.text import printable, shorten
+from linsep.readers import Table
 from linsep.report.figures import coefficient_picture, performance_pictures
 from linsep.report.highlights import examples
 from linsep.sources.budget import batch_bytes, memory_budget
@@ -26,20 +26,19 @@ from linsep.sources.budget import batch_bytes, memory_budget
 _SAMPLE_ROWS = 2000
 _MOST_LISTED = 50
 _LONGEST_TEXT = 2000
-_N_FOLDS = 5
-# Beyond these sizes, five more fits would keep the reader waiting.
-_MOST_REFITTED_ROWS, _MOST_REFITTED_CELLS = 100_000, 2_000_000
 
 
 def write_report(
-    model: Any, path: str | os.PathLike[str], data: Any = None, **read_options: Any
+    model: Fitted,
+    path: str | os.PathLike[str],
+    table: Table | None = None,
+    evaluation: Evaluation | None = None,
+    memory: float | str | None = None,
 ) -> None:
-    """Write the page. The training rows as `data` are cross-validated, unless very many."""
-    evaluation = sample = None
-    sources = [model.training.origin]
-    if data is not None:
-        table = model.table(data, **read_options)
-        evaluation, sample = _held_out(model, table), _sample(model, table)
+    """Write the page, with an `evaluation` on the `table` that its examples are taken from."""
+    sample, sources = None, [model.training.origin]
+    if table is not None:
+        sample = _sample(model, table, memory)
         sources.append(table.name)
     tables, reading_aid = coefficient_tables(model)
     page = _template(_folders(sources)).render(
@@ -64,23 +63,10 @@ def write_report(
         file.write(page.encode())
 
 
-def _held_out(model: Any, table: Any) -> Evaluation:
-    evaluation = model.evaluate(table)
-    n_rows = model.training.n_read
-    n_cells = n_rows * sum(
-        column.n_columns if column.kind == "vector" else 1 for column in model.recipe.columns
-    )
-    is_quick = n_rows <= _MOST_REFITTED_ROWS and n_cells <= _MOST_REFITTED_CELLS
-    if evaluation.rows == "training" and is_quick:
-        with suppress(InputError):  # too few rows to fold; the page says what it shows instead
-            return model.evaluate(table, cv=_N_FOLDS)
-    return evaluation
-
-
-def _sample(model: Any, table: Any) -> pl.DataFrame:
+def _sample(model: Fitted, table: Table, memory: float | str | None) -> pl.DataFrame:
     """Rows spread over the first batch, which is all of any table that is not huge."""
     columns = [*model.recipe.target.variables, *model.recipe.inputs]
-    n_bytes = batch_bytes(memory_budget(model.settings.memory), 1)
+    n_bytes = batch_bytes(memory_budget(memory), 1)
     batch = next(table.batches(columns, n_bytes))
     sample = batch.gather_every(batch.height // _SAMPLE_ROWS + 1)
     n_parts = len(list(Footprint(model.recipe, copies=2).slices(sample, n_bytes)))
@@ -97,7 +83,7 @@ def _by_class(evaluation: Evaluation) -> TextTable:
     return TextTable(caption, ["class", "rows", "precision", "recall", "F1", "AUC"], rows)
 
 
-def _gaps(model: Any) -> TextTable:
+def _gaps(model: Fitted) -> TextTable:
     gaps = sorted(model.training.gaps.items(), key=lambda gap: -gap[1])
     rows = [[name, f"{n:,}", f"{n / model.training.n_read:.1%}"] for name, n in gaps[:_MOST_LISTED]]
     caption = "Missing values" + f", in the {len(rows)} columns with most" * (len(rows) < len(gaps))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.notices import Notice
-from linsep.base.threads import serial_blas
 from linsep.classifiers.glm.problem import check_penalty
 from linsep.classifiers.rules import LinearRule
 from linsep.objective.families import LOGISTIC, Family

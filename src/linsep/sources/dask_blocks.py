@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from dask.sizeof import sizeof
 
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Column
-from linsep.base.threads import serial_blas
 from linsep.sources.cluster import gather_sum, run_each
 from linsep.sources.files import Steps, StoredSource
 from linsep.sources.source import (

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Column
-from linsep.base.threads import parallel_map, parallel_results, serial_blas, thread_count
+from linsep.base.threads import parallel_map, parallel_results, thread_count
 from linsep.designs import Design, Rows, stack
 
 Total = TypeVar("Total")

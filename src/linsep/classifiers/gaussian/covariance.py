@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.base.threads import serial_blas
+from linsep.base.blas import serial_blas
 from linsep.linalg.cholesky import invert_lower
 from linsep.moments.by_class import ratio
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
-from linsep.base.threads import serial_blas
 from linsep.classifiers.glm.fit import GlmFit, fit_glm
 from linsep.classifiers.rules import LinearRule
 from linsep.moments.weights import per_observation

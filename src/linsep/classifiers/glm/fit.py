@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
-from linsep.base.threads import serial_blas
 from linsep.classifiers.glm.collinearity import collinearity_notice
 from linsep.classifiers.glm.problem import GlmProblem, check_penalty
 from linsep.classifiers.glm.separation import Separation, find_separation

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linsep.base.threads import serial_blas
+from linsep.base.blas import serial_blas
 from linsep.objective.covariance import TooManyParameters
 from linsep.objective.information import InformationSums, block_information
 from linsep.sources.source import Block, Source

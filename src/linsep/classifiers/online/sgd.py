@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.notices import Notice
-from linsep.base.threads import serial_blas
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.objective.families import LOGISTIC
 from linsep.objective.objective import Objective

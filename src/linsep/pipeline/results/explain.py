@@ -2,23 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
-from linsep.base.errors import InputError
 from linsep.base.notices import Notice, warn
 from linsep.features.recipe import Recipe
-from linsep.features.text.column import ngram_mask
+from linsep.inference.average_row import average_row_of, linear_part
+from linsep.inference.coefficients import check_count
 from linsep.inference.table import INTERCEPT
-from linsep.pipeline.average_row import average_row_of, linear_part
+from linsep.model.fitted import Fitted
+from linsep.pipeline.results.prediction import Predictions
 from linsep.pipeline.results.shares import Centring, Shares, shares_from_zero
-
-if TYPE_CHECKING:
-    from linsep.api.model import Model
 
 # The numbers that stand for these two among the design's columns.
 _INTERCEPT, _OFFSET = -2, -1
@@ -26,7 +23,7 @@ _INTERCEPT, _OFFSET = -2, -1
 _COPIES_PER_SCORE = 40
 
 
-def explain(model: "Model", data: Any, **options: Any) -> pl.DataFrame:
+def explain(model: Fitted, data: Any, **options: Any) -> pl.DataFrame:
     """Return the columns row, class, term, value and contribution.
 
     The contributions of one row and class add up to its score. The intercept comes first, and
@@ -36,34 +33,6 @@ def explain(model: "Model", data: Any, **options: Any) -> pl.DataFrame:
     shares = pl.concat([batch.shares for batch in explanations])
     warn(explanations.notices)
     return shares
-
-
-def strongest(model: "Model", n: int = 10) -> pl.DataFrame:
-    """Return the columns class, term and estimate: the coefficients most in each one's favour.
-
-    They are ranked per standard deviation of their columns, so that units do not matter. Among
-    more than two classes, an estimate is measured from their mean. If there are n-grams, only
-    they are ranked, and not those too rare to have a name. The columns of a spline or polynomial
-    mean nothing alone, and are left out.
-    """
-    _check_count(n, "n")
-    coef, recipe = linear_part(model.rule).coef, model.recipe
-    is_binary = len(coef) == 1
-    estimates = np.repeat(coef, 2, axis=0) if is_binary else coef - coef.mean(axis=0)
-    _, scale, _ = average_row_of(model).by_column(recipe)
-    scale[recipe.in_bases] = 0
-    if ngram_mask(recipe.texts, recipe.n_columns).any():
-        scale = np.zeros(recipe.n_columns)
-        for start, text in recipe.texts.items():
-            scale[start : start + text.edges[-1]][~text.is_unnamed] = 1
-    rows = []
-    for k, name in enumerate(recipe.target.class_names):
-        favour = scale * (-estimates[k] if is_binary and k == 0 else estimates[k])
-        columns = np.flatnonzero(favour > 0)
-        columns = columns[pl.Series(favour[columns]).arg_sort(descending=True)[:n].to_numpy()]
-        rows += [(name, recipe.names[j], estimates[k, j]) for j in columns.tolist()]
-    schema = {"class": pl.String, "term": pl.String, "estimate": pl.Float64}
-    return pl.DataFrame(rows, schema, orient="row")
 
 
 @dataclass(frozen=True)
@@ -92,7 +61,7 @@ class Explanations:
 
     def __init__(
         self,
-        model: "Model",
+        model: Fitted,
         data: Any,
         top: int | None = None,
         contrast: bool = False,
@@ -100,7 +69,7 @@ class Explanations:
         **options: Any,
     ) -> None:
         if top is not None:
-            _check_count(top, "top")
+            check_count(top, "top")
         self.model, self.top, self.contrast = model, top, contrast
         self.intercept, self.mean_offset = linear_part(model.rule).intercept, 0.0
         self.centring = None
@@ -109,7 +78,7 @@ class Explanations:
             self.centring = Centring(model.recipe, model.rule, average)
             self.mean_offset = average.offset
             self.intercept = self.intercept + self.centring.total + average.offset
-        self.predictions = model.predictions(data, **options)
+        self.predictions = Predictions(model, data, **options)
 
     @property
     def notices(self) -> list[Notice]:
@@ -218,8 +187,3 @@ def _names(recipe: Recipe, columns: Array, frame: pl.DataFrame) -> list[str]:
         names += [recipe.names[j] for j in columns[len(names) : columns.searchsorted(start)]]
         names += text.ngram_names(columns - start, frame[text.name])
     return names + [recipe.names[j] for j in columns[len(names) :]]
-
-
-def _check_count(count: Any, name: str) -> None:
-    if not isinstance(count, Integral) or int(count) < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")

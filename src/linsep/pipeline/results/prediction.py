@@ -12,7 +12,6 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
 from linsep.base.notices import Notice, listed
-from linsep.classifiers.rules import Rule
 from linsep.designs import Design
 from linsep.features.cells import as_names
 from linsep.features.columns import MISSING, UNSEEN, Categories, Date, Numeric, Vector
@@ -22,6 +21,7 @@ from linsep.features.operands import FrameOperands, derived_series
 from linsep.features.recipe import Column, Recipe
 from linsep.features.terms import IsMissing
 from linsep.features.text import TextColumn
+from linsep.model.fitted import Fitted
 from linsep.present.text import counted
 from linsep.readers import Reading, Table, open_table
 from linsep.sources.budget import batch_bytes, memory_budget, most_batch_bytes
@@ -37,6 +37,10 @@ def open_new_rows(data: Any, reading: Reading, recipe: Recipe, **options: Any) -
     if years:
         reading = replace(reading, last_years=years | reading.last_years)
     return open_table(data, like=reading, as_levels=levels, lines=lines, **options)
+
+
+def new_rows(model: Fitted, data: Any, **options: Any) -> Table:
+    return open_new_rows(data, model.reading, model.recipe, **options)
 
 
 def numbered_batches(
@@ -147,15 +151,17 @@ class Predictions:
 
     def __init__(
         self,
-        table: Table,
-        recipe: Recipe,
-        rule: Rule,
-        keep: Sequence[str],
-        memory: float | str | None,
+        model: Fitted,
+        data: Any,
+        keep: Sequence[str] = (),
+        memory: float | str | None = None,
+        **options: Any,
     ) -> None:
-        self.table, self.recipe, self.rule, self.memory = table, recipe, rule, memory
-        self.columns = list(dict.fromkeys([*recipe.inputs, *keep]))
-        self._gaps = Gaps(recipe)
+        self.recipe, self.rule, self.memory = model.recipe, model.rule, memory
+        inputs = model.recipe.inputs
+        self.table = new_rows(model, data, as_written=set(keep).difference(inputs), **options)
+        self.columns = list(dict.fromkeys([*inputs, *keep]))
+        self._gaps = Gaps(model.recipe)
 
     def designs(self, copies: int = 1) -> Iterator[tuple[pl.DataFrame, Design, Array | None]]:
         """Yield each batch with its design and offsets, leaving room for so many `copies` of it."""

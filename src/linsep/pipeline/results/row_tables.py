@@ -1,38 +1,39 @@
 """Results of inference that read a table's own columns: effects, intervals and diagnostics."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import listed, warn
-from linsep.base.threads import serial_blas
 from linsep.features.columns import Categories, Numeric
+from linsep.features.errors import located
 from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
 from linsep.features.responses import response_of
 from linsep.features.terms import Indicators
-from linsep.inference.analysis import Analysis
+from linsep.features.usable_rows import only
 from linsep.inference.distributions import interval_quantile
 from linsep.inference.effects import Effects
-from linsep.inference.estimates import Estimates
 from linsep.inference.influence import row_influence
 from linsep.inference.probabilities import probability_intervals
 from linsep.inference.table import class_column, wald
+from linsep.model.fitted import Fitted
 from linsep.moments.weights import divide_weights
 from linsep.objective.covariance import Covariance
 from linsep.objective.information import as_contrasts
-from linsep.pipeline.results.prediction import numbered_batches
-from linsep.pipeline.results.uncertainty import linear_rule
-from linsep.sources.source import add_up
-
-if TYPE_CHECKING:
-    from linsep.api.model import Model
+from linsep.pipeline.results.prediction import Predictions, new_rows, numbered_batches
+from linsep.pipeline.results.uncertainty import (
+    analysis_of,
+    linear_rule,
+    revised_estimates,
+    training_source,
+)
+from linsep.sources.source import Block, add_up
 
 # Each level's effect costs a pass over all rows.
 _MOST_LEVELS = 1000
@@ -40,12 +41,18 @@ _MOST_LEVELS = 1000
 
 @serial_blas()
 def effects_table(
-    model: Model,
+    model: Fitted,
     data: Any,
     variables: str | Sequence[str] | None,
-    estimates: Estimates | None,
+    cov: str | None,
+    cluster: str | None,
     level: float,
 ) -> pl.DataFrame:
+    model = model.without_missing_shifts()
+    if model.settings.model != "logistic":
+        raise InputError("Marginal effects need model='logistic'.")
+    training_source(model, data)  # which refuses other rows
+    estimates = revised_estimates(model, data, cov, cluster) if cov or cluster else model.estimates
     recipe, df = model.recipe, estimates.df if estimates else None
     names = _effect_variables(recipe, variables)
     two_values = _two_valued(model, data, names)
@@ -97,11 +104,11 @@ def _effect_names(recipe: Recipe, name: str) -> Sequence[str]:
     return Indicators(name, column.levels, 1).names if isinstance(column, Categories) else [name]
 
 
-def _two_valued(model: Model, data: Any, names: list[str]) -> dict[str, list[float]]:
+def _two_valued(model: Fitted, data: Any, names: list[str]) -> dict[str, list[float]]:
     """Find the numbers that have just two values in the training rows."""
     recipe = model.recipe
     seen = {name: np.empty(0) for name in names if isinstance(recipe.column(name), Numeric)}
-    for _, frame in numbered_batches(model.table(data), recipe.training_inputs):
+    for _, frame in numbered_batches(new_rows(model, data), recipe.training_inputs):
         kept = recipe.kept(frame)
         for name in list(seen):
             values = np.append(seen.pop(name), recipe.column(name).read(frame[name])[kept])
@@ -115,10 +122,10 @@ def _two_valued(model: Model, data: Any, names: list[str]) -> dict[str, list[flo
 
 
 def _effect_sums(
-    model: Model, data: Any, names: list[str], two_values: dict[str, list[float]]
+    model: Fitted, data: Any, names: list[str], two_values: dict[str, list[float]]
 ) -> Iterator[tuple[float, tuple]]:
     recipe, contrasts = model.recipe, as_contrasts(linear_rule(model).parameters)
-    for frame, block in model.training_blocks(data):
+    for _, frame, block in training_batches(model, data):
         frame = frame[response_of(recipe.target).row_of_each_case(frame.height)]
         effects = Effects(recipe, recipe.read(frame), block, contrasts)
         sums = tuple(effects.of(name, two_values.get(name, ())) for name in names)
@@ -134,7 +141,10 @@ def _rests_on(recipe: Recipe, name: str, marked: Array) -> Array:
     return np.full(len(effects), any(marked[span].any() for span in spans))
 
 
-def interval_table(model: Model, new: Any, estimates: Estimates, level: float) -> pl.DataFrame:
+def interval_table(
+    model: Fitted, new: Any, data: Any, cov: str | None, cluster: str | None, level: float
+) -> pl.DataFrame:
+    estimates = revised_estimates(model.without_missing_shifts(), data, cov, cluster)
     recipe, covariance = model.recipe, estimates.require_covariance()
     rule, n_estimated = linear_rule(model), len(estimates.free)
     contrasts, quantile = as_contrasts(rule.parameters), interval_quantile(level, estimates.df)
@@ -143,7 +153,7 @@ def interval_table(model: Model, new: Any, estimates: Estimates, level: float) -
     covariance = Covariance(
         np.pad(covariance.factor, [shifts, (0, 0), (0, 0)]), np.pad(covariance.diagonal, shifts)
     )
-    predictions, parts = model.predictions(new), [np.empty((0, 3 * len(model.classes)))]
+    predictions, parts = Predictions(model, new), [np.empty((0, 3 * len(model.classes)))]
     for _, design, offset in predictions.designs():
         parts.append(probability_intervals(design, offset, contrasts, covariance, quantile))
     warn(predictions.notices)
@@ -152,13 +162,15 @@ def interval_table(model: Model, new: Any, estimates: Estimates, level: float) -
     return pl.DataFrame(np.vstack(parts), schema=columns, orient="row")
 
 
-def diagnostics_table(model: Model, data: Any, analysis: Analysis) -> pl.DataFrame:
-    recipe, table = model.recipe, model.table(data)
+def diagnostics_table(model: Fitted, data: Any) -> pl.DataFrame:
+    model = model.without_missing_shifts()
+    analysis = analysis_of(model, data, "Diagnostics")
+    recipe = model.recipe
     n_parameters = int(analysis.estimates.free.sum()) * analysis.contrasts.shape[1]
     analysis.estimates.require_covariance()
     parts = []
-    for start, frame in numbered_batches(table, recipe.training_inputs, None, Footprint(recipe)):
-        block = divide_weights(recipe.block(frame), analysis.weights.unit)
+    for rows, _, block in training_batches(model, data):
+        block = divide_weights(block, analysis.weights.unit)
         influence = row_influence(
             block,
             analysis.contrasts,
@@ -166,6 +178,18 @@ def diagnostics_table(model: Model, data: Any, analysis: Analysis) -> pl.DataFra
             n_parameters,
             response_of(recipe.target),
         )
-        rows = start + np.flatnonzero(recipe.kept(frame))
         parts.append(pl.DataFrame({"row": rows, **influence}, nan_to_null=True))
     return pl.concat(parts)
+
+
+def training_batches(
+    model: Fitted, data: Any, extra: Sequence[str] = ()
+) -> Iterator[tuple[Array, pl.DataFrame, Block]]:
+    """Yield the rows that training would use: their places in the data, their cells and cases."""
+    recipe, table, n_cases = model.recipe, new_rows(model, data), 0
+    columns = [*recipe.training_inputs, *extra]
+    for start, frame in numbered_batches(table, columns, None, Footprint(recipe)):
+        with located(table.where, start):
+            kept, block = recipe.kept(frame), recipe.block(frame, n_cases)
+        n_cases += block.n_rows
+        yield start + np.flatnonzero(kept), only(frame, kept), block

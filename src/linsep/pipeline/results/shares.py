@@ -13,7 +13,8 @@ from linsep.designs import Dense, Design
 from linsep.features.columns import MISSING, MISSING_LEVEL, UNSEEN, SparseVector
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Factor, Indicators, Term, Values
-from linsep.pipeline.average_row import AverageRow, bags, linear_part, outside_bags
+from linsep.inference.average_row import linear_part
+from linsep.model.average_row import AverageRow, bags, outside_bags
 from linsep.pipeline.results.main_effects import transfers
 
 # Up to this many cells, a dense copy is quicker than importing SciPy.

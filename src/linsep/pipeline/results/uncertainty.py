@@ -1,27 +1,27 @@
 """A model's standard errors: as they were saved, or computed anew from its training rows."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.classifiers.rules import LinearRule
+from linsep.features.responses import response_of
 from linsep.inference.analysis import Analysis
+from linsep.inference.average_row import log_likelihood
 from linsep.inference.estimates import Estimates
+from linsep.model.fitted import Fitted
+from linsep.pipeline.results.prediction import new_rows
 from linsep.pipeline.rows.memory import rows_of
 from linsep.pipeline.study_design import clusters_in
-
-if TYPE_CHECKING:
-    from linsep.api.model import Model
+from linsep.sources.source import Source
 
 
-def linear_rule(model: Model) -> LinearRule:
+def linear_rule(model: Fitted) -> LinearRule:
     return cast(LinearRule, model.rule)
 
 
-def saved_estimates(model: Model, purpose: str) -> Estimates:
+def saved_estimates(model: Fitted, purpose: str) -> Estimates:
     """`purpose` names, in the plural, what a model without them cannot give."""
     if model.estimates is None:
         raise InputError(
@@ -31,15 +31,15 @@ def saved_estimates(model: Model, purpose: str) -> Estimates:
     return model.estimates
 
 
-def analysis_of(model: Model, data: Any, purpose: str) -> Analysis:
+def analysis_of(model: Fitted, data: Any, purpose: str) -> Analysis:
     estimates = saved_estimates(model, purpose)
     if data is None:
         raise InputError(f"{purpose} need the training rows, which a model never keeps: pass them.")
-    return Analysis(model.training_source(data), linear_rule(model), estimates)
+    return Analysis(training_source(model, data), linear_rule(model), estimates)
 
 
 def revised_estimates(
-    model: Model,
+    model: Fitted,
     data: Any,
     cov: str | None,
     cluster: str | None,
@@ -57,6 +57,24 @@ def revised_estimates(
     if cluster is None and strata is None:
         return analysis.revised(cov, None, interval, level, chosen)
     columns = dict.fromkeys([*model.recipe.training_inputs, *filter(None, [cluster, strata])])
-    with rows_of(model.table(data), list(columns), model.settings) as rows:
+    with rows_of(new_rows(model, data), list(columns), model.settings) as rows:
         clusters = clusters_in(rows, model.recipe, cluster, strata)
         return analysis.revised(cov, clusters, interval, level, chosen)
+
+
+def training_source(model: Fitted, data: Any) -> Source:
+    """Rebuild the source that was fitted, and refuse any other rows."""
+    table = new_rows(model, data)
+    with rows_of(table, model.recipe.training_inputs, model.settings) as rows:
+        source = rows.source(model.recipe)
+    source.weight_type = model.training.weight_type
+    n_rows = source.n_rows // response_of(model.recipe.target).cases_per_row
+    if model.training.matches(n_rows, source.sum_over(log_likelihood, model.rule)):
+        return source
+    difference = "other values than the fit had"
+    if n_rows != model.training.n_rows:
+        difference = f"{n_rows:,} usable rows, where the fit had {model.training.n_rows:,}"
+    raise InputError(
+        f"This needs the training rows ({model.training.origin}), but {table.name} has "
+        f"{difference}."
+    )

@@ -12,8 +12,8 @@ from linsep.base.threads import parallel_results, thread_count
 from linsep.features.errors import located
 from linsep.features.footprint import Footprint, text_fits
 from linsep.features.recipe import Recipe
+from linsep.model.settings import Settings
 from linsep.pipeline.rows.streaming import StreamedRows, open_rows, recipe_among
-from linsep.pipeline.settings import Settings
 from linsep.readers import Table
 from linsep.sources.budget import batch_bytes, memory_budget
 from linsep.sources.files import HELD_SHARE, keep_blocks

@@ -15,7 +15,7 @@ from linsep.base.threads import parallel_results, thread_count
 from linsep.features.errors import located
 from linsep.features.footprint import Footprint
 from linsep.features.recipe import Recipe
-from linsep.pipeline.settings import Settings
+from linsep.model.settings import Settings
 from linsep.readers import Table
 from linsep.readers.formats.frames import Partition
 from linsep.readers.kept import KeptBatches

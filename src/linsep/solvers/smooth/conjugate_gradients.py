@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.progress import report_progress
-from linsep.base.threads import serial_blas
 from linsep.moments.by_class import ratio
 
 

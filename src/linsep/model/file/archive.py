@@ -9,16 +9,16 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from linsep import __version__
+from linsep.base.atomic import replacing
 from linsep.base.errors import InputError
-from linsep.export.atomic import replacing
-from linsep.export.documents import TYPE, UnknownPart, from_document, to_document
-
-Saved = TypeVar("Saved")
+from linsep.model.file.consistency import check_model
+from linsep.model.file.documents import TYPE, UnknownPart, from_document, to_document
+from linsep.model.fitted import Fitted
 
 FORMAT, VERSION = "linsep model", 1
 _DOCUMENT = "model.json"
@@ -41,7 +41,7 @@ _DAMAGE = (
 )
 
 
-def write_model(model: Any, path: str | os.PathLike[str]) -> None:
+def write_model(model: Fitted, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, np.ndarray] = {}
 
     def store(array: np.ndarray) -> dict[str, str]:
@@ -65,9 +65,9 @@ def write_model(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def read_model(
-    path: str | os.PathLike[str], kind: type[Saved], check: Callable[[Saved, int], None]
-) -> Saved:
-    """`check(model, n_bytes)` raises ValueError if the parts of a model do not fit together."""
+    path: str | os.PathLike[str], check: Callable[[Fitted], None] | None = None
+) -> Fitted:
+    """`check` raises ValueError for damage that only the caller can see."""
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -76,8 +76,10 @@ def read_model(
                 if document["format"] != FORMAT:
                     raise ValueError("it is of another format")
                 if (version := document["version"]) == VERSION:
-                    model = from_document(document["model"], kind, members.array)
-                    check(model, members.n_bytes)
+                    model = from_document(document["model"], Fitted, members.array)
+                    check_model(model, members.n_bytes)
+                    if check is not None:
+                        check(model)
                     return model
                 if type(version) is not int or not VERSION < version < 1000:
                     raise ValueError("its version is none that linsep has written")

@@ -1,8 +1,7 @@
-"""The average training row, which explanations are measured from."""
+"""Measuring the average training row, or making it up for a file that has none."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,65 +10,14 @@ from linsep.base.errors import InputError
 from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule
 from linsep.classifiers.rules import LinearRule, Rule
 from linsep.designs import Categorical, placed_parts
-from linsep.features.columns import UNSEEN, Categories, SparseVector, Vector
+from linsep.features.columns import UNSEEN, Categories, Vector
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Indicators, IsMissing, Term, Values
-from linsep.features.text import TextColumn
+from linsep.model.average_row import AverageRow, bags, outside_bags
+from linsep.model.fitted import Fitted
 from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps
 from linsep.moments.scaling import block_scaling, column_scaling
 from linsep.sources.source import Block, Source
-
-if TYPE_CHECKING:
-    from linsep.api.model import Model
-
-
-@dataclass(frozen=True)
-class AverageRow:
-    """Weighted statistics of the training design.
-
-    Attributes
-    ----------
-    mean, deviation, known : array
-        For each column outside the `bags`: the mean and standard deviation of its values, and
-        the part of the weight that has a value. That is 1 unless the model skips gaps.
-    bag_scores : array
-        What each bag adds to each score, on average. A mean for each of its columns would make
-        a text model's file much larger.
-    offset : float
-        The mean offset.
-    """
-
-    mean: Array
-    deviation: Array
-    known: Array
-    bag_scores: Array
-    offset: float = 0.0
-
-    def by_column(self, recipe: Recipe) -> Array:
-        """Return the mean, deviation and known part of every column. In bags: 0, 1 and 1."""
-        table = np.ones((3, recipe.n_columns))
-        table[0] = 0
-        table[:, outside_bags(recipe)] = self.mean, self.deviation, self.known
-        return table
-
-
-def bags(recipe: Recipe) -> dict[str, slice]:
-    """The many sparse columns without units: each text's n-grams, and wide svmlight rows."""
-    found = {}
-    for term, span in zip(recipe.terms, recipe.spans, strict=True):
-        column = None if term.whole is None else recipe.column(term.whole)
-        if isinstance(column, TextColumn):
-            found[column.name] = slice(span.start, span.start + column.edges[-1])
-        elif isinstance(column, SparseVector) and not column.standardised.any():
-            found[column.name] = span
-    return found
-
-
-def outside_bags(recipe: Recipe) -> Array:
-    mask = np.ones(recipe.n_columns, bool)
-    for span in bags(recipe).values():
-        mask[span] = False
-    return mask
 
 
 def linear_part(rule: Rule) -> LinearRule:
@@ -82,7 +30,7 @@ def linear_part(rule: Rule) -> LinearRule:
     return linear
 
 
-def average_row_of(model: "Model") -> AverageRow:
+def average_row_of(model: Fitted) -> AverageRow:
     """A file without an average row still has the mean of each number and the share of each level.
 
     Their terms are measured from the row that those make, and texts from an empty one.

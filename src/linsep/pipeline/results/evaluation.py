@@ -1,10 +1,7 @@
 """Scoring a model on labelled rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,6 +16,7 @@ from linsep.features.target import Target
 from linsep.features.usable_rows import kept_rows, only
 from linsep.metrics.evaluation import Rows
 from linsep.metrics.sums import MOST_SCORES, MetricSums
+from linsep.model.fitted import Fitted
 from linsep.pipeline.results.prediction import Gaps, numbered_batches
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.text import counted
@@ -26,26 +24,15 @@ from linsep.readers import Table
 from linsep.sources.budget import memory_budget
 from linsep.sources.source import Block, add_up
 
-if TYPE_CHECKING:
-    from linsep.api.model import Model
-
 # Three numbers, held twice while batches are added, in half of the budget.
 _BYTES_OF_A_RANK = 3 * 8 * 2 * 2
 _FEWEST_RANKS = 256  # for each class
 
 
-def evaluate(model: Model, table: Table, cv: int | None, groups: str | None) -> PrintableEvaluation:
-    if cv is not None:
-        from linsep.api.cross_validation import cross_validate
-
-        tally, notices = cross_validate(model, table, cv, groups)
-        return _evaluation(model, tally, "cross-validated", [*table.notices, *notices])
-    if groups is not None:
-        raise InputError("groups keeps rows together in folds, so it needs cv.")
-
+def evaluate(model: Fitted, table: Table, memory: float | str | None = None) -> PrintableEvaluation:
     recipe = model.recipe.for_new_rows(table.columns)
     gaps = Gaps(recipe)
-    batches = _scored_batches(model, recipe, table, gaps)
+    batches = _scored_batches(model, recipe, table, gaps, memory_budget(memory))
     tally, n_read, n_scored, n_usable, log_likelihood = add_up(batches)
     if not n_scored:
         needs = " and ".join(_needs(recipe.target, recipe.weights))
@@ -56,10 +43,10 @@ def evaluate(model: Model, table: Table, cv: int | None, groups: str | None) -> 
     if is_training:
         message = "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5)."
         notices.insert(0, Notice("training-scores", (), message))
-    return _evaluation(model, tally, "training" if is_training else "new", notices)
+    return evaluation_of(model, tally, "training" if is_training else "new", notices)
 
 
-def score(model: Model, block: Block) -> tuple[MetricSums, Array, Array]:
+def score(model: Fitted, block: Block) -> tuple[MetricSums, Array, Array]:
     """Return a block's tally, and each row's log loss and whether it was predicted right."""
     log_proba = model.rule.log_proba(block.design, block.offset)
     predicted = model.decide(np.exp(log_proba))
@@ -82,11 +69,10 @@ def _needs(target: Target, weights: str | None) -> list[str]:
 
 
 def _scored_batches(
-    model: Model, recipe: Recipe, table: Table, gaps: Gaps
+    model: Fitted, recipe: Recipe, table: Table, gaps: Gaps, budget: int
 ) -> Iterator[tuple[MetricSums, int, int, int, float]]:
     filling = replace(recipe, missing="impute") if recipe.missing == "drop" else recipe
-    budget, columns = memory_budget(model.settings.memory), recipe.training_inputs
-    for start, frame in numbered_batches(table, columns, budget, Footprint(recipe)):
+    for start, frame in numbered_batches(table, recipe.training_inputs, budget, Footprint(recipe)):
         with located(table.where, start):
             labelled = kept_rows(frame, recipe.target, recipe.weights)
             rows = only(frame, labelled)
@@ -110,8 +96,8 @@ def _within(tally: MetricSums, budget: int) -> MetricSums:
     return replace(tally, rankings=tuple(rankings))
 
 
-def _evaluation(
-    model: Model, tally: MetricSums, rows: Rows, notices: Iterable[Notice]
+def evaluation_of(
+    model: Fitted, tally: MetricSums, rows: Rows, notices: Iterable[Notice]
 ) -> PrintableEvaluation:
     if model.recipe.target.counts:
         tally = replace(tally, n_rows=round(tally.confusion.sum()))

@@ -12,7 +12,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from linsep.export.schema import LAYOUTS
+from linsep.model.file.schema import LAYOUTS
+from linsep.model.fitted import Fitted
 
 TYPE = "@type"
 _TAGS = {layout.class_name: tag for tag, layout in LAYOUTS.items()}
@@ -35,7 +36,7 @@ def to_document(value: Any, store: Callable[[np.ndarray], Any]) -> Any:
         return value.encode(errors="backslashreplace").decode()  # a file's name may hold any byte
     if isinstance(value, _SCALARS):
         return value
-    kind: type = type(value)
+    kind: type = Fitted if isinstance(value, Fitted) else type(value)
     if tag := _TAGS.get(kind.__name__):
         fields = _fields(kind).items()
         return {TYPE: tag, **{k: to_document(getattr(value, v), store) for k, (v, _) in fields}}
@@ -43,7 +44,7 @@ def to_document(value: Any, store: Callable[[np.ndarray], Any]) -> Any:
         return [to_document(item, store) for item in value]
     if isinstance(value, dict):
         return {TYPE: "dict", "items": {k: to_document(v, store) for k, v in value.items()}}
-    raise TypeError(f"A {kind.__name__} is neither plain data nor in export/schema.py.")
+    raise TypeError(f"A {kind.__name__} is neither plain data nor in model/file/schema.py.")
 
 
 def from_document(node: Any, hint: Any, fetch: Callable[[dict], np.ndarray]) -> Any:
@@ -116,5 +117,5 @@ def _fields(kind: type) -> dict[str, tuple[str, Any]]:
     layout, hints = LAYOUTS[_TAGS[kind.__name__]], get_type_hints(kind)
     covered = {*layout.attributes.values(), *layout.unsaved.split()}
     if differing := covered ^ {field.name for field in dataclasses.fields(kind)}:
-        raise TypeError(f"export/schema.py and {kind.__name__} differ in {sorted(differing)}.")
+        raise TypeError(f"model/file/schema.py and {kind.__name__} differ in {sorted(differing)}.")
     return {field: (name, hints[name]) for field, name in layout.attributes.items()}

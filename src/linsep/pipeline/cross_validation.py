@@ -1,5 +1,6 @@
 """Honest scores from one table: each row is scored by a model that was fitted without it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -9,26 +10,32 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from linsep.api.evaluation import score, unscored_notice
-from linsep.api.fit_steps import draft_of, fit_rows, settings_to_refit
-from linsep.api.model import Model
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.designs import Dense
+from linsep.features.columns import Vector
 from linsep.features.recipe import Recipe
 from linsep.features.responses import response_of
 from linsep.features.roles import Roles
 from linsep.features.usable_rows import read_weights
 from linsep.folds import Folds
 from linsep.metrics.sums import MetricSums
+from linsep.model.fitted import Fitted
+from linsep.model.settings import Settings
+from linsep.pipeline.fit_steps import draft_of, fit_rows, settings_to_refit
+from linsep.pipeline.results.evaluation import evaluate, evaluation_of, score, unscored_notice
 from linsep.pipeline.rows.memory import FrameRows, holds_its_text
-from linsep.pipeline.settings import Settings
 from linsep.pipeline.training import Prepared
+from linsep.present.evaluation import PrintableEvaluation
 from linsep.readers import Table
 from linsep.selection.cross_fit import Split, cross_fit
 from linsep.sources.budget import memory_budget
 from linsep.sources.source import Block, Source, add_up
+
+_N_FOLDS = 5
+# Beyond these sizes, five more fits would keep the reader waiting.
+_MOST_REFITTED_ROWS, _MOST_REFITTED_CELLS = 100_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class HeldOut:
     group: Array | None
     are_counts: bool
     seconds: float  # of one fit, on average
-    model: Model  # the last fold's
+    model: Fitted  # the last fold's
 
 
 class FoldedTable:
@@ -113,7 +120,7 @@ class FoldedTable:
         return [Notice("folds", (), message)]
 
     def held_out(self, settings: Settings) -> HeldOut:
-        def fit(training: FrameRows, test: FrameRows) -> tuple[Model, float, Any]:
+        def fit(training: FrameRows, test: FrameRows) -> tuple[Fitted, float, Any]:
             began = perf_counter()
             model = fit_rows(training, self.roles, settings, self.table, infer=False)
             seconds = perf_counter() - began
@@ -163,17 +170,36 @@ def _labels_and_weights(source: Source) -> Block:
     return Block(Dense(np.empty((len(label), 0))), label, weight)
 
 
-def _scored(frame: pl.DataFrame, recipe: Recipe, model: Model) -> tuple[MetricSums, list[Any]]:
+def _scored(frame: pl.DataFrame, recipe: Recipe, model: Fitted) -> tuple[MetricSums, list[Any]]:
     block = recipe.labelled_block(frame)
     tally, loss, is_right = score(model, block)
     return tally, [(block.weights, loss, is_right)]
 
 
+def held_out_evaluation(
+    model: Fitted, table: Table, memory: float | str | None
+) -> PrintableEvaluation:
+    """Score these rows. The training rows are cross-validated instead, unless very many."""
+    evaluation, n_rows = evaluate(model, table, memory), model.training.n_read
+    n_cells = n_rows * sum(
+        c.n_columns if isinstance(c, Vector) else 1 for c in model.recipe.columns
+    )
+    is_quick = n_rows <= _MOST_REFITTED_ROWS and n_cells <= _MOST_REFITTED_CELLS
+    if evaluation.rows == "training" and is_quick:
+        with suppress(InputError):  # too few rows to fold; the evaluation says which it scored
+            return cross_validate(model, table, _N_FOLDS, memory=memory)
+    return evaluation
+
+
 def cross_validate(
-    model: Model, table: Table, n_folds: int, groups: str | None
-) -> tuple[MetricSums, list[Notice]]:
+    model: Fitted,
+    table: Table,
+    n_folds: int,
+    groups: str | None = None,
+    memory: float | str | None = None,
+) -> PrintableEvaluation:
     """Refit with a model's settings, from the columns that it uses and no others."""
-    settings = model.settings
+    settings = replace(model.settings, memory=memory)
     if groups is not None:
         settings = replace(settings, groups=groups, cluster=None)
     settings, roles = settings_to_refit(model, settings)
@@ -184,4 +210,4 @@ def cross_validate(
             f"{table.name} has the classes {listed(result.model.classes)}, where the model has "
             f"{listed(model.classes)}."
         )
-    return result.tally, folded.notices
+    return evaluation_of(model, result.tally, "cross-validated", [*table.notices, *folded.notices])

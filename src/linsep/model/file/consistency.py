@@ -1,9 +1,7 @@
 """Whether the parts of a model that came from a file fit together."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,16 +15,13 @@ from linsep.features.recipe import Column, Recipe
 from linsep.features.terms import Indicators, Term, Values, Whole
 from linsep.features.text.designed import is_pattern
 from linsep.inference.estimates import Estimates
+from linsep.model.average_row import AverageRow, bags, outside_bags
+from linsep.model.fitted import Fitted
 from linsep.model.links import LINKS
-from linsep.pipeline.average_row import AverageRow, bags, outside_bags
-from linsep.pipeline.gap_shifts import without_gap_shifts
 from linsep.readers.formats.svmlight import LARGEST_INDEX
 
-if TYPE_CHECKING:
-    from linsep.api.model import Model
 
-
-def check_model(model: Model, n_bytes: int) -> None:
+def check_model(model: Fitted, n_bytes: int) -> None:
     """Raise ValueError if they do not. Each design column takes up some of the `n_bytes`."""
     recipe, n_classes = model.recipe, len(model.classes)
     _check_record(model)
@@ -37,10 +32,11 @@ def check_model(model: Model, n_bytes: int) -> None:
         _check_average_row(model.training.average_row, recipe, n_classes)
     if model.estimates is not None:
         _require(type(model.rule) is LinearRule, "its scores have no standard errors")
-        _check_estimates(model.estimates, n_classes, without_gap_shifts(model).recipe.n_columns)
+        complete = model.without_missing_shifts()
+        _check_estimates(model.estimates, n_classes, complete.recipe.n_columns)
 
 
-def _check_record(model: Model) -> None:
+def _check_record(model: Fitted) -> None:
     n_classes, training, reading = len(model.classes), model.training, model.reading
     _require(model.settings.model in MODELS, "the kind of model is unknown")
     _require(len(training.class_weights) == n_classes, "the classes' weights are amiss")

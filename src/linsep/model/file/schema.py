@@ -24,7 +24,7 @@ class SavedObject(NamedTuple):
 
 LAYOUTS = {
     "model": SavedObject(
-        "Model", "recipe rule settings route training estimates notices threshold reading"
+        "Fitted", "recipe rule settings route training estimates notices threshold reading"
     ),
     # How columns become features
     "recipe": SavedObject(

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from linsep.api.model import Model
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.progress import report_progress
@@ -15,11 +14,13 @@ from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
 from linsep.features.survey import code_levels
 from linsep.features.terms import Indicators
+from linsep.model.fitted import Fitted
+from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import code_notices, give_away_notices
 from linsep.pipeline.gap_shifts import with_gap_shifts
 from linsep.pipeline.logistic_steps import fit_logistic_model
-from linsep.pipeline.rows.memory import FrameRows, TableRows
-from linsep.pipeline.settings import Settings
+from linsep.pipeline.rows.memory import FrameRows, TableRows, rows_of
+from linsep.pipeline.settings import roles_of
 from linsep.pipeline.training import Prepared, Result, Validation
 from linsep.pipeline.weight_types import settle_weights
 from linsep.readers import Table
@@ -48,7 +49,7 @@ def fit_rows(
     *,
     validation: Validation | None = None,
     infer: bool = True,
-) -> Model:
+) -> Fitted:
     """Without `infer`, the model only predicts: it may lack standard errors and some notices."""
     draft, notices = draft_of(rows, roles, settings, table)
     if settings.model == "logistic":
@@ -66,7 +67,7 @@ def fit_rows(
             *give_away_notices(prepared.source, prepared.recipe),
             *code_notices(prepared.source, prepared.recipe, prepared.survey.tallies),
         )
-    model = Model(
+    model = Fitted(
         prepared.recipe,
         rule,
         # A model never connects by itself, least of all one that was loaded from a file.
@@ -80,7 +81,14 @@ def fit_rows(
     return with_gap_shifts(model, prepared)
 
 
-def settings_to_refit(model: Model, settings: Settings) -> tuple[Settings, Roles]:
+def refit(model: Fitted, table: Table) -> Fitted:
+    settings, roles = settings_to_refit(model, model.settings)
+    with rows_of(table, roles.wanted, settings) as rows:
+        refitted = fit_rows(rows, roles, settings, table)
+    return replace(refitted, threshold=model.threshold, reading=model.reading)
+
+
+def settings_to_refit(model: Fitted, settings: Settings) -> tuple[Settings, Roles]:
     """Narrow settings to the columns that a model uses, and to its meaning of weights."""
     recipe = model.recipe
     columns = list(dict.fromkeys([*recipe.training_inputs, *settings.design_columns]))
@@ -93,7 +101,7 @@ def settings_to_refit(model: Model, settings: Settings) -> tuple[Settings, Roles
         settings = replace(settings, weight_type=model.training.weight_type)
     if model.route and model.route.validation and settings.purpose == "auto":
         settings = replace(settings, purpose="prediction")
-    return settings, settings.roles(columns)
+    return settings, roles_of(settings, columns)
 
 
 def _check_classes(draft: Draft, settings: Settings) -> None:
@@ -117,7 +125,7 @@ def _fit_other(rows: TableRows, draft: Draft, settings: Settings) -> Result:
     prepared = Prepared(rows, draft, settings, "prediction")
     report_progress("Fitting")
     name, groups = settings.model, _column_groups(prepared.recipe)
-    refit = partial(
+    fit = partial(
         fit_model,
         name,
         groups=groups,
@@ -128,12 +136,12 @@ def _fit_other(rows: TableRows, draft: Draft, settings: Settings) -> Result:
         shrinkage=settings.shrinkage,
         priors=prepared.priors,
     )
-    fitted = refit(prepared.class_weighted)
+    fitted = fit(prepared.class_weighted)
     if is_crowded(prepared.source, groups):
         from linsep.selection.temperature import is_overconfident, tempered
 
         if is_overconfident(name, groups, settings.penalty):
-            fitted = tempered(name, fitted, refit, prepared.raw, groups, prepared.holdout())
+            fitted = tempered(name, fitted, fit, prepared.raw, groups, prepared.holdout())
     return Result(prepared, fitted)
 
 

@@ -1,0 +1,65 @@
+"""A fitted model's coefficients: all of them, or the strongest."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.features.text.column import ngram_mask
+from linsep.inference.average_row import average_row_of, linear_part
+from linsep.inference.estimates import Estimates
+from linsep.inference.table import coefficient_table
+from linsep.model.fitted import Fitted
+
+
+def table_of(
+    model: Fitted, estimates: Estimates | None, level: float = 0.95, chosen: Array | None = None
+) -> pl.DataFrame:
+    """Return the table of a linear model, with the uncertainty that `estimates` give it."""
+    model = model.without_missing_shifts()
+    return coefficient_table(
+        linear_part(model.rule),
+        estimates,
+        model.recipe.names,
+        model.classes,
+        level=level,
+        has_intercept=model.recipe.intercept,
+        chosen=chosen,
+        in_bases=model.recipe.in_bases,
+    )
+
+
+def strongest(model: Fitted, n: int = 10) -> pl.DataFrame:
+    """Return the columns class, term and estimate: the coefficients most in each one's favour.
+
+    They are ranked per standard deviation of their columns, so that units do not matter. Among
+    more than two classes, an estimate is measured from their mean. If there are n-grams, only
+    they are ranked, and not those too rare to have a name. The columns of a spline or polynomial
+    mean nothing alone, and are left out.
+    """
+    check_count(n, "n")
+    coef, recipe = linear_part(model.rule).coef, model.recipe
+    is_binary = len(coef) == 1
+    estimates = np.repeat(coef, 2, axis=0) if is_binary else coef - coef.mean(axis=0)
+    _, scale, _ = average_row_of(model).by_column(recipe)
+    scale[recipe.in_bases] = 0
+    if ngram_mask(recipe.texts, recipe.n_columns).any():
+        scale = np.zeros(recipe.n_columns)
+        for start, text in recipe.texts.items():
+            scale[start : start + text.edges[-1]][~text.is_unnamed] = 1
+    rows = []
+    for k, name in enumerate(recipe.target.class_names):
+        favour = scale * (-estimates[k] if is_binary and k == 0 else estimates[k])
+        columns = np.flatnonzero(favour > 0)
+        columns = columns[pl.Series(favour[columns]).arg_sort(descending=True)[:n].to_numpy()]
+        rows += [(name, recipe.names[j], estimates[k, j]) for j in columns.tolist()]
+    schema = {"class": pl.String, "term": pl.String, "estimate": pl.Float64}
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def check_count(count: Any, name: str) -> None:
+    if not isinstance(count, Integral) or int(count) < 1:
+        raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")

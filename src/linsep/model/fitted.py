@@ -1,0 +1,65 @@
+"""A fitted model: a recipe, a rule, and the record of their fit."""
+
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.notices import Notice
+from linsep.classifiers.rules import LinearRule, Rule
+from linsep.features.recipe import Recipe
+from linsep.features.target import Label
+from linsep.features.terms import IsMissing
+from linsep.inference.estimates import Estimates
+from linsep.model.priors import Prior, prior_of
+from linsep.model.record import Purpose, Route, Training
+from linsep.model.settings import Settings
+from linsep.readers import Reading
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    """All that a model file holds. The fields after `recipe` and `rule` are the record."""
+
+    recipe: Recipe
+    rule: Rule
+    settings: Settings
+    route: Route | None
+    training: Training
+    estimates: Estimates | None = None
+    notices: tuple[Notice, ...] = ()
+    threshold: float | None = None
+    reading: Reading = field(default_factory=Reading)
+
+    @property
+    def classes(self) -> list[Label]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return list(self.recipe.target.classes)
+
+    @property
+    def purpose(self) -> Purpose:
+        """Whether the fit was made to estimate "effects", or for "prediction"."""
+        return (self.route and self.route.purpose) or "prediction"
+
+    @property
+    def prior(self) -> Prior | None:
+        """The Gaussian or Laplace prior that the penalty stands for, if there is one."""
+        route = self.route
+        return prior_of(route.C, route.l1_ratio) if route and route.C else None
+
+    def decide(self, proba: Array) -> Array:
+        """Return the place in `classes` of the class to predict for each row of probabilities."""
+        if self.threshold is None:
+            return proba.argmax(axis=1)
+        return (proba[:, 1] > self.threshold).astype(np.intp)
+
+    def without_missing_shifts(self) -> "Fitted":
+        """Return the model of the complete rows, which its table and its tests are about."""
+        recipe = self.recipe
+        terms = tuple(term for term in recipe.terms if not isinstance(term.factors[0], IsMissing))
+        if recipe.missing != "drop" or len(terms) == len(recipe.terms):
+            return self
+        recipe, rule = replace(recipe, terms=terms), cast(LinearRule, self.rule)
+        rule = replace(rule, coef=rule.coef[:, : recipe.n_columns])
+        return replace(self, recipe=recipe, rule=rule)

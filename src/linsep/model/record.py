@@ -1,0 +1,96 @@
+"""What a model records of its fit: the penalty that it took, and the rows that it saw."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+from linsep.model.average_row import AverageRow
+
+WeightType = Literal["counts", "sampling"]
+
+
+Purpose = Literal["effects", "prediction"]
+
+
+@dataclass(frozen=True)
+class Route:
+    """The penalty that a fit took.
+
+    Attributes
+    ----------
+    penalty : {"none", "firth", "l2", "l1", "elasticnet"}
+    reason : str
+        Why, as a clause.
+    C : float or None
+    l1_ratio : float
+    n_folds : int
+        The folds on which C was chosen; 0 if it was not.
+    purpose : {"effects", "prediction"}
+        By default, effects if there is no penalty.
+    validation : str or None
+        The name of the data on which C was chosen in place of folds.
+    """
+
+    penalty: str
+    reason: str
+    C: float | None = None
+    l1_ratio: float = 0.0
+    n_folds: int = 0
+    purpose: Purpose | None = None
+    validation: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.purpose is None:
+            object.__setattr__(self, "purpose", "prediction" if self.is_penalised else "effects")
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.penalty not in ("none", "firth")
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A column that was read but not used. `kind` is "identifier", "constant", and so on."""
+
+    name: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class Training:
+    """What was read and what was used. It holds no row.
+
+    Attributes
+    ----------
+    origin : str
+        The file's name, or "the data".
+    n_read, n_rows : int
+        The rows read, and those used.
+    class_weights : tuple of float
+        The summed weight of each class in the rows used.
+    left_out : tuple of LeftOut
+        The columns that turned out to be of no use.
+    gaps : dict
+        The number of missing values in each column that has some.
+    log_likelihood : float
+        Of the model on its training rows. It tells those rows from any others.
+    average_row : AverageRow or None
+        What explanations are measured from.
+    weight_type : {"counts", "sampling"} or None
+        What the weights were taken to mean. None stands for counts if they are whole numbers.
+    """
+
+    origin: str
+    n_read: int
+    n_rows: int
+    class_weights: tuple[float, ...]
+    left_out: tuple[LeftOut, ...]
+    gaps: dict[str, int]
+    log_likelihood: float
+    average_row: AverageRow | None = field(default=None, compare=False, repr=False)
+    weight_type: WeightType | None = None
+
+    def matches(self, n_rows: int, log_likelihood: float) -> bool:
+        """Whether rows with these totals are the training rows, in any order."""
+        is_close = math.isclose(log_likelihood, self.log_likelihood, rel_tol=1e-8, abs_tol=1e-12)
+        return n_rows == self.n_rows and is_close

@@ -1,0 +1,98 @@
+"""The arguments of `linsep.fit`, as a model keeps them."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from linsep.features.target import Label
+from linsep.features.text import TextOptions
+from linsep.model.priors import c_from_prior
+
+# The options that name a column which ties rows together.
+DESIGN_OPTIONS = ("groups", "cluster", "strata", "time")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """See `linsep.fit` for the meaning of each."""
+
+    target: str | None = None
+    positive: Label | None = None
+    model: str = "logistic"
+    features: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+    formula: str | None = None
+    text: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    reference: dict[str, Label] = field(default_factory=dict)
+    text_options: TextOptions = field(default_factory=TextOptions)
+    weights: str | None = None
+    offset: str | None = None
+    missing: str = "auto"
+    penalty: str = "auto"
+    C: float | None = None
+    l1_ratio: float | None = None
+    prior_scale: float | None = None
+    groups: str | None = None
+    one_se: bool = False
+    costs: tuple[float, ...] | None = None
+    solver: str = "auto"
+    tol: float = 1e-8
+    n_jobs: int | None = None
+    random_state: int = 0
+    memory: int | float | str | None = None
+    scheduler: Any = None
+    purpose: str = "auto"
+    weight_type: str = "auto"
+    cluster: str | None = None
+    strata: str | None = None
+    time: str | None = None
+    class_weight: str | dict[str, float] | None = None
+    max_iter: int | None = None
+    shrinkage: float | str | None = None
+    priors: tuple[float, ...] | dict[str, float] | None = None
+    unpenalised: tuple[str, ...] = ()
+
+    @property
+    def asks_for_shrinkage(self) -> bool:
+        if self.penalty in ("none", "firth") or self.given_C == math.inf:
+            return False
+        return self.penalty != "auto" or self.given_C is not None or self.l1_ratio is not None
+
+    @property
+    def design_columns(self) -> list[str]:
+        """The columns that tie rows together."""
+        return list(dict.fromkeys(filter(None, (getattr(self, name) for name in DESIGN_OPTIONS))))
+
+    @property
+    def error_cluster(self) -> str | None:
+        """The column that clusters the standard errors of an effects fit."""
+        return self.cluster or self.groups
+
+    @property
+    def mix(self) -> float:
+        """The share of the penalty that is L1."""
+        if self.penalty in ("auto", "elasticnet") and self.l1_ratio is not None:
+            return self.l1_ratio
+        return {"l1": 1.0, "elasticnet": 0.5}.get(self.penalty, 0.0)
+
+    @property
+    def given_C(self) -> float | None:
+        return self.C if self.prior_scale is None else c_from_prior(self.prior_scale, self.mix)
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability above which predicting the positive class costs less."""
+        return self.costs[0] / sum(self.costs) if self.costs else None
+
+    def within(self, columns: Collection[str]) -> "Settings":
+        """These settings for a frame that has lost the columns that were not used."""
+        return replace(
+            self,
+            features=self.features and tuple(n for n in self.features if n in columns),
+            ignore=tuple(name for name in self.ignore if name in columns),
+            text=tuple(name for name in self.text if name in columns),
+            categorical=tuple(name for name in self.categorical if name in columns),
+            reference={name: level for name, level in self.reference.items() if name in columns},
+        )

@@ -1,0 +1,126 @@
+"""A model's coefficients, their covariance, and the tests of its terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, did_you_mean, listed, warn
+from linsep.classifiers.rules import LinearRule
+from linsep.features.recipe import Recipe
+from linsep.features.terms import Values
+from linsep.inference.aliases import aliased_rows
+from linsep.inference.analysis import check_interval, wald_tests
+from linsep.inference.coefficients import table_of
+from linsep.inference.estimates import Estimates
+from linsep.inference.inflation import inflation_table
+from linsep.inference.table import INTERCEPT
+from linsep.model.fitted import Fitted
+from linsep.pipeline.results.uncertainty import (
+    analysis_of,
+    linear_rule,
+    revised_estimates,
+    saved_estimates,
+)
+
+
+def coefficients(
+    model: Fitted,
+    data: Any = None,
+    cov: str | None = None,
+    cluster: str | None = None,
+    interval: str | None = None,
+    level: float = 0.95,
+    terms: str | Sequence[str] | None = None,
+) -> pl.DataFrame:
+    model = model.without_missing_shifts()
+    if not isinstance(model.rule, LinearRule):
+        raise InputError("This model's scores are not linear, so it has no coefficients.")
+    check_interval(interval)
+    chosen = None if terms is None else _chosen_rows(model.recipe.names, terms)
+    estimates = model.estimates
+    stored = estimates.profile if estimates else None
+    if stored and interval is None and cov is None and cluster is None:
+        interval = "profile"
+    is_at_hand = interval is None or (interval == "profile" and stored and stored.level == level)
+    if not is_at_hand or cov is not None or cluster is not None:
+        estimates = revised_estimates(model, data, cov, cluster, interval, level, chosen)
+    return table_of(model, estimates, level, chosen)
+
+
+def covariance(model: Fitted, data: Any, cov: str | None, cluster: str | None) -> Array:
+    model = model.without_missing_shifts()
+    estimates = revised_estimates(model, data, cov, cluster)
+    first = 0 if model.recipe.intercept else 1
+    root = estimates.require_covariance().root("A full covariance matrix")
+    root = np.where(estimates.finite[:, :, np.newaxis], root, np.nan)
+    rows = np.vstack(list(root[first:].transpose(1, 0, 2)))
+    return rows @ rows.T
+
+
+def term_tests(
+    model: Fitted, data: Any, test: str | None, cov: str | None, cluster: str | None
+) -> pl.DataFrame:
+    model = model.without_missing_shifts()
+    if test not in (None, "lr", "wald"):
+        raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
+    is_robust = cluster is not None or (cov or saved_estimates(model, "Tests").cov) != "model"
+    terms = _outermost_terms(model.recipe)
+    if test == "wald" or (test is None and is_robust):
+        return _wald_table(model, data, revised_estimates(model, data, cov, cluster), terms)
+    if cluster is not None or cov not in (None, "model"):
+        raise InputError("Likelihood-ratio tests cannot be robust; use test='wald'.")
+    return analysis_of(model, data, "Likelihood-ratio tests").likelihood_ratio_tests(terms)
+
+
+def inflation_factors(model: Fitted) -> pl.DataFrame:
+    model = model.without_missing_shifts()
+    return inflation_table(saved_estimates(model, "Inflation factors"), model.recipe.term_slices)
+
+
+def _chosen_rows(names: Sequence[str], terms: str | Sequence[str]) -> Array:
+    known, wanted = [INTERCEPT, *names], {terms} if isinstance(terms, str) else set(terms)
+    for name in wanted.difference(known):
+        hint = did_you_mean(str(name), known, "terms")
+        raise InputError(f"There is no term {name!r}. {hint}")
+    return np.array([name in wanted for name in known])
+
+
+def _wald_table(
+    model: Fitted, data: Any, estimates: Estimates, terms: dict[str, slice]
+) -> pl.DataFrame:
+    """Only the training rows can tell how much of a term the aliased columns repeat."""
+    aliased = aliased_rows(estimates) - 1
+    if aliased.size and data is not None:
+        aliases = analysis_of(model, data, "Tests").aliases
+        return wald_tests(linear_rule(model), estimates, terms, aliases)
+    collinear = {name for n in model.notices if n.kind == "collinearity" for name in n.columns}
+    unknown = [
+        term
+        for term, span in terms.items()
+        if ((aliased < span.start) | (aliased >= span.stop)).any()
+        and not collinear.isdisjoint(model.recipe.names[span])
+    ]
+    if unknown:
+        message = f"Other terms may repeat {listed(unknown)}; to test that, pass the training rows."
+        warn([Notice("collinearity", tuple(unknown), message)])
+    table = wald_tests(linear_rule(model), estimates, terms)
+    is_known = ~pl.col("term").is_in(unknown)
+    return table.select("term", pl.when(is_known).then(pl.exclude("term")))
+
+
+def _outermost_terms(recipe: Recipe) -> dict[str, slice]:
+    """Return the columns of the terms that no interaction contains, however it codes levels."""
+    parts = [
+        {f.expressions if isinstance(f, Values) else (type(f), f.column) for f in term.factors}
+        for term in recipe.terms
+    ]
+    interactions = [factors for factors in parts if len(factors) > 1]
+    return {
+        term.label: span
+        for term, span, factors in zip(recipe.terms, recipe.spans, parts, strict=True)
+        if not any(factors < interaction for interaction in interactions)
+    }
