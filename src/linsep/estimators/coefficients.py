@@ -9,6 +9,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
 from linsep.classifiers.glm.fit import fit_glm
+from linsep.classifiers.rules import LinearRule
 from linsep.estimators.weight_types import weight_type_of
 from linsep.sources.source import Block, Source, add_up
 
@@ -90,9 +91,9 @@ def _clusters(source: Source, cluster: Array) -> Any:
 
     numbers = np.unique(cluster, return_inverse=True)[1]
 
-    def scores_in(block: Block, contrasts: Array, bread: Any) -> ClusterScores:
+    def scores_in(block: Block, rule: LinearRule, bread: Any) -> ClusterScores:
         present, places = np.unique(numbers[block.start :][: block.n_rows], return_inverse=True)
         keys = pl.DataFrame({"stratum": None, "cluster": present})
-        return ClusterScores.of(block, keys, places, contrasts, bread)
+        return ClusterScores.of(block, keys, places, rule, bread)
 
     return lambda *fit: add_up(scores_in(block, *fit) for block in source.blocks())

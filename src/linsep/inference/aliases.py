@@ -13,6 +13,7 @@ from linsep.base.arrays import Array
 from linsep.designs.side_by_side import cross_product
 from linsep.inference.estimates import Estimates
 from linsep.objective.covariance import Covariance
+from linsep.objective.families import LOGISTIC
 from linsep.objective.information import information
 from linsep.sources.source import Block, Source
 
@@ -39,7 +40,8 @@ class Aliases:
             return cls(rows, np.empty((len(free), 0)), np.empty((len(free), 0)))
         squares, cross = source.sum_over(_products, rows - 1)
         # At even odds the information matrix is a quarter of the Gram matrix.
-        inverse = information(source.map(_at_even_odds), np.zeros((len(free), 1)), free).covariance
+        even = source.map(_at_even_odds)
+        inverse = information(even, LOGISTIC, np.zeros((len(free), 1)), free).covariance
         factor = inverse.factor[:, 0]
         combinations = (factor @ (factor.T @ cross) + inverse.diagonal[:, np.newaxis] * cross) / 4
         scale = np.sqrt(inverse.variances() / 4 * squares)

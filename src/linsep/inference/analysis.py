@@ -23,6 +23,7 @@ from linsep.inference.sandwich import ROBUST, robust_covariance
 from linsep.inference.statistics import null_log_lik
 from linsep.moments.weights import per_observation
 from linsep.objective.covariance import Covariance
+from linsep.objective.families import LIKELIHOODS
 from linsep.objective.information import as_contrasts, block_likelihood, information
 from linsep.sources.source import Source, keep_columns
 
@@ -34,13 +35,14 @@ class Analysis:
         self.source, self.weights = per_observation(source)
         self.rule, self.estimates = rule, estimates
         self.contrasts = as_contrasts(rule.parameters)
+        self.family = LIKELIHOODS[rule.link].for_classes(source.n_classes)
         self.is_firth = estimates.method == "firth"
 
     @cached_property
     def inverse_information(self) -> Covariance:
         if self.estimates.cov == "model" and self.estimates.covariance:
             return self.estimates.covariance
-        return information(self.source, self.contrasts, self.estimates.free).covariance
+        return information(self.source, self.family, self.contrasts, self.estimates.free).covariance
 
     @cached_property
     def aliases(self) -> Aliases:
@@ -81,7 +83,7 @@ class Analysis:
         scale = (statistics.n_obs - 1) / max(statistics.df_residual, 1) if cov == "hc1" else 1
         # The clusters' scores are summed with the weights as they were given.
         scale /= self.weights.unit**2
-        return cluster_covariance(clusters, self.contrasts, self.inverse_information, scale)
+        return cluster_covariance(clusters, self.rule, self.inverse_information, scale)
 
     def _covariance(self, cov: str) -> Covariance:
         known = ["model", *ROBUST, *(["augmented"] if self.is_firth else [])]
@@ -89,11 +91,11 @@ class Analysis:
             raise InputError(f"The choices for cov here are {listed(known)}, not {cov!r}.")
         bread, contrasts = self.inverse_information, self.contrasts
         if cov in ROBUST:
-            return robust_covariance(self.source, contrasts, bread, self.weights, cov)
+            return robust_covariance(self.source, self.rule, bread, self.weights, cov)
         self._require_counts("Standard errors that trust the model")
         if cov == "augmented":
             augmented = self.source.map(augment, contrasts, bread)
-            return information(augmented, contrasts, self.estimates.free).covariance
+            return information(augmented, self.family, contrasts, self.estimates.free).covariance
         return bread
 
     def likelihood_ratio_tests(self, terms: Mapping[str, slice]) -> pl.DataFrame:
@@ -117,19 +119,20 @@ class Analysis:
         return _test_table(masks, statistics)
 
     def _log_lik_of(self, kept: Array) -> float:
-        weights = self.weights
         columns, fit_intercept = np.flatnonzero(kept[1:]), bool(kept[0])
         if not columns.size:
-            return null_log_lik(self.source, weights.totals, fit_intercept, weights.n_offset > 0)
+            return null_log_lik(self.source, self.family, self.weights, fit_intercept)
         rest = self.source.map(keep_columns, columns, names=columns.tolist())
-        fit = fit_glm(rest, C=np.inf, fit_intercept=fit_intercept, tol=1e-13)
-        return rest.sum_over(block_likelihood, as_contrasts(fit.rule.parameters))[0]
+        fit = fit_glm(rest, self.family, C=np.inf, fit_intercept=fit_intercept, tol=1e-13)
+        return rest.sum_over(block_likelihood, self.family, as_contrasts(fit.rule.parameters))[0]
 
     def _peak(self, purpose: str) -> Maximum:
         self._require_likelihood(purpose)
         if self.is_firth:
             return Maximum.of_firth(self.source, self.contrasts, self.estimates.free)
-        return Maximum.of_likelihood(self.source, self.contrasts, self.inverse_information)
+        return Maximum.of_likelihood(
+            self.source, self.family, self.contrasts, self.inverse_information
+        )
 
     def _require_likelihood(self, purpose: str) -> None:
         self._require_counts(purpose)

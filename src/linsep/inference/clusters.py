@@ -11,6 +11,7 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
+from linsep.classifiers.rules import LinearRule
 from linsep.designs import Categorical
 from linsep.inference.influence import RowTerms
 from linsep.inference.sandwich import as_bread, sandwich, whitened_scores
@@ -30,13 +31,13 @@ class ClusterScores:
 
     @classmethod
     def of(
-        cls, block: Block, keys: pl.DataFrame, cluster: Array, contrasts: Array, bread: Covariance
+        cls, block: Block, keys: pl.DataFrame, cluster: Array, rule: LinearRule, bread: Covariance
     ) -> "ClusterScores":
         """`cluster` holds each row's place in `keys`."""
         sums = np.zeros((keys.height, 1 + bread.factor.shape[2]))
         for rows in narrow_slices(block.n_rows, bread.factor[0].size):
             chunk = block.take(rows)
-            residual = RowTerms.of(chunk, contrasts).weighted(chunk.weights).residual
+            residual = RowTerms.of(chunk, rule).weighted(chunk.weights).residual
             values = np.column_stack([chunk.weights, whitened_scores(chunk, residual, bread)])
             present, places = np.unique(cluster[rows], return_inverse=True)
             sums[present] += _summed(values, places, len(present))
@@ -66,8 +67,8 @@ def _summed(values: Array, places: Array, n_places: int) -> Array:
     return Categorical(places.astype(np.int32), n_places).rmatvec(values)
 
 
-# Given the contrasts and the inverse information, it sums the scores of all training rows.
-Clusters: TypeAlias = Callable[[Array, Covariance], ClusterScores]
+# Given the rule and the inverse information, it sums the scores of all training rows.
+Clusters: TypeAlias = Callable[[LinearRule, Covariance], ClusterScores]
 
 
 class Clustered(NamedTuple):
@@ -78,11 +79,11 @@ class Clustered(NamedTuple):
 
 @serial_blas()
 def cluster_covariance(
-    clusters: Clusters, contrasts: Array, covariance: Covariance, scale: float
+    clusters: Clusters, rule: LinearRule, covariance: Covariance, scale: float
 ) -> Clustered:
     """In a stratum of G clusters, their centred scores count G / (G - 1) times, times `scale`."""
     bread = as_bread(covariance)
-    keys, sums = clusters(contrasts, bread).merged()
+    keys, sums = clusters(rule, bread).merged()
     is_used = sums[:, 0] > 0
     if keys["stratum"].has_nulls():
         if np.count_nonzero(is_used) < 2:

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.classifiers.rules import LinearRule
 from linsep.designs import Dense, Design
 from linsep.features.columns import Categories
 from linsep.features.expressions import derivative
 from linsep.features.products import row_products
 from linsep.features.recipe import Recipe
 from linsep.features.terms import Factor, Term, Values
-from linsep.model.links import LOGIT
+from linsep.objective.families import LIKELIHOODS
 from linsep.objective.hessian import block_scores, sum_over_columns
-from linsep.objective.information import with_baseline
+from linsep.objective.information import as_contrasts, with_baseline
 from linsep.sources.source import Block
 
 
@@ -26,11 +27,13 @@ class Effects:
     """
 
     def __init__(
-        self, recipe: Recipe, values: Mapping[str, Any], block: Block, contrasts: Array
+        self, recipe: Recipe, values: Mapping[str, Any], block: Block, rule: LinearRule
     ) -> None:
-        self.recipe, self.values, self.block, self.contrasts = recipe, values, block, contrasts
+        self.recipe, self.values, self.block = recipe, values, block
+        self.contrasts = as_contrasts(rule.parameters)
+        self.link, self.family = rule.inverse_link, LIKELIHOODS[rule.link]
         self.numbers = recipe.operands(values)
-        self.scores = block_scores(block, contrasts)
+        self.scores = block_scores(block, self.contrasts)
 
     def of(self, name: str, two_values: Sequence[float] = ()) -> tuple[Array, Array]:
         """Stack a variable's effects: its slope, or each level or value against the first."""
@@ -55,14 +58,20 @@ class Effects:
         if self.recipe.offset is not None:
             rates += np.reshape(derivative(self.recipe.offset, name, self.numbers), (-1, 1))
 
-        # dp_k = p_k (da_k - Σ_j p_j da_j), for the scores a (PRML 4.106).
-        proba, rates = _proba(self.scores), with_baseline(rates)
-        excess = rates - np.einsum("ik,ik->i", proba, rates)[:, np.newaxis]
+        # dp_k = p_k (da_k - Σ_j p_j da_j), for the log odds a (PRML 4.106).
+        proba = self._proba(self.scores)
+        first, second = self.family.log_odds_derivatives(self.scores)
+        odds_rates = with_baseline(first * rates)
+        excess = odds_rates - np.einsum("ik,ik->i", proba, odds_rates)[:, np.newaxis]
         weighted = self.block.weights[:, np.newaxis] * proba
         gradient = np.empty((proba.shape[1], *self.contrasts.shape))
         for k in range(proba.shape[1]):
-            by_rates = self._by_scores(proba, k)
-            by_scores = by_rates * excess[:, [k]] - weighted[:, [k]] * (proba * excess)[:, 1:]
+            by_odds_rates = self._by_log_odds(proba, k)
+            by_odds = by_odds_rates * excess[:, [k]] - weighted[:, [k]] * (proba * excess)[:, 1:]
+            by_rates, by_scores = (
+                by_odds_rates * first,
+                by_odds * first + by_odds_rates * second * rates,
+            )
             gradient[k] = sum_over_columns(self.block.design, by_scores)
             for span, design in slopes:
                 gradient[k, 1:][span] += design.rmatvec(by_rates)
@@ -85,17 +94,20 @@ class Effects:
         for span, design in changed:
             scores += design.matvec(self.contrasts[1:][span])
 
-        proba = _proba(scores)
+        proba, (first, _) = self._proba(scores), self.family.log_odds_derivatives(scores)
         gradient = np.empty((proba.shape[1], *self.contrasts.shape))
         for k in range(proba.shape[1]):
-            by_scores = self._by_scores(proba, k)
+            by_scores = self._by_log_odds(proba, k) * first
             gradient[k] = sum_over_columns(self.block.design, by_scores)
             for span, design in changed:
                 gradient[k, 1:][span] = design.rmatvec(by_scores)
         return self.block.weights @ proba, gradient
 
-    def _by_scores(self, proba: Array, k: int) -> Array:
-        """Return the weighted derivatives of class k's probability by the scores."""
+    def _proba(self, scores: Array) -> Array:
+        return self.link.proba(scores if scores.shape[1] == 1 else with_baseline(scores))
+
+    def _by_log_odds(self, proba: Array, k: int) -> Array:
+        """Return the weighted derivatives of class k's probability by the log odds."""
         is_own = np.arange(1, proba.shape[1]) == k
         return (self.block.weights * proba[:, k])[:, np.newaxis] * (is_own - proba[:, 1:])
 
@@ -115,7 +127,3 @@ class Effects:
         term = Term("", tuple(factors))
         needed = {name: values[name] for name in term.variables}
         return replace(self.recipe, terms=(term,)).build(needed)
-
-
-def _proba(scores: Array) -> Array:
-    return LOGIT.proba(with_baseline(scores))

@@ -16,6 +16,7 @@ from linsep.inference.sandwich import robust_covariance
 from linsep.inference.statistics import FitStatistics, GroupedTerms, fit_statistics, null_log_lik
 from linsep.moments.weights import per_observation
 from linsep.objective.covariance import Covariance, TooManyParameters
+from linsep.objective.families import LIKELIHOODS
 from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
 from linsep.sources.source import Source
 
@@ -73,7 +74,8 @@ def estimate(
     groups: GroupedTerms | None = None,
     clusters: Clusters | None = None,
 ) -> Estimates:
-    contrasts = as_contrasts(fit.rule.parameters)
+    rule, contrasts = fit.rule, as_contrasts(fit.rule.parameters)
+    family = LIKELIHOODS[rule.link].for_classes(source.n_classes)
     free = free_rows(source.n_columns, fit_intercept, fit.aliased)
     source, weights = per_observation(source)
     separation, is_firth = fit.separation, method == "firth"
@@ -88,18 +90,18 @@ def estimate(
     n_clusters, n_strata = None, 1
     try:
         if is_firth or not separated[free].all():
-            local = information(source, contrasts, free)
+            local = information(source, family, contrasts, free)
             if clusters is not None:
                 covariance, n_clusters, n_strata = cluster_covariance(
-                    clusters, contrasts, local.covariance, 1 / weights.unit**2
+                    clusters, rule, local.covariance, 1 / weights.unit**2
                 )
             elif cov == "hc0":
-                covariance = robust_covariance(source, contrasts, local.covariance, weights, cov)
+                covariance = robust_covariance(source, rule, local.covariance, weights, cov)
             else:
                 covariance = local.covariance
     except TooManyParameters as error:
         notices.append(Notice("inference", (), f"There are no standard errors. {error}"))
-    log_lik = local.log_lik if local else source.sum_over(block_likelihood, contrasts)[0]
+    log_lik = local.log_lik if local else source.sum_over(block_likelihood, family, contrasts)[0]
 
     is_profiled = is_firth and cov == "model"
     if is_profiled and _is_quick_to_profile(source.n_rows, int(free.sum())):
@@ -114,7 +116,7 @@ def estimate(
 
     statistics = fit_statistics(
         log_lik,
-        null_log_lik(source, weights.totals, fit_intercept, weights.n_offset > 0),
+        null_log_lik(source, family, weights, fit_intercept),
         int(free.sum()) * contrasts.shape[1],
         fit_intercept * contrasts.shape[1],
         weights,

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.classifiers.rules import LinearRule
 from linsep.features.responses import Response
-from linsep.model.links import LOGIT
 from linsep.objective.covariance import Covariance
-from linsep.objective.information import class_scores
+from linsep.objective.families import LIKELIHOODS
+from linsep.objective.information import as_contrasts, class_scores
 from linsep.sources.source import Block
 
 
@@ -16,16 +17,18 @@ class RowTerms(NamedTuple):
     """Derivatives of each row's log-likelihood by its scores against the first class."""
 
     log_lik: Array
-    residual: Array  # t - p
-    curvature: Array  # diag(p) - p pᵀ
+    residual: Array  # t - p, for the logit
+    curvature: Array  # expected; diag(p) - p pᵀ, for the logit
 
     @classmethod
-    def of(cls, block: Block, contrasts: Array) -> "RowTerms":
+    def of(cls, block: Block, rule: LinearRule) -> "RowTerms":
+        contrasts = as_contrasts(rule.parameters)
         n_scores = contrasts.shape[1]
-        loss, scores = class_scores(block, contrasts)
-        terms, proba = loss.terms(scores, block.label), LOGIT.proba(scores)[:, 1:]
+        family, scores = class_scores(block, LIKELIHOODS[rule.link], contrasts)
+        terms, proba = family.terms(scores, block.label), rule.inverse_link.proba(scores)[:, 1:]
+        diagonal = family.expected_curvature(scores, terms)
         curvature = -proba[:, :, np.newaxis] * proba[:, np.newaxis]
-        curvature[:, range(n_scores), range(n_scores)] = terms.curvature[:, -n_scores:]
+        curvature[:, range(n_scores), range(n_scores)] = diagonal[:, -n_scores:]
         return cls(-terms.loss, -terms.slope[:, -n_scores:], curvature)
 
     def weighted(self, weight: Array) -> "RowTerms":
@@ -46,20 +49,20 @@ class RowTerms(NamedTuple):
 
 
 def row_influence(
-    block: Block, contrasts: Array, covariance: Covariance, n_parameters: int, response: Response
+    block: Block, rule: LinearRule, covariance: Covariance, n_parameters: int, response: Response
 ) -> dict[str, Array]:
     """Return leverages, Cook's distances and deviance residuals, as R defines them.
 
     The cases of one row count as one, and its deviance is measured from their own shares.
     """
-    by_case = RowTerms.of(block, contrasts).weighted(block.weights)
+    by_case = RowTerms.of(block, rule).weighted(block.weights)
     log_lik, residual, curvature = (response.by_row(values).sum(axis=1) for values in by_case)
     counts = response.by_row(block.weights)
     shares = np.where(counts > 0, counts / counts.sum(axis=1, keepdims=True), 1)
     terms = RowTerms(log_lik - (counts * np.log(shares)).sum(axis=1), residual, curvature)
     variance = response.by_row(covariance.of_scores(block.design))[:, 0]
     deleted = terms.deleted_residual(variance)
-    sign = np.sign(terms.residual[:, 0]) if contrasts.shape[1] == 1 else 1
+    sign = np.sign(terms.residual[:, 0]) if len(rule.coef) == 1 else 1
     return {
         "leverage": np.einsum("ist,its->i", terms.curvature, variance),
         "cooks_distance": np.einsum("is,ist,it->i", deleted, variance, deleted) / n_parameters,

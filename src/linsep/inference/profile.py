@@ -10,6 +10,7 @@ from linsep.base.progress import listening, report_progress
 from linsep.classifiers.glm.firth import firth_likelihood
 from linsep.inference.distributions import interval_quantile
 from linsep.objective.covariance import Covariance
+from linsep.objective.families import Family
 from linsep.objective.information import block_likelihood
 from linsep.solvers.smooth.fisher_scoring import (
     Likelihood,
@@ -40,8 +41,10 @@ class Maximum:
     top: LocalLikelihood
 
     @classmethod
-    def of_likelihood(cls, source: Source, contrasts: Array, covariance: Covariance) -> "Maximum":
-        likelihood = partial(_ordinary_likelihood, source, covariance)
+    def of_likelihood(
+        cls, source: Source, family: Family, contrasts: Array, covariance: Covariance
+    ) -> "Maximum":
+        likelihood = partial(_ordinary_likelihood, source, family, covariance)
         return cls(likelihood, contrasts, likelihood(contrasts))
 
     @classmethod
@@ -108,6 +111,6 @@ class Maximum:
 
 
 def _ordinary_likelihood(
-    source: Source, covariance: Covariance, contrasts: Array
+    source: Source, family: Family, covariance: Covariance, contrasts: Array
 ) -> LocalLikelihood:
-    return LocalLikelihood(*source.sum_over(block_likelihood, contrasts), covariance)
+    return LocalLikelihood(*source.sum_over(block_likelihood, family, contrasts), covariance)

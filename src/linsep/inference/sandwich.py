@@ -5,6 +5,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
+from linsep.classifiers.rules import LinearRule
 from linsep.inference.influence import RowTerms
 from linsep.moments.weights import CaseCounts
 from linsep.objective.covariance import Covariance
@@ -16,11 +17,11 @@ ROBUST = ("hc0", "hc1", "hc3")
 
 @serial_blas()
 def robust_covariance(
-    source: Source, contrasts: Array, covariance: Covariance, weights: CaseCounts, kind: str
+    source: Source, rule: LinearRule, covariance: Covariance, weights: CaseCounts, kind: str
 ) -> Covariance:
     """HC0; HC1, which is n / (n - k) times that; or HC3, which approximates the jackknife."""
     bread = as_bread(covariance)
-    meat = source.sum_over(_meat, contrasts, bread, weights.are_counts, kind == "hc3")
+    meat = source.sum_over(_meat, rule, bread, weights.are_counts, kind == "hc3")
     if kind == "hc1":
         if weights.n_obs <= len(meat):
             raise InputError("cov='hc1' needs more rows than coefficients.")
@@ -28,11 +29,11 @@ def robust_covariance(
     return sandwich(bread, meat)
 
 
-def _meat(block: Block, contrasts: Array, bread: Covariance, counts: bool, deleted: bool) -> Array:
+def _meat(block: Block, rule: LinearRule, bread: Covariance, counts: bool, deleted: bool) -> Array:
     meat = np.zeros((bread.factor.shape[2],) * 2)
     for chunk in narrow_chunks(block, bread.factor[0].size):
         # A count stands for so many rows, each with a score of its own.
-        terms = RowTerms.of(chunk, contrasts)
+        terms = RowTerms.of(chunk, rule)
         terms = terms.weighted(chunk.weights > 0 if counts else chunk.weights)
         residual = terms.residual
         if deleted:

@@ -1,4 +1,4 @@
-"""How well a logistic model fits as a whole, in the terms of R's `glm`."""
+"""How well a model fits as a whole, in the terms of R's `glm`."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.inference.distributions import chi_squared_p
 from linsep.moments.weights import CaseCounts
+from linsep.objective.families import Family
 from linsep.objective.information import information
 from linsep.solvers.smooth.fisher_scoring import LocalLikelihood, maximise
 from linsep.sources.source import Source, keep_columns
@@ -119,19 +120,23 @@ def fit_statistics(
     )
 
 
-def null_log_lik(source: Source, totals: Array, fit_intercept: bool, has_offset: bool) -> float:
-    """Return the greatest log-likelihood without any column. `totals` are the classes' weights."""
-    if has_offset:
+def null_log_lik(source: Source, family: Family, weights: CaseCounts, fit_intercept: bool) -> float:
+    """Return the greatest log-likelihood without any column."""
+    totals = weights.totals
+    if weights.n_offset:
         bare = source.map(keep_columns, np.arange(0), names=[])
-        likelihood = partial(_slope, bare, np.array([fit_intercept]))
+        likelihood = partial(_local_likelihood, bare, family, np.array([fit_intercept]))
         return maximise(likelihood, np.zeros((1, len(totals) - 1)), tol=1e-12)[1].log_lik
     if fit_intercept:
         return _x_log_x(totals) - _x_log_x(totals.sum(keepdims=True))
-    return -float(totals.sum()) * math.log(len(totals))
+    labels, scores = np.arange(len(totals)), np.zeros((len(totals), family.n_scores))
+    return -float(totals @ family.terms(scores, labels).loss)
 
 
-def _slope(source: Source, free: Array, contrasts: Array) -> LocalLikelihood:
-    return LocalLikelihood(*information(source, contrasts, free)[:3])
+def _local_likelihood(
+    source: Source, family: Family, free: Array, contrasts: Array
+) -> LocalLikelihood:
+    return LocalLikelihood(*information(source, family, contrasts, free)[:3])
 
 
 def _x_log_x(values: Array) -> float:

@@ -36,7 +36,8 @@ def coefficient_table(
         estimate = np.where(estimates.limits, np.copysign(np.inf, estimates.limits), estimate)
 
     # Neither a calibrated model's scores nor one softmax score alone are log odds.
-    are_log_odds = type(rule) is LinearRule and estimate.shape[1] < len(classes)
+    is_logit = type(rule) is LinearRule and rule.link == "logit"
+    are_log_odds = is_logit and estimate.shape[1] < len(classes)
     with np.errstate(over="ignore"):
         odds = np.exp([estimate, statistics["ci_low"], statistics["ci_high"]])
     if not are_log_odds:

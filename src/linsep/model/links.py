@@ -14,18 +14,14 @@ _LARGEST_EXPONENT = 709.0  # exp overflows beyond it
 
 
 class Link(ABC):
+    """Probabilities are the sigmoid of one column of log odds, or the softmax of several."""
+
     @abstractmethod
-    def log_proba(self, scores: Array) -> Array:
-        """Return a column for each class. Finite scores give finite values."""
-
-    def proba(self, scores: Array) -> Array:
-        return np.exp(self.log_proba(scores))
-
-
-class Logit(Link):
-    """Scores are log odds: the sigmoid of one score, or the softmax of several."""
+    def log_odds(self, scores: Array) -> Array:
+        """Return an increasing function of each score. Finite scores give finite values."""
 
     def log_proba(self, scores: Array) -> Array:
+        scores = self.log_odds(scores)
         if scores.shape[1] > 1:
             shifted = below_zero(scores)
             return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
@@ -33,6 +29,7 @@ class Logit(Link):
         return (np.minimum([-score, score], 0) - np.log1p(np.exp(-np.abs(score)))).T
 
     def proba(self, scores: Array) -> Array:
+        scores = self.log_odds(scores)
         if scores.shape[1] > 1:
             odds = np.exp(below_zero(scores))
             return odds / odds.sum(axis=1, keepdims=True)
@@ -41,6 +38,11 @@ class Logit(Link):
         np.exp(np.minimum(result, _LARGEST_EXPONENT, out=result), out=result)
         result += 1
         return np.reciprocal(result, out=result)
+
+
+class Logit(Link):
+    def log_odds(self, scores: Array) -> Array:
+        return scores
 
 
 def below_zero(scores: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The covariance of a logistic model's parameters, kept as a square root."""
+"""The covariance of a model's parameters, kept as a square root."""
 
 from dataclasses import dataclass
 

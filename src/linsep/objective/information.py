@@ -1,4 +1,4 @@
-"""The log-likelihood of a logistic model, its gradient, and the inverse of its Fisher information.
+"""The log-likelihood of a linear model, its gradient, and the inverse of its Fisher information.
 
 Parameters here are *contrasts*: a column for each class after the first, against the first.
 """
@@ -15,7 +15,7 @@ from linsep.designs import Categorical, Dense, Design, SideBySide, parts_of
 from linsep.designs.side_by_side import cross_product
 from linsep.linalg.cholesky import invert_lower
 from linsep.objective.covariance import MOST_ENTRIES, Covariance, TooManyParameters
-from linsep.objective.families import LOGISTIC, Family, LossTerms
+from linsep.objective.families import Family, LossTerms
 from linsep.objective.hessian import block_scores, linear_scores, sum_over_columns
 from linsep.sources.source import Block, Source, add_up, narrow_chunks
 
@@ -46,9 +46,9 @@ def free_rows(n_columns: int, fit_intercept: bool, aliased: Array | tuple[int, .
     return free
 
 
-def class_scores(block: Block, contrasts: Array) -> tuple[Family, Array]:
-    """Return the loss, and the scores in the layout that it takes."""
-    family = LOGISTIC.for_classes(contrasts.shape[1] + 1)
+def class_scores(block: Block, family: Family, contrasts: Array) -> tuple[Family, Array]:
+    """Return the family's form for these classes, and the scores in the layout that it takes."""
+    family = family.for_classes(contrasts.shape[1] + 1)
     return family, block_scores(
         block, with_baseline(contrasts) if family.n_scores > 1 else contrasts
     )
@@ -59,9 +59,9 @@ def with_baseline(values: Array) -> Array:
     return np.hstack([np.zeros((len(values), 1)), values])
 
 
-def block_likelihood(block: Block, contrasts: Array) -> tuple[float, Array]:
+def block_likelihood(block: Block, family: Family, contrasts: Array) -> tuple[float, Array]:
     """Return the log-likelihood and its gradient."""
-    family, scores = class_scores(block, contrasts)
+    family, scores = class_scores(block, family, contrasts)
     return _likelihood(block, family.terms(scores, block.label), contrasts.shape[1])
 
 
@@ -71,9 +71,12 @@ def _likelihood(block: Block, terms: LossTerms, n_scores: int) -> tuple[float, A
 
 
 @serial_blas()
-def information(source: Source, contrasts: Array, free: Array, refine: bool = True) -> Information:
+def information(
+    source: Source, family: Family, contrasts: Array, free: Array, refine: bool = True
+) -> Information:
     """Evaluate the likelihood and invert XᵀWX (PRML 4.97 and 4.110), usually in one pass.
 
+    W holds the expected curvature, as in R's `glm`.
     Forming XᵀWX squares the condition number. If that cost digits, `refine` forms it again for
     columns that the first attempt has made nearly orthogonal, which is as accurate as QR
     (Cholesky QR, repeated).
@@ -81,7 +84,7 @@ def information(source: Source, contrasts: Array, free: Array, refine: bool = Tr
     n_scores = contrasts.shape[1]
     basis, basis_log_det = None, 0.0
     for passes_left in range(2 if refine else 0, -1, -1):
-        sums = source.sum_over(block_information, contrasts, basis)
+        sums = source.sum_over(block_information, family, contrasts, basis)
         levels = np.arange(len(free))[sums.levels[0]]
         others = np.setdiff1d(np.arange(len(free)), levels)
         matrix, cross = sums.matrix, sums.cross[free[levels]]
@@ -148,9 +151,11 @@ class InformationSums(NamedTuple):
     levels: list[slice]  # their rows of parameters, which every block reports alike
 
 
-def block_information(block: Block, contrasts: Array, basis: Array | None) -> InformationSums:
+def block_information(
+    block: Block, family: Family, contrasts: Array, basis: Array | None
+) -> InformationSums:
     chunks = _converted(block) if basis is None else narrow_chunks(block, len(basis))
-    return add_up(_information_of(chunk, contrasts, basis) for chunk in chunks)
+    return add_up(_information_of(chunk, family, contrasts, basis) for chunk in chunks)
 
 
 def _converted(block: Block) -> Iterable[Block]:
@@ -162,7 +167,9 @@ def _converted(block: Block) -> Iterable[Block]:
     return (replace(piece, design=Dense(piece.design.to_dense())) for piece in pieces)
 
 
-def _information_of(block: Block, contrasts: Array, basis: Array | None) -> InformationSums:
+def _information_of(
+    block: Block, family: Family, contrasts: Array, basis: Array | None
+) -> InformationSums:
     n_scores = contrasts.shape[1]
     design, levels, rows = _without_many_levels(block.design, n_scores)
     if contrasts.size * (design.shape[1] + 1) * n_scores > MOST_ENTRIES:
@@ -170,9 +177,9 @@ def _information_of(block: Block, contrasts: Array, basis: Array | None) -> Info
             f"This needs the information matrix of {contrasts.size:,} coefficients, and the limit "
             "is 5,000. Use fewer columns, or a penalty."
         )
-    family, scores = class_scores(block, contrasts)
+    family, scores = class_scores(block, family, contrasts)
     terms = family.terms(scores, block.label)
-    weight = block.weights[:, np.newaxis] * terms.curvature
+    weight = block.weights[:, np.newaxis] * family.expected_curvature(scores, terms)
     first = 0
     if basis is not None:
         design, first = Dense(linear_scores(design, basis)), 1  # the basis includes the intercept

@@ -17,6 +17,7 @@ from linsep.designs import Dense
 from linsep.features.draft import gap_term
 from linsep.model.fitted import Fitted
 from linsep.moments.weights import divide_weights
+from linsep.objective.families import LIKELIHOODS
 from linsep.pipeline.training import Prepared
 from linsep.present.text import number
 from linsep.sources.source import Block, Source
@@ -66,7 +67,8 @@ def _fit_shifts(source: Source, rule: LinearRule, sharpness: float, names: list[
         sharpness * np.pad(rule.coef, [(0, 0), (0, len(names))]), sharpness * rule.intercept
     )
     rows = source.map(_gaps_beside_scores, held, len(names), names=names).derive(_rows_with_gaps)
-    return fit_glm(rows, C=_PRIOR_VARIANCE, fit_intercept=False, tol=1e-12).rule.coef
+    family = LIKELIHOODS[rule.link]
+    return fit_glm(rows, family, C=_PRIOR_VARIANCE, fit_intercept=False, tol=1e-12).rule.coef
 
 
 def _gaps_beside_scores(block: Block, held: LinearRule, n_shifts: int) -> Block:

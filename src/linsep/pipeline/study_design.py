@@ -8,6 +8,7 @@ import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
+from linsep.classifiers.rules import LinearRule
 from linsep.features.cells import as_days, as_names, as_numbers, factorise, is_missing
 from linsep.features.errors import RowError, refuse_rows
 from linsep.features.recipe import Recipe
@@ -38,7 +39,7 @@ def _cluster_scores(
     recipe: Recipe,
     cluster: str | None,
     strata: str | None,
-    contrasts: Array,
+    rule: LinearRule,
     bread: Covariance,
 ) -> ClusterScores:
     kept, is_placed = recipe.kept(frame), np.ones(frame.height, bool)
@@ -59,7 +60,7 @@ def _cluster_scores(
         }
     )
     place = response_of(recipe.target).for_each_case(place[kept[is_placed]])
-    return ClusterScores.of(recipe.block(frame), keys, place, contrasts, bread)
+    return ClusterScores.of(recipe.block(frame), keys, place, rule, bread)
 
 
 def dependence_in(rows: TableRows, recipe: Recipe, settings: Settings, n_rows: int) -> Dependence:

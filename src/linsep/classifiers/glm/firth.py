@@ -19,6 +19,7 @@ from linsep.classifiers.glm.fit import GlmFit, fit_glm
 from linsep.classifiers.rules import LinearRule
 from linsep.moments.weights import per_observation
 from linsep.objective.covariance import Covariance
+from linsep.objective.families import LOGISTIC
 from linsep.objective.hessian import block_scores, sum_over_columns
 from linsep.objective.information import Information, free_rows, information
 from linsep.objective.logistic_terms import logistic_terms
@@ -54,7 +55,9 @@ def fit_firth(
         # There may be several peaks. Ridge fits lead to those of gentle and of steep slopes.
         ridge = partial(fit_glm, rows, standardize=True, fit_intercept=fit_intercept, tol=1e-4)
         others = (ridge(C=C).rule.parameters * free[:, np.newaxis] for C in (1.0, 1e6))
-        starts += [one for one in others if information(rows, one, free).inflation < _SINGULAR]
+        starts += [
+            one for one in others if information(rows, LOGISTIC, one, free).inflation < _SINGULAR
+        ]
     # Small fits are cheap to finish, and large ones have small standard errors to measure by.
     climb = partial(maximise, partial(firth_likelihood, rows, free), tol=1e-20 * rows.n_rows)
     solution, _ = max(map(climb, starts), key=lambda peak: round(peak[1].log_lik, 6))
@@ -96,7 +99,7 @@ def _start(source: Source, free: Array, plain: GlmFit) -> Array:
     starts = [parameters, parameters * ~plain.separation.undetermined, np.zeros_like(parameters)]
     return max(
         reversed(starts),
-        key=lambda start: _penalised(information(source, start, free, refine=False)),
+        key=lambda start: _penalised(information(source, LOGISTIC, start, free, refine=False)),
     )
 
 
@@ -107,12 +110,12 @@ def _penalised(local: Information) -> float:
 
 
 def firth_likelihood(source: Source, free: Array, parameters: Array) -> LocalLikelihood:
-    local = information(source, parameters, free)
+    local = information(source, LOGISTIC, parameters, free)
     adjustment, far_leverage = source.sum_over(_adjustment, parameters, local.covariance)
     covariance = local.covariance
     if far_leverage > _MOST_FAR_LEVERAGE:
         bounded = source.map(_with_bounded_curvature, parameters, covariance)
-        covariance = information(bounded, np.zeros_like(parameters), free).covariance
+        covariance = information(bounded, LOGISTIC, np.zeros_like(parameters), free).covariance
     return LocalLikelihood(_penalised(local), local.gradient + adjustment, covariance)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from linsep.base.blas import serial_blas
 from linsep.objective.covariance import TooManyParameters
+from linsep.objective.families import LOGISTIC
 from linsep.objective.information import InformationSums, block_information
 from linsep.sources.source import Block, Source
 
@@ -54,4 +55,4 @@ def nested_columns(source: Source, fit_intercept: bool) -> dict[int, tuple[int, 
 def _block_sums(block: Block) -> InformationSums:
     """With every probability at one half, the information is a quarter of the Gram matrix."""
     bare = replace(block, label=np.zeros(block.n_rows, np.intp), offset=None)
-    return block_information(bare, np.zeros((block.design.shape[1] + 1, 1)), None)
+    return block_information(bare, LOGISTIC, np.zeros((block.design.shape[1] + 1, 1)), None)

@@ -1,4 +1,7 @@
-"""Whether an unpenalised logistic fit has a finite optimum, and which columns deny it one."""
+"""Whether an unpenalised likelihood has a finite maximum, and which columns prevent one.
+
+That depends on the rows and not on the link, so the proofs here use the logistic loss for all.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +14,7 @@ from linsep.classifiers.glm.separating_cone import Cone, pair_margins, separatin
 from linsep.classifiers.rules import LinearRule
 from linsep.designs import Categorical, placed_parts
 from linsep.objective.covariance import MOST_ENTRIES, TooManyParameters
+from linsep.objective.families import LOGISTIC
 from linsep.objective.hessian import linear_scores
 from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
 from linsep.sources.sampling import sample_by_chance, sample_by_class
@@ -104,7 +108,7 @@ def _overlaps(source: Source, contrasts: Array, free: Array) -> bool:
     last_move = 30.0
     for _ in range(6):
         try:
-            local = information(source, contrasts, free, refine=False)
+            local = information(source, LOGISTIC, contrasts, free, refine=False)
         except TooManyParameters:
             return False
         if not local.inflation < _MOST_INFLATION:
@@ -128,11 +132,13 @@ def _few_rows_balance(source: Source, contrasts: Array, free: Array) -> bool:
     if chance > 0.5 or contrasts.size**2 > MOST_ENTRIES:
         return False
     sample = sample_by_chance(source, 0, _same_chance, chance)
-    local = information(sample, contrasts, free, refine=False)
+    local = information(sample, LOGISTIC, contrasts, free, refine=False)
     if not local.inflation < _MOST_INFLATION:
         return False
     # The sample's weights were divided by the chance, so its rows must move that much further.
-    step = local.covariance.times(source.sum_over(block_likelihood, contrasts)[1]) / chance
+    step = (
+        local.covariance.times(source.sum_over(block_likelihood, LOGISTIC, contrasts)[1]) / chance
+    )
     return bool(np.max(sample.sum_over(_largest_move, step)) < 0.5)
 
 

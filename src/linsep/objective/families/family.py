@@ -61,6 +61,19 @@ class Family(ABC):
         """Return the Hessian of a block's loss. `curvature` already includes the weights."""
         return bordered_gram(block.design, curvature[:, 0])
 
+    def expected_curvature(self, scores: Array, terms: LossTerms) -> Array:
+        """Return each row's Fisher information: its curvature, averaged over the two labels."""
+        first, second = self._terms_by_class(scores)
+        return -first.slope * second.slope
+
+    def log_odds_derivatives(self, scores: Array) -> tuple[Array | float, Array | float]:
+        """Return the first and second derivatives of the link's log odds by the scores."""
+        first, second = self._terms_by_class(scores)
+        return first.slope - second.slope, first.curvature - second.curvature
+
+    def _terms_by_class(self, scores: Array) -> list[LossTerms]:
+        return [self.terms(scores, np.full(len(scores), label)) for label in (0, 1)]
+
     def fused_derivatives(self, block: Block, parameters: Array) -> tuple[float, Array, Array]:
         """Return a block's summed loss, gradient and curvature from one compiled pass."""
         raise NotImplementedError

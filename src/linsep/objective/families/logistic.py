@@ -21,6 +21,12 @@ class CrossEntropy(Family):
     def for_classes(self, n_classes: int) -> Family:
         return Logistic() if n_classes == 2 else Softmax(n_classes)
 
+    def expected_curvature(self, scores: Array, terms: LossTerms) -> Array:
+        return terms.curvature  # which does not depend on the label
+
+    def log_odds_derivatives(self, scores: Array) -> tuple[float, float]:
+        return 1.0, 0.0
+
 
 @dataclass(frozen=True)
 class Logistic(CrossEntropy):

@@ -25,7 +25,6 @@ from linsep.inference.table import class_column, wald
 from linsep.model.fitted import Fitted
 from linsep.moments.weights import divide_weights
 from linsep.objective.covariance import Covariance
-from linsep.objective.information import as_contrasts
 from linsep.pipeline.results.prediction import Predictions, new_rows, numbered_batches
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
@@ -124,10 +123,10 @@ def _two_valued(model: Fitted, data: Any, names: list[str]) -> dict[str, list[fl
 def _effect_sums(
     model: Fitted, data: Any, names: list[str], two_values: dict[str, list[float]]
 ) -> Iterator[tuple[float, tuple]]:
-    recipe, contrasts = model.recipe, as_contrasts(linear_rule(model).parameters)
+    recipe, rule = model.recipe, linear_rule(model)
     for _, frame, block in training_batches(model, data):
         frame = frame[response_of(recipe.target).row_of_each_case(frame.height)]
-        effects = Effects(recipe, recipe.read(frame), block, contrasts)
+        effects = Effects(recipe, recipe.read(frame), block, rule)
         sums = tuple(effects.of(name, two_values.get(name, ())) for name in names)
         yield float(block.weights.sum()), sums
 
@@ -146,16 +145,15 @@ def interval_table(
 ) -> pl.DataFrame:
     estimates = revised_estimates(model.without_missing_shifts(), data, cov, cluster)
     recipe, covariance = model.recipe, estimates.require_covariance()
-    rule, n_estimated = linear_rule(model), len(estimates.free)
-    contrasts, quantile = as_contrasts(rule.parameters), interval_quantile(level, estimates.df)
+    rule, quantile = linear_rule(model), interval_quantile(level, estimates.df)
     # The shifts for gaps count as known.
-    shifts = (0, len(contrasts) - n_estimated)
+    shifts = (0, recipe.n_columns + 1 - len(estimates.free))
     covariance = Covariance(
         np.pad(covariance.factor, [shifts, (0, 0), (0, 0)]), np.pad(covariance.diagonal, shifts)
     )
     predictions, parts = Predictions(model, new), [np.empty((0, 3 * len(model.classes)))]
     for _, design, offset in predictions.designs():
-        parts.append(probability_intervals(design, offset, contrasts, covariance, quantile))
+        parts.append(probability_intervals(design, offset, rule, covariance, quantile))
     warn(predictions.notices)
     ends = ("", "_low", "_high")
     columns = [f"p_{name}{end}" for name in recipe.target.class_names for end in ends]
@@ -173,7 +171,7 @@ def diagnostics_table(model: Fitted, data: Any) -> pl.DataFrame:
         block = divide_weights(block, analysis.weights.unit)
         influence = row_influence(
             block,
-            analysis.contrasts,
+            analysis.rule,
             analysis.inverse_information,
             n_parameters,
             response_of(recipe.target),
