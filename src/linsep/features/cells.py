@@ -10,6 +10,8 @@ from linsep.base.errors import InputError
 from linsep.features.errors import RowError, refuse_rows
 
 _MICROSECONDS_A_DAY = 86_400_000_000
+# Up to here, Python looks cells up in less time than Polars takes to make an Enum.
+_FEW_CELLS = 1000
 
 
 def is_words(series: pl.Series) -> bool:
@@ -118,7 +120,12 @@ def factorise(series: pl.Series) -> tuple[list[str | None], np.ndarray]:
         if high - low < min(len(series), 1 << 16) and high < 1 << 62:
             places = series.cast(pl.Int64) - low if low else series.cast(pl.Int64)
             return _with_gap(map(str, range(low, high + 1)), places)
-    return factorise(with_level_codes(series))
+    if len(series) > _FEW_CELLS:
+        return factorise(with_level_codes(series))
+    cells = as_names(series).to_list()
+    names = sorted(set(cells), key=lambda name: (name is None, name))
+    place = {name: number for number, name in enumerate(names)}
+    return names, np.array([place[cell] for cell in cells], np.int32)
 
 
 def _with_gap(names: Iterable[str], places: pl.Series) -> tuple[list[str | None], np.ndarray]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
@@ -133,22 +133,29 @@ def survey_table(scan: Callable[..., Survey], plan: Plan) -> tuple[Survey, Plan]
     return replace(found, tallies=tallies), plan
 
 
-def code_levels(frame: pl.DataFrame, plan: Plan, n_threads: int) -> pl.DataFrame:
-    """Look up the strings of a long frame's levels once, not in each pass. No result changes."""
+def code_levels(
+    frame: pl.DataFrame, plan: Plan, counted: Mapping[str, Sample], n_threads: int
+) -> pl.DataFrame:
+    """Look up the strings of levels once, not in each pass. No result changes.
+
+    `counted` has the columns whose strings were all counted when they were read.
+    """
 
     def coded(series: pl.Series) -> pl.Series:
-        sample = series.gather_every(len(series) // _SAMPLE_SIZE)
-        if sample.n_unique() >= 0.99 * len(sample):
-            return series
-        counted = count_strings(series)
-        if is_free_text(Sample.of(counted)):
-            return series
-        return series.cast(pl.Enum(counted["value"].sort()))
+        if (sample := counted.get(series.name)) is not None:
+            levels = pl.Series(sorted(sample.values), dtype=pl.String)
+        else:
+            spaced = series.gather_every(len(series) // _SAMPLE_SIZE)
+            if spaced.n_unique() >= 0.99 * len(spaced):
+                return series
+            sample = Sample.of(counts := count_strings(series))
+            levels = counts["value"].sort()
+        return series if is_free_text(sample) else series.cast(pl.Enum(levels))
 
-    if frame.height < 20 * _SAMPLE_SIZE:
-        return frame
+    is_long = frame.height >= 20 * _SAMPLE_SIZE
     strings = [s for s in frame if s.dtype == pl.String and s.name not in plan.text]
-    return frame.with_columns(parallel_map(coded, strings, n_threads))
+    strings = [s for s in strings if is_long or s.name in counted]
+    return frame.with_columns(parallel_map(coded, strings, n_threads if is_long else 1))
 
 
 def _tally(series: pl.Series, whole: pl.Series, weight: np.ndarray | None, plan: Plan) -> Tally:

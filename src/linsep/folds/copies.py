@@ -10,9 +10,10 @@ from linsep.moments.scaling import Scaling
 from linsep.sources.source import Block, Source
 
 # Projections are rounded to this step: far above rounding error, far below a standard deviation.
-_STEP = 2.0**-26
-# Repeats are judged on about this many rows.
-_MOST_COMPARED = 40_000
+_STEP = 2.0**-30
+# Repeats are judged on this many times the root of the number of rows, or on all. If each row had
+# one copy, 200 pairs of them would be drawn.
+_ROWS_COMPARED, _FEWEST_COMPARED = 20, 4000
 # Chance explains repeats if it would give this share of them. Correlated columns give the rest.
 _EXPLAINED = 0.1
 # A row of more values than this is as good as unique, as a text or an embedding is.
@@ -53,7 +54,7 @@ def _middle(design: Design) -> int:
 
 def ranks(*keys: Array) -> Array:
     """Number the distinct combinations of some keys from 0, in sorted order."""
-    order = np.lexsort(keys[::-1])
+    order = np.argsort(keys[0]) if len(keys) == 1 else np.lexsort(keys[::-1])
     is_new = np.zeros(len(order), bool)
     for key in keys:
         in_order = key[order]
@@ -77,8 +78,8 @@ def find_repeats(source: Source, fingerprint: Fingerprint, are_counts: bool) -> 
     That is so if the two halves of a row, paired at random, would often be equal too; or if short
     rows that are equal differ in their labels, which copies never do.
     """
-    stride = source.n_rows // _MOST_COMPARED + 1
-    prints, label, weight = spaced_prints(source, fingerprint, stride)
+    share = min(max(_ROWS_COMPARED * source.n_rows**0.5, _FEWEST_COMPARED) / source.n_rows, 1.0)
+    prints, label, weight = sampled_prints(source, fingerprint, share)
     cases = weight if are_counts else np.ones(len(weight))
     n_cases = cases.sum()
 
@@ -102,17 +103,18 @@ def find_repeats(source: Source, fingerprint: Fingerprint, are_counts: bool) -> 
         is_short and disagreeing >= _EXPLAINED * (1 - share_of_equal_pairs(label))
     ):
         return Repeats(are_by_chance=True)
-    return Repeats(are_by_chance=False, multiplicity=1 + equal * (stride * n_cases - 1))
+    return Repeats(are_by_chance=False, multiplicity=1 + equal * (n_cases / share - 1))
 
 
-def spaced_prints(source: Source, fingerprint: Fingerprint, stride: int) -> list[Array]:
-    """Return the fingerprints, labels and weights of spaced rows of some weight."""
-    pieces = source.sum_over(_spaced_rows, fingerprint, stride)
+def sampled_prints(source: Source, fingerprint: Fingerprint, share: float) -> list[Array]:
+    """Return the fingerprints, labels and weights of a random share of the rows of some weight."""
+    pieces = source.sum_over(_sampled_rows, fingerprint, share)
     return [np.concatenate(part) for part in zip(*pieces, strict=True)]
 
 
-def _spaced_rows(block: Block, fingerprint: Fingerprint, stride: int) -> list[tuple[Array, ...]]:
-    if stride > 1:
-        block = block.take(np.arange(-block.start % stride, block.n_rows, stride))
+def _sampled_rows(block: Block, fingerprint: Fingerprint, share: float) -> list[tuple[Array, ...]]:
+    if share < 1:  # not evenly spaced rows, which would miss copies that lie side by side
+        rng, n_rows = np.random.default_rng(block.start), block.n_rows
+        block = block.take(np.sort(rng.choice(n_rows, rng.binomial(n_rows, share), replace=False)))
     rows = np.flatnonzero(block.weights)
     return [(fingerprint(block.design)[rows], block.label[rows], block.weights[rows])]

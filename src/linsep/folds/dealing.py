@@ -57,9 +57,14 @@ def deal_cases(
         held = rng.multinomial(counts, np.full(n_folds, 1 / n_folds)) / counts[:, np.newaxis]
         return Deal(order.repeat(n_folds), np.tile(np.arange(n_folds), len(order)), held.ravel())
     row = order.repeat(counts)
-    shuffled = rng.permutation(len(row))
-    fold = _in_turn(shuffled[np.argsort(kind[row][shuffled], kind="stable")], n_folds)
+    fold = _in_turn(by_kind(rng.permutation(len(row)), kind[row]), n_folds)
     return Deal(row, fold, (1 / counts).repeat(counts))
+
+
+def by_kind(order: Array, kind: Array) -> Array:
+    """Sort some positions by their kind, and keep their order within each."""
+    small = kind.astype(np.min_scalar_type(kind.max(initial=0)))  # which NumPy sorts by radix
+    return order[np.argsort(small[order], kind="stable")]
 
 
 def periods(time: Array, cases: Array, n_periods: int) -> Array:

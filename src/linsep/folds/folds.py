@@ -9,7 +9,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice, listed
 from linsep.folds.copies import Fingerprint, Repeats, find_repeats, ranks
-from linsep.folds.dealing import Deal, deal_cases, deal_groups, periods
+from linsep.folds.dealing import Deal, by_kind, deal_cases, deal_groups, periods
 from linsep.folds.fold import Fold, Lottery
 from linsep.moments.scaling import column_scaling
 from linsep.moments.weights import count_cases
@@ -43,7 +43,7 @@ class _Rows(NamedTuple):
     position: Array
     label: Array
     weight: Array
-    prints: Array
+    key: Array  # equal where the features are
 
 
 class Folds:
@@ -82,15 +82,19 @@ class Folds:
         )
 
         self._has_groups = groups is not None
-        units = ranks(*rows.prints.T) if groups is None else ranks(groups)
-        self._sizes = self._units_by_class(units)
-        # Without two different rows in two classes, only copies can be held out.
-        if splits_equals or (groups is None and np.sort(self._sizes)[-2] < 2 and not whole_rows):
-            self._sizes, splits_equals = count.cases, True
+        units, self._sizes = None, count.cases
+        if not splits_equals:
+            units = ranks(rows.key if groups is None else groups)
+            sizes = self._units_by_class(units)
+            # Without two different rows in two classes, only copies can be held out.
+            if groups is None and not whole_rows and np.sort(sizes)[-2] < 2:
+                units = None
+            elif groups is None:
+                self._sizes = sizes
         self.n_folds = int(min(n_folds, np.sort(self._sizes)[-2]))
         if groups is not None:
-            self.n_folds = int(min(n_folds, np.sort(count.cases)[-2], units.max() + 1))
-        self._units, self._strata = None if splits_equals else units, strata
+            self.n_folds = min(self.n_folds, len(np.unique(groups)))
+        self._units, self._strata = units, strata
         self._period = None if time is None else periods(time, self._cases, self.n_folds + 1)
 
     @cached_property
@@ -135,7 +139,8 @@ class Folds:
     def _units_by_class(self, units: Array) -> Array:
         """Count the different rows, or the groups, in which each class occurs."""
         n_classes = self._source.n_classes
-        pairs = np.unique(units * n_classes + self._rows.label)
+        pairs = np.sort(units * n_classes + self._rows.label)
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
         sizes = np.bincount(pairs % n_classes, minlength=n_classes)
         return np.where(self._is_dealt, sizes, self.count.rows)
 
@@ -144,7 +149,10 @@ class Folds:
         if self._units is not None and len(self._units):
             return deal_groups(self._units, rows.label, self._cases, n_folds, rng, self._strata)
         kind = rows.label if self._strata is None else ranks(rows.label, self._strata)
-        order = np.lexsort([rows.weight, *rows.prints.T, kind])
+        # Equal rows of one kind and weight are interchangeable, so their order is of no account.
+        has_weights = len(kind) and np.ptp(rows.weight) > 0
+        order = np.lexsort([rows.weight, rows.key]) if has_weights else np.argsort(rows.key)
+        order = by_kind(order, kind)
         return deal_cases(order, kind, self._cases, n_folds, rng)
 
     def _fold(self, deal: Deal, is_held_out: Array) -> Fold:
@@ -171,5 +179,5 @@ class Folds:
 
 def _dealt_rows(block: Block, is_dealt: Array, fingerprint: Fingerprint) -> list[_Rows]:
     rows = np.flatnonzero(is_dealt[block.label] & (block.weights > 0))
-    prints = fingerprint(block.design)[rows] if len(rows) else np.empty((0, 2), np.int64)
-    return [_Rows(block.start + rows, block.label[rows], block.weights[rows], prints)]
+    key = fingerprint(block.design)[rows].sum(axis=1) if len(rows) else np.empty(0, np.int64)
+    return [_Rows(block.start + rows, block.label[rows], block.weights[rows], key)]

@@ -32,7 +32,9 @@ def draft_of(
     """Survey the rows, and settle what their weights mean."""
     report_progress("Surveying the columns")
     if isinstance(rows, FrameRows):
-        rows.frame = code_levels(rows.frame, roles.plan, thread_count(settings.n_jobs))
+        rows.frame = code_levels(
+            rows.frame, roles.plan, table.types.counted, thread_count(settings.n_jobs)
+        )
     roles, surveyed, notices = settle_weights(rows, roles, settings, table)
     draft = Draft(rows.scan, roles, surveyed, settings.positive, settings.reference)
     _check_classes(draft, settings)

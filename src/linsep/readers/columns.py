@@ -14,6 +14,7 @@ from linsep.readers.part import Part
 from linsep.readers.reading import EDITION, TIME_OF_DAY, ColumnType, Reading
 from linsep.readers.sniff.column_types import TEXT, Sniffer, shared_mark
 from linsep.readers.sniff.evidence import Evidence, evidence_of
+from linsep.readers.sniff.sample import Sample
 
 # A column without a heading that has values in fewer rows is spill-over from its neighbour.
 _SPILL_SHARE = 0.05
@@ -28,6 +29,8 @@ class Columns:
         The `ColumnType` of each column that is settled.
     clean, spilled : set
         The columns of text that need no tidying in this input, and those that count as empty.
+    counted : dict
+        For the clean columns that hold only words, the count of every one.
     """
 
     def __init__(
@@ -48,6 +51,7 @@ class Columns:
         if options.decimal:
             self.types = {n: replace(t, mark=options.decimal) for n, t in self.types.items()}
         self.clean: set[str] = set()
+        self.counted: dict[str, Sample] = {}
         self.spilled: set[str] = set()
         self.notices: list[Notice] = []
 
@@ -78,6 +82,8 @@ class Columns:
                 marks[name] = sniffer.own_mark(decided.unit)
             elif decided.kind == "text" and self._is_clean(found):
                 self.clean.add(name)
+                if not found.n_numbers and found.others.is_verbatim:
+                    self.counted[name] = found.others
         shared = shared_mark(marks.values(), (evidence[name] for name in marks))
         self.rules = replace(self.rules, decimal=self.options.decimal or shared)
         for name, mark in marks.items():

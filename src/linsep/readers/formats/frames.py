@@ -50,7 +50,11 @@ class InMemory(Part):
         if n_bytes is None or not len(self.data):
             yield self._converted(columns, slice(None))
             return
-        n_rows = _rows_in(n_bytes, self._converted(columns, slice(PROBE_ROWS)))
+        probe = self._converted(columns, slice(PROBE_ROWS))
+        n_rows = _rows_in(n_bytes, probe)
+        if len(self.data) <= min(n_rows, PROBE_ROWS):
+            yield probe
+            return
         # The type of a column of Python objects shows only in all of them together.
         whole = self._converted([name for name in columns if name in self._objects], slice(None))
         typed = [name for name in columns if name not in self._objects]

@@ -77,6 +77,11 @@ class Sample:
         return len(self.counts) < SAMPLE_SIZE
 
     @property
+    def is_verbatim(self) -> bool:
+        """Whether no string was too long to keep whole."""
+        return all(len(value) < _LONGEST_STRING for value in self.values)
+
+    @property
     def n_distinct(self) -> float:
         """The number of distinct strings: an estimate, unless the sample is complete."""
         if self.is_complete:
