@@ -11,12 +11,14 @@ from scipy.special import softmax
 from scipy.stats import norm
 
 import linsep
-from linsep.classifiers.catalogue import MODELS, fit_model
+from linsep.classifiers.catalogue import MODELS
+from linsep.classifiers.specs.glm import Glm
 from linsep.cli import main
 from linsep.designs import Dense
+from linsep.selection.temperature import fit_calibrated
 from linsep.sources.source import Source
 
-OTHERS = [name for name in MODELS if name != "logistic"]
+OTHERS = [name for name, spec in MODELS.items() if not isinstance(spec, Glm)]
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 
 
@@ -84,7 +86,7 @@ def test_naive_bayes_gives_each_column_its_likelihood_and_skips_gaps():
 def test_naive_bayes_terms_add_up_to_its_probabilities(n_classes):
     X, y = random_problem(0, 100, 4, n_classes)
     X[::3, 1] = np.nan
-    rule = fit_model("naive-bayes", source_of(X, y)).rule
+    rule = MODELS["naive-bayes"].fit(source_of(X, y)).rule
     rest = rule.scores(Dense(X)) - rule.contributions(Dense(X)).sum(axis=1) - rule.intercept
     assert_allclose(rest, 0 if n_classes == 2 else rest[:, [0, 0, 0]], atol=1e-12)
 
@@ -92,7 +94,7 @@ def test_naive_bayes_terms_add_up_to_its_probabilities(n_classes):
 @pytest.mark.parametrize("name", ["fisher", "least-squares", "perceptron"])
 def test_scores_that_are_not_log_odds_get_the_factor_of_least_log_loss(name):
     X, y = random_problem(0, 2000, 4, n_classes=3)
-    fit = fit_model(name, source_of(X, y))
+    fit = fit_calibrated(MODELS[name], source_of(X, y))
     scores = fit.rule.scores(Dense(X))
 
     def loss(factor):
@@ -142,8 +144,10 @@ class SumsOnly(Source):
 def test_a_moments_model_needs_only_sums_over_blocks(name, shape):
     X, y = random_problem(0, *shape, n_classes=3)
     X, y = X[np.argsort(y)], np.sort(y)
-    got = fit_model(name, SumsOnly(source_of(X, y, n_blocks=7))).rule.proba(Dense(X))
-    assert_allclose(got, fit_model(name, source_of(X, y)).rule.proba(Dense(X)), atol=1e-8)
+    got = fit_calibrated(MODELS[name], SumsOnly(source_of(X, y, n_blocks=7))).rule.proba(Dense(X))
+    assert_allclose(
+        got, fit_calibrated(MODELS[name], source_of(X, y)).rule.proba(Dense(X)), atol=1e-8
+    )
 
 
 def test_a_column_that_is_constant_in_a_class_cannot_veto_it():
@@ -153,7 +157,7 @@ def test_a_column_that_is_constant_in_a_class_cannot_veto_it():
     assert model.predict({"x": [0.0], "stray": [1.0]}).tolist() == ["a"]
 
 
-def test_tempered_naive_bayes_gives_an_unknown_text_the_prior():
+def test_calibrated_naive_bayes_gives_an_unknown_text_the_prior():
     rng = np.random.default_rng(0)
     y = np.arange(120) % 4 == 0
     texts = [" ".join(f"w{j}" for j in rng.integers(3 * k, 40, 12)) for k in y.tolist()]

@@ -15,6 +15,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from versions import needs_scikit_learn
 
 from linsep import InputError, LinsepWarning, LogisticRegression, LogisticRegressionCV
+from linsep.classifiers.specs.glm import Glm
+from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.folds import Dependence
 from linsep.selection.cross_fit import Holdout
 from linsep.selection.tuning import choose_c
@@ -36,7 +38,7 @@ def test_scikit_learn_conventions(estimator, check):
 def test_rare_events_keep_their_slope(l1_ratio):
     X, y = rare_events()
     assert LogisticRegressionCV(l1_ratios=[l1_ratio]).fit(X, y).coef_[0, 0] > 1
-    C = choose_c(source_of(X, y), l1_ratio=l1_ratio).C
+    C = choose_c(source_of(X, y), spec=Glm(penalty=PenaltySpec.of(l1_ratio=l1_ratio))).C
     assert LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y).coef_[0, 0] > 1
 
 
@@ -135,7 +137,7 @@ def test_order_units_counts_and_source_do_not_change_the_choice(l1_ratio):
     counts = np.arange(120) % 3
     rows = np.random.default_rng(0).permutation(np.repeat(np.arange(120), counts))
     first, *others = (
-        choose_c(source, l1_ratio=l1_ratio, standardize=True)
+        choose_c(source, spec=Glm(penalty=PenaltySpec.of(l1_ratio=l1_ratio), standardize=True))
         for source in (
             source_of(X, y, counts.astype(float)),
             source_of(X[rows] * np.geomspace(1e-6, 1e6, 10), y[rows]),

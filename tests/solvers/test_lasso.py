@@ -189,12 +189,14 @@ import sys
 import numpy as np
 from linsep.designs import Dense
 from linsep.sources.source import Block, MemorySource
+from linsep.classifiers.specs.glm import Glm
+from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.selection.tuning import choose_c
 
 X = np.random.default_rng(0).standard_normal((200, 12))
 source = MemorySource(Block(Dense(X), (X[:, 0] + X[::-1, 1] > 0).astype(int)), [0, 1])
 for l1_ratio in (0, 1):
-    choose_c(source, l1_ratio=l1_ratio, standardize=True)
+    choose_c(source, spec=Glm(penalty=PenaltySpec.of(l1_ratio=l1_ratio), standardize=True))
 assert not {"numba", "scipy", "sklearn"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

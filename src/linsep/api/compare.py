@@ -9,18 +9,20 @@ import polars as pl
 
 from linsep.api.fitting import open_training_table
 from linsep.base.arrays import Array
+from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
-from linsep.classifiers.catalogue import MODELS, TAKEN_BY
+from linsep.classifiers.catalogue import DEFAULT_MODEL, MODELS
+from linsep.classifiers.specs.glm import Glm
 from linsep.model.fitted import Fitted
 from linsep.model.settings import Settings
 from linsep.pipeline.cross_validation import FoldedTable, HeldOut
-from linsep.pipeline.settings import checked_settings
+from linsep.pipeline.settings import MODEL_OPTIONS, checked_settings
 from linsep.present.progress import showing_progress
 from linsep.readers import READ_OPTIONS
 
-# These decompose a covariance matrix in each fold, which beyond this order takes minutes.
-_COVARIANCE_MODELS, _QUICK_ORDER = ("lda", "qda", "fisher"), 2000
+# To decompose a covariance matrix in each fold takes minutes beyond this order.
+_QUICK_ORDER = 2000
 _NUMBERS = ("log_loss", "log_loss_se", "behind", "behind_se", "accuracy", "accuracy_se", "auc")
 _SCHEMA = {"model": str, **dict.fromkeys((*_NUMBERS, "seconds"), float), "note": str}
 
@@ -40,7 +42,7 @@ def compare(
     ----------
     data, target, progress, **options
         As for `linsep.fit`. An option applies to the models that take it, and those of the
-        penalty to the logistic model alone. The folds follow `groups`, `cluster`, `strata` and
+        penalty to the regressions alone. The folds follow `groups`, `cluster`, `strata` and
         `time`.
     models : list of str, optional
         By default all that `fit` knows, less the discriminants if there are over 2,000 of both
@@ -62,13 +64,11 @@ def compare(
         raise InputError("Models are compared in memory, so give no scheduler.")
     if options.pop("validation", None) is not None:
         raise InputError("Models are compared on folds, so give no validation.")
-    own = {name: options.pop(name) for name in TAKEN_BY if name in options}
-    names = dict.fromkeys([models] if isinstance(models, str) else models or MODELS)
+    own = {name: options.pop(name) for name in MODEL_OPTIONS if name in options}
+    usual = [name for name, spec in MODELS.items() if spec.is_compared_by_default]
+    names = dict.fromkeys([models] if isinstance(models, str) else models or usual)
     reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
-    own_settings = {
-        name: checked_settings(model=name, **{k: v for k, v in own.items() if name in TAKEN_BY[k]})
-        for name in names
-    }
+    own_settings = {name: _own_settings(name, own) for name in names}
     results: dict[str, HeldOut] = {}
     refusals: dict[str, InputError] = {}
     with showing_progress(progress):
@@ -78,8 +78,8 @@ def compare(
         folds = FoldedTable(table, roles, settings, cv)
         for name in names:
             try:
-                if not models and "logistic" in results:
-                    _refuse_slow(name, results["logistic"].model)
+                if not models and DEFAULT_MODEL in results:
+                    _refuse_slow(name, results[DEFAULT_MODEL].model)
                 results[name] = folds.held_out(_settings_for(own_settings[name], settings))
             except InputError as error:
                 refusals[name] = error
@@ -94,18 +94,27 @@ def compare(
 
 
 def _refuse_slow(name: str, fitted: Fitted) -> None:
-    n_columns = fitted.recipe.n_columns
-    if name in _COVARIANCE_MODELS and min(n_columns, fitted.training.n_rows) > _QUICK_ORDER:
+    n_columns, n_rows = fitted.recipe.n_columns, fitted.training.n_rows
+    if MODELS[name].decomposes_covariance and min(n_columns, n_rows) > _QUICK_ORDER:
         raise InputError(
             f"Skipped, as the covariance of {n_columns:,} columns takes long. To run it, name it "
             "in models."
         )
 
 
+def _own_settings(model: str, options: dict[str, Any]) -> Settings:
+    """Keep those of the options that the model takes."""
+    taken = MODELS[check_choice(model, "model", MODELS)].options
+    own = {name: value for name, value in options.items() if MODEL_OPTIONS[name] in taken}
+    return checked_settings(model=model, **own)
+
+
 def _settings_for(own: Settings, shared: Settings) -> Settings:
     """Join one model's own options with those of all."""
-    settings = replace(shared, model=own.model, **{name: getattr(own, name) for name in TAKEN_BY})
-    if own.model == "logistic":
+    settings = replace(
+        shared, model=own.model, **{name: getattr(own, name) for name in MODEL_OPTIONS}
+    )
+    if isinstance(MODELS[own.model], Glm):
         return settings
     return replace(settings, penalty="auto", C=None, l1_ratio=None, prior_scale=None)
 

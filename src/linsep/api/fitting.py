@@ -9,6 +9,7 @@ from typing import Any
 
 from linsep.api.model import Model
 from linsep.base.errors import InputError
+from linsep.classifiers.specs.glm import Glm
 from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
 from linsep.features.target import Label
@@ -16,7 +17,7 @@ from linsep.model.settings import Settings
 from linsep.pipeline.fit_steps import fit_rows
 from linsep.pipeline.results.prediction import open_new_rows
 from linsep.pipeline.rows.memory import rows_of
-from linsep.pipeline.settings import checked_settings, roles_of
+from linsep.pipeline.settings import checked_settings, roles_of, spec_of
 from linsep.pipeline.training import Validation
 from linsep.present.progress import showing_progress
 from linsep.readers import READ_OPTIONS, Table, open_table
@@ -169,8 +170,8 @@ def fit(
 
 
 def _check_validation(settings: Settings) -> None:
-    chooses_c = settings.given_C is None and settings.penalty not in ("none", "firth")
-    if not chooses_c or settings.model != "logistic" or settings.purpose == "effects":
+    spec = spec_of(settings)
+    if not isinstance(spec, Glm) or spec.penalty.C is not None or settings.purpose == "effects":
         raise InputError(
             "validation serves to choose C, and this fit chooses none. To score a model on other "
             "rows, use evaluate."

@@ -30,14 +30,6 @@ class CalibratedRule(LinearRule):
         return LinearRule(self.sharpness * self.coef, self.sharpness * self.intercept)
 
 
-def calibrate(rule: LinearRule, source: Source) -> CalibratedRule:
-    """Choose the sharpness of least log loss, on evenly spaced rows if there are millions."""
-    stride = stride_for(source)
-    parts = source.sum_over(spaced_scores, [rule], stride)
-    label, weight, scores = map(np.concatenate, zip(*parts, strict=True))
-    return CalibratedRule(rule.coef, rule.intercept, best_sharpness(label, stride * weight, scores))
-
-
 def stride_for(source: Source) -> int:
     return source.n_rows * source.n_classes // _MOST_SCORES + 1
 
@@ -47,7 +39,7 @@ def spaced_scores(block: Block, rules: Sequence[Rule], stride: int) -> list[tupl
     rows = np.arange(-block.start % stride, block.n_rows, stride)
     rows = rows[block.weights[rows] > 0]
     scores = (rule.scores(block.design)[rows] for rule in rules)
-    return [(block.label[rows], block.weights[rows], *scores)]
+    return [(block.label[rows], stride * block.weights[rows], *scores)]
 
 
 def best_sharpness(label: Array, weight: Array, scores: Array, base: Array | float = 0.0) -> float:

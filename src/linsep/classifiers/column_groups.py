@@ -22,3 +22,11 @@ def columns_of(kind: str, groups: Sequence[ColumnGroup]) -> Array:
     for group in groups:
         mask[group.start : group.stop] = group.kind == kind
     return mask
+
+
+def has_text(groups: Sequence[ColumnGroup]) -> bool:
+    return any(group.kind == "text" for group in groups)
+
+
+def all_numeric(n_columns: int) -> list[ColumnGroup]:
+    return [ColumnGroup("numeric", 0, n_columns)]

@@ -52,7 +52,7 @@ class CoefficientTable:
 
         rule = self._fitted_rule()
         check_interval(interval)
-        if self._strength()[0] != np.inf:
+        if np.inf != self._penalty().C:
             raise InputError("A penalised fit has no standard errors: fit with C=np.inf.")
         if self.class_weight is not None:
             raise InputError("Class weights make standard errors meaningless: fit without them.")

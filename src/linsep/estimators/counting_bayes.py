@@ -8,6 +8,7 @@ import numpy as np
 
 from linsep.base import notices
 from linsep.base.arrays import Array
+from linsep.base.checks import number
 from linsep.base.errors import InputError, NotFiniteError
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
 from linsep.classifiers.naive_bayes import counts
@@ -21,7 +22,6 @@ from linsep.designs import Design
 from linsep.estimators import inputs
 from linsep.estimators.base import LinearClassifier, Probabilities
 from linsep.estimators.incremental import Generative, Summarising
-from linsep.estimators.settings import number
 from linsep.sources.source import Block, Source, map_pieces, map_rows
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from linsep.base.checks import choice
 from linsep.base.errors import InputError
-from linsep.estimators.settings import choice
 from linsep.features.errors import RowError
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from linsep.base.arrays import Array
+from linsep.base.checks import number
 from linsep.base.errors import InputError
 from linsep.classifiers.gaussian.fisher import (
     FisherFit,
@@ -18,7 +19,6 @@ from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, full_mom
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.estimators.base import LinearClassifier
 from linsep.estimators.incremental import Summarising
-from linsep.estimators.settings import number
 from linsep.moments.by_class import ratio
 from linsep.sources.source import Source
 

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 
 from linsep.base.arrays import Array
+from linsep.base.checks import choice, number
 from linsep.base.errors import InputError
 from linsep.classifiers.gaussian.covariance import ClassCovariance, FullCovariance
 from linsep.classifiers.gaussian.fisher import count_components
@@ -17,7 +18,6 @@ from linsep.classifiers.gaussian.qda import QdaFit, SinglePointError, fit_qda, s
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.estimators.base import LinearClassifier, Probabilities, Scores
 from linsep.estimators.incremental import Generative, Summarising
-from linsep.estimators.settings import choice, number
 from linsep.moments.by_class import ratio
 from linsep.sources.source import Source
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.checks import number
 from linsep.classifiers.bayes import as_log_odds, class_priors, log_priors
 from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule, gaussian_variances
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.estimators.base import Probabilities
 from linsep.estimators.incremental import Generative, Summarising
-from linsep.estimators.settings import number
 from linsep.moments.by_class import ColumnMoments, column_moments
 from linsep.sources.source import Source
 

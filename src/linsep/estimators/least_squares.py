@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.checks import number
 from linsep.classifiers.gaussian.gaussians import full_moments
 from linsep.classifiers.gaussian.least_squares import (
     fit_least_squares,
@@ -15,7 +16,6 @@ from linsep.classifiers.gaussian.least_squares import (
 from linsep.classifiers.rules import Fit
 from linsep.estimators.base import LinearClassifier
 from linsep.estimators.incremental import Summarising
-from linsep.estimators.settings import number
 from linsep.moments.by_class import Moments
 from linsep.sources.source import Source
 

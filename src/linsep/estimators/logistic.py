@@ -6,21 +6,25 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.glm.fit import fit_glm
 from linsep.classifiers.rules import LinearRule
+from linsep.classifiers.specs.glm import Glm
+from linsep.classifiers.specs.penalty import NO_PENALTY, PenaltySpec
 from linsep.estimators import inputs
 from linsep.estimators.base import Probabilities, Sparsifiable
 from linsep.estimators.coefficients import CoefficientTable
-from linsep.estimators.settings import is_unset, number
 from linsep.model.links import LOGIT
-from linsep.model.priors import Prior, c_from_prior, prior_of
+from linsep.model.priors import Prior, prior_of
 from linsep.objective.families import LOGISTIC
 from linsep.sources.source import Source
 
 # scikit-learn's wrappers need the default `l1_ratio` to be the number 0. Its sign tells it from a 0
 # that was given, also after cloning and pickling.
 UNSET_MIX = -0.0
-_EVEN_MIX = 0.5
+
+
+def is_unset(value: Any) -> bool:
+    """scikit-learn's `get_params` gives this word for a parameter that has a successor."""
+    return value is None or (isinstance(value, str) and value == "deprecated")
 
 
 class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
@@ -135,24 +139,12 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the model. `offset` is added to each row's score (to each class's, if over two)."""
-        C, l1_ratio = self._strength()
+        spec = self._spec(self._penalty())
         with self._training(X, y, sample_weight, offset) as source:
-            fit = fit_glm(
-                source,
-                C=C,
-                l1_ratio=l1_ratio,
-                penalty_factor=self.penalty_factor,
-                standardize=self.standardize,
-                fit_intercept=self.fit_intercept,
-                solver=self.solver,
-                tol=self.tol,
-                max_iter=self.max_iter,
-                start=self._start(source),
-                seed=self._seed(),
-            )
+            fit = spec.fit(source, start=self._start(source))
         self.history_, self.converged_ = fit.history, fit.converged
         self.n_iter_ = np.array([len(fit.history)])
-        self.prior_: Prior | None = prior_of(C, l1_ratio)
+        self.prior_: Prior | None = prior_of(spec.penalty.C or 1.0, spec.penalty.l1_ratio)
         self._adopt(fit)
         return self
 
@@ -182,37 +174,40 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
             return super().predict(X)
         return self.classes_[self.predict_log_proba(X, offset).argmax(axis=1)]
 
-    def _strength(self) -> tuple[float, float]:
-        if self.penalty is None or self.penalty == "none":
-            return np.inf, 0.0
-        l1_ratio = self._mix(self.l1_ratio, "l1_ratio")
-        C = 1.0 if self.C is not None and is_unset(self.C) else self.C
-        given = {"C": C != 1.0, "alpha": self.alpha not in (None, 1.0)}
-        given["prior_scale"] = self.prior_scale is not None
-        if len(names := [name for name, is_given in given.items() if is_given]) > 1:
-            raise InputError(
-                f"{' and '.join(names[:2])} both set the penalty's strength: give only one."
-            )
-        if given["alpha"]:
-            alpha = number(self, "alpha")
-            C = 1 / alpha if alpha else np.inf
-        elif self.prior_scale is not None:
-            C = c_from_prior(self.prior_scale, l1_ratio)
-        return C, l1_ratio
+    def _spec(self, penalty: PenaltySpec) -> Glm:
+        return Glm(
+            penalty=penalty,
+            penalty_factor=self.penalty_factor,
+            standardize=self.standardize,
+            fit_intercept=self.fit_intercept,
+            solver=self.solver,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            random_state=self._seed(),
+        )
 
-    def _mix(self, given: Any, name: str) -> Any:
-        """Return the share of L1 that `penalty` implies. "deprecated" is scikit-learn's "auto"."""
-        if self.penalty in ("l2", "l1"):
-            return float(self.penalty == "l1")
-        if self.penalty == "firth":
+    def _penalty(self) -> PenaltySpec:
+        """scikit-learn's defaults, of 1 for `C` and `alpha`, count as not given."""
+        if self.penalty is None or self.penalty == "none":
+            return NO_PENALTY
+        given: dict[str, Any] = {"C": self.C, "alpha": self.alpha}
+        strengths = {
+            name: value
+            for name, value in given.items()
+            if not (is_unset(value) or np.array_equal(value, 1))
+        }
+        return self._resolved(self.l1_ratio, "l1_ratio", prior_scale=self.prior_scale, **strengths)
+
+    def _resolved(self, l1_ratio: Any, name: str, **strengths: Any) -> PenaltySpec:
+        """As in scikit-learn, "l1" and "l2" overrule the ratio, so that a grid may cross them."""
+        kind = "auto" if is_unset(self.penalty) else str(self.penalty)
+        if kind == "firth":
             raise InputError("For Firth's method, give penalty='firth' to linsep.fit.")
-        if self.penalty not in ("elasticnet", "auto", "deprecated"):
-            raise InputError(f"penalty must be 'l2', 'l1' or 'elasticnet', not {self.penalty!r}.")
-        if self.penalty == "elasticnet" and given is None:
+        if kind == "elasticnet" and l1_ratio is None:
             raise InputError(f"penalty='elasticnet' needs {name}, from 0 (ridge) to 1 (lasso).")
-        if repr(given) in (repr(UNSET_MIX), repr((UNSET_MIX,))):
-            return _EVEN_MIX if self.penalty == "elasticnet" else 0.0
-        return 0.0 if given is None else given
+        if kind in ("l1", "l2") or str(l1_ratio) == str(UNSET_MIX):
+            l1_ratio = None
+        return PenaltySpec.of(kind, l1_ratio=l1_ratio, **strengths)
 
     def _start(self, source: Source) -> LinearRule | None:
         shape = (LOGISTIC.for_classes(source.n_classes).n_scores, source.n_columns)

@@ -15,11 +15,9 @@ from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.glm.fit import check_solver, fit_glm
-from linsep.classifiers.glm.problem import check_penalty
 from linsep.classifiers.rules import Fit, LinearRule
 from linsep.designs import Dense
-from linsep.estimators.logistic import UNSET_MIX, LogisticRegression
-from linsep.estimators.settings import is_unset
+from linsep.estimators.logistic import UNSET_MIX, LogisticRegression, is_unset
 from linsep.estimators.weight_types import weight_type_of
 from linsep.folds import N_FOLDS, Dependence, Fold, Folds
 from linsep.model.priors import prior_of
@@ -202,10 +200,11 @@ class LogisticRegressionCV(LogisticRegression):
             raise InputError(f"Cross-validation needs at least 2 folds, not cv={self.cv}.")
 
     def _mixes(self) -> Array:
-        mixes = np.ravel(self._mix(self.l1_ratios, "l1_ratios"))
-        for mix in mixes.tolist() or [None]:
-            check_penalty(1.0, mix)
-        return mixes.astype(float)
+        given = np.ravel(self.l1_ratios).tolist()
+        if not given or self.penalty in (None, "none"):
+            raise InputError("There is no penalty to try: give l1_ratios, and a penalty.")
+        mixes = [self._resolved(ratio, "l1_ratios").l1_ratio for ratio in given]
+        return np.array(mixes[:1] if self.penalty in ("l1", "l2") else mixes)
 
     def _folds(self, source: Source, groups: Any, seed: int) -> tuple[list[Fold], list[Notice]]:
         groups = None if groups is None else np.asarray(groups)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.checks import choice, number
 from linsep.base.errors import InputError
 from linsep.classifiers.online.sgd import OnlineFit, Stopping
 from linsep.estimators.base import Sparsifiable
 from linsep.estimators.incremental import Incremental
-from linsep.estimators.settings import choice, number
 from linsep.objective.families import LOGISTIC
 from linsep.objective.penalty import Penalty
 from linsep.solvers.stochastic.learner import Learner

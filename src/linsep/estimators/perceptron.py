@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any, Self
 
+from linsep.base.checks import number
 from linsep.classifiers.online.perceptron import PerceptronFit, PerceptronRule, fit_perceptron
 from linsep.classifiers.online.sgd import Stopping
 from linsep.estimators.online import OnlineClassifier
-from linsep.estimators.settings import number
 from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import Schedule
 from linsep.sources.source import Source

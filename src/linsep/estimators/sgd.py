@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from linsep.base.checks import choice, number
 from linsep.base.errors import InputError
 from linsep.classifiers.online.sgd import DriftWatch, choose_steps, fit_sgd, pass_once
 from linsep.estimators.base import Probabilities
 from linsep.estimators.online import OnlineClassifier
-from linsep.estimators.settings import choice, number
 from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import RowStatistics, Schedule, bottou_schedule
 from linsep.sources.source import Source

@@ -6,9 +6,6 @@ are the negative log densities of a Gaussian with variance C and of a Laplace la
 
 import math
 from dataclasses import dataclass
-from numbers import Real
-
-from linsep.base.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -28,18 +25,6 @@ class Prior:
     def __str__(self) -> str:
         measure = "standard deviation" if self.family == "gaussian" else "scale"
         return f"{self.family.title()} prior with {measure} {self.scale:.3g}"
-
-
-def c_from_prior(scale: float, l1_ratio: float) -> float:
-    """Return the C of a Gaussian (`l1_ratio` 0) or Laplace (`l1_ratio` 1) prior of this scale."""
-    if not (isinstance(scale, Real) and scale > 0):
-        raise InputError(f"prior_scale must be a positive number, not {scale!r}.")
-    if l1_ratio not in (0, 1):
-        raise InputError(
-            "prior_scale describes a Gaussian prior (L2) or a Laplace prior (L1), but "
-            f"l1_ratio={l1_ratio} mixes the two. Give C instead."
-        )
-    return float(scale) if l1_ratio == 1 else float(scale) * float(scale)
 
 
 def prior_of(C: float, l1_ratio: float) -> Prior | None:

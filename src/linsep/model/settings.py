@@ -1,13 +1,11 @@
 """The arguments of `linsep.fit`, as a model keeps them."""
 
-import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from linsep.features.target import Label
 from linsep.features.text import TextOptions
-from linsep.model.priors import c_from_prior
 
 # The options that name a column which ties rows together.
 DESIGN_OPTIONS = ("groups", "cluster", "strata", "time")
@@ -55,12 +53,6 @@ class Settings:
     unpenalised: tuple[str, ...] = ()
 
     @property
-    def asks_for_shrinkage(self) -> bool:
-        if self.penalty in ("none", "firth") or self.given_C == math.inf:
-            return False
-        return self.penalty != "auto" or self.given_C is not None or self.l1_ratio is not None
-
-    @property
     def design_columns(self) -> list[str]:
         """The columns that tie rows together."""
         return list(dict.fromkeys(filter(None, (getattr(self, name) for name in DESIGN_OPTIONS))))
@@ -69,17 +61,6 @@ class Settings:
     def error_cluster(self) -> str | None:
         """The column that clusters the standard errors of an effects fit."""
         return self.cluster or self.groups
-
-    @property
-    def mix(self) -> float:
-        """The share of the penalty that is L1."""
-        if self.penalty in ("auto", "elasticnet") and self.l1_ratio is not None:
-            return self.l1_ratio
-        return {"l1": 1.0, "elasticnet": 0.5}.get(self.penalty, 0.0)
-
-    @property
-    def given_C(self) -> float | None:
-        return self.C if self.prior_scale is None else c_from_prior(self.prior_scale, self.mix)
 
     @property
     def threshold(self) -> float | None:

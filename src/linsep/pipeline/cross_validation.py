@@ -13,6 +13,7 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
+from linsep.classifiers.catalogue import DEFAULT_MODEL
 from linsep.designs import Dense
 from linsep.features.columns import Vector
 from linsep.features.recipe import Recipe
@@ -78,7 +79,7 @@ class FoldedTable:
         rows = FrameRows(self.frame, settings.n_jobs, table.where, settings.memory)
         if not holds_its_text(rows, settings):
             raise too_large
-        neutral = replace(settings, model="logistic", missing="impute", class_weight=None)
+        neutral = replace(settings, model=DEFAULT_MODEL, missing="impute", class_weight=None)
         draft, weight_notices = draft_of(rows, roles, neutral, table)
         prepared = Prepared(rows, draft, neutral, "prediction")
         recipe, dependence = prepared.unweighted_recipe, prepared.holdout().dependence

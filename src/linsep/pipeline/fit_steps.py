@@ -1,14 +1,14 @@
 """The steps from training rows to a model: survey them, choose a route, and fit."""
 
 from dataclasses import replace
-from functools import partial
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.progress import report_progress
 from linsep.base.threads import thread_count
-from linsep.classifiers.catalogue import TITLES, fit_model, is_crowded
 from linsep.classifiers.column_groups import ColumnGroup
+from linsep.classifiers.specs.base import Spec
+from linsep.classifiers.specs.glm import Glm
 from linsep.features.draft import Draft
 from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
@@ -18,12 +18,13 @@ from linsep.model.fitted import Fitted
 from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import code_notices, give_away_notices
 from linsep.pipeline.gap_shifts import with_gap_shifts
-from linsep.pipeline.logistic_steps import fit_logistic_model
+from linsep.pipeline.glm_steps import fit_glm_table
 from linsep.pipeline.rows.memory import FrameRows, TableRows, rows_of
-from linsep.pipeline.settings import roles_of
+from linsep.pipeline.settings import roles_of, spec_of
 from linsep.pipeline.training import Prepared, Result, Validation
 from linsep.pipeline.weight_types import settle_weights
 from linsep.readers import Table
+from linsep.selection.temperature import calibration_splits, fit_calibrated
 
 
 def draft_of(
@@ -54,10 +55,10 @@ def fit_rows(
 ) -> Fitted:
     """Without `infer`, the model only predicts: it may lack standard errors and some notices."""
     draft, notices = draft_of(rows, roles, settings, table)
-    if settings.model == "logistic":
-        result = fit_logistic_model(rows, draft, settings, validation, infer)
+    if isinstance(spec := spec_of(settings), Glm):
+        result = fit_glm_table(rows, draft, settings, validation, infer)
     else:
-        result = _fit_other(rows, draft, settings)
+        result = _fit_other(rows, draft, settings, spec)
 
     prepared, rule, estimates = result.prepared, result.fit.rule, result.estimates
     signature = None
@@ -116,35 +117,23 @@ def _check_classes(draft: Draft, settings: Settings) -> None:
             )
 
 
-def _fit_other(rows: TableRows, draft: Draft, settings: Settings) -> Result:
-    title = TITLES[settings.model]
+def _fit_other(rows: TableRows, draft: Draft, settings: Settings, spec: Spec) -> Result:
     if not draft.formula.intercept or not draft.terms:
-        raise InputError(f"{title} needs an intercept and a term; change the formula.")
-    if draft.formula.offset is not None or settings.l1_ratio is not None:
-        raise InputError(f"{title} takes no offset and no l1_ratio; use model='logistic'.")
-    if settings.model == "naive-bayes" and any(len(term) > 1 for term in draft.terms):
-        raise InputError(f"{title} takes each column alone, so its formula has no interaction.")
+        raise InputError(f"{spec.title} needs an intercept and a term; change the formula.")
+    if draft.formula.offset is not None and not spec.takes_offset:
+        raise InputError(f"{spec.title} takes no offset; use model='logistic'.")
+    if spec.has_independent_columns and any(len(term) > 1 for term in draft.terms):
+        raise InputError(f"{spec.title} takes each column alone, so it has no interaction.")
     prepared = Prepared(rows, draft, settings, "prediction")
+    if prepared.source.n_columns == 0:
+        raise InputError(f"{spec.title} needs at least one feature.")
     report_progress("Fitting")
-    name, groups = settings.model, _column_groups(prepared.recipe)
-    fit = partial(
-        fit_model,
-        name,
-        groups=groups,
-        penalty=settings.penalty,
-        C=settings.given_C,
-        seed=settings.random_state,
-        max_iter=settings.max_iter,
-        shrinkage=settings.shrinkage,
-        priors=prepared.priors,
-    )
-    fitted = fit(prepared.class_weighted)
-    if is_crowded(prepared.source, groups):
-        from linsep.selection.temperature import is_overconfident, tempered
-
-        if is_overconfident(name, groups, settings.penalty):
-            fitted = tempered(name, fitted, fit, prepared.raw, groups, prepared.holdout())
-    return Result(prepared, fitted)
+    if settings.priors is not None:
+        spec = replace(spec, priors=prepared.priors)  # type: ignore[call-arg]
+    groups, splits = _column_groups(prepared.recipe), []
+    if spec.calibrates_on_held_out(prepared.source, groups):
+        splits = calibration_splits(prepared.raw, prepared.holdout())
+    return Result(prepared, fit_calibrated(spec, prepared.class_weighted, groups, splits))
 
 
 def _column_groups(recipe: Recipe) -> list[ColumnGroup]:

@@ -1,10 +1,11 @@
-"""Whether a logistic fit estimates effects or predicts, and why."""
+"""Whether a regression estimates effects or predicts, and why."""
 
 import math
 
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.classifiers.catalogue import MODELS
 from linsep.classifiers.rules import LinearRule
 from linsep.features.draft import Draft, Missing
 from linsep.features.tallies import Levels
@@ -15,6 +16,7 @@ from linsep.model.settings import Settings
 from linsep.moments.scaling import column_scaling
 from linsep.moments.weights import count_cases
 from linsep.objective.information import as_contrasts
+from linsep.pipeline.settings import penalty_of
 from linsep.present.text import counted
 from linsep.selection.ridge_gain import ridge_gain
 from linsep.sources.source import Source
@@ -36,15 +38,17 @@ _MOST_COPIES = 100
 
 def stated_route(draft: Draft, settings: Settings, has_validation: bool) -> Route | None:
     """Return the route that the options and the columns call for; None if the data must decide."""
-    C, mix, asked = settings.given_C, settings.mix, "you asked for it"
+    penalty, asked = penalty_of(settings), "you asked for it"
     predicts = settings.purpose == "prediction" or settings.class_weight is not None
     purpose: Purpose = "prediction" if predicts else "effects"
-    if settings.penalty in ("none", "firth") or math.inf == C:
-        return Route("firth" if settings.penalty == "firth" else "none", asked, purpose=purpose)
+    if penalty.kind in ("none", "firth"):
+        return Route(penalty.kind, asked, purpose=purpose)
     if not draft.terms:
         return Route("none", "there is only an intercept", purpose=purpose)
-    if settings.asks_for_shrinkage or settings.purpose == "prediction":
-        return Route({0.0: "l2", 1.0: "l1"}.get(mix, "elasticnet"), asked, C, mix)
+    if penalty.shrinks:
+        return Route(penalty.kind, asked, penalty.C, penalty.l1_ratio)
+    if settings.purpose == "prediction":
+        return Route("l2", asked)
     if settings.purpose == "effects":
         return Route("none", asked)
     if predicts or has_validation:
@@ -132,4 +136,4 @@ def missing_policy(settings: Settings, purpose: Purpose | None) -> Missing:
         return "impute"
     if purpose == "effects":
         return "drop"
-    return "keep" if settings.model == "naive-bayes" else "impute"
+    return "keep" if MODELS[settings.model].has_independent_columns else "impute"

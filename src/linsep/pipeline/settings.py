@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from linsep.base.checks import choice, number
 from linsep.base.errors import InputError
 from linsep.base.notices import did_you_mean, listed
-from linsep.classifiers.catalogue import MODELS, TAKEN_BY
+from linsep.classifiers.catalogue import MODELS, models_taking
+from linsep.classifiers.specs.base import Spec
+from linsep.classifiers.specs.glm import Glm
+from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.features.roles import Roles, assign_roles
 from linsep.features.target import Label
 from linsep.features.text import text_options
@@ -18,15 +22,20 @@ from linsep.model.settings import DESIGN_OPTIONS, Settings
 from linsep.moments.weights import WEIGHT_TYPES
 from linsep.readers import READ_OPTIONS
 
-PENALTIES = ("auto", "none", "firth", "l2", "l1", "elasticnet")
 MISSING_POLICIES = ("auto", "impute", "drop", "error")
 PURPOSES = ("auto", "effects", "prediction")
 _CHOICES = {
     "model": MODELS,
-    "penalty": PENALTIES,
     "missing": MISSING_POLICIES,
     "purpose": PURPOSES,
     "weight_type": WEIGHT_TYPES,
+}
+# The options that only some models take, each with the field of a spec that it sets.
+MODEL_OPTIONS = {
+    "max_iter": "max_iter",
+    "shrinkage": "shrinkage",
+    "priors": "priors",
+    "unpenalised": "penalty_factor",
 }
 
 
@@ -62,37 +71,42 @@ def checked_settings(**given: Any) -> Settings:
     return settings
 
 
+def spec_of(settings: Settings) -> Spec:
+    """Return the model's spec. Options that name classes or terms wait for the recipe."""
+    spec = MODELS[settings.model]
+    given = {name: value for name, value in vars(settings).items() if name in spec.options}
+    given["penalty"] = penalty_of(settings)
+    return replace(spec, **given)
+
+
+def penalty_of(settings: Settings) -> PenaltySpec:
+    return PenaltySpec.of(
+        settings.penalty, C=settings.C, l1_ratio=settings.l1_ratio, prior_scale=settings.prior_scale
+    )
+
+
 def _check(settings: Settings) -> None:
     for name, known in _CHOICES.items():
-        if getattr(settings, name) not in known:
-            raise InputError(f"{name} is {getattr(settings, name)!r}; choose from {listed(known)}.")
-    if settings.C is not None and not settings.C > 0:
-        raise InputError(f"C is {settings.C:g}; it must be above 0, and larger means less penalty.")
-    if settings.l1_ratio is not None and not 0 <= settings.l1_ratio <= 1:
-        raise InputError(f"l1_ratio is {settings.l1_ratio:g}; it must lie between 0 and 1.")
-    if not 0 < settings.tol < 1:
-        raise InputError(f"tol is {settings.tol:g}; it must lie between 0 and 1.")
-    if settings.C is not None and settings.prior_scale is not None:
-        raise InputError("C and prior_scale both set the penalty's strength; give only one.")
-    if settings.penalty in ("none", "firth") and settings.given_C not in (None, math.inf):
-        raise InputError(f"penalty={settings.penalty!r} has no strength, so give no C or prior.")
-    if settings.l1_ratio not in (None, settings.mix):
-        raise InputError(f"l1_ratio is for penalty='elasticnet', not {settings.penalty!r}.")
-    if settings.costs and (
-        len(settings.costs) != 2 or not all(0 < c < math.inf for c in settings.costs)
-    ):
+        choice(settings, name, *known)
+    number(settings, "tol", 0, 1, strict=True)
+    number(settings, "random_state", whole=True)
+    spec = spec_of(settings)
+    for name, sets in MODEL_OPTIONS.items():
+        if getattr(settings, name) not in (None, ()) and sets not in spec.options:
+            models = listed(models_taking(sets))
+            raise InputError(f"{name} is for {models}, not for {settings.model!r}.")
+    costs = settings.costs
+    if costs and (len(costs) != 2 or not all(0 < cost < math.inf for cost in costs)):
         raise InputError("costs takes two numbers above 0: of a false positive and a miss.")
     if settings.threshold in (0, 1):
         raise InputError("The two costs are so far apart that one class is always predicted.")
-    if not isinstance(settings.random_state, int) or settings.random_state < 0:
-        raise InputError(f"random_state is {settings.random_state!r}; give a whole number from 0.")
 
 
 def _check_design(settings: Settings) -> None:
     if settings.purpose == "effects":
         for is_given, what in [
-            (settings.model != "logistic", f"model={settings.model!r}"),
-            (settings.asks_for_shrinkage, "a penalty, which shrinks them"),
+            (not isinstance(MODELS[settings.model], Glm), f"model={settings.model!r}"),
+            (penalty_of(settings).shrinks, "a penalty, which shrinks them"),
             (settings.class_weight is not None, "class_weight, which distorts them"),
         ]:
             if is_given:
@@ -101,18 +115,6 @@ def _check_design(settings: Settings) -> None:
         raise InputError("weight_type says what weights mean; name their column in weights.")
     if settings.cluster is not None and settings.groups not in (None, settings.cluster):
         raise InputError("cluster keeps rows together in folds too, so give no other groups.")
-    if settings.max_iter is not None and (
-        type(settings.max_iter) is not int or settings.max_iter < 1
-    ):
-        raise InputError(f"max_iter is {settings.max_iter!r}; give a whole number from 1.")
-    shrinkage = settings.shrinkage
-    if shrinkage not in (None, "auto", "diagonal") and not (
-        isinstance(shrinkage, float) and 0 <= shrinkage <= 1
-    ):
-        raise InputError(f"shrinkage is {shrinkage!r}; give 0 to 1, 'auto' or 'diagonal'.")
-    for name, models in TAKEN_BY.items():
-        if getattr(settings, name) not in (None, ()) and settings.model not in models:
-            raise InputError(f"{name} is for {listed(models)}, not for {settings.model!r}.")
 
 
 def roles_of(settings: Settings, header: list[str]) -> Roles:

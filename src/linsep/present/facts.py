@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from linsep.base.notices import listed
-from linsep.classifiers.catalogue import TITLES
+from linsep.classifiers.catalogue import MODELS
 from linsep.features.columns import Categories
 from linsep.features.terms import Indicators
 from linsep.model.fitted import Fitted
@@ -16,7 +16,7 @@ _MOST_NAMES = 20
 
 
 def title(model: Fitted) -> str:
-    return f"{TITLES[model.settings.model]} of {model.recipe.target.name!r}"
+    return f"{MODELS[model.settings.model].title} of {model.recipe.target.name!r}"
 
 
 def facts(model: Fitted) -> list[tuple[str, str]]:

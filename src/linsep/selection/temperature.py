@@ -1,10 +1,10 @@
-"""How far to trust the scores of a model of text or of very many columns.
+"""Temperature scaling: one factor for a model's scores, so that its probabilities can be trusted.
 
-Such a model tells its own training rows apart almost perfectly, and naive Bayes counts overlapping
-n-grams many times. So one factor for the evidence is chosen on rows that were held out.
+Some models' scores are not log-odds. And a model of text or of very many columns tells its own
+training rows apart almost perfectly, so its factor is chosen on rows that were held out.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -13,64 +13,77 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice
 from linsep.classifiers.calibration import CalibratedRule, best_sharpness, spaced_scores, stride_for
-from linsep.classifiers.catalogue import sharpness_notice
-from linsep.classifiers.column_groups import ColumnGroup, columns_of
+from linsep.classifiers.column_groups import ColumnGroup, has_text
 from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule
 from linsep.classifiers.rules import Fit, LinearRule, Rule
+from linsep.classifiers.specs.base import Spec
 from linsep.moments.weights import count_cases
-from linsep.selection.cross_fit import Holdout, cross_fit
+from linsep.selection.cross_fit import Holdout, Split, cross_fit
 from linsep.sources.source import Source
 
 # Fewer cases cannot settle the factor, and more held-out ones than this hardly change it.
 _FEWEST_CASES = 100
 _ENOUGH_HELD_OUT = 300
 
-
-def is_overconfident(name: str, groups: Sequence[ColumnGroup], penalty: str) -> bool:
-    """With penalty="none", a generative model keeps the textbook's probabilities."""
-    if name == "naive-bayes":
-        return penalty != "none" and bool(columns_of("text", groups).any())
-    return name != "qda" and (name, penalty) != ("lda", "none")
+_OVERCONFIDENT = (
+    "A text's terms overlap, and this model counts their evidence many times, so its probabilities "
+    "are far too near 0 and 1. Logistic regression gives ones that can be trusted."
+)
 
 
-def tempered(
-    name: str,
-    fit: Fit,
-    refit: Callable[[Source], Fit],
-    source: Source,
-    groups: Sequence[ColumnGroup],
-    holdout: Holdout,
-) -> Fit:
-    """Scale the fit's evidence by the factor that suits `refit`'s scores of held-out rows."""
+def calibration_splits(source: Source, holdout: Holdout) -> list[Split[Source]]:
+    """Return the folds on which to calibrate; none if there are too few cases."""
     if count_cases(source).cases.sum() < _FEWEST_CASES:
-        return fit
-    # Naive Bayes estimates its priors and other columns apart from the words: they stay whole.
-    only = columns_of("text", groups) if name == "naive-bayes" else None
+        return []
+    return holdout.splits(source, "calibrate", _ENOUGH_HELD_OUT)[0]
 
-    def held_out_scores(training: Source, held_out: Source) -> list[tuple[Array, ...]]:
-        rule = refit(training).rule
-        ends = [_scaled(rule, factor, only) for factor in (0.0, 1.0)]
-        return held_out.sum_over(spaced_scores, ends, stride_for(held_out))
 
-    splits, _ = holdout.splits(source, "calibrate", _ENOUGH_HELD_OUT)
-    parts = [part for scores in cross_fit(splits, held_out_scores) for part in scores]
-    if not parts:
-        return fit
+def fit_calibrated(
+    spec: Spec,
+    source: Source,
+    groups: Sequence[ColumnGroup] = (),
+    splits: Sequence[Split[Source]] = (),
+) -> Fit:
+    """Fit, and scale the scores by the factor of least log loss on the held-out rows of `splits`.
 
-    label, weight, base, scores = map(np.concatenate, zip(*parts, strict=True))
-    factor = best_sharpness(label, weight, scores - base, base)
-    if isinstance(fit.rule, CalibratedRule):
-        rule: Rule = replace(fit.rule, sharpness=factor)
-        notice = sharpness_notice(name, factor, "held-out")
-    else:
-        factor = min(factor, 1.0)
+    Without such rows, scores that are not log-odds are scaled to suit the training rows.
+    """
+    fit, only = spec.fit(source, groups), spec.calibrated_columns(groups)
+
+    def scored(rule: Rule, rows: Source) -> list[tuple[Array, ...]]:
+        rules = [rule] if only is None else [rule, _scaled(rule, 0.0, only)]
+        return rows.sum_over(spaced_scores, rules, stride_for(rows))
+
+    def best_factor(parts: list[tuple[Array, ...]]) -> float:
+        label, weight, scores, *unscaled = map(np.concatenate, zip(*parts, strict=True))
+        base = unscaled[0] if unscaled else 0.0
+        return best_sharpness(label, weight, scores - base, base)
+
+    by_fold = cross_fit(
+        splits, lambda training, rows: scored(spec.fit(training, groups).rule, rows)
+    )
+    held_out = [part for parts in by_fold for part in parts]
+    rule: Any = fit.rule
+    if not spec.scores_are_log_odds:
+        factor = best_factor(held_out or scored(rule, source))
+        rule = CalibratedRule(rule.coef, rule.intercept, sharpness=factor)
         message = (
-            f"Model {name!r} overrates the evidence of so many terms, so that was multiplied by "
+            "The scores of this model are not log-odds. Its probabilities treat them as such after "
+            f"multiplying by {factor:.4g}, the factor that best fits "
+            f"{'held-out' if held_out else 'the training'} rows."
+        )
+    elif held_out:
+        factor = min(best_factor(held_out), 1.0)
+        rule = _scaled(rule, factor, only)
+        message = (
+            "This model overrates the evidence of so many terms, so that was multiplied by "
             f"{factor:.4g}, the factor that best fits held-out rows. penalty='none' turns this off."
         )
-        rule, notice = _scaled(fit.rule, factor, only), Notice("probabilities", (), message)
-    others = (other for other in fit.notices if other.kind != notice.kind)
-    return Fit(rule, (*others, notice))
+    elif has_text(groups):
+        message = _OVERCONFIDENT
+    else:
+        return Fit(rule, fit.notices)
+    return Fit(rule, (*fit.notices, Notice("probabilities", (), message)))
 
 
 def _scaled(rule: Any, factor: float, only: Array | None) -> Rule:

@@ -1,16 +1,14 @@
 """Choosing C for a user who has not asked for any particular folds."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.notices import Notice
-from linsep.classifiers.glm.problem import check_penalty
 from linsep.classifiers.rules import LinearRule
-from linsep.objective.families import LOGISTIC, Family
+from linsep.classifiers.specs.glm import Glm
 from linsep.selection.cross_fit import Holdout
 from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.search import indifference, strongest_good_enough
@@ -38,18 +36,10 @@ class Choice:
 
 
 def choose_c(
-    source: Source,
-    holdout: Holdout | None = None,
-    *,
-    family: Family = LOGISTIC,
-    l1_ratio: float = 0.0,
-    penalty_factor: Any = None,
-    standardize: Any = False,
-    fit_intercept: bool = True,
-    one_se: bool = False,
+    source: Source, holdout: Holdout | None = None, spec: Glm | None = None, *, one_se: bool = False
 ) -> Choice:
     """Find the C with the lowest log loss on held-out rows: by default, those of folds."""
-    check_penalty(1.0, l1_ratio)
+    spec = spec or Glm()
     with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
         holdout = holdout or Holdout()
         enough = np.inf if one_se else _ENOUGH_ROWS
@@ -59,14 +49,10 @@ def choose_c(
         validation = CrossValidation(
             source,
             splits,
-            l1_ratio,
+            spec.penalty.l1_ratio,
             tol=search_tol(source),
             keep_fits=False,
-            family=family,
-            penalty_factor=penalty_factor,
-            standardize=standardize,
-            fit_intercept=fit_intercept,
-            seed=holdout.seed,
+            **spec.problem,
         )
         validation.search(one_se)
     Cs, losses = validation.table()

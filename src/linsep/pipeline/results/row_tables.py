@@ -48,8 +48,8 @@ def effects_table(
     level: float,
 ) -> pl.DataFrame:
     model = model.without_missing_shifts()
-    if model.settings.model != "logistic":
-        raise InputError("Marginal effects need model='logistic'.")
+    if model.route is None:
+        raise InputError("Marginal effects need a regression, such as model='logistic'.")
     training_source(model, data)  # which refuses other rows
     estimates = revised_estimates(model, data, cov, cluster) if cov or cluster else model.estimates
     recipe, df = model.recipe, estimates.df if estimates else None

@@ -1,10 +1,8 @@
-"""A logistic fit of a surveyed table: to estimate effects, or to predict."""
+"""A regression on a surveyed table: to estimate effects, or to predict."""
 
-import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -13,7 +11,9 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean
 from linsep.base.progress import report_progress
-from linsep.classifiers.glm.fit import GlmFit, fit_glm
+from linsep.classifiers.glm.fit import GlmFit
+from linsep.classifiers.specs.glm import Glm
+from linsep.classifiers.specs.penalty import NO_PENALTY, PenaltySpec
 from linsep.features.draft import Draft
 from linsep.features.recipe import Recipe
 from linsep.inference.clusters import Clusters
@@ -24,6 +24,7 @@ from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import matched_set_notices
 from linsep.pipeline.routes import judge_effects, stated_route
 from linsep.pipeline.rows.memory import TableRows
+from linsep.pipeline.settings import spec_of
 from linsep.pipeline.strays import find_strays
 from linsep.pipeline.study_design import clusters_in
 from linsep.pipeline.training import Prepared, Result, Validation
@@ -33,7 +34,7 @@ _TOL_OF_EFFECTS = 1e-12
 _USUAL_ITERATIONS = 15
 
 
-def fit_logistic_model(
+def fit_glm_table(
     rows: TableRows, draft: Draft, settings: Settings, validation: Validation | None, infer: bool
 ) -> Result:
     prepare = partial(Prepared, rows, draft, settings)
@@ -74,19 +75,17 @@ def _try_effects(prepared: Prepared, infer: bool) -> Result | _Instead:
 
 def _fit_unpenalised(prepared: Prepared, route: Route, infer: bool) -> Result | _Instead:
     source, settings = prepared.source, prepared.settings
-    is_open = settings.penalty == "auto" and settings.given_C is None
+    spec = _spec(prepared)
+    is_open = spec.penalty.kind == "auto"
     fitted = _maximum_likelihood(prepared, is_open or route.penalty == "firth")
-    if fitted.separation and is_open and source.n_classes == 2:
+    if fitted.separation and is_open and spec.takes_firth and source.n_classes == 2:
         route = replace(
             route, penalty="firth", reason=f"{route.reason}, but the classes are separated"
         )
     elif fitted.separation and is_open and settings.purpose == "auto":
         return _for_separation(prepared, fitted)
     if route.penalty == "firth":
-        from linsep.classifiers.glm.firth import fit_firth
-
-        intercept = prepared.recipe.intercept
-        fitted = fit_firth(prepared.class_weighted, fit_intercept=intercept, unpenalised=fitted)
+        fitted = spec.with_firth(prepared.class_weighted, fitted)
     if not infer or route.purpose == "prediction":
         return Result(prepared, fitted, route)
     method = "firth" if route.penalty == "firth" else "likelihood"
@@ -104,16 +103,17 @@ def _for_separation(prepared: Prepared, fitted: GlmFit) -> _Instead:
 
 def _maximum_likelihood(prepared: Prepared, has_remedy: bool) -> GlmFit:
     """If separation would be remedied, look for it early, not after chasing infinity."""
-    settings, fit_with = prepared.settings, _fitter(prepared, C=math.inf)
-    if settings.solver in ("gd", "sgd"):
-        return fit_with()
-    tol, start = min(settings.tol, _TOL_OF_EFFECTS), None
-    if has_remedy and settings.max_iter is None:
-        early = fit_with(tol=tol, max_iter=_USUAL_ITERATIONS)
+    report_progress("Fitting")
+    source, spec = prepared.class_weighted, _spec(prepared, penalty=NO_PENALTY)
+    if spec.solver in ("gd", "sgd"):
+        return spec.fit(source)
+    spec, start = replace(spec, tol=min(spec.tol, _TOL_OF_EFFECTS)), None
+    if has_remedy and spec.max_iter is None:
+        early = replace(spec, max_iter=_USUAL_ITERATIONS).fit(source)
         if early.converged or early.separation:
             return early
         start = early.rule
-    return fit_with(tol=tol, start=start)
+    return spec.fit(source, start=start)
 
 
 def _clusters(prepared: Prepared) -> Clusters | None:
@@ -146,27 +146,25 @@ def _fit_penalised(prepared: Prepared, route: Route, validation: Validation | No
     notices: tuple[Notice, ...] = ()
     if route.C is None:
         prepared.cap_strays()
-    penalty: dict[str, Any] = {
-        "l1_ratio": route.l1_ratio,
-        "standardize": prepared.unweighted_recipe.standardised,
-        "penalty_factor": _penalty_factor(prepared.unweighted_recipe, settings.unpenalised),
-    }
+    recipe = prepared.unweighted_recipe
+    spec = _spec(
+        prepared,
+        penalty=PenaltySpec(route.penalty, route.C, route.l1_ratio),
+        standardize=recipe.standardised,
+        penalty_factor=_penalty_factor(recipe, settings.unpenalised),
+    )
     if route.C is None:
         from linsep.selection.tuning import choose_c
 
-        choice = choose_c(
-            prepared.raw,
-            prepared.holdout(validation),
-            **penalty,
-            fit_intercept=prepared.unweighted_recipe.intercept,
-            one_se=settings.one_se,
-        )
+        choice = choose_c(prepared.raw, prepared.holdout(validation), spec, one_se=settings.one_se)
+        spec = spec.at(choice.C)
         start, notices = choice.start, choice.notices
         if validation is None:
             route = replace(route, C=choice.C, n_folds=choice.n_folds)
         else:
             route = replace(route, C=choice.C, validation=validation.name)
-    fitted = _fitter(prepared, **penalty)(C=route.C, start=start)
+    report_progress("Fitting")
+    fitted = spec.fit(prepared.class_weighted, start=start)
     return Result(prepared, fitted, route, None, notices)
 
 
@@ -184,16 +182,6 @@ def _penalty_factor(recipe: Recipe, unpenalised: tuple[str, ...]) -> Array | Non
     return factor
 
 
-def _fitter(prepared: Prepared, **options: Any) -> Callable[..., GlmFit]:
-    report_progress("Fitting")
-    settings = prepared.settings
-    return partial(
-        fit_glm,
-        prepared.class_weighted,
-        fit_intercept=prepared.recipe.intercept,
-        solver=settings.solver,
-        tol=settings.tol,
-        max_iter=settings.max_iter,
-        seed=settings.random_state,
-        **options,
-    )
+def _spec(prepared: Prepared, **changes: Any) -> Glm:
+    spec = cast(Glm, spec_of(prepared.settings))
+    return replace(spec, fit_intercept=prepared.unweighted_recipe.intercept, **changes)

@@ -1,0 +1,1 @@
+"""One frozen spec for each model. Every door builds a spec, and the spec fits."""

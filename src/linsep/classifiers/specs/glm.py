@@ -1,0 +1,81 @@
+"""Generalised linear models: a family of losses, with a penalty or with Firth's method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from linsep.base.errors import InputError
+from linsep.classifiers.column_groups import ColumnGroup
+from linsep.classifiers.glm.fit import GlmFit, check_solver, fit_glm
+from linsep.classifiers.rules import LinearRule
+from linsep.classifiers.specs.base import Spec
+from linsep.classifiers.specs.penalty import PENALTIES
+from linsep.objective.families import LOGISTIC, Family
+from linsep.sources.source import Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Glm(Spec):
+    """A C that is left open is 1 here. For a table, `pipeline/glm_steps.py` chooses it first."""
+
+    title: str = "Logistic regression"
+    family: Family = LOGISTIC
+    penalty_factor: Any = None
+    standardize: Any = False  # a boolean, or one for each column
+    fit_intercept: bool = True
+    solver: str = "auto"
+    tol: float = 1e-8
+    max_iter: int | None = None
+
+    penalties = PENALTIES
+    takes_offset = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_solver(self.solver, self.tol, self.max_iter)
+        if self.penalty.kind == "firth" and not self.takes_firth:
+            raise InputError(f"{self.title} takes no 'firth' penalty. Use model='logistic'.")
+
+    @property
+    def takes_firth(self) -> bool:
+        return self.family.is_cross_entropy
+
+    @property
+    def is_compared_by_default(self) -> bool:
+        """The other links predict almost as the logit does."""
+        return self.family.is_cross_entropy
+
+    @property
+    def problem(self) -> dict[str, Any]:
+        """The arguments of `GlmProblem`, which a path shares among its values of C."""
+        return {
+            "family": self.family,
+            "penalty_factor": self.penalty_factor,
+            "standardize": self.standardize,
+            "fit_intercept": self.fit_intercept,
+            "seed": self.random_state,
+        }
+
+    def at(self, C: float) -> "Glm":
+        return replace(self, penalty=replace(self.penalty, C=C))
+
+    def fit(
+        self, source: Source, groups: Sequence[ColumnGroup] = (), start: LinearRule | None = None
+    ) -> GlmFit:
+        fit = fit_glm(
+            source,
+            C=self.penalty.C or 1.0,
+            l1_ratio=self.penalty.l1_ratio,
+            solver=self.solver,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            start=start,
+            **self.problem,
+        )
+        return self.with_firth(source, fit) if self.penalty.kind == "firth" else fit
+
+    def with_firth(self, source: Source, unpenalised: GlmFit) -> GlmFit:
+        """Go on from the maximum of the likelihood to that of Firth's."""
+        from linsep.classifiers.glm.firth import fit_firth
+
+        return fit_firth(source, fit_intercept=self.fit_intercept, unpenalised=unpenalised)

@@ -1,0 +1,66 @@
+"""The perceptron of a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linsep.base.checks import number
+from linsep.base.notices import Notice
+from linsep.classifiers.column_groups import ColumnGroup, all_numeric, columns_of
+from linsep.classifiers.online.perceptron import fit_perceptron
+from linsep.classifiers.online.sgd import Stopping
+from linsep.classifiers.rules import Fit, LinearRule
+from linsep.classifiers.specs.base import Spec
+from linsep.moments.by_class import ratio
+from linsep.objective.families import LOGISTIC
+from linsep.objective.penalty import Penalty
+from linsep.solvers.stochastic.learner import Learner
+from linsep.solvers.stochastic.schedules import RowStatistics, Schedule
+from linsep.sources.source import Source
+
+# The perceptron may visit this many values without making fewer mistakes before it gives up.
+_PATIENCE = 10**8
+
+
+@dataclass(frozen=True, kw_only=True)
+class TablePerceptron(Spec):
+    """Learns on standardised numeric columns. If that never ends, it averages the weights."""
+
+    title: str = "Perceptron"
+    max_iter: int | None = None
+
+    scores_are_log_odds = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        number(self, "max_iter", 1, whole=True, or_else=(None,))
+
+    def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> Fit:
+        groups = groups or all_numeric(source.n_columns)
+        scaling, numeric = RowStatistics.of(source).scaling, columns_of("numeric", groups)
+        gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.spread)), 1)
+        learner = Learner(
+            np.zeros((source.n_columns + 1, LOGISTIC.for_classes(source.n_classes).n_scores)),
+            Schedule(1.0, centre=scaling.mean * numeric, gain=gain),
+            Penalty.none(source.n_columns),
+            is_perceptron=True,
+            seed=self.random_state,
+            average_from=0,
+        )
+        epoch_cost = (source.census.n_values + 30 * source.n_rows) * learner.parameters.shape[1]
+        patience = max(_PATIENCE // epoch_cost, 3)
+        stopping = Stopping(tol=1e-3 / patience, patience=patience)
+        fit = fit_perceptron(
+            learner, source, replace(stopping, max_iter=self.max_iter or stopping.max_iter)
+        )
+        if not fit.converged:
+            message = (
+                f"The perceptron did not converge in {len(fit.history):,} epochs, so probably no "
+                "hyperplane separates the classes. The model holds the average of its weights."
+            )
+            return Fit(fit.rule, (Notice("convergence", (), message),))
+        rule = LinearRule.from_parameters(learner.parameters)
+        # The perceptron takes a score of exactly 0 as positive, and every other scorer does not.
+        nudge = 1e-9 * np.abs(rule.coef) @ scaling.spread if source.n_classes == 2 else 0.0
+        return Fit(replace(rule, intercept=rule.intercept + nudge))
