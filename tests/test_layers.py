@@ -62,7 +62,7 @@ def test_every_package_is_a_layer():
     assert {layer_of(path) for path in MODULES} == set(LAYERS)
 
 
-@pytest.mark.parametrize("layer", [layer for layer in LAYERS if layer != "model"])
+@pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_down(layer):
     allowed = [*LAYERS[LAYERS.index(layer) :], "__version__"]
     upward = [

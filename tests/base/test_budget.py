@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import linsep
 from linsep.api.fitting import open_training_table
 from linsep.features.footprint import Footprint
+from linsep.features.frames import design_of
 from linsep.pipeline.results import evaluation
 from linsep.pipeline.rows.memory import FrameRows, rows_of
 from linsep.pipeline.settings import checked_settings
@@ -107,4 +108,4 @@ def test_unseen_levels_in_an_interaction_count_with_all_their_entries(table):
     new = pl.concat([rows, rows[:500].with_columns(shop=pl.lit("new"))])
     batches = list(Footprint(recipe).batches(new, 100_000))
     assert pl.concat(batches).equals(new)
-    assert max(12 * recipe.design(batch).n_values for batch in batches) <= 100_000
+    assert max(12 * design_of(recipe, batch).n_values for batch in batches) <= 100_000

@@ -8,8 +8,8 @@ from scipy.optimize import linprog
 from linsep.classifiers.glm import separation
 from linsep.classifiers.glm.fit import fit_glm
 from linsep.classifiers.glm.separation import find_separation
-from linsep.classifiers.rules import LinearRule
 from linsep.designs import Categorical, Dense, SideBySide
+from linsep.model.rules import LinearRule
 
 
 def separation_of(X, y, weight=None, n_blocks=1, **options):

@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import linsep
-from linsep.classifiers.rules import LinearRule
 from linsep.cli import main
+from linsep.model.rules import LinearRule
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 

@@ -12,9 +12,10 @@ from polars.testing import assert_frame_equal
 import linsep
 from linsep.designs import Categorical
 from linsep.features.draft import Draft
-from linsep.features.products import Averaged
+from linsep.features.frames import design_of
 from linsep.features.roles import assign_roles
 from linsep.features.survey import survey
+from linsep.model.recipe.products import Averaged
 from linsep.sources.source import add_up
 
 
@@ -155,8 +156,8 @@ def test_many_levels_stay_one_code_a_row():
     rng = np.random.default_rng(0)
     frame = pl.DataFrame({"shop": rng.integers(3000, size=30_000), "y": rng.random(30_000) < 0.5})
     model = linsep.fit(frame, "y", categorical="shop", C=1)
-    assert model.recipe.design(frame).n_values == 30_000
-    assert model.recipe.design(frame.with_columns(-pl.col("shop"))).n_values == 30_000
+    assert design_of(model.recipe, frame).n_values == 30_000
+    assert design_of(model.recipe, frame.with_columns(-pl.col("shop"))).n_values == 30_000
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -178,7 +179,7 @@ def test_a_recipe_learned_in_batches_equals_that_of_the_whole(loans, seed, missi
             return add_up(function(part, *arguments) for part in parts)
 
         draft = Draft(scan, roles, scan(survey, roles.plan))
-        return draft.recipe(missing).design(frame).to_dense()
+        return design_of(draft.recipe(missing), frame).to_dense()
 
     assert_allclose(design(batches), design([frame]), atol=1e-12)
 

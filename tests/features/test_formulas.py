@@ -10,16 +10,14 @@ from scipy.interpolate import BSpline, CubicSpline
 
 import linsep
 from linsep import InputError
-from linsep.features.expressions import evaluate, variables_in
+from linsep.features import frames
 from linsep.features.formula import parse_formula
+from linsep.model.recipe.expressions import evaluate, variables_in
 
 
 def design_of(frame, terms, **options):
-    return (
-        linsep.fit(frame, formula=f"status ~ {terms}", C=1, **options)
-        .recipe.design(frame)
-        .to_dense()
-    )
+    recipe = linsep.fit(frame, formula=f"status ~ {terms}", C=1, **options).recipe
+    return frames.design_of(recipe, frame).to_dense()
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import linsep
 from linsep import InputError
 from linsep.features import distribution
 from linsep.features.distribution import Distribution, Histogram, Quantiles
+from linsep.features.frames import design_of
 from linsep.sources.source import add_up
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
@@ -84,7 +85,7 @@ def test_b_splines_keep_their_digits_on_a_skewed_column():
     knots = np.pad(np.quantile(x, np.linspace(0, 1, 7)), 3, mode="edge")
     model = linsep.fit(frame, formula="y ~ bs(x, 8)", C=1)
     expected = BSpline.design_matrix(x, knots, 3).toarray()[:, 1:]
-    assert_allclose(model.recipe.design(frame).to_dense(), expected, atol=1e-13)
+    assert_allclose(design_of(model.recipe, frame).to_dense(), expected, atol=1e-13)
 
 
 @pytest.mark.parametrize("term", ["ns(x, 4)", "bs(x, 5)"])

@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose
 from samples import random_problem
 
 import linsep
-from linsep.classifiers.rules import LinearRule
-from linsep.features.expressions import FUNCTIONS, OPERATORS, Call, arity, evaluate
-from linsep.inference.effects import derivative
+from linsep.model.recipe.expressions import FUNCTIONS, OPERATORS, Call, arity, derivative, evaluate
+from linsep.model.rules import LinearRule
 
 
 @pytest.mark.parametrize("function", [*OPERATORS, *FUNCTIONS])

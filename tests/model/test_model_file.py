@@ -95,13 +95,15 @@ def test_a_newer_version_is_refused_as_such(saved):
         linsep.load(saved)
 
 
-@pytest.mark.parametrize("novelty", [{"thresholds": [0.5]}, {"@type": "forest"}])
+@pytest.mark.parametrize(
+    "novelty", [{"thresholds": [0.5]}, {"link": "cauchit"}, {"@type": "forest"}]
+)
 def test_a_part_from_a_later_release_is_refused_as_such(saved, novelty):
     members = members_of(saved)
     document = json.loads(members["model.json"])
     document["model"]["rule"] |= novelty
     rewrite(saved, members | {"model.json": json.dumps(document)})
-    with pytest.raises(InputError, match=r"'(link|forest)'.* upgrade"):
+    with pytest.raises(InputError, match=r"'(thresholds|cauchit|forest)'.* upgrade"):
         linsep.load(saved)
 
 

@@ -10,8 +10,8 @@ from scipy.special import log_softmax
 
 from linsep import InputError, LogisticRegression
 from linsep.classifiers.glm.problem import GlmProblem
-from linsep.classifiers.rules import highest
 from linsep.designs import Categorical, Dense, SideBySide, as_design
+from linsep.model.rules import highest
 from linsep.objective.fused import fused_derivatives
 from linsep.objective.logistic_terms import logistic_terms
 from linsep.solvers import auto

@@ -10,9 +10,9 @@ from typing import Any
 from linsep.api.model import Model
 from linsep.base.errors import InputError
 from linsep.classifiers.specs.glm import Glm
-from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
-from linsep.features.target import Label
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.target import Label
 from linsep.model.settings import Settings
 from linsep.pipeline.fit_steps import fit_rows
 from linsep.pipeline.results.prediction import open_new_rows

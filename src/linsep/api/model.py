@@ -19,6 +19,7 @@ from linsep.model.file.archive import read_model, write_model
 from linsep.model.fitted import Fitted
 from linsep.pipeline.results.prediction import (
     Predictions,
+    check_readable,
     new_rows,
 )
 from linsep.readers import Table
@@ -405,4 +406,4 @@ def load(path: FilePath) -> Model:
     InputError
         If the file is damaged, or is of a newer version of the format.
     """
-    return Model(**vars(read_model(path)))
+    return Model(**vars(read_model(path, check_readable)))

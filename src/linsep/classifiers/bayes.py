@@ -9,7 +9,8 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.rules import LinearRule
+from linsep.model.gaussian_rules import as_log_odds
+from linsep.model.rules import LinearRule
 
 # Stands for log 0. Its exponential is 0 too, but it can be multiplied by 0, subtracted and saved.
 IMPOSSIBLE = -1e6
@@ -41,11 +42,6 @@ def take_logs(probability: Array) -> Array:
         np.log(probability, out=probability)
     probability[probability < IMPOSSIBLE] = IMPOSSIBLE
     return probability
-
-
-def as_log_odds(scores: Array) -> Array:
-    """Two classes share one score, a_1 - a_0. Classes lie along the last axis."""
-    return scores[..., 1:] - scores[..., :1] if scores.shape[-1] == 2 else scores
 
 
 def linear_rule(coef: Array, intercept: Array) -> LinearRule:

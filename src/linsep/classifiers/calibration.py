@@ -1,33 +1,15 @@
 """Probabilities for classifiers whose scores are not log-odds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.classifiers.rules import LinearRule, Rule
-from linsep.designs import Design
 from linsep.model.links import LOGIT
+from linsep.model.rules import Rule
 from linsep.sources.source import Block, Source
 
 _MOST_SCORES = 2**21
-
-
-@dataclass(frozen=True)
-class CalibratedRule(LinearRule):
-    """p(C_k | x) = softmax(sharpness * scores)_k, so the likeliest class is the predicted one."""
-
-    sharpness: float = 1.0
-
-    def log_proba(self, design: Design, offset: Array | None = None) -> Array:
-        return self._as_log_odds().log_proba(design, offset)
-
-    def proba(self, design: Design, offset: Array | None = None) -> Array:
-        return self._as_log_odds().proba(design, offset)
-
-    def _as_log_odds(self) -> LinearRule:
-        return LinearRule(self.sharpness * self.coef, self.sharpness * self.intercept)
 
 
 def stride_for(source: Source) -> int:

@@ -7,8 +7,8 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.rules import LinearRule
 from linsep.designs import Design
+from linsep.model.rules import LinearRule
 
 
 def signed_distance(rule: LinearRule, design: Design) -> Array:

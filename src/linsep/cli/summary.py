@@ -5,7 +5,7 @@ import click
 from linsep.api.model import Model, load
 from linsep.cli.options import json_flag
 from linsep.cli.output import print_json, print_text
-from linsep.inference.estimates import Estimates
+from linsep.model.estimates import Estimates
 
 
 @click.command("summary")

@@ -16,9 +16,10 @@ from linsep.base import notices
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError, NotFiniteError
 from linsep.base.progress import listening, print_progress
-from linsep.classifiers.rules import Fit, LinearRule
+from linsep.classifiers.fit import Fit
 from linsep.designs import Design
 from linsep.estimators import inputs
+from linsep.model.rules import LinearRule
 from linsep.sources.source import MemorySource, Source, map_rows
 
 

@@ -9,8 +9,8 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
 from linsep.classifiers.glm.fit import fit_glm
-from linsep.classifiers.rules import LinearRule
 from linsep.estimators.weight_types import weight_type_of
+from linsep.model.rules import LinearRule
 from linsep.sources.source import Block, Source, add_up
 
 

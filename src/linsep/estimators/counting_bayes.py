@@ -11,17 +11,18 @@ from linsep.base.arrays import Array
 from linsep.base.checks import number
 from linsep.base.errors import InputError, NotFiniteError
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.naive_bayes import counts
 from linsep.classifiers.naive_bayes.likelihoods import (
     bernoulli_log_theta,
     categorical_log_theta,
     multinomial_log_theta,
 )
-from linsep.classifiers.rules import Fit, LinearRule
 from linsep.designs import Design
 from linsep.estimators import inputs
 from linsep.estimators.base import LinearClassifier, Probabilities
 from linsep.estimators.incremental import Generative, Summarising
+from linsep.model.rules import LinearRule
 from linsep.sources.source import Block, Source, map_pieces, map_rows
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from linsep.base.checks import choice
 from linsep.base.errors import InputError
-from linsep.features.errors import RowError
+from linsep.base.row_errors import RowError
 
 
 def read_documents(vectorizer: Any, data: Any) -> list[Any]:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.checks import number
 from linsep.base.errors import InputError
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.fisher import (
     FisherFit,
     between_gaps,
@@ -16,10 +17,9 @@ from linsep.classifiers.gaussian.fisher import (
     solve_fisher,
 )
 from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, full_moments
-from linsep.classifiers.rules import Fit, LinearRule
 from linsep.estimators.base import LinearClassifier
 from linsep.estimators.incremental import Summarising
-from linsep.moments.by_class import ratio
+from linsep.model.rules import LinearRule
 from linsep.sources.source import Source
 
 

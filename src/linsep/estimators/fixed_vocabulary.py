@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from linsep.base.errors import InputError
-from linsep.features.text.alphabets import SEPARATOR
-from linsep.features.text.bag import Bag, Limits, learn_bag
-from linsep.features.text.ngrams import NGrams
-from linsep.features.text.vocabulary import Vocabulary
+from linsep.features.text.bags import Limits, learn_bag
+from linsep.model.text.alphabets import SEPARATOR
+from linsep.model.text.bag import Bag
+from linsep.model.text.ngrams import NGrams
+from linsep.model.text.vocabulary import Vocabulary
 
 
 def fixed_bag(given: Iterable[str], ngrams: NGrams, frequency: str, is_whole: bool) -> Bag:

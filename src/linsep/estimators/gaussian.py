@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.checks import choice, number
 from linsep.base.errors import InputError
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.covariance import ClassCovariance, FullCovariance
 from linsep.classifiers.gaussian.fisher import count_components
 from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, full_moments
 from linsep.classifiers.gaussian.lda import LdaFit, can_pool, fit_lda, solve_lda
 from linsep.classifiers.gaussian.qda import QdaFit, SinglePointError, fit_qda, solve_qda
-from linsep.classifiers.rules import Fit, LinearRule
 from linsep.estimators.base import LinearClassifier, Probabilities, Scores
 from linsep.estimators.incremental import Generative, Summarising
-from linsep.moments.by_class import ratio
+from linsep.model.rules import LinearRule
 from linsep.sources.source import Source
 
 _NOT_KEPT = "With far more columns than rows, covariances are kept only if store_covariance=True."

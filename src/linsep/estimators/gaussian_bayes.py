@@ -6,11 +6,13 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.checks import number
-from linsep.classifiers.bayes import as_log_odds, class_priors, log_priors
-from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule, gaussian_variances
-from linsep.classifiers.rules import Fit, LinearRule
+from linsep.classifiers.bayes import class_priors, log_priors
+from linsep.classifiers.fit import Fit
+from linsep.classifiers.naive_bayes.likelihoods import gaussian_variances
 from linsep.estimators.base import Probabilities
 from linsep.estimators.incremental import Generative, Summarising
+from linsep.model.gaussian_rules import NaiveBayesRule, as_log_odds
+from linsep.model.rules import LinearRule
 from linsep.moments.by_class import ColumnMoments, column_moments
 from linsep.sources.source import Source
 

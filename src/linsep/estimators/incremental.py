@@ -10,8 +10,8 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.covariance import blas_for
-from linsep.classifiers.rules import Fit
 from linsep.estimators.base import Classifier
 from linsep.sources.source import Source, add
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.checks import number
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.gaussians import full_moments
 from linsep.classifiers.gaussian.least_squares import (
     fit_least_squares,
@@ -13,7 +14,6 @@ from linsep.classifiers.gaussian.least_squares import (
     outputs,
     solve_least_squares,
 )
-from linsep.classifiers.rules import Fit
 from linsep.estimators.base import LinearClassifier
 from linsep.estimators.incremental import Summarising
 from linsep.moments.by_class import Moments

@@ -6,7 +6,6 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.rules import LinearRule
 from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.penalty import NO_PENALTY, PenaltySpec
 from linsep.estimators import inputs
@@ -14,6 +13,7 @@ from linsep.estimators.base import Probabilities, Sparsifiable
 from linsep.estimators.coefficients import CoefficientTable
 from linsep.model.links import LOGIT
 from linsep.model.priors import Prior, prior_of
+from linsep.model.rules import LinearRule
 from linsep.objective.families import LOGISTIC
 from linsep.sources.source import Source
 

@@ -14,13 +14,14 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.glm.fit import check_solver, fit_glm
-from linsep.classifiers.rules import Fit, LinearRule
 from linsep.designs import Dense
 from linsep.estimators.logistic import UNSET_MIX, LogisticRegression, is_unset
 from linsep.estimators.weight_types import weight_type_of
 from linsep.folds import N_FOLDS, Dependence, Fold, Folds
 from linsep.model.priors import prior_of
+from linsep.model.rules import LinearRule
 from linsep.moments.weights import CaseCounts
 from linsep.selection.cross_fit import Split, split_by
 from linsep.selection.cross_validation import CrossValidation

@@ -15,12 +15,14 @@ from linsep.base.errors import InputError
 from linsep.estimators.documents import as_texts, read_documents
 from linsep.estimators.fixed_vocabulary import fixed_bag
 from linsep.features.text import options as check
-from linsep.features.text.alphabets import SEPARATOR
-from linsep.features.text.bag import MOST_COLUMNS, Bag, Limits, learn_bag
-from linsep.features.text.designed import Designed, designed_values
-from linsep.features.text.ngrams import NGrams
-from linsep.features.text.sudachi import sudachi_words
-from linsep.features.text.weights import Weights, count_presence, inverse_frequency, log_count_ratio
+from linsep.features.text.bags import Limits, learn_bag
+from linsep.features.text.documents import pattern_matches
+from linsep.model.text.alphabets import SEPARATOR
+from linsep.model.text.bag import MOST_COLUMNS, Bag
+from linsep.model.text.designed import Designed, designed_values
+from linsep.model.text.ngrams import NGrams
+from linsep.model.text.sudachi import sudachi_words
+from linsep.model.text.weights import Weights, count_presence, inverse_frequency, log_count_ratio
 
 _NEGATIONS = "no nor not never neither none nobody noone nothing nowhere cannot cant couldnt hasnt"
 _NEGATIONS += " without"
@@ -314,7 +316,11 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         parts = [] if matrix is None else [csr_matrix(self._weights.apply(matrix, overwrite=True))]
         if self.designed_:
             parts.append(
-                csr_matrix(designed_values(self.designed_, as_texts(documents), self.n_jobs))
+                csr_matrix(
+                    designed_values(
+                        self.designed_, as_texts(documents), pattern_matches, self.n_jobs
+                    )
+                )
             )
         joined = parts[0] if len(parts) == 1 else hstack(parts, format="csr")
         return joined if joined.dtype == self.dtype else joined.astype(self.dtype)

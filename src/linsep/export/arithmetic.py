@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from linsep.export.inputs import Input
-from linsep.features.columns import Categories, Numeric, Vector
-from linsep.features.expressions import Piecewise
-from linsep.features.target import Target
+from linsep.model.recipe.columns import Categories, Numeric, Vector
+from linsep.model.recipe.expressions import Piecewise
+from linsep.model.recipe.target import Target
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,11 +18,11 @@ import numpy as np
 import polars as pl
 
 from linsep.features.cells import as_names
-from linsep.features.columns import MISSING_LEVEL, UNSEEN, Categories, Date, Numeric, Vector
-from linsep.features.operands import days_in
+from linsep.model.reading import ColumnType
+from linsep.model.recipe.columns import MISSING_LEVEL, UNSEEN, Categories, Date, Numeric, Vector
+from linsep.model.recipe.operands import days_in
 from linsep.readers import Reading
 from linsep.readers.missing import MISSING, NO_NUMBER
-from linsep.readers.reading import ColumnType
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)?(?:(?:^|[ T])(\d\d:\d\d)(:\d\d)?(?:\.0+)?)?", re.ASCII)

@@ -22,8 +22,8 @@ from linsep.export.arithmetic import (
     apply,
 )
 from linsep.export.inputs import CASES, Input, Spellings
-from linsep.features.columns import MISSING_LEVEL, Categories, Numeric, Vector
-from linsep.features.expressions import Piecewise
+from linsep.model.recipe.columns import MISSING_LEVEL, Categories, Numeric, Vector
+from linsep.model.recipe.expressions import Piecewise
 
 _OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "^": "Pow"}
 _COMPARISONS = {

@@ -10,19 +10,18 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.gaussian.qda import QuadraticRule
-from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule
-from linsep.classifiers.rules import LinearRule, Rule
 from linsep.export.arithmetic import Curve, Lookup, Node, Scoring, Sum, apply, weighted_sum
 from linsep.export.inputs import Input
 from linsep.export.translation import Translator
-from linsep.features.columns import MISSING_LEVEL, Categories, Numeric, Vector
-from linsep.features.expressions import Call, Expression, Piecewise, variables_in
-from linsep.features.recipe import Recipe
-from linsep.features.terms import Factor, Indicators, IsMissing, Values
 from linsep.model.fitted import Fitted
+from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
+from linsep.model.reading import ColumnType
+from linsep.model.recipe.columns import MISSING_LEVEL, Categories, Numeric, Vector
+from linsep.model.recipe.expressions import Call, Expression, Piecewise, variables_in
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Factor, Indicators, IsMissing, Values
+from linsep.model.rules import LinearRule, Rule
 from linsep.readers import Reading
-from linsep.readers.reading import ColumnType
 
 # A feature of exp(-230) = 1e-100 adds nothing to a score, and PostgreSQL raises an error when a
 # product of smaller ones underflows.

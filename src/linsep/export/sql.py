@@ -19,8 +19,8 @@ from linsep.export.arithmetic import (
 )
 from linsep.export.sql_dialects import DIALECTS, Dialect, case, double, first_of
 from linsep.export.sql_inputs import read_input
-from linsep.features.expressions import COMPARISONS, Piecewise
-from linsep.features.target import Label
+from linsep.model.recipe.expressions import COMPARISONS, Piecewise
+from linsep.model.recipe.target import Label
 
 _LONGEST_CHAIN = 32  # of additions; databases limit the depth of an expression
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from linsep.base.errors import InputError
 from linsep.export.inputs import Input, Spellings
 from linsep.export.sql_dialects import Dialect, case, double, first_of
-from linsep.features.columns import Categories, Vector
+from linsep.model.recipe.columns import Categories, Vector
 from linsep.readers.cells import PADDING
 from linsep.readers.missing import NO_NUMBER
 

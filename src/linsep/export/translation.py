@@ -10,8 +10,8 @@ from functools import cache, reduce
 import numpy as np
 
 from linsep.export.arithmetic import Cell, Code, Curve, IfMissing, Lookup, Match, Node, apply
-from linsep.features.columns import Categories
-from linsep.features.expressions import (
+from linsep.model.recipe.columns import Categories
+from linsep.model.recipe.expressions import (
     COMPARISONS,
     CONNECTIVES,
     Among,
@@ -22,8 +22,8 @@ from linsep.features.expressions import (
     column_of,
     is_condition,
 )
-from linsep.features.operands import by_level, number_in, numbers_among
-from linsep.features.recipe import Recipe
+from linsep.model.recipe.operands import by_level, number_in, numbers_among
+from linsep.model.recipe.recipe import Recipe
 
 # With a gap halfway between false and true, R's "and" is the least and its "or" the greatest.
 _UNKNOWN = 0.5

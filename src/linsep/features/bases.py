@@ -10,8 +10,8 @@ import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.features.distribution import Distribution, PowerMoments
-from linsep.features.expressions import Expression, call
 from linsep.features.splines import CUBIC, b_splines, natural_splines
+from linsep.model.recipe.expressions import Expression, call
 
 SPLINES = ("bs", "ns", "spline")
 _HIGHEST_DEGREE = 5

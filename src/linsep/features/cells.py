@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.features.errors import RowError, refuse_rows
+from linsep.base.row_errors import RowError, refuse_rows
 
 _MICROSECONDS_A_DAY = 86_400_000_000
 # Up to here, Python looks cells up in less time than Polars takes to make an Enum.

@@ -11,10 +11,8 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed
+from linsep.base.row_errors import refuse_rows
 from linsep.features.cells import as_names
-from linsep.features.columns import MISSING_LEVEL, Categories, Date, Numeric, SparseVector, Vector
-from linsep.features.errors import refuse_rows
-from linsep.features.expressions import Among, Expression, column_of, operands_in, variables_in
 from linsep.features.formula import Atom, without_factors
 from linsep.features.kinds import (
     find_level,
@@ -24,13 +22,22 @@ from linsep.features.kinds import (
     with_classes,
 )
 from linsep.features.learnt_bases import Arguments, learn_bases
-from linsep.features.operands import matches
-from linsep.features.recipe import Column, Recipe
 from linsep.features.roles import Roles
 from linsep.features.survey import Plan, Survey, survey
-from linsep.features.target import Label
-from linsep.features.terms import Derived, Factor, Indicators, IsMissing, Term, Values, Whole
 from linsep.features.usable_rows import complete, kept_rows
+from linsep.model.recipe.columns import (
+    MISSING_LEVEL,
+    Categories,
+    Date,
+    Numeric,
+    SparseVector,
+    Vector,
+)
+from linsep.model.recipe.expressions import Among, Expression, column_of, operands_in, variables_in
+from linsep.model.recipe.operands import matches
+from linsep.model.recipe.recipe import Column, Recipe
+from linsep.model.recipe.target import Label
+from linsep.model.recipe.terms import Derived, Factor, Indicators, IsMissing, Term, Values, Whole
 
 Missing = Literal["drop", "impute", "keep"]
 

@@ -7,14 +7,16 @@ from math import ceil, prod
 import numpy as np
 import polars as pl
 
-from linsep.features.columns import Vector
-from linsep.features.recipe import Recipe
-from linsep.features.terms import Indicators, Term, Values
-from linsep.features.text import TextColumn
+from linsep.base.slices import even_slices
+from linsep.features.frames import read_column
 from linsep.features.text.learning import planned_ngrams
-from linsep.features.text.ngrams import LONGEST_NGRAM, NGrams
-from linsep.features.text.options import TextOptions
-from linsep.sources.source import even_slices, score_bytes
+from linsep.model.recipe.columns import Vector
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Indicators, Term, Values
+from linsep.model.settings import TextOptions
+from linsep.model.text.column import TextColumn
+from linsep.model.text.ngrams import LONGEST_NGRAM, NGrams
+from linsep.sources.source import score_bytes
 
 _SINGLE, _DOUBLE, _SPARSE_ENTRY = 4, 8, 12  # bytes
 _BYTES_OF_A_WORD = 4  # with its space; on the short side
@@ -95,7 +97,7 @@ class Footprint:
         entries = np.ones(frame.height)
         for factor in levels:
             column = self.recipe.column(factor.column)
-            entries[column.read(frame[factor.column]) < 0] *= len(factor.levels)
+            entries[read_column(column, frame[factor.column]) < 0] *= len(factor.levels)
         return width * int(entries.sum() - frame.height)
 
     def _of_whole(self, cells: pl.Series) -> int:

@@ -6,8 +6,8 @@ from typing import Any
 
 from linsep.base.errors import InputError
 from linsep.features.bases import BASES, Basis
-from linsep.features.expressions import Expression, is_condition, variables_in
 from linsep.features.formula_expressions import LOGICAL, ExpressionParser
+from linsep.model.recipe.expressions import Expression, is_condition, variables_in
 
 _MOST_CHARACTERS = 100_000
 _MOST_TERMS = 5_000

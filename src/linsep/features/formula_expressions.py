@@ -7,8 +7,8 @@ from typing import NoReturn, TypeVar
 
 from linsep.base.errors import InputError
 from linsep.features.bases import BASES
-from linsep.features.expressions import COMPARISONS, FUNCTIONS, Among, Expression, arity, call
-from linsep.features.operands import days_in
+from linsep.model.recipe.expressions import COMPARISONS, FUNCTIONS, Among, Expression, arity, call
+from linsep.model.recipe.operands import days_in
 
 _NAME_PART = r"(?:(?!%in%)[^\s~+\-*/:^(),=`<>!&|])"
 _TOKEN = re.compile(

@@ -10,7 +10,7 @@ from linsep.base.notices import Notice, did_you_mean, listed
 from linsep.features.responses import MOST_CLASSES
 from linsep.features.survey import MOST_LEVELS, Plan, Survey, names_a_key
 from linsep.features.tallies import Dates, Indices, Levels, Numbers, Tally, Vectors
-from linsep.features.target import Label, Target
+from linsep.model.recipe.target import Label, Target
 from linsep.model.record import LeftOut
 
 # Fewer rows or levels than this prove nothing about a column.

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from linsep.base.row_errors import refuse_rows
 from linsep.features.bases import Basis
 from linsep.features.distribution import Distribution, Histogram, Quantiles, Window
-from linsep.features.errors import refuse_rows
-from linsep.features.expressions import Expression, evaluate, variables_in
 from linsep.features.formula import Atom
 from linsep.features.operands import FrameOperands
 from linsep.features.responses import response_of
-from linsep.features.target import Target
 from linsep.features.usable_rows import complete, labelled, read_weights
+from linsep.model.recipe.expressions import Expression, evaluate, variables_in
+from linsep.model.recipe.target import Target
 
 
 class Arguments:

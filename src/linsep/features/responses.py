@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
+from linsep.base.row_errors import RowError, refuse_rows
 from linsep.designs import Rows
-from linsep.features.columns import Categories
-from linsep.features.errors import RowError, refuse_rows
-from linsep.features.expressions import evaluate
+from linsep.features.frames import read_column
 from linsep.features.operands import FrameOperands, derived_series
 from linsep.features.tallies import Levels, tally_levels
-from linsep.features.target import Target
+from linsep.model.recipe.columns import Categories
+from linsep.model.recipe.expressions import evaluate
+from linsep.model.recipe.target import Target
 
 MOST_CLASSES = 10_000
 
@@ -75,7 +76,9 @@ class Labels(Response):
         """Return each row's place in the classes, or a negative code if it has none."""
         target = self.target
         shares, boolean = np.zeros(len(target.classes)), isinstance(target.classes[0], bool)
-        return Categories(target.name, target.class_names, shares, boolean).read(self.labels(frame))
+        return read_column(
+            Categories(target.name, target.class_names, shares, boolean), self.labels(frame)
+        )
 
     def case_weights(self, frame: pl.DataFrame, weight: Array | None) -> Array | None:
         return weight

@@ -5,7 +5,7 @@ Arrays of pieces have the shape (splines, pieces, powers), in the terms of `Piec
 
 import numpy as np
 
-from linsep.features.expressions import Expression, Piecewise
+from linsep.model.recipe.expressions import Expression, Piecewise
 
 CUBIC = 3
 

@@ -10,19 +10,19 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from linsep.base.row_errors import among
 from linsep.base.threads import parallel_map
 from linsep.features.cells import as_names, is_words
 from linsep.features.distribution import Distribution
-from linsep.features.errors import among
-from linsep.features.expressions import Expression
 from linsep.features.formula import Atom
 from linsep.features.learnt_bases import Arguments
 from linsep.features.operands import FrameOperands, derived_series
 from linsep.features.responses import response_of
 from linsep.features.tallies import Levels, Numbers, Run, Tally, tally_levels, tally_values
-from linsep.features.target import Target
-from linsep.features.text import is_free_text
+from linsep.features.text.documents import is_free_text
 from linsep.features.usable_rows import kept_rows, labelled, only, read_weights
+from linsep.model.recipe.expressions import Expression
+from linsep.model.recipe.target import Target
 from linsep.readers.sniff.sample import Sample, count_strings, rarely_recur, sample_strings
 
 MOST_LEVELS = 200_000

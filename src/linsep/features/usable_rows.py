@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from linsep.base.row_errors import refuse_rows
 from linsep.features.cells import as_numbers, is_missing
-from linsep.features.errors import refuse_rows
-from linsep.features.expressions import Expression, evaluate
 from linsep.features.operands import FrameOperands
 from linsep.features.responses import response_of
-from linsep.features.target import Target
+from linsep.model.recipe.expressions import Expression, evaluate
+from linsep.model.recipe.target import Target
 
 
 def read_weights(frame: pl.DataFrame, name: str | None) -> np.ndarray | None:

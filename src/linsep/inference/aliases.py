@@ -11,8 +11,8 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.designs.side_by_side import cross_product
-from linsep.inference.estimates import Estimates
-from linsep.objective.covariance import Covariance
+from linsep.model.covariance import Covariance
+from linsep.model.estimates import Estimates
 from linsep.objective.families import LOGISTIC
 from linsep.objective.information import information
 from linsep.sources.source import Block, Source

@@ -13,16 +13,16 @@ from linsep.base.notices import listed
 from linsep.base.progress import report_progress
 from linsep.classifiers.glm.firth import augment
 from linsep.classifiers.glm.fit import fit_glm
-from linsep.classifiers.rules import LinearRule
 from linsep.inference.aliases import Aliases
 from linsep.inference.clusters import Clustered, Clusters, cluster_covariance
 from linsep.inference.distributions import wald_p
-from linsep.inference.estimates import Estimates
 from linsep.inference.profile import Maximum
 from linsep.inference.sandwich import ROBUST, robust_covariance
 from linsep.inference.statistics import null_log_lik
+from linsep.model.covariance import Covariance
+from linsep.model.estimates import Estimates
+from linsep.model.rules import LinearRule
 from linsep.moments.weights import per_observation
-from linsep.objective.covariance import Covariance
 from linsep.objective.families import LIKELIHOODS
 from linsep.objective.information import as_contrasts, block_likelihood, information
 from linsep.sources.source import Source, keep_columns

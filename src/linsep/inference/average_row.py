@@ -7,27 +7,17 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule
-from linsep.classifiers.rules import LinearRule, Rule
 from linsep.designs import Categorical, placed_parts
-from linsep.features.columns import UNSEEN, Categories, Vector
-from linsep.features.recipe import Recipe
-from linsep.features.terms import Indicators, IsMissing, Term, Values
 from linsep.model.average_row import AverageRow, bags, outside_bags
 from linsep.model.fitted import Fitted
+from linsep.model.gaussian_rules import NaiveBayesRule, linear_part
+from linsep.model.recipe.columns import UNSEEN, Categories, Vector
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Indicators, IsMissing, Term, Values
+from linsep.model.rules import LinearRule, Rule
 from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps
 from linsep.moments.scaling import block_scaling, column_scaling
 from linsep.sources.source import Block, Source
-
-
-def linear_part(rule: Rule) -> LinearRule:
-    linear = rule.linear if isinstance(rule, NaiveBayesRule) else rule
-    if not isinstance(linear, LinearRule):
-        raise InputError(
-            "QDA's scores multiply features with each other, so they do not split into one share "
-            "for each. Fit model='lda' or 'naive-bayes' for scores that do."
-        )
-    return linear
 
 
 def average_row_of(model: Fitted) -> AverageRow:

@@ -11,12 +11,13 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.classifiers.rules import LinearRule
+from linsep.base.slices import narrow_slices
 from linsep.designs import Categorical
 from linsep.inference.influence import RowTerms
 from linsep.inference.sandwich import as_bread, sandwich, whitened_scores
-from linsep.objective.covariance import Covariance
-from linsep.sources.source import Block, narrow_slices
+from linsep.model.covariance import Covariance
+from linsep.model.rules import LinearRule
+from linsep.sources.source import Block
 
 
 @dataclass(frozen=True)

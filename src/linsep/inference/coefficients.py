@@ -8,11 +8,12 @@ import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.features.text.column import ngram_mask
-from linsep.inference.average_row import average_row_of, linear_part
-from linsep.inference.estimates import Estimates
+from linsep.inference.average_row import average_row_of
 from linsep.inference.table import coefficient_table
+from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
+from linsep.model.gaussian_rules import linear_part
+from linsep.model.text.column import ngram_mask
 
 
 def table_of(

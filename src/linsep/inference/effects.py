@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.classifiers.rules import LinearRule
 from linsep.designs import Dense, Design
-from linsep.features.columns import Categories
-from linsep.features.expressions import derivative
-from linsep.features.products import row_products
-from linsep.features.recipe import Recipe
-from linsep.features.terms import Factor, Term, Values
+from linsep.model.recipe.columns import Categories
+from linsep.model.recipe.expressions import derivative
+from linsep.model.recipe.products import row_products
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Factor, Term, Values
+from linsep.model.rules import LinearRule
 from linsep.objective.families import LIKELIHOODS
 from linsep.objective.hessian import block_scores, sum_over_columns
 from linsep.objective.information import as_contrasts, with_baseline

@@ -1,67 +1,22 @@
-"""What a model keeps of its fit, so that it can print its table without the training rows."""
+"""Estimating the uncertainty of an unpenalised or Firth fit."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
-from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.classifiers.glm.fit import GlmFit
 from linsep.inference.clusters import Clusters, cluster_covariance
-from linsep.inference.profile import Maximum, Profile
+from linsep.inference.profile import Maximum
 from linsep.inference.sandwich import robust_covariance
-from linsep.inference.statistics import FitStatistics, GroupedTerms, fit_statistics, null_log_lik
+from linsep.inference.statistics import GroupedTerms, fit_statistics, null_log_lik
+from linsep.model.covariance import TooManyParameters
+from linsep.model.estimates import Estimates
 from linsep.moments.weights import per_observation
-from linsep.objective.covariance import Covariance, TooManyParameters
 from linsep.objective.families import LIKELIHOODS
 from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
 from linsep.sources.source import Source
-
-
-@dataclass(frozen=True)
-class Estimates:
-    """The uncertainty of an unpenalised or Firth fit.
-
-    Arrays have the intercept in row 0, and a column for each class against the first.
-    """
-
-    method: str  # "likelihood" or "firth"
-    cov: str  # "model", "hc0" under sampling weights, or "cluster"
-    covariance: Covariance | None
-    free: Array  # rows that are estimated: not aliased, nor an intercept that was left out
-    separated: Array  # contrasts that have no finite maximum-likelihood estimate
-    limits: Array  # the sign of the infinity that a contrast runs to, where that is known
-    statistics: FitStatistics
-    profile: Profile | None = None
-    notices: tuple[Notice, ...] = ()
-    n_clusters: int | None = None
-    n_strata: int = 1
-
-    @property
-    def df(self) -> int | None:
-        """The degrees of freedom of t, if errors are clustered."""
-        return None if self.n_clusters is None else self.n_clusters - self.n_strata
-
-    @property
-    def finite(self) -> Array:
-        """Mark the contrasts that have an estimate."""
-        return self.free[:, np.newaxis] & (~self.separated | (self.method == "firth"))
-
-    def masks(self, terms: Mapping[str, slice]) -> dict[str, Array]:
-        """Mark the free contrasts of each term, given its columns."""
-        masks = {name: np.zeros(self.separated.shape, bool) for name in terms}
-        for name, span in terms.items():
-            masks[name][1:][span] = self.free[1:, np.newaxis][span]
-        return masks
-
-    def require_covariance(self) -> Covariance:
-        if self.covariance is None:
-            cause = "the classes are separated" if self.separated.any() else "it is too large"
-            raise InputError(f"This model has no standard errors, because {cause}.")
-        return self.covariance
 
 
 @serial_blas()

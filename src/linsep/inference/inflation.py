@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
-from linsep.inference.estimates import Estimates
-from linsep.objective.covariance import qr_triangle
+from linsep.model.covariance import qr_triangle
+from linsep.model.estimates import Estimates
 
 
 def inflation_table(estimates: Estimates, terms: Mapping[str, slice]) -> pl.DataFrame:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.classifiers.rules import LinearRule
 from linsep.features.responses import Response
-from linsep.objective.covariance import Covariance
+from linsep.model.covariance import Covariance
+from linsep.model.rules import LinearRule
 from linsep.objective.families import LIKELIHOODS
 from linsep.objective.information import as_contrasts, class_scores
 from linsep.sources.source import Block

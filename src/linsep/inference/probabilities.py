@@ -3,10 +3,10 @@
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.classifiers.rules import LinearRule
 from linsep.designs import Design
+from linsep.model.covariance import Covariance
 from linsep.model.links import LOGIT
-from linsep.objective.covariance import Covariance
+from linsep.model.rules import LinearRule
 
 
 def probability_intervals(

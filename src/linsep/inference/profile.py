@@ -9,7 +9,8 @@ from linsep.base.arrays import Array
 from linsep.base.progress import listening, report_progress
 from linsep.classifiers.glm.firth import firth_likelihood
 from linsep.inference.distributions import interval_quantile
-from linsep.objective.covariance import Covariance
+from linsep.model.covariance import Covariance
+from linsep.model.estimates import Profile
 from linsep.objective.families import Family
 from linsep.objective.information import block_likelihood
 from linsep.solvers.smooth.fisher_scoring import (
@@ -20,16 +21,6 @@ from linsep.solvers.smooth.fisher_scoring import (
 )
 from linsep.solvers.solution import Status
 from linsep.sources.source import Source
-
-
-@dataclass(frozen=True)
-class Profile:
-    """Limits for each contrast, and perhaps the signed root of its likelihood-ratio statistic."""
-
-    level: float
-    low: Array
-    high: Array
-    z: Array | None
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,10 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
-from linsep.classifiers.rules import LinearRule
 from linsep.inference.influence import RowTerms
+from linsep.model.covariance import Covariance
+from linsep.model.rules import LinearRule, linear_scores
 from linsep.moments.weights import CaseCounts
-from linsep.objective.covariance import Covariance
-from linsep.objective.hessian import linear_scores
 from linsep.sources.source import Block, Source, narrow_chunks
 
 ROBUST = ("hc0", "hc1", "hc3")

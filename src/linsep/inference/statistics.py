@@ -8,6 +8,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.inference.distributions import chi_squared_p
+from linsep.model.estimates import FitStatistics
 from linsep.moments.weights import CaseCounts
 from linsep.objective.families import Family
 from linsep.objective.information import information
@@ -36,46 +37,6 @@ class GroupedTerms:
             self.log_binomial + other.log_binomial,
             self.saturated + other.saturated,
         )
-
-
-@dataclass(frozen=True)
-class FitStatistics:
-    """Measures of a fit on its training rows. One that would mislead is None.
-
-    Attributes
-    ----------
-    n_obs : int
-        Rows, each counted as often as its count says; or groups, for grouped counts.
-    df_residual : int
-    log_lik : float
-        For grouped counts it includes the binomial coefficients.
-    log_lik_bernoulli : float
-        The same without them.
-    deviance, null_deviance : float
-        The null model keeps the intercept and the offset.
-    pseudo_r2, nagelkerke_r2 : float
-        McFadden's and Nagelkerke's measures.
-    aic, bic, lr_statistic, lr_df, lr_p_value : float or None
-        The last three test the model against the null model. All need a maximised likelihood, so
-        they are None for Firth's method, sampling weights and clusters.
-    penalised_log_lik : float or None
-        What Firth's method maximised.
-    """
-
-    n_obs: int
-    df_residual: int
-    log_lik: float
-    log_lik_bernoulli: float
-    deviance: float
-    null_deviance: float
-    pseudo_r2: float
-    nagelkerke_r2: float
-    aic: float | None = None
-    bic: float | None = None
-    lr_statistic: float | None = None
-    lr_df: int | None = None
-    lr_p_value: float | None = None
-    penalised_log_lik: float | None = None
 
 
 def fit_statistics(

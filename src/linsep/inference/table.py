@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
-from linsep.classifiers.rules import LinearRule
 from linsep.inference.distributions import interval_quantile, two_sided_p
-from linsep.inference.estimates import Estimates
+from linsep.model.estimates import Estimates
+from linsep.model.rules import LinearRule
 from linsep.objective.information import as_contrasts
 
 INTERCEPT = "(Intercept)"

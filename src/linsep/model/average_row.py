@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.features.columns import SparseVector
-from linsep.features.recipe import Recipe
-from linsep.features.text import TextColumn
+from linsep.model.recipe.columns import SparseVector
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.text.column import TextColumn
 
 
 @dataclass(frozen=True)

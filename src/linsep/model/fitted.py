@@ -7,15 +7,15 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice
-from linsep.classifiers.rules import LinearRule, Rule
-from linsep.features.recipe import Recipe
-from linsep.features.target import Label
-from linsep.features.terms import IsMissing
-from linsep.inference.estimates import Estimates
+from linsep.model.estimates import Estimates
 from linsep.model.priors import Prior, prior_of
+from linsep.model.reading import Reading
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.target import Label
+from linsep.model.recipe.terms import IsMissing
 from linsep.model.record import Purpose, Route, Training
+from linsep.model.rules import LinearRule, Rule
 from linsep.model.settings import Settings
-from linsep.readers import Reading
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,11 +4,26 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from linsep.features.target import Label
-from linsep.features.text import TextOptions
+from linsep.model.recipe.target import Label
+from linsep.model.text.designed import Designed
 
 # The options that name a column which ties rows together.
 DESIGN_OPTIONS = ("groups", "cluster", "strata", "time")
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """An empty range turns those n-grams off. None leaves a choice to the amount of text."""
+
+    ngram_range: tuple[int, ...] = (1, 2)
+    char_ngram_range: tuple[int, ...] | None = None
+    min_df: int | None = None
+    weighting: str = "auto"
+    n_features: int | None = None
+    tokenizer: str = "unicode"
+    lexicons: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    templates: tuple[str, ...] = ()
+    designed: tuple[Designed, ...] = ()
 
 
 @dataclass(frozen=True)

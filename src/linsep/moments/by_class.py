@@ -11,11 +11,12 @@ from typing import Self
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.errors import NotFiniteError
+from linsep.base.slices import CACHED_VALUES
 from linsep.designs import Dense, Sparse
 from linsep.moments.scaling import Scaling, block_scaling
-from linsep.sources.source import CACHED_VALUES, Block, add_up, class_totals
+from linsep.sources.source import Block, add_up, class_totals
 
 # Loading a kernel takes longer than NumPy needs for fewer dense values, or sparse entries.
 _VALUES_WORTH_A_KERNEL = 2**21
@@ -188,11 +189,6 @@ def steady_centre(scaling: Scaling) -> Array:
 
 def block_of_one_class(block: Block, rows: Array) -> Block:
     return replace(block.take(rows), label=np.zeros(len(rows), np.intp))
-
-
-def ratio(top: Array, bottom: Array) -> Array:
-    """Divide, with 0 where there is nothing to divide by."""
-    return top / np.where(bottom > 0, bottom, np.inf)
 
 
 def _running_moments(block: Block, values: Array, n_classes: int) -> tuple[Array, Array]:

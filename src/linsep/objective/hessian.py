@@ -4,14 +4,8 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.designs import Design
+from linsep.model.rules import linear_scores
 from linsep.sources.source import Block
-
-
-def linear_scores(design: Design, parameters: Array) -> Array:
-    """Return Φ @ parameters."""
-    scores = design.matvec(parameters[1:])
-    scores += parameters[0]
-    return scores
 
 
 def block_scores(block: Block, parameters: Array) -> Array:

@@ -14,9 +14,10 @@ from linsep.base.blas import serial_blas
 from linsep.designs import Categorical, Dense, Design, SideBySide, parts_of
 from linsep.designs.side_by_side import cross_product
 from linsep.linalg.cholesky import invert_lower
-from linsep.objective.covariance import MOST_ENTRIES, Covariance, TooManyParameters
+from linsep.model.covariance import MOST_ENTRIES, Covariance, TooManyParameters
+from linsep.model.rules import linear_scores
 from linsep.objective.families import Family, LossTerms
-from linsep.objective.hessian import block_scores, linear_scores, sum_over_columns
+from linsep.objective.hessian import block_scores, sum_over_columns
 from linsep.sources.source import Block, Source, add_up, narrow_chunks
 
 # From this many levels, a column's indicators are eliminated instead of being factorised.

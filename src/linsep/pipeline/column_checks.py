@@ -8,9 +8,9 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice, listed
 from linsep.designs import Categorical, Dense, placed_parts
-from linsep.features.columns import Numeric
-from linsep.features.recipe import Recipe
-from linsep.features.terms import Indicators, Values
+from linsep.model.recipe.columns import Numeric
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Indicators, Values
 from linsep.sources.source import Block, Source
 
 # So many rows of each block clear most columns, without a pass over all.

@@ -15,14 +15,15 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.catalogue import DEFAULT_MODEL
 from linsep.designs import Dense
-from linsep.features.columns import Vector
-from linsep.features.recipe import Recipe
+from linsep.features.blocks import labelled_block, training_rows
 from linsep.features.responses import response_of
 from linsep.features.roles import Roles
 from linsep.features.usable_rows import read_weights
 from linsep.folds import Folds
 from linsep.metrics.sums import MetricSums
 from linsep.model.fitted import Fitted
+from linsep.model.recipe.columns import Vector
+from linsep.model.recipe.recipe import Recipe
 from linsep.model.settings import Settings
 from linsep.pipeline.fit_steps import draft_of, fit_rows, settings_to_refit
 from linsep.pipeline.results.evaluation import evaluate, evaluation_of, score, unscored_notice
@@ -84,7 +85,7 @@ class FoldedTable:
         prepared = Prepared(rows, draft, neutral, "prediction")
         recipe, dependence = prepared.unweighted_recipe, prepared.holdout().dependence
         self.roles = replace(roles, plan=draft.plan)  # so that each fold reads the weights alike
-        self.rows = np.flatnonzero(recipe.kept(self.frame))
+        self.rows = np.flatnonzero(training_rows(recipe, self.frame))
         response = response_of(recipe.target)
         source, seed = prepared.raw, settings.random_state
         folds = Folds(source, int(n_folds), seed, dependence, whole_rows=response.cases_per_row > 1)
@@ -172,7 +173,7 @@ def _labels_and_weights(source: Source) -> Block:
 
 
 def _scored(frame: pl.DataFrame, recipe: Recipe, model: Fitted) -> tuple[MetricSums, list[Any]]:
-    block = recipe.labelled_block(frame)
+    block = labelled_block(recipe, frame)
     tally, loss, is_right = score(model, block)
     return tally, [(block.weights, loss, is_right)]
 

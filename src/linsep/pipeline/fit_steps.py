@@ -10,11 +10,11 @@ from linsep.classifiers.column_groups import ColumnGroup
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.glm import Glm
 from linsep.features.draft import Draft
-from linsep.features.recipe import Recipe
 from linsep.features.roles import Roles
 from linsep.features.survey import code_levels
-from linsep.features.terms import Indicators
 from linsep.model.fitted import Fitted
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Indicators
 from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import code_notices, give_away_notices
 from linsep.pipeline.gap_shifts import with_gap_shifts

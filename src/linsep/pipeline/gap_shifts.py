@@ -12,10 +12,10 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.classifiers.glm.fit import fit_glm
-from linsep.classifiers.rules import LinearRule
 from linsep.designs import Dense
 from linsep.features.draft import gap_term
 from linsep.model.fitted import Fitted
+from linsep.model.rules import LinearRule
 from linsep.moments.weights import divide_weights
 from linsep.objective.families import LIKELIHOODS
 from linsep.pipeline.training import Prepared

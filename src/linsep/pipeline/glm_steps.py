@@ -14,11 +14,13 @@ from linsep.base.progress import report_progress
 from linsep.classifiers.glm.fit import GlmFit
 from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.penalty import NO_PENALTY, PenaltySpec
+from linsep.features.blocks import training_block
 from linsep.features.draft import Draft
-from linsep.features.recipe import Recipe
 from linsep.inference.clusters import Clusters
-from linsep.inference.estimates import Estimates, estimate
+from linsep.inference.estimates import estimate
 from linsep.inference.statistics import GroupedTerms
+from linsep.model.estimates import Estimates
+from linsep.model.recipe.recipe import Recipe
 from linsep.model.record import Route
 from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import matched_set_notices
@@ -137,7 +139,7 @@ def _estimate(
 
 
 def _grouped_counts(frame: pl.DataFrame, recipe: Recipe) -> GroupedTerms:
-    failures, successes = recipe.block(frame).weights.reshape(-1, 2).T
+    failures, successes = training_block(recipe, frame).weights.reshape(-1, 2).T
     return GroupedTerms.of(successes, failures)
 
 

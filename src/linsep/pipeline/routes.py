@@ -6,12 +6,12 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.classifiers.catalogue import MODELS
-from linsep.classifiers.rules import LinearRule
 from linsep.features.draft import Draft, Missing
 from linsep.features.tallies import Levels
 from linsep.folds.copies import Fingerprint, find_repeats
-from linsep.inference.estimates import Estimates
+from linsep.model.estimates import Estimates
 from linsep.model.record import Purpose, Route
+from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
 from linsep.moments.scaling import column_scaling
 from linsep.moments.weights import count_cases

@@ -16,8 +16,8 @@ from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.features.roles import Roles, assign_roles
-from linsep.features.target import Label
-from linsep.features.text import text_options
+from linsep.features.text.options import text_options
+from linsep.model.recipe.target import Label
 from linsep.model.settings import DESIGN_OPTIONS, Settings
 from linsep.moments.weights import WEIGHT_TYPES
 from linsep.readers import READ_OPTIONS

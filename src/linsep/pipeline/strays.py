@@ -11,11 +11,11 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice
-from linsep.features.columns import Numeric
-from linsep.features.expressions import call
-from linsep.features.recipe import Recipe
 from linsep.features.survey import Survey
-from linsep.features.terms import Term, Values
+from linsep.model.recipe.columns import Numeric
+from linsep.model.recipe.expressions import call
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Term, Values
 from linsep.pipeline.column_checks import Extent, plain_numbers, spaced
 from linsep.present.text import counted, number
 from linsep.sources.source import Block, Source

@@ -8,17 +8,18 @@ import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.rules import LinearRule
+from linsep.base.row_errors import RowError, refuse_rows
+from linsep.features.blocks import training_block, training_rows
 from linsep.features.cells import as_days, as_names, as_numbers, factorise, is_missing
-from linsep.features.errors import RowError, refuse_rows
-from linsep.features.recipe import Recipe
 from linsep.features.responses import response_of
 from linsep.features.usable_rows import only
 from linsep.folds import Dependence
 from linsep.folds.copies import ranks
 from linsep.inference.clusters import Clusters, ClusterScores
+from linsep.model.covariance import Covariance
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
-from linsep.objective.covariance import Covariance
 from linsep.pipeline.rows.memory import FrameRows, TableRows
 from linsep.sources.budget import memory_budget
 
@@ -42,7 +43,7 @@ def _cluster_scores(
     rule: LinearRule,
     bread: Covariance,
 ) -> ClusterScores:
-    kept, is_placed = recipe.kept(frame), np.ones(frame.height, bool)
+    kept, is_placed = training_rows(recipe, frame), np.ones(frame.height, bool)
     for name, role in (cluster, "a cluster"), (strata, "a stratum"):
         if name is not None and (gaps := _gaps(frame, name, role, kept)) is not None:
             is_placed &= ~gaps
@@ -60,7 +61,7 @@ def _cluster_scores(
         }
     )
     place = response_of(recipe.target).for_each_case(place[kept[is_placed]])
-    return ClusterScores.of(recipe.block(frame), keys, place, rule, bread)
+    return ClusterScores.of(training_block(recipe, frame), keys, place, rule, bread)
 
 
 def dependence_in(rows: TableRows, recipe: Recipe, settings: Settings, n_rows: int) -> Dependence:
@@ -85,7 +86,7 @@ def dependence_in(rows: TableRows, recipe: Recipe, settings: Settings, n_rows: i
 
 
 def _ties(frame: pl.DataFrame, recipe: Recipe, settings: Settings) -> list[pl.DataFrame]:
-    kept, ties = recipe.kept(frame), {}
+    kept, ties = training_rows(recipe, frame), {}
     for role, name, noun in [
         ("groups", settings.groups or settings.cluster, "a group"),
         ("strata", settings.strata, "a stratum"),

@@ -12,22 +12,25 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.base.progress import report_progress
+from linsep.base.row_errors import among
 from linsep.classifiers.catalogue import MODELS
-from linsep.classifiers.rules import Fit, Rule
+from linsep.classifiers.fit import Fit
 from linsep.features.draft import Draft, Missing, check_size
-from linsep.features.errors import among
 from linsep.features.kinds import find_level
-from linsep.features.recipe import Recipe
 from linsep.features.responses import response_of
 from linsep.features.survey import Plan
-from linsep.features.target import Label
-from linsep.features.text import TextColumn, learn_text_column, learn_weighting, survey_text
+from linsep.features.text.learning import learn_text_column, survey_text
+from linsep.features.text.weighting import learn_weighting
 from linsep.features.usable_rows import kept_rows, only, read_weights
 from linsep.folds import Dependence
 from linsep.inference.average_row import measure_training_rows
-from linsep.inference.estimates import Estimates
+from linsep.model.estimates import Estimates
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.target import Label
 from linsep.model.record import Purpose, Route, Training
+from linsep.model.rules import Rule
 from linsep.model.settings import Settings
+from linsep.model.text.column import TextColumn
 from linsep.moments.weights import ClassWeighting, class_weighting, divide_weights, per_observation
 from linsep.pipeline.routes import missing_policy
 from linsep.pipeline.rows.memory import FrameRows, TableRows

@@ -12,12 +12,12 @@ import polars as pl
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.features.cells import as_names, as_numbers
-from linsep.features.expressions import call
 from linsep.features.responses import Labels
 from linsep.features.roles import Roles
 from linsep.features.survey import Plan, Survey, survey_table
-from linsep.features.target import Target
 from linsep.features.usable_rows import kept_rows, labelled, only
+from linsep.model.recipe.expressions import call
+from linsep.model.recipe.target import Target
 from linsep.model.record import WeightType
 from linsep.model.settings import Settings
 from linsep.moments.weights import is_frequency_table, sampling_notice

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
+from linsep.features.frames import design_of
 from linsep.inference.table import INTERCEPT
 from linsep.model.fitted import Fitted
 from linsep.pipeline.results.coefficients import coefficients as fitted_coefficients
@@ -137,7 +138,7 @@ def _spreads(model: Fitted, data: Any) -> dict[str, float]:
     if data is not None:
         frame = new_rows(model, data).frame(recipe.inputs)
         frame = frame.gather_every(frame.height // _MOST_ROWS + 1)
-        spreads = recipe.design(frame).take_columns(columns).to_dense().std(axis=0)
+        spreads = design_of(recipe, frame).take_columns(columns).to_dense().std(axis=0)
     elif (average := model.training.average_row) is not None:
         spreads = average.by_column(recipe)[1, columns]
     else:

@@ -11,10 +11,12 @@ from matplotlib.patches import Rectangle
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.features.expressions import Call, Piecewise, variables_in
+from linsep.features.blocks import labelled_block
+from linsep.features.frames import design_and_offsets, read_column
 from linsep.features.responses import Labels
-from linsep.features.terms import Values
 from linsep.model.fitted import Fitted
+from linsep.model.recipe.expressions import Call, Piecewise, variables_in
+from linsep.model.recipe.terms import Values
 from linsep.pipeline.results.prediction import new_rows
 from linsep.plot import style
 from linsep.plot.legend import Legend
@@ -164,9 +166,9 @@ def _model_plane(model: Fitted, data: Any, features: Any) -> _Plane:
     def decide(points: Array) -> Array:
         repeated = [cell.new_from_index(0, len(points)) for cell in others]
         grid = pl.DataFrame([*map(pl.Series, names, points.T), *repeated])
-        return model.decide(model.rule.proba(*recipe.design_and_offsets(grid)))
+        return model.decide(model.rule.proba(*design_and_offsets(recipe, grid)))
 
-    points = np.column_stack([recipe.column(name).read(frame[name]) for name in names])
+    points = np.column_stack([read_column(recipe.column(name), frame[name]) for name in names])
     label = Labels(recipe.target).known_codes(frame) if labelled else None
     # Beyond the data, a logarithm or a root may be undefined.
     factors = [f for term in recipe.terms for f in term.factors if isinstance(f, Values)]
@@ -184,7 +186,7 @@ def _typical(column: Any, cells: pl.Series) -> pl.Series:
     if present.is_empty() or column.kind not in ("numeric", "date", "categorical", "boolean"):
         return cells.clear(1)
     if column.kind == "numeric":
-        return pl.Series(cells.name, [np.nanmedian(column.read(cells))])
+        return pl.Series(cells.name, [np.nanmedian(read_column(column, cells))])
     if column.kind == "date":
         return present.sort().slice(len(present) // 2, 1)
     return present.mode().sort().head(1)
@@ -209,7 +211,7 @@ def projection(
     if isinstance(classifier, Fitted):
         table = new_rows(classifier, X)
         recipe = classifier.recipe.for_new_rows(table.columns)
-        block = recipe.labelled_block(table.frame(recipe.training_inputs))
+        block = labelled_block(recipe, table.frame(recipe.training_inputs))
         actual, weight = block.label, block.weight
         if direction is None:
             values = classifier.rule.scores(block.design, block.offset)

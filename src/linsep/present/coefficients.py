@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from linsep.base.notices import listed
-from linsep.classifiers.rules import LinearRule
-from linsep.features.text.column import ngram_mask
-from linsep.inference.average_row import linear_part
 from linsep.inference.coefficients import strongest, table_of
 from linsep.inference.table import INTERCEPT, coefficient_table
 from linsep.model.fitted import Fitted
+from linsep.model.gaussian_rules import linear_part
+from linsep.model.rules import LinearRule
+from linsep.model.text.column import ngram_mask
 from linsep.present.facts import p_value, reading_aid
 from linsep.present.text import number
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from linsep.base.notices import listed
 from linsep.classifiers.catalogue import MODELS
-from linsep.features.columns import Categories
-from linsep.features.terms import Indicators
 from linsep.model.fitted import Fitted
+from linsep.model.recipe.columns import Categories
+from linsep.model.recipe.terms import Indicators
 from linsep.model.record import Route
 from linsep.present.text import counted, number
 

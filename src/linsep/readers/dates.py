@@ -7,7 +7,7 @@ from itertools import pairwise
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.readers.reading import TIME_OF_DAY
+from linsep.model.reading import TIME_OF_DAY, window_end
 
 _ISO = "%Y-%m-%d"
 _PROBED_CELLS = 20
@@ -86,11 +86,6 @@ def last_year(cells: pl.Series, format: str) -> int | None:
             "their century is unclear, and no date_format can tell it. Write them with four digits."
         )
     return window_end(end + gap - 100, end)
-
-
-def window_end(first: int, last: int) -> int:
-    """The end of a century that holds these years, with room for later ones."""
-    return last + max(0, 99 - (last - first)) // 2
 
 
 def read_dates(cells: pl.Series, format: str, last_year: int | None = None) -> pl.Series:

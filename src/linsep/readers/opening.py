@@ -15,6 +15,7 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
+from linsep.model.reading import Reading
 from linsep.readers.columns import Columns
 from linsep.readers.formats.delimited import Delimited
 from linsep.readers.formats.frames import InMemory, Lazy, Partition, as_polars
@@ -25,7 +26,6 @@ from linsep.readers.formats.text_file import TextFile
 from linsep.readers.options import Options, checked_options
 from linsep.readers.part import Part, brief
 from linsep.readers.paths import folder_values, some_files
-from linsep.readers.reading import Reading
 from linsep.readers.table import Table, prepare
 from linsep.sources.stamps import Stamp, unchanged
 

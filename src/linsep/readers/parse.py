@@ -7,6 +7,7 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
+from linsep.model.reading import TIME_OF_DAY, ColumnType
 from linsep.readers import dates, numbers
 from linsep.readers.cells import (
     FEW_LEVELS,
@@ -22,7 +23,6 @@ from linsep.readers.formats.objects import MIXED, spelt
 from linsep.readers.missing import NO_NUMBER, missing_words, without_codes
 from linsep.readers.options import option
 from linsep.readers.part import Part
-from linsep.readers.reading import TIME_OF_DAY, ColumnType
 from linsep.readers.sniff.sample import rarely_recur
 
 # Longer cells are prose, which is not worth tidying.

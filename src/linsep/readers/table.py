@@ -13,11 +13,11 @@ import polars as pl
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed
 from linsep.base.progress import report_progress
+from linsep.model.reading import Reading
 from linsep.readers.columns import Columns
 from linsep.readers.formats.objects import is_standard, standard
 from linsep.readers.parse import Parser
 from linsep.readers.part import Part, brief, named_errors
-from linsep.readers.reading import Reading
 from linsep.readers.sniff.column_types import TEXT
 from linsep.readers.sniff.evidence import TableEvidence, evidence_of
 from linsep.sources.stamps import unchanged, watched

@@ -12,10 +12,10 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from linsep import plot
-from linsep.classifiers.rules import LinearRule
 from linsep.inference.coefficients import strongest
 from linsep.metrics.evaluation import Evaluation
 from linsep.model.fitted import Fitted
+from linsep.model.rules import LinearRule
 
 _MOST_TERMS = 20
 # More curves or dots than this cannot be told apart.

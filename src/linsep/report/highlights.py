@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
+from linsep.features.frames import design_and_offsets
 from linsep.features.responses import Labels
 from linsep.features.text.documents import UNSPACED_SCRIPTS, holds_tokens
 from linsep.model.fitted import Fitted
@@ -48,7 +49,7 @@ def examples(model: Fitted, sample: pl.DataFrame) -> list[Example]:
     if not texts or recipe.target.counts is not None:
         return []
     rows = sample.filter(Labels(recipe.target).known_codes(sample) >= 0)
-    proba = model.rule.proba(*recipe.design_and_offsets(rows))
+    proba = model.rule.proba(*design_and_offsets(recipe, rows))
     actual, predicted = Labels(recipe.target).known_codes(rows), model.decide(proba)
     sureness = proba[np.arange(len(proba)), predicted]
     lengths = np.max([_documents(rows[name]).str.len_chars() for name in texts], axis=0)
@@ -90,7 +91,7 @@ def _example(
     if holds_tokens(row[column]):
         variants = variants.str.extract_all(r"\S+")
     rows = row[[0] * len(variants)].with_columns(variants)
-    log_proba = model.rule.log_proba(*model.recipe.design_and_offsets(rows))
+    log_proba = model.rule.log_proba(*design_and_offsets(model.recipe, rows))
     rival = np.where(np.arange(len(proba)) == predicted, -1, proba).argmax()
     lead = log_proba[:, predicted] - log_proba[:, rival]
     effects = np.zeros(len(pieces))

@@ -6,10 +6,12 @@ from itertools import groupby, pairwise
 
 import polars as pl
 
-from linsep.features.text.bag import Bag, Limits, learn_bag
-from linsep.features.text.column import TextColumn
-from linsep.features.text.ngrams import NGrams
+from linsep.features.text.bags import Limits, learn_bag
+from linsep.features.text.documents import documents_in
 from linsep.features.text.privacy import text_hashes
+from linsep.model.text.bag import Bag
+from linsep.model.text.column import TextColumn
+from linsep.model.text.ngrams import NGrams
 
 MASK = "▒"
 
@@ -20,7 +22,7 @@ def common_ngrams(column: TextColumn, cells: pl.Series, sample: Sequence[str]) -
     A model without a vocabulary of words cannot say, so the sample's texts stand in for training's.
     """
     bags = [f.bag for f in column.families if f.view == "words" and f.bag.vocabulary is not None]
-    documents = column.documents(cells)
+    documents = documents_in(cells, column)
     if bags:
         return _named(bags[0], documents.view("words"))
     ngrams = NGrams("word", 1, 2)

@@ -12,7 +12,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.classifiers.glm.fit import MAX_ITER, solve
 from linsep.classifiers.glm.problem import GlmProblem
-from linsep.classifiers.rules import LinearRule
+from linsep.model.rules import LinearRule
 from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
 from linsep.solvers.proximal.by_gram import DEAR_HESSIAN

@@ -3,7 +3,7 @@
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.objective.covariance import Covariance
+from linsep.model.covariance import Covariance
 
 # Beyond this many coefficients the decomposition is slow, and the upper bound serves.
 _MOST_DECOMPOSED = 500

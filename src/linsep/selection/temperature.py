@@ -12,11 +12,12 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice
-from linsep.classifiers.calibration import CalibratedRule, best_sharpness, spaced_scores, stride_for
+from linsep.classifiers.calibration import best_sharpness, spaced_scores, stride_for
 from linsep.classifiers.column_groups import ColumnGroup, has_text
-from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule
-from linsep.classifiers.rules import Fit, LinearRule, Rule
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.specs.base import Spec
+from linsep.model.gaussian_rules import NaiveBayesRule
+from linsep.model.rules import CalibratedRule, LinearRule, Rule
 from linsep.moments.weights import count_cases
 from linsep.selection.cross_fit import Holdout, Split, cross_fit
 from linsep.sources.source import Source

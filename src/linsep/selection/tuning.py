@@ -7,8 +7,8 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.notices import Notice
-from linsep.classifiers.rules import LinearRule
 from linsep.classifiers.specs.glm import Glm
+from linsep.model.rules import LinearRule
 from linsep.selection.cross_fit import Holdout
 from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.search import indifference, strongest_good_enough

@@ -11,6 +11,7 @@ import numpy as np
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Column
+from linsep.base.slices import even_slices
 from linsep.base.threads import parallel_results
 from linsep.designs import Dense, Design, SideBySide
 from linsep.sources.sampling import sample_by_class
@@ -22,7 +23,6 @@ from linsep.sources.source import (
     Total,
     add_up,
     block_census,
-    even_slices,
     join_blocks,
     score_bytes,
 )

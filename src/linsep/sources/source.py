@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Column
+from linsep.base.slices import CACHED_VALUES, even_slices, narrow_slices
 from linsep.base.threads import parallel_map, parallel_results, thread_count
 from linsep.designs import Design, Rows, stack
 
@@ -26,7 +27,6 @@ _BLOCK_ROWS = 2**16
 _WORTH_A_THREAD = 2**18
 _WAKES_BLAS = 2**13  # from this size, BLAS may start threads that only slow it
 _WORTH_JOINING = 2**20
-CACHED_VALUES = 2**17  # so many stay in a core's cache between one step and the next
 
 
 @dataclass(frozen=True)
@@ -64,16 +64,6 @@ class Block:
         if min(count, self.n_rows) <= 1:
             return [self]
         return [self.take(rows) for rows in even_slices(self.n_rows, count)]
-
-
-def even_slices(length: int, count: int) -> list[slice]:
-    count = max(min(count, length), 1)
-    return [slice(*ends) for ends in pairwise(length * i // count for i in range(count + 1))]
-
-
-def narrow_slices(n_rows: int, width: int) -> list[slice]:
-    """Cut rows so that an array of this many numbers to a row stays small."""
-    return even_slices(n_rows, -(-n_rows // max(2 * CACHED_VALUES // max(width, 1), 256)))
 
 
 def narrow_chunks(block: Block, width: int) -> list[Block]:

@@ -1,6 +1,6 @@
 import pytest
 
-from linsep.features.text import loops
+from linsep.model.text import loops
 
 
 @pytest.fixture(autouse=True)

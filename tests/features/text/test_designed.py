@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import linsep
 from linsep import InputError, TextVectorizer
-from linsep.classifiers.rules import LinearRule
-from linsep.features.text import text_options
-from linsep.features.text.templates import fill_templates
+from linsep.features.text.options import text_options
+from linsep.model.rules import LinearRule
+from linsep.model.text.templates import fill_templates
 
 # The review of Jurafsky and Martin, Speech and Language Processing, figure 5.2.
 REVIEW = (

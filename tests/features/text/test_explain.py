@@ -10,6 +10,7 @@ from reviews import reviews
 from scipy.special import logit, softmax
 
 import linsep
+from linsep.features.frames import design_of
 from linsep.pipeline.results import shares as sharing
 
 
@@ -44,7 +45,7 @@ def totals(shares):
 def test_shares_add_up_to_the_scores(settings, n_classes, monkeypatch):
     frame = table(n_classes)
     model = linsep.fit(frame, target="y", **settings)
-    scores = model.rule.scores(model.recipe.design(frame))
+    scores = model.rule.scores(design_of(model.recipe, frame))
     if settings.get("model") == "naive-bayes" and n_classes > 2:
         scores -= scores.mean(axis=1, keepdims=True)
     assert_allclose(totals(model.explain(frame)), scores, atol=1e-11)

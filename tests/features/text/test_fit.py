@@ -12,14 +12,12 @@ from reviews import reviews
 
 import linsep
 from linsep.designs import Dense, SideBySide, Sparse
-from linsep.features.text import (
-    is_free_text,
-    learn_text_column,
-    learn_weighting,
-    learning,
-    survey_text,
-    text_options,
-)
+from linsep.features.frames import design_of, read_column
+from linsep.features.text import learning
+from linsep.features.text.documents import is_free_text
+from linsep.features.text.learning import learn_text_column, survey_text
+from linsep.features.text.options import text_options
+from linsep.features.text.weighting import learn_weighting
 from linsep.readers.sniff.sample import Sample, count_strings
 from linsep.sources.source import Block, MemorySource
 
@@ -75,7 +73,8 @@ def test_the_default_weights_follow_their_definition():
     want = has * (1 + np.log(counts.clip(1))) * np.abs(np.log(p / q)) * np.sqrt(idf)
     assert list(model.recipe.names) == [f"review[{word}]" for word in words]
     assert_allclose(
-        model.recipe.design(frame).to_dense(), want / np.linalg.norm(want, axis=1, keepdims=True)
+        design_of(model.recipe, frame).to_dense(),
+        want / np.linalg.norm(want, axis=1, keepdims=True),
     )
 
 
@@ -87,7 +86,7 @@ def test_held_out_rows_leave_no_trace_in_the_weights():
         column, design = learn_text_column(frame["review"][:n_rows], text_options())
         source = MemorySource(Block(design, label[:n_rows], 1.0 * weight[:n_rows]), [0, 1])
         (column,) = learn_weighting({0: column}, source).columns.values()
-        features = column.design(frame["review"][40:] + " unseen").to_dense()
+        features = read_column(column, frame["review"][40:] + " unseen").to_dense()
         return features[:, features.any(axis=0)]
 
     assert_allclose(held_out_features(60), held_out_features(40))
@@ -136,7 +135,7 @@ def test_surveys_of_batches_add_up_to_the_vocabulary_of_all_rows(monkeypatch, li
     column, design = learn_text_column(series, options)
     assert len(column.families) == (2 if little_text > 1500 else 1)
     assert list(survey.column().names) == list(column.names)
-    assert_array_equal(survey.column().design(series).to_dense(), design.to_dense())
+    assert_array_equal(read_column(survey.column(), series).to_dense(), design.to_dense())
 
 
 def test_a_vocabulary_beyond_its_budget_gives_way_to_hashing():

@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linsep
-from linsep.features.text import learn_text_column, privacy, survey_text
+from linsep.features.text import privacy
+from linsep.features.text.learning import learn_text_column, survey_text
 from linsep.features.text.options import text_options
 from linsep.report.masking import MASK, masked
 
@@ -85,7 +86,7 @@ def test_rare_words_still_count_and_are_named_by_the_row_at_hand(monkeypatch):
     assert f"note[{secrets[0]}]" in model.explain(frame[:1])["term"]
     assert not model.explain(frame)["term"].str.contains("(rare", literal=True).any()
     assert not model.strongest(1000)["term"].str.contains("(rare", literal=True).any()
-    monkeypatch.setattr("linsep.features.text.bag.may_be_spelt", lambda records, _: records > 0)
+    monkeypatch.setattr("linsep.features.text.bags.may_be_spelt", lambda records, _: records > 0)
     spelt = linsep.fit(frame, "y", **options)
     assert f"note[{secrets[0]}]" in spelt.recipe.names
     assert_allclose(model.predict_proba(frame), spelt.predict_proba(frame), atol=1e-6)

@@ -12,9 +12,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from linsep import InputError, TextVectorizer
-from linsep.features.text import tokens
-from linsep.features.text.alphabets import TABLE, UNKNOWN, alphabet
-from linsep.features.text.ngrams import NGrams
+from linsep.model.text import tokens
+from linsep.model.text.alphabets import TABLE, UNKNOWN, alphabet
+from linsep.model.text.ngrams import NGrams
 
 INVISIBLE = "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 PLAINER = str.maketrans("\u2019\u02bc\u2010\u200b", "''- ")

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import linsep
 from linsep import InputError, TextVectorizer
-from linsep.features.text import ngrams
+from linsep.model.text import ngrams
 
 COUNTS = {"use_idf": False, "norm": None}
 

@@ -10,10 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.blas import serial_blas
 from linsep.linalg.cholesky import invert_lower
-from linsep.moments.by_class import ratio
 
 # A standardised variance this small, relative to the largest, is rounding error.
 _NEGLIGIBLE = 1e-12

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.errors import InputError
 from linsep.base.notices import Column
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, fit_gaussians, rank_notices
-from linsep.classifiers.rules import Fit, LinearRule
-from linsep.moments.by_class import ratio
+from linsep.model.rules import LinearRule
 from linsep.sources.source import Source
 
 

@@ -6,12 +6,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.errors import InputError
 from linsep.base.notices import Column, Notice, listed
 from linsep.classifiers.gaussian.covariance import ClassCovariance, FullCovariance, Solved
-from linsep.classifiers.gaussian.distances import precision_of, squared_distances
 from linsep.classifiers.gaussian.wide_covariance import WideCovariance, all_rows
+from linsep.model.gaussian_rules import precision_of, squared_distances
 from linsep.moments.by_class import (
     ClassMoments,
     Moments,
@@ -19,7 +19,6 @@ from linsep.moments.by_class import (
     class_moments,
     column_moments,
     pooled_moments,
-    ratio,
     steady_centre,
 )
 from linsep.moments.scaling import Scaling

@@ -17,6 +17,7 @@ from linsep.base.arrays import Array
 from linsep.base.notices import Column
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
 from linsep.classifiers.column_groups import ColumnGroup
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.covariance import ClassCovariance
 from linsep.classifiers.gaussian.fisher import Directions, best_directions
 from linsep.classifiers.gaussian.gaussians import (
@@ -27,7 +28,6 @@ from linsep.classifiers.gaussian.gaussians import (
     rank_notices,
 )
 from linsep.classifiers.gaussian.spikes import steadied
-from linsep.classifiers.rules import Fit
 from linsep.sources.source import Source
 
 

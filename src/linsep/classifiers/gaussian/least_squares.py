@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.notices import Column, Notice, listed
 from linsep.classifiers.bayes import class_priors, linear_rule
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.covariance import (
     NO_COLUMNS,
     FullCovariance,
@@ -28,9 +29,9 @@ from linsep.classifiers.gaussian.covariance import (
 )
 from linsep.classifiers.gaussian.gaussians import MOST_VALUES, full_moments, redundancy_notices
 from linsep.classifiers.gaussian.wide_covariance import WideCovariance, all_rows
-from linsep.classifiers.rules import Fit, LinearRule, Rule
 from linsep.designs import Dense
-from linsep.moments.by_class import Moments, column_moments, ratio, steady_centre
+from linsep.model.rules import LinearRule, Rule
+from linsep.moments.by_class import Moments, column_moments, steady_centre
 from linsep.moments.scaling import Scaling
 from linsep.solvers.smooth.conjugate_gradients import conjugate_gradients
 from linsep.sources.source import Block, Source, centre_block

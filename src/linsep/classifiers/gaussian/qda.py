@@ -12,8 +12,9 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Column, Notice, listed
-from linsep.classifiers.bayes import as_log_odds, class_priors, log_priors
+from linsep.classifiers.bayes import class_priors, log_priors
 from linsep.classifiers.column_groups import ColumnGroup
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.covariance import (
     ClassCovariance,
     FullCovariance,
@@ -21,7 +22,6 @@ from linsep.classifiers.gaussian.covariance import (
     involved,
     principal_axes,
 )
-from linsep.classifiers.gaussian.distances import squared_distances
 from linsep.classifiers.gaussian.gaussians import (
     Gaussians,
     Shrinkage,
@@ -30,51 +30,16 @@ from linsep.classifiers.gaussian.gaussians import (
     redundancy_notices,
 )
 from linsep.classifiers.gaussian.spikes import steadied
-from linsep.classifiers.rules import Fit, Rule
-from linsep.designs import Design, SideBySide, Sparse
+from linsep.model.gaussian_rules import QuadraticRule
 from linsep.moments.by_class import steady_centre
 from linsep.moments.scaling import Scaling
-from linsep.sources.source import CACHED_VALUES, Source, even_slices
+from linsep.sources.source import Source
 
 _MOST_FILLED = 2**23  # 64 MiB
 
 
 class SinglePointError(InputError):
     """All rows of a class are the same."""
-
-
-@dataclass(frozen=True)
-class QuadraticRule(Rule):
-    """Σ_k⁻¹ is F Fᵀ for F = factors[k]; with a `precision`, it is diag(precision[k]) - F Fᵀ.
-
-    `constant` holds the rest of a_k. Rows are measured from `origin`, to keep digits.
-    """
-
-    mean: Array
-    origin: Array
-    factors: tuple[Array, ...]
-    constant: Array
-    precision: Array | None = None
-
-    def scores(self, design: Design, offset: Array | None = None) -> Array:
-        n_rows, width = design.shape[0], max(factor.shape[1] for factor in self.factors)
-        at_mean = [(m - self.origin) @ f for m, f in zip(self.mean, self.factors, strict=True)]
-        distances = np.empty((n_rows, len(self.factors)), order="F")
-        centred, factors, fewest_rows = design.centred(self.origin), self.factors, 1024
-        if isinstance(design, SideBySide) and n_rows * width > 16 * CACHED_VALUES:
-            # One product, where each part's would be written out and then added.
-            centred, fewest_rows = Sparse(centred.to_sparse()), 256
-            factors = tuple(map(np.ascontiguousarray, factors))
-        n_pieces = min(2 * n_rows * width // CACHED_VALUES, n_rows // fewest_rows)
-        for rows in even_slices(n_rows, n_pieces):
-            part = centred.take_rows(rows)
-            for k, factor in enumerate(factors):
-                whitened = part.matvec(factor)
-                whitened -= at_mean[k]
-                distances[rows, k] = np.einsum("nj,nj->n", whitened, whitened)
-        if self.precision is not None:
-            distances = squared_distances(design, self.mean, self.precision) - distances
-        return as_log_odds(self.constant - 0.5 * distances)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.notices import Column, Notice, listed
 from linsep.classifiers.column_groups import ColumnGroup, columns_of
 from linsep.classifiers.gaussian.covariance import ClassCovariance, FullCovariance, principal_axes
 from linsep.classifiers.gaussian.gaussians import Gaussians
-from linsep.moments.by_class import ColumnMoments, ratio
+from linsep.moments.by_class import ColumnMoments
 from linsep.moments.weights import count_cases
 from linsep.sources.source import Block, Source, add_up, narrow_chunks
 

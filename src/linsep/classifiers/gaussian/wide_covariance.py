@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.errors import InputError
+from linsep.base.slices import even_slices
 from linsep.classifiers.gaussian.covariance import (
     ClassCovariance,
     Solved,
@@ -19,8 +20,7 @@ from linsep.classifiers.gaussian.covariance import (
     without_spread,
 )
 from linsep.designs import Dense, Design
-from linsep.moments.by_class import ratio
-from linsep.sources.source import Block, MemorySource, Source, even_slices, join_blocks
+from linsep.sources.source import Block, MemorySource, Source, join_blocks
 
 _COPIED_VALUES = 2**20
 

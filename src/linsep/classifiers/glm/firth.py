@@ -16,9 +16,9 @@ from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.classifiers.glm.fit import GlmFit, fit_glm
-from linsep.classifiers.rules import LinearRule
+from linsep.model.covariance import Covariance
+from linsep.model.rules import LinearRule
 from linsep.moments.weights import per_observation
-from linsep.objective.covariance import Covariance
 from linsep.objective.families import LOGISTIC
 from linsep.objective.hessian import block_scores, sum_over_columns
 from linsep.objective.information import Information, free_rows, information

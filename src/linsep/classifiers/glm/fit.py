@@ -15,10 +15,11 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.glm.collinearity import collinearity_notice
 from linsep.classifiers.glm.problem import GlmProblem, check_penalty
 from linsep.classifiers.glm.separation import Separation, find_separation
-from linsep.classifiers.rules import Fit, LinearRule
+from linsep.model.rules import LinearRule
 from linsep.objective.families import LOGISTIC, Family
 from linsep.solvers.auto import irls, minimise
 from linsep.solvers.solution import Solution, Status

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from linsep.base.blas import serial_blas
-from linsep.objective.covariance import TooManyParameters
+from linsep.model.covariance import TooManyParameters
 from linsep.objective.families import LOGISTIC
 from linsep.objective.information import InformationSums, block_information
 from linsep.sources.source import Block, Source

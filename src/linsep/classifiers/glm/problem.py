@@ -9,7 +9,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.classifiers.glm.basis import IndependentColumns, find_basis
-from linsep.classifiers.rules import LinearRule
+from linsep.model.rules import LinearRule
 from linsep.moments.scaling import column_scaling, rough_scaling
 from linsep.objective.families import LOGISTIC, Family
 from linsep.objective.objective import Objective

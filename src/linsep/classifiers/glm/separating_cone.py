@@ -16,9 +16,9 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.progress import report_progress
+from linsep.model.covariance import qr_triangle
+from linsep.model.rules import linear_scores
 from linsep.moments.scaling import Scaling, robust_scaling
-from linsep.objective.covariance import qr_triangle
-from linsep.objective.hessian import linear_scores
 from linsep.sources.source import Block, Source, centre_block
 
 # Margins below this, in units of the columns' typical spread, are rounding errors.

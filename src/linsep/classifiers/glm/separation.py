@@ -11,11 +11,10 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.glm.separating_cone import Cone, pair_margins, separating_cone
-from linsep.classifiers.rules import LinearRule
 from linsep.designs import Categorical, placed_parts
-from linsep.objective.covariance import MOST_ENTRIES, TooManyParameters
+from linsep.model.covariance import MOST_ENTRIES, TooManyParameters
+from linsep.model.rules import LinearRule, linear_scores
 from linsep.objective.families import LOGISTIC
-from linsep.objective.hessian import linear_scores
 from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
 from linsep.sources.sampling import sample_by_chance, sample_by_class
 from linsep.sources.source import Block, Source, narrow_chunks

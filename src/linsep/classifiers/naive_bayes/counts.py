@@ -9,10 +9,11 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError, NotFiniteError
 from linsep.base.notices import Column, Notice, listed
+from linsep.base.slices import CACHED_VALUES
 from linsep.designs import Dense, Design, Sparse
 from linsep.designs.sparse import wrap
 from linsep.moments.by_class import class_sums, is_worth_a_kernel, kernel_arguments
-from linsep.sources.source import CACHED_VALUES, Block, class_totals
+from linsep.sources.source import Block, class_totals
 
 MOST_CATEGORIES = 10**7
 

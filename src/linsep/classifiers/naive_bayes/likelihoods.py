@@ -7,63 +7,24 @@ the sum. Counts and categories give terms that are linear in x; a Gaussian's are
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.notices import Notice, listed
-from linsep.classifiers.bayes import as_log_odds, class_priors, linear_rule, log_priors, take_logs
+from linsep.classifiers.bayes import class_priors, linear_rule, log_priors, take_logs
 from linsep.classifiers.column_groups import ColumnGroup, columns_of
-from linsep.classifiers.gaussian.distances import precision_of, squared_distances
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.spikes import steadied_variances
 from linsep.classifiers.naive_bayes.counts import Counts, count_features, starts_of
-from linsep.classifiers.rules import Fit, LinearRule, Rule
-from linsep.designs import Dense, Design, SideBySide
-from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps, ratio
+from linsep.model.gaussian_rules import (
+    NaiveBayesRule,
+    split_columns,
+)
+from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps
 from linsep.sources.source import Block, Source
-
-
-@dataclass(frozen=True)
-class NaiveBayesRule(Rule):
-    """Gaussians for the columns in `numeric`, and a linear rule for the priors and the rest.
-
-    A variance of 0 marks a column that plays no part.
-    """
-
-    linear: LinearRule
-    numeric: Array
-    mean: Array
-    variance: Array
-
-    @property
-    def intercept(self) -> Array:
-        return self.linear.intercept
-
-    def scores(self, design: Design, offset: Array | None = None) -> Array:
-        if len(self.numeric) == design.shape[1]:
-            return as_log_odds(self.log_densities(design)) + self.intercept
-        numbers, others = split_columns(design, self.numeric)
-        linear = others.matvec(np.delete(self.linear.coef, self.numeric, axis=1).T)
-        return as_log_odds(self.log_densities(numbers)) + linear + self.intercept
-
-    def log_densities(self, numbers: Design) -> Array:
-        """Return Σ_j log N(x_j | mean[k, j], variance[k, j]), over the values that are present."""
-        precision = precision_of(self.variance)
-        return -0.5 * squared_distances(numbers, self.mean, precision, self._log_widths())
-
-    def contributions(self, design: Design) -> Array:
-        """Return each column's term of each score, by row, column and score."""
-        values = design.to_dense()[:, :, np.newaxis]
-        terms = values * self.linear.coef.T
-        squares = np.square(values[:, self.numeric] - self.mean.T) * precision_of(self.variance).T
-        densities = -0.5 * (squares + self._log_widths().T)
-        terms[:, self.numeric] = as_log_odds(densities - densities.mean(axis=2, keepdims=True))
-        return np.nan_to_num(terms)
-
-    def _log_widths(self) -> Array:
-        return np.log(np.where(self.variance > 0, 2 * np.pi * self.variance, 1))
 
 
 def gaussian_variances(
@@ -146,16 +107,6 @@ def fit_naive_bayes(
     mean = np.where(unseen, overall.mean, moments.mean)
     variance = np.where(unseen, np.square(overall.spread), variance)
     return Fit(NaiveBayesRule(linear, numeric, mean, variance), tuple(notices))
-
-
-def split_columns(design: Design, numeric: Array) -> tuple[Design, Design]:
-    """Return the numeric columns, as dense ones, and the others."""
-    if len(numeric) == design.shape[1]:
-        return design, Dense(np.empty((design.shape[0], 0)))
-    others = design.take_columns(np.delete(np.arange(design.shape[1]), numeric))
-    if isinstance(others, SideBySide):
-        others = SideBySide([part for part in others.parts if part.shape[1]])
-    return Dense(design.take_columns(numeric).to_dense()), others
 
 
 def _summarise(block: Block, n_classes: int, numeric: Array) -> tuple[ColumnMoments | None, Counts]:

@@ -15,8 +15,8 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice
 from linsep.classifiers.online.sgd import OnlineFit, Stopping
-from linsep.classifiers.rules import LinearRule, highest
 from linsep.designs import Design
+from linsep.model.rules import LinearRule, highest
 from linsep.solvers.solution import Step, record
 from linsep.solvers.stochastic.learner import Learner, Patience, hold_out
 from linsep.sources.source import Block, Source

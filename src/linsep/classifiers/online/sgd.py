@@ -12,7 +12,8 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.notices import Notice
-from linsep.classifiers.rules import Fit, LinearRule
+from linsep.classifiers.fit import Fit
+from linsep.model.rules import LinearRule
 from linsep.objective.families import LOGISTIC
 from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty

@@ -8,7 +8,7 @@ from typing import ClassVar
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.classifiers.column_groups import ColumnGroup, has_text
-from linsep.classifiers.rules import Fit
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.sources.source import Source
 

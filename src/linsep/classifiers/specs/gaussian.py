@@ -10,12 +10,12 @@ from linsep.base.arrays import Array
 from linsep.base.checks import number
 from linsep.base.notices import Notice
 from linsep.classifiers.column_groups import ColumnGroup, columns_of
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.fisher import FisherFit, fit_fisher
 from linsep.classifiers.gaussian.gaussians import Diagonal, Shrinkage
 from linsep.classifiers.gaussian.lda import LdaFit, fit_lda
 from linsep.classifiers.gaussian.least_squares import LeastSquaresFit, fit_least_squares
 from linsep.classifiers.gaussian.qda import QdaFit, fit_qda
-from linsep.classifiers.rules import Fit
 from linsep.classifiers.specs.base import Spec, is_high_dimensional
 from linsep.moments.scaling import column_scaling
 from linsep.sources.source import Source

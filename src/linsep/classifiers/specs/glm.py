@@ -7,9 +7,9 @@ from typing import Any
 from linsep.base.errors import InputError
 from linsep.classifiers.column_groups import ColumnGroup
 from linsep.classifiers.glm.fit import GlmFit, check_solver, fit_glm
-from linsep.classifiers.rules import LinearRule
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.penalty import PENALTIES
+from linsep.model.rules import LinearRule
 from linsep.objective.families import LOGISTIC, Family
 from linsep.sources.source import Source
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from linsep.base.arrays import Array
 from linsep.classifiers.column_groups import ColumnGroup, all_numeric, columns_of, has_text
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.naive_bayes.likelihoods import fit_naive_bayes
-from linsep.classifiers.rules import Fit
 from linsep.classifiers.specs.base import Spec
 from linsep.sources.source import Source
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from linsep.base.arrays import ratio
 from linsep.base.checks import number
 from linsep.base.notices import Notice
 from linsep.classifiers.column_groups import ColumnGroup, all_numeric, columns_of
+from linsep.classifiers.fit import Fit
 from linsep.classifiers.online.perceptron import fit_perceptron
 from linsep.classifiers.online.sgd import Stopping
-from linsep.classifiers.rules import Fit, LinearRule
 from linsep.classifiers.specs.base import Spec
-from linsep.moments.by_class import ratio
+from linsep.model.rules import LinearRule
 from linsep.objective.families import LOGISTIC
 from linsep.objective.penalty import Penalty
 from linsep.solvers.stochastic.learner import Learner

@@ -1,20 +1,18 @@
 """A table's cells as documents, and whether they are text at all."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 
 import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.features.text.alphabets import SEPARATOR
-from linsep.features.text.privacy import text_hashes
-from linsep.features.text.sudachi import sudachi_words
-from linsep.features.text.templates import fill_templates
-from linsep.features.text.tokens import decode
+from linsep.base.forks import require_polars_threads
+from linsep.model.settings import TextOptions
+from linsep.model.text.alphabets import SEPARATOR
+from linsep.model.text.column import TextColumn
+from linsep.model.text.documents import Documents
+from linsep.model.text.tokens import decode
 from linsep.readers.sniff.sample import Sample
-
-VIEWS = ("words", "chars", "templates")
 
 _SAMPLE_SIZE = 2000
 # Thai to Myanmar, Khmer, kana and ideographs, as ranges for a regular expression.
@@ -55,45 +53,34 @@ def is_free_text(sample: Sample) -> bool:
     return is_phrases and n_different > n_drawn / 2
 
 
-class Documents:
-    """The strings that each family of n-grams reads. A missing cell is an empty document."""
+def documents_in(series: pl.Series, column: TextColumn | TextOptions) -> Documents:
+    """A missing cell is an empty document."""
+    tokenised = None
+    if series.dtype.is_nested():
+        if series.dtype not in (pl.List(pl.String), pl.List(pl.Null)):
+            raise InputError(f"Column {series.name!r} must hold text, not {series.dtype}.")
+        tokens = series.cast(pl.List(pl.String)).list
+        texts = tokens.join(" ").fill_null("").to_list()
+        if column.tokenizer != "unicode":
+            tokenised = tokens.join(SEPARATOR).fill_null("").to_list()
+    elif series.dtype == pl.Binary:
+        texts = [decode(cell or b"", row) for row, cell in enumerate(series)]
+    else:
+        texts = series.cast(pl.String).fill_null("").to_list()
+    return Documents(
+        texts, column.tokenizer, column.templates, column.lexicons, pattern_matches, tokenised
+    )
 
-    def __init__(
-        self,
-        series: pl.Series,
-        tokenizer: str,
-        templates: Sequence[str],
-        lexicons: Mapping[str, Sequence[str]],
-    ) -> None:
-        if series.dtype.is_nested() and not holds_tokens(series):
-            if series.dtype != pl.List(pl.Null):
-                raise InputError(f"Column {series.name!r} must hold text, not {series.dtype}.")
-            series = series.cast(pl.List(pl.String))
-        self.series, self.tokenizer = series, tokenizer
-        self.templates, self.lexicons = templates, lexicons
 
-    @cached_property
-    def texts(self) -> list[str]:
-        if holds_tokens(self.series):
-            return self._joined(" ")
-        if self.series.dtype == pl.Binary:
-            return [decode(cell or b"", row) for row, cell in enumerate(self.series)]
-        return self.series.cast(pl.String).fill_null("").to_list()
+def pattern_matches(pattern: str, documents: Sequence[str]) -> Array:
+    """Polars' engine takes linear time, so no pattern in a model file can stall a prediction."""
+    require_polars_threads()
+    return pl.Series(documents, dtype=pl.String).str.contains(pattern).to_numpy()
 
-    @cached_property
-    def hashes(self) -> Array:
-        is_plain = self.series.dtype == pl.String
-        return text_hashes(self.series if is_plain else self.texts)
 
-    def view(self, view: str) -> list[str]:
-        if view == "templates":
-            return fill_templates(self.templates, self.lexicons, self.texts)
-        if view == "chars" or self.tokenizer == "unicode":
-            return self.texts
-        if holds_tokens(self.series):
-            return self._joined(SEPARATOR)
-        words = sudachi_words(self.texts) if self.tokenizer == "sudachi" else None
-        return list(map(SEPARATOR.join, words or map(str.split, self.texts)))
-
-    def _joined(self, separator: str) -> list[str]:
-        return self.series.list.join(separator).fill_null("").to_list()
+def is_pattern(pattern: str) -> bool:
+    try:
+        pattern_matches(pattern, [""])
+    except pl.exceptions.PolarsError:
+        return False
+    return True

@@ -9,14 +9,17 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.progress import report_progress
 from linsep.designs import Design
-from linsep.features.text.bag import Bag, Limits, learn_bag, tally_documents
-from linsep.features.text.column import NgramView, TextColumn
-from linsep.features.text.documents import Documents, holds_tokens
-from linsep.features.text.ngrams import NGrams
-from linsep.features.text.options import WEIGHTINGS, TextOptions
-from linsep.features.text.privacy import find_records, may_be_spelt, merge_records
-from linsep.features.text.vocabulary import Vocabulary
-from linsep.features.text.weights import Weights
+from linsep.features.text.bags import Limits, learn_bag, tally_documents
+from linsep.features.text.documents import documents_in, holds_tokens
+from linsep.features.text.options import WEIGHTINGS
+from linsep.features.text.privacy import find_records, may_be_spelt, merge_records, text_hashes
+from linsep.model.settings import TextOptions
+from linsep.model.text.bag import Bag
+from linsep.model.text.column import NgramView, TextColumn
+from linsep.model.text.documents import Documents
+from linsep.model.text.ngrams import NGrams
+from linsep.model.text.vocabulary import Vocabulary
+from linsep.model.text.weights import Weights
 
 # With up to this many characters, rare n-grams and parts of words improve a model, and cost little.
 _LITTLE_TEXT = 2_000_000
@@ -36,6 +39,7 @@ def learn_text_column(
     """Return the column and its rows' design, which is unweighted: see `learn_weighting`."""
     report_progress(f"Counting the n-grams of {series.name!r}")
     options, documents, repeats = _prepare(series, options, weight)
+    hashes = text_hashes(series if series.dtype == pl.String else documents.texts)
     plan = _Plan(str(series.name), options, _amount(documents, repeats))
     bags, matrices = {}, []
     for view, ngrams in plan.ngrams().items():
@@ -46,7 +50,7 @@ def learn_text_column(
         else:
             limits = Limits(plan.min_df)
             bags[view], matrix = learn_bag(
-                texts, ngrams, frequency, limits, repeats, n_jobs, documents.hashes
+                texts, ngrams, frequency, limits, repeats, n_jobs, hashes
             )
         matrices.append(matrix)
     column = plan.column(bags, counts)
@@ -61,6 +65,7 @@ def survey_text(
 ) -> "TextSurvey":
     """Count one batch's n-grams. A vocabulary of more than `budget` bytes gives way to hashing."""
     options, documents, repeats = _prepare(series, options, weight)
+    hashes = text_hashes(series if series.dtype == pl.String else documents.texts)
     plan = _Plan(str(series.name), options, _amount(documents, repeats))
     if options.n_features:
         return TextSurvey(plan, budget, None)
@@ -68,7 +73,7 @@ def survey_text(
     for view, ngrams in plan.ngrams().items():
         tally, chunks = tally_documents(documents.view(view), ngrams, 1, repeats, None)
         vocabulary, numbers = tally.named()
-        records = find_records(chunks, documents.hashes, tally.size)
+        records = find_records(chunks, hashes, tally.size)
         counts = tally.frequencies()
         found[view] = _Frequencies(vocabulary, counts[numbers], records[numbers], len(series))
     return TextSurvey(plan, budget, found).within_budget()
@@ -198,7 +203,7 @@ def _prepare(
     """A whole-number weight counts as so many documents, and a weight below 1 as one."""
     if holds_tokens(series):
         options = replace(options, tokenizer="whitespace")
-    documents = Documents(series, options.tokenizer, options.templates, options.lexicons)
+    documents = documents_in(series, options)
     weight = np.ones(len(series)) if weight is None else weight
     return options, documents, np.where(weight > 0, weight.clip(1, 2**31), 0).astype(np.int64)
 

@@ -1,7 +1,7 @@
 """How a text column is to become features: the user's settings, checked."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
@@ -9,10 +9,12 @@ from typing import Any
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.features.text.bag import MOST_COLUMNS
-from linsep.features.text.designed import PRONOUNS, Designed, is_pattern
-from linsep.features.text.ngrams import LONGEST_NGRAM
-from linsep.features.text.templates import parse_template
+from linsep.features.text.documents import is_pattern
+from linsep.model.settings import TextOptions
+from linsep.model.text.bag import MOST_COLUMNS
+from linsep.model.text.designed import PRONOUNS, Designed
+from linsep.model.text.ngrams import LONGEST_NGRAM
+from linsep.model.text.templates import parse_template
 
 TOKENIZERS = ("unicode", "whitespace", "sudachi")
 
@@ -26,21 +28,6 @@ WEIGHTINGS = {
 }
 
 DESIGNED_KEYS = ("words", "patterns", "pronouns", "log_length", "preset")
-
-
-@dataclass(frozen=True)
-class TextOptions:
-    """An empty range turns those n-grams off. None leaves a choice to the amount of text."""
-
-    ngram_range: tuple[int, ...] = (1, 2)
-    char_ngram_range: tuple[int, ...] | None = None
-    min_df: int | None = None
-    weighting: str = "auto"
-    n_features: int | None = None
-    tokenizer: str = "unicode"
-    lexicons: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    templates: tuple[str, ...] = ()
-    designed: tuple[Designed, ...] = ()
 
 
 def text_options(given: Mapping[str, Any] | TextOptions | None = None) -> TextOptions:

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
-from linsep.features.text.loops import loop
+from linsep.model.text.loops import loop
 
 # A stock phrase is the text of this many rows or, in a tiny table, of a third of them.
 _STOCK_PHRASE_ROWS, _STOCK_PHRASE_PARTS = 20, 3

@@ -5,9 +5,9 @@ import threading
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.features.text.loops import expect_steps, loop, prefetch
-from linsep.features.text.ngrams import NgramCounts
-from linsep.features.text.vocabulary import Vocabulary
+from linsep.model.text.loops import expect_steps, loop, prefetch
+from linsep.model.text.ngrams import NgramCounts
+from linsep.model.text.vocabulary import Vocabulary
 
 _LOOK_AHEAD = 24
 _0, _1, _2, _32 = (np.uint64(number) for number in (0, 1, 2, 32))

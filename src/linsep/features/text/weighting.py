@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from linsep.designs import Design, SideBySide, Sparse, parts_of
-from linsep.features.text.column import NgramView, TextColumn
-from linsep.features.text.weights import count_presence
+from linsep.model.text.column import NgramView, TextColumn
+from linsep.model.text.weights import count_presence
 from linsep.sources.source import Block, Source
 
 Texts = Mapping[int, TextColumn]  # by the position of each one's first design column

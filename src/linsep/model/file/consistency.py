@@ -5,20 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from linsep.classifiers.catalogue import MODELS
-from linsep.classifiers.gaussian.qda import QuadraticRule
-from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule
-from linsep.classifiers.rules import LinearRule, Rule
-from linsep.features.columns import Categories, Numeric, SparseVector, Vector
-from linsep.features.expressions import Among, Expression, column_of, is_condition, operands_in
-from linsep.features.recipe import Column, Recipe
-from linsep.features.terms import Indicators, Term, Values, Whole
-from linsep.features.text.designed import is_pattern
-from linsep.inference.estimates import Estimates
 from linsep.model.average_row import AverageRow, bags, outside_bags
+from linsep.model.estimates import Estimates
+from linsep.model.file.documents import UnknownPart
 from linsep.model.fitted import Fitted
+from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
 from linsep.model.links import LINKS
-from linsep.readers.formats.svmlight import LARGEST_INDEX
+from linsep.model.recipe.columns import LARGEST_INDEX, Categories, Numeric, SparseVector, Vector
+from linsep.model.recipe.expressions import Among, Expression, column_of, is_condition, operands_in
+from linsep.model.recipe.recipe import Column, Recipe
+from linsep.model.recipe.terms import Indicators, Term, Values, Whole
+from linsep.model.rules import LinearRule, Rule
 
 
 def check_model(model: Fitted, n_bytes: int) -> None:
@@ -38,7 +35,6 @@ def check_model(model: Fitted, n_bytes: int) -> None:
 
 def _check_record(model: Fitted) -> None:
     n_classes, training, reading = len(model.classes), model.training, model.reading
-    _require(model.settings.model in MODELS, "the kind of model is unknown")
     _require(len(training.class_weights) == n_classes, "the classes' weights are amiss")
     _require(np.isfinite(training.class_weights).all(), "the classes' weights are not finite")
     _require(len(reading.columns) == len(reading.types), "columns lack their types")
@@ -88,9 +84,6 @@ def _is_sound(column: Column) -> bool:
     for family in column.families:
         if family.bag.vocabulary is not None:
             family.bag.vocabulary.spelling.tobytes().decode()  # which must not fail later
-    for feature in column.designed:
-        if feature.kind == "pattern":
-            _require(is_pattern(feature.entries[0]), "a pattern is no regular expression")
     scales = (family.weights.scale for family in column.families)
     return column.n_columns > 0 and all(s is None or _is_finite(s, len(s)) for s in scales)
 
@@ -124,6 +117,8 @@ def _is_numeric(expression: Expression, recipe: Recipe) -> bool:
 def _check_rule(rule: Rule, n_classes: int, n_columns: int) -> None:
     """Compiled loops trust these shapes."""
     if isinstance(rule, LinearRule):
+        if rule.link is not None and rule.link not in LINKS:
+            raise UnknownPart(f"the link {rule.link!r:.40}")
         n_scores = n_classes - (n_classes == 2)
         fits = _is_finite(rule.coef, n_scores, n_columns) and _is_finite(rule.intercept, n_scores)
         fits = fits and rule.link in (None, *LINKS)

@@ -9,16 +9,16 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed, warn
-from linsep.classifiers.rules import LinearRule
-from linsep.features.recipe import Recipe
-from linsep.features.terms import Values
 from linsep.inference.aliases import aliased_rows
 from linsep.inference.analysis import check_interval, wald_tests
 from linsep.inference.coefficients import table_of
-from linsep.inference.estimates import Estimates
 from linsep.inference.inflation import inflation_table
 from linsep.inference.table import INTERCEPT
+from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Values
+from linsep.model.rules import LinearRule
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
     linear_rule,

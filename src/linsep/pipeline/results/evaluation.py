@@ -8,15 +8,17 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
-from linsep.features.errors import among, located
+from linsep.base.row_errors import among, located
+from linsep.features.blocks import training_block, training_rows
 from linsep.features.footprint import Footprint
-from linsep.features.recipe import Recipe
+from linsep.features.frames import read_columns
 from linsep.features.responses import response_of
-from linsep.features.target import Target
 from linsep.features.usable_rows import kept_rows, only
 from linsep.metrics.evaluation import Rows
 from linsep.metrics.sums import MOST_SCORES, MetricSums
 from linsep.model.fitted import Fitted
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.target import Target
 from linsep.pipeline.results.prediction import Gaps, numbered_batches
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.text import counted
@@ -77,11 +79,11 @@ def _scored_batches(
             labelled = kept_rows(frame, recipe.target, recipe.weights)
             rows = only(frame, labelled)
             with among(labelled):
-                values = recipe.read(rows)
+                values = read_columns(recipe, rows)
                 gaps.count(rows, values)
-                block = filling.block(rows, 0, values)
+                block = training_block(filling, rows, 0, values)
             # Of these rows, the ones that a fit would use tell whether this fit did.
-            usable = recipe.kept(rows)
+            usable = training_rows(recipe, rows)
         tally, loss, _ = score(model, block)
         in_fit = response_of(recipe.target).for_each_case(usable) & (block.weights > 0)
         log_likelihood = -float(block.weights[in_fit] @ loss[in_fit])

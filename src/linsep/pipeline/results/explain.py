@@ -10,11 +10,13 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice, warn
 from linsep.classifiers.catalogue import MODELS
-from linsep.features.recipe import Recipe
-from linsep.inference.average_row import average_row_of, linear_part
+from linsep.features.text.documents import documents_in
+from linsep.inference.average_row import average_row_of
 from linsep.inference.coefficients import check_count
 from linsep.inference.table import INTERCEPT
 from linsep.model.fitted import Fitted
+from linsep.model.gaussian_rules import linear_part
+from linsep.model.recipe.recipe import Recipe
 from linsep.pipeline.results.prediction import Predictions
 from linsep.pipeline.results.shares import Centring, Shares, shares_from_zero
 
@@ -166,7 +168,9 @@ class Explanations:
         hashed = {
             (row, start + column): name
             for start, text in recipe.texts.items()
-            for (row, column), name in text.hashed_names(frame[text.name]).items()
+            for (row, column), name in text.hashed_names(
+                documents_in(frame[text.name], text)
+            ).items()
         }
         if hashed:
             places = shares.select("row", "column").iter_rows()
@@ -186,5 +190,5 @@ def _names(recipe: Recipe, columns: Array, frame: pl.DataFrame) -> list[str]:
     names: list[str] = []
     for start, text in recipe.texts.items():
         names += [recipe.names[j] for j in columns[len(names) : columns.searchsorted(start)]]
-        names += text.ngram_names(columns - start, frame[text.name])
+        names += text.ngram_names(columns - start, documents_in(frame[text.name], text))
     return names + [recipe.names[j] for j in columns[len(names) :]]

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.features.columns import Numeric
-from linsep.features.recipe import Recipe
-from linsep.features.terms import Factor, Indicators, Term, Values
+from linsep.model.recipe.columns import Numeric
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Factor, Indicators, Term, Values
 
 
 class Transfer(NamedTuple):

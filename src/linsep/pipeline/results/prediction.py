@@ -12,18 +12,21 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
 from linsep.base.notices import Notice, listed
+from linsep.base.row_errors import located
 from linsep.designs import Design
 from linsep.features.cells import as_names
-from linsep.features.columns import MISSING, UNSEEN, Categories, Date, Numeric, Vector
-from linsep.features.errors import located
 from linsep.features.footprint import Footprint
+from linsep.features.frames import read_columns
 from linsep.features.operands import FrameOperands, derived_series
-from linsep.features.recipe import Column, Recipe
-from linsep.features.terms import IsMissing
-from linsep.features.text import TextColumn
+from linsep.features.text.documents import is_pattern
 from linsep.model.fitted import Fitted
+from linsep.model.recipe.columns import MISSING, UNSEEN, Categories, Date, Numeric, Vector
+from linsep.model.recipe.recipe import Column, Recipe
+from linsep.model.recipe.terms import IsMissing
+from linsep.model.text.column import TextColumn
 from linsep.present.text import counted
 from linsep.readers import Reading, Table, open_table
+from linsep.readers.options import checked_options
 from linsep.sources.budget import batch_bytes, memory_budget, most_batch_bytes
 
 _EXAMPLES = 5
@@ -37,6 +40,16 @@ def open_new_rows(data: Any, reading: Reading, recipe: Recipe, **options: Any) -
     if years:
         reading = replace(reading, last_years=years | reading.last_years)
     return open_table(data, like=reading, as_levels=levels, lines=lines, **options)
+
+
+def check_readable(model: Fitted) -> None:
+    """Raise ValueError if the readers cannot follow a model that came from a file."""
+    layout = model.reading.layout
+    if checked_options(layout).layout.keys() != layout.keys():
+        raise ValueError("the layout is amiss")
+    for text in model.recipe.texts.values():
+        if not all(is_pattern(f.entries[0]) for f in text.designed if f.kind == "pattern"):
+            raise ValueError("a pattern is no regular expression")
 
 
 def new_rows(model: Fitted, data: Any, **options: Any) -> Table:
@@ -175,7 +188,7 @@ class Predictions:
         footprint = Footprint(self.recipe, copies)
         for start, frame in numbered_batches(self.table, self.columns, self.memory, footprint):
             with located(self.table.where, start):
-                values = self.recipe.read(frame)
+                values = read_columns(self.recipe, frame)
                 self._gaps.count(frame, values)
                 design, offset = self.recipe.build_rows(values, frame.height)
             yield frame, values, design, offset

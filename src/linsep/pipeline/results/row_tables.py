@@ -10,21 +10,23 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import listed, warn
-from linsep.features.columns import Categories, Numeric
-from linsep.features.errors import located
+from linsep.base.row_errors import located
+from linsep.features.blocks import training_block, training_rows
 from linsep.features.footprint import Footprint
-from linsep.features.recipe import Recipe
+from linsep.features.frames import read_column, read_columns
 from linsep.features.responses import response_of
-from linsep.features.terms import Indicators
 from linsep.features.usable_rows import only
 from linsep.inference.distributions import interval_quantile
 from linsep.inference.effects import Effects
 from linsep.inference.influence import row_influence
 from linsep.inference.probabilities import probability_intervals
 from linsep.inference.table import class_column, wald
+from linsep.model.covariance import Covariance
 from linsep.model.fitted import Fitted
+from linsep.model.recipe.columns import Categories, Numeric
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Indicators
 from linsep.moments.weights import divide_weights
-from linsep.objective.covariance import Covariance
 from linsep.pipeline.results.prediction import Predictions, new_rows, numbered_batches
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
@@ -108,9 +110,9 @@ def _two_valued(model: Fitted, data: Any, names: list[str]) -> dict[str, list[fl
     recipe = model.recipe
     seen = {name: np.empty(0) for name in names if isinstance(recipe.column(name), Numeric)}
     for _, frame in numbered_batches(new_rows(model, data), recipe.training_inputs):
-        kept = recipe.kept(frame)
+        kept = training_rows(recipe, frame)
         for name in list(seen):
-            values = np.append(seen.pop(name), recipe.column(name).read(frame[name])[kept])
+            values = np.append(seen.pop(name), read_column(recipe.column(name), frame[name])[kept])
             values = values[~np.isnan(values)]
             ends = np.unique([values.min(), values.max()]) if values.size else values
             if np.isin(values, ends).all():
@@ -126,7 +128,7 @@ def _effect_sums(
     recipe, rule = model.recipe, linear_rule(model)
     for _, frame, block in training_batches(model, data):
         frame = frame[response_of(recipe.target).row_of_each_case(frame.height)]
-        effects = Effects(recipe, recipe.read(frame), block, rule)
+        effects = Effects(recipe, read_columns(recipe, frame), block, rule)
         sums = tuple(effects.of(name, two_values.get(name, ())) for name in names)
         yield float(block.weights.sum()), sums
 
@@ -188,6 +190,6 @@ def training_batches(
     columns = [*recipe.training_inputs, *extra]
     for start, frame in numbered_batches(table, columns, None, Footprint(recipe)):
         with located(table.where, start):
-            kept, block = recipe.kept(frame), recipe.block(frame, n_cases)
+            kept, block = training_rows(recipe, frame), training_block(recipe, frame, n_cases)
         n_cases += block.n_rows
         yield start + np.flatnonzero(kept), only(frame, kept), block

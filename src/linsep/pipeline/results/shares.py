@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.classifiers.naive_bayes.likelihoods import NaiveBayesRule
-from linsep.classifiers.rules import LinearRule, Rule
 from linsep.designs import Dense, Design
-from linsep.features.columns import MISSING, MISSING_LEVEL, UNSEEN, SparseVector
-from linsep.features.recipe import Recipe
-from linsep.features.terms import Factor, Indicators, Term, Values
-from linsep.inference.average_row import linear_part
 from linsep.model.average_row import AverageRow, bags, outside_bags
+from linsep.model.gaussian_rules import NaiveBayesRule, linear_part
+from linsep.model.recipe.columns import MISSING, MISSING_LEVEL, UNSEEN, SparseVector
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Factor, Indicators, Term, Values
+from linsep.model.rules import LinearRule, Rule
 from linsep.pipeline.results.main_effects import transfers
 
 # Up to this many cells, a dense copy is quicker than importing SciPy.

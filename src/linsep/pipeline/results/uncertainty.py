@@ -5,12 +5,12 @@ from typing import Any, cast
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.classifiers.rules import LinearRule
 from linsep.features.responses import response_of
 from linsep.inference.analysis import Analysis
 from linsep.inference.average_row import log_likelihood
-from linsep.inference.estimates import Estimates
+from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
+from linsep.model.rules import LinearRule
 from linsep.pipeline.results.prediction import new_rows
 from linsep.pipeline.rows.memory import rows_of
 from linsep.pipeline.study_design import clusters_in

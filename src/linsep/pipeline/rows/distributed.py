@@ -3,15 +3,16 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import dask
 import polars as pl
 
 from linsep.base.progress import report_progress
-from linsep.features.errors import located
-from linsep.features.recipe import Recipe
+from linsep.base.row_errors import located
+from linsep.features.blocks import training_block
+from linsep.model.recipe.recipe import Recipe
 from linsep.readers import Table
 from linsep.readers.columns import Columns
 from linsep.readers.formats.frames import Partition
@@ -68,7 +69,7 @@ class WorkerRows:
         return gather_sum(self.client, self._run(function, arguments))
 
     def source(self, recipe: Recipe) -> Source:
-        blocks = self._run(recipe.block, ())
+        blocks = self._run(partial(training_block, recipe), ())
         source = DaskSource(self.client, blocks, recipe.target.classes, recipe.names)
         self._pieces = []
         return source

@@ -8,10 +8,11 @@ from typing import Any, Protocol
 import polars as pl
 
 from linsep.base.progress import report_progress
+from linsep.base.row_errors import located
 from linsep.base.threads import parallel_results, thread_count
-from linsep.features.errors import located
+from linsep.features.blocks import training_block, training_rows
 from linsep.features.footprint import Footprint, text_fits
-from linsep.features.recipe import Recipe
+from linsep.model.recipe.recipe import Recipe
 from linsep.model.settings import Settings
 from linsep.pipeline.rows.streaming import StreamedRows, open_rows, recipe_among
 from linsep.readers import Table
@@ -58,7 +59,7 @@ class FrameRows:
         known = known or {}
         classes, batches = recipe.target.classes, self._batches(Footprint(recipe, built=known))
         if len(batches) == 1:
-            block = self._call(recipe.block, batches[0], 0, known)
+            block = self._call(partial(training_block, recipe), batches[0], 0, known)
             return MemorySource(block, classes, recipe.names, self.n_jobs)
         n_threads = thread_count(self.n_jobs)
         builders = partial(self._builders, recipe, batches, known)
@@ -76,10 +77,12 @@ class FrameRows:
     ) -> Iterator[Callable[[], Block]]:
         n_kept = 0
         for rows in batches:
-            kept = slice(n_kept, n_kept + int(self._call(recipe.kept, rows).sum()))
+            kept = slice(
+                n_kept, n_kept + int(self._call(partial(training_rows, recipe), rows).sum())
+            )
             n_kept = kept.stop
             texts = {name: design.take_rows(kept) for name, design in known.items()}
-            yield partial(self._call, recipe.block, rows, 0, texts)
+            yield partial(self._call, partial(training_block, recipe), rows, 0, texts)
 
     def _call(self, function: Callable[..., Any], rows: slice, *arguments: Any) -> Any:
         with located(self.where, rows.start):

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from linsep.base.progress import report_progress
+from linsep.base.row_errors import located
+from linsep.base.slices import even_slices
 from linsep.base.threads import parallel_results, thread_count
-from linsep.features.errors import located
+from linsep.features.blocks import training_block
 from linsep.features.footprint import Footprint
-from linsep.features.recipe import Recipe
+from linsep.model.recipe.recipe import Recipe
 from linsep.model.settings import Settings
 from linsep.readers import Table
 from linsep.readers.formats.frames import Partition
@@ -22,7 +24,7 @@ from linsep.readers.kept import KeptBatches
 from linsep.sources.budget import batch_bytes, memory_budget
 from linsep.sources.cluster import connected, current_client
 from linsep.sources.files import HELD_SHARE, keep_blocks
-from linsep.sources.source import Block, Source, add_up, even_slices
+from linsep.sources.source import Block, Source, add_up
 
 if TYPE_CHECKING:
     from linsep.pipeline.rows.distributed import WorkerRows
@@ -94,7 +96,7 @@ class StreamedRows:
             start += frame.height
 
     def _builders(self, recipe: Recipe) -> Iterator[Callable[[], Block]]:
-        return self._calls(recipe.block, (), self._sized_for(recipe))
+        return self._calls(partial(training_block, recipe), (), self._sized_for(recipe))
 
     def _sized_for(self, recipe: Recipe | None) -> Iterator[pl.DataFrame]:
         """Cut batches further if the design or the scores are the larger."""

@@ -11,11 +11,11 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
+from linsep.base.slices import even_slices
 from linsep.readers.cells import PROBE_ROWS
 from linsep.readers.formats.objects import from_objects
 from linsep.readers.formats.pandas_columns import from_pandas
 from linsep.readers.part import Part, named_errors
-from linsep.sources.source import even_slices
 
 
 def _rows_in(n_bytes: int, probe: pl.DataFrame) -> int:

@@ -9,9 +9,9 @@ from pathlib import Path
 import polars as pl
 
 from linsep.base.errors import InputError
+from linsep.base.slices import even_slices
 from linsep.readers.formats.frames import Lazy, in_utc, row_slices
 from linsep.readers.part import Part, named_errors
-from linsep.sources.source import even_slices
 
 # A time zone such as "+05:30", with its length before it, in Arrow's binary schema.
 _OFFSET = re.compile(rb"\x06\0\0\0[-+]\d\d:\d\d\0")

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from linsep.model.recipe.columns import LARGEST_INDEX
 from linsep.readers.formats.lines import LinePart
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 SPARSE_ROWS = pl.List(pl.Struct({"index": pl.Int32, "value": pl.Float64}))
-# Every index below the largest gets a coefficient, so one huge index would exhaust memory.
-LARGEST_INDEX = 1 << 26
 
 
 class Svmlight(LinePart):

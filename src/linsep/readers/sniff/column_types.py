@@ -7,10 +7,10 @@ from functools import cached_property
 
 import polars as pl
 
+from linsep.model.reading import TIME_OF_DAY, ColumnType, Reading
 from linsep.readers import dates, numbers
 from linsep.readers.cells import FEW_LEVELS, MOST_STRAY_WORDS, PADDING, STRAY_SHARE
 from linsep.readers.missing import NO_NUMBER, missing_words
-from linsep.readers.reading import TIME_OF_DAY, ColumnType, Reading
 from linsep.readers.sniff.evidence import Evidence
 
 TEXT = ColumnType("text")

@@ -6,10 +6,11 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.compiled import kernel
+from linsep.base.slices import even_slices
 from linsep.base.threads import parallel_map
 from linsep.designs import Sparse
 from linsep.designs.row_kernels import SparseRows
-from linsep.sources.source import Block, Source, even_slices
+from linsep.sources.source import Block, Source
 
 _LEAST_CAPACITY = 2**15
 

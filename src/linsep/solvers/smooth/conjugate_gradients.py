@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.blas import serial_blas
 from linsep.base.progress import report_progress
-from linsep.moments.by_class import ratio
 
 
 class Iterated(NamedTuple):

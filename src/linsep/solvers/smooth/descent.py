@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from linsep.base.arrays import Array
-from linsep.moments.by_class import ratio
+from linsep.base.arrays import Array, ratio
 from linsep.objective.objective import Local, Objective
 from linsep.objective.penalty import Penalty
 from linsep.solvers.smooth.preconditioners import centre_over_classes

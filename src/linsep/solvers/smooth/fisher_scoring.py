@@ -8,7 +8,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
-from linsep.objective.covariance import Covariance
+from linsep.model.covariance import Covariance
 from linsep.solvers.smooth.quasi_newton import Pair, apply_inverse
 from linsep.solvers.solution import LEAST_GAP, Solution, Status, Step, record
 

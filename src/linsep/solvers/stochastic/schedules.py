@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.errors import NotFiniteError
 from linsep.designs import Sparse
-from linsep.moments.by_class import column_moments, ratio
+from linsep.moments.by_class import column_moments
 from linsep.moments.scaling import Scaling
 from linsep.sources.source import Block, Source
 

@@ -1,4 +1,4 @@
-"""The kinds of column. Each reads its cells as it did in training."""
+"""The kinds of column, with what each learned in training."""
 
 import math
 import re
@@ -7,21 +7,14 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-import polars as pl
 
-from linsep.base.errors import InputError
-from linsep.designs import Design, Sparse
-from linsep.features.cells import as_days, as_numbers, as_vectors, factorise, finite
-from linsep.readers.dates import window_end
-from linsep.readers.formats.svmlight import SPARSE_ROWS, to_csr
+from linsep.model.reading import window_end
 
 # Codes of the rows that have no level.
 MISSING, UNSEEN = -1, -2
 MISSING_LEVEL = "(missing)"
 _WIDEST_STANDARDISED = 1000
 _WHOLE_MINUTE = re.compile(r"(\d\d:\d\d)(:00)?")
-# 1899-12-31, on which a workbook's times of day fall if they are taken for dates.
-_WORKBOOK_DAY = -25568
 _DAYS_A_YEAR = 365.2425
 _MOST_DAYS = 500 * _DAYS_A_YEAR
 
@@ -39,9 +32,6 @@ class Numeric:
     high: float = math.inf
     kind: ClassVar[str] = "numeric"
 
-    def read(self, series: pl.Series) -> np.ndarray:
-        return finite(as_numbers(series), self.name)
-
     def far_outside(self, values: np.ndarray) -> np.ndarray:
         """The values that lie beyond the training range by more than its width."""
         width = self.high - self.low
@@ -58,11 +48,6 @@ class Date(Numeric):
     """Dates and times, as days since 1970-01-01."""
 
     kind: ClassVar[str] = "date"
-
-    def read(self, series: pl.Series) -> np.ndarray:
-        if series.dtype == pl.Time and math.floor(self.fill) == _WORKBOOK_DAY:
-            return _WORKBOOK_DAY + as_numbers(series)
-        return as_days(series)
 
     @property
     def last_year(self) -> int | None:
@@ -96,12 +81,6 @@ class Categories:
     @property
     def kind(self) -> str:
         return "boolean" if self.boolean else "categorical"
-
-    def read(self, series: pl.Series) -> np.ndarray:
-        names, places = factorise(series)
-        codes = np.array([self.code(name) for name in names], np.int32)
-        is_in_order = np.array_equal(codes, np.arange(len(codes)))
-        return places.astype(np.int32) if is_in_order else codes.take(places)
 
     def code(self, name: str | None) -> int:
         if name is None:
@@ -144,9 +123,6 @@ class Vector:
     def standardised(self) -> np.ndarray:
         return np.ones(self.n_columns, bool)
 
-    def read(self, series: pl.Series) -> np.ndarray:
-        return finite(as_vectors(series, self.n_columns), self.name)
-
 
 @dataclass(frozen=True)
 class SparseVector:
@@ -169,7 +145,6 @@ class SparseVector:
         """Wide rows are counts of rare things, whose noise standardising would blow up."""
         return np.full(self.n_columns, self.n_columns <= _WIDEST_STANDARDISED)
 
-    def read(self, series: pl.Series) -> Design:
-        if series.dtype != SPARSE_ROWS:
-            raise InputError(f"Column {self.name!r} must come from an svmlight file.")
-        return Sparse(to_csr(series, int(self.indices[-1]) + 1)[:, self.indices])
+
+# Every index below the largest gets a coefficient, so one huge index would exhaust memory.
+LARGEST_INDEX = 1 << 26

@@ -1,16 +1,14 @@
 """How a table's columns are read: decided once, saved with the model, and followed strictly."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import polars as pl
-
-from linsep.readers.options import checked_options
-
 EDITION = 2
 _MOST_YEARS = 9999
 TIME_OF_DAY = "%X"
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII | re.I)
 
 
 @dataclass(frozen=True)
@@ -71,8 +69,6 @@ class Reading:
             raise ValueError("a decimal mark is unknown")
         if not all(0 < year <= _MOST_YEARS for year in self.last_years.values()):
             raise ValueError("a century is amiss")
-        if self.layout and checked_options(self.layout).layout.keys() != self.layout.keys():
-            raise ValueError("the layout is amiss")
 
     @property
     def column_types(self) -> dict[str, ColumnType]:
@@ -103,7 +99,10 @@ class Reading:
     @cached_property
     def missing_numbers(self) -> tuple[float, ...]:
         """The values that are missing in a column of numbers, however they are spelt or stored."""
-        if not self.missing_strings:
-            return ()
-        codes = pl.Series(self.missing_strings).str.replace(r",(\d\d?)$", ".${1}")
-        return tuple(codes.cast(pl.Float64, strict=False).drop_nulls().drop_nans())
+        codes = (re.sub(r",(\d\d?)$", r".\1", code) for code in self.missing_strings)
+        return tuple(float(code) for code in codes if _NUMBER.fullmatch(code))
+
+
+def window_end(first: int, last: int) -> int:
+    """The end of a century that holds these years, with room for later ones."""
+    return last + max(0, 99 - (last - first)) // 2

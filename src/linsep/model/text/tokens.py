@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.features.errors import RowError
-from linsep.features.text.alphabets import (
+from linsep.base.row_errors import RowError
+from linsep.model.text.alphabets import (
     GAP,
     JOINER,
     LETTER,
@@ -24,7 +24,7 @@ from linsep.features.text.alphabets import (
     UNSPACED,
     Alphabet,
 )
-from linsep.features.text.loops import loop
+from linsep.model.text.loops import loop
 
 LARGEST_DOCUMENT = 2**28  # bytes; positions in a folded document then fit 32 bits
 

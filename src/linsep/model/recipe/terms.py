@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import product
 from math import prod
 
-from linsep.features.columns import MISSING_LEVEL, Categories
-from linsep.features.expressions import Expression, Piecewise, variables_in
+from linsep.model.recipe.columns import MISSING_LEVEL, Categories
+from linsep.model.recipe.expressions import Expression, Piecewise, variables_in
 
 
 @dataclass(frozen=True)

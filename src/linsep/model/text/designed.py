@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.base.forks import require_polars_threads
-from linsep.features.text.loops import expect_steps
-from linsep.features.text.ngrams import NGrams
-from linsep.features.text.tokens import Tokens
+from linsep.model.text.documents import Matcher
+from linsep.model.text.loops import expect_steps
+from linsep.model.text.ngrams import NGrams
+from linsep.model.text.tokens import Tokens
 
 WORDS = NGrams("word", 1, 1)
 
@@ -43,7 +43,10 @@ class Designed:
 
 
 def designed_values(
-    features: Sequence[Designed], documents: Sequence[str], n_jobs: int | None = None
+    features: Sequence[Designed],
+    documents: Sequence[str],
+    matcher: Matcher,
+    n_jobs: int | None = None,
 ) -> Array:
     """Return a row for each document and a column for each feature."""
     listed = [feature.entries if feature.kind != "pattern" else () for feature in features]
@@ -52,33 +55,18 @@ def designed_values(
 
     def chunk_values(chunk: Sequence[str], first_row: int) -> Array:
         tokens = WORDS.tokens(chunk, first_row)
-        pairs = zip(features, phrases, strict=True)
-        return np.column_stack([_values(*pair, chunk, tokens) for pair in pairs])
+        columns = [
+            matcher(feature.entries[0], chunk)
+            if feature.kind == "pattern"
+            else _values(feature, own, tokens)
+            for feature, own in zip(features, phrases, strict=True)
+        ]
+        return np.column_stack(columns)
 
     return np.concatenate(list(WORDS.map_chunks(chunk_values, documents, n_jobs)), dtype=np.float64)
 
 
-def _matches(pattern: str, documents: Sequence[str]) -> Array:
-    """Polars' engine takes linear time, so no pattern in a model file can stall a prediction."""
-    import polars as pl
-
-    require_polars_threads()
-    return pl.Series(documents, dtype=pl.String).str.contains(pattern).to_numpy()
-
-
-def is_pattern(pattern: str) -> bool:
-    from polars.exceptions import PolarsError
-
-    try:
-        _matches(pattern, [""])
-    except PolarsError:
-        return False
-    return True
-
-
-def _values(feature: Designed, phrases: Tokens, documents: Sequence[str], tokens: Tokens) -> Array:
-    if feature.kind == "pattern":
-        return _matches(feature.entries[0], documents)
+def _values(feature: Designed, phrases: Tokens, tokens: Tokens) -> Array:
     if feature.kind == "log_length":
         return np.log(np.diff(tokens.row_ends, prepend=0).clip(1))
     counts = _occurrences(phrases, tokens)

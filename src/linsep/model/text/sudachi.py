@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from linsep.base.errors import import_extra
-from linsep.features.text.tokens import encode
+from linsep.model.text.tokens import encode
 
 # Sudachi refuses input of more than about 48 kB.
 _LONGEST_PIECE = 8000

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.features.errors import RowError
-from linsep.features.text.alphabets import LETTER, SEPARATOR, alphabet
-from linsep.features.text.ngrams import NGrams
+from linsep.base.row_errors import RowError
+from linsep.model.text.alphabets import LETTER, SEPARATOR, alphabet
+from linsep.model.text.ngrams import NGrams
 
 _PART = re.compile(r"(\w+)\[([-+]?[0-9]{1,3})\]")
 _BEYOND_THE_TEXT = "(none)"

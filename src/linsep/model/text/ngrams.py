@@ -13,9 +13,9 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.threads import parallel_results, thread_count
-from linsep.features.text.alphabets import GAP, SEPARATOR, UNSPACED, alphabet
-from linsep.features.text.loops import expect_steps, is_compiled, loop
-from linsep.features.text.tokens import Tokens, tokenise
+from linsep.model.text.alphabets import GAP, SEPARATOR, UNSPACED, alphabet
+from linsep.model.text.loops import expect_steps, is_compiled, loop
+from linsep.model.text.tokens import Tokens, tokenise
 
 Result = TypeVar("Result")
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
+from linsep.base.slices import narrow_slices
 from linsep.designs import Categorical, Dense, Design, SideBySide, placed_parts
-from linsep.objective.hessian import linear_scores
-from linsep.sources.source import narrow_slices
+from linsep.model.rules import linear_scores
 
 # The largest dense matrix that inference forms: that of 5,000 parameters, or 200 MB.
 MOST_ENTRIES = 5000**2

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.features.text.alphabets import SEPARATOR
-from linsep.features.text.loops import expect_steps, loop, prefetch
+from linsep.model.text.alphabets import SEPARATOR
+from linsep.model.text.loops import expect_steps, loop, prefetch
 
 # How many keys ahead a loop asks for the memory that it will need.
 _LOOK_AHEAD = 24

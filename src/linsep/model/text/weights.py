@@ -7,7 +7,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.designs.sparse import wrap
-from linsep.features.text.loops import expect_steps, loop
+from linsep.model.text.loops import expect_steps, loop
 
 SCHEMES = ("none", "idf", "ratio", "idf*ratio", "auto")
 _POWERS = {"none": 0, "l1": 1, "l2": 2}

@@ -9,12 +9,10 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.threads import parallel_map, thread_count
 from linsep.designs.sparse import wrap
-from linsep.features.text.alphabets import SEPARATOR
-from linsep.features.text.loops import is_compiled, loop
-from linsep.features.text.ngrams import NgramCounts, NGrams
-from linsep.features.text.privacy import find_records, may_be_spelt
-from linsep.features.text.tally import NgramCounter
-from linsep.features.text.vocabulary import Vocabulary
+from linsep.model.text.alphabets import SEPARATOR
+from linsep.model.text.loops import loop
+from linsep.model.text.ngrams import NgramCounts, NGrams
+from linsep.model.text.vocabulary import Vocabulary
 
 MOST_COLUMNS = 2**30
 
@@ -22,46 +20,21 @@ _RARE = "(rare {})"
 _UNCHANGED = np.empty(0, np.int32)
 
 
-class _Rows(NamedTuple):
+class BagRows(NamedTuple):
     columns: Array
     counts: Array
     row_ends: Array
 
     @staticmethod
-    def of(found: NgramCounts, columns: Array) -> "_Rows":
+    def of(found: NgramCounts, columns: Array) -> "BagRows":
         """All chunks are held at once, so their counts take a byte each if they can."""
         kind = np.uint8 if found.counts.max(initial=0) < 256 else np.uint32
-        return _Rows(columns, found.counts.astype(kind), found.row_ends)
+        return BagRows(columns, found.counts.astype(kind), found.row_ends)
 
-    def known(self, column_of: Array = _UNCHANGED) -> "_Rows":
+    def known(self, column_of: Array = _UNCHANGED) -> "BagRows":
         """Renumber the columns in place, and drop the entries of column -1."""
         size = _drop_unknown(*self, column_of)
-        return _Rows(self.columns[:size], self.counts[:size], self.row_ends)
-
-
-@dataclass(frozen=True)
-class Limits:
-    """Which n-grams get a column. A whole number counts documents, and a float is their share."""
-
-    min_df: int | float = 1
-    max_df: int | float = 1.0
-    max_features: int | None = None
-
-    def fewest(self, n_documents: int) -> int:
-        share = isinstance(self.min_df, float)
-        return max(int(np.ceil(self.min_df * n_documents if share else self.min_df)), 1)
-
-    @property
-    def has_ceiling(self) -> bool:
-        return self.max_features is not None or self.max_df != 1 or isinstance(self.max_df, int)
-
-    def select(self, frequencies: Array, n_documents: int) -> Array:
-        """Return the positions to keep, in order. A tie for the last place goes to the first."""
-        most = self.max_df * n_documents if isinstance(self.max_df, float) else self.max_df
-        kept = np.flatnonzero((frequencies >= self.fewest(n_documents)) & (frequencies <= most))
-        if self.max_features is None:
-            return kept
-        return np.sort(kept[np.argsort(-frequencies[kept], kind="stable")[: self.max_features]])
+        return BagRows(self.columns[:size], self.counts[:size], self.row_ends)
 
 
 @dataclass(frozen=True)
@@ -132,16 +105,16 @@ class Bag:
         if self.vocabulary is not None:
             self.vocabulary.prepare()
         chunks = list(self.ngrams.map_chunks(self._rows, documents, n_jobs))
-        return self._assemble(chunks, n_jobs)
+        return self.assemble(chunks, n_jobs)
 
-    def _rows(self, documents: Sequence[str], first_row: int) -> _Rows:
+    def _rows(self, documents: Sequence[str], first_row: int) -> BagRows:
         if self.vocabulary is None:
             found = self.ngrams.count(documents, first_row, self.n_buckets)
-            return _Rows.of(found, found.keys.astype(np.int32))
+            return BagRows.of(found, found.keys.astype(np.int32))
         found = self.ngrams.count(documents, first_row)
-        return _Rows.of(found, self.vocabulary.find(found.keys)).known()
+        return BagRows.of(found, self.vocabulary.find(found.keys)).known()
 
-    def _assemble(self, chunks: list[_Rows], n_jobs: int | None) -> Any:
+    def assemble(self, chunks: list[BagRows], n_jobs: int | None) -> Any:
         edges = np.cumsum([0, *(len(chunk.columns) for chunk in chunks)])
         index = np.int32 if edges[-1] < 2**31 else np.int64
         columns, values = np.empty(edges[-1], index), np.empty(edges[-1])
@@ -158,50 +131,6 @@ class Bag:
         ends = [chunk.row_ends + edge for chunk, edge in zip(chunks, edges, strict=False)]
         pointers = np.concatenate([[0], *ends]).astype(index)
         return wrap("csr", values, columns, pointers, (len(pointers) - 1, self.n_columns))
-
-
-def learn_bag(
-    documents: Sequence[str],
-    ngrams: NGrams,
-    frequency: str,
-    limits: Limits,
-    repeats: Array | None = None,
-    n_jobs: int | None = None,
-    hashes: Array | None = None,
-) -> tuple[Bag, Any]:
-    """Return a bag with an alphabetical vocabulary, and the documents' matrix, in one reading.
-
-    Given the texts' `hashes`, it does not name the n-grams that only one text has.
-    """
-    n_documents = len(documents) if repeats is None else int(repeats.sum())
-    tally, chunks = tally_documents(documents, ngrams, limits.fewest(n_documents), repeats, n_jobs)
-    vocabulary, numbers = tally.named()
-    order = vocabulary.alphabetical_order()
-    if limits.has_ceiling:
-        order = order[limits.select(tally.frequencies()[numbers[order]], n_documents)]
-    column_of = np.full(tally.size, -1, np.int32)
-    column_of[numbers[order]] = np.arange(len(order))
-    del tally
-    n_threads = thread_count(n_jobs) if is_compiled() else 1
-    chunks = parallel_map(lambda chunk: chunk.known(column_of), chunks, n_threads)
-    is_named = None
-    if hashes is not None:
-        is_named = may_be_spelt(find_records(chunks, hashes, len(order)), len(documents))
-    bag = Bag(ngrams, frequency, vocabulary.take(order, is_named))
-    return bag, bag._assemble(chunks, n_jobs)
-
-
-def tally_documents(
-    documents: Sequence[str], ngrams: NGrams, min_df: int, repeats: Array | None, n_jobs: int | None
-) -> tuple[NgramCounter, list[_Rows]]:
-    repeats = np.ones(len(documents), np.int64) if repeats is None else repeats
-    tally = NgramCounter(min_df)
-
-    def numbered(chunk: Sequence[str], first_row: int) -> _Rows:
-        found = ngrams.count(chunk, first_row)
-        return _Rows.of(found, tally.add(found, repeats[first_row:]))
-
-    return tally, list(ngrams.map_chunks(numbered, documents, n_jobs))
 
 
 @loop

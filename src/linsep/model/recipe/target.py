@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-import polars as pl
+import numpy as np
 
-from linsep.features.cells import as_names
-from linsep.features.expressions import Expression, variables_in
+from linsep.model.recipe.expressions import Expression, variables_in
 
 Label = bool | int | float | str
+# Floats outside this range are spelt with an exponent.
+_LEAST_POSITIONAL, _LEAST_LARGE = 1e-5, 1e16
 
 
 @dataclass(frozen=True)
@@ -31,4 +32,15 @@ class Target:
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        return tuple(as_names(pl.Series(self.classes)))
+        return tuple(map(_spelt, self.classes))
+
+
+def _spelt(label: Label) -> str:
+    """Spell a label as the cells that hold it are spelt: "true", "2" for 2.0, and "1e-7"."""
+    if isinstance(label, bool):
+        return str(label).lower()
+    if not isinstance(label, float):
+        return str(label)
+    if label == 0 or _LEAST_POSITIONAL <= abs(label) < _LEAST_LARGE:
+        return np.format_float_positional(label, trim="-")
+    return np.format_float_scientific(label, trim="-", exp_digits=1)

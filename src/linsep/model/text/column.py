@@ -8,14 +8,13 @@ from itertools import accumulate, pairwise
 from typing import Any, ClassVar
 
 import numpy as np
-import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.designs import Dense, Design, Sparse, as_design, side_by_side
-from linsep.features.text.bag import Bag
-from linsep.features.text.designed import Designed, designed_values
-from linsep.features.text.documents import VIEWS, Documents
-from linsep.features.text.weights import Weights
+from linsep.model.text.bag import Bag
+from linsep.model.text.designed import Designed, designed_values
+from linsep.model.text.documents import VIEWS, Documents
+from linsep.model.text.weights import Weights
 
 _AROUND_NGRAMS = {"words": ("[", "]"), "chars": (".chars[", "]"), "templates": (".", "")}
 
@@ -85,8 +84,7 @@ class TextColumn:
         designed = [f"{len(self.designed)} designed"] * bool(self.designed)
         return ", ".join([*(family.describe() for family in self.families), *designed])
 
-    def design(self, series: pl.Series, n_jobs: int | None = None) -> Design:
-        documents = self.documents(series)
+    def design(self, documents: Documents, n_jobs: int | None = None) -> Design:
         matrices = [f.bag.matrix(documents.view(f.view), n_jobs) for f in self.families]
         return self.join(matrices, documents, n_jobs)
 
@@ -97,7 +95,9 @@ class TextColumn:
             Sparse(f.weights.apply(matrix, overwrite=True)) for f, matrix in pairs
         ]
         if self.designed:
-            values = Dense(designed_values(self.designed, documents.texts, n_jobs))
+            values = Dense(
+                designed_values(self.designed, documents.texts, documents.matcher, n_jobs)
+            )
             parts.append(as_design(values.to_sparse()) if self.counts else values)
         return side_by_side(parts)
 
@@ -106,18 +106,17 @@ class TextColumn:
         """Mark, among the n-grams, those that were too rare to spell out."""
         return np.concatenate([np.empty(0, bool), *(f.bag.is_unnamed for f in self.families)])
 
-    def ngram_names(self, columns: Array, series: pl.Series) -> list[str]:
-        """Name n-grams of these cells, given their columns in increasing order."""
-        names, documents = [], self.documents(series)
+    def ngram_names(self, columns: Array, documents: Documents) -> list[str]:
+        """Name n-grams of these documents, given their columns in increasing order."""
+        names = []
         for family, (start, stop) in zip(self.families, pairwise(self.edges), strict=True):
             own = columns[(columns >= start) & (columns < stop)] - start
             texts = documents.view(family.view) if family.bag.is_unnamed[own].any() else []
             names += family.terms(self.name, family.bag.names(own, texts))
         return names
 
-    def hashed_names(self, series: pl.Series) -> dict[tuple[int, int], str]:
+    def hashed_names(self, documents: Documents) -> dict[tuple[int, int], str]:
         """By row and column, the names of the n-grams that went into a hashed column."""
-        documents = self.documents(series)
         return {
             (row, start + bucket): family.term(self.name, ngram)
             for family, start in zip(self.families, self.edges, strict=False)
@@ -125,9 +124,6 @@ class TextColumn:
             for row, document in enumerate(documents.view(family.view))
             for bucket, ngram in family.bag.names_in(document).items()
         }
-
-    def documents(self, series: pl.Series) -> Documents:
-        return Documents(series, self.tokenizer, self.templates, self.lexicons)
 
 
 def ngram_mask(texts: Mapping[int, TextColumn], n_columns: int) -> Array:

@@ -1,4 +1,8 @@
-"""The recipe: all that turns a table's rows into a design, as plain data."""
+"""The recipe: all that turns a table's columns into a design, as plain data.
+
+It takes `values`: by name, floats for numbers and vectors, codes for levels, and a design for text
+and sparse rows. `features/frames.py` reads those from a frame.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,21 +12,23 @@ from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
 
 import numpy as np
-import polars as pl
 
 from linsep.base.arrays import Array
+from linsep.base.row_errors import refuse_rows
 from linsep.designs import Dense, Design, side_by_side
-from linsep.features.columns import MISSING, Categories, Date, Numeric, SparseVector, Vector
-from linsep.features.errors import among, refuse_rows
-from linsep.features.expressions import Expression, evaluate_each, operands_in, variables_in
-from linsep.features.operands import ReadOperands, derived_series
-from linsep.features.products import filled, indicators, row_products
-from linsep.features.responses import response_of
-from linsep.features.target import Target
-from linsep.features.terms import Derived, Factor, Indicators, IsMissing, Term, Values
-from linsep.features.text import TextColumn
-from linsep.features.usable_rows import kept_rows, only, read_weights
-from linsep.sources.source import Block
+from linsep.model.recipe.columns import MISSING, Categories, Date, Numeric, SparseVector, Vector
+from linsep.model.recipe.expressions import (
+    Expression,
+    evaluate,
+    evaluate_each,
+    operands_in,
+    variables_in,
+)
+from linsep.model.recipe.operands import ReadOperands, derived_codes
+from linsep.model.recipe.products import filled, indicators, row_products
+from linsep.model.recipe.target import Target
+from linsep.model.recipe.terms import Derived, Factor, Indicators, IsMissing, Term, Values
+from linsep.model.text.column import TextColumn
 
 Column = Numeric | Date | Categories | Vector | SparseVector | TextColumn
 
@@ -132,20 +138,11 @@ class Recipe:
             mask[span] = any(isinstance(f, Values) and f.is_basis for f in term.factors)
         return mask
 
-    def read(self, frame: pl.DataFrame, known: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """Each column as floats, level codes or a design. Those `known` are not read again."""
-        values = dict(known or {})
-        for column in self.columns:
-            if column.name not in values:
-                read = column.design if isinstance(column, TextColumn) else column.read
-                values[column.name] = read(frame[column.name])
-        return values | self.derive(values)
-
     def derive(self, values: Mapping[str, Any]) -> dict[str, Array]:
         """The level codes of the derived columns."""
         operands = ReadOperands(self.column, values, fills=False)
         return {
-            each.column.name: each.column.read(derived_series("", each.expression, operands))
+            each.column.name: derived_codes(each.column, evaluate(each.expression, operands))
             for each in self.derived
         }
 
@@ -154,7 +151,7 @@ class Recipe:
         return ReadOperands(self.column, values, fills=self.missing != "keep")
 
     def build(self, values: Mapping[str, Any]) -> Design:
-        """The design for what `read` returned."""
+        """The design for the columns as they were read."""
         numbers = self.operands(values)
         return side_by_side(
             [
@@ -163,60 +160,14 @@ class Recipe:
             ]
         )
 
-    def design(self, frame: pl.DataFrame) -> Design:
-        return self.design_and_offsets(frame)[0]
-
-    def design_and_offsets(self, frame: pl.DataFrame) -> tuple[Design, Array | None]:
-        """What a rule needs to score every row."""
-        return self.build_rows(self.read(frame), frame.height)
-
     def build_rows(self, values: Mapping[str, Any], n_rows: int) -> tuple[Design, Array | None]:
-        """The design and the offsets, for what `read` returned."""
+        """The design and the offsets, for the columns as they were read."""
         design = self.build(values) if self.terms else Dense(np.empty((n_rows, 0)))
         return design, self._offsets(values)
 
     def for_new_rows(self, header: Sequence[str]) -> "Recipe":
         """New rows need not be weighted as training's were."""
         return self if self.weights in header else replace(self, weights=None)
-
-    def kept(self, frame: pl.DataFrame) -> Array:
-        """Mark the rows that training uses."""
-        derived = {each.column.name: each.expression for each in self.derived}
-        columns = (c for c in self.used_columns if not isinstance(c, TextColumn | SparseVector))
-        needed = (derived.get(column.name, column.name) for column in columns)
-        return kept_rows(frame, self.target, self.weights, needed if self.missing == "drop" else ())
-
-    def block(
-        self, frame: pl.DataFrame, start: int = 0, known: Mapping[str, Any] | None = None
-    ) -> Block:
-        """The cases of the rows that training uses."""
-        return self._block(frame, self.kept(frame), start, known)
-
-    def labelled_block(self, frame: pl.DataFrame) -> Block:
-        """All rows with a label, their gaps treated as in prediction."""
-        return self._block(frame, kept_rows(frame, self.target, self.weights), 0, None)
-
-    def _block(
-        self, frame: pl.DataFrame, kept: Array, start: int, known: Mapping[str, Any] | None
-    ) -> Block:
-        frame, response = only(frame, kept), response_of(self.target)
-        with among(kept):
-            known = {**self._single_precision(frame), **(known or {})}
-            design, offset = self.build_rows(self.read(frame, known), frame.height)
-            weight = response.case_weights(frame, read_weights(frame, self.weights))
-            label = response.codes(frame)
-        if len(label) > frame.height:
-            rows = response.row_of_each_case(frame.height)
-            design, offset = design.take_rows(rows), None if offset is None else offset[rows]
-        return Block(design, label, weight, offset, start)
-
-    def _single_precision(self, frame: pl.DataFrame) -> dict[str, Array]:
-        """Columns of float32 without gaps enter the design as they are, which halves its size."""
-        numeric = (frame[column.name] for column in self.columns if type(column) is Numeric)
-        stored = {
-            series.name: series.to_numpy() for series in numeric if series.dtype == pl.Float32
-        }
-        return {name: values for name, values in stored.items() if np.isfinite(values).all()}
 
     def _offsets(self, values: Mapping[str, Any]) -> Array | None:
         if self.offset is None:

@@ -8,10 +8,8 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError, NotFiniteError
-from linsep.base.notices import Notice
 from linsep.designs import Design
 from linsep.model.links import LINKS, LOGIT, Link
-from linsep.solvers.solution import Step
 
 
 class Rule(ABC):
@@ -70,15 +68,6 @@ class LinearRule(Rule):
         return scores
 
 
-@dataclass(frozen=True)
-class Fit:
-    """A fitted rule, with what the user should know about it and how it was reached."""
-
-    rule: Rule
-    notices: tuple[Notice, ...] = ()
-    history: list[Step] = field(default_factory=list)
-
-
 def highest(scores: Array) -> Array:
     """Return each row's first largest column. `argmax` is slow on many rows of few columns."""
     if len(scores) < 2000 or scores.shape[1] > 32 or not scores.flags.f_contiguous:
@@ -89,3 +78,26 @@ def highest(scores: Array) -> Array:
         is_later &= column < top
         place += is_later
     return place.astype(np.intp)
+
+
+@dataclass(frozen=True)
+class CalibratedRule(LinearRule):
+    """p(C_k | x) = softmax(sharpness * scores)_k, so the likeliest class is the predicted one."""
+
+    sharpness: float = 1.0
+
+    def log_proba(self, design: Design, offset: Array | None = None) -> Array:
+        return self._as_log_odds().log_proba(design, offset)
+
+    def proba(self, design: Design, offset: Array | None = None) -> Array:
+        return self._as_log_odds().proba(design, offset)
+
+    def _as_log_odds(self) -> LinearRule:
+        return LinearRule(self.sharpness * self.coef, self.sharpness * self.intercept)
+
+
+def linear_scores(design: Design, parameters: Array) -> Array:
+    """Return Φ @ parameters."""
+    scores = design.matvec(parameters[1:])
+    scores += parameters[0]
+    return scores

@@ -1,0 +1,63 @@
+"""A frame's columns as the plain arrays that a recipe takes, each read as it was in training."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.designs import Design, Sparse
+from linsep.features.cells import as_days, as_numbers, as_vectors, factorise, finite
+from linsep.features.text.documents import documents_in
+from linsep.model.recipe.columns import Categories, Date, Numeric, SparseVector, Vector
+from linsep.model.recipe.recipe import Column, Recipe
+from linsep.readers.formats.svmlight import SPARSE_ROWS, to_csr
+
+# 1899-12-31, on which a workbook's times of day fall if they are taken for dates.
+_WORKBOOK_DAY = -25568
+
+
+def read_column(column: Column, series: pl.Series) -> Any:
+    """Return floats, level codes or a design."""
+    match column:
+        case Date() if series.dtype == pl.Time and math.floor(column.fill) == _WORKBOOK_DAY:
+            return _WORKBOOK_DAY + as_numbers(series)
+        case Date():
+            return as_days(series)
+        case Numeric():
+            return finite(as_numbers(series), column.name)
+        case Categories():
+            names, places = factorise(series)
+            codes = np.array([column.code(name) for name in names], np.int32)
+            is_in_order = np.array_equal(codes, np.arange(len(codes)))
+            return places.astype(np.int32) if is_in_order else codes.take(places)
+        case Vector():
+            return finite(as_vectors(series, column.n_columns), column.name)
+        case SparseVector():
+            if series.dtype != SPARSE_ROWS:
+                raise InputError(f"Column {column.name!r} must come from an svmlight file.")
+            return Sparse(to_csr(series, int(column.indices[-1]) + 1)[:, column.indices])
+    return column.design(documents_in(series, column))
+
+
+def read_columns(
+    recipe: Recipe, frame: pl.DataFrame, known: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Read a recipe's columns, and derive the others. Those `known` are not read again."""
+    values = dict(known or {})
+    for column in recipe.columns:
+        if column.name not in values:
+            values[column.name] = read_column(column, frame[column.name])
+    return values | recipe.derive(values)
+
+
+def design_and_offsets(recipe: Recipe, frame: pl.DataFrame) -> tuple[Design, Array | None]:
+    """Return what a rule needs to score every row."""
+    return recipe.build_rows(read_columns(recipe, frame), frame.height)
+
+
+def design_of(recipe: Recipe, frame: pl.DataFrame) -> Design:
+    return design_and_offsets(recipe, frame)[0]

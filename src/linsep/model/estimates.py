@@ -1,0 +1,104 @@
+"""What a model keeps of its fit's uncertainty, so that it can print its table without the rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice
+from linsep.model.covariance import Covariance
+
+
+@dataclass(frozen=True)
+class FitStatistics:
+    """Measures of a fit on its training rows. One that would mislead is None.
+
+    Attributes
+    ----------
+    n_obs : int
+        Rows, each counted as often as its count says; or groups, for grouped counts.
+    df_residual : int
+    log_lik : float
+        For grouped counts it includes the binomial coefficients.
+    log_lik_bernoulli : float
+        The same without them.
+    deviance, null_deviance : float
+        The null model keeps the intercept and the offset.
+    pseudo_r2, nagelkerke_r2 : float
+        McFadden's and Nagelkerke's measures.
+    aic, bic, lr_statistic, lr_df, lr_p_value : float or None
+        The last three test the model against the null model. All need a maximised likelihood, so
+        they are None for Firth's method, sampling weights and clusters.
+    penalised_log_lik : float or None
+        What Firth's method maximised.
+    """
+
+    n_obs: int
+    df_residual: int
+    log_lik: float
+    log_lik_bernoulli: float
+    deviance: float
+    null_deviance: float
+    pseudo_r2: float
+    nagelkerke_r2: float
+    aic: float | None = None
+    bic: float | None = None
+    lr_statistic: float | None = None
+    lr_df: int | None = None
+    lr_p_value: float | None = None
+    penalised_log_lik: float | None = None
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Limits for each contrast, and perhaps the signed root of its likelihood-ratio statistic."""
+
+    level: float
+    low: Array
+    high: Array
+    z: Array | None
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """The uncertainty of an unpenalised or Firth fit.
+
+    Arrays have the intercept in row 0, and a column for each class against the first.
+    """
+
+    method: str  # "likelihood" or "firth"
+    cov: str  # "model", "hc0" under sampling weights, or "cluster"
+    covariance: Covariance | None
+    free: Array  # rows that are estimated: not aliased, nor an intercept that was left out
+    separated: Array  # contrasts that have no finite maximum-likelihood estimate
+    limits: Array  # the sign of the infinity that a contrast runs to, where that is known
+    statistics: FitStatistics
+    profile: Profile | None = None
+    notices: tuple[Notice, ...] = ()
+    n_clusters: int | None = None
+    n_strata: int = 1
+
+    @property
+    def df(self) -> int | None:
+        """The degrees of freedom of t, if errors are clustered."""
+        return None if self.n_clusters is None else self.n_clusters - self.n_strata
+
+    @property
+    def finite(self) -> Array:
+        """Mark the contrasts that have an estimate."""
+        return self.free[:, np.newaxis] & (~self.separated | (self.method == "firth"))
+
+    def masks(self, terms: Mapping[str, slice]) -> dict[str, Array]:
+        """Mark the free contrasts of each term, given its columns."""
+        masks = {name: np.zeros(self.separated.shape, bool) for name in terms}
+        for name, span in terms.items():
+            masks[name][1:][span] = self.free[1:, np.newaxis][span]
+        return masks
+
+    def require_covariance(self) -> Covariance:
+        if self.covariance is None:
+            cause = "the classes are separated" if self.separated.any() else "it is too large"
+            raise InputError(f"This model has no standard errors, because {cause}.")
+        return self.covariance

@@ -1,0 +1,1 @@
+"""How columns that were read as plain arrays become a design."""

@@ -1,0 +1,1 @@
+"""Documents as features: tokens, n-grams, their weights, and hand-made features."""
