@@ -1,25 +1,31 @@
 """On harsh problems, every solver reaches the minimum, and none claims so falsely."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from harsh import Judge, harsh_problem
 
 from linsep.classifiers.glm.fit import fit_glm
-from linsep.solvers import auto
+from linsep.solvers import table
 from linsep.solvers.costs import Costs
-from linsep.solvers.proximal import minimise as proximal
 
 TOL = 1e-8
 _N_PROBLEMS = {"small": 60, "wide": 12, "tall": 6}
 
 
-def _never(*_):
-    return False
+def _prefer(name):
+    """Make one solver the cheapest, wherever it accepts the objective."""
+
+    def steer(patch):
+        rows = [replace(s, cost=lambda *_: -1) if s.name == name else s for s in table.SOLVERS]
+        patch.setattr(table, "SOLVERS", rows)
+
+    return steer
 
 
-def _by_lbfgs(patch):
-    patch.setattr(Costs, "suits_newton", False)
-    patch.setattr(auto, "_suits_row_space", _never)
+_never = _prefer(None)
+_by_lbfgs, _by_dual, _by_columns = map(_prefer, ["l-bfgs", "dual", "coordinate-descent"])
 
 
 def _by_lbfgs_on_the_diagonal(patch):
@@ -27,17 +33,6 @@ def _by_lbfgs_on_the_diagonal(patch):
     _by_lbfgs(patch)
     for name in "full", "by_class", "pooled":
         patch.setattr(Costs, name, lambda costs, _: 100 * costs.iteration)
-
-
-def _by_dual(patch):
-    _by_lbfgs(patch)
-    patch.setattr(auto, "_suits_dual", lambda objective, _: auto._is_ridge_in_memory(objective))
-
-
-def _by_columns(patch):
-    patch.setattr(proximal, "_WIDE", 0)
-    patch.setattr(proximal, "_MANY_CELLS", 0)
-    patch.setattr(proximal, "_CHEAP_HESSIAN", 0)
 
 
 # Each route's shape, whether it has an L1 penalty, and what sends so small a problem along it.

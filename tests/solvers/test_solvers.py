@@ -14,12 +14,12 @@ from linsep.designs import Categorical, Dense, SideBySide, as_design
 from linsep.model.rules import highest
 from linsep.objective.fused import fused_derivatives
 from linsep.objective.logistic_terms import logistic_terms
-from linsep.solvers import auto
 from linsep.solvers.dual.ascent import dual_ascent
+from linsep.solvers.options import Options
 from linsep.solvers.smooth import preconditioner_schedule as curvature_supply
-from linsep.solvers.smooth.quasi_newton import quasi_newton
 from linsep.solvers.smooth.row_space import RowSpace
 from linsep.solvers.solution import Status
+from linsep.solvers.table import minimise
 from linsep.sources import source as sources
 from linsep.sources.sampling import sample_by_class
 from linsep.sources.source import Block, MemorySource
@@ -169,7 +169,7 @@ def test_every_stand_in_for_the_hessian_gets_there(monkeypatch, n_classes, C, ki
     X[:, 0] = 50 * X[:, 0] + 200
     X[:, 1] += X[:, 0]
     objective = GlmProblem(source_of(sparse.csr_array(X), y)).objective(C)
-    solution = quasi_newton(objective, objective.neutral(), tol=1e-9, max_iter=500, seed=0)
+    solution = minimise(objective, None, Options(1e-9, 500, goal=1e-9), "l-bfgs")
     assert solution.status is Status.CONVERGED
     assert Definition(X, y, 1 / C).excess(solution.parameters) <= 1e-9
 
@@ -212,7 +212,7 @@ def test_dual_ascent_is_not_held_up_by_a_table_beside_text(n_classes, C):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("twist", ["none", "repeated rows", "huge column", "far from zero", "warm"])
-def test_few_dense_rows_are_fitted_among_themselves(n_classes, twist, monkeypatch):
+def test_few_dense_rows_are_fitted_among_themselves(n_classes, twist):
     X, y = random_problem(4, 30, 150, n_classes)
     rng = np.random.default_rng(4)
     weight, factor = rng.integers(0, 3, 30) / 2, rng.uniform(0.5, 2, 150)
@@ -222,10 +222,8 @@ def test_few_dense_rows_are_fitted_among_themselves(n_classes, twist, monkeypatc
     X += 300 * (twist == "far from zero")
     objective = GlmProblem(source_of(X, y, weight), penalty_factor=factor).objective(C=0.5)
     start = rng.normal(0, 0.1, objective.shape) if twist == "warm" else None
-    spaces = []
-    monkeypatch.setattr(auto, "RowSpace", lambda *given: spaces.append(1) or RowSpace(*given))
-    solution = auto.minimise(objective, start, tol=1e-9, max_iter=500)
-    assert spaces and solution.status is Status.CONVERGED
+    solution = minimise(objective, start, Options(1e-9, 500))
+    assert solution.solvers[0] == "row-space" and solution.status is Status.CONVERGED
     seen = objective.source.whole("").design.to_dense()
     assert Definition(seen, y, 2 * factor, weight).excess(solution.parameters) <= 1e-9
 

@@ -25,6 +25,26 @@ class Penalty:
         nothing = np.broadcast_to(0.0, n_columns)
         return cls(nothing, nothing)
 
+    @property
+    def is_smooth(self) -> bool:
+        return not self.l1.any()
+
+    @property
+    def is_full_ridge(self) -> bool:
+        """Whether this is a ridge on every column, and nothing else."""
+        return self.is_smooth and bool(self.l2.all())
+
+    @property
+    def is_none(self) -> bool:
+        return self.is_smooth and not self.l2.any()
+
+    @property
+    def description(self) -> str:
+        return "this penalty" if self.is_smooth else "an L1 penalty"
+
+    def divided(self, C: float) -> "Penalty":
+        return self if C == 1 else Penalty(self.l1 / C, self.l2 / C)
+
     def ridge_value(self, coef: Array) -> float:
         return float(np.vdot(coef, self.ridge_gradient(coef))) / 2
 

@@ -10,14 +10,13 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
-from linsep.classifiers.glm.fit import MAX_ITER, solve
 from linsep.classifiers.glm.problem import GlmProblem
 from linsep.model.rules import LinearRule
-from linsep.objective.objective import Objective
 from linsep.objective.penalty import Penalty
-from linsep.solvers.proximal.by_gram import DEAR_HESSIAN
-from linsep.solvers.proximal.minimise import L1Solver, minimise_l1
+from linsep.solvers.constants import MAX_ITER
+from linsep.solvers.options import Options
 from linsep.solvers.solution import Solution, Status
+from linsep.solvers.table import choose, minimise
 
 # No ridge coefficient is ever 0, so its path starts where this elastic net's would, as in glmnet.
 _LEAST_L1_RATIO = 1e-3
@@ -55,9 +54,9 @@ class PathFitter:
         if not problem.factor.any():
             raise InputError("Every penalty_factor is 0, so C has nothing to act on.")
         self._objective = problem.objective(1.0, l1_ratio)
-        self._solver = None
-        if l1_ratio or _keeping_a_hessian_pays(self._objective):
-            self._solver = L1Solver(self._objective, tol=tol, max_iter=self.max_iter)
+        self._options = options = Options(tol, self.max_iter, problem.seed, problem.pilot)
+        solver = choose(self._objective, replace(options, is_path=True))
+        self._path = solver.path(self._objective, options) if solver.path else None
         self._entry: tuple[float, Solution] | None = None
         self._latest: tuple[float, Array] | None = None
 
@@ -72,7 +71,7 @@ class PathFitter:
         # Unpenalised columns, or an offset, leave something to fit before anything else enters.
         if not is_penalised.all() or pull[0] > 1e-11 * problem.source.census.totals.sum():
             barred = replace(objective, penalty=replace(none, l1=1e100 * is_penalised))
-            empty = minimise_l1(barred, empty.parameters, tol=1e-12, max_iter=self.max_iter)
+            empty = minimise(barred, empty.parameters, replace(self._options, tol=1e-15))
             pull = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
         largest = np.max(pull[1:][is_penalised] / strength[is_penalised], initial=0)
         self._entry = (float(1 / largest) if largest > 1e-200 else 1.0, empty)
@@ -83,11 +82,10 @@ class PathFitter:
 
     def fit_all(self, Cs: Sequence[float]) -> Iterator[PathPoint]:
         """Fit each of some increasing values of C."""
-        if self._solver is None:
+        if self._path is None:
             for C in Cs:
-                start = self._start(C)
-                solution = solve(self.problem, C, 0.0, start, tol=self.tol, max_iter=self.max_iter)
-                yield self._keep(C, solution)
+                objective = self.problem.objective(C, self.l1_ratio)
+                yield self._keep(C, minimise(objective, self._start(C), self._options))
             return
         if self._entry and self.l1_ratio:
             entry, empty = self._entry
@@ -96,7 +94,7 @@ class PathFitter:
         if Cs:
             start = self._start(Cs[0])
             start = self._objective.neutral() if start is None else start
-            yield from map(self._keep, Cs, self._solver.path(Cs, start))
+            yield from map(self._keep, Cs, self._path.solve(Cs, start))
 
     def nearest(self, C: float) -> PathPoint:
         """Return the fit whose C is closest, preferring the stronger penalty."""
@@ -125,13 +123,6 @@ class PathFitter:
             solution.status is Status.CONVERGED,
         )
         return self.points[C]
-
-
-def _keeping_a_hessian_pays(objective: Objective) -> bool:
-    """The L1 solver carries its Hessian from one C to the next, which suits a tall ridge too."""
-    n_parameters, source = objective.shape[0] * objective.shape[1], objective.source
-    is_tall = n_parameters <= min(600, source.n_rows / 20)
-    return is_tall and source.census.n_values * n_parameters > DEAR_HESSIAN
 
 
 def checked_cs(Cs: Any, grid: Callable[[int], Array]) -> Array:

@@ -1,16 +1,30 @@
-"""What a pass over the rows costs, and what the stand-ins for the Hessian cost beside it."""
+"""Estimates of time, which choose solvers and preconditioners but never the accuracy.
+
+A solver's cost is a multiple of the general solver's: L-BFGS for a smooth objective, and otherwise
+proximal Newton. The coefficients of every formula here were chosen on the benchmarks.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from linsep.objective.objective import Objective
+from linsep.solvers.dual.columns import MOST_SHARED, table_parts
+from linsep.solvers.options import Options
 
 # No stand-in for the Hessian holds more numbers than this (512 MB).
 MAX_HESSIAN_VALUES = 2**26
 
 # A split stand-in treats so many columns exactly, from a sample of so many rows.
 COMMON_COLUMNS, COMMON_ROWS = 255, 4000
+
+# A Hessian of more multiplications than this is kept for as long as it gives good steps.
+DEAR_HESSIAN = 2e8
+_ITERATION_WORTH_A_KERNEL = 1e6  # in nanoseconds
+_USUAL_ITERATIONS = 20  # of L-BFGS
+
+# Where there is no formula, a rule of thumb says on which side of the general solver a solver is.
+_FASTER, _SLOWER = 0.95, 2.0
 
 
 @dataclass(frozen=True)
@@ -38,27 +52,9 @@ class Costs:
         return 5e4 + self.n_rows * (self.width * per_value + 15 * k) + 40 * self.size * k
 
     @property
-    def suits_newton(self) -> bool:
-        return self.full(self.n_rows) < max(2 * self.iteration, 1e6)
-
-    @property
     def wants_every_row(self) -> bool:
         """Short sparse rows make the exact Hessian cheap, and a sample misses their rare levels."""
         return not self.is_dense and self.full(self.n_rows) < 4 * self.iteration
-
-    @property
-    def row_space(self) -> float:
-        return 0.015 * self.n_rows**2 * self.size + _factorisation(self.n_rows)
-
-    def quasi_newton(self, stiffness: float) -> float:
-        """A whole fit of sparse rows, whose mean of Σ_j weight x_j² / l2_j is the `stiffness`."""
-        return (8 + 4 * stiffness**0.5) * self.iteration
-
-    def dual_ascent(self, stiffness: float) -> float:
-        """The same by dual ascent, which slows as more rows share each column."""
-        n_epochs = 6 + stiffness * min(4 * self.n_rows / self.size, 2)
-        k = self.n_scores
-        return n_epochs * self.n_rows * (70 + 50 * k + self.width * (2 + 0.5 * k))
 
     def gram(self, n_rows: float) -> float:
         per_pair = 0.015 if self.is_dense else 1.0
@@ -89,3 +85,69 @@ class Costs:
 
 def _factorisation(size: int) -> float:
     return 0.01 * size**3 + 10 * size**2
+
+
+def general(objective: Objective, options: Options) -> float:
+    return 1.0
+
+
+def only_by_name(objective: Objective, options: Options) -> float:
+    return np.inf
+
+
+def newton(objective: Objective, options: Options) -> float:
+    if options.pilot is not None:
+        return _SLOWER
+    costs = Costs.of(objective)
+    # It needs half the iterations of L-BFGS, which also takes a millisecond to set up.
+    return costs.full(costs.n_rows) / max(2 * costs.iteration, 1e6)
+
+
+def row_space(objective: Objective, options: Options) -> float:
+    costs = Costs.of(objective)
+    if not costs.is_dense or costs.size <= 2 * costs.n_rows:
+        return np.inf
+    products = 0.015 * costs.n_rows**2 * costs.size + _factorisation(costs.n_rows)
+    return products / (_USUAL_ITERATIONS * costs.iteration)
+
+
+def dual(objective: Objective, options: Options) -> float:
+    costs = Costs.of(objective)
+    if costs.iteration < _ITERATION_WORTH_A_KERNEL or options.pilot is not None:
+        return _SLOWER
+    if costs.is_dense:  # with more scores, BLAS outruns a visit to each row
+        return _FASTER if costs.size > costs.n_rows and costs.n_scores == 1 else _SLOWER
+    block = next(objective.source.blocks())
+    table = table_parts(block.design)
+    table_width = sum(part.n_values for part, _ in table) / max(block.n_rows, 1)
+    if costs.size < 2000 or table_width > min(costs.width / 2, MOST_SHARED):
+        return _SLOWER
+    some = block.take(slice(0, None, block.n_rows // 64 | 1))
+    squares = some.design.squares(some.weights)
+    for _, span in table:
+        squares[span] = 0
+    # The rows' mean of Σ_j weight x_j² / ridge_j stands for the condition number.
+    conditioning = float(squares @ (1 / objective.penalty.l2)) / some.n_rows
+    # Dual ascent slows as more rows share each column.
+    n_epochs = 6 + conditioning * min(4 * costs.n_rows / costs.size, 2)
+    epoch = costs.n_rows * (70 + 50 * costs.n_scores + costs.width * (2 + 0.5 * costs.n_scores))
+    return n_epochs * epoch / ((8 + 4 * conditioning**0.5) * costs.iteration)
+
+
+def proximal_newton(objective: Objective, options: Options) -> float:
+    if not objective.penalty.is_smooth:
+        return 1.0
+    # It carries its Hessian from one C to the next, which suits the path of a tall ridge too.
+    n_parameters, source = objective.shape[0] * objective.shape[1], objective.source
+    is_tall = n_parameters <= min(600, source.n_rows / 20)
+    is_dear = source.census.n_values * n_parameters > DEAR_HESSIAN
+    return 0.0 if options.is_path and is_tall and is_dear else _SLOWER
+
+
+def coordinate_descent(objective: Objective, options: Options) -> float:
+    source = objective.source
+    # Dense and tall, copies of the columns in use could be as large as the data.
+    is_tall = source.n_columns <= min(2000, np.sqrt(source.census.n_values / 4))
+    # A small fit in NumPy takes far less time than loading the kernels.
+    is_small = source.n_columns < 200 or source.n_rows * source.n_columns < 50_000
+    return _SLOWER if objective.penalty.is_smooth or is_small or is_tall else _FASTER

@@ -27,7 +27,7 @@ _GLIMPSED_ROWS = 256
 _GLIMPSE_SLACK = 10.0
 _FADING_RATE = 0.3  # a little below 1 / e
 # Only a fit with a smaller goal than the first waits for fading rows, and only down to the second.
-_STRICT, _FADED = 1e-9, 1e-20
+_STRICT, _FADED = 1e-8, 1e-20
 
 
 class MaskingCheck:

@@ -35,11 +35,16 @@ class Solution:
     parameters: Array
     status: Status
     history: list[Step] = field(default_factory=list)
+    solvers: tuple[str, ...] = ()  # those that took part, in order
 
-    def after(self, earlier: list[Step]) -> "Solution":
+    def by(self, solver: str) -> "Solution":
+        return replace(self, solvers=(solver, *self.solvers))
+
+    def after(self, begun: "Solution") -> "Solution":
         """Put the iterations of a solver that handed over before this one's."""
-        later = [step._replace(iteration=len(earlier) + step.iteration) for step in self.history]
-        return replace(self, history=earlier + later)
+        done = len(begun.history)
+        later = [step._replace(iteration=done + step.iteration) for step in self.history]
+        return replace(self, history=begun.history + later, solvers=begun.solvers + self.solvers)
 
 
 class Stagnation:

@@ -21,14 +21,15 @@ from linsep.classifiers.glm.problem import GlmProblem, check_penalty
 from linsep.classifiers.glm.separation import Separation, find_separation
 from linsep.model.rules import LinearRule
 from linsep.objective.families import LOGISTIC, Family
-from linsep.solvers.auto import irls, minimise
+from linsep.solvers.constants import MAX_ITER
+from linsep.solvers.options import Options
 from linsep.solvers.solution import Solution, Status
+from linsep.solvers.table import minimise
 from linsep.sources.source import Source, keep_columns
 
 # scikit-learn's names are aliases of "auto": they would all reach the same minimum.
 _ALIASES = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 SOLVERS = ("auto", "irls", "gd", "sgd", *_ALIASES)
-MAX_ITER = 1000
 
 
 @dataclass(frozen=True)
@@ -109,33 +110,9 @@ def solve(
 ) -> Solution:
     """Run the named solver at one penalty. Call it inside `serial_blas()`."""
     check_solver(solver, tol, max_iter)
-    objective, max_iter = problem.objective(C, l1_ratio), max_iter or MAX_ITER
-    if solver in ("gd", "sgd"):
-        from linsep.solvers.smooth.descent import descend
-
-        start = np.zeros(objective.shape) if start is None else start
-        found = descend(
-            objective, start, method=solver, tol=tol, max_iter=max_iter, seed=problem.seed
-        )
-        if found.status is Status.OUT_OF_ITERATIONS:
-            return found
-        # A gradient cannot show how flat the objective is, so a solver with curvature confirms it.
-        earlier = found.history[:-1]
-        confirmed = solve(
-            problem, C, l1_ratio, found.parameters, tol=tol, max_iter=max_iter - len(earlier)
-        )
-        return confirmed.after(earlier)
-    if l1_ratio and objective.penalty.l1.any():
-        from linsep.solvers.proximal.minimise import minimise_l1
-
-        if solver == "irls":
-            raise InputError("IRLS cannot fit an L1 penalty: use solver='auto'.")
-        return minimise_l1(objective, start, tol=tol, max_iter=max_iter)
-    if solver == "irls":
-        return irls(objective, start, tol=tol, max_iter=max_iter)
-    return minimise(
-        objective, start, tol=tol, max_iter=max_iter, seed=problem.seed, pilot=problem.pilot
-    )
+    options = Options(tol, max_iter or MAX_ITER, problem.seed, problem.pilot)
+    name = "auto" if solver in _ALIASES else solver
+    return minimise(problem.objective(C, l1_ratio), start, options, name)
 
 
 def convergence_notice(solution: Solution, tol: float) -> Notice:

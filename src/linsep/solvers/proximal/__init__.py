@@ -1,1 +1,1 @@
-"""The parts of the L1 solver, which `solvers/proximal/minimise.py` puts together."""
+"""Proximal Newton on working sets, for penalties with kinks. `path.py` joins the parts."""

@@ -12,17 +12,17 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.objective.objective import Local, Objective
 from linsep.objective.penalty import Penalty
-from linsep.solvers.auto import draw_pilot
+from linsep.solvers.costs import DEAR_HESSIAN
 from linsep.solvers.line_search import Trial, along, is_rash, lasso_slope, search_line
 from linsep.solvers.masking import MaskingCheck, is_fading
+from linsep.solvers.options import Options
+from linsep.solvers.pilot import draw_pilot
 from linsep.solvers.proximal.hessians import partial_hessian
 from linsep.solvers.proximal.quadratic import minimise_quadratic
 from linsep.solvers.proximal.working_set import WorkingSet, choose_working_set
 from linsep.solvers.solution import Solution, Stagnation, Status, Step, judged, record
 
 MOST_COEFFICIENTS = 6000
-# A Hessian of more multiplications than this is kept for as long as it gives good steps.
-DEAR_HESSIAN = 2e8
 
 
 class TooManyCoefficients(InputError):
@@ -55,20 +55,19 @@ class GramNewton:
         self._hessian: _Hessian | None = None
         self._last: tuple[Array, Local] | None = None
 
-    def solve(self, penalty: Penalty, start: Array, tol: float, max_iter: int) -> Solution:
+    def solve(self, penalty: Penalty, start: Array, options: Options) -> Solution:
         if self._last and np.array_equal(start[1:], self._last[0][1:]):
             point = self._last[1]  # one tiny step from `start`, and already evaluated
         elif start[1:].any():
             point = self._evaluate(start)
         else:
-            point = self._evaluate(self._solve_sample(penalty, start, max_iter))
-        # Whoever asks for eight digits of the objective wants accurate coefficients too.
-        goal = max(tol / 1000, 1e-16) if tol <= 1e-8 else tol
+            point = self._evaluate(self._solve_sample(penalty, start, options))
+        goal = max(options.goal_before_newton_step, 1e-16)
         history: list[Step] = []
         room = min(self.source.n_rows // 4, 400)
         last_gap, is_cautious, has_overshot = np.inf, False, False
         stagnation, status = Stagnation(), Status.OUT_OF_ITERATIONS
-        while len(history) < max_iter:
+        while len(history) < options.max_iter:
             point = point._replace(parameters=penalty.least_over_classes(point.parameters))
             here = _penalised(point, penalty)
             working = choose_working_set(point.parameters, point.gradient, penalty.l1, room)
@@ -102,7 +101,7 @@ class GramNewton:
             point, last_gap, is_cautious = better, gap, length < 1
             has_overshot |= is_cautious
         solution = self._masking.stopped(status, _penalised(point, penalty), penalty, history)
-        return judged(solution, tol) if working.is_complete else solution
+        return judged(solution, options.tol) if working.is_complete else solution
 
     def hessian_cost(self, size: int) -> float:
         """Count the multiplications that form the Hessian of so many coefficients."""
@@ -110,14 +109,14 @@ class GramNewton:
         width = min(size, self.source.census.n_values / n_rows * self.family.n_scores + 1)
         return n_rows * width**2
 
-    def _solve_sample(self, penalty: Penalty, start: Array, max_iter: int) -> Array:
+    def _solve_sample(self, penalty: Penalty, start: Array, options: Options) -> Array:
         """On tall data, get a start and a first Hessian from a fraction of the rows."""
-        pilot = draw_pilot(self.source, seed=0)
-        if pilot is None or not pilot.census.totals.all():
+        if (pilot := options.pilot) is None:
             return start
         self._masking = MaskingCheck(self.source, self.family, pilot)
         inner = GramNewton(replace(self._unpenalised, source=pilot))
-        solution = inner.solve(penalty, start, 1e-4, max_iter)
+        rough = replace(options, tol=1e-4, goal=1e-4, pilot=draw_pilot(pilot, options.seed))
+        solution = inner.solve(penalty, start, rough)
         if solution.status is not Status.CONVERGED:
             return start
         self._hessian = inner._hessian

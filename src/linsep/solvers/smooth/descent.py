@@ -5,6 +5,7 @@ import numpy as np
 from linsep.base.arrays import Array, ratio
 from linsep.objective.objective import Local, Objective
 from linsep.objective.penalty import Penalty
+from linsep.solvers.options import Options
 from linsep.solvers.smooth.preconditioners import centre_over_classes
 from linsep.solvers.solution import Solution, Status, Step, record
 from linsep.solvers.stochastic.learner import Learner, Patience
@@ -15,9 +16,7 @@ _DOUBT = 1e4
 _ROUNDING = 1e-12
 
 
-def descend(
-    objective: Objective, start: Array, *, method: str, tol: float, max_iter: int, seed: int = 0
-) -> Solution:
+def descend(objective: Objective, start: Array, options: Options, is_stochastic: bool) -> Solution:
     """Minimise by "gd" or "sgd". An iteration is a pass over the rows.
 
     Stochastic steps are quick at first, but their noise hides the last digits. So "sgd" goes on
@@ -25,9 +24,11 @@ def descend(
     """
     survey = RowStatistics.of(objective.source)
     history: list[Step] = []
-    if method == "sgd":
-        start = _stochastic_descent(objective, start, survey, max_iter - 1, seed, history)
-    return _batch_descent(objective, start, survey, tol, max_iter, history)
+    if is_stochastic:
+        start = _stochastic_descent(
+            objective, start, survey, options.max_iter - 1, options.seed, history
+        )
+    return _batch_descent(objective, start, survey, options.tol, options.max_iter, history)
 
 
 def _stochastic_descent(

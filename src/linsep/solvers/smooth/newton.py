@@ -6,6 +6,7 @@ from linsep.base.arrays import Array
 from linsep.objective.objective import Objective
 from linsep.solvers.line_search import backtrack, last_step
 from linsep.solvers.masking import MaskingCheck, is_fading
+from linsep.solvers.options import Options
 from linsep.solvers.smooth.preconditioners import FullCurvature
 from linsep.solvers.solution import Solution, Stagnation, Status, Step, record
 
@@ -15,13 +16,14 @@ _QUICK_FALL = 0.05
 _SHORT_FIT = 8
 
 
-def newton(objective: Objective, start: Array, *, tol: float, max_iter: int) -> Solution:
+def newton(objective: Objective, start: Array, options: Options) -> Solution:
     """Repeat w ← w - H⁻¹∇E, shortening any step that would overshoot."""
+    tol = options.goal_before_newton_step
     history: list[Step] = []
     diagonals: list[Array] = []
     masking, stagnation = MaskingCheck(objective.source, objective.family), Stagnation()
     here, has_overshot = objective.evaluate(start, with_hessian=True), False
-    for _ in range(max_iter):
+    for _ in range(options.max_iter):
         if here.hessian is not None:
             curvature = FullCurvature(here.hessian, objective.shape)
             diagonals.append(here.hessian.diagonal().copy())

@@ -12,10 +12,10 @@ from linsep.base.arrays import Array
 from linsep.objective.objective import Local, Objective
 from linsep.solvers.line_search import backtrack, last_step
 from linsep.solvers.masking import MaskingCheck
+from linsep.solvers.options import Options
 from linsep.solvers.smooth.preconditioner_schedule import CurvatureSupply
 from linsep.solvers.smooth.preconditioners import Curvature, FullCurvature
 from linsep.solvers.solution import LEAST_GAP, Solution, Stagnation, Status, Step, record
-from linsep.sources.source import Source
 
 # A step, the change in the gradient across it, and their inner product.
 Pair = tuple[Array, Array, float]
@@ -29,35 +29,29 @@ class Preconditioner(Protocol):
 
 
 def quasi_newton(
-    objective: Objective,
-    start: Array,
-    *,
-    tol: float,
-    max_iter: int,
-    seed: int,
-    curvature: Curvature | None = None,
-    pilot: Source | None = None,
+    objective: Objective, start: Array, options: Options, curvature: Curvature | None = None
 ) -> Solution:
     """Minimise, renewing the stand-in whenever slow progress has cost more than a new one."""
     history: list[Step] = []
-    supply = CurvatureSupply(objective, seed)
-    masking = MaskingCheck(objective.source, objective.family, pilot)
+    supply = CurvatureSupply(objective, options.seed)
+    masking = MaskingCheck(objective.source, objective.family, options.pilot)
     here = objective.evaluate(start)
     curvature = curvature or supply.offer(0)[1](here)
     pairs: deque[Pair] = deque(maxlen=20 if start.size < 100_000 else 7)
     decrements: list[float] = []  # since the stand-in was renewed
     stagnation, n_restarts, is_misled, has_overshot = Stagnation(), 0, False, False
-    for iteration in range(max_iter):
+    for iteration in range(options.max_iter):
         price, make = supply.offer(iteration)
         # A stand-in ages quickly at first, and slowly once the parameters have settled.
         has_aged = len(decrements) >= max(price, iteration / 3, 2)
-        goal = tol * here.value / curvature.doubt
+        goal = options.goal * here.value / curvature.doubt
         if is_misled or (has_aged and _renewal_pays(decrements, goal, price)):
             curvature, decrements = make(here), []
             pairs.clear()
         step = -apply_inverse(curvature, pairs, here.gradient)
         decrements.append(max(-float(np.vdot(here.gradient, step)) / 2, 1e-300))
         is_full = isinstance(curvature, FullCurvature)
+        tol = options.goal_before_newton_step if is_full and options.pilot else options.goal
         is_newton = is_full and is_misled
         # Slow progress shows a poor stand-in: iterations grow as the root of the condition number.
         doubt = 1.0 if is_newton else max(curvature.doubt, (iteration / 10) ** 2)

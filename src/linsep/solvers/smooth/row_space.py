@@ -59,7 +59,8 @@ class RowSpace:
         # A huge column can drown the others in the inner products, and then a gap remains.
         value = self._wide.evaluate(parameters).value
         gap = float(excess + max(value - last.objective - rise, 0)) / value
-        return Solution(parameters, square.status, [*earlier, Step(last.iteration, value, gap)])
+        history = [*earlier, Step(last.iteration, value, gap)]
+        return replace(square, parameters=parameters, history=history)
 
     def _shares(self, scores: Array) -> Array:
         """How much of each row is in the coefficients that give these scores."""

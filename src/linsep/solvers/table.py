@@ -1,0 +1,171 @@
+"""The table of solvers: what each accepts, what it costs, and how to run it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.objective.objective import Objective
+from linsep.solvers import costs
+from linsep.solvers.constants import LEAST_DUALITY_GAP, USEFUL_START
+from linsep.solvers.options import Options
+from linsep.solvers.pilot import fit_pilot
+from linsep.solvers.proximal.path import ProximalPath
+from linsep.solvers.smooth.newton import newton
+from linsep.solvers.smooth.quasi_newton import quasi_newton
+from linsep.solvers.smooth.row_space import RowSpace
+from linsep.solvers.solution import Solution, Status, judged
+from linsep.sources.source import MemorySource
+
+
+@dataclass(frozen=True)
+class Solver:
+    """`cost` estimates the time of a fit, as a multiple of the general solver's (see `costs`)."""
+
+    name: str
+    accepts: Callable[[Objective], bool]
+    cost: Callable[[Objective, Options], float]
+    run: Callable[[Objective, Array | None, Options], Solution]
+    finisher: str | None = None  # takes over if this solver stops short of the tolerance
+    # Makes an object that keeps its work from one value of C to the next.
+    path: Callable[[Objective, Options], ProximalPath] | None = None
+
+
+def minimise(
+    objective: Objective, start: Array | None, options: Options, name: str = "auto"
+) -> Solution:
+    """Run the named solver, or the cheapest one that accepts the objective."""
+    options = options.with_goal(objective)
+    solver = choose(objective, options, name)
+    found = solver.run(objective, start, options).by(solver.name)
+    if solver.finisher is None:
+        return found
+    if found.history[-1].gap <= options.tol:
+        return replace(found, status=Status.CONVERGED)
+    if len(found.history) >= options.max_iter:
+        return replace(found, status=Status.OUT_OF_ITERATIONS)
+    if found.history[-1].gap < USEFUL_START:
+        start = found.parameters
+    return minimise(objective, start, options.after(found), solver.finisher).after(found)
+
+
+def choose(objective: Objective, options: Options, name: str = "auto") -> Solver:
+    """Return the solver to run, or refuse."""
+    able = [s for s in SOLVERS if name in ("auto", s.name) and s.accepts(objective)]
+    if able:
+        return min(able, key=lambda solver: solver.cost(objective, options))
+    problem = f"the {objective.family.name} model with {objective.penalty.description}"
+    if name == "auto":
+        raise InputError(f"No solver can fit {problem} on this data.")
+    raise InputError(f"The solver {name!r} cannot fit {problem}: use solver='auto'.")
+
+
+def _has_curvature(objective: Objective) -> bool:
+    """Whether the loss has a Hessian of a form that solvers know: one score's, or the softmax's."""
+    family = objective.family
+    return family.is_smooth and (family.n_scores == 1 or family.is_cross_entropy)
+
+
+def _is_smooth(objective: Objective) -> bool:
+    return _has_curvature(objective) and objective.penalty.is_smooth
+
+
+def _is_in_memory(objective: Objective) -> bool:
+    return _has_curvature(objective) and isinstance(objective.source, MemorySource)
+
+
+def _is_ridge_in_memory(objective: Objective) -> bool:
+    return _is_in_memory(objective) and objective.penalty.is_full_ridge
+
+
+def _is_logistic(objective: Objective) -> bool:
+    return objective.family.is_cross_entropy
+
+
+def _is_logistic_ridge_in_memory(objective: Objective) -> bool:
+    return _is_logistic(objective) and _is_ridge_in_memory(objective)
+
+
+def _start(objective: Objective, start: Array | None) -> Array:
+    return objective.neutral() if start is None else objective.family.gauge(start)
+
+
+def _newton(objective: Objective, start: Array | None, options: Options) -> Solution:
+    return judged(newton(objective, _start(objective, start), options), options.tol)
+
+
+def _irls(objective: Objective, start: Array | None, options: Options) -> Solution:
+    """Run the textbook's algorithm, which starts from zero."""
+    return _newton(objective, np.zeros(objective.shape) if start is None else start, options)
+
+
+def _lbfgs(objective: Objective, start: Array | None, options: Options) -> Solution:
+    preconditioner = None
+    if options.pilot is not None:
+        start, preconditioner = fit_pilot(objective, start, options, minimise)
+    found = quasi_newton(objective, _start(objective, start), options, preconditioner)
+    return judged(found, options.tol)
+
+
+def _row_space(objective: Objective, start: Array | None, options: Options) -> Solution:
+    space = RowSpace(objective, getattr(objective.source, "n_threads", 1))
+    start = None if start is None else space.narrowed(start)
+    # Half of the tolerance is left for the way back to the columns.
+    halved = replace(options, tol=options.tol / 2, goal=options.goal / 2, pilot=None)
+    return space.widened(minimise(space.objective, start, halved))
+
+
+def _dual(objective: Objective, start: Array | None, options: Options) -> Solution:
+    from linsep.solvers.dual.ascent import dual_ascent
+
+    goal = max(options.goal, LEAST_DUALITY_GAP)
+    return dual_ascent(objective, tol=goal, max_iter=options.max_iter, seed=options.seed)
+
+
+def _proximal(
+    objective: Objective, start: Array | None, options: Options, *, by_columns: bool
+) -> Solution:
+    start = objective.neutral() if start is None else start
+    return next(ProximalPath(objective, options, by_columns).solve([1.0], start))
+
+
+def _descent(
+    objective: Objective, start: Array | None, options: Options, *, is_stochastic: bool
+) -> Solution:
+    from linsep.solvers.smooth.descent import descend
+
+    start = np.zeros(objective.shape) if start is None else start
+    found = descend(objective, start, options, is_stochastic)
+    if found.status is Status.OUT_OF_ITERATIONS:
+        return found
+    # A gradient cannot show how flat the objective is, so a solver with curvature confirms it.
+    found = replace(found, history=found.history[:-1])
+    return minimise(objective, found.parameters, options.after(found)).after(found)
+
+
+SOLVERS = (
+    Solver("l-bfgs", _is_smooth, costs.general, _lbfgs),
+    Solver("newton", _is_smooth, costs.newton, _newton),
+    Solver("row-space", _is_ridge_in_memory, costs.row_space, _row_space, finisher="l-bfgs"),
+    Solver("dual", _is_logistic_ridge_in_memory, costs.dual, _dual, finisher="l-bfgs"),
+    Solver(
+        "proximal-newton",
+        _has_curvature,
+        costs.proximal_newton,
+        partial(_proximal, by_columns=False),
+        path=partial(ProximalPath, by_columns=False),
+    ),
+    Solver(
+        "coordinate-descent",
+        _is_in_memory,
+        costs.coordinate_descent,
+        partial(_proximal, by_columns=True),
+        path=partial(ProximalPath, by_columns=True),
+    ),
+    Solver("irls", _is_smooth, costs.only_by_name, _irls),
+    Solver("gd", _has_curvature, costs.only_by_name, partial(_descent, is_stochastic=False)),
+    Solver("sgd", _is_logistic, costs.only_by_name, partial(_descent, is_stochastic=True)),
+)
