@@ -1,6 +1,7 @@
 """Naive Bayes for counts, presences and categories, as scikit-learn estimators."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any
 
@@ -22,25 +23,19 @@ from linsep.designs import Design
 from linsep.estimators import inputs
 from linsep.estimators.base import LinearClassifier, Probabilities
 from linsep.estimators.incremental import Generative, Summarising
+from linsep.estimators.parameters import parameters
 from linsep.model.rules import LinearRule
 from linsep.sources.source import Block, Source, map_pieces, map_rows
 
 
+@parameters
 class _CountingBayes(Summarising, Generative, Probabilities):
-    def __init__(
-        self,
-        *,
-        alpha: Any = 1.0,
-        force_alpha: bool = True,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    alpha: Any = 1.0
+    force_alpha: bool = True
+    fit_prior: bool = True
+    class_prior: Any = None
+    n_jobs: int | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -120,6 +115,7 @@ class MultinomialNB(_LinearBayes):
         return rng.multinomial(length, np.exp(self.feature_log_prob_)[label])
 
 
+@parameters
 class BernoulliNB(_LinearBayes):
     """Each feature is present or absent, and its absence is evidence too.
 
@@ -132,24 +128,13 @@ class BernoulliNB(_LinearBayes):
         `project` act on the binary values.
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: Any = 1.0,
-        force_alpha: bool = True,
-        binarize: float | None = 0.0,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            alpha=alpha,
-            force_alpha=force_alpha,
-            fit_prior=fit_prior,
-            class_prior=class_prior,
-            n_jobs=n_jobs,
-        )
-        self.binarize = binarize
+    _: KW_ONLY
+    alpha: Any = 1.0
+    force_alpha: bool = True
+    binarize: float | None = 0.0
+    fit_prior: bool = True
+    class_prior: Any = None
+    n_jobs: int | None = None
 
     def _summarise(self, source: Source) -> counts.Counts:
         threshold = number(self, "binarize", or_else=(None,))
@@ -172,6 +157,7 @@ class BernoulliNB(_LinearBayes):
         return rng.binomial(1, np.exp(self.feature_log_prob_)[label])
 
 
+@parameters
 class CategoricalNB(_CountingBayes):
     """Each feature holds the code of a category: 0, 1, 2 and so on.
 
@@ -191,24 +177,13 @@ class CategoricalNB(_CountingBayes):
     category_count_, feature_log_prob_ : list of ndarray of shape (n_classes, n_categories)
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float = 1.0,
-        force_alpha: bool = True,
-        fit_prior: bool = True,
-        class_prior: Any = None,
-        min_categories: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(
-            alpha=alpha,
-            force_alpha=force_alpha,
-            fit_prior=fit_prior,
-            class_prior=class_prior,
-            n_jobs=n_jobs,
-        )
-        self.min_categories = min_categories
+    _: KW_ONLY
+    alpha: float = 1.0
+    force_alpha: bool = True
+    fit_prior: bool = True
+    class_prior: Any = None
+    min_categories: Any = None
+    n_jobs: int | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,28 +1,31 @@
 """Fisher's linear discriminant, as a scikit-learn estimator."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from linsep.base.arrays import Array, ratio
-from linsep.base.checks import number
 from linsep.base.errors import InputError
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.fisher import (
     FisherFit,
     between_gaps,
     can_pool,
-    fit_fisher,
     solve_fisher,
 )
 from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, full_moments
+from linsep.classifiers.specs.gaussian import Fisher
+from linsep.classifiers.specs.penalty import NO_PENALTY
 from linsep.estimators.base import LinearClassifier
 from linsep.estimators.incremental import Summarising
+from linsep.estimators.parameters import parameters
 from linsep.model.rules import LinearRule
 from linsep.sources.source import Source
 
 
+@parameters
 class FisherDiscriminant(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, Summarising, LinearClassifier
 ):
@@ -62,16 +65,10 @@ class FisherDiscriminant(
     notices_ : list of Notice
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        shrinkage: Shrinkage = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.shrinkage = shrinkage
-        self.n_jobs = n_jobs
+    n_components: int | None = None
+    _: KW_ONLY
+    shrinkage: Shrinkage = None
+    n_jobs: int | None = None
 
     def transform(self, X: Any) -> Array:
         """Return y = wᵀx for each direction."""
@@ -117,20 +114,19 @@ class FisherDiscriminant(
             raise AttributeError("With far more columns than rows, the scatter is never formed.")
         return self._summary
 
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "n_components": number(self, "n_components", 1, whole=True, or_else=(None,)),
-            "shrinkage": number(self, "shrinkage", 0, 1, or_else=(None, "auto", "diagonal")),
-        }
+    def _spec(self) -> Fisher:
+        return Fisher(penalty=NO_PENALTY, n_components=self.n_components, shrinkage=self.shrinkage)
 
     def _fit(self, source: Source) -> Fit:
-        return self._describe(fit_fisher(source, **self._settings()))
+        return self._describe(self._spec().fit(source))
 
     def _summarise(self, source: Source) -> Gaussians:
         return Gaussians.of(full_moments(source, pooled=can_pool(source.n_classes, self.shrinkage)))
 
     def _solve(self, summary: Gaussians, source: Source) -> Fit:
-        return self._describe(solve_fisher(summary, source.names, **self._settings()))
+        spec = self._spec()
+        fit = solve_fisher(summary, source.names, spec.n_components, spec.shrinkage)
+        return self._describe(fit)
 
     def _describe(self, fit: FisherFit) -> Fit:
         self._summary = fit.gaussians if fit.gaussians.is_full else None

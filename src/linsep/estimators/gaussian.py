@@ -1,7 +1,7 @@
 """Linear and quadratic discriminant analysis, as scikit-learn estimators."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,14 @@ from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.covariance import ClassCovariance, FullCovariance
 from linsep.classifiers.gaussian.fisher import count_components
 from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, full_moments
-from linsep.classifiers.gaussian.lda import LdaFit, can_pool, fit_lda, solve_lda
-from linsep.classifiers.gaussian.qda import QdaFit, SinglePointError, fit_qda, solve_qda
+from linsep.classifiers.gaussian.lda import LdaFit, can_pool, solve_lda
+from linsep.classifiers.gaussian.qda import QdaFit, SinglePointError, solve_qda
+from linsep.classifiers.specs.base import Spec
+from linsep.classifiers.specs.gaussian import Lda, Qda
+from linsep.classifiers.specs.penalty import NO_PENALTY
 from linsep.estimators.base import LinearClassifier, Probabilities, Scores
 from linsep.estimators.incremental import Generative, Summarising
+from linsep.estimators.parameters import parameters
 from linsep.model.rules import LinearRule
 from linsep.sources.source import Source
 
@@ -25,14 +29,23 @@ _NOT_KEPT = "With far more columns than rows, covariances are kept only if store
 
 
 class _GaussianClasses(Summarising, Generative, Probabilities):
+    shrinkage: Shrinkage
     covariance_estimator: Any
+    _spec: Callable[[], Spec]
+    _describe: Callable[[Any], Fit]
 
-    def _shrinkage(self) -> Shrinkage:
+    def _options(self) -> dict[str, Any]:
+        """Return what the two specs share. Nothing is regularised unless the user asks."""
         choice(self, "solver", "svd", "lsqr", "eigen")
-        shrinkage = number(self, "shrinkage", 0, 1, or_else=(None, "auto", "diagonal"))
-        if shrinkage and self.covariance_estimator is not None:
+        if self.shrinkage and self.covariance_estimator is not None:
             raise InputError("Only one of shrinkage and covariance_estimator can be set.")
-        return shrinkage
+        given = {name: getattr(self, name) for name in ("shrinkage", "priors", "store_covariance")}
+        return {"penalty": NO_PENALTY, **given}
+
+    def _fit(self, source: Source) -> Fit:
+        if self.covariance_estimator is not None:
+            return self._solve(self._by_covariance_estimator(source), source)
+        return self._describe(self._spec().fit(source))
 
     def _moments(self, source: Source, pooled: bool) -> Gaussians:
         if self.covariance_estimator is not None:
@@ -80,6 +93,7 @@ class _GaussianClasses(Summarising, Generative, Probabilities):
         return rows
 
 
+@parameters
 class LinearDiscriminantAnalysis(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, _GaussianClasses, LinearClassifier
 ):
@@ -121,26 +135,15 @@ class LinearDiscriminantAnalysis(
     notices_ : list of Notice
     """
 
-    def __init__(
-        self,
-        solver: str = "svd",
-        shrinkage: Shrinkage = None,
-        priors: Any = None,
-        n_components: int | None = None,
-        store_covariance: bool = False,
-        tol: float = 1e-4,
-        covariance_estimator: Any = None,
-        *,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.solver = solver
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.n_components = n_components
-        self.store_covariance = store_covariance
-        self.tol = tol
-        self.covariance_estimator = covariance_estimator
-        self.n_jobs = n_jobs
+    solver: str = "svd"
+    shrinkage: Shrinkage = None
+    priors: Any = None
+    n_components: int | None = None
+    store_covariance: bool = False
+    tol: float = 1e-4
+    covariance_estimator: Any = None
+    _: KW_ONLY
+    n_jobs: int | None = None
 
     @property
     def covariance_(self) -> Array:
@@ -152,17 +155,14 @@ class LinearDiscriminantAnalysis(
         axes = self.scalings_[:, : self._n_features_out]
         return self._for_rows(LinearRule(axes.T, -self.xbar_ @ axes).scores, X)
 
-    def _fit(self, source: Source) -> Fit:
-        shrinkage, full = self._shrinkage(), self.store_covariance
-        if self.covariance_estimator is not None:
-            return self._solve(self._by_covariance_estimator(source), source)
-        return self._describe(fit_lda(source, priors=self.priors, shrinkage=shrinkage, full=full))
+    def _spec(self) -> Lda:
+        return Lda(**self._options())
 
     def _summarise(self, source: Source) -> Gaussians:
-        return self._moments(source, can_pool(self.priors, self._shrinkage()))
+        return self._moments(source, can_pool(self.priors, self._spec().shrinkage))
 
     def _solve(self, summary: Gaussians, source: Source) -> Fit:
-        return self._describe(solve_lda(summary, source.names, self.priors, self._shrinkage()))
+        return self._describe(solve_lda(summary, source.names, self.priors, self._spec().shrinkage))
 
     def _describe(self, fit: LdaFit) -> Fit:
         axes, separation = fit.directions
@@ -174,6 +174,7 @@ class LinearDiscriminantAnalysis(
         return fit
 
 
+@parameters
 class QuadraticDiscriminantAnalysis(_GaussianClasses, Scores):
     """Gaussian classes, each with its own covariance, estimated by maximum likelihood.
 
@@ -197,26 +198,15 @@ class QuadraticDiscriminantAnalysis(_GaussianClasses, Scores):
     notices_ : list of Notice
     """
 
-    def __init__(
-        self,
-        *,
-        solver: str = "svd",
-        shrinkage: Shrinkage = None,
-        priors: Any = None,
-        reg_param: float = 0.0,
-        store_covariance: bool = False,
-        tol: float = 1e-4,
-        covariance_estimator: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.solver = solver
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.reg_param = reg_param
-        self.store_covariance = store_covariance
-        self.tol = tol
-        self.covariance_estimator = covariance_estimator
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    solver: str = "svd"
+    shrinkage: Shrinkage = None
+    priors: Any = None
+    reg_param: float = 0.0
+    store_covariance: bool = False
+    tol: float = 1e-4
+    covariance_estimator: Any = None
+    n_jobs: int | None = None
 
     @property
     def covariance_(self) -> list[Array]:
@@ -230,20 +220,16 @@ class QuadraticDiscriminantAnalysis(_GaussianClasses, Scores):
     def rotations_(self) -> list[Array]:
         return [np.linalg.eigh(matrix).eigenvectors[:, ::-1] for matrix in self._matrices()]
 
-    def _settings(self) -> dict[str, Any]:
-        ridge = number(self, "reg_param", 0, 1)
-        return {"priors": self.priors, "shrinkage": self._shrinkage(), "ridge": ridge}
-
-    def _fit(self, source: Source) -> Fit:
-        if self.covariance_estimator is not None:
-            return self._solve(self._by_covariance_estimator(source), source)
-        return self._describe(fit_qda(source, full=self.store_covariance, **self._settings()))
+    def _spec(self) -> Qda:
+        return Qda(reg_param=self.reg_param, **self._options())
 
     def _summarise(self, source: Source) -> Gaussians:
         return self._moments(source, pooled=False)
 
     def _solve(self, summary: Gaussians, source: Source) -> Fit:
-        return self._describe(solve_qda(summary, source.classes, source.names, **self._settings()))
+        spec = self._spec()
+        options = spec.priors, spec.shrinkage, spec.reg_param
+        return self._describe(solve_qda(summary, source.classes, source.names, *options))
 
     def _solve_so_far(self, summary: Gaussians, source: Source) -> Fit | None:
         """A class's second row may be in the next batch, so only prediction is refused for now."""

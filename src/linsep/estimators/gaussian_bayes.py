@@ -1,5 +1,6 @@
 """Naive Bayes for measurements, as a scikit-learn estimator."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from linsep.classifiers.fit import Fit
 from linsep.classifiers.naive_bayes.likelihoods import gaussian_variances
 from linsep.estimators.base import Probabilities
 from linsep.estimators.incremental import Generative, Summarising
+from linsep.estimators.parameters import parameters
 from linsep.model.gaussian_rules import NaiveBayesRule, as_log_odds
 from linsep.model.rules import LinearRule
 from linsep.moments.by_class import ColumnMoments, column_moments
 from linsep.sources.source import Source
 
 
+@parameters
 class GaussianNB(Summarising, Generative, Probabilities):
     """Within a class, each feature has a Gaussian of its own. Units do not matter.
 
@@ -39,12 +42,10 @@ class GaussianNB(Summarising, Generative, Probabilities):
     notices_ : list of Notice
     """
 
-    def __init__(
-        self, *, priors: Any = None, var_smoothing: float = 1e-9, n_jobs: int | None = None
-    ) -> None:
-        self.priors = priors
-        self.var_smoothing = var_smoothing
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    priors: Any = None
+    var_smoothing: float = 1e-9
+    n_jobs: int | None = None
 
     def predict_joint_log_proba(self, X: Any) -> Array:
         """Return log p(x, C_k) for each row and class."""

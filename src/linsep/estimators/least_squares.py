@@ -1,5 +1,6 @@
 """Least squares on one-hot targets, as a scikit-learn estimator."""
 
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,20 @@ from linsep.base.checks import number
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.gaussians import full_moments
 from linsep.classifiers.gaussian.least_squares import (
-    fit_least_squares,
     masked_at_means,
     outputs,
     solve_least_squares,
 )
+from linsep.classifiers.specs.gaussian import LeastSquares
+from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.estimators.base import LinearClassifier
 from linsep.estimators.incremental import Summarising
+from linsep.estimators.parameters import parameters
 from linsep.moments.by_class import Moments
 from linsep.sources.source import Source
 
 
+@parameters
 class LeastSquaresClassifier(Summarising, LinearClassifier):
     """Regress one-hot targets on X, and predict the class with the largest output.
 
@@ -51,32 +55,20 @@ class LeastSquaresClassifier(Summarising, LinearClassifier):
     notices_ : list of Notice
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.0,
-        *,
-        class_weight: Any = None,
-        tol: float = 1e-10,
-        max_iter: int = 10_000,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
+    alpha: float = 0.0
+    _: KW_ONLY
+    class_weight: Any = None
+    tol: float = 1e-10
+    max_iter: int = 10_000
+    n_jobs: int | None = None
 
     def outputs(self, X: Any) -> Array:
         """Return each class's output. A row's outputs sum to 1, but can leave [0, 1]."""
         return outputs(np.asarray(self._for_rows(self._fitted_rule().scores, X)))
 
     def _fit(self, source: Source) -> Fit:
-        fit = fit_least_squares(
-            source,
-            alpha=number(self, "alpha"),
-            tol=number(self, "tol"),
-            max_iter=number(self, "max_iter", 1, whole=True),
-        )
+        penalty, tol = PenaltySpec.of(alpha=number(self, "alpha")), number(self, "tol")
+        fit = LeastSquares(penalty=penalty, residual_tol=tol, max_iter=self.max_iter).fit(source)
         self._summary, self.n_iter_ = fit.moments, fit.n_iter
         return fit
 

@@ -1,5 +1,6 @@
 """Logistic and softmax regression as a scikit-learn estimator."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from linsep.classifiers.specs.penalty import NO_PENALTY, PenaltySpec
 from linsep.estimators import inputs
 from linsep.estimators.base import Probabilities, Sparsifiable
 from linsep.estimators.coefficients import CoefficientTable
+from linsep.estimators.parameters import parameters
 from linsep.model.links import LOGIT
 from linsep.model.priors import Prior, prior_of
 from linsep.model.rules import LinearRule
@@ -27,6 +29,7 @@ def is_unset(value: Any) -> bool:
     return value is None or (isinstance(value, str) and value == "deprecated")
 
 
+@parameters
 class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
     """Logistic regression for two classes, and softmax regression for more.
 
@@ -96,46 +99,25 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
 
     _fit_finds_non_finite = True
 
-    def __init__(
-        self,
-        penalty: str | None = "auto",
-        *,
-        C: Any = 1.0,
-        alpha: float | None = None,
-        l1_ratio: float = UNSET_MIX,
-        prior_scale: float | None = None,
-        penalty_factor: Any = None,
-        standardize: bool = False,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        solver: str = "auto",
-        tol: float = 1e-8,
-        max_iter: int = 1000,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        dual: bool = False,
-        intercept_scaling: float = 1,
-    ) -> None:
-        self.penalty = penalty
-        self.C = C
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.prior_scale = prior_scale
-        self.penalty_factor = penalty_factor
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.dual = dual
-        self.intercept_scaling = intercept_scaling
+    penalty: str | None = "auto"
+    _: KW_ONLY
+    C: Any = 1.0
+    alpha: float | None = None
+    l1_ratio: float = UNSET_MIX
+    prior_scale: float | None = None
+    penalty_factor: Any = None
+    standardize: bool = False
+    fit_intercept: bool = True
+    class_weight: Any = None
+    solver: str = "auto"
+    tol: float = 1e-8
+    max_iter: int = 1000
+    warm_start: bool = False
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+    dual: bool = False
+    intercept_scaling: float = 1
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the model. `offset` is added to each row's score (to each class's, if over two)."""

@@ -1,6 +1,6 @@
 """Logistic regression that chooses its own penalty, as a scikit-learn estimator."""
 
-from collections.abc import Callable
+from dataclasses import KW_ONLY, replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -15,26 +15,24 @@ from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.fit import Fit
-from linsep.classifiers.glm.fit import check_solver, fit_glm
+from linsep.classifiers.specs.glm import Glm
+from linsep.classifiers.specs.penalty import NO_PENALTY
 from linsep.designs import Dense
 from linsep.estimators.logistic import UNSET_MIX, LogisticRegression, is_unset
+from linsep.estimators.parameters import parameters
 from linsep.estimators.weight_types import weight_type_of
 from linsep.folds import N_FOLDS, Dependence, Fold, Folds
 from linsep.model.priors import prior_of
 from linsep.model.rules import LinearRule
 from linsep.moments.weights import CaseCounts
 from linsep.selection.cross_fit import Split, split_by
-from linsep.selection.cross_validation import CrossValidation
-from linsep.selection.path import PathPoint, checked_cs, unconverged_notices
-from linsep.selection.search import LEVEL, strongest_good_enough, widen
-from linsep.selection.tuning import search_tol
+from linsep.selection.path import PathPoint, unconverged_notices
+from linsep.selection.tuning import Scorer, Trials, tune
 from linsep.sources.labels import checked_weights
 from linsep.sources.source import MemorySource, Source
 
-# Takes a fold's number and its fit, and returns a score for which higher is better.
-Scorer = Callable[[int, PathPoint], float]
 
-
+@parameters
 class LogisticRegressionCV(LogisticRegression):
     """Logistic or softmax regression, with its penalty chosen by cross-validation.
 
@@ -77,73 +75,49 @@ class LogisticRegressionCV(LogisticRegression):
         As in `LogisticRegression`.
     """
 
-    def __init__(
-        self,
-        *,
-        Cs: Any = None,
-        alphas: Any = None,
-        l1_ratios: Any = (UNSET_MIX,),
-        cv: Any = None,
-        scoring: Any = None,
-        one_se: bool = False,
-        refit: bool = True,
-        penalty: str = "auto",
-        penalty_factor: Any = None,
-        standardize: bool = False,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        solver: str = "auto",
-        tol: float = 1e-8,
-        max_iter: int = 1000,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        dual: bool = False,
-        intercept_scaling: float = 1,
-        use_legacy_attributes: bool = False,
-    ) -> None:
-        self.Cs = Cs
-        self.alphas = alphas
-        self.l1_ratios = l1_ratios
-        self.cv = cv
-        self.scoring = scoring
-        self.one_se = one_se
-        self.refit = refit
-        self.penalty = penalty
-        self.penalty_factor = penalty_factor
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.dual = dual
-        self.intercept_scaling = intercept_scaling
-        self.use_legacy_attributes = use_legacy_attributes
+    _: KW_ONLY
+    Cs: Any = None
+    alphas: Any = None
+    l1_ratios: Any = (UNSET_MIX,)
+    cv: Any = None
+    scoring: Any = None
+    one_se: bool = False
+    refit: bool = True
+    penalty: str = "auto"
+    penalty_factor: Any = None
+    standardize: bool = False
+    fit_intercept: bool = True
+    class_weight: Any = None
+    solver: str = "auto"
+    tol: float = 1e-8
+    max_iter: int = 1000
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+    dual: bool = False
+    intercept_scaling: float = 1
+    use_legacy_attributes: bool = False
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
     ) -> Self:
         """Choose the penalty and fit. Rows with the same `groups` value are held out together."""
-        self._check_settings()
-        settings: dict[str, Any] = {
-            "penalty_factor": self.penalty_factor,
-            "standardize": self.standardize,
-            "fit_intercept": self.fit_intercept,
-            "seed": self._seed(),
-        }
+        if self.use_legacy_attributes:
+            raise InputError(
+                "The attributes have scikit-learn 1.10's shapes: drop use_legacy_attributes."
+            )
+        specs = self._specs()
         with self._training(X, y, sample_weight, offset) as source:
             with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
-                folds, notices = self._folds(source, groups, settings["seed"])
-                scorer = self._scorer(source, folds, sample_weight)
-                self._tabulate(
-                    [self._try(source, folds, r, scorer, settings) for r in self._mixes()]
-                )
+                folds, notices = self._folds(source, groups, specs[0].random_state)
+            splits: list[Split[Source]] = [partial(split_by, fold, source) for fold in folds]
+            scorer = self._scorer(source, folds, sample_weight)
+            how = {"one_se": self.one_se, "grid": self._grid, "scorer": scorer, "keep_fits": True}
+            trials = [tune(source, splits, spec, **how) for spec in specs]
+            self.l1_ratios_ = np.array([spec.penalty.l1_ratio for spec in specs])
+            self._tabulate(trials)
             notices += unconverged_notices([point for point in self._fits.flat if point], self.tol)
-            fit = self._refit(source, settings) if self.refit else self._average()
+            fit = self._refit(source, specs, trials) if self.refit else self._average(trials)
         self.converged_ = getattr(fit, "converged", True) and not any(
             notice.kind == "convergence" for notice in notices
         )
@@ -191,28 +165,23 @@ class LogisticRegressionCV(LogisticRegression):
             request.fit.add_request(param="groups", alias=True)
         return request
 
-    def _check_settings(self) -> None:
-        check_solver(self.solver, self.tol, self.max_iter)
-        if self.use_legacy_attributes:
-            raise InputError(
-                "The attributes have scikit-learn 1.10's shapes: drop use_legacy_attributes."
-            )
-        if isinstance(self.cv, Integral) and self.cv < 2:
-            raise InputError(f"Cross-validation needs at least 2 folds, not cv={self.cv}.")
-
-    def _mixes(self) -> Array:
-        given = np.ravel(self.l1_ratios).tolist()
-        if not given or self.penalty in (None, "none"):
-            raise InputError("There is no penalty to try: give l1_ratios, and a penalty.")
-        mixes = [self._resolved(ratio, "l1_ratios").l1_ratio for ratio in given]
-        return np.array(mixes[:1] if self.penalty in ("l1", "l2") else mixes)
+    def _specs(self) -> list[Glm]:
+        """Return one for each mix."""
+        ratios = np.ravel(self.l1_ratios).tolist()
+        if not ratios or self.penalty in (None, "none", "firth"):
+            raise InputError("There is no penalty to tune: give l1_ratios, and leave penalty out.")
+        ratios = ratios[:1] if self.penalty in ("l1", "l2") else ratios
+        spec = self._spec(NO_PENALTY)
+        return [replace(spec, penalty=self._resolved(ratio, "l1_ratios")) for ratio in ratios]
 
     def _folds(self, source: Source, groups: Any, seed: int) -> tuple[list[Fold], list[Notice]]:
         groups = None if groups is None else np.asarray(groups)
         if groups is not None and groups.shape != (source.n_rows,):
             raise InputError(f"groups needs one value for each of the {source.n_rows:,} rows.")
         if self.cv is None or isinstance(self.cv, Integral):
-            n_folds = int(self.cv or N_FOLDS)
+            n_folds = N_FOLDS if self.cv is None else int(self.cv)
+            if n_folds < 2:
+                raise InputError(f"Cross-validation needs at least 2 folds, not cv={self.cv}.")
             source.weight_type, _ = weight_type_of(source)
             ours = Folds(source, n_folds, seed, Dependence(groups))
             count = ours.count
@@ -253,79 +222,36 @@ class LogisticRegressionCV(LogisticRegression):
             raise InputError("A scorer cannot see the offset: leave `scoring` at its default.")
         return score
 
-    def _try(
-        self, source: Source, folds: list[Fold], mix: float, scorer: Scorer | None, settings: Any
-    ) -> dict[float, tuple[Array, list[PathPoint]]]:
-        """Return the folds' scores and fits for each C that was tried with this mix."""
-        # A search needs only to tell values of C apart; a grid's scores are exact.
-        tol = max(self.tol, search_tol(source) / 10) if self._grid is None else self.tol
-        splits: list[Split[Source]] = [partial(split_by, fold, source) for fold in folds]
-        validation = CrossValidation(
-            source, splits, mix, tol=tol, max_iter=self.max_iter, **settings
-        )
-        tried: dict[float, tuple[Array, list[PathPoint]]] = {}
-
-        def visit(C: float) -> float:
-            losses = validation.losses[C] if C in validation.losses else validation.measure(C)
-            fits = [fitter.points[C] for fitter in validation.fitters]
-            scores = np.array(list(map(scorer, range(len(fits)), fits))) if scorer else -losses
-            if np.isnan(scores).any():
-                raise InputError(f"A fold's score is NaN at C={C:g}. Use other folds or scoring.")
-            tried[C] = (scores, fits)
-            return float(scores.mean())
-
-        if self._grid is None:
-            validation.search(self.one_se)
-            Cs = sorted(validation.losses)
-        else:
-            Cs = sorted(set(checked_cs(self._grid, partial(np.logspace, -4, 4)).tolist()))
-        means = {C: visit(C) for C in Cs}
-        if isinstance(self._grid, Integral) or (self._grid is None and scorer):
-            widen(means, visit, LEVEL / validation.n_held_out)
-        return tried
-
-    def _tabulate(self, trials: list[dict[float, tuple[Array, list[PathPoint]]]]) -> None:
-        self.l1_ratios_ = self._mixes()
-        is_listed = np.ndim(self._grid) == 1
-        self.Cs_ = np.array(self._grid if is_listed else sorted(set().union(*trials)), float)
-        n_folds = len(next(iter(trials[0].values()))[0])
-        shape = (n_folds, len(trials), len(self.Cs_))
+    def _tabulate(self, trials: list[Trials]) -> None:
+        tried = np.unique(np.concatenate([trial.Cs for trial in trials]))
+        self.Cs_ = np.array(self._grid, float) if np.ndim(self._grid) == 1 else tried
+        shape = (len(trials[0].fitters), len(trials), len(self.Cs_))
         self.scores_, self.n_iter_ = np.full(shape, np.nan), np.zeros(shape, int)
         self._fits: Array = np.full(shape, None)
-        for mix, tried in enumerate(trials):
-            for place, C in enumerate(self.Cs_):
-                if C in tried:
-                    self.scores_[:, mix, place], self._fits[:, mix, place] = tried[C]
-                    self.n_iter_[:, mix, place] = [max(fit.n_iter, 1) for fit in tried[C][1]]
+        for fold, mix, place in np.ndindex(shape):
+            trial, C = trials[mix], self.Cs_[place]
+            if point := trial.fitters[fold].points.get(C):
+                self.scores_[fold, mix, place] = -trial.losses[fold, trial.Cs.searchsorted(C)]
+                self._fits[fold, mix, place] = point
+                self.n_iter_[fold, mix, place] = max(point.n_iter, 1)
 
-    def _best(self, scores: Array, one_se: bool) -> tuple[int, int]:
-        """Return the places of the best mix and C, given some folds' scores."""
-        mix = int(np.nanmax(scores.mean(axis=0), axis=1).argmax())
-        places = np.argsort(self.Cs_)
-        places = places[~np.isnan(scores[0, mix, places])]
-        return mix, int(places[strongest_good_enough(-scores[:, mix, places], one_se)])
+    def _refit(self, source: Source, specs: list[Glm], trials: list[Trials]) -> Fit:
+        mix = int(np.argmin([trial.losses.mean(axis=0).min() for trial in trials]))
+        self.C_ = float(trials[mix].Cs[trials[mix].best(self.one_se)])
+        self.l1_ratio_ = float(self.l1_ratios_[mix])
+        start = trials[mix].fitters[0].points[self.C_].rule
+        return specs[mix].at(self.C_).fit(source, start=start)
 
-    def _refit(self, source: Source, settings: Any) -> Fit:
-        mix, place = self._best(self.scores_, self.one_se)
-        self.C_, self.l1_ratio_ = float(self.Cs_[place]), float(self.l1_ratios_[mix])
-        return fit_glm(
-            source,
-            C=self.C_,
-            l1_ratio=self.l1_ratio_,
-            solver=self.solver,
-            tol=self.tol,
-            max_iter=self.max_iter,
-            start=self._fits[0, mix, place].rule,
-            **settings,
-        )
-
-    def _average(self) -> Fit:
+    def _average(self, trials: list[Trials]) -> Fit:
         if self.one_se:
             raise InputError("one_se compares the folds' mean scores, so it needs refit=True.")
-        best = np.array([self._best(scores[np.newaxis], False) for scores in self.scores_])
-        self.C_ = float(self.Cs_[best[:, 1]].mean())
-        self.l1_ratio_ = float(self.l1_ratios_[best[:, 0]].mean())
-        fits = self._fits[np.arange(len(best)), best[:, 0], best[:, 1]]
+        mixes = np.argmin([trial.losses.min(axis=1) for trial in trials], axis=0)
+        fits = [
+            trial.fitters[fold].points[trial.Cs[trial.losses[fold].argmin()]]
+            for fold, trial in enumerate(trials[mix] for mix in mixes)
+        ]
+        self.C_ = float(np.mean([fit.C for fit in fits]))
+        self.l1_ratio_ = float(self.l1_ratios_[mixes].mean())
         return Fit(LinearRule.from_parameters(np.mean([f.rule.parameters for f in fits], axis=0)))
 
 

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
-from linsep.base.errors import InputError
+from linsep.base.checks import check_number
 from linsep.base.notices import warn
-from linsep.classifiers.glm.fit import check_solver
 from linsep.classifiers.glm.problem import GlmProblem
+from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.estimators.base import ConvergenceWarning
 from linsep.estimators.logistic import LogisticRegression
 from linsep.selection.path import PathFitter, PathPoint, checked_cs, unconverged_notices
@@ -89,22 +88,23 @@ def logistic_path(
 
     The other parameters are those of `LogisticRegression` and its `fit`.
     """
-    check_solver("auto", tol, max_iter)
-    if span is not None and not (isinstance(span, Real) and 1 < span < np.inf):
-        raise InputError(f"span is the last C divided by the first, so above 1, not {span!r}.")
-    reader = LogisticRegression(class_weight=class_weight, n_jobs=n_jobs)
+    check_number(span, "span", 1, strict=True, or_else=(None,))
+    reader = LogisticRegression(
+        penalty_factor=penalty_factor,
+        standardize=standardize,
+        fit_intercept=fit_intercept,
+        class_weight=class_weight,
+        tol=tol,
+        max_iter=max_iter,
+        n_jobs=n_jobs,
+    )
+    spec = reader._spec(PenaltySpec.of(l1_ratio=l1_ratio))
     with (
         reader._training(X, y, sample_weight, offset) as source,
         serial_blas(),
         np.errstate(invalid="ignore", over="ignore"),
     ):
-        problem = GlmProblem(
-            source,
-            penalty_factor=penalty_factor,
-            standardize=standardize,
-            fit_intercept=fit_intercept,
-        )
-        fitter = PathFitter(problem, l1_ratio, tol, max_iter)
+        fitter = PathFitter(GlmProblem(source, **spec.problem), l1_ratio, tol, max_iter)
         reach = span or (1e2 if source.n_columns > source.n_rows else 1e4)
         values = checked_cs(Cs, lambda count: fitter.entry_c() * np.geomspace(1, reach, count))
         fits = {point.C: point for point in fitter.fit_all(np.unique(values).tolist())}

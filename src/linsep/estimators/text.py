@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.estimators.documents import as_texts, read_documents
 from linsep.estimators.fixed_vocabulary import fixed_bag
+from linsep.estimators.parameters import parameters
 from linsep.features.text import options as check
 from linsep.features.text.bags import Limits, learn_bag
 from linsep.features.text.documents import pattern_matches
@@ -29,6 +31,7 @@ _NEGATIONS += " without"
 _SCHEMES = {(0, 0): "none", (1, 0): "idf", (0, 1): "ratio", (1, 1): "idf*ratio"}
 
 
+@parameters
 class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn documents into weighted n-grams, as `TfidfVectorizer` does, in any script.
 
@@ -98,60 +101,32 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         The inverse document frequencies, if `use_idf`.
     """
 
-    def __init__(
-        self,
-        *,
-        analyzer: str | Callable[[Any], Iterable[str]] = "word",
-        tokenizer: str | Callable[[str], Iterable[str]] | None = None,
-        token_pattern: str | None = None,
-        lowercase: bool = True,
-        strip_accents: str | Callable[[str], str] | None = None,
-        preprocessor: Callable[[Any], Any] | None = None,
-        input: str = "content",
-        encoding: str = "utf-8",
-        decode_error: str = "strict",
-        stop_words: str | Iterable[str] | None = None,
-        ngram_range: tuple[int, int] | None = (1, 1),
-        min_df: float = 1,
-        max_df: float = 1.0,
-        max_features: int | None = None,
-        vocabulary: Iterable[str] | Mapping[str, int] | None = None,
-        n_features: int | None = None,
-        binary: bool = False,
-        sublinear_tf: bool = False,
-        use_idf: bool = True,
-        smooth_idf: bool = True,
-        log_count_ratio: bool = False,
-        norm: str | None = "l2",
-        designed: Mapping[str, Any] | None = None,
-        dtype: Any = np.float64,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.analyzer = analyzer
-        self.tokenizer = tokenizer
-        self.token_pattern = token_pattern
-        self.lowercase = lowercase
-        self.strip_accents = strip_accents
-        self.preprocessor = preprocessor
-        self.input = input
-        self.encoding = encoding
-        self.decode_error = decode_error
-        self.stop_words = stop_words
-        self.ngram_range = ngram_range
-        self.min_df = min_df
-        self.max_df = max_df
-        self.max_features = max_features
-        self.vocabulary = vocabulary
-        self.n_features = n_features
-        self.binary = binary
-        self.sublinear_tf = sublinear_tf
-        self.use_idf = use_idf
-        self.smooth_idf = smooth_idf
-        self.log_count_ratio = log_count_ratio
-        self.norm = norm
-        self.designed = designed
-        self.dtype = dtype
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    analyzer: str | Callable[[Any], Iterable[str]] = "word"
+    tokenizer: str | Callable[[str], Iterable[str]] | None = None
+    token_pattern: str | None = None
+    lowercase: bool = True
+    strip_accents: str | Callable[[str], str] | None = None
+    preprocessor: Callable[[Any], Any] | None = None
+    input: str = "content"
+    encoding: str = "utf-8"
+    decode_error: str = "strict"
+    stop_words: str | Iterable[str] | None = None
+    ngram_range: tuple[int, int] | None = (1, 1)
+    min_df: float = 1
+    max_df: float = 1.0
+    max_features: int | None = None
+    vocabulary: Iterable[str] | Mapping[str, int] | None = None
+    n_features: int | None = None
+    binary: bool = False
+    sublinear_tf: bool = False
+    use_idf: bool = True
+    smooth_idf: bool = True
+    log_count_ratio: bool = False
+    norm: str | None = "l2"
+    designed: Mapping[str, Any] | None = None
+    dtype: Any = np.float64
+    n_jobs: int | None = None
 
     def fit(self, raw_documents: Any, y: Any = None) -> "TextVectorizer":
         """Learn the vocabulary and the weights."""

@@ -11,6 +11,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.progress import report_progress
 from linsep.classifiers.glm.problem import GlmProblem
+from linsep.classifiers.specs.glm import Glm
 from linsep.designs import Dense
 from linsep.moments.scaling import Scaling, column_scaling
 from linsep.moments.weights import count_cases
@@ -31,28 +32,21 @@ _STRAY_DISTANCE, _MOST_STRAY_SHARE = 30, 0.25
 class CrossValidation:
     """Keeps a path going for each split. Use it inside `serial_blas()`.
 
-    Each learns its scaling from its own training rows. `settings` go to `GlmProblem`. Without
-    `keep_fits`, only those worth starting from stay.
+    Each learns its scaling from its own training rows. Without `keep_fits`, only those worth
+    starting from stay.
     """
 
     def __init__(
-        self,
-        source: Source,
-        splits: Sequence[Split[Source]],
-        l1_ratio: float,
-        *,
-        tol: float,
-        max_iter: int | None = None,
-        keep_fits: bool = True,
-        **settings: Any,
+        self, source: Source, splits: Sequence[Split[Source]], spec: Glm, keep_fits: bool
     ) -> None:
-        self.l1_ratio, self._keep_fits = l1_ratio, keep_fits
+        self.l1_ratio, self._keep_fits = spec.penalty.l1_ratio, keep_fits
         self.losses: dict[float, Array] = {}
         self._n_threads = _threads_for_folds(source)
 
         def prepare(training: Source, held_out: Source) -> tuple[PathFitter, Source]:
             _refuse_absent_classes(training)
-            fitter = PathFitter(GlmProblem(training, **settings), l1_ratio, tol, max_iter)
+            problem = GlmProblem(training, **spec.problem)
+            fitter = PathFitter(problem, self.l1_ratio, spec.tol, spec.max_iter)
             return fitter, held_out.map(_without_strays, column_scaling(training))
 
         prepared = cross_fit(splits, prepare, n_threads=self._n_threads)
@@ -63,11 +57,6 @@ class CrossValidation:
         if not self._totals.all():
             raise InputError("A fold holds out no row of any weight. Use fewer folds.")
         self.n_held_out = float(self._totals.sum() / self._case_weight)
-
-    def table(self) -> tuple[Array, Array]:
-        """Return the values of C measured so far, in increasing order, and the losses by fold."""
-        Cs = sorted(self.losses)
-        return np.array(Cs), np.column_stack([self.losses[C] for C in Cs])
 
     def measure(self, C: float) -> Array:
         """Return each fold's mean held-out log loss."""

@@ -1,68 +1,113 @@
-"""Choosing C for a user who has not asked for any particular folds."""
+"""Choosing C by cross-validation, for every door."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
+from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.classifiers.specs.glm import Glm
 from linsep.model.rules import LinearRule
-from linsep.selection.cross_fit import Holdout
+from linsep.selection.cross_fit import Holdout, Split
 from linsep.selection.cross_validation import CrossValidation
-from linsep.selection.search import indifference, strongest_good_enough
+from linsep.selection.path import PathFitter, PathPoint, checked_cs
+from linsep.selection.search import LEVEL, indifference, strongest_good_enough, widen
 from linsep.sources.source import Source
 
 # Scoring more held-out rows than this, in all and outside the largest class, hardly moves the C.
 _ENOUGH_ROWS = 4000
 _ENOUGH_MINORITY = 400
+# A search needs only to tell values of C apart. Wide fits are slow to finish, and their held-out
+# losses lie far apart. Fits that are kept for the user to read get one more digit.
+_SEARCH_TOL, _SEARCH_TOL_IF_WIDE, _WIDE = 1e-6, 1e-3, 2000
+
+# Takes a fold's number and its fit, and returns a score for which higher is better.
+Scorer = Callable[[int, PathPoint], float]
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The values of C that were tried, in increasing order, and each fold's loss at each."""
+
+    Cs: Array
+    losses: Array
+    fitters: Sequence[PathFitter]
+    slack: float  # a difference in mean loss that counts as a tie
+
+    def best(self, one_se: bool) -> int:
+        return strongest_good_enough(self.losses, one_se, self.slack)
+
+
+def tune(
+    source: Source,
+    splits: Sequence[Split[Source]],
+    spec: Glm,
+    *,
+    one_se: bool = False,
+    grid: Any = None,
+    scorer: Scorer | None = None,
+    keep_fits: bool = False,
+) -> Trials:
+    """Search for C; or try a `grid`, which is a list or the size of scikit-learn's.
+
+    The loss is the log loss, or minus the `scorer`'s score, which needs `keep_fits`.
+    """
+    if grid is None:
+        tol = _SEARCH_TOL_IF_WIDE if source.n_columns > _WIDE else _SEARCH_TOL
+        spec = replace(spec, tol=max(spec.tol, tol / 10 if keep_fits else tol))
+    losses: dict[float, Array] = {}
+
+    def mean_score(C: float) -> float:
+        losses[C] = folds.losses[C] if C in folds.losses else folds.measure(C)
+        if scorer is not None:
+            losses[C] = -np.array([scorer(k, f.points[C]) for k, f in enumerate(folds.fitters)])
+        if np.isnan(losses[C]).any():
+            raise InputError(f"A fold's score is NaN at C={C:g}. Use other folds or scoring.")
+        return -float(losses[C].mean())
+
+    with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
+        folds = CrossValidation(source, splits, spec, keep_fits)
+        if grid is None:
+            folds.search(one_se)
+        Cs = [*folds.losses] or checked_cs(grid, partial(np.logspace, -4, 4)).tolist()
+        scores = {C: mean_score(C) for C in sorted(set(Cs))}
+        if isinstance(grid, Integral) or (grid is None and scorer):
+            widen(scores, mean_score, LEVEL / folds.n_held_out)
+    slack = 0.0
+    if grid is None and scorer is None:
+        slack = indifference(-max(scores.values()) * folds.n_held_out) / folds.n_held_out
+    Cs = sorted(losses)
+    return Trials(np.array(Cs), np.column_stack([losses[C] for C in Cs]), folds.fitters, slack)
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The chosen C and its mean held-out log loss; `losses` has a row for each fold scored."""
+    """The chosen C and its mean held-out log loss over the folds that were scored."""
 
     C: float
     loss: float = np.nan
-    Cs: Array = field(default_factory=lambda: np.empty(0))
-    losses: Array = field(default_factory=lambda: np.empty((0, 0)))
+    n_folds: int = 0
     notices: tuple[Notice, ...] = ()
     start: LinearRule | None = None  # a fold's fit, from which the final one can begin
-
-    @property
-    def n_folds(self) -> int:
-        return len(self.losses)
 
 
 def choose_c(
     source: Source, holdout: Holdout | None = None, spec: Glm | None = None, *, one_se: bool = False
 ) -> Choice:
     """Find the C with the lowest log loss on held-out rows: by default, those of folds."""
-    spec = spec or Glm()
+    enough = np.inf if one_se else _ENOUGH_ROWS
     with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
         holdout = holdout or Holdout()
-        enough = np.inf if one_se else _ENOUGH_ROWS
         splits, notices = holdout.splits(source, "choose C", enough, _ENOUGH_MINORITY)
-        if not splits:
-            return Choice(1.0, notices=tuple(notices))
-        validation = CrossValidation(
-            source,
-            splits,
-            spec.penalty.l1_ratio,
-            tol=search_tol(source),
-            keep_fits=False,
-            **spec.problem,
-        )
-        validation.search(one_se)
-    Cs, losses = validation.table()
-    n_held_out = validation.n_held_out
-    slack = indifference(losses.mean(axis=0).min() * n_held_out) / n_held_out
-    best = strongest_good_enough(losses, one_se, slack)
-    start = validation.fitters[0].nearest(Cs[best]).rule
-    return Choice(float(Cs[best]), float(losses[:, best].mean()), Cs, losses, tuple(notices), start)
-
-
-def search_tol(source: Source) -> float:
-    """Wide fits are slow to finish, and their held-out losses lie far apart."""
-    return 1e-3 if source.n_columns > 2000 else 1e-6
+    if not splits:
+        return Choice(1.0, notices=tuple(notices))
+    trials = tune(source, splits, spec or Glm(), one_se=one_se)
+    best = trials.best(one_se)
+    C, loss = float(trials.Cs[best]), float(trials.losses[:, best].mean())
+    return Choice(C, loss, len(splits), tuple(notices), trials.fitters[0].nearest(C).rule)

@@ -1,0 +1,15 @@
+"""scikit-learn's constructors, which store each argument as it is, written from a list."""
+
+from dataclasses import dataclass
+from typing import TypeVar, dataclass_transform
+
+Estimator = TypeVar("Estimator", bound=type)
+
+
+@dataclass_transform(eq_default=False)
+def parameters(cls: Estimator) -> Estimator:
+    """Give an estimator the `__init__` of a dataclass, from its own annotated attributes."""
+    dataclass(cls, eq=False, repr=False, match_args=False)
+    # Dask rebuilds and hashes a dataclass from its fields alone, which would lose the fit.
+    delattr(cls, "__dataclass_fields__")
+    return cls
