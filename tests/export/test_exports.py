@@ -108,6 +108,15 @@ def test_the_whole_recipe_is_exported(assert_same_answers, name, n_classes):
     assert_same_answers(fitted(name, n_classes), new_rows())
 
 
+@pytest.mark.parametrize("link", ["probit", "cloglog"])
+def test_other_links(assert_same_answers, link):
+    formula = "y ~ town + age + I(visits > 9) + offset(log(income) / 9)"
+    model = linsep.fit(table(0, 300), formula=formula, model=link)
+    through_both_tails = new_rows().with_columns(age=np.linspace(-400, 200, 60))
+    assert_same_answers(model, pl.concat([new_rows(), through_both_tails]))
+    assert_same_answers(model.with_costs(4, 1), new_rows())
+
+
 def test_threshold_and_offset(assert_same_answers):
     model = linsep.fit(table(0, 300), formula="y ~ town + age + offset(log(income) / 9)")
     cautious = model.with_costs(4, 1)

@@ -24,6 +24,8 @@ FITS = {
     "softmax": {"target": "grade", **TABLE, "penalty": "none"},
     **{name: {"target": "status", **TABLE, "model": name} for name in OTHERS},
     **{f"{name}-3": {"target": "grade", **TABLE, "model": name} for name in OTHERS},
+    "probit": {"formula": "status ~ age + region", "model": "probit"},
+    "cloglog": {"formula": "status ~ age + offset(log(weight))", "model": "cloglog"},
     "l2-imputed": {"target": "status", **TABLE, "penalty": "l2"},
     "l1-softmax": {"target": "grade", **TABLE, "penalty": "l1", "C": 1},
     "elastic-net": {"target": "status", **TABLE, "penalty": "elasticnet", "C": 0.5},

@@ -80,7 +80,8 @@ def fit(
         Of two classes, the one that scores are for. By default, the last in their declared
         order, or else in sorted order.
     model : str
-        "logistic", "lda", "qda", "fisher", "least-squares", "perceptron" or "naive-bayes".
+        "logistic", "probit", "cloglog", "lda", "qda", "fisher", "least-squares", "perceptron" or
+        "naive-bayes".
     features, ignore : list of str
         The columns to use, or to leave out. By default, all but identifiers and constants.
     formula : str, optional

@@ -5,10 +5,13 @@ from linsep.classifiers.specs.gaussian import Fisher, Lda, LeastSquares, Qda
 from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.naive_bayes import NaiveBayes
 from linsep.classifiers.specs.perceptron import TablePerceptron
+from linsep.objective.families import CLOGLOG, PROBIT
 
 DEFAULT_MODEL = "logistic"
 MODELS: dict[str, Spec] = {
     DEFAULT_MODEL: Glm(),
+    "probit": Glm(title="Probit regression", family=PROBIT),
+    "cloglog": Glm(title="Complementary log-log regression", family=CLOGLOG),
     "lda": Lda(),
     "qda": Qda(),
     "fisher": Fisher(),

@@ -69,7 +69,8 @@ memory_flag = _flag("--memory", "SIZE", "The budget for data, such as 1GB; more 
 model_flag = _flag(
     "--model",
     "NAME",
-    "logistic (default), lda, qda, fisher, least-squares, perceptron or naive-bayes.",
+    "logistic (default), probit, cloglog, lda, qda, fisher, least-squares, perceptron or "
+    "naive-bayes.",
 )
 
 # All of `linsep.fit`'s arguments but `model`.

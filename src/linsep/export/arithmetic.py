@@ -90,7 +90,8 @@ class Scoring:
 
     The highest score wins. With two classes, the first score is 0, and the second class wins
     if its score is above `cut`. A row has an answer only if its scores and `guards` are finite.
-    The codes of `derived` columns are worth computing ahead; none of them reads another.
+    The codes of `derived` columns are worth computing ahead; none of them reads another. So is
+    `linear`, the score from which a link other than the logit makes the log odds.
     """
 
     inputs: tuple[Input, ...]
@@ -99,6 +100,7 @@ class Scoring:
     guards: tuple[Node, ...]
     cut: float
     derived: tuple[Node, ...]
+    linear: Node | None = None
 
 
 def apply(function: str, *arguments: Node) -> Apply:

@@ -12,6 +12,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.export.arithmetic import Curve, Lookup, Node, Scoring, Sum, apply, weighted_sum
 from linsep.export.inputs import Input
+from linsep.export.links import log_odds
 from linsep.export.translation import Translator
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
@@ -42,6 +43,10 @@ def scoring_of(model: Fitted) -> Scoring:
     cells = (node for each in inputs for node in features.cells_of(each.name))
     guards = tuple(node for node in (*cells, *features.guards) if node not in features.summands)
     derived = tuple(map(features.code, features.derived))
+    if isinstance(model.rule, LinearRule) and model.rule.link != "logit":
+        linear = scores[1]
+        through_link = (0.0, log_odds(model.rule.link, linear))
+        return Scoring(inputs, recipe.target, through_link, (*guards, linear), cut, derived, linear)
     return Scoring(inputs, recipe.target, tuple(scores), guards, cut, derived)
 
 

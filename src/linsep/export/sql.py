@@ -43,6 +43,7 @@ class _Query:
         self.kept = {f"k{i}": name for i, name in enumerate(keep)}
         self.aliases = {column.name: f"x{i}" for i, column in enumerate(scoring.inputs)}
         self.derived = {node: f"d{i}" for i, node in enumerate(scoring.derived)}
+        self.linear = {} if scoring.linear is None else {scoring.linear: "linear"}
         self.outputs = ["prediction", *(f"p_{name}" for name in scoring.target.class_names)]
         self._check_names(list(self.aliases))
         self._check_names([*keep, *self.outputs])
@@ -67,6 +68,8 @@ class _Query:
             "inputs": kept | inputs or {"nothing": "0"},
             "derived": {name: name for name in kept | inputs}
             | {alias: self._spell_out(node) for node, alias in self.derived.items()},
+            "linear": {name: name for name in [*kept, *inputs, *self.derived.values()]}
+            | {alias: self._spell_out(node) for node, alias in self.linear.items()},
             "scores": passed
             | dict(zip(scores, map(self._score, self.scoring.scores), strict=True))
             | {"guard": guard},
@@ -80,6 +83,8 @@ class _Query:
         }
         if not self.derived:
             del steps["derived"]
+        if not self.linear:
+            del steps["linear"]
         parts, source = [], f"{source} AS t"
         for step, columns in steps.items():
             parts.append(
@@ -118,7 +123,7 @@ class _Query:
         return f"CAST({self._spell(node)} AS DOUBLE PRECISION)"
 
     def _spell(self, node: Node) -> str:
-        return self.derived.get(node) or self._spell_out(node)
+        return self.derived.get(node) or self.linear.get(node) or self._spell_out(node)
 
     def _spell_out(self, node: Node) -> str:
         match node:

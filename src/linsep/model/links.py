@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.model.normal import distance, log_density, mills_ratio
 
 _LARGEST_EXPONENT = 709.0  # exp overflows beyond it
+LEAST_LOG_RATE = -700.0  # exp nearly underflows here
+_GREATEST_LOG_RATE = 300.0  # so that sums of log probabilities stay finite
 
 
 class Link(ABC):
@@ -45,6 +48,23 @@ class Logit(Link):
         return scores
 
 
+class Probit(Link):
+    """p(class 1) = Φ(score)."""
+
+    def log_odds(self, scores: Array) -> Array:
+        x = distance(scores)
+        log_tail = np.log(mills_ratio(x)) + log_density(x)
+        return np.sign(scores) * (np.log1p(-np.exp(log_tail)) - log_tail)
+
+
+class Cloglog(Link):
+    """p(class 1) = 1 - exp(-exp(score))."""
+
+    def log_odds(self, scores: Array) -> Array:
+        rate = np.exp(scores.clip(LEAST_LOG_RATE, _GREATEST_LOG_RATE))
+        return rate + np.log(-np.expm1(-rate)) + np.minimum(scores - LEAST_LOG_RATE, 0)
+
+
 def below_zero(scores: Array) -> Array:
     """Shift each row's largest score to 0. Column order makes sums over few classes fast."""
     scores = np.asfortranarray(scores)
@@ -53,4 +73,4 @@ def below_zero(scores: Array) -> Array:
 
 LOGIT = Logit()
 # Saved rules hold these names.
-LINKS: dict[str, Link] = {"logit": LOGIT}
+LINKS: dict[str, Link] = {"logit": LOGIT, "probit": Probit(), "cloglog": Cloglog()}

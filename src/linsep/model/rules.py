@@ -32,6 +32,8 @@ class Rule(ABC):
     def predict(self, design: Design, offset: Array | None = None) -> Array:
         """Return class codes. A tie goes to the first class."""
         scores = self.scores(design, offset)
+        if link := getattr(self, "link", None):  # a score of 0 need not mean even odds
+            scores = LINKS[link].log_odds(scores)
         return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else highest(scores)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from linsep.base.notices import listed
 from linsep.classifiers.catalogue import MODELS
 from linsep.model.fitted import Fitted
+from linsep.model.gaussian_rules import linear_part
 from linsep.model.recipe.columns import Categories
 from linsep.model.recipe.terms import Indicators
 from linsep.model.record import Route
@@ -165,6 +166,11 @@ def p_value(p: float | None) -> str:
     return "<0.0001" if p < 1e-4 else f"{p:.4f}"
 
 
+def _scale(model: Fitted) -> str:
+    link = linear_part(model.rule).link
+    return "log odds" if link == "logit" else f"on the {link} scale"
+
+
 def reading_aid(model: Fitted) -> str:
     """What the numbers in the table of coefficients are."""
     if model.estimates is not None:
@@ -179,7 +185,7 @@ def reading_aid(model: Fitted) -> str:
             method = "Standard errors are robust (HC0)."
         else:
             method = "Intervals and p-values are Wald's."
-        return f"Estimates are log odds, per unit or against the reference level. {method}"
+        return f"Estimates are {_scale(model)}, per unit or against the reference level. {method}"
     if model.route is not None and model.route.is_penalised:
         factors = (factor for term in model.recipe.terms for factor in term.factors)
         is_even = any(isinstance(factor, Indicators) and not factor.first for factor in factors)

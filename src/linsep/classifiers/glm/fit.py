@@ -85,7 +85,7 @@ def fit_glm(
     converged = solution.status is Status.CONVERGED and separation is None
     notices = [collinearity_notice(dependencies, source.names)] if dependencies else []
     if separation is not None:
-        notices.append(separation.notice(source))
+        notices.append(separation.notice(source, family))
     elif not converged:
         notices.append(convergence_notice(solution, tol))
     return GlmFit(rule, tuple(notices), solution.history, converged, aliased, separation)

@@ -14,7 +14,7 @@ from linsep.classifiers.glm.separating_cone import Cone, pair_margins, separatin
 from linsep.designs import Categorical, placed_parts
 from linsep.model.covariance import MOST_ENTRIES, TooManyParameters
 from linsep.model.rules import LinearRule, linear_scores
-from linsep.objective.families import LOGISTIC
+from linsep.objective.families import LOGISTIC, Family
 from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
 from linsep.sources.sampling import sample_by_chance, sample_by_class
 from linsep.sources.source import Block, Source, narrow_chunks
@@ -44,9 +44,9 @@ class Separation:
     classes: tuple[int, ...]
     undetermined: Array
 
-    def notice(self, source: Source) -> Notice:
+    def notice(self, source: Source, family: Family) -> Notice:
         remedy = "Use a penalty."
-        if source.n_classes == 2:
+        if source.n_classes == 2 and family.is_cross_entropy:
             remedy = "Use a penalty, or Firth's method: penalty='firth' in linsep.fit."
         return self.notice_with(source, f"No finite unpenalised estimate exists. {remedy}")
 

@@ -1,9 +1,14 @@
 """Losses, a file each."""
 
+from linsep.objective.families.cloglog import Cloglog
 from linsep.objective.families.family import Family, LossTerms
 from linsep.objective.families.logistic import LOGISTIC
+from linsep.objective.families.probit import Probit
 
+PROBIT, CLOGLOG = Probit(), Cloglog()
 # Inference finds a fitted rule's likelihood here, by the link that the rule names.
-LIKELIHOODS: dict[str | None, Family] = {family.link: family for family in (LOGISTIC,)}
+LIKELIHOODS: dict[str | None, Family] = {
+    family.link: family for family in (LOGISTIC, PROBIT, CLOGLOG)
+}
 
-__all__ = ["LIKELIHOODS", "LOGISTIC", "Family", "LossTerms"]
+__all__ = ["CLOGLOG", "LIKELIHOODS", "LOGISTIC", "PROBIT", "Family", "LossTerms"]

@@ -25,7 +25,7 @@ def saved_estimates(model: Fitted, purpose: str) -> Estimates:
     """`purpose` names, in the plural, what a model without them cannot give."""
     if model.estimates is None:
         raise InputError(
-            f"{purpose} need a logistic model without shrinkage. "
+            f"{purpose} need a regression without shrinkage. "
             "Fit one with purpose='effects', or penalty='none'."
         )
     return model.estimates
