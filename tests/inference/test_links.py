@@ -49,6 +49,15 @@ def test_inference_matches_r(r):
     close(model.predict_interval(ROWS.head()), np.c_[1 - p, 1 - high, 1 - low, p, low, high])
 
 
+@pytest.mark.parametrize("name", ["logistic", *LAWS])
+def test_the_intercept_of_the_null_model_absorbs_a_huge_offset(name):
+    fits = (
+        linsep.fit(ROWS, formula=f"y ~ x + offset(exposure + {k})", model=name) for k in (0, 60)
+    )
+    near, far = (model.estimates.statistics.null_deviance for model in fits)
+    assert far == pytest.approx(near, rel=1e-10)
+
+
 @each_link
 def test_effects_follow_the_delta_method(link):
     model, law = linsep.fit(ROWS, formula="y ~ x + g", model=link), LAWS[link]

@@ -12,20 +12,19 @@ from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.progress import report_progress
 from linsep.classifiers.glm.firth import augment
-from linsep.classifiers.glm.fit import fit_glm
 from linsep.inference.aliases import Aliases
 from linsep.inference.clusters import Clustered, Clusters, cluster_covariance
 from linsep.inference.distributions import wald_p
 from linsep.inference.profile import Maximum
 from linsep.inference.sandwich import ROBUST, robust_covariance
-from linsep.inference.statistics import null_log_lik
+from linsep.inference.statistics import greatest_log_lik
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.rules import LinearRule
 from linsep.moments.weights import per_observation
 from linsep.objective.families import LIKELIHOODS
-from linsep.objective.information import as_contrasts, block_likelihood, information
-from linsep.sources.source import Source, keep_columns
+from linsep.objective.information import as_contrasts, information
+from linsep.sources.source import Source
 
 
 class Analysis:
@@ -114,17 +113,10 @@ class Analysis:
                 peak = Maximum.of_firth(self.source, contrasts, estimates.free)
                 statistics.append(peak.likelihood_ratio(mask))
             else:
-                rest = self._log_lik_of(estimates.free & ~mask[:, 0])
+                kept = estimates.free & ~mask[:, 0]
+                rest = greatest_log_lik(self.source, self.family, self.weights, kept)
                 statistics.append(max(2 * (estimates.statistics.log_lik_bernoulli - rest), 0.0))
         return _test_table(masks, statistics)
-
-    def _log_lik_of(self, kept: Array) -> float:
-        columns, fit_intercept = np.flatnonzero(kept[1:]), bool(kept[0])
-        if not columns.size:
-            return null_log_lik(self.source, self.family, self.weights, fit_intercept)
-        rest = self.source.map(keep_columns, columns, names=columns.tolist())
-        fit = fit_glm(rest, self.family, C=np.inf, fit_intercept=fit_intercept, tol=1e-13)
-        return rest.sum_over(block_likelihood, self.family, as_contrasts(fit.rule.parameters))[0]
 
     def _peak(self, purpose: str) -> Maximum:
         self._require_likelihood(purpose)

@@ -10,7 +10,7 @@ from linsep.classifiers.glm.fit import GlmFit
 from linsep.inference.clusters import Clusters, cluster_covariance
 from linsep.inference.profile import Maximum
 from linsep.inference.sandwich import robust_covariance
-from linsep.inference.statistics import GroupedTerms, fit_statistics, null_log_lik
+from linsep.inference.statistics import GroupedTerms, fit_statistics, greatest_log_lik
 from linsep.model.covariance import TooManyParameters
 from linsep.model.estimates import Estimates
 from linsep.moments.weights import per_observation
@@ -71,7 +71,7 @@ def estimate(
 
     statistics = fit_statistics(
         log_lik,
-        null_log_lik(source, family, weights, fit_intercept),
+        greatest_log_lik(source, family, weights, free[:1]),
         int(free.sum()) * contrasts.shape[1],
         fit_intercept * contrasts.shape[1],
         weights,

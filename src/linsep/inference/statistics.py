@@ -2,17 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.classifiers.glm.fit import fit_glm
 from linsep.inference.distributions import chi_squared_p
 from linsep.model.estimates import FitStatistics
 from linsep.moments.weights import CaseCounts
 from linsep.objective.families import Family
-from linsep.objective.information import information
-from linsep.solvers.smooth.fisher_scoring import LocalLikelihood, maximise
+from linsep.objective.information import as_contrasts, block_likelihood
 from linsep.sources.source import Source, keep_columns
 
 
@@ -81,23 +80,17 @@ def fit_statistics(
     )
 
 
-def null_log_lik(source: Source, family: Family, weights: CaseCounts, fit_intercept: bool) -> float:
-    """Return the greatest log-likelihood without any column."""
-    totals = weights.totals
-    if weights.n_offset:
-        bare = source.map(keep_columns, np.arange(0), names=[])
-        likelihood = partial(_local_likelihood, bare, family, np.array([fit_intercept]))
-        return maximise(likelihood, np.zeros((1, len(totals) - 1)), tol=1e-12)[1].log_lik
-    if fit_intercept:
+def greatest_log_lik(source: Source, family: Family, weights: CaseCounts, kept: Array) -> float:
+    """Return the likelihood's maximum over the marked rows of parameters, with the others at 0."""
+    columns, totals = np.flatnonzero(kept[1:]), weights.totals
+    if kept[0] and not columns.size and not weights.n_offset:
         return _x_log_x(totals) - _x_log_x(totals.sum(keepdims=True))
-    labels, scores = np.arange(len(totals)), np.zeros((len(totals), family.n_scores))
-    return -float(totals @ family.terms(scores, labels).loss)
-
-
-def _local_likelihood(
-    source: Source, family: Family, free: Array, contrasts: Array
-) -> LocalLikelihood:
-    return LocalLikelihood(*information(source, family, contrasts, free)[:3])
+    rest = source.map(keep_columns, columns, names=columns.tolist())
+    contrasts = np.zeros((1, len(totals) - 1))
+    if kept.any():
+        fit = fit_glm(rest, family, C=np.inf, fit_intercept=bool(kept[0]), tol=1e-13)
+        contrasts = as_contrasts(fit.rule.parameters)
+    return rest.sum_over(block_likelihood, family, contrasts)[0]
 
 
 def _x_log_x(values: Array) -> float:
