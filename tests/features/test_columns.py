@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from polars.testing import assert_frame_equal
 
 import linsep
+from linsep.classifiers.catalogue import MODELS
 from linsep.designs import Categorical
 from linsep.features.draft import Draft
 from linsep.features.frames import design_of
@@ -238,7 +239,7 @@ def test_interactions_of_float32_columns_are_computed_in_float64(numbers):
 
 def test_compare_skips_large_covariances_unless_they_are_named(loans, monkeypatch):
     monkeypatch.setattr("linsep.api.compare._QUICK_ORDER", 3)
-    monkeypatch.setattr("linsep.api.compare.MODELS", ("logistic", "lda"))
+    monkeypatch.setattr("linsep.api.compare.MODELS", {n: MODELS[n] for n in ("logistic", "lda")})
     skipped = linsep.compare(loans, "status").row(1, named=True)
     assert (skipped["model"], skipped["log_loss"]) == ("lda", None)
     assert "name it in models" in skipped["note"]

@@ -107,6 +107,18 @@ def test_a_part_from_a_later_release_is_refused_as_such(saved, novelty):
         linsep.load(saved)
 
 
+def test_a_later_kind_of_model_predicts_and_says_why_it_has_no_summary(saved, loans):
+    expected, members = linsep.load(saved).predict_proba(loans), members_of(saved)
+    document = json.loads(members["model.json"])
+    document["model"]["settings"]["model"] = "forest"
+    rewrite(saved, members | {"model.json": json.dumps(document)})
+    model = linsep.load(saved)
+    assert (model.predict_proba(loans) == expected).all()
+    for ask in (model.summary, lambda: model.refit(loans)):
+        with pytest.raises(InputError, match=r"'forest'.* upgrade"):
+            ask()
+
+
 def test_a_document_past_the_limit_is_neither_written_nor_read(saved, monkeypatch):
     model = linsep.load(saved)
     monkeypatch.setattr("linsep.model.file.archive.LARGEST_DOCUMENT", 1000)

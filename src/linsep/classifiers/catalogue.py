@@ -1,5 +1,6 @@
 """The models of `linsep.fit`, `linsep.compare` and the command line, by name."""
 
+from linsep.base.errors import InputError
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.gaussian import Fisher, Lda, LeastSquares, Qda
 from linsep.classifiers.specs.glm import Glm
@@ -19,6 +20,13 @@ MODELS: dict[str, Spec] = {
     "perceptron": TablePerceptron(),
     "naive-bayes": NaiveBayes(),
 }
+
+
+def spec_named(name: str) -> Spec:
+    """A saved model may name one that a later release added. It predicts all the same."""
+    if name not in MODELS:
+        raise InputError(f"The kind of model, {name!r:.40}, is unknown here; upgrade linsep.")
+    return MODELS[name]
 
 
 def models_taking(option: str) -> list[str]:

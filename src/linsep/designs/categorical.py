@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.designs.design import Design, Rows
+from linsep.designs.design import Rows
+from linsep.designs.sparse import SparseLike
 
 
-class Categorical(Design):
+class Categorical(SparseLike):
     """Row i has a 1 in column `codes[i]`, or nothing if its code is -1 (a reference level)."""
 
     def __init__(self, codes: Array, n_columns: int) -> None:

@@ -52,22 +52,13 @@ class Design(ABC):
     def to_sparse(self) -> Any:
         """Return X as a CSR array without duplicates. Never write to it, or sort it."""
 
+    @abstractmethod
     def centred(self, centre: Array) -> "Design":
         """Return X - centre. A sparse column with a centre other than 0 is filled in."""
-        if not centre.any():
-            return self
-        from scipy.sparse import csr_array
 
-        from linsep.designs.sparse import Sparse
-
-        ones = csr_array(np.ones((self.shape[0], 1)))
-        return Sparse(self.to_sparse() - ones @ csr_array(centre[np.newaxis]))
-
+    @abstractmethod
     def for_kernels(self) -> Any:
         """Return the rows in a layout that `linsep.designs.row_kernels` reads. It may be a copy."""
-        from linsep.designs.sparse import Sparse
-
-        return Sparse(self.to_sparse()).for_kernels()
 
     def first_non_finite(self) -> tuple[int, int] | None:
         """Return the row and column of the first NaN or infinity, if there is one."""

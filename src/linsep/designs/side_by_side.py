@@ -13,11 +13,12 @@ from linsep.designs.categorical import Categorical
 from linsep.designs.dense import Dense
 from linsep.designs.design import Design, Rows
 from linsep.designs.joint_levels import JointLevels
+from linsep.designs.sparse import SparseLike
 
 _MAX_CELLS = 512
 
 
-class SideBySide(Design):
+class SideBySide(SparseLike):
     def __init__(self, parts: Sequence[Design]) -> None:
         self.parts = tuple(parts)
         self.spans = _spans([part.shape[1] for part in parts])

@@ -13,7 +13,22 @@ _PAIRS_WORTH_A_KERNEL = 2_000_000
 _SQUARED_AT_ONCE = 2**19
 
 
-class Sparse(Design):
+class SparseLike(Design):
+    """A storage that is centred, and handed to kernels, as a CSR matrix."""
+
+    def centred(self, centre: Array) -> Design:
+        if not centre.any():
+            return self
+        from scipy.sparse import csr_array
+
+        ones = csr_array(np.ones((self.shape[0], 1)))
+        return Sparse(self.to_sparse() - ones @ csr_array(centre[np.newaxis]))
+
+    def for_kernels(self) -> Any:
+        return Sparse(self.to_sparse()).for_kernels()
+
+
+class Sparse(SparseLike):
     """A float64 CSR matrix without duplicate entries; a row's entries may be in any order.
 
     `as_design` makes one from any SciPy matrix.

@@ -9,7 +9,7 @@ import polars as pl
 
 from linsep.base.slices import even_slices
 from linsep.features.frames import read_column
-from linsep.features.text.learning import planned_ngrams
+from linsep.features.text.options import planned_ngrams
 from linsep.model.recipe.columns import Vector
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators, Term, Values

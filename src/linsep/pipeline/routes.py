@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.classifiers.catalogue import MODELS
+from linsep.classifiers.catalogue import spec_named
 from linsep.features.draft import Draft, Missing
 from linsep.features.tallies import Levels
 from linsep.folds.copies import Fingerprint, find_repeats
@@ -136,4 +136,4 @@ def missing_policy(settings: Settings, purpose: Purpose | None) -> Missing:
         return "impute"
     if purpose == "effects":
         return "drop"
-    return "keep" if MODELS[settings.model].has_independent_columns else "impute"
+    return "keep" if spec_named(settings.model).has_independent_columns else "impute"

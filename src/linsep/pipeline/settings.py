@@ -11,7 +11,7 @@ import numpy as np
 from linsep.base.checks import choice, number
 from linsep.base.errors import InputError
 from linsep.base.notices import did_you_mean, listed
-from linsep.classifiers.catalogue import MODELS, models_taking
+from linsep.classifiers.catalogue import MODELS, models_taking, spec_named
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.penalty import PenaltySpec
@@ -73,7 +73,7 @@ def checked_settings(**given: Any) -> Settings:
 
 def spec_of(settings: Settings) -> Spec:
     """Return the model's spec. Options that name classes or terms wait for the recipe."""
-    spec = MODELS[settings.model]
+    spec = spec_named(settings.model)
     given = {name: value for name, value in vars(settings).items() if name in spec.options}
     given["penalty"] = penalty_of(settings)
     return replace(spec, **given)
@@ -105,7 +105,7 @@ def _check(settings: Settings) -> None:
 def _check_design(settings: Settings) -> None:
     if settings.purpose == "effects":
         for is_given, what in [
-            (not isinstance(MODELS[settings.model], Glm), f"model={settings.model!r}"),
+            (not isinstance(spec_named(settings.model), Glm), f"model={settings.model!r}"),
             (penalty_of(settings).shrinks, "a penalty, which shrinks them"),
             (settings.class_weight is not None, "class_weight, which distorts them"),
         ]:

@@ -13,7 +13,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.base.progress import report_progress
 from linsep.base.row_errors import among
-from linsep.classifiers.catalogue import MODELS
+from linsep.classifiers.catalogue import spec_named
 from linsep.classifiers.fit import Fit
 from linsep.features.draft import Draft, Missing, check_size
 from linsep.features.kinds import find_level
@@ -190,7 +190,7 @@ class Prepared:
         )
 
     def _learn_text(self, name: str) -> TextColumn:
-        settings, counts = self.settings, MODELS[self.settings.model].has_independent_columns
+        settings, counts = self.settings, spec_named(self.settings.model).has_independent_columns
         check_size(settings.text_options.n_features or 0, len(self.draft.all.class_weights))
         if n_empty := self.survey.tallies[name].n_missing:
             message = f"{name!r} has no text in {counted(n_empty, 'row')}, taken as empty."

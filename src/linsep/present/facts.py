@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from linsep.base.notices import listed
-from linsep.classifiers.catalogue import MODELS
+from linsep.classifiers.catalogue import spec_named
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import linear_part
 from linsep.model.recipe.columns import Categories
@@ -17,7 +17,7 @@ _MOST_NAMES = 20
 
 
 def title(model: Fitted) -> str:
-    return f"{MODELS[model.settings.model].title} of {model.recipe.target.name!r}"
+    return f"{spec_named(model.settings.model).title} of {model.recipe.target.name!r}"
 
 
 def facts(model: Fitted) -> list[tuple[str, str]]:

@@ -11,19 +11,15 @@ from linsep.base.progress import report_progress
 from linsep.designs import Design
 from linsep.features.text.bags import Limits, learn_bag, tally_documents
 from linsep.features.text.documents import documents_in, holds_tokens
-from linsep.features.text.options import WEIGHTINGS
+from linsep.features.text.options import LITTLE_TEXT, WEIGHTINGS, planned_ngrams
 from linsep.features.text.privacy import find_records, may_be_spelt, merge_records, text_hashes
 from linsep.model.settings import TextOptions
 from linsep.model.text.bag import Bag
 from linsep.model.text.column import NgramView, TextColumn
 from linsep.model.text.documents import Documents
-from linsep.model.text.ngrams import NGrams
 from linsep.model.text.vocabulary import Vocabulary
 from linsep.model.text.weights import Weights
 
-# With up to this many characters, rare n-grams and parts of words improve a model, and cost little.
-_LITTLE_TEXT = 2_000_000
-_PARTS_OF_WORDS = (2, 5)
 # About what one n-gram costs while surveys merge, and what one column costs a solver.
 _BYTES_EACH = 160
 _MOST_BUCKETS = 2**22
@@ -42,7 +38,7 @@ def learn_text_column(
     hashes = text_hashes(series if series.dtype == pl.String else documents.texts)
     plan = _Plan(str(series.name), options, _amount(documents, repeats))
     bags, matrices = {}, []
-    for view, ngrams in plan.ngrams().items():
+    for view, ngrams in planned_ngrams(options, plan.amount).items():
         texts, frequency = documents.view(view), plan.weighting(view, counts)[0]
         if options.n_features:
             bags[view] = Bag(ngrams, frequency, None, options.n_features)
@@ -70,18 +66,13 @@ def survey_text(
     if options.n_features:
         return TextSurvey(plan, budget, None)
     found = {}
-    for view, ngrams in plan.ngrams().items():
+    for view, ngrams in planned_ngrams(options, plan.amount).items():
         tally, chunks = tally_documents(documents.view(view), ngrams, 1, repeats, None)
         vocabulary, numbers = tally.named()
         records = find_records(chunks, hashes, tally.size)
         counts = tally.frequencies()
         found[view] = _Frequencies(vocabulary, counts[numbers], records[numbers], len(series))
     return TextSurvey(plan, budget, found).within_budget()
-
-
-def planned_ngrams(options: TextOptions, amount: int) -> dict[str, NGrams]:
-    """Return the n-grams, by view, that so many characters of text would get."""
-    return _Plan("", options, amount).ngrams()
 
 
 @dataclass(frozen=True)
@@ -94,21 +85,7 @@ class _Plan:
 
     @property
     def min_df(self) -> int:
-        return self.options.min_df or (1 if self.amount <= _LITTLE_TEXT else 2)
-
-    def ngrams(self) -> dict[str, NGrams]:
-        options, ngrams = self.options, {}
-        characters, own_tokens = options.char_ngram_range, options.tokenizer == "whitespace"
-        if characters is None and self.amount <= _LITTLE_TEXT and not own_tokens:
-            characters = _PARTS_OF_WORDS
-        if options.ngram_range:
-            unit = "word" if options.tokenizer == "unicode" else "given"
-            ngrams["words"] = NGrams(unit, options.ngram_range[0], options.ngram_range[1])
-        if characters:
-            ngrams["chars"] = NGrams("char_wb", characters[0], characters[1])
-        if options.templates:
-            ngrams["templates"] = NGrams("given", 1, 1)
-        return ngrams
+        return self.options.min_df or (1 if self.amount <= LITTLE_TEXT else 2)
 
     def weighting(self, view: str, counts: bool) -> tuple[str, str, str]:
         if view == "templates":
@@ -173,7 +150,10 @@ class TextSurvey:
         plan = replace(self.plan, amount=self.plan.amount + other.plan.amount)
         if self.found is None or other.found is None:
             return TextSurvey(plan, self.budget, None)
-        found = {view: self.found[view] + other.found[view] for view in plan.ngrams()}
+        found = {
+            view: self.found[view] + other.found[view]
+            for view in planned_ngrams(plan.options, plan.amount)
+        }
         return TextSurvey(plan, self.budget, found).within_budget()
 
     @property
@@ -188,7 +168,7 @@ class TextSurvey:
         plan, bags = self.plan, {}
         affordable = 1 << ((self.budget or 0) // _BYTES_EACH).bit_length() >> 1
         n_buckets = plan.options.n_features or min(max(affordable, 2**12), _MOST_BUCKETS)
-        for view, ngrams in plan.ngrams().items():
+        for view, ngrams in planned_ngrams(plan.options, plan.amount).items():
             frequency = plan.weighting(view, counts)[0]
             if self.found is None:
                 bags[view] = Bag(ngrams, frequency, None, n_buckets)

@@ -13,7 +13,7 @@ from linsep.features.text.documents import is_pattern
 from linsep.model.settings import TextOptions
 from linsep.model.text.bag import MOST_COLUMNS
 from linsep.model.text.designed import PRONOUNS, Designed
-from linsep.model.text.ngrams import LONGEST_NGRAM
+from linsep.model.text.ngrams import LONGEST_NGRAM, NGrams
 from linsep.model.text.templates import parse_template
 
 TOKENIZERS = ("unicode", "whitespace", "sudachi")
@@ -27,6 +27,9 @@ WEIGHTINGS = {
     "nb": ("binary", "ratio", "l2"),
 }
 
+# With up to this many characters, rare n-grams and parts of words improve a model, and cost little.
+LITTLE_TEXT = 2_000_000
+_PARTS_OF_WORDS = (2, 5)
 DESIGNED_KEYS = ("words", "patterns", "pronouns", "log_length", "preset")
 
 
@@ -70,6 +73,22 @@ def text_options(given: Mapping[str, Any] | TextOptions | None = None) -> TextOp
         templates,
         designed,
     )
+
+
+def planned_ngrams(options: TextOptions, amount: int) -> dict[str, NGrams]:
+    """Return the n-grams, by view, that so many characters of text get."""
+    ngrams = {}
+    characters, own_tokens = options.char_ngram_range, options.tokenizer == "whitespace"
+    if characters is None and amount <= LITTLE_TEXT and not own_tokens:
+        characters = _PARTS_OF_WORDS
+    if options.ngram_range:
+        unit = "word" if options.tokenizer == "unicode" else "given"
+        ngrams["words"] = NGrams(unit, options.ngram_range[0], options.ngram_range[1])
+    if characters:
+        ngrams["chars"] = NGrams("char_wb", characters[0], characters[1])
+    if options.templates:
+        ngrams["templates"] = NGrams("given", 1, 1)
+    return ngrams
 
 
 def ngram_range(value: Any, name: str) -> tuple[int, int]:

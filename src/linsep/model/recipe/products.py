@@ -8,12 +8,13 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.designs import Categorical, Dense, Design, Rows, Sparse
+from linsep.designs.sparse import SparseLike
 
 # An interaction with levels that has more columns than this is stored sparse.
 _WIDEST_DENSE = 24
 
 
-class Averaged(Design):
+class Averaged(SparseLike):
     """Indicators whose `unknown` rows hold each level's share, stored once for all such rows."""
 
     def __init__(self, known: Categorical, unknown: Array, shares: Array) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice, warn
-from linsep.classifiers.catalogue import MODELS
+from linsep.classifiers.catalogue import spec_named
 from linsep.features.text.documents import documents_in
 from linsep.inference.average_row import average_row_of
 from linsep.inference.coefficients import check_count
@@ -112,7 +112,7 @@ class Explanations:
     def _by_class(self, shares: Shares, proba: Array) -> pl.DataFrame:
         rows, columns, values, terms = shares
         n_scores = terms.shape[1]
-        if n_scores > 1 and MODELS[self.model.settings.model].has_independent_columns:
+        if n_scores > 1 and spec_named(self.model.settings.model).has_independent_columns:
             # What all classes share is the row's own likelihood, which favours none of them.
             terms -= terms.mean(axis=1, keepdims=True)
         if n_scores == 1:
