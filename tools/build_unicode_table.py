@@ -9,8 +9,8 @@ import unicodedata
 
 import numpy as np
 
-from linsep.features.text import alphabets
-from linsep.features.text.alphabets import JOINER, LETTER, MARK, SPACE, SYMBOL, UNKNOWN, UNSPACED
+from linsep.model.text import alphabets
+from linsep.model.text.alphabets import JOINER, LETTER, MARK, SPACE, SYMBOL, UNKNOWN, UNSPACED
 
 
 def characters(ranges: str) -> set[str]:

@@ -38,6 +38,7 @@ _SHARED_SOURCES = (
     "designs/row_kernels.py",
     "designs/tile_kernels.py",
     "objective/logistic_terms.py",
+    "objective/row_losses.py",
     "objective/simd_math.py",
 )
 _PACKAGE = Path(__file__).parents[1]

@@ -1,17 +1,21 @@
 """The perceptron, as a scikit-learn estimator."""
 
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import KW_ONLY, replace
+from typing import Any
 
 from linsep.base.checks import number
-from linsep.classifiers.online.perceptron import PerceptronFit, PerceptronRule, fit_perceptron
-from linsep.classifiers.online.sgd import Stopping
+from linsep.classifiers.online.epochs import OnlineFit, Stopping
+from linsep.classifiers.online.perceptron import PerceptronRule, Update, fit_perceptron
 from linsep.estimators.online import OnlineClassifier
+from linsep.estimators.parameters import parameters
+from linsep.objective.families import Family
+from linsep.objective.families.perceptron import PERCEPTRON
 from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import Schedule
 from linsep.sources.source import Source
 
 
+@parameters
 class Perceptron(OnlineClassifier):
     """On each mistake, w ← w + eta0 * t * x. A score of exactly 0 predicts `classes_[1]`.
 
@@ -58,84 +62,26 @@ class Perceptron(OnlineClassifier):
     notices_ : list of Notice
     """
 
+    _: KW_ONLY
+    eta0: float = 1.0
+    pocket: bool = False
+    trace: bool = False
+    tol: float | None = None
+    penalty: str | None = None
+    random_state: Any = 0
+
     _rule_type = PerceptronRule
 
-    def __init__(
-        self,
-        *,
-        eta0: float = 1.0,
-        max_iter: int = 1000,
-        shuffle: bool = True,
-        average: bool = False,
-        pocket: bool = False,
-        trace: bool = False,
-        tol: float | None = None,
-        n_iter_no_change: int = 5,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        penalty: str | None = None,
-        alpha: float = 1e-4,
-        l1_ratio: float = 0.15,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.eta0 = eta0
-        self.max_iter = max_iter
-        self.shuffle = shuffle
-        self.average = average
-        self.pocket = pocket
-        self.trace = trace
-        self.tol = tol
-        self.n_iter_no_change = n_iter_no_change
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.penalty = penalty
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    def _family(self) -> Family:
+        return PERCEPTRON
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        coef_init: Any = None,
-        intercept_init: Any = None,
-        sample_weight: Any = None,
-    ) -> Self:
-        """Learn from the given starting weights, or from 0. A row's weight scales its updates."""
-        stopping = self._stopping()
-        if self.early_stopping and self.tol is None:
-            stopping = replace(stopping, tol=0.0)
-        with self._training(X, y, sample_weight) as source:
-            fit = self._learn(
-                self._new_learner(source, coef_init, intercept_init), source, stopping
-            )
-        self.n_updates_, self.trace_ = fit.n_updates, fit.trace
-        self._adopt(fit)
-        return self
-
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Make one pass over these rows. The first call must list all `classes`."""
-        self._refuse_early_stopping()
-        with self._batch(X, y, classes, sample_weight) as source:
-            fit = self._learn(self._continued_learner(source), source, Stopping(max_iter=1))
-        self.n_updates_ = vars(self).get("n_updates_", 0) + fit.n_updates
-        self.trace_ = vars(self).get("trace_", []) + fit.trace
-        self._adopt(replace(fit, notices=()))
-        return self
-
-    def _learn(self, learner: Learner, source: Source, stopping: Stopping) -> PerceptronFit:
-        learner.is_perceptron = True
+    def _learn(self, learner: Learner, source: Source, stopping: Stopping | None) -> OnlineFit:
         learner.schedule = Schedule(number(self, "eta0", strict=True))
-        fit = fit_perceptron(learner, source, stopping, pocket=self.pocket, trace=self.trace)
-        self._describe(learner, fit)
-        return fit
+        if stopping and stopping.held_out and stopping.tol is None:
+            stopping = replace(stopping, tol=0.0)
+        updates: list[Update] = list(self.trace_) if learner.n_visits else []
+        trace, limits = updates if self.trace else None, stopping or Stopping(max_iter=1)
+        fit = fit_perceptron(learner, source, limits, pocket=self.pocket, trace=trace)
+        self.n_updates_ = learner.n_updates
+        self.trace_: list[Update] = updates
+        return fit if stopping else replace(fit, notices=())

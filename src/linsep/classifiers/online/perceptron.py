@@ -7,19 +7,17 @@ separable. With K classes, a mistake moves the true class's weights towards the 
 the predicted class away from it. The loop is `visit_rows` in solvers/stochastic/kernels.py.
 """
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice
-from linsep.classifiers.online.sgd import OnlineFit, Stopping
+from linsep.classifiers.online.epochs import Epochs, OnlineFit, Stopping, mean_terms
 from linsep.designs import Design
 from linsep.model.rules import LinearRule, highest
-from linsep.solvers.solution import Step, record
-from linsep.solvers.stochastic.learner import Learner, Patience, hold_out
-from linsep.sources.source import Block, Source
+from linsep.solvers.stochastic.learner import Learner
+from linsep.sources.source import Source
 
 # Counting the errors of every update costs a pass each, so the pocket stops doing so after this
 # many values or updates, and then looks once an epoch.
@@ -43,88 +41,43 @@ class Update(NamedTuple):
     intercept: Array
 
 
-@dataclass(frozen=True, kw_only=True)
-class PerceptronFit(OnlineFit):
-    n_updates: int
-    trace: list[Update] = field(default_factory=list)
-
-
-@dataclass
-class Pocket:
-    """Keeps the weights that have made the fewest errors on all rows (Gallant, 1990)."""
-
-    source: Source
-    parameters: Array
-    error: float = np.inf
-
-    def offer(self, parameters: Array) -> float:
-        error = error_rate(parameters, self.source)
-        if error < self.error:
-            self.parameters, self.error = parameters, error
-        return error
-
-
 def fit_perceptron(
     learner: Learner,
     source: Source,
     stopping: Stopping,
     *,
     pocket: bool = False,
-    trace: bool = False,
-) -> PerceptronFit:
-    """Run epochs. The history holds each one's share of mistakes."""
-    held = None
-    if stopping.held_out:
-        source, held = hold_out(source, stopping.held_out, learner.seed)
-    best = Pocket(held or source, learner.result)
-    n_offers = min(_POCKET_VALUES // (source.census.n_values + 1), _POCKET_UPDATES) if pocket else 0
-    updates: list[Update] = []
+    trace: list[Update] | None = None,
+) -> OnlineFit:
+    """Run epochs, and append each update to `trace`. The history holds the shares of mistakes.
+
+    The `pocket` keeps the weights that have made the fewest errors on all rows (Gallant, 1990).
+    """
+    epochs = Epochs(learner, source, stopping, pocket)
+    affordable = _POCKET_VALUES // (epochs.source.census.n_values + 1)
+    n_to_judge = min(affordable, _POCKET_UPDATES) if pocket else 0
 
     def watch(row: int) -> bool:
-        nonlocal n_offers
-        if trace:
+        nonlocal n_to_judge
+        if trace is not None:
             rule = LinearRule.from_parameters(learner.parameters)
-            updates.append(Update(learner.n_visits, row, rule.coef, rule.intercept))
-        if n_offers:
-            best.offer(learner.result)
-            n_offers -= 1
-        return trace or n_offers > 0
+            trace.append(Update(learner.n_visits, row, rule.coef, rule.intercept))
+        if n_to_judge:
+            epochs.judge()
+            n_to_judge -= 1
+        return trace is not None or n_to_judge > 0
 
-    pieces, patience = learner.prepare(source), Patience(stopping.tol, stopping.patience)
-    history: list[Step] = []
-    held_errors: list[float] = []
-    n_updates = 0
     for _ in range(stopping.max_iter):
-        epoch = learner.run_epoch(pieces(), watch if trace or n_offers else None)
-        record(history, epoch.loss, np.nan)
-        n_updates += epoch.n_updates
-        error = best.offer(learner.result) if pocket or held else epoch.loss
-        held_errors += [error] if held else []
-        if epoch.n_updates == 0 or patience.has_run_out(error):
+        epoch, has_levelled = epochs.run(watch if trace is not None or n_to_judge else None)
+        if epoch.n_updates == 0 or has_levelled:
             break
 
-    converged = epoch.n_updates == 0
-    if converged and (learner.penalty.l1.any() or learner.penalty.l2.any()):
-        converged = error_rate(learner.parameters, source) == 0  # the penalty moved the weights
-    is_expected = converged or (held and len(history) < stopping.max_iter)
-    return PerceptronFit(
-        LinearRule.from_parameters(best.parameters if pocket or held else learner.result),
-        () if is_expected else (_not_converged(len(history), epoch.n_updates),),
-        history,
-        converged=converged,
-        held_out_losses=held_errors,
-        n_updates=n_updates,
-        trace=updates,
-    )
-
-
-def error_rate(parameters: Array, source: Source) -> float:
-    rule = PerceptronRule(parameters[1:].T, parameters[0])
-    return source.sum_over(_wrong_weight, rule) / source.census.totals.sum()
-
-
-def _wrong_weight(block: Block, rule: PerceptronRule) -> float:
-    return float(block.weights @ (rule.predict(block.design) != block.label))
+    converged, n_epochs = epoch.n_updates == 0, len(epochs.history)
+    if converged and (learner.has_l1 or learner.penalty.l2.any()):  # which moved the weights
+        converged = mean_terms(learner.family, learner.parameters, epochs.source)[0] == 0
+    is_expected = converged or (stopping.held_out and n_epochs < stopping.max_iter)
+    notices = [] if is_expected else [_not_converged(n_epochs, epoch.n_updates)]
+    return epochs.result(notices, converged)
 
 
 def _not_converged(n_epochs: int, n_mistakes: int) -> Notice:

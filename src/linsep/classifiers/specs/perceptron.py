@@ -10,11 +10,11 @@ from linsep.base.checks import number
 from linsep.base.notices import Notice
 from linsep.classifiers.column_groups import ColumnGroup, all_numeric, columns_of
 from linsep.classifiers.fit import Fit
+from linsep.classifiers.online.epochs import Stopping
 from linsep.classifiers.online.perceptron import fit_perceptron
-from linsep.classifiers.online.sgd import Stopping
 from linsep.classifiers.specs.base import Spec
 from linsep.model.rules import LinearRule
-from linsep.objective.families import LOGISTIC
+from linsep.objective.families.perceptron import PERCEPTRON
 from linsep.objective.penalty import Penalty
 from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import RowStatistics, Schedule
@@ -41,11 +41,12 @@ class TablePerceptron(Spec):
         groups = groups or all_numeric(source.n_columns)
         scaling, numeric = RowStatistics.of(source).scaling, columns_of("numeric", groups)
         gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.spread)), 1)
+        family = PERCEPTRON.for_classes(source.n_classes)
         learner = Learner(
-            np.zeros((source.n_columns + 1, LOGISTIC.for_classes(source.n_classes).n_scores)),
+            np.zeros((source.n_columns + 1, family.n_scores)),
             Schedule(1.0, centre=scaling.mean * numeric, gain=gain),
             Penalty.none(source.n_columns),
-            is_perceptron=True,
+            family,
             seed=self.random_state,
             average_from=0,
         )

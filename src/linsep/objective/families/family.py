@@ -4,6 +4,7 @@ Scores have a column for each class, or for two classes a single column: class 1
 """
 
 from abc import ABC, abstractmethod
+from enum import Enum
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -22,6 +23,13 @@ class LossTerms(NamedTuple):
     curvature: Array
 
 
+class RowLoss(Enum):
+    """The losses that objective/row_losses.py compiles for one row, as stochastic steps need."""
+
+    CROSS_ENTROPY = 0
+    PERCEPTRON = 1
+
+
 class Family(ABC):
     """A convex loss. The defaults describe a smooth one, of one score for two classes."""
 
@@ -35,6 +43,7 @@ class Family(ABC):
     is_cross_entropy: ClassVar[bool] = False  # logistic or softmax, which some kernels spell out
     is_shift_invariant: ClassVar[bool] = False  # adding one number to all scores changes nothing
     has_kernel: ClassVar[bool] = False  # it defines `fused_derivatives`
+    row_loss: ClassVar[RowLoss | None] = None
 
     @abstractmethod
     def terms(self, scores: Array, label: Array) -> LossTerms:

@@ -7,7 +7,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.model.links import LOGIT, below_zero
-from linsep.objective.families.family import Family, LossTerms
+from linsep.objective.families.family import Family, LossTerms, RowLoss
 from linsep.objective.hessian import bordered_gram
 from linsep.objective.logistic_terms import logistic_terms
 from linsep.sources.source import Block
@@ -17,6 +17,7 @@ class CrossEntropy(Family):
     name = "logistic"
     link = "logit"
     is_cross_entropy = True
+    row_loss = RowLoss.CROSS_ENTROPY
 
     def for_classes(self, n_classes: int) -> Family:
         return Logistic() if n_classes == 2 else Softmax(n_classes)

@@ -25,103 +25,114 @@ from linsep.designs.row_kernels import (
 from linsep.model.links import LOGIT
 from linsep.objective.hessian import block_scores
 from linsep.objective.objective import Objective
+from linsep.objective.row_losses import softmax
+from linsep.solvers import constants
 from linsep.solvers.dual.columns import DualColumns
 from linsep.solvers.solution import Solution, Status, Step, record
 from linsep.sources.source import Block
-
-# Hand over to another solver if more epochs than this seem to be left.
-_PATIENCE = 150
 
 
 def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -> Solution:
     block = objective.source.whole("Dual coordinate ascent")
     columns = DualColumns(block, objective.penalty.l2, objective.fit_intercept)
-    rows, l2, tied, hold = columns.design.for_kernels(), columns.l2, columns.tied, columns.hold
+    rows, l2, anchored, proximal = (
+        columns.design.for_kernels(),
+        columns.l2,
+        columns.anchored,
+        columns.proximal,
+    )
     n_classes, n_scores = objective.source.n_classes, objective.family.n_scores
-    belief = np.eye(n_classes)[block.label]
+    dual = np.eye(n_classes)[block.label]
     offset = np.zeros((block.n_rows, n_scores))
     if block.offset is not None:
         offset += block.offset.reshape(block.n_rows, -1)
-    pull, counted = block.weights / l2, np.flatnonzero(block.weights)
-    lengths = np.full(block.n_rows, -1.0)  # squared; measured on the first visit
+    weight, counted = block.weights / l2, np.flatnonzero(block.weights)
+    squared_norms = np.full(block.n_rows, -1.0)  # measured on the first visit
     parameters = np.zeros((columns.design.shape[1] + 1, n_scores))
     parameters[0] = objective.neutral()[0]
-    anchor = parameters[tied]
+    anchor = parameters[anchored]
     label = read_only(np.ascontiguousarray(block.label, np.intp))
     rng = np.random.default_rng(seed)
     history: list[Step] = []
     status = Status.OUT_OF_ITERATIONS
     for _ in range(max_iter):
-        state = pull, offset, lengths, columns.bias, belief, parameters
+        state = weight, offset, squared_norms, columns.bias, dual, parameters
         loss, gap = _epoch(rows, label, rng.permutation(counted), *state)
         if not np.isfinite(loss + gap):
             raise NotFiniteError
-        drift, anchor = parameters[tied] - anchor, parameters[tied]
-        ridge = (_square(parameters[1:]) - _square(anchor[1:], hold[1:])) / 2
-        from_intercept = _square(drift[0]) / columns.bias if columns.bias else 0.0
-        # The shared axes add to the duality gap. The intercept has no penalty to bound its part.
-        unsettled = _square(hold[1:] * drift[1:], 0.5 / columns.kept) + 10 * from_intercept
+        drift, anchor = parameters[anchored] - anchor, parameters[anchored]
+        ridge = (_square(parameters[1:]) - _square(anchor[1:], proximal[1:])) / 2
+        # The extra penalty on the shared columns has not yet vanished, and adds to the gap.
+        remainder = columns.remaining_gap(drift)
         # The gap summed on the way lags the truth by about an epoch.
-        value, gap = l2 * (loss + ridge), (gap + unsettled) / (loss + ridge)
+        value, gap = l2 * (loss + ridge), (gap + remainder) / (loss + ridge)
         rate = min(gap / history[-1].gap, 1) if history else 1.0
         if gap * rate <= tol:
             trial = columns.to_given(parameters)
-            loss, gap = objective.source.sum_over(_loss_and_gap, trial, belief)
+            loss, gap = objective.source.sum_over(_loss_and_gap, trial, dual)
             value = loss + l2 * ridge
-            gap = (gap + l2 * unsettled) / value
+            gap = (gap + l2 * remainder) / value
         record(history, value, max(gap, 1e-300))
         if gap <= tol:
             status = Status.CONVERGED
             break
-        if len(history) > 5 and gap * (gap / history[-4].gap) ** (_PATIENCE / 3) > tol:
+        if _is_too_slow(history, tol):
             status = Status.STALLED
             break
-        parameters[tied] += hold * drift
-    parameters[tied] = anchor
+        parameters[anchored] += proximal * drift
+    parameters[anchored] = anchor
     return Solution(columns.to_given(parameters), status, history)
+
+
+def _is_too_slow(history: list[Step], tol: float) -> bool:
+    """Whether, at the rate of the last three epochs, too many are left."""
+    if len(history) <= constants.DUAL_FIRST_EPOCHS:
+        return False
+    rate = (history[-1].gap / history[-4].gap) ** (1 / 3)
+    return history[-1].gap * rate**constants.DUAL_MOST_EPOCHS > tol
 
 
 def _square(values: Array, weight: Array | None = None) -> float:
     return float(np.vdot(values, values if weight is None else weight * values))
 
 
-def _loss_and_gap(block: Block, parameters: Array, belief: Array) -> tuple[Any, Any]:
+def _loss_and_gap(block: Block, parameters: Array, dual: Array) -> tuple[Any, Any]:
     log_proba = LOGIT.log_proba(block_scores(block, parameters))
-    own = belief[block.start : block.start + block.n_rows]
+    own = dual[block.start : block.start + block.n_rows]
     divergence = (own * (np.log(np.maximum(own, 1e-300)) - log_proba)).sum(axis=1)
     losses = -log_proba[np.arange(block.n_rows), block.label]
     return block.weights @ losses, block.weights @ divergence
 
 
 @register_jitable(forceinline=True, **OPTIONS)
-def _best_share(belief: Array, change: Array, log_proba: Array, stiffness: float) -> float:
-    """Maximise entropy(belief + s change) + s change·log_proba - stiffness s² / 2 over s in [0, 1].
+def _step_length(dual: Array, change: Array, log_proba: Array, quadratic: float) -> float:
+    """Maximise entropy(dual + s change) + s change·log_proba - quadratic s² / 2 over s in [0, 1].
 
     Newton's method starts from 1, where the logarithms cancel, and keeps within a bracket.
     """
-    bend, is_near = 1e-300, True
-    for k in range(len(belief)):
-        proba = max(belief[k] + change[k], 1e-300)
-        bend += change[k] ** 2 / proba
-        is_near &= abs(change[k]) < 0.2 * proba
-    share, low, high = 1 / (1 + stiffness / bend), 0.0, 1.0
+    curvature, is_near = 1e-300, True
+    for k in range(len(dual)):
+        proba = max(dual[k] + change[k], 1e-300)
+        curvature += change[k] ** 2 / proba
+        is_near &= abs(change[k]) < constants.DUAL_NEAR * proba
+    length, low, high = 1 / (1 + quadratic / curvature), 0.0, 1.0
     if is_near:
-        return share
-    share = min(share, 0.99)
-    for _ in range(30):
-        slope, bend = -stiffness * share, stiffness + 1e-300
-        for k in range(len(belief)):
-            moved = max(belief[k] + share * change[k], 1e-300)
-            bend += change[k] ** 2 / moved
-            slope += change[k] * (log_proba[k] - np.log(moved))
-        low, high = (share, high) if slope > 0 else (low, share)
-        step = slope / bend
-        if not low <= share + step <= high:
-            step = (low + high) / 2 - share
-        share += step
-        if not abs(step) > 0.1 * share:
+        return length
+    length = min(length, constants.DUAL_LONGEST_START)
+    for _ in range(constants.DUAL_NEWTON_STEPS):
+        slope, curvature = -quadratic * length, quadratic + 1e-300
+        for k in range(len(dual)):
+            new = max(dual[k] + length * change[k], 1e-300)
+            curvature += change[k] ** 2 / new
+            slope += change[k] * (log_proba[k] - np.log(new))
+        low, high = (length, high) if slope > 0 else (low, length)
+        step = slope / curvature
+        if not low <= length + step <= high:
+            step = (low + high) / 2 - length
+        length += step
+        if not abs(step) > constants.DUAL_STEP_TOL * length:
             break
-    return share
+    return length
 
 
 @kernel
@@ -129,23 +140,23 @@ def _epoch(
     rows: Any,
     label: Array,
     order: Array,
-    pull: Array,
+    weight: Array,
     offset: Array,
-    lengths: Array,
+    squared_norms: Array,
     bias: float,
-    belief: Array,
+    dual: Array,
     parameters: Array,
 ) -> tuple[float, float]:
     """Visit each row. Return the loss and the gap met on the way, both divided by l2."""
-    n_classes, n_scores = belief.shape[1], parameters.shape[1]
+    n_classes, n_scores = dual.shape[1], parameters.shape[1]
     coef, flat_coef = parameters[1:], parameters[1:].ravel()
     # Of two classes, the first keeps the score 0.
     first = n_classes - n_scores
     score, change = np.zeros(n_classes), np.zeros(n_classes)
     total_loss = total_gap = 0.0
     for position, i in enumerate(order):
-        if lengths[i] < 0:
-            lengths[i] = row_square(rows, i)
+        if squared_norms[i] < 0:
+            squared_norms[i] = row_square(rows, i)
         score[0] = 0.0
         for k in range(n_scores):
             score[first + k] = parameters[0, k] + offset[i, k]
@@ -155,29 +166,23 @@ def _epoch(
             row_dots(rows, i, coef, score)
         following = order[min(position + 1, len(order) - 1)]
         prefetch_row(rows, following)
-        prefetch(belief, following * n_classes)
+        prefetch(dual, following * n_classes)
 
-        top, total = -np.inf, 0.0
-        for k in range(n_classes):
-            top = max(top, score[k])
-        for k in range(n_classes):
-            change[k] = np.exp(score[k] - top)
-            total += change[k]
-        normaliser, distance, divergence = top + np.log(total), 0.0, 0.0
+        normaliser, distance, divergence = softmax(score, change), 0.0, 0.0
         for k in range(n_classes):
             score[k] -= normaliser
-            change[k] = change[k] / total - belief[i, k]
+            change[k] -= dual[i, k]
             distance += change[k] ** 2 if k >= first else 0.0
-            if belief[i, k] > 0:
-                divergence += belief[i, k] * (np.log(belief[i, k]) - score[k])
-        total_loss -= pull[i] * score[label[i]]
-        total_gap += pull[i] * divergence
+            if dual[i, k] > 0:
+                divergence += dual[i, k] * (np.log(dual[i, k]) - score[k])
+        total_loss -= weight[i] * score[label[i]]
+        total_gap += weight[i] * divergence
 
-        stiffness = pull[i] * (lengths[i] + bias) * distance
-        share = _best_share(belief[i], change, score, stiffness)
+        quadratic = weight[i] * (squared_norms[i] + bias) * distance
+        length = _step_length(dual[i], change, score, quadratic)
         for k in range(n_classes):
-            belief[i, k] = max(belief[i, k] + share * change[k], 0.0)
-            change[k] *= -share * pull[i]
+            dual[i, k] = max(dual[i, k] + length * change[k], 0.0)
+            change[k] *= -length * weight[i]
         for k in range(n_scores):
             parameters[0, k] += bias * change[first + k]
         if n_scores == 1:

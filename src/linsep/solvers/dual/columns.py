@@ -1,4 +1,4 @@
-"""The columns as dual ascent needs them: equally penalised, and none of them in every row's way.
+"""The columns as dual ascent needs them: equally penalised, and with the shared ones shortened.
 
 Columns that most rows share, such as the intercept or a table's beside its text, make the rows
 alike, so that visiting one undoes another. They are shortened by an extra penalty on their distance
@@ -10,6 +10,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.designs import Dense, Design, SideBySide, Sparse, parts_of, placed_parts
 from linsep.designs.sparse import wrap
+from linsep.solvers import constants
 from linsep.sources.source import Block
 
 MOST_SHARED = 64
@@ -18,9 +19,8 @@ MOST_SHARED = 64
 class DualColumns:
     """The columns are the given ones, rescaled, and then the shared ones' principal axes.
 
-    All have the penalty `l2`. In the `tied` rows of the parameters, the share `hold` of it is the
-    extra one; `kept` is what remains for each axis. The intercept, in row 0, is a feature whose
-    square is `bias`.
+    All have the penalty `l2`. In the `anchored` rows of the parameters, the share `proximal` of it
+    is the extra one. The intercept, in row 0, is a feature whose square is `bias`.
     """
 
     def __init__(self, block: Block, l2: Array, fit_intercept: bool) -> None:
@@ -34,17 +34,20 @@ class DualColumns:
 
         # A shared feature is as long as the mean row: a longer one makes the rows alike, and a
         # shorter one lets the other features do its job.
-        some = design.take_rows(slice(0, None, block.n_rows // 64 | 1))
-        mean_row = some.rmatvec(np.full(some.shape[0], 1 / some.shape[0])) * scale * (squares == 0)
+        some = design.take_rows(slice(0, None, block.n_rows // constants.DUAL_SAMPLE_ROWS | 1))
+        mean_row = some.rmatvec(np.full(some.shape[0], 1 / some.shape[0])) * scale
+        mean_row[squares > 0] = 0
         # The rows' curvature must still outweigh the extra penalty.
-        bias = max(float(mean_row @ mean_row), 100 * self.l2 / block.weights.sum())
-        self.bias, longest = bias * fit_intercept, 0.6 * bias
-        shared = np.flatnonzero(squares > longest / 16)
+        bias = max(
+            float(mean_row @ mean_row), constants.DUAL_LEAST_BIAS * self.l2 / block.weights.sum()
+        )
+        self.bias, longest = bias if fit_intercept else 0.0, constants.DUAL_LONGEST_AXIS * bias
+        shared = np.flatnonzero(squares > constants.DUAL_SHARED * longest)
         self._shared = np.sort(shared[np.argsort(-squares[shared], kind="stable")[:MOST_SHARED]])
         self._centre, self._basis, kept = np.zeros(0), np.zeros((0, 0)), np.zeros(0)
         if len(self._shared):
             values = design.take_columns(self._shared).to_dense()
-            self._centre = shares @ values * fit_intercept
+            self._centre = shares @ values if fit_intercept else np.zeros(values.shape[1])
             values = (values - self._centre) * scale[self._shared]
             variances, axes = np.linalg.eigh(Dense(values).gram(shares))
             kept = longest / np.maximum(variances, longest)
@@ -52,12 +55,24 @@ class DualColumns:
             self._basis = scale[self._shared, np.newaxis] * axes
             scale[self._shared] = 0
             design = SideBySide([*parts_of(design), Dense(values @ axes)])
-        self.tied = np.append(0, 1 + len(l2) + np.arange(len(kept)))
-        self.kept, self.hold = kept[:, np.newaxis], np.append(1, 1 - kept)[:, np.newaxis]
+        self._kept = kept
+        self.anchored = np.append(0, 1 + len(l2) + np.arange(len(kept)))
+        self.proximal = np.append(1, 1 - kept)[:, np.newaxis]
         self._is_unchanged = is_even and not len(kept)
         if not self._is_unchanged:
             design = _rescaled(design, np.append(scale, np.ones(len(kept))))
         self.design = design
+
+    def remaining_gap(self, drift: Array) -> float:
+        """What an epoch's `drift` of the anchored rows adds to the duality gap, divided by l2.
+
+        An axis has the gradient proximal * drift, and a penalty of 1 - proximal, which bounds its
+        part by gradient² / (2 penalty). The intercept has no penalty, so its part is an estimate.
+        """
+        proximal = self.proximal[1:]
+        axes = np.sum(np.square(proximal * drift[1:]) / (2 * self._kept[:, np.newaxis]))
+        intercept = np.square(drift[0]).sum() / self.bias if self.bias else 0.0
+        return float(axes + constants.DUAL_INTERCEPT_SAFETY * intercept)
 
     def to_given(self, parameters: Array) -> Array:
         if self._is_unchanged:

@@ -42,7 +42,13 @@ def _stochastic_descent(
     per_row = Penalty(objective.penalty.l1 / survey.n_rows, objective.penalty.l2 / survey.n_rows)
     schedule = standardised_schedule(survey, per_row.l2, objective.fit_intercept)
     learner = Learner(
-        start, schedule, per_row, fit_intercept=objective.fit_intercept, seed=seed, average_from=0
+        start,
+        schedule,
+        per_row,
+        objective.family,
+        fit_intercept=objective.fit_intercept,
+        seed=seed,
+        average_from=0,
     )
     pieces, patience = learner.prepare(objective.source), Patience(tol=1e-3, limit=2)
     while len(history) < most:

@@ -7,10 +7,9 @@ each column's, so that a row touches as little memory as it can.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from linsep.base.arrays import Array
-from linsep.base.compiled import OPTIONS, kernel, prefetch
+from linsep.base.compiled import kernel, prefetch
 from linsep.designs.row_kernels import (
     DenseRows,
     SparseRows,
@@ -20,10 +19,8 @@ from linsep.designs.row_kernels import (
     row_dot,
     row_square,
 )
-from linsep.objective.fused import logistic_terms  # where kernels are taught to call it
-
-# Compiled as part of the loop, and still plain functions for when the loop is interpreted.
-inlined = register_jitable(**OPTIONS, _nrt=False)
+from linsep.objective.row_losses import inlined, row_slopes
+from linsep.solvers.constants import LEAST_SHRINK, STEPS_AT_ONE_RATE
 
 
 class Examples(NamedTuple):
@@ -50,7 +47,7 @@ class State(NamedTuple):
 class StepSettings(NamedTuple):
     """Step t, counted from 0, has the rate `rate * (1 + t / delay) ** -power`."""
 
-    is_perceptron: bool
+    loss: int  # the value of the family's `row_loss`
     batch_size: int
     rate: float
     delay: float
@@ -58,7 +55,7 @@ class StepSettings(NamedTuple):
     intercept_gain: float
     decay: float  # an L2 penalty that all coefficients share
     largest_move: float  # of a row's own score, per unit of slope; 0 for no limit
-    settle_every: int
+    lazy_steps: int  # between lazy updates
     average_from: float
     average_power: float
     pause_after_update: bool
@@ -142,52 +139,27 @@ row_norm = per_layout(_dense_norm, _sparse_norm)
 
 
 @inlined
-def perceptron_slopes(scores: Array, label: int) -> float:
-    """Replace scores by the slopes of the perceptron criterion. Return 1 for a mistake, or 0."""
-    if len(scores) == 1:
-        predicted = 1 if scores[0] >= 0 else 0
-        scores[0] = predicted - label
-        return abs(scores[0])
-    predicted = 0
-    for k in range(len(scores)):
-        if scores[k] > scores[predicted]:
-            predicted = k
-    for k in range(len(scores)):
-        scores[k] = int(k == predicted) - int(k == label)
-    return -scores[label]
+def _is_zero(values: Array) -> bool:
+    for value in values:  # noqa: SIM110  (Numba compiles no generator here)
+        if value != 0:
+            return False
+    return True
 
 
 @inlined
-def cross_entropy_slopes(scores: Array, label: int) -> float:
-    """Replace scores by the slopes y - t. Return the loss."""
-    if len(scores) == 1:
-        away = 1.0 - 2.0 * label
-        loss, miss, _ = logistic_terms(-away * scores[0])
-        scores[0] = away * miss
-        return loss
-    own, top, total = scores[label], scores[0], 0.0
-    for k in range(len(scores)):
-        top = max(top, scores[k])
-    for k in range(len(scores)):
-        scores[k] = np.exp(scores[k] - top)
-        total += scores[k]
-    for k in range(len(scores)):
-        scores[k] = scores[k] / total - int(k == label)
-    return np.log(total) + top - own
+def lazy_update(
+    state: State, plan: StepSettings, shrink: float, n_steps: int, rates: float
+) -> None:
+    """Apply the penalties and averaging of the last `n_steps` steps, whose rates sum to `rates`.
 
-
-@inlined
-def settle(state: State, plan: StepSettings, shrink: float, n_steps: int, owed: float) -> None:
-    """Do what concerns every coefficient, for the last `n_steps` steps, whose rates sum to `owed`.
-
-    Doing so only now and then keeps the cost of a step in proportion to its row's non-zeros.
+    They touch every coefficient, so putting them off keeps a step as cheap as its row is short.
     """
     coef, l2, l1, paid, mean = state.coef, state.l2, state.l1, state.l1_paid, state.mean_coef
     if shrink != 1:
         for j in range(len(coef)):
             coef[j] *= shrink
     for j in range(len(l2)):
-        coef[j] /= 1 + owed * l2[j]
+        coef[j] /= 1 + rates * l2[j]
     # The cumulative L1 penalty of Tsuruoka, Tsujii and Ananiadou (2009): it holds zeros at zero.
     for j in range(len(l1)):
         before, due = coef[j], state.clock[1] * l1[j]
@@ -216,7 +188,7 @@ def visit_rows(
     rows, label, weight, offset = examples
     coef, intercept, gain, clock = state.coef, state.intercept, state.gain, state.clock
     n_scores, n_visited, loss, n_updates = len(intercept), 0, 0.0, 0
-    shrink, unsettled, owed = 1.0, 0, 0.0  # the true coefficients are `shrink * coef`
+    shrink, n_pending, rates = 1.0, 0, 0.0  # the true coefficients are `shrink * coef`
     rate, is_done = plan.rate, False
     while not is_done:
         size = min(plan.batch_size, len(order) - n_visited)
@@ -233,19 +205,15 @@ def visit_rows(
                 row_scores(rows, i, coef, scores)
             for k in range(n_scores):
                 scores[k] = shrink * scores[k] + intercept[k] + (offset[i, k] if len(offset) else 0)
-            if plan.is_perceptron:
-                own_loss = perceptron_slopes(scores, label[i])
-            else:
-                own_loss = cross_entropy_slopes(scores, label[i])
-            loss += own_loss * (weight[i] if len(weight) else 1.0)
+            loss += row_slopes(plan.loss, scores, label[i]) * (weight[i] if len(weight) else 1.0)
 
         # A power is slow, and only the textbook's schedules need it at every step.
-        if plan.power and (unsettled % 16 == 0 or not plan.largest_move):
+        if plan.power and (n_pending % STEPS_AT_ONE_RATE == 0 or not plan.largest_move):
             rate = plan.rate * (1 + clock[0] / plan.delay) ** -plan.power
-        shrink *= max(1 - rate * plan.decay, 1e-100)
+        shrink *= max(1 - rate * plan.decay, LEAST_SHRINK**3)
         for b in range(size):
             i, steps = order[n_visited + b], slopes[b]
-            if plan.is_perceptron and steps[0 if n_scores == 1 else label[i]] == 0:
+            if _is_zero(steps):
                 continue
             n_updates += 1
             length = rate * (weight[i] if len(weight) else 1.0) / size
@@ -257,13 +225,13 @@ def visit_rows(
                 steps[k] *= -length / shrink
             move_along_row(rows, i, steps, gain, coef)
 
-        n_visited, unsettled, owed = n_visited + size, unsettled + 1, owed + rate
+        n_visited, n_pending, rates = n_visited + size, n_pending + 1, rates + rate
         clock[0] += 1
         clock[1] += rate
         is_done = n_visited == len(order) or (plan.pause_after_update and n_updates > 0)
-        if is_done or unsettled == plan.settle_every or shrink < 1e-30:
-            settle(state, plan, shrink, unsettled, owed)
-            shrink, unsettled, owed = 1.0, 0, 0.0
+        if is_done or n_pending == plan.lazy_steps or shrink < LEAST_SHRINK:
+            lazy_update(state, plan, shrink, n_pending, rates)
+            shrink, n_pending, rates = 1.0, 0, 0.0
     return n_visited, loss, n_updates
 
 

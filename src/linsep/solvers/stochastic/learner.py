@@ -9,17 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.base.errors import InputError, NotFiniteError
-from linsep.folds import Folds
+from linsep.base.errors import NotFiniteError
+from linsep.objective.families import Family
 from linsep.objective.penalty import Penalty
+from linsep.solvers import constants
 from linsep.solvers.stochastic.schedules import Schedule
 from linsep.sources.source import Block, MemorySource, Source, centre_block
 
 _NOTHING = np.empty(0)
 _NEVER = 2**62
-# Between calls of the kernel, Ctrl-C gets through.
-_VALUES_PER_CALL = 2**27
-_VALUES_AHEAD = 256  # fetched from memory before they are needed
 _is_interpreted: ContextVar[bool] = ContextVar("is_interpreted", default=False)
 
 
@@ -40,7 +38,7 @@ class Epoch(NamedTuple):
     n_updates: int
 
 
-class Piece(NamedTuple):
+class PreparedBlock(NamedTuple):
     """A block, ready for the kernel."""
 
     examples: Any
@@ -61,14 +59,15 @@ class Learner:
     parameters: Array
     schedule: Schedule
     penalty: Penalty
-    is_perceptron: bool = False
+    family: Family
     fit_intercept: bool = True
     batch_size: int = 1
     shuffle: bool = True
     seed: int = 0
     average_from: int | None = None
     n_visits: int = 0
-    pace: float = 1.0  # multiplies the schedule's rate
+    n_updates: int = 0
+    rate_multiplier: float = 1.0
     clock: Array = field(default_factory=lambda: np.zeros(2))
 
     def __post_init__(self) -> None:
@@ -92,7 +91,7 @@ class Learner:
         result[0] += self.schedule.centre @ dropped if self.schedule.centre.size else 0
         return result
 
-    def prepare(self, source: Source) -> Callable[[], Iterable[Piece]]:
+    def prepare(self, source: Source) -> Callable[[], Iterable[PreparedBlock]]:
         """Return a function that yields the rows for the kernel: all at once, if in memory."""
         if isinstance(source, MemorySource):
             held = [self._examples(source.whole("Shuffling"))]
@@ -101,7 +100,7 @@ class Learner:
         return lambda: (self._examples(block) for block in blocks() if block.n_rows)
 
     def run_epoch(
-        self, pieces: Iterable[Piece], watch: Callable[[int], bool] | None = None
+        self, pieces: Iterable[PreparedBlock], watch: Callable[[int], bool] | None = None
     ) -> Epoch:
         """Visit each row once. `watch(row)` follows every update, until it returns False."""
         from linsep.solvers.stochastic.kernels import visit_rows, visit_rows_compiled
@@ -113,7 +112,9 @@ class Learner:
                 order = np.random.default_rng([self.seed, self.n_visits + 1]).permutation(order)
             batch_size = max(min(self.batch_size, len(order)), 1)
             slopes = np.empty((batch_size, self.parameters.shape[1]))
-            most_rows = batch_size * (_VALUES_PER_CALL // (slopes.size * values_per_row) + 1)
+            most_rows = batch_size * (
+                constants.VALUES_PER_CALL // (slopes.size * values_per_row) + 1
+            )
             total += weight
             layout = "C" if hasattr(examples.rows, "columns") else "F"  # sparse or dense
             while len(order):
@@ -128,9 +129,10 @@ class Learner:
                 order = order[n_visited:]
         if not np.isfinite(loss + self.parameters.sum()):
             raise NotFiniteError("The weights overflowed. Lower the learning rate, or rescale X.")
+        self.n_updates += n_updates
         return Epoch(loss / (total or 1), n_updates)
 
-    def _examples(self, block: Block) -> Piece:
+    def _examples(self, block: Block) -> PreparedBlock:
         from linsep.solvers.stochastic.kernels import Examples
 
         if self.schedule.centre.any():
@@ -144,12 +146,8 @@ class Learner:
             np.array(offset, np.float64, order="C").reshape(-1, n_scores),
         )
         values_per_row = block.design.n_values // max(block.n_rows, 1) + 1
-        if block.weight is None:
-            return Piece(
-                examples, np.arange(block.n_rows), block.start, values_per_row, block.n_rows
-            )
-        counted = np.flatnonzero(block.weight)
-        return Piece(examples, counted, block.start, values_per_row, block.weight.sum())
+        counted = np.arange(block.n_rows) if block.weight is None else np.flatnonzero(block.weight)
+        return PreparedBlock(examples, counted, block.start, values_per_row, block.weights.sum())
 
     def _state(self, layout: Any) -> Any:
         """Copy the parameters into the kernel's layout, with intercepts for centred columns."""
@@ -198,25 +196,30 @@ class Learner:
 
         schedule = self.schedule
         is_scaled = schedule.gain.size > 0
-        # Settling visits every column, so it waits until the steps have cost about as much.
-        wait = len(self.parameters) // (batch_size * (values_per_row + 32)) + 1
-        if is_scaled and not self.has_l1:  # whose zeros depend on paying in time
-            wait = max(wait, 16 // batch_size)
-        must_settle = len(state.l2) or len(state.l1) or len(state.mean_coef)
+        # A lazy update costs O(columns), so there is one for about that many values visited.
+        step_cost = batch_size * (values_per_row + constants.ROW_OVERHEAD)
+        lazy_steps = len(self.parameters) // step_cost + 1
+        if is_scaled and not self.has_l1:  # an L1 penalty that comes late leaves fewer zeros
+            lazy_steps = max(lazy_steps, constants.FEWEST_LAZY_ROWS // batch_size)
+        has_lazy_work = len(state.l2) or len(state.l1) or len(state.mean_coef)
+        rows_ahead = max(
+            constants.VALUES_AHEAD // (values_per_row + 8), constants.FEWEST_ROWS_AHEAD
+        )
+        assert self.family.row_loss is not None
         return StepSettings(
-            bool(self.is_perceptron),
+            self.family.row_loss.value,
             int(batch_size),
-            float(schedule.rate * self.pace),
+            float(schedule.rate * self.rate_multiplier),
             float(schedule.delay),
             float(schedule.power),
-            float(schedule.intercept_gain * self.fit_intercept),
+            float(schedule.intercept_gain if self.fit_intercept else 0),
             0.0 if is_scaled else float(self.penalty.l2.max(initial=0)),
-            float(schedule.largest_move * max(self.pace, 1)),
-            int(wait if must_settle else _NEVER),
+            float(schedule.largest_move * max(self.rate_multiplier, 1)),
+            int(lazy_steps if has_lazy_work else _NEVER),
             float(self.average_from or 0),
             float(schedule.average_power),
             pause,
-            0 if _is_interpreted.get() else max(_VALUES_AHEAD // (values_per_row + 8), 4),
+            0 if _is_interpreted.get() else rows_ahead,
         )
 
 
@@ -234,19 +237,3 @@ class Patience:
         self.n_idle = self.n_idle + 1 if is_idle else 0
         self.best = min(self.best, loss)
         return self.n_idle >= self.limit
-
-
-def hold_out(source: Source, share: float, seed: int) -> tuple[Source, Source]:
-    """Return the rows to learn from, and a share of each class to judge by."""
-    fold = Folds(source, seed=seed).holding_out(share)
-    training, held = source.map(fold.training), source.map(fold.held_out).derive(_weighty_rows)
-    if not (held.census.totals.any() and training.census.totals.all()):
-        raise InputError(
-            f"Holding out {share:.0%} of {source.n_rows:,} rows leaves none to judge by, or a "
-            "class with none to learn from. Change validation_fraction, or turn early_stopping off."
-        )
-    return training, held
-
-
-def _weighty_rows(block: Block) -> Block:
-    return block.take(np.flatnonzero(block.weights))

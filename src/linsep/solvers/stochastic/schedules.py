@@ -9,14 +9,8 @@ from linsep.base.errors import NotFiniteError
 from linsep.designs import Sparse
 from linsep.moments.by_class import column_moments
 from linsep.moments.scaling import Scaling
+from linsep.solvers import constants
 from linsep.sources.source import Block, Source
-
-# The logistic loss curves by at most 1/4, so a step overshoots if it moves its row's score by
-# over 8 times the slope. A typical row starts well below that.
-_LARGEST_MOVE = 8.0
-_TYPICAL_MOVE = 3.0
-# The loss's curvature is rarely that high, so the penalty's counts for this much more beside it.
-_RIDGE_WEIGHT = 20.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +45,7 @@ class RowStatistics:
 
     @staticmethod
     def of(source: Source) -> "RowStatistics":
-        return source.sum_over(_survey)
+        return source.sum_over(_block_statistics)
 
     def __add__(self, other: "RowStatistics") -> "RowStatistics":
         return RowStatistics(
@@ -61,9 +55,12 @@ class RowStatistics:
     def centre(self) -> Array:
         """Centring fills sparse rows in, so they get it only in columns that are nearly full."""
         mean = self.scaling.mean
-        if self.n_rows * len(mean) <= 4 * self.n_values + 2**16:
+        if (
+            self.n_rows * len(mean)
+            <= constants.MOST_FILL_IN * self.n_values + constants.FREE_FILL_IN
+        ):
             return mean
-        return mean * (self.scaling.total * np.square(mean) > 9 * self.scaling.scatter)
+        return np.where(np.abs(mean) > constants.FAR_MEAN * self.scaling.spread, mean, 0)
 
 
 def bottou_schedule(alpha: float) -> Schedule:
@@ -78,40 +75,40 @@ def wide_schedule(source: Source, l2: float) -> Schedule | None:
     The condition number is then below the number of rows, so standardising could gain little, and
     would double the cost of a sparse step. Text with rows of unit length is the usual case.
     """
-    if source.n_columns <= max(source.n_rows, 10_000) or l2 == 0:
+    if source.n_columns <= max(source.n_rows, constants.WIDE_COLUMNS) or l2 == 0:
         return None
     squares, total = source.sum_over(_summed_squares), source.census.totals.sum()
     if not 0 < squares / source.n_rows < l2 * source.n_rows:
         return None
-    rate = _TYPICAL_MOVE * source.n_rows / squares
+    rate = constants.TYPICAL_MOVE * source.n_rows / squares
     return Schedule(
         rate,
         delay=1 / (rate * l2),
         power=1.0,
-        intercept_gain=0.02 * squares / total,  # every row moves it, unlike a sparse column
-        largest_move=_LARGEST_MOVE,
+        intercept_gain=constants.WIDE_INTERCEPT_GAIN * squares / total,
+        largest_move=constants.LARGEST_MOVE,
     )
 
 
-def standardised_schedule(survey: RowStatistics, l2: Array, fit_intercept: bool) -> Schedule:
+def standardised_schedule(statistics: RowStatistics, l2: Array, fit_intercept: bool) -> Schedule:
     """Choose steps that suit the columns, whatever their units. `l2` is the penalty per row."""
-    scaling = survey.scaling
-    mean_weight = scaling.total / max(survey.n_rows, 1) or 1.0
-    centre = survey.centre() if fit_intercept else np.zeros_like(scaling.mean)
+    scaling = statistics.scaling
+    mean_weight = scaling.total / max(statistics.n_rows, 1) or 1.0
+    centre = statistics.centre() if fit_intercept else np.zeros_like(scaling.mean)
     left_over = np.square(scaling.mean - centre)
     square = np.square(scaling.spread) + left_over
-    gain = ratio(square > 0, square + _RIDGE_WEIGHT * l2 / mean_weight)
+    gain = ratio(square > 0, square + constants.RIDGE_WEIGHT * l2 / mean_weight)
     intercept_gain = 1 + gain @ left_over  # to keep up with the columns that are not centred
     norm = gain @ square + intercept_gain
     return Schedule(
-        rate=_TYPICAL_MOVE / (norm * mean_weight),
-        delay=max(10 * norm, 1000),
-        power=0.7,
+        rate=constants.TYPICAL_MOVE / (norm * mean_weight),
+        delay=max(constants.DELAY_PER_COLUMN * norm, constants.LEAST_DELAY),
+        power=constants.RATE_POWER,
         centre=centre,
         gain=gain,
         intercept_gain=intercept_gain,
-        largest_move=_LARGEST_MOVE,
-        average_power=1.5,
+        largest_move=constants.LARGEST_MOVE,
+        average_power=constants.AVERAGE_POWER,
     )
 
 
@@ -120,11 +117,11 @@ def batch_speed_up(schedule: Schedule, source: Source, batch_size: int) -> float
     if batch_size == 1:
         return 1.0
     block = next(block for block in source.blocks() if block.n_rows)
-    design = block.design.take_rows(slice(0, None, block.n_rows // 512 + 1))
+    design = block.design.take_rows(slice(0, None, block.n_rows // constants.EIGENVALUE_ROWS + 1))
     design, n_rows = design.centred(schedule.centre), design.shape[0]
     typical = schedule.gain @ design.squares(np.ones(n_rows)) / n_rows + schedule.intercept_gain
     scores = np.random.default_rng(0).standard_normal(n_rows)
-    for _ in range(10):  # power iteration, for the largest eigenvalue
+    for _ in range(constants.POWER_ITERATIONS):  # power iteration, for the largest eigenvalue
         scores /= np.linalg.norm(scores)
         from_intercept = schedule.intercept_gain * scores.sum()
         scores = design.matvec(schedule.gain * design.rmatvec(scores)) + from_intercept
@@ -139,7 +136,7 @@ def _summed_squares(block: Block) -> float:
     return float(design.squares(block.weights).sum())
 
 
-def _survey(block: Block) -> RowStatistics:
+def _block_statistics(block: Block) -> RowStatistics:
     one_class = Block(block.design, np.zeros(block.n_rows, np.intp), block.weight)
     moments = column_moments(one_class, 1)
     scaling = Scaling(float(moments.count.sum()), moments.mean[0], moments.scatter[0])
