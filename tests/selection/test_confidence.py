@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_expit, logit
 
 import linsep
-from linsep.classifiers.calibration import best_sharpness
+from linsep.selection.temperature import best_inverse_temperature
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 
@@ -88,5 +88,5 @@ def test_the_best_factor_is_found_however_sure_the_other_columns_are(rest):
     best = minimize_scalar(
         lambda factor: np.logaddexp(0, rest + factor * scores).sum() - factor * target @ scores
     )
-    found = best_sharpness(y, np.ones(300), scores[:, None], np.full((300, 1), rest))
+    found = best_inverse_temperature(y, np.ones(300), scores[:, None], np.full((300, 1), rest))
     assert_allclose(found, best.x, rtol=1e-5)

@@ -146,7 +146,7 @@ def test_order_units_counts_and_source_do_not_change_the_choice(l1_ratio):
     )
     for other in others:
         assert other.C == first.C
-        assert_allclose([other.C, other.loss], [first.C, first.loss], rtol=1e-4)
+        assert_allclose(other.loss, first.loss, rtol=1e-4)
 
 
 def test_large_data_scores_fewer_folds_and_any_source_agrees():

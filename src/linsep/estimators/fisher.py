@@ -11,7 +11,7 @@ from linsep.base.errors import InputError
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.fisher import (
     FisherFit,
-    between_gaps,
+    between_differences,
     can_pool,
     solve_fisher,
 )
@@ -82,7 +82,7 @@ class FisherDiscriminant(
         w = np.asarray(direction, np.float64)
         if w.shape != self.direction_.shape:
             raise InputError(f"A direction needs the shape {self.direction_.shape}, not {w.shape}.")
-        return float(np.square(self._gaps @ w).sum() / (w @ self.within_scatter_ @ w))
+        return float(np.square(self._differences @ w).sum() / (w @ self.within_scatter_ @ w))
 
     @property
     def direction_(self) -> Array:
@@ -101,12 +101,12 @@ class FisherDiscriminant(
     @property
     def between_scatter_(self) -> Array:
         self._full()
-        return self._gaps.T @ self._gaps
+        return self._differences.T @ self._differences
 
     @property
     def mean_difference_(self) -> Array:
-        mixture = np.linalg.eigh(self._gaps @ self._gaps.T).eigenvectors[:, -1]
-        direction = mixture @ self._gaps * np.copysign(1, mixture[-1])
+        mixture = np.linalg.eigh(self._differences @ self._differences.T).eigenvectors[:, -1]
+        direction = mixture @ self._differences * np.copysign(1, mixture[-1])
         return ratio(direction, np.linalg.norm(direction, axis=0))
 
     def _full(self) -> Gaussians:
@@ -130,7 +130,7 @@ class FisherDiscriminant(
 
     def _describe(self, fit: FisherFit) -> Fit:
         self._summary = fit.gaussians if fit.gaussians.is_full else None
-        self._gaps = between_gaps(fit.gaussians.count, fit.gaussians.mean)
+        self._differences = between_differences(fit.gaussians.count, fit.gaussians.mean)
         self._n_features_out = len(fit.directions)
         self.means_, self.directions_ = fit.gaussians.mean, fit.directions
         self.criterion_ = fit.criterion

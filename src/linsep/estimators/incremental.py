@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.checks import check_number
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.classifiers.fit import Fit
@@ -101,8 +101,7 @@ class Generative(Classifier):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> tuple[Array, Array]:
         """Draw classes by their priors, and then rows from each class. Return X and y."""
         self._fitted_rule()
-        if not (isinstance(n_samples, Integral) and n_samples >= 0):
-            raise InputError(f"n_samples must be a whole number of rows, not {n_samples!r}.")
+        check_number(n_samples, "n_samples", whole=True)
         rng = np.random.default_rng(random_state)
         label = rng.choice(len(self.classes_), n_samples, p=self._priors())
         return self._draw(label, rng), self.classes_[label]

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from linsep.base.arrays import Array
+from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
 from linsep.estimators.documents import as_texts, read_documents
 from linsep.estimators.fixed_vocabulary import fixed_bag
@@ -22,13 +23,12 @@ from linsep.features.text.documents import pattern_matches
 from linsep.model.text.alphabets import SEPARATOR
 from linsep.model.text.bag import MOST_COLUMNS, Bag
 from linsep.model.text.designed import Designed, designed_values
+from linsep.model.text.documents import cut_words
 from linsep.model.text.ngrams import NGrams
-from linsep.model.text.sudachi import sudachi_words
-from linsep.model.text.weights import Weights, count_presence, inverse_frequency, log_count_ratio
+from linsep.model.text.weights import Weights, count_presence
 
 _NEGATIONS = "no nor not never neither none nobody noone nothing nowhere cannot cant couldnt hasnt"
 _NEGATIONS += " without"
-_SCHEMES = {(0, 0): "none", (1, 0): "idf", (0, 1): "ratio", (1, 1): "idf*ratio"}
 
 
 @parameters
@@ -168,7 +168,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
             return None if self.stop_words is None else frozenset(self.stop_words)
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-        check.choice(self.stop_words, "stop_words, if not a list,", ("english",))
+        check_choice(self.stop_words, "stop_words, if not a list,", ("english",))
         return ENGLISH_STOP_WORDS - set(_NEGATIONS.split())
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -189,7 +189,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         return analyse
 
     @property
-    def idf_(self) -> Array:
+    def idf_(self) -> Any:
         """Read-only, since assigning it would not change `transform`."""
         if not (self.use_idf and "_idf" in vars(self)):
             raise AttributeError("idf_ exists only after a fit of n-grams with use_idf=True.")
@@ -207,15 +207,15 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
     def _designed_features(self) -> tuple[Designed, ...]:
         known = ("lexicons", *check.DESIGNED_KEYS)
         for key in self.designed or ():
-            check.choice(key, "A key of designed", known)
+            check_choice(key, "A key of designed", known)
         return check.text_options(self.designed).designed
 
     def _ngrams(self, documents: list[Any]) -> NGrams:
         if callable(self.analyzer):
             return NGrams("given", 1, 1)
-        unit = check.choice(self.analyzer, "analyzer", ("word", "char", "char_wb"))
+        unit = check_choice(self.analyzer, "analyzer", ("word", "char", "char_wb"))
         if not callable(self.tokenizer):
-            check.choice(self.tokenizer, "tokenizer", (None, *check.TOKENIZERS))
+            check_choice(self.tokenizer, "tokenizer", (None, *check.TOKENIZERS))
         has_rule = self.tokenizer not in (None, "unicode") or self.token_pattern
         if unit == "word" and (has_rule or set(map(type, documents)) & {list}):
             unit = "given"
@@ -231,13 +231,10 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
         if callable(self.analyzer):
             return [SEPARATOR.join(self.analyzer(document)) for document in documents]
         texts = [text.lower() if ngrams.lowercase else text for text in as_texts(documents)]
-        if self.tokenizer == "sudachi":
-            cut: Iterable[Iterable[str]] = sudachi_words(texts)
-        elif callable(self.tokenizer):
-            cut = map(self.tokenizer, texts)
-        else:
-            cut = map(re.compile(self.token_pattern or r"\S+").findall, texts)
-        pairs = zip(documents, cut, strict=True)
+        tokenizer = self.tokenizer
+        if self.token_pattern and not (callable(tokenizer) or tokenizer == "sudachi"):
+            tokenizer = re.compile(self.token_pattern).findall
+        pairs = zip(documents, cut_words(texts, tokenizer), strict=True)
         return [SEPARATOR.join(own if isinstance(own, list) else tokens) for own, tokens in pairs]
 
     def _learn_bag(self, documents: list[Any]) -> tuple[Bag, Any]:
@@ -273,19 +270,17 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
             if y is None or np.shape(y) != (n_rows,):
                 raise InputError("log_count_ratio needs y, with one label for each document.")
             label = np.unique(y, return_inverse=True)[1]
-        norm = check.choice(self.norm, "norm", ("l2", "l1", None)) or "none"
+        norm = check_choice(self.norm, "norm", ("l2", "l1", None)) or "none"
         n_classes = label.max(initial=0) + 1
         presence = count_presence(matrix, label, np.ones(n_rows), n_classes, slice(0, n_columns))
-        scheme = _SCHEMES[bool(self.use_idf), bool(self.log_count_ratio)]
-        frequency = presence.sum(axis=1)
-        # A hashed column that training never saw must not count towards a row's length.
-        self.weights_ = np.where(frequency > 0, 1.0, scheme == "none" or self.n_features is None)
-        if self.use_idf:
-            idf = inverse_frequency(frequency, n_rows, bool(self.smooth_idf))
-            self._idf = self.weights_ = self.weights_ * idf
+        scheme = "idf" if self.use_idf else "none"
         if self.log_count_ratio:
-            self.weights_ = self.weights_ * log_count_ratio(presence)
-        self._weights = Weights(scheme, norm, self.weights_)
+            scheme = "idf*ratio" if self.use_idf else "ratio"
+        # As in scikit-learn, an n-gram of a given vocabulary counts even if training lacks it.
+        learning = presence, n_rows, bool(self.smooth_idf), self.n_features is None
+        self._weights = Weights(scheme, norm).learn(*learning)
+        self.weights_: Any = self._weights.scale
+        self._idf = Weights("idf").learn(*learning).scale if self.log_count_ratio else self.weights_
 
     def _features(self, matrix: Any, documents: list[Any]) -> csr_matrix:
         parts = [] if matrix is None else [csr_matrix(self._weights.apply(matrix, overwrite=True))]

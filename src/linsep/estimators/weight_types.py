@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice, listed
+from linsep.base.notices import Notice
 from linsep.folds.copies import Fingerprint, ranks, sampled_prints
 from linsep.model.record import WeightType
 from linsep.moments.scaling import column_scaling
@@ -16,8 +17,7 @@ _MOST_ROWS = 1_000_000
 
 def weight_type_of(source: Source, stated: str = "auto") -> tuple[WeightType, list[Notice]]:
     """Whole numbers count rows if that is stated, or if they evidently do."""
-    if stated not in WEIGHT_TYPES:
-        raise InputError(f"weight_type is {stated!r}; choose from {listed(WEIGHT_TYPES)}.")
+    check_choice(stated, "weight_type", WEIGHT_TYPES)
     count = count_cases(source)
     if stated == "counts" and not count.are_counts:
         raise InputError("weight_type='counts' takes whole numbers, and sample_weight has others.")

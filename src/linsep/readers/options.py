@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from linsep.base.checks import check_choice, check_number
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 
@@ -62,24 +63,19 @@ def checked_options(given: dict[str, Any]) -> Options:
         given["delimiter"] = "\t"
     if (words := given.get("na_values")) is not None:
         given["na_values"] = _words(words)
+    for name in given.keys() & {"header", "skip_rows", "skip_footer"}:
+        given[name] = check_number(given[name], name, whole=True)
     options = Options(**given)
 
     for name in ("delimiter", "encoding", "date_format"):
         if not isinstance(given.get(name, ""), str):
             raise InputError(f"{name} is {given[name]!r}; give it as text.")
-    if options.format not in (None, *FORMATS):
-        raise InputError(f"format is {options.format!r}; choose from {listed(FORMATS)}.")
-    if options.decimal not in (None, ".", ","):
-        raise InputError(f"decimal is {options.decimal!r}; it must be '.' or ','.")
+    check_choice(given.get("format", "csv"), "format", FORMATS)
+    check_choice(given.get("decimal", "."), "decimal", (".", ","))
     if options.delimiter is not None and (
         len(options.delimiter.encode()) != 1 or options.delimiter in '"\r\n'
     ):
         raise InputError(f"delimiter is {options.delimiter!r}; give one character, such as ';'.")
-    if options.header is not None and (not isinstance(options.header, int) or options.header < 0):
-        raise InputError(f"header is {options.header!r}; give a row number from 1, or 0 for none.")
-    for name in ("skip_rows", "skip_footer"):
-        if not isinstance(count := given.get(name, 0), int) or count < 0:
-            raise InputError(f"{name} is {count!r}; give a number of rows, or 0 for none.")
     if options.encoding is not None:
         try:
             "a".encode(options.encoding)

@@ -12,19 +12,20 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice
-from linsep.classifiers.calibration import best_sharpness, spaced_scores, stride_for
 from linsep.classifiers.column_groups import ColumnGroup, has_text
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.specs.base import Spec
 from linsep.model.gaussian_rules import NaiveBayesRule
+from linsep.model.links import LOGIT
 from linsep.model.rules import CalibratedRule, LinearRule, Rule
 from linsep.moments.weights import count_cases
 from linsep.selection.cross_fit import Holdout, Split, cross_fit
-from linsep.sources.source import Source
+from linsep.sources.source import Block, Source
 
 # Fewer cases cannot settle the factor, and more held-out ones than this hardly change it.
 _FEWEST_CASES = 100
 _ENOUGH_HELD_OUT = 300
+_MOST_SCORES = 2**21  # beyond which evenly spaced rows stand for all
 
 _OVERCONFIDENT = (
     "A text's terms overlap, and this model counts their evidence many times, so its probabilities "
@@ -53,12 +54,13 @@ def fit_calibrated(
 
     def scored(rule: Rule, rows: Source) -> list[tuple[Array, ...]]:
         rules = [rule] if only is None else [rule, _scaled(rule, 0.0, only)]
-        return rows.sum_over(spaced_scores, rules, stride_for(rows))
+        stride = rows.n_rows * rows.n_classes // _MOST_SCORES + 1
+        return rows.sum_over(_spaced_scores, rules, stride)
 
     def best_factor(parts: list[tuple[Array, ...]]) -> float:
         label, weight, scores, *unscaled = map(np.concatenate, zip(*parts, strict=True))
         base = unscaled[0] if unscaled else 0.0
-        return best_sharpness(label, weight, scores - base, base)
+        return best_inverse_temperature(label, weight, scores - base, base)
 
     by_fold = cross_fit(
         splits, lambda training, rows: scored(spec.fit(training, groups).rule, rows)
@@ -94,3 +96,48 @@ def _scaled(rule: Any, factor: float, only: Array | None) -> Rule:
     if only is None:
         return LinearRule(factor * rule.coef, factor * rule.intercept)
     return LinearRule(rule.coef * np.where(only, factor, 1), rule.intercept)
+
+
+def _spaced_scores(block: Block, rules: Sequence[Rule], stride: int) -> list[tuple[Array, ...]]:
+    """Return the labels, the weights and each rule's scores, of spaced rows of some weight."""
+    rows = np.arange(-block.start % stride, block.n_rows, stride)
+    rows = rows[block.weights[rows] > 0]
+    scores = (rule.scores(block.design)[rows] for rule in rules)
+    return [(block.label[rows], stride * block.weights[rows], *scores)]
+
+
+def best_inverse_temperature(
+    label: Array, weight: Array, scores: Array, base: Array | float = 0.0
+) -> float:
+    """Return the β for which softmax(base + β scores) has the least log loss.
+
+    As in Platt's method, a label counts as wrong once in N + 2 times, which keeps β finite when
+    every row is classified correctly.
+    """
+    if scores.shape[1] == 1:
+        scores, base = scores * [0.0, 1.0], base * np.array([0.0, 1.0])
+    n_classes = scores.shape[1]
+    scores = np.asfortranarray(scores - scores.mean(axis=1, keepdims=True))
+    unit = 1 / (np.abs(scores).max() or 1)
+    smoothing = 1 / (max(weight.sum(), len(weight)) + 2)
+    observed = weight @ scores[np.arange(len(label)), label]
+    observed *= 1 - smoothing * n_classes / (n_classes - 1)
+
+    # The loss is convex in β. Newton's method, kept within a bracket, finds its zero.
+    beta, low, high = 0.0, 0.0, np.inf
+    for _ in range(100):
+        weighted = LOGIT.proba(beta * scores + base) * scores
+        expected = weighted.sum(axis=1)
+        slope = weight @ expected - observed
+        curvature = weight @ ((weighted * scores).sum(axis=1) - np.square(expected))
+        if abs(slope) <= 1e-10 * max(curvature, 0) * beta:
+            break
+        low, high = (beta, high) if slope < 0 else (low, beta)
+        if high == 0:  # the scores are no better than chance
+            break
+        # Where probabilities are near 0 and 1 the loss is straight, and Newton's step is endless.
+        longest_step = 10 * (beta + unit)
+        beta -= slope / max(curvature, abs(slope) / longest_step)
+        if not low <= beta <= high:
+            beta = (low + high) / 2
+    return float(max(beta, 1e-6 * unit))  # which still ranks the classes as the scores do

@@ -94,7 +94,7 @@ def test_templates_learn_whether_a_full_stop_ends_a_sentence(tmp_path):
     [
         ({"ngrams": (1, 2)}, "not a text option"),
         ({"ngram_range": None}, "no features"),
-        ({"weighting": "bm25"}, "weighting must be"),
+        ({"weighting": "bm25"}, "weighting is 'bm25'; choose from"),
         ({"preset": "sentiment"}, "needs lexicons"),
         ({"lexicons": {"a": "absent.txt"}}, "Cannot read the lexicon absent.txt"),
         ({"lexicons": {"a": []}}, "is empty"),

@@ -18,7 +18,7 @@ from linsep.linalg.cholesky import invert_lower
 _NEGLIGIBLE = 1e-12
 # A Cholesky pivot this small casts doubt on the rank, which eigenvalues then settle.
 _DOUBTFUL = 1e-8
-# A direction without spread gets this share of the classes' squared distance as its variance.
+# A direction without variance gets this share of the classes' squared distance as its variance.
 _FLOOR = 1e-8
 _LARGE_ORDER = 1500
 
@@ -45,7 +45,7 @@ class Whitening(NamedTuple):
 
 
 class ClassCovariance(ABC):
-    """`spread` always holds each column's overall standard deviation, 0 for a constant one."""
+    """`std` always holds each column's overall standard deviation, 0 for a constant one."""
 
     @property
     @abstractmethod
@@ -70,11 +70,11 @@ class ClassCovariance(ABC):
         """Return the sum of all squared entries, once each column is multiplied by its factor."""
 
     @abstractmethod
-    def solve(self, gaps: Array, spread: Array) -> Solved:
-        """Return Σ⁻¹ gaps, for differences between class means."""
+    def solve(self, differences: Array, std: Array) -> Solved:
+        """Return Σ⁻¹ d, for each difference d between class means."""
 
     @abstractmethod
-    def whitening(self, spread: Array) -> Whitening | None:
+    def whitening(self, std: Array) -> Whitening | None:
         """Factorise Σ⁻¹ on the columns that vary. Return None if Σ is singular on them."""
 
 
@@ -103,30 +103,30 @@ class FullCovariance(ClassCovariance):
     def squared_norm(self, factor: Array) -> float:
         return float(np.square(factor) @ np.square(self.matrix) @ np.square(factor))
 
-    def solve(self, gaps: Array, spread: Array) -> Solved:
-        matrix, factor = self.standardised(spread)
-        gaps = factor[:, np.newaxis] * gaps
+    def solve(self, differences: Array, std: Array) -> Solved:
+        matrix, factor = self.standardised(std)
+        differences = factor[:, np.newaxis] * differences
         if (lower := cholesky(matrix)) is not None:
-            return Solved(factor[:, np.newaxis] * cholesky_solve(lower, gaps))
+            return Solved(factor[:, np.newaxis] * cholesky_solve(lower, differences))
         variances, axes, flat = principal_axes(matrix)
-        solution = axes @ (axes.T @ gaps / variances[:, np.newaxis])
-        beyond = flat.T @ gaps
-        sharp, separating = without_spread(flat @ beyond)
+        solution = axes @ (axes.T @ differences / variances[:, np.newaxis])
+        beyond = flat.T @ differences
+        sharp, separating = without_variance(flat @ beyond)
         if len(separating):  # leave only the flat directions in which the means agree
             left, sizes, _ = np.linalg.svd(beyond)
             flat = flat @ left[:, np.count_nonzero(sizes > 1e-6 * sizes[0]) :]
         return Solved(factor[:, np.newaxis] * (solution + sharp), separating, involved(flat))
 
-    def whitening(self, spread: Array) -> Whitening | None:
-        matrix, factor = self.standardised(spread)
+    def whitening(self, std: Array) -> Whitening | None:
+        matrix, factor = self.standardised(std)
         if (lower := cholesky(matrix, _NEGLIGIBLE * len(matrix))) is None:
             return None
         log_determinant = 2 * (np.log(lower.diagonal()).sum() - np.log(factor[factor > 0]).sum())
         return Whitening(factor[:, np.newaxis] * invert_lower(lower).T, log_determinant)
 
-    def standardised(self, spread: Array) -> tuple[Array, Array]:
+    def standardised(self, std: Array) -> tuple[Array, Array]:
         """Return Σ for standardised columns, and their factors. Constant ones are cut loose."""
-        scale = np.where(spread > 0, np.maximum(spread, np.sqrt(self.variances)), 0)
+        scale = np.where(std > 0, np.maximum(std, np.sqrt(self.variances)), 0)
         factor = ratio(np.ones(1), scale)
         matrix = self.matrix * factor
         matrix *= factor[:, np.newaxis]
@@ -170,16 +170,16 @@ def principal_axes(matrix: Array, negligible: float = _NEGLIGIBLE) -> tuple[Arra
     return variances[n_flat:], axes[:, n_flat:], axes[:, :n_flat]
 
 
-def without_spread(gaps: Array) -> tuple[Array, Array]:
-    """Divide standardised gaps that lie in flat directions by a tiny variance.
+def without_variance(differences: Array) -> tuple[Array, Array]:
+    """Divide standardised differences that lie in flat directions by a tiny variance.
 
-    Such a gap tells classes apart perfectly, so it must outweigh the rest. The pseudo-inverse
-    would ignore it. Also return the columns that it involves.
+    Such a difference tells classes apart perfectly, so it must outweigh the rest. The
+    pseudo-inverse would ignore it. Also return the columns that it involves.
     """
-    size = float(np.square(gaps).sum(axis=0).max())
+    size = float(np.square(differences).sum(axis=0).max())
     if size <= 100 * _NEGLIGIBLE:
-        return np.zeros_like(gaps), NO_COLUMNS
-    return gaps / (_FLOOR * size), involved(gaps / np.sqrt(size))
+        return np.zeros_like(differences), NO_COLUMNS
+    return differences / (_FLOOR * size), involved(differences / np.sqrt(size))
 
 
 def involved(directions: Array) -> Array:

@@ -57,22 +57,24 @@ def solve_fisher(
     count, centre = gaussians.count, gaussians.overall.mean
     priors = class_priors(count)
     shrunk = gaussians.shrunk(shrinkage, source)
-    gaps = (gaussians.mean - centre).T * (count > 0)
-    solved = shrunk.shared().solve(gaps, gaussians.overall.spread)
-    axes, separation = best_directions(gaps, solved.solution, priors)
+    differences = (gaussians.mean - centre).T * (count > 0)
+    solved = shrunk.shared().solve(differences, gaussians.overall.spread)
+    axes, separation = best_directions(differences, solved.solution, priors)
     kept = count_components(n_components, axes)
     axes, criterion = axes[:, :kept], float(separation[:kept].sum())
     directions = ratio(axes, np.linalg.norm(axes, axis=0)).T
 
     if len(count) == 2 and directions.any():
-        directions *= np.sign(directions @ (gaps[:, 1] - gaps[:, 0]))  # the last class lies higher
+        directions *= np.sign(
+            directions @ (differences[:, 1] - differences[:, 0])
+        )  # the last class lies higher
         variances = np.array([c.variance_along(directions[0]) for c in shrunk.covariances])
         cut = threshold(gaussians.mean @ directions[0], variances, priors)
         rule = LinearRule(directions, np.array([-cut]))
         criterion /= count.sum() * priors.prod()  # two classes' S_B has no weights
     else:
         # The projected classes share the covariance I, so the nearest mean wins.
-        projected = gaps.T @ axes
+        projected = differences.T @ axes
         coef = projected @ axes.T
         intercept = -0.5 * np.vecdot(projected, projected) + log_priors(priors, count)
         rule = linear_rule(coef, intercept - coef @ centre)
@@ -86,14 +88,14 @@ def can_pool(n_classes: int, shrinkage: Shrinkage) -> bool:
     return n_classes > 2 and shrinkage != "auto"
 
 
-def best_directions(gaps: Array, solved: Array, priors: Array) -> Directions:
-    """Return the eigenvectors of Σ⁻¹B, where B = Σ_k p(C_k) g_k g_kᵀ and `solved` is Σ⁻¹ gaps.
+def best_directions(differences: Array, solved: Array, priors: Array) -> Directions:
+    """Return the eigenvectors of Σ⁻¹B, where B = Σ_k p(C_k) g_k g_kᵀ and `solved` is Σ⁻¹ g.
 
     They are combinations of the columns of `solved`, so a K x K problem finds them.
     """
     root = np.sqrt(priors)
-    separation, mixtures = np.linalg.eigh((gaps * root).T @ (solved * root))
-    most = min(len(priors) - 1, len(gaps))
+    separation, mixtures = np.linalg.eigh((differences * root).T @ (solved * root))
+    most = min(len(priors) - 1, len(differences))
     separation, mixtures = separation[::-1][:most], mixtures[:, ::-1][:, :most]
     separation = np.where(separation > 1e-14 * separation[0], separation, 0)
     axes = ratio((solved * root) @ mixtures, np.sqrt(separation))
@@ -103,20 +105,20 @@ def best_directions(gaps: Array, solved: Array, priors: Array) -> Directions:
 
 def threshold(mean: Array, variance: Array, priors: Array) -> float:
     """Return the y at which p(C_2) N(y | μ_2, σ_2²) rises above p(C_1) N(y | μ_1, σ_1²)."""
-    middle, half_gap = mean.mean(), (mean[1] - mean[0]) / 2
+    middle, half_distance = mean.mean(), (mean[1] - mean[0]) / 2
     log_odds = np.log(priors[1] / priors[0])
-    if variance.min() > 1e-12 * half_gap**2:
+    if variance.min() > 1e-12 * half_distance**2:
         # About the middle, the log of their ratio is a y² + b y + c.
         a = (1 / variance[0] - 1 / variance[1]) / 2
-        b = half_gap * (1 / variance).sum()
-        c = a * half_gap**2 + log_odds + np.log(variance[0] / variance[1]) / 2
+        b = half_distance * (1 / variance).sum()
+        c = a * half_distance**2 + log_odds + np.log(variance[0] / variance[1]) / 2
         if b * b >= 4 * a * c:
             return float(middle - 2 * c / (b + np.sqrt(b * b - 4 * a * c)))
-    # A class has no spread, or the curves never cross: let the classes share a variance.
-    return float(middle - (priors @ variance) * log_odds / (2 * half_gap))
+    # A class has no variance, or the curves never cross: let the classes share a variance.
+    return float(middle - (priors @ variance) * log_odds / (2 * half_distance))
 
 
-def between_gaps(count: Array, mean: Array) -> Array:
+def between_differences(count: Array, mean: Array) -> Array:
     """Return G with GᵀG = S_B: (m_2 - m_1)(m_2 - m_1)ᵀ, or else Σ_k N_k (m_k - m)(m_k - m)ᵀ."""
     if len(count) == 2:
         return np.diff(mean, axis=0)

@@ -27,7 +27,7 @@ from linsep.classifiers.gaussian.gaussians import (
     fit_gaussians,
     rank_notices,
 )
-from linsep.classifiers.gaussian.spikes import steadied
+from linsep.classifiers.gaussian.spikes import regularised
 from linsep.sources.source import Source
 
 
@@ -50,7 +50,7 @@ def fit_lda(
 ) -> LdaFit:
     """Given a table's `groups`, rare levels and flags are kept from deciding the class."""
     gaussians = fit_gaussians(source, pooled=can_pool(priors, shrinkage), full=full)
-    gaussians, notices = steadied(gaussians.pooled() if groups else gaussians, source, groups)
+    gaussians, notices = regularised(gaussians.pooled() if groups else gaussians, source, groups)
     fit = solve_lda(gaussians, source.names, priors, shrinkage, source)
     return replace(fit, notices=(*notices, *fit.notices))
 
@@ -71,10 +71,12 @@ def solve_lda(
         covariance = gaussians.shrunk(shrinkage, source).shared(shares if shrinkage else None)
 
     centre = shares @ gaussians.mean
-    gaps = (gaussians.mean - centre).T * seen
-    solved = covariance.solve(gaps, gaussians.overall.spread)
+    differences = (gaussians.mean - centre).T * seen
+    solved = covariance.solve(differences, gaussians.overall.spread)
     coef = solved.solution.T
-    intercept = -0.5 * np.vecdot(coef, gaps.T) + log_priors(priors, gaussians.count) - coef @ centre
+    intercept = (
+        -0.5 * np.vecdot(coef, differences.T) + log_priors(priors, gaussians.count) - coef @ centre
+    )
 
     return LdaFit(
         linear_rule(coef, intercept),
@@ -83,7 +85,7 @@ def solve_lda(
         gaussians=gaussians,
         centre=centre,
         covariance=covariance,
-        directions=best_directions(gaps, solved.solution, shares),
+        directions=best_directions(differences, solved.solution, shares),
     )
 
 

@@ -29,7 +29,7 @@ from linsep.classifiers.gaussian.gaussians import (
     fit_gaussians,
     redundancy_notices,
 )
-from linsep.classifiers.gaussian.spikes import steadied
+from linsep.classifiers.gaussian.spikes import regularised
 from linsep.model.gaussian_rules import QuadraticRule
 from linsep.moments.by_class import steady_centre
 from linsep.moments.scaling import Scaling
@@ -70,7 +70,7 @@ def fit_qda(
         )
     gaussians = fit_gaussians(source, pooled=False, full=full)
     _refuse_single_points(gaussians, source.classes)
-    gaussians, notices = steadied(gaussians, source, groups)
+    gaussians, notices = regularised(gaussians, source, groups)
     fit = solve_qda(gaussians, source.classes, source.names, priors, shrinkage, ridge, source)
     return replace(fit, notices=(*notices, *fit.notices))
 
@@ -85,7 +85,7 @@ def solve_qda(
     source: Source | None = None,
 ) -> QdaFit:
     """`ridge` blends each covariance with the identity matrix, after any shrinkage."""
-    count, spread = estimates.count, estimates.overall.spread
+    count, std = estimates.count, estimates.overall.spread
     priors = class_priors(count, priors)
     _refuse_single_points(estimates, classes)
     gaussians = estimates.shrunk(shrinkage, source)
@@ -94,16 +94,16 @@ def solve_qda(
         gaussians = replace(gaussians, covariances=blends)
     if shrinkage or ridge:  # even constant columns may have a variance now
         least = np.min([c.variances for c in gaussians.covariances], axis=0)
-        spread = np.where(spread > 0, spread, Scaling(1.0, gaussians.overall.mean, least).spread)
+        std = np.where(std > 0, std, Scaling(1.0, gaussians.overall.mean, least).spread)
 
     notices: list[Notice] = []
-    found = [c.whitening(spread) for c in gaussians.covariances]
+    found = [c.whitening(std) for c in gaussians.covariances]
     if _singular(found, count):
         found, notices = _without_redundant_directions(gaussians, found, names)
     if singular := _singular(found, count):
         notices = [_singular_notice(gaussians, singular, classes, names)]
         gaussians = gaussians.shrunk("diagonal")
-        found = [c.whitening(spread) for c in gaussians.covariances]
+        found = [c.whitening(std) for c in gaussians.covariances]
 
     known = [whitening for whitening in found if whitening]
     whitenings = [whitening or known[0] for whitening in found]  # for classes without rows yet
@@ -143,8 +143,10 @@ def _without_redundant_directions(
     within, overall = gaussians.shared(), gaussians.overall
     if not isinstance(within, FullCovariance):
         return found, []
-    gaps = (gaussians.mean - overall.mean).T * np.sqrt(class_priors(gaussians.count))
-    total, factor = FullCovariance(within.matrix + gaps @ gaps.T).standardised(overall.spread)
+    differences = (gaussians.mean - overall.mean).T * np.sqrt(class_priors(gaussians.count))
+    total, factor = FullCovariance(within.matrix + differences @ differences.T).standardised(
+        overall.spread
+    )
     varies = factor > 0
     variances, axes, flat = principal_axes(total[np.ix_(varies, varies)])
     if flat.size == 0:

@@ -28,7 +28,7 @@ _RARE = 0.05
 _SLACK = 1.0
 # In a class where it has a spike, a number keeps at least this share of its variance elsewhere.
 _LEAST_VARIANCE = 0.1
-_GLIMPSED_ROWS = 31  # of each class in a block
+_SAMPLED_ROWS = 31  # of each class in a block
 _ROUNDING = 1e-12  # of shares that sum to 1
 
 
@@ -44,7 +44,7 @@ class _Spikes:
     least: Array
 
 
-def steadied(
+def regularised(
     gaussians: Gaussians, source: Source, groups: Sequence[ColumnGroup]
 ) -> tuple[Gaussians, list[Notice]]:
     """Steady the covariance that the classes share, or each class's own."""
@@ -72,7 +72,7 @@ def steadied(
     return replace(gaussians, covariances=own), notices
 
 
-def steadied_variances(
+def floored_variances(
     variance: Array, moments: ColumnMoments, source: Source, numeric: Array
 ) -> tuple[Array, list[Notice]]:
     """The same for naive Bayes, whose `moments` and `variance` are of the `numeric` columns."""
@@ -216,10 +216,10 @@ def _suspects(source: Source, numeric: Array) -> tuple[Array, Array]:
     """Return the columns that are mostly at their median in some class, and those medians."""
     if not numeric.size:
         return numeric, np.empty(0)
-    glimpses = (source.sample or source).sum_over(_glimpse, source.n_classes, numeric)
+    samples = (source.sample or source).sum_over(_sample_by_class, source.n_classes, numeric)
     medians, is_suspect = np.zeros((source.n_classes, len(numeric))), np.zeros(len(numeric), bool)
     for k in range(source.n_classes):
-        values = np.sort(np.vstack([glimpse[k] for glimpse in glimpses]), axis=0)  # NaNs go last
+        values = np.sort(np.vstack([sample[k] for sample in samples]), axis=0)  # NaNs go last
         if len(values):
             n_known = np.count_nonzero(~np.isnan(values), axis=0)
             medians[k] = values[n_known // 2, np.arange(len(numeric))]
@@ -227,9 +227,9 @@ def _suspects(source: Source, numeric: Array) -> tuple[Array, Array]:
     return numeric[is_suspect], medians[:, is_suspect]
 
 
-def _glimpse(block: Block, n_classes: int, numeric: Array) -> list[list[Array]]:
+def _sample_by_class(block: Block, n_classes: int, numeric: Array) -> list[list[Array]]:
     members = (np.flatnonzero((block.label == k) & (block.weights > 0)) for k in range(n_classes))
-    some = (block.design.take_rows(rows[:: len(rows) // _GLIMPSED_ROWS | 1]) for rows in members)
+    some = (block.design.take_rows(rows[:: len(rows) // _SAMPLED_ROWS | 1]) for rows in members)
     return [[design.take_columns(numeric).to_dense() for design in some]]
 
 

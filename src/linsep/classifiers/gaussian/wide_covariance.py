@@ -17,7 +17,7 @@ from linsep.classifiers.gaussian.covariance import (
     Whitening,
     cholesky_solve,
     principal_axes,
-    without_spread,
+    without_variance,
 )
 from linsep.designs import Dense, Design
 from linsep.sources.source import Block, MemorySource, Source, join_blocks
@@ -69,23 +69,25 @@ class WideCovariance(ClassCovariance):
     def squared_norm(self, factor: Array) -> float:
         return float(np.square(self.row_products(factor)).sum())
 
-    def solve(self, gaps: Array, spread: Array) -> Solved:
-        if (precision := self._diagonal_precision(spread)) is not None:
+    def solve(self, differences: Array, std: Array) -> Solved:
+        if (precision := self._diagonal_precision(std)) is not None:
             # Woodbury's identity: Σ⁻¹ = D⁻¹ - D⁻¹Rᵀ (I + R D⁻¹Rᵀ)⁻¹ R D⁻¹.
             inverse = precision[:, np.newaxis]
             products = self.row_products(np.sqrt(precision))
             lower = np.linalg.cholesky(products + np.eye(len(products)))
-            inner = cholesky_solve(lower, self.times(inverse * gaps))
-            return Solved(inverse * (gaps - self.transposed_times(inner)))
-        factor = ratio(np.ones(1), spread[:, np.newaxis])
+            inner = cholesky_solve(lower, self.times(inverse * differences))
+            return Solved(inverse * (differences - self.transposed_times(inner)))
+        factor = ratio(np.ones(1), std[:, np.newaxis])
         variances, axes, _ = principal_axes(self.row_products(factor[:, 0]), 1e-10)
-        along = axes.T @ self.times(factor * factor * gaps) / variances[:, np.newaxis]
+        along = axes.T @ self.times(factor * factor * differences) / variances[:, np.newaxis]
         solution = factor * self.transposed_times(axes @ (along / variances[:, np.newaxis]))
-        sharp, separating = without_spread(factor * (gaps - self.transposed_times(axes @ along)))
+        sharp, separating = without_variance(
+            factor * (differences - self.transposed_times(axes @ along))
+        )
         return Solved(factor * (solution + sharp), separating)
 
-    def whitening(self, spread: Array) -> Whitening | None:
-        if (precision := self._diagonal_precision(spread)) is None:
+    def whitening(self, std: Array) -> Whitening | None:
+        if (precision := self._diagonal_precision(std)) is None:
             return None
         # Principal axes, because a triangular factor would put single rows into the model.
         variances, axes, _ = principal_axes(self.row_products(np.sqrt(precision)))
@@ -128,9 +130,9 @@ class WideCovariance(ClassCovariance):
             products = (scaled @ scaled.T).toarray() - with_means - with_means.T
         return products * np.outer(root, root)
 
-    def _diagonal_precision(self, spread: Array) -> Array | None:
+    def _diagonal_precision(self, std: Array) -> Array | None:
         """Return D⁻¹ for the columns that vary, or None if D is singular on them."""
-        diagonal = np.where(spread > 0, self.diagonal, np.inf)
+        diagonal = np.where(std > 0, self.diagonal, np.inf)
         return 1 / diagonal if (diagonal > 0).all() else None
 
 

@@ -6,18 +6,16 @@ A family gives each row's loss from its scores w_kᵀx + w_k0, and the fit minim
 """
 
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
-from linsep.base.errors import InputError
-from linsep.base.notices import Notice, listed
+from linsep.base.notices import Notice
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.glm.collinearity import collinearity_notice
-from linsep.classifiers.glm.problem import GlmProblem, check_penalty
+from linsep.classifiers.glm.problem import GlmProblem
 from linsep.classifiers.glm.separation import Separation, find_separation
 from linsep.model.rules import LinearRule
 from linsep.objective.families import LOGISTIC, Family
@@ -56,7 +54,6 @@ def fit_glm(
     seed: int = 0,
 ) -> GlmFit:
     """Fit to within `tol` of the minimum. `standardize` is a boolean, or one for each column."""
-    check_penalty(C, l1_ratio)
     with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
         problem = GlmProblem(
             source,
@@ -109,7 +106,6 @@ def solve(
     max_iter: int | None = None,
 ) -> Solution:
     """Run the named solver at one penalty. Call it inside `serial_blas()`."""
-    check_solver(solver, tol, max_iter)
     options = Options(tol, max_iter or MAX_ITER, problem.seed, problem.pilot)
     name = "auto" if solver in _ALIASES else solver
     return minimise(problem.objective(C, l1_ratio), start, options, name)
@@ -128,12 +124,3 @@ def convergence_notice(solution: Solution, tol: float) -> Notice:
         f"The fit stopped at iteration {last.iteration:,}, with the objective an estimated "
         f"{last.gap:.1e} (relative) above its minimum, short of tol={tol:g}. {remedy}",
     )
-
-
-def check_solver(solver: str, tol: float, max_iter: int | None) -> None:
-    if solver not in SOLVERS:
-        raise InputError(f"There is no solver {solver!r}. The solvers are {listed(SOLVERS[:4])}.")
-    if not (isinstance(tol, Real) and tol >= 0):
-        raise InputError(f"tol must be a number that is not negative, not {tol!r}.")
-    if max_iter is not None and not (isinstance(max_iter, Integral) and max_iter >= 1):
-        raise InputError(f"max_iter must be a whole number of at least 1, not {max_iter!r}.")

@@ -1,7 +1,6 @@
 """A generalised linear model set up once, to be solved at any number of penalties."""
 
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -66,7 +65,6 @@ class GlmProblem:
             self.factor = self.scale = np.ones(self.source.n_columns)
 
     def objective(self, C: float, l1_ratio: float = 0.0) -> Objective:
-        check_penalty(C, l1_ratio)
         penalty = Penalty.elastic_net(C, l1_ratio, self.factor, self.scale)
         return Objective(self.source, self.family, penalty, self.fit_intercept)
 
@@ -86,13 +84,6 @@ class GlmProblem:
         self.source.census = census
         if vars(self).get("pilot") is not None:
             self.pilot = view(self.pilot)
-
-
-def check_penalty(C: float, l1_ratio: float) -> None:
-    if not (isinstance(C, Real) and C > 0):
-        raise InputError(f"C must be a number above 0 (inf for no penalty), not {C!r}.")
-    if not (isinstance(l1_ratio, Real) and 0 <= l1_ratio <= 1):
-        raise InputError(f"l1_ratio must lie between 0 (ridge) and 1 (lasso), not {l1_ratio!r}.")
 
 
 def _checked_factor(penalty_factor: Any, n_columns: int) -> Array:

@@ -17,7 +17,7 @@ from linsep.base.notices import Notice, listed
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors, take_logs
 from linsep.classifiers.column_groups import ColumnGroup, columns_of
 from linsep.classifiers.fit import Fit
-from linsep.classifiers.gaussian.spikes import steadied_variances
+from linsep.classifiers.gaussian.spikes import floored_variances
 from linsep.classifiers.naive_bayes.counts import Counts, count_features, starts_of
 from linsep.model.gaussian_rules import (
     NaiveBayesRule,
@@ -83,7 +83,7 @@ def fit_naive_bayes(
     alpha: float = 1.0,
     *,
     priors: Array | None = None,
-    steadies_spikes: bool = True,
+    floors_variances: bool = True,
 ) -> Fit:
     """Give numeric columns Gaussians, and each other group a multinomial distribution."""
     is_numeric = columns_of("numeric", groups)
@@ -99,9 +99,9 @@ def fit_naive_bayes(
     if moments is None:
         return Fit(linear)
     variance, notices = gaussian_variances(moments, source.classes)
-    if steadies_spikes:
-        variance, steadied = steadied_variances(variance, moments, source, numeric)
-        notices += steadied
+    if floors_variances:
+        variance, regularised = floored_variances(variance, moments, source, numeric)
+        notices += regularised
     # A class in which a column is always missing gets that column's overall distribution.
     unseen, overall = moments.count == 0, moments.overall
     mean = np.where(unseen, overall.mean, moments.mean)

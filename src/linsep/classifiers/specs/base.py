@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import ClassVar
 
 from linsep.base.arrays import Array
+from linsep.base.checks import number
 from linsep.base.errors import InputError
 from linsep.classifiers.column_groups import ColumnGroup, has_text
 from linsep.classifiers.fit import Fit
@@ -42,6 +43,8 @@ class Spec(ABC):
         if (kind := self.penalty.kind) not in self.penalties:
             lack = f"{kind!r} penalty" if "l2" in self.penalties else "penalty, and so no C"
             raise InputError(f"{self.title} takes no {lack}. Use model='logistic'.")
+        if hasattr(self, "max_iter"):
+            number(self, "max_iter", 1, whole=True, or_else=(None,))
 
     @property
     def options(self) -> list[str]:

@@ -118,10 +118,6 @@ class LeastSquares(Spec):
     penalties = ("auto", "none", "l2")
     scores_are_log_odds = False
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        number(self, "max_iter", 1, whole=True, or_else=(None,))
-
     def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> LeastSquaresFit:
         if self.penalty.kind != "auto":
             return self._fit(source, groups, 1 / (self.penalty.C or 1.0))

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from linsep.base.checks import choice, number
 from linsep.base.errors import InputError
 from linsep.classifiers.column_groups import ColumnGroup
-from linsep.classifiers.glm.fit import GlmFit, check_solver, fit_glm
+from linsep.classifiers.glm.fit import SOLVERS, GlmFit, fit_glm
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.penalty import PENALTIES
 from linsep.model.rules import LinearRule
@@ -32,7 +33,8 @@ class Glm(Spec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_solver(self.solver, self.tol, self.max_iter)
+        choice(self, "solver", *SOLVERS)
+        number(self, "tol")
         if self.penalty.kind == "firth" and not self.takes_firth:
             raise InputError(f"{self.title} takes no 'firth' penalty. Use model='logistic'.")
 

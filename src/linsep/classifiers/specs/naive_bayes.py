@@ -26,7 +26,7 @@ class NaiveBayes(Spec):
             source,
             groups or all_numeric(source.n_columns),
             priors=self.priors,
-            steadies_spikes=self.penalty.kind != "none",
+            floors_variances=self.penalty.kind != "none",
         )
 
     def calibrates_on_held_out(self, source: Source, groups: Sequence[ColumnGroup]) -> bool:

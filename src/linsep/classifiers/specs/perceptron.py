@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linsep.base.arrays import ratio
-from linsep.base.checks import number
 from linsep.base.notices import Notice
 from linsep.classifiers.column_groups import ColumnGroup, all_numeric, columns_of
 from linsep.classifiers.fit import Fit
@@ -32,10 +31,6 @@ class TablePerceptron(Spec):
     max_iter: int | None = None
 
     scores_are_log_odds = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        number(self, "max_iter", 1, whole=True, or_else=(None,))
 
     def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> Fit:
         groups = groups or all_numeric(source.n_columns)

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from linsep.base.checks import check_choice, check_number
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.features.text.documents import is_pattern
@@ -55,7 +56,7 @@ def text_options(given: Mapping[str, Any] | TextOptions | None = None) -> TextOp
     ngrams = () if ngrams is None else ngram_range(ngrams, "ngram_range")
     characters = given.get("char_ngram_range", "auto")
     n_features = whole_number(given.get("n_features"), "n_features", MOST_COLUMNS)
-    tokenizer = choice(given.get("tokenizer", "unicode"), "tokenizer", TOKENIZERS)
+    tokenizer = check_choice(given.get("tokenizer", "unicode"), "tokenizer", TOKENIZERS)
     if characters == "auto":
         characters = None if ngrams and not n_features else ()
     else:
@@ -66,7 +67,7 @@ def text_options(given: Mapping[str, Any] | TextOptions | None = None) -> TextOp
         ngrams,
         characters,
         whole_number(given.get("min_df"), "min_df"),
-        choice(given.get("weighting", "auto"), "weighting", WEIGHTINGS),
+        check_choice(given.get("weighting", "auto"), "weighting", WEIGHTINGS),
         n_features,
         tokenizer,
         {name: entries for name, entries in lexicons.items() if name in in_templates},
@@ -103,9 +104,7 @@ def ngram_range(value: Any, name: str) -> tuple[int, int]:
 
 
 def whole_number(value: Any, name: str, most: int = 2**31) -> int | None:
-    if value is not None and not (isinstance(value, Integral) and 1 <= int(value) <= most):
-        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
-    return None if value is None else int(value)
+    return check_number(value, name, 1, most, whole=True, or_else=(None,))
 
 
 def count_or_share(value: Any, name: str) -> int | float:
@@ -116,18 +115,12 @@ def count_or_share(value: Any, name: str) -> int | float:
     return float(value)
 
 
-def choice(value: Any, name: str, choices: Iterable[Any]) -> Any:
-    if value not in (choices := list(choices)):
-        raise InputError(f"{name} must be one of {listed(choices)}, not {value!r}.")
-    return value
-
-
 def _designed(given: dict[str, Any], lexicons: dict[str, tuple[str, ...]]) -> tuple[Designed, ...]:
     counts = {name: Designed(f"count({name})", "count", words) for name, words in lexicons.items()}
     pronouns = Designed("count(pronouns)", "count", PRONOUNS)
     log_length = Designed("log(length)", "log_length")
     features = []
-    if choice(given.get("preset"), "preset", (None, "sentiment")):
+    if check_choice(given.get("preset"), "preset", (None, "sentiment")):
         if not {"positive", "negative"} <= counts.keys():
             raise InputError("The sentiment preset needs lexicons named 'positive' and 'negative'.")
         features += [counts["positive"], counts["negative"], _has("no"), pronouns, _has("!")]

@@ -1,6 +1,6 @@
 """The strings of a text column, as each kind of feature reads them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from linsep.base.arrays import Array
@@ -11,6 +11,7 @@ from linsep.model.text.templates import fill_templates
 VIEWS = ("words", "chars", "templates")
 # Marks the documents in which a regular expression matches.
 Matcher = Callable[[str, Sequence[str]], Array]
+Cutter = Callable[[str], Iterable[str]]
 
 
 @dataclass(frozen=True)
@@ -31,5 +32,11 @@ class Documents:
             return self.texts
         if self.tokenised is not None:
             return self.tokenised
-        words = sudachi_words(self.texts) if self.tokenizer == "sudachi" else None
-        return list(map(SEPARATOR.join, words or map(str.split, self.texts)))
+        return list(map(SEPARATOR.join, cut_words(self.texts, self.tokenizer)))
+
+
+def cut_words(texts: list[str], tokenizer: str | Cutter | None) -> Iterable[Iterable[str]]:
+    """Cut texts by Sudachi, by a function of the user's, or else at white space."""
+    if tokenizer == "sudachi":
+        return sudachi_words(texts)
+    return map(tokenizer if callable(tokenizer) else str.split, texts)

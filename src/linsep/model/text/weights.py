@@ -29,18 +29,21 @@ class Weights:
         if self.scheme not in SCHEMES or self.norm not in _POWERS:
             raise ValueError("the weighting scheme or its norm is unknown")
 
-    def learn(self, presence: Array, total_weight: float) -> "Weights":
+    def learn(
+        self, presence: Array, total_weight: float, smooth: bool = True, keeps_unseen: bool = False
+    ) -> "Weights":
         """`presence[j, k]` is the summed weight of class k's documents that have n-gram j."""
         frequency = presence @ np.ones(presence.shape[1])
         scale = np.ones(len(frequency))
         if self.scheme not in ("none", "ratio"):
-            scale = inverse_frequency(frequency, total_weight)
+            scale = inverse_frequency(frequency, total_weight, smooth)
         if self.scheme == "auto" and presence.shape[1] == 2:
             scale = np.sqrt(scale) * log_count_ratio(presence)
         if self.scheme.endswith("ratio"):
             scale *= log_count_ratio(presence)
-        # What training never saw must not count towards a row's length: it would not later.
-        return replace(self, scale=scale * (frequency > 0) if self.scheme != "none" else scale)
+        if self.scheme != "none" and not keeps_unseen:
+            scale *= frequency > 0  # so that it does not count towards a row's length
+        return replace(self, scale=scale)
 
     def apply(self, matrix: Any, start: int = 0, overwrite: bool = False) -> Any:
         """Return a CSR array with the columns from `start` on weighted, as far as `scale` goes."""
