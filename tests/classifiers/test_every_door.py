@@ -101,8 +101,10 @@ def test_scores_that_are_not_log_odds_get_the_factor_of_least_log_loss(name):
         return -np.log(softmax(factor * scores, axis=1)[np.arange(2000), y]).mean()
 
     best = minimize_scalar(loss, bounds=(0, 10), method="bounded").x
-    assert fit.rule.sharpness == pytest.approx(best, rel=0.01)
-    assert_allclose(fit.rule.proba(Dense(X)), softmax(fit.rule.sharpness * scores, axis=1))
+    assert fit.rule.inverse_temperature == pytest.approx(best, rel=0.01)
+    assert_allclose(
+        fit.rule.proba(Dense(X)), softmax(fit.rule.inverse_temperature * scores, axis=1)
+    )
     assert fit.notices[-1].kind == "probabilities"
 
 

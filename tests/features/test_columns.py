@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 import linsep
 from linsep.classifiers.catalogue import MODELS
 from linsep.designs import Categorical
-from linsep.features.draft import Draft
+from linsep.features.builder import RecipeBuilder
 from linsep.features.frames import design_of
 from linsep.features.roles import assign_roles
 from linsep.features.survey import survey
@@ -179,8 +179,8 @@ def test_a_recipe_learned_in_batches_equals_that_of_the_whole(loans, seed, missi
         def scan(function, *arguments):
             return add_up(function(part, *arguments) for part in parts)
 
-        draft = Draft(scan, roles, scan(survey, roles.plan))
-        return design_of(draft.recipe(missing), frame).to_dense()
+        builder = RecipeBuilder(scan, roles, scan(survey, roles.plan))
+        return design_of(builder.recipe(missing), frame).to_dense()
 
     assert_allclose(design(batches), design([frame]), atol=1e-12)
 

@@ -125,7 +125,7 @@ def _row(name: str, result: HeldOut, best: HeldOut) -> dict[str, Any]:
     for measure, values in (measures | {"accuracy": result.is_right}).items():
         row[measure] = _mean(values, result.weight)
         row[f"{measure}_se"] = _std_error(values - row[measure], result)
-    row["auc"] = result.tally.evaluation(result.model.classes).auc
+    row["auc"] = result.sums.evaluation(result.model.classes).auc
     if route := result.model.route:
         row["note"] = f"The last fold's penalty was {route.penalty!r}, as {route.reason}."
     return row

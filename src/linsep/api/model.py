@@ -69,9 +69,9 @@ class Model(Fitted):
     def predict_proba(self, data: Any, **options: Any) -> Array:
         """Return a row of probabilities for every row, with a column for each of `classes`.
 
-        A gap gets the effect learned for its column's gaps, and an unseen level the average effect
-        of the training levels; a `LinsepWarning` says where. The options are `memory`, the budget
-        for a batch, and those of `linsep.fit` for reading a file.
+        A missing value gets the effect learned for those of its column, and an unseen level the
+        average effect of the training levels; a `LinsepWarning` says where. The options are
+        `memory`, the budget for a batch, and those of `linsep.fit` for reading a file.
         """
         predictions = self.predictions(data, **options)
         proba = np.concatenate([proba for _, proba in predictions])

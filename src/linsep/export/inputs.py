@@ -35,14 +35,14 @@ CASES = (str.lower, str.title, str.upper)
 class Input:
     """`is_from_file` says that training tidied its cells, as it does not those of a frame.
 
-    With `gaps_differ`, a gap is scored otherwise than an unseen level.
+    With `missing_differs`, a missing value is scored otherwise than an unseen level.
     """
 
     column: Numeric | Categories | Vector
     type: ColumnType
     reading: Reading
     is_from_file: bool
-    gaps_differ: bool
+    missing_differs: bool
 
     @property
     def name(self) -> str:
@@ -59,14 +59,14 @@ class Input:
 
     @property
     def missing_numbers(self) -> list[float]:
-        """The user's codes for a gap, also as a float of 32 bits holds them."""
+        """The user's codes for a missing value, also as a float of 32 bits holds them."""
         if self.measure != "number":
             return []
         return _with_single_precision(self.reading.missing_numbers)
 
     @property
     def doubtful_numbers(self) -> list[float]:
-        """Codes that are gaps in a file and values in a frame. Dates are in days."""
+        """Codes that are missing in a file and values in a frame. Dates are in days."""
         codes = self.reading.na_values or ()
         if self.measure == "date":
             return [days for days in map(self._days, codes) if days is not None]
@@ -96,11 +96,11 @@ class Spellings:
     def by_text(self) -> dict[str, int | None]:
         """Booleans are in lower case."""
         source, found = self.source, dict[str, int | None]()
-        gaps = ("", *(MISSING if source.reading.na_values is None else source.reading.na_values))
+        blanks = ("", *(MISSING if source.reading.na_values is None else source.reading.na_values))
         if self.column.boolean or source.type.kind in ("number", "date"):
-            found |= dict.fromkeys((*gaps, *MISSING), self.missing)
+            found |= dict.fromkeys((*blanks, *MISSING), self.missing)
         elif source.is_from_file:
-            found |= dict.fromkeys(gaps, None if source.gaps_differ else self.missing)
+            found |= dict.fromkeys(blanks, None if source.missing_differs else self.missing)
             found |= dict.fromkeys(unicodedata.normalize("NFD", level) for level in self.levels)
         if source.type.kind == "text":  # whole numbers that have been floats on their way
             found |= dict.fromkeys(f"{level}.0" for level in self.levels if level.isdigit())

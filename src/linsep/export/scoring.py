@@ -149,8 +149,8 @@ def _scores(features: _Features, rule: Rule) -> list[Node]:
     if isinstance(rule, NaiveBayesRule):
         return _naive_bayes(features, rule)
     assert isinstance(rule, LinearRule)
-    sharpness, offset = getattr(rule, "sharpness", 1.0), features.recipe.offset
-    scores = map(features.linear, sharpness * rule.coef, sharpness * rule.intercept)
+    rule, offset = rule.tempered(), features.recipe.offset
+    scores = map(features.linear, rule.coef, rule.intercept)
     return [s if offset is None else apply("+", s, features.computed(offset)) for s in scores]
 
 

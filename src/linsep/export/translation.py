@@ -1,6 +1,6 @@
 """A recipe's columns and expressions as nodes of arithmetic.
 
-No node is NULL or NaN merely because of a gap, so either always marks a row without an answer.
+A missing value alone makes no node NULL or NaN, so either always marks a row without an answer.
 """
 
 import math
@@ -25,7 +25,7 @@ from linsep.model.recipe.expressions import (
 from linsep.model.recipe.operands import by_level, number_in, numbers_among
 from linsep.model.recipe.recipe import Recipe
 
-# With a gap halfway between false and true, R's "and" is the least and its "or" the greatest.
+# With missing halfway between false and true, R's "and" is the least and its "or" the greatest.
 _UNKNOWN = 0.5
 _CONNECTIVES = {"&": "min", "|": "max"}
 
@@ -44,15 +44,15 @@ class Translator:
         self.truth = cache(self._truth)
 
     def cells_of(self, name: str) -> list[Node]:
-        """An input's code, or its numbers with their gaps filled."""
+        """An input's code, or its numbers with missing values filled."""
         if isinstance(column := self.recipe.column(name), Categories):
             return [self.code(name)]
         return [self.filled(name, index) for index in range(np.size(column.fill))]
 
     def is_missing(self, name: str, index: int = 0) -> Node:
         if isinstance(column := self.recipe.column(name), Categories):
-            gaps = np.isnan(by_level(Among(name, ()), column, fills=False))
-            return Lookup((self.code(name),), gaps.astype(float))
+            missing = np.isnan(by_level(Among(name, ()), column, fills=False))
+            return Lookup((self.code(name),), missing.astype(float))
         return IfMissing(self.cell(name, index), 1.0, 0.0)
 
     def _filled(self, name: str, index: int) -> Node:
@@ -73,7 +73,7 @@ class Translator:
         return IfMissing(cell, float(missing), Match(cell, places, n_levels))
 
     def _computed(self, expression: Expression) -> Node:
-        """An expression's value, once gaps are filled."""
+        """An expression's value, once missing values are filled."""
         if isinstance(expression, Operand):
             return self._operand(expression)
         if isinstance(expression, Piecewise):
@@ -109,17 +109,17 @@ class Translator:
         return Match(self.filled(name, 0), dict.fromkeys(numbers_among(operand), 1.0), 0.0)
 
     def _truth(self, expression: Expression) -> Node:
-        """1 for true, 0 for false, and a half for a gap."""
+        """1 for true, 0 for false, and a half for missing."""
         if isinstance(expression, Call) and expression.function in CONNECTIVES:
             return _connected(expression.function, [*map(self.truth, expression.arguments)])
         if is_condition(expression):
             known = self.computed(expression)
         else:
             known = apply("!=", self._guarded(expression), 0.0)
-        gap = self._has_gap(expression)
-        return apply("max", apply("-", known, gap), apply("*", gap, _UNKNOWN))
+        missing = self._has_missing(expression)
+        return apply("max", apply("-", known, missing), apply("*", missing, _UNKNOWN))
 
-    def _has_gap(self, expression: Expression) -> Node:
+    def _has_missing(self, expression: Expression) -> Node:
         if isinstance(expression, Among):
             return self.is_missing(expression.column)
         if isinstance(expression, str):
@@ -128,8 +128,10 @@ class Translator:
             return 0.0
         if isinstance(expression, Call) and expression.function in CONNECTIVES:
             return apply("==", self.truth(expression), _UNKNOWN)
-        gaps = [self._has_gap(each) for each in expression.arguments if not isinstance(each, float)]
-        return reduce(lambda a, b: apply("max", a, b), gaps or [0.0])
+        missing = [
+            self._has_missing(each) for each in expression.arguments if not isinstance(each, float)
+        ]
+        return reduce(lambda a, b: apply("max", a, b), missing or [0.0])
 
 
 def _connected(function: str, truths: Sequence[Node]) -> Node:

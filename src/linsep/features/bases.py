@@ -39,9 +39,9 @@ def _polynomials(x: Expression, size: int, seen: PowerMoments) -> list[Expressio
 
 
 def _gaussians(x: Expression, size: int, seen: PowerMoments) -> list[Expression]:
-    """Bumps spaced evenly over the data, each as wide as the gap between two."""
-    centres, gap = np.linspace(seen.low, seen.high, size, retstep=True)
-    return [call("exp", call("*", -0.5, call("^", _rescaled(x, c, gap), 2))) for c in centres]
+    """Bumps spaced evenly over the data, each as wide as the step between two."""
+    centres, step = np.linspace(seen.low, seen.high, size, retstep=True)
+    return [call("exp", call("*", -0.5, call("^", _rescaled(x, c, step), 2))) for c in centres]
 
 
 def _standardised(x: Expression, size: int, seen: PowerMoments) -> list[Expression]:

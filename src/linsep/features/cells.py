@@ -22,8 +22,8 @@ def is_missing(series: pl.Series) -> np.ndarray | None:
     """Mark the cells without a value. None stands for a mask that marks nothing."""
     if isinstance(series.dtype, pl.List | pl.Array) and series.dtype.inner.is_numeric():
         lists = series.cast(pl.List(pl.Float32))
-        gaps = lists.list.eval(pl.element().is_nan().fill_null(True)).list.any().fill_null(True)
-        return gaps.to_numpy()
+        missing = lists.list.eval(pl.element().is_nan().fill_null(True)).list.any().fill_null(True)
+        return missing.to_numpy()
     if series.dtype.is_float() and math.isnan(series.sum()):
         return np.isnan(series.to_numpy())
     return series.is_null().to_numpy() if series.has_nulls() else None
@@ -111,15 +111,15 @@ def factorise(series: pl.Series) -> tuple[list[str | None], np.ndarray]:
     Only the distinct values are spelt. Some may be unused, and None stands for missing.
     """
     if series.dtype == pl.Boolean:
-        return _with_gap(["false", "true"], series.cast(pl.UInt8))
+        return _with_missing(["false", "true"], series.cast(pl.UInt8))
     if series.dtype == pl.Enum:
         names = series.dtype.categories.to_list()  # type: ignore[attr-defined]
-        return _with_gap(names, series.to_physical())
+        return _with_missing(names, series.to_physical())
     if series.dtype.is_integer() and series.null_count() < len(series):
         low, high = int(series.min()), int(series.max())  # type: ignore[arg-type]
         if high - low < min(len(series), 1 << 16) and high < 1 << 62:
             places = series.cast(pl.Int64) - low if low else series.cast(pl.Int64)
-            return _with_gap(map(str, range(low, high + 1)), places)
+            return _with_missing(map(str, range(low, high + 1)), places)
     if len(series) > _FEW_CELLS:
         return factorise(with_level_codes(series))
     cells = as_names(series).to_list()
@@ -128,7 +128,7 @@ def factorise(series: pl.Series) -> tuple[list[str | None], np.ndarray]:
     return names, np.array([place[cell] for cell in cells], np.int32)
 
 
-def _with_gap(names: Iterable[str], places: pl.Series) -> tuple[list[str | None], np.ndarray]:
+def _with_missing(names: Iterable[str], places: pl.Series) -> tuple[list[str | None], np.ndarray]:
     spelt: list[str | None] = list(names)
     if not places.has_nulls():
         return spelt, places.to_numpy()

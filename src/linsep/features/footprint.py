@@ -108,7 +108,7 @@ class Footprint:
         size = int(cells.estimated_size())
         if not isinstance(column, TextColumn):
             return size
-        ngrams = [family.bag.ngrams for family in column.families]
+        ngrams = [view.bag.ngrams for view in column.views]
         return _ngram_bytes(size, ngrams) + _DOUBLE * len(cells) * len(column.designed)
 
 
@@ -131,9 +131,9 @@ def _is_prose(cells: pl.Series) -> bool:
     return 2 * sample.unique().str.contains(r"\s|[^\x00-\x7f]").sum() > len(sample)
 
 
-def _ngram_bytes(text_bytes: int, families: Iterable[NGrams]) -> int:
+def _ngram_bytes(text_bytes: int, views: Iterable[NGrams]) -> int:
     n_entries = 0
-    for ngrams in families:
+    for ngrams in views:
         n_tokens = text_bytes if ngrams.unit.startswith("char") else text_bytes // _BYTES_OF_A_WORD
         n_entries += n_tokens * (ngrams.longest - ngrams.shortest + 1)
     return _SPARSE_ENTRY * n_entries

@@ -8,8 +8,8 @@ from dataclasses import replace
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed
 from linsep.features.responses import MOST_CLASSES
+from linsep.features.summaries import ColumnSummary, Dates, Indices, Levels, Numbers, Vectors
 from linsep.features.survey import MOST_LEVELS, Plan, Survey, names_a_key
-from linsep.features.tallies import Dates, Indices, Levels, Numbers, Tally, Vectors
 from linsep.model.recipe.target import Label, Target
 from linsep.model.record import LeftOut
 
@@ -17,25 +17,25 @@ from linsep.model.record import LeftOut
 _MANY = 20
 
 
-def kind_of(tally: Tally) -> str:
-    if tally.n_missing == tally.n_rows:
+def kind_of(summary: ColumnSummary) -> str:
+    if summary.n_missing == summary.n_rows:
         return "empty"
-    if isinstance(tally, Levels):
-        if tally.is_text:
+    if isinstance(summary, Levels):
+        if summary.is_text:
             return "text"
-        return "identifier" if tally.weights is None else "categorical"
+        return "identifier" if summary.weights is None else "categorical"
     kinds = {Numbers: "numeric", Dates: "date", Vectors: "vector", Indices: "sparse vector"}
-    return kinds.get(type(tally), "unsupported")
+    return kinds.get(type(summary), "unsupported")
 
 
 def sort_columns(survey: Survey, plan: Plan) -> tuple[dict[str, str], list[LeftOut]]:
     """The kind of each column to use, and the columns to leave out."""
     kinds, left_out = {}, []
-    for name, tally in survey.tallies.items():
-        kind = kind_of(tally)
-        if name in plan.infer and _is_constant(tally, kind):
+    for name, summary in survey.summaries.items():
+        kind = kind_of(summary)
+        if name in plan.infer and _is_constant(summary, kind):
             kind = "constant"
-        elif name in plan.infer and _is_identifier(tally, kind, survey, plan):
+        elif name in plan.infer and _is_identifier(summary, kind, survey, plan):
             kind = "identifier"
         if kind not in _REASONS:
             kinds[name] = kind
@@ -73,29 +73,29 @@ def left_out_notices(left_out: Sequence[LeftOut]) -> list[Notice]:
     return notices
 
 
-def _is_constant(tally: Tally, kind: str) -> bool:
-    if tally.n_missing:
+def _is_constant(summary: ColumnSummary, kind: str) -> bool:
+    if summary.n_missing:
         return False
-    if isinstance(tally, Levels):
-        return kind == "categorical" and len(tally.weights or ()) == 1
-    return isinstance(tally, Numbers) and tally.low == tally.high
+    if isinstance(summary, Levels):
+        return kind == "categorical" and len(summary.weights or ()) == 1
+    return isinstance(summary, Numbers) and summary.low == summary.high
 
 
-def _is_identifier(tally: Tally, kind: str, survey: Survey, plan: Plan) -> bool:
+def _is_identifier(summary: ColumnSummary, kind: str, survey: Survey, plan: Plan) -> bool:
     if kind == "numeric":
-        run = survey.runs[tally.name]
-        may_measure = tally.name.lower() in _MEASURES or len(survey.tallies) == 1
+        run = survey.runs[summary.name]
+        may_measure = summary.name.lower() in _MEASURES or len(survey.summaries) == 1
         return run.counts_rows and run.n_rows >= 50 and not may_measure
     if kind == "text":  # row names of several words, as those of colleges are
-        return names_a_key(tally.name)
-    if kind != "categorical" or not isinstance(tally, Levels) or tally.weights is None:
+        return names_a_key(summary.name)
+    if kind != "categorical" or not isinstance(summary, Levels) or summary.weights is None:
         return False
-    n_levels, n_rows = len(tally.weights), float(tally.n_rows - tally.n_missing)
-    is_key = names_a_key(tally.name)
+    n_levels, n_rows = len(summary.weights), float(summary.n_rows - summary.n_missing)
+    is_key = names_a_key(summary.name)
     if n_levels == n_rows:
         return is_key or n_levels >= _MANY / 2
     if plan.weight_type == "counts":
-        n_rows = sum(tally.weights.values())
+        n_rows = sum(summary.weights.values())
     # The key of a shop recurs often enough to learn from; that of a patient does not.
     return n_levels > max(_MANY, n_rows / (_MANY if is_key else 2))
 

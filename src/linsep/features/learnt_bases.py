@@ -1,7 +1,8 @@
 """Knots and scales, learnt from the rows.
 
 As in R, they come from all rows in which the argument has a value, before rows are left out for
-other gaps. Counts weigh as repeated rows. Sampling weights play no part, so their unit cannot.
+other missing values. Counts weigh as repeated rows. Sampling weights are ignored, so that their
+unit does not matter.
 """
 
 from collections.abc import Callable, Mapping, Sequence

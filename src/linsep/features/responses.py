@@ -16,7 +16,7 @@ from linsep.base.row_errors import RowError, refuse_rows
 from linsep.designs import Rows
 from linsep.features.frames import read_column
 from linsep.features.operands import FrameOperands, derived_series
-from linsep.features.tallies import Levels, tally_levels
+from linsep.features.summaries import Levels, summarise_levels
 from linsep.model.recipe.columns import Categories
 from linsep.model.recipe.expressions import evaluate
 from linsep.model.recipe.target import Target
@@ -95,7 +95,7 @@ class Labels(Response):
         return codes.astype(np.intp)
 
     def count_classes(self, frame: pl.DataFrame, case_weights: Array | None) -> Levels:
-        return tally_levels(self.labels(frame), case_weights, MOST_CLASSES)
+        return summarise_levels(self.labels(frame), case_weights, MOST_CLASSES)
 
 
 class GroupedCounts(Response):

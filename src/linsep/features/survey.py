@@ -18,7 +18,14 @@ from linsep.features.formula import Atom
 from linsep.features.learnt_bases import Arguments
 from linsep.features.operands import FrameOperands, derived_series
 from linsep.features.responses import response_of
-from linsep.features.tallies import Levels, Numbers, Run, Tally, tally_levels, tally_values
+from linsep.features.summaries import (
+    ColumnSummary,
+    Levels,
+    Numbers,
+    Run,
+    summarise_levels,
+    summarise_values,
+)
 from linsep.features.text.documents import is_free_text
 from linsep.features.usable_rows import kept_rows, labelled, only, read_weights
 from linsep.model.recipe.expressions import Expression
@@ -48,7 +55,7 @@ class Plan:
     infer: frozenset[str] = frozenset()
     # Columns of strings that a survey has shown to be no free text.
     not_text: frozenset[str] = frozenset()
-    # Rows with a gap in one of these are left out.
+    # Rows with no value in one of these are left out.
     complete_in: tuple[Expression, ...] = ()
     bases: tuple[Atom, ...] = ()
     derived: tuple[Atom, ...] = ()
@@ -60,14 +67,14 @@ class Plan:
 
 @dataclass(frozen=True)
 class Survey:
-    """Counts over the rows read, and tallies over the rows kept. Surveys of two batches add."""
+    """Counts over the rows read, and summaries over the rows kept. Surveys of two batches add."""
 
     n_read: int
     n_unlabelled: int
     n_rows: int
     n_fractional_weights: int
-    labels: Tally
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    labels: ColumnSummary
+    summaries: dict[str, ColumnSummary] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
     # The argument of each basis, without its weights.
     distributions: dict[Atom, Distribution] = field(default_factory=dict)
@@ -96,8 +103,10 @@ def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
         given, response = read_weights(rows, plan.weights), response_of(plan.target)
         by_case, weight = response.case_weights(rows, given), response.row_weights(rows, given)
         labels = response.count_classes(rows, by_case)
-        tallies = {name: _tally(rows[name], frame[name], weight, plan) for name in plan.columns}
-        derived = {atom.label: _tally_derived(atom, rows, weight) for atom in plan.derived}
+        summaries = {
+            name: _summarise(rows[name], frame[name], weight, plan) for name in plan.columns
+        }
+        derived = {atom.label: _summarise_derived(atom, rows, weight) for atom in plan.derived}
     seen = Arguments(plan.target, plan.weights).distributions(frame, plan.bases)
     distributions = dict(zip(plan.bases, seen, strict=True))
     n_unlabelled = frame.height - int(np.count_nonzero(labelled(frame, plan.target)))
@@ -109,7 +118,7 @@ def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
         rows.height,
         n_fractional,
         labels,
-        tallies,
+        summaries,
         runs,
         distributions,
         derived,
@@ -122,15 +131,17 @@ def survey_table(scan: Callable[..., Survey], plan: Plan) -> tuple[Survey, Plan]
     The plan that is returned holds that decision for later surveys.
     """
     found = scan(survey, plan)
-    strings = {n: t for n, t in found.tallies.items() if isinstance(t, Levels) and t.sample}
-    text = {name for name, tally in strings.items() if tally.sample and is_free_text(tally.sample)}
+    strings = {n: t for n, t in found.summaries.items() if isinstance(t, Levels) and t.sample}
+    text = {
+        name for name, summary in strings.items() if summary.sample and is_free_text(summary.sample)
+    }
     plan = replace(plan, text=plan.text | text, not_text=frozenset(strings.keys() - text))
     # Levels that a batch took for text have not all been counted.
     uncounted = (strings[name] for name in plan.not_text if strings[name].weights is None)
-    if any(tally.most < MOST_LEVELS for tally in uncounted):
+    if any(summary.most < MOST_LEVELS for summary in uncounted):
         return scan(survey, plan), plan
-    tallies = found.tallies | {name: replace(strings[name], is_text=True) for name in text}
-    return replace(found, tallies=tallies), plan
+    summaries = found.summaries | {name: replace(strings[name], is_text=True) for name in text}
+    return replace(found, summaries=summaries), plan
 
 
 def code_levels(
@@ -158,62 +169,64 @@ def code_levels(
     return frame.with_columns(parallel_map(coded, strings, n_threads if is_long else 1))
 
 
-def _tally(series: pl.Series, whole: pl.Series, weight: np.ndarray | None, plan: Plan) -> Tally:
+def _summarise(
+    series: pl.Series, whole: pl.Series, weight: np.ndarray | None, plan: Plan
+) -> ColumnSummary:
     """`series` has the rows that are kept, and `whole` all that were read."""
     name, n_rows, n_missing = series.name, len(series), series.null_count()
     is_open = series.dtype == pl.String and not any(
         name in names for names in (plan.categorical, plan.text, plan.not_text)
     )
     if is_open and whole.count():
-        return _tally_strings(series, whole, weight)
+        return _summarise_strings(series, whole, weight)
     if n_missing == n_rows:
-        return Tally(name, n_rows, n_rows)
+        return ColumnSummary(name, n_rows, n_rows)
     if name in plan.categorical:
-        return tally_levels(series, weight, np.inf)
+        return summarise_levels(series, weight, np.inf)
     if name in plan.text or series.dtype == pl.List(pl.String):
         return Levels(name, n_rows, n_missing, weights=None, most=0, stored_as=str, is_text=True)
     is_key = name not in plan.computed and series.dtype.is_numeric() and names_a_key(name)
     if is_words(series) or series.dtype == pl.Boolean or is_key:
-        return tally_levels(series, weight, MOST_LEVELS)
-    tally = tally_values(series, weight)
-    if type(tally) is Numbers and tally.two_valued and not _names_its_numbers(series, tally):
-        return replace(tally, two_valued=False)
-    return tally
+        return summarise_levels(series, weight, MOST_LEVELS)
+    summary = summarise_values(series, weight)
+    if type(summary) is Numbers and summary.two_valued and not _names_its_numbers(series, summary):
+        return replace(summary, two_valued=False)
+    return summary
 
 
-def _names_its_numbers(series: pl.Series, tally: Numbers) -> bool:
+def _names_its_numbers(series: pl.Series, summary: Numbers) -> bool:
     """Whether two values can serve as levels. Durations, for one, are not spelt as their days."""
     if series.dtype.is_integer() or series.dtype == pl.Float64:
         return True
-    if series.dtype == pl.Float32 and (tally.low, tally.high) == (0, 1):
+    if series.dtype == pl.Float32 and (summary.low, summary.high) == (0, 1):
         return True
     cells = pl.Series([series.min(), series.max()], dtype=series.dtype)
-    return as_names(cells).equals(as_names(pl.Series([tally.low, tally.high])))
+    return as_names(cells).equals(as_names(pl.Series([summary.low, summary.high])))
 
 
-def _tally_strings(series: pl.Series, whole: pl.Series, weight: np.ndarray | None) -> Levels:
+def _summarise_strings(series: pl.Series, whole: pl.Series, weight: np.ndarray | None) -> Levels:
     counted = None if rarely_recur(whole) else count_strings(whole)
     sample = sample_strings(whole) if counted is None else Sample.of(counted)
     # Documents would fill memory if they were all kept as levels.
     most = _MOST_LEVELS_OF_TEXT if is_free_text(sample) else MOST_LEVELS
     if counted is None or counted.height > most:
-        return replace(tally_levels(series, weight, most), sample=sample)
+        return replace(summarise_levels(series, weight, most), sample=sample)
     counted = counted.sort("value")
     weights: dict[str, float] | None
     if weight is None and len(series) == len(whole):
         weights = {level: float(count) for level, count in counted.iter_rows()}
     else:
-        weights = tally_levels(series.cast(pl.Enum(counted["value"])), weight, most).weights
+        weights = summarise_levels(series.cast(pl.Enum(counted["value"])), weight, most).weights
     sizes = series.name, len(series), series.null_count()
     return Levels(*sizes, weights=weights, most=most, stored_as=str, sample=sample)
 
 
-def _tally_derived(atom: Atom, rows: pl.DataFrame, weight: np.ndarray | None) -> Levels:
+def _summarise_derived(atom: Atom, rows: pl.DataFrame, weight: np.ndarray | None) -> Levels:
     if isinstance(atom.expression, str) and not _holds_numbers(rows[atom.expression]):
         cells = rows[atom.expression]
     else:
         cells = derived_series(atom.label, atom.expression, FrameOperands(rows))
-    return tally_levels(cells, weight, np.inf)
+    return summarise_levels(cells, weight, np.inf)
 
 
 def _holds_numbers(series: pl.Series) -> bool:

@@ -87,9 +87,9 @@ def measure_training_rows(
     if not isinstance(rule, LinearRule | NaiveBayesRule):
         return source.sum_over(log_likelihood, rule), None
     scored = rule if known_log_likelihood is None else None
-    spans, skips_gaps = list(bags(recipe).values()), recipe.missing == "keep"
+    spans, skips_missing = list(bags(recipe).values()), recipe.missing == "keep"
     total, offset, likelihood, moments, bag_sums = source.sum_over(
-        _measure, scored, linear_part(rule), spans, outside_bags(recipe), skips_gaps
+        _measure, scored, linear_part(rule), spans, outside_bags(recipe), skips_missing
     )
     deviation = np.sqrt(np.nan_to_num(moments.variance[0]))  # squares of huge values overflow
     known = moments.count[0] / total
@@ -103,7 +103,7 @@ def _measure(
     linear: LinearRule,
     spans: list[slice],
     is_measured: Array,
-    skips_gaps: bool,
+    skips_missing: bool,
 ) -> tuple[float, float, float, ColumnMoments, Array]:
     sums, moments = np.zeros(len(is_measured)), np.zeros((3, 1, np.count_nonzero(is_measured)))
     start = 0
@@ -114,7 +114,7 @@ def _measure(
             sums[span] = part.rmatvec(block.weights)
         if len(columns):
             own = replace(block, design=part if is_whole else part.take_columns(columns))
-            found = _moments(own, skips_gaps)
+            found = _moments(own, skips_missing)
             for array, values in zip(moments, found, strict=True):
                 array[:, start : start + len(columns)] = values
             start += len(columns)
@@ -128,14 +128,14 @@ def _measure(
     )
 
 
-def _moments(block: Block, skips_gaps: bool) -> tuple[Array | float, Array, Array]:
+def _moments(block: Block, skips_missing: bool) -> tuple[Array | float, Array, Array]:
     """Return each column's weight, mean and summed squared deviations."""
     if isinstance(block.design, Categorical):
         total, counts = block.weights.sum(), block.design.rmatvec(block.weights)
         shares = counts / (total or 1)
         return total, shares, counts * np.maximum(1 - shares, 0)
     scaling = block_scaling(block)
-    if skips_gaps and np.isnan(scaling.mean).any():
+    if skips_missing and np.isnan(scaling.mean).any():
         moments = column_moments_with_gaps(replace(block, label=np.zeros_like(block.label)), 1)
         return moments.count, moments.mean, moments.scatter
     return scaling.total, scaling.mean, scaling.scatter

@@ -18,7 +18,7 @@ class AverageRow:
     ----------
     mean, deviation, known : array
         For each column outside the `bags`: the mean and standard deviation of its values, and
-        the part of the weight that has a value. That is 1 unless the model skips gaps.
+        the part of the weight that has a value: 1, unless the model skips missing values.
     bag_scores : array
         What each bag adds to each score, on average. A mean for each of its columns would make
         a text model's file much larger.

@@ -44,6 +44,7 @@ class LinearRule(Rule):
     coef: Array
     intercept: Array
     link: str | None = field(default="logit", kw_only=True)  # None gives no probabilities
+    inverse_temperature = 1.0  # a field of `CalibratedRule` alone
 
     @staticmethod
     def from_parameters(parameters: Array, link: str | None = "logit") -> "LinearRule":
@@ -59,6 +60,11 @@ class LinearRule(Rule):
     @property
     def parameters(self) -> Array:
         return np.vstack([self.intercept, self.coef.T])
+
+    def tempered(self) -> "LinearRule":
+        """Return the rule whose scores go into the link as they are."""
+        beta = self.inverse_temperature
+        return LinearRule(beta * self.coef, beta * self.intercept, link=self.link)
 
     def scores(self, design: Design, offset: Array | None = None) -> Array:
         scores = design.matvec(self.coef.T)
@@ -84,18 +90,15 @@ def highest(scores: Array) -> Array:
 
 @dataclass(frozen=True)
 class CalibratedRule(LinearRule):
-    """p(C_k | x) = softmax(sharpness * scores)_k, so the likeliest class is the predicted one."""
+    """Temperature scaling: p(C_k | x) = softmax(scores / T)_k, which changes no prediction."""
 
-    sharpness: float = 1.0
+    inverse_temperature: float = 1.0
 
     def log_proba(self, design: Design, offset: Array | None = None) -> Array:
-        return self._as_log_odds().log_proba(design, offset)
+        return self.tempered().log_proba(design, offset)
 
     def proba(self, design: Design, offset: Array | None = None) -> Array:
-        return self._as_log_odds().proba(design, offset)
-
-    def _as_log_odds(self) -> LinearRule:
-        return LinearRule(self.sharpness * self.coef, self.sharpness * self.intercept)
+        return self.tempered().proba(design, offset)
 
 
 def linear_scores(design: Design, parameters: Array) -> Array:

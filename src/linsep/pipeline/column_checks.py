@@ -133,14 +133,14 @@ def _perfect(found: _Description, n_rows: int) -> Array:
     return np.sort(np.r_[by_number, by_level]).astype(np.intp)
 
 
-def code_notices(source: Source, recipe: Recipe, tallies: dict[str, Any]) -> list[Notice]:
+def code_notices(source: Source, recipe: Recipe, summaries: dict[str, Any]) -> list[Notice]:
     """Name the columns of whole numbers that look like codes, and were given a slope."""
     places = {
         name: place
         for name, place in plain_numbers(recipe).items()
         if type(recipe.column(name)) is Numeric
-        and tallies[name].high - tallies[name].low >= _FEWEST_CODES * _GAP_OF_CODES
-        and tallies[name].high % 1 == 0
+        and summaries[name].high - summaries[name].low >= _FEWEST_CODES * _GAP_OF_CODES
+        and summaries[name].high % 1 == 0
     }
     if not places:
         return []

@@ -25,7 +25,7 @@ from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Vector
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.settings import Settings
-from linsep.pipeline.fit_steps import draft_of, fit_rows, settings_to_refit
+from linsep.pipeline.fit_steps import fit_rows, recipe_builder, settings_to_refit
 from linsep.pipeline.results.evaluation import evaluate, evaluation_of, score, unscored_notice
 from linsep.pipeline.rows.memory import FrameRows, holds_its_text
 from linsep.pipeline.training import Prepared
@@ -44,7 +44,7 @@ _MOST_REFITTED_ROWS, _MOST_REFITTED_CELLS = 100_000, 2_000_000
 class HeldOut:
     """A model's scores on held-out rows, which come in the same order for every model."""
 
-    tally: MetricSums
+    sums: MetricSums
     weight: Array
     loss: Array
     is_right: Array
@@ -81,10 +81,10 @@ class FoldedTable:
         if not holds_its_text(rows, settings):
             raise too_large
         neutral = replace(settings, model=DEFAULT_MODEL, missing="impute", class_weight=None)
-        draft, weight_notices = draft_of(rows, roles, neutral, table)
-        prepared = Prepared(rows, draft, neutral, "prediction")
+        builder, weight_notices = recipe_builder(rows, roles, neutral, table)
+        prepared = Prepared(rows, builder, neutral, "prediction")
         recipe, dependence = prepared.unweighted_recipe, prepared.holdout().dependence
-        self.roles = replace(roles, plan=draft.plan)  # so that each fold reads the weights alike
+        self.roles = replace(roles, plan=builder.plan)  # so that each fold reads the weights alike
         self.rows = np.flatnonzero(training_rows(recipe, self.frame))
         response = response_of(recipe.target)
         source, seed = prepared.raw, settings.random_state
@@ -132,15 +132,15 @@ class FoldedTable:
             partial(self._split, settings, *shares) for shares in self.shares
         ]
         models, seconds, scores = zip(*cross_fit(splits, fit, title=settings.model), strict=True)
-        model, (tally, per_row) = models[-1], add_up(scores)
+        model, (sums, per_row) = models[-1], add_up(scores)
         weight, loss, is_right = (np.concatenate(part) for part in zip(*per_row, strict=True))
-        tally = replace(tally, n_rows=int(self.is_scored.sum()))
+        sums = replace(sums, n_rows=int(self.is_scored.sum()))
         scored, group = weight > 0, None
         if self.groups is not None:
             in_order = np.concatenate([self.groups[scores > 0] for _, scores in self.shares])
             group = in_order.repeat(len(weight) // len(in_order))[scored]
         return HeldOut(
-            tally,
+            sums,
             weight[scored],
             loss[scored],
             is_right[scored],
@@ -174,8 +174,8 @@ def _labels_and_weights(source: Source) -> Block:
 
 def _scored(frame: pl.DataFrame, recipe: Recipe, model: Fitted) -> tuple[MetricSums, list[Any]]:
     block = labelled_block(recipe, frame)
-    tally, loss, is_right = score(model, block)
-    return tally, [(block.weights, loss, is_right)]
+    sums, loss, is_right = score(model, block)
+    return sums, [(block.weights, loss, is_right)]
 
 
 def held_out_evaluation(
@@ -212,4 +212,4 @@ def cross_validate(
             f"{table.name} has the classes {listed(result.model.classes)}, where the model has "
             f"{listed(model.classes)}."
         )
-    return evaluation_of(model, result.tally, "cross-validated", [*table.notices, *folded.notices])
+    return evaluation_of(model, result.sums, "cross-validated", [*table.notices, *folded.notices])

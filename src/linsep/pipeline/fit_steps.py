@@ -9,7 +9,7 @@ from linsep.base.threads import thread_count
 from linsep.classifiers.column_groups import ColumnGroup
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.glm import Glm
-from linsep.features.draft import Draft
+from linsep.features.builder import RecipeBuilder
 from linsep.features.roles import Roles
 from linsep.features.survey import code_levels
 from linsep.model.fitted import Fitted
@@ -17,8 +17,8 @@ from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators
 from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import code_notices, give_away_notices
-from linsep.pipeline.gap_shifts import with_gap_shifts
 from linsep.pipeline.glm_steps import fit_glm_table
+from linsep.pipeline.missing_shifts import with_missing_shifts
 from linsep.pipeline.rows.memory import FrameRows, TableRows, rows_of
 from linsep.pipeline.settings import roles_of, spec_of
 from linsep.pipeline.training import Prepared, Result, Validation
@@ -27,9 +27,9 @@ from linsep.readers import Table
 from linsep.selection.temperature import calibration_splits, fit_calibrated
 
 
-def draft_of(
+def recipe_builder(
     rows: TableRows, roles: Roles, settings: Settings, table: Table
-) -> tuple[Draft, tuple[Notice, ...]]:
+) -> tuple[RecipeBuilder, tuple[Notice, ...]]:
     """Survey the rows, and settle what their weights mean."""
     report_progress("Surveying the columns")
     if isinstance(rows, FrameRows):
@@ -37,11 +37,11 @@ def draft_of(
             rows.frame, roles.plan, table.types.counted, thread_count(settings.n_jobs)
         )
     roles, surveyed, notices = settle_weights(rows, roles, settings, table)
-    draft = Draft(rows.scan, roles, surveyed, settings.positive, settings.reference)
-    _check_classes(draft, settings)
+    builder = RecipeBuilder(rows.scan, roles, surveyed, settings.positive, settings.reference)
+    _check_classes(builder, settings)
     if settings.missing == "error":
-        draft.refuse_gaps()
-    return draft, notices
+        builder.refuse_missing()
+    return builder, notices
 
 
 def fit_rows(
@@ -54,21 +54,21 @@ def fit_rows(
     infer: bool = True,
 ) -> Fitted:
     """Without `infer`, the model only predicts: it may lack standard errors and some notices."""
-    draft, notices = draft_of(rows, roles, settings, table)
+    builder, notices = recipe_builder(rows, roles, settings, table)
     if isinstance(spec := spec_of(settings), Glm):
-        result = fit_glm_table(rows, draft, settings, validation, infer)
+        result = fit_glm_table(rows, builder, settings, validation, infer)
     else:
-        result = _fit_other(rows, draft, settings, spec)
+        result = _fit_other(rows, builder, settings, spec)
 
     prepared, rule, estimates = result.prepared, result.fit.rule, result.estimates
     signature = None
-    if estimates and len(prepared.source.classes) == 2 and draft.weights_are_counts:
+    if estimates and len(prepared.source.classes) == 2 and builder.weights_are_counts:
         signature = estimates.statistics.log_lik_bernoulli  # which saves scoring the rows
     notices += (*prepared.notices, *result.fit.notices, *result.notices)
     if infer:
         notices += (
             *give_away_notices(prepared.source, prepared.recipe),
-            *code_notices(prepared.source, prepared.recipe, prepared.survey.tallies),
+            *code_notices(prepared.source, prepared.recipe, prepared.survey.summaries),
         )
     model = Fitted(
         prepared.recipe,
@@ -81,7 +81,7 @@ def fit_rows(
         notices,
         settings.threshold,
     )
-    return with_gap_shifts(model, prepared)
+    return with_missing_shifts(model, prepared)
 
 
 def refit(model: Fitted, table: Table) -> Fitted:
@@ -107,24 +107,24 @@ def settings_to_refit(model: Fitted, settings: Settings) -> tuple[Settings, Role
     return settings, roles_of(settings, columns)
 
 
-def _check_classes(draft: Draft, settings: Settings) -> None:
-    if (n_classes := len(draft.all.class_weights)) == 2:
+def _check_classes(builder: RecipeBuilder, settings: Settings) -> None:
+    if (n_classes := len(builder.all.class_weights)) == 2:
         return
-    for name, given in ("costs", settings.costs), ("An offset", draft.formula.offset):
+    for name, given in ("costs", settings.costs), ("An offset", builder.formula.offset):
         if given is not None:
             raise InputError(
                 f"{name} can be given for two classes only, and there are {n_classes}."
             )
 
 
-def _fit_other(rows: TableRows, draft: Draft, settings: Settings, spec: Spec) -> Result:
-    if not draft.formula.intercept or not draft.terms:
+def _fit_other(rows: TableRows, builder: RecipeBuilder, settings: Settings, spec: Spec) -> Result:
+    if not builder.formula.intercept or not builder.terms:
         raise InputError(f"{spec.title} needs an intercept and a term; change the formula.")
-    if draft.formula.offset is not None and not spec.takes_offset:
+    if builder.formula.offset is not None and not spec.takes_offset:
         raise InputError(f"{spec.title} takes no offset; use model='logistic'.")
-    if spec.has_independent_columns and any(len(term) > 1 for term in draft.terms):
+    if spec.has_independent_columns and any(len(term) > 1 for term in builder.terms):
         raise InputError(f"{spec.title} takes each column alone, so it has no interaction.")
-    prepared = Prepared(rows, draft, settings, "prediction")
+    prepared = Prepared(rows, builder, settings, "prediction")
     if prepared.source.n_columns == 0:
         raise InputError(f"{spec.title} needs at least one feature.")
     report_progress("Fitting")

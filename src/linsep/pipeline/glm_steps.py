@@ -15,7 +15,7 @@ from linsep.classifiers.glm.fit import GlmFit
 from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.penalty import NO_PENALTY, PenaltySpec
 from linsep.features.blocks import training_block
-from linsep.features.draft import Draft
+from linsep.features.builder import RecipeBuilder
 from linsep.inference.clusters import Clusters
 from linsep.inference.estimates import estimate
 from linsep.inference.statistics import GroupedTerms
@@ -37,10 +37,14 @@ _USUAL_ITERATIONS = 15
 
 
 def fit_glm_table(
-    rows: TableRows, draft: Draft, settings: Settings, validation: Validation | None, infer: bool
+    rows: TableRows,
+    builder: RecipeBuilder,
+    settings: Settings,
+    validation: Validation | None,
+    infer: bool,
 ) -> Result:
-    prepare = partial(Prepared, rows, draft, settings)
-    route = stated_route(draft, settings, validation is not None)
+    prepare = partial(Prepared, rows, builder, settings)
+    route = stated_route(builder, settings, validation is not None)
     if route is None:
         outcome = _try_effects(prepare("effects"), infer)
     elif route.is_penalised:

@@ -6,8 +6,8 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.classifiers.catalogue import spec_named
-from linsep.features.draft import Draft, Missing
-from linsep.features.tallies import Levels
+from linsep.features.builder import Missing, RecipeBuilder
+from linsep.features.summaries import Levels
 from linsep.folds.copies import Fingerprint, find_repeats
 from linsep.model.estimates import Estimates
 from linsep.model.record import Purpose, Route
@@ -36,14 +36,14 @@ _LEAST_DEVIANCE_OF_A_SLOPE = 10
 _MOST_COPIES = 100
 
 
-def stated_route(draft: Draft, settings: Settings, has_validation: bool) -> Route | None:
+def stated_route(builder: RecipeBuilder, settings: Settings, has_validation: bool) -> Route | None:
     """Return the route that the options and the columns call for; None if the data must decide."""
     penalty, asked = penalty_of(settings), "you asked for it"
     predicts = settings.purpose == "prediction" or settings.class_weight is not None
     purpose: Purpose = "prediction" if predicts else "effects"
     if penalty.kind in ("none", "firth"):
         return Route(penalty.kind, asked, purpose=purpose)
-    if not draft.terms:
+    if not builder.terms:
         return Route("none", "there is only an intercept", purpose=purpose)
     if penalty.shrinks:
         return Route(penalty.kind, asked, penalty.C, penalty.l1_ratio)
@@ -53,35 +53,35 @@ def stated_route(draft: Draft, settings: Settings, has_validation: bool) -> Rout
         return Route("none", asked)
     if predicts or has_validation:
         return Route("l2", f"you gave {'class_weight' if predicts else 'validation data'}")
-    if draft.text_columns:
-        return Route("l2", f"{draft.text_columns[0]!r} is text")
+    if builder.text_columns:
+        return Route("l2", f"{builder.text_columns[0]!r} is text")
     if settings.formula is not None:
         return Route("none", "you gave a formula")
     if settings.cluster is not None or settings.strata is not None:
         return Route("none", f"you gave {'clusters' if settings.cluster else 'strata'}")
-    reason = _reason_in_columns(draft, settings)
+    reason = _reason_in_columns(builder, settings)
     return None if reason is None else Route("l2", reason)
 
 
-def _reason_in_columns(draft: Draft, settings: Settings) -> str | None:
+def _reason_in_columns(builder: RecipeBuilder, settings: Settings) -> str | None:
     """Say why an effects fit would predict worse, if that shows without fitting it."""
     if settings.time is not None:
         return "you gave a time"
     if settings.unpenalised:
         return "you named terms for a penalty to spare"
-    for name, kind in draft.kinds.items():
+    for name, kind in builder.kinds.items():
         if kind.endswith("vector"):
             return f"{name!r} holds vectors"
-    rows = draft.survey_for(missing_policy(settings, "effects"))
-    classes = (rows if settings.missing == "drop" else draft.all).class_weights
+    rows = builder.survey_for(missing_policy(settings, "effects"))
+    classes = (rows if settings.missing == "drop" else builder.all).class_weights
     if any(rows.class_weights.get(k, 0) < (1 - _MOST_LOST) * classes[k] for k in classes):
-        worst = max(draft.gaps, key=draft.gaps.__getitem__)
-        lost = counted(draft.all.n_rows - rows.n_rows, "row")
+        worst = max(builder.missing_counts, key=builder.missing_counts.__getitem__)
+        lost = counted(builder.all.n_rows - rows.n_rows, "row")
         return f"an effects fit would leave out {lost} with gaps ({worst!r} has the most)"
-    unit = 1.0 if draft.weights_are_counts else sum(classes.values()) / max(rows.n_rows, 1)
-    for name in draft.inputs:
-        tally = rows.tallies[name]
-        weights = tally.weights if isinstance(tally, Levels) else None
+    unit = 1.0 if builder.weights_are_counts else sum(classes.values()) / max(rows.n_rows, 1)
+    for name in builder.inputs:
+        summary = rows.summaries[name]
+        weights = summary.weights if isinstance(summary, Levels) else None
         if n_rare := sum(w < _LEAST_OF_A_LEVEL * unit for w in (weights or {}).values()):
             return f"{name!r} has {counted(n_rare, 'level')} of under {_LEAST_OF_A_LEVEL} rows"
     return None

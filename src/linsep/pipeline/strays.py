@@ -45,11 +45,11 @@ class Cap:
 def find_strays(source: Source, recipe: Recipe, survey: Survey) -> dict[str, Cap]:
     places = plain_numbers(recipe)
     most = min(max(survey.n_rows // _RARITY, 1), _MOST_STRAYS) * source.n_rows // survey.n_rows
-    tallies = {name: vars(survey.tallies[name]) for name in places}
+    summaries = {name: vars(survey.summaries[name]) for name in places}
     suspects = {
-        name: Cap(tally["low"], tally["high"], float(tally["mean"]), 0)
-        for name, tally in tallies.items()
-        if not tally["two_valued"]
+        name: Cap(summary["low"], summary["high"], float(summary["mean"]), 0)
+        for name, summary in summaries.items()
+        if not summary["two_valued"]
     }
     # A few rows clear most columns, without a pass over all.
     if suspects and source.n_rows > _SPACED_ROWS:

@@ -15,7 +15,7 @@ from linsep.base.progress import report_progress
 from linsep.base.row_errors import among
 from linsep.classifiers.catalogue import spec_named
 from linsep.classifiers.fit import Fit
-from linsep.features.draft import Draft, Missing, check_size
+from linsep.features.builder import Missing, RecipeBuilder, check_size
 from linsep.features.kinds import find_level
 from linsep.features.responses import response_of
 from linsep.features.survey import Plan
@@ -50,7 +50,7 @@ class Validation(NamedTuple):
 
 
 class Prepared:
-    """The recipe and the source for one route, which decides how gaps and levels are coded.
+    """The recipe and the source for one route, which decides how missing values are coded.
 
     In `raw`, text and classes are still unweighted: those weights come from the labels, so each
     fold of a cross-validation learns them again. Sampling weights have a mean of 1, so that no
@@ -60,23 +60,23 @@ class Prepared:
     def __init__(
         self,
         rows: TableRows,
-        draft: Draft,
+        builder: RecipeBuilder,
         settings: Settings,
         purpose: Purpose | None,
         *,
         is_penalised: bool = False,
     ) -> None:
         missing = missing_policy(settings, purpose)
-        self.rows, self.draft, self.settings = rows, draft, settings
-        self.plan, self.survey = draft.plan_for(missing), draft.survey_for(missing)
-        self.notices = _row_notices(draft, missing)
+        self.rows, self.builder, self.settings = rows, builder, settings
+        self.plan, self.survey = builder.plan_for(missing), builder.survey_for(missing)
+        self.notices = _row_notices(builder, missing)
         self._designs: dict[str, Any] = {}
-        texts = {name: self._learn_text(name) for name in draft.text_columns}
-        symmetric = set(draft.kinds).difference(settings.unpenalised) if is_penalised else ()
-        recipe = draft.recipe(missing, symmetric=symmetric, texts=texts)
-        self.notices += draft.notices(recipe)
+        texts = {name: self._learn_text(name) for name in builder.text_columns}
+        symmetric = set(builder.kinds).difference(settings.unpenalised) if is_penalised else ()
+        recipe = builder.recipe(missing, symmetric=symmetric, texts=texts)
+        self.notices += builder.notices(recipe)
         self.mean_case_weight = 1.0
-        if not draft.weights_are_counts:
+        if not builder.weights_are_counts:
             self.mean_case_weight = sum(self.survey.class_weights.values()) / self.survey.n_rows
         self._unit = 1.0 if purpose == "effects" else self.mean_case_weight
         self._build(recipe)
@@ -182,8 +182,8 @@ class Prepared:
             self.survey.n_read,
             self.survey.n_rows,
             tuple(self.survey.class_weights[name] for name in self.recipe.target.class_names),
-            tuple(self.draft.left_out),
-            self.draft.gaps,
+            tuple(self.builder.left_out),
+            self.builder.missing_counts,
             found * self._unit,
             average,
             self.plan.weight_type,
@@ -191,8 +191,8 @@ class Prepared:
 
     def _learn_text(self, name: str) -> TextColumn:
         settings, counts = self.settings, spec_named(self.settings.model).has_independent_columns
-        check_size(settings.text_options.n_features or 0, len(self.draft.all.class_weights))
-        if n_empty := self.survey.tallies[name].n_missing:
+        check_size(settings.text_options.n_features or 0, len(self.builder.all.class_weights))
+        if n_empty := self.survey.summaries[name].n_missing:
             message = f"{name!r} has no text in {counted(n_empty, 'row')}, taken as empty."
             self.notices.append(Notice("missing", (name,), message))
         if isinstance(self.rows, FrameRows):
@@ -234,23 +234,23 @@ def _of_text(frame: pl.DataFrame, function: Any, name: str, plan: Plan, options:
         return function(rows[name], options, weight if plan.weight_type == "counts" else None)
 
 
-def _row_notices(draft: Draft, missing: Missing) -> list[Notice]:
-    rows, target, notices = draft.all, draft.plan.target, []
+def _row_notices(builder: RecipeBuilder, missing: Missing) -> list[Notice]:
+    rows, target, notices = builder.all, builder.plan.target, []
     if rows.n_unlabelled:
         message = f"Left out {counted(rows.n_unlabelled, 'row')} with no value in {target.name!r}."
         notices.append(Notice("unlabelled", target.variables, message))
     if n_weightless := rows.n_read - rows.n_unlabelled - rows.n_rows:
         message = f"Left out {counted(n_weightless, 'row')} with a weight or count of 0."
         notices.append(Notice("weights", (), message))
-    if not draft.gaps:
+    if not builder.missing_counts:
         return notices
-    gaps = _counts(draft.gaps)
+    gaps = _counts(builder.missing_counts)
     if missing == "drop":
-        kept = draft.complete.class_weights
+        kept = builder.complete.class_weights
         lost = {
             name: weight - kept.get(name, 0) for name, weight in sorted(rows.class_weights.items())
         }
-        n_lost = rows.n_rows - draft.complete.n_rows
+        n_lost = rows.n_rows - builder.complete.n_rows
         message = (
             f"Left out {counted(n_lost, 'row')} of {rows.n_rows:,} for missing values in {gaps}. "
             f"Their outcomes were {_counts(lost)}."
@@ -258,14 +258,14 @@ def _row_notices(draft: Draft, missing: Missing) -> list[Notice]:
     elif missing == "impute":
         fillings = {
             "a level of their own"
-            if draft.kinds[name] == "categorical"
+            if builder.kinds[name] == "categorical"
             else "the mean and an indicator"
-            for name in draft.gaps
+            for name in builder.missing_counts
         }
         message = f"Filled in the missing values of {gaps} with {', or '.join(sorted(fillings))}."
     else:
         message = f"Skipped the missing values of {gaps}; their rows count in the other columns."
-    return [*notices, Notice("missing", tuple(draft.gaps), message)]
+    return [*notices, Notice("missing", tuple(builder.missing_counts), message)]
 
 
 def _counts(counts: dict[str, Any]) -> str:

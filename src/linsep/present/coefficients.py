@@ -88,7 +88,7 @@ def _effects(model: Fitted) -> tuple[list[TextTable], str]:
         model.recipe,
         table_of(model, model.estimates).partition_by("class", maintain_order=True),
     )
-    # The shifts for gaps come last, and are no part of the table.
+    # The shifts for missing values come last, and are no part of the table.
     shown = np.r_[np.ones(int(recipe.intercept), bool), _worth_listing(model)][: len(classes[0])]
     tables, n_left = [], sum(map(len, classes))
     baseline, *others = recipe.target.class_names

@@ -21,7 +21,7 @@ def common_ngrams(column: TextColumn, cells: pl.Series, sample: Sequence[str]) -
 
     A model without a vocabulary of words cannot say, so the sample's texts stand in for training's.
     """
-    bags = [f.bag for f in column.families if f.view == "words" and f.bag.vocabulary is not None]
+    bags = [f.bag for f in column.views if f.name == "words" and f.bag.vocabulary is not None]
     documents = documents_in(cells, column)
     if bags:
         return _named(bags[0], documents.view("words"))

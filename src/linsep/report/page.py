@@ -46,7 +46,7 @@ def write_report(
         title=facts.title(model),
         facts=facts.facts(model),
         columns=facts.column_kinds(model),
-        gaps=_gaps(model),
+        missing=_missing(model),
         notices=[notice.message for notice in model.notices],
         coefficient_tables=tables,
         reading_aid=reading_aid,
@@ -83,10 +83,14 @@ def _by_class(evaluation: Evaluation) -> TextTable:
     return TextTable(caption, ["class", "rows", "precision", "recall", "F1", "AUC"], rows)
 
 
-def _gaps(model: Fitted) -> TextTable:
-    gaps = sorted(model.training.gaps.items(), key=lambda gap: -gap[1])
-    rows = [[name, f"{n:,}", f"{n / model.training.n_read:.1%}"] for name, n in gaps[:_MOST_LISTED]]
-    caption = "Missing values" + f", in the {len(rows)} columns with most" * (len(rows) < len(gaps))
+def _missing(model: Fitted) -> TextTable:
+    counts = sorted(model.training.gaps.items(), key=lambda item: -item[1])
+    rows = [
+        [name, f"{n:,}", f"{n / model.training.n_read:.1%}"] for name, n in counts[:_MOST_LISTED]
+    ]
+    caption = "Missing values"
+    if len(rows) < len(counts):
+        caption += f", in the {len(rows)} columns with most"
     return TextTable(caption, ["column", "missing", "share of the rows read"], rows)
 
 

@@ -69,7 +69,7 @@ def fit_calibrated(
     rule: Any = fit.rule
     if not spec.scores_are_log_odds:
         factor = best_factor(held_out or scored(rule, source))
-        rule = CalibratedRule(rule.coef, rule.intercept, sharpness=factor)
+        rule = CalibratedRule(rule.coef, rule.intercept, inverse_temperature=factor)
         message = (
             "The scores of this model are not log-odds. Its probabilities treat them as such after "
             f"multiplying by {factor:.4g}, the factor that best fits "

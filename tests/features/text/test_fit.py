@@ -128,12 +128,12 @@ def test_whole_weights_count_as_repeated_documents():
 
 @pytest.mark.parametrize("little_text", [10**6, 1500])
 def test_surveys_of_batches_add_up_to_the_vocabulary_of_all_rows(monkeypatch, little_text):
-    monkeypatch.setattr(learning, "_LITTLE_TEXT", little_text)
+    monkeypatch.setattr("linsep.features.text.options._LITTLE_TEXT", little_text)
     series, options = reviews(90)["review"], text_options()
     batches = [series[:30], series[:0], series[30:60], series[60:]]
     survey = reduce(add, (pickle.loads(pickle.dumps(survey_text(b, options))) for b in batches))
     column, design = learn_text_column(series, options)
-    assert len(column.families) == (2 if little_text > 1500 else 1)
+    assert len(column.views) == (2 if little_text > 1500 else 1)
     assert list(survey.column().names) == list(column.names)
     assert_array_equal(read_column(survey.column(), series).to_dense(), design.to_dense())
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.threads import parallel_map, thread_count
+from linsep.features.text.counter import NgramCounter
 from linsep.features.text.privacy import find_records, may_be_spelt
-from linsep.features.text.tally import NgramCounter
 from linsep.model.text.bag import Bag, BagRows
 from linsep.model.text.loops import is_compiled
 from linsep.model.text.ngrams import NGrams
@@ -54,14 +54,16 @@ def learn_bag(
     Given the texts' `hashes`, it does not name the n-grams that only one text has.
     """
     n_documents = len(documents) if repeats is None else int(repeats.sum())
-    tally, chunks = tally_documents(documents, ngrams, limits.fewest(n_documents), repeats, n_jobs)
-    vocabulary, numbers = tally.named()
+    counter, chunks = count_documents(
+        documents, ngrams, limits.fewest(n_documents), repeats, n_jobs
+    )
+    vocabulary, numbers = counter.named()
     order = vocabulary.alphabetical_order()
     if limits.has_ceiling:
-        order = order[limits.select(tally.frequencies()[numbers[order]], n_documents)]
-    column_of = np.full(tally.size, -1, np.int32)
+        order = order[limits.select(counter.frequencies()[numbers[order]], n_documents)]
+    column_of = np.full(counter.size, -1, np.int32)
     column_of[numbers[order]] = np.arange(len(order))
-    del tally
+    del counter
     n_threads = thread_count(n_jobs) if is_compiled() else 1
     chunks = parallel_map(lambda chunk: chunk.known(column_of), chunks, n_threads)
     is_named = None
@@ -71,14 +73,14 @@ def learn_bag(
     return bag, bag.assemble(chunks, n_jobs)
 
 
-def tally_documents(
+def count_documents(
     documents: Sequence[str], ngrams: NGrams, min_df: int, repeats: Array | None, n_jobs: int | None
 ) -> tuple[NgramCounter, list[BagRows]]:
     repeats = np.ones(len(documents), np.int64) if repeats is None else repeats
-    tally = NgramCounter(min_df)
+    counter = NgramCounter(min_df)
 
     def numbered(chunk: Sequence[str], first_row: int) -> BagRows:
         found = ngrams.count(chunk, first_row)
-        return BagRows.of(found, tally.add(found, repeats[first_row:]))
+        return BagRows.of(found, counter.add(found, repeats[first_row:]))
 
-    return tally, list(ngrams.map_chunks(numbered, documents, n_jobs))
+    return counter, list(ngrams.map_chunks(numbered, documents, n_jobs))

@@ -9,9 +9,9 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.progress import report_progress
 from linsep.designs import Design
-from linsep.features.text.bags import Limits, learn_bag, tally_documents
+from linsep.features.text.bags import Limits, count_documents, learn_bag
 from linsep.features.text.documents import documents_in, holds_tokens
-from linsep.features.text.options import LITTLE_TEXT, WEIGHTINGS, planned_ngrams
+from linsep.features.text.options import WEIGHTINGS, planned_min_df, planned_ngrams
 from linsep.features.text.privacy import find_records, may_be_spelt, merge_records, text_hashes
 from linsep.model.settings import TextOptions
 from linsep.model.text.bag import Bag
@@ -67,10 +67,10 @@ def survey_text(
         return TextSurvey(plan, budget, None)
     found = {}
     for view, ngrams in planned_ngrams(options, plan.amount).items():
-        tally, chunks = tally_documents(documents.view(view), ngrams, 1, repeats, None)
-        vocabulary, numbers = tally.named()
-        records = find_records(chunks, hashes, tally.size)
-        counts = tally.frequencies()
+        counter, chunks = count_documents(documents.view(view), ngrams, 1, repeats, None)
+        vocabulary, numbers = counter.named()
+        records = find_records(chunks, hashes, counter.size)
+        counts = counter.frequencies()
         found[view] = _Frequencies(vocabulary, counts[numbers], records[numbers], len(series))
     return TextSurvey(plan, budget, found).within_budget()
 
@@ -85,7 +85,7 @@ class _Plan:
 
     @property
     def min_df(self) -> int:
-        return self.options.min_df or (1 if self.amount <= LITTLE_TEXT else 2)
+        return planned_min_df(self.options, self.amount)
 
     def weighting(self, view: str, counts: bool) -> tuple[str, str, str]:
         if view == "templates":
@@ -98,12 +98,12 @@ class _Plan:
         if not options.designed and not any(bag.n_columns for bag in bags.values()):
             remedy = "Lower min_df, or ignore" if self.min_df > 1 else "Ignore"
             raise InputError(f"The text in {self.name!r} gives no n-gram. {remedy} the column.")
-        families = tuple(
+        views = tuple(
             NgramView(view, bag, Weights(*self.weighting(view, counts)[1:]))
             for view, bag in bags.items()
         )
         reading = options.tokenizer, options.templates, options.lexicons
-        return TextColumn(self.name, families, options.designed, *reading, counts)
+        return TextColumn(self.name, views, options.designed, *reading, counts)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ WEIGHTINGS = {
 }
 
 # With up to this many characters, rare n-grams and parts of words improve a model, and cost little.
-LITTLE_TEXT = 2_000_000
+_LITTLE_TEXT = 2_000_000
 _PARTS_OF_WORDS = (2, 5)
 DESIGNED_KEYS = ("words", "patterns", "pronouns", "log_length", "preset")
 
@@ -80,7 +80,7 @@ def planned_ngrams(options: TextOptions, amount: int) -> dict[str, NGrams]:
     """Return the n-grams, by view, that so many characters of text get."""
     ngrams = {}
     characters, own_tokens = options.char_ngram_range, options.tokenizer == "whitespace"
-    if characters is None and amount <= LITTLE_TEXT and not own_tokens:
+    if characters is None and amount <= _LITTLE_TEXT and not own_tokens:
         characters = _PARTS_OF_WORDS
     if options.ngram_range:
         unit = "word" if options.tokenizer == "unicode" else "given"
@@ -90,6 +90,10 @@ def planned_ngrams(options: TextOptions, amount: int) -> dict[str, NGrams]:
     if options.templates:
         ngrams["templates"] = NGrams("given", 1, 1)
     return ngrams
+
+
+def planned_min_df(options: TextOptions, amount: int) -> int:
+    return options.min_df or (1 if amount <= _LITTLE_TEXT else 2)
 
 
 def ngram_range(value: Any, name: str) -> tuple[int, int]:

@@ -24,29 +24,26 @@ class Weighting:
 
     def __call__(self, block: Block) -> Block:
         parts = parts_of(block.design)
-        for family, span in _weighted_families(self.columns):
+        for view, span in _weighted_views(self.columns):
             number, within = _locate(parts, span)
-            parts[number] = Sparse(family.weights.apply(parts[number].to_sparse(), within.start))
+            parts[number] = Sparse(view.weights.apply(parts[number].to_sparse(), within.start))
         return replace(block, design=parts[0] if len(parts) == 1 else SideBySide(parts))
 
 
 def learn_weighting(texts: Texts, source: Source) -> Weighting:
     """Rows of weight 0 leave no trace in the result."""
-    spans = [span for _, span in _weighted_families(texts)]
+    spans = [span for _, span in _weighted_views(texts)]
     if not spans:
         return Weighting(texts)
     total_weight, *presences = source.sum_over(_block_presence, spans, source.n_classes)
 
-    def learnt(family: NgramView) -> NgramView:
-        if not _is_weighted(family):
-            return family
-        return replace(family, weights=family.weights.learn(presences.pop(0), total_weight))
+    def learnt(view: NgramView) -> NgramView:
+        if not _is_weighted(view):
+            return view
+        return replace(view, weights=view.weights.learn(presences.pop(0), total_weight))
 
     return Weighting(
-        {
-            at: replace(text, families=tuple(map(learnt, text.families)))
-            for at, text in texts.items()
-        }
+        {at: replace(text, views=tuple(map(learnt, text.views))) for at, text in texts.items()}
     )
 
 
@@ -59,15 +56,15 @@ def _block_presence(block: Block, spans: list[slice], n_classes: int) -> tuple[A
     return block.weights.sum(), *presences
 
 
-def _is_weighted(family: NgramView) -> bool:
-    return family.weights.scheme != "none" and family.bag.n_columns > 0
+def _is_weighted(view: NgramView) -> bool:
+    return view.weights.scheme != "none" and view.bag.n_columns > 0
 
 
-def _weighted_families(texts: Texts) -> Iterator[tuple[NgramView, slice]]:
+def _weighted_views(texts: Texts) -> Iterator[tuple[NgramView, slice]]:
     for start, text in texts.items():
-        for family, edge in zip(text.families, text.edges, strict=False):
-            if _is_weighted(family):
-                yield family, slice(start + edge, start + edge + family.bag.n_columns)
+        for view, edge in zip(text.views, text.edges, strict=False):
+            if _is_weighted(view):
+                yield view, slice(start + edge, start + edge + view.bag.n_columns)
 
 
 def _locate(parts: list[Design], span: slice) -> tuple[int, slice]:

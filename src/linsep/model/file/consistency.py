@@ -81,10 +81,10 @@ def _is_sound(column: Column) -> bool:
             return n_levels > 0 and _is_finite(column.shares, n_levels)
         case SparseVector():
             return column.n_columns > 0 and _are_places(column.indices, LARGEST_INDEX + 1)
-    for family in column.families:
-        if family.bag.vocabulary is not None:
-            family.bag.vocabulary.spelling.tobytes().decode()  # which must not fail later
-    scales = (family.weights.scale for family in column.families)
+    for view in column.views:
+        if view.bag.vocabulary is not None:
+            view.bag.vocabulary.spelling.tobytes().decode()  # which must not fail later
+    scales = (view.weights.scale for view in column.views)
     return column.n_columns > 0 and all(s is None or _is_finite(s, len(s)) for s in scales)
 
 
@@ -122,7 +122,7 @@ def _check_rule(rule: Rule, n_classes: int, n_columns: int) -> None:
         n_scores = n_classes - (n_classes == 2)
         fits = _is_finite(rule.coef, n_scores, n_columns) and _is_finite(rule.intercept, n_scores)
         fits = fits and rule.link in (None, *LINKS)
-        fits = fits and math.isfinite(getattr(rule, "sharpness", 1))
+        fits = fits and math.isfinite(rule.inverse_temperature)
     elif isinstance(rule, NaiveBayesRule):
         _check_rule(rule.linear, n_classes, n_columns)
         shape = n_classes, len(rule.numeric)

@@ -46,8 +46,10 @@ LAYOUTS = {
     "among": SavedObject("Among", "column values"),
     "derived": SavedObject("Derived", "column expression"),
     # Text
-    "text": SavedObject("TextColumn", "name families designed tokenizer templates lexicons counts"),
-    "family": SavedObject("NgramView", "view bag weights"),
+    "text": SavedObject(
+        "TextColumn", "name families=views designed tokenizer templates lexicons counts"
+    ),
+    "family": SavedObject("NgramView", "view=name bag weights"),
     "bag": SavedObject("Bag", "ngrams frequency vocabulary n_buckets"),
     "ngrams": SavedObject("NGrams", "unit shortest longest lowercase stop_words"),
     "vocabulary": SavedObject("Vocabulary", "keys spelling"),
@@ -55,7 +57,9 @@ LAYOUTS = {
     "designed": SavedObject("Designed", "name kind entries"),
     # How features become scores
     "linear": SavedObject("LinearRule", "coef intercept link"),
-    "calibrated": SavedObject("CalibratedRule", "coef intercept link sharpness"),
+    "calibrated": SavedObject(
+        "CalibratedRule", "coef intercept link sharpness=inverse_temperature"
+    ),
     "quadratic": SavedObject("QuadraticRule", "mean origin factors constant precision"),
     "naive_bayes": SavedObject("NaiveBayesRule", "linear numeric mean variance"),
     # Uncertainty

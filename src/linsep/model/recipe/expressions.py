@@ -1,6 +1,6 @@
 """Arithmetic and comparisons on columns, held as data so that a saved model evaluates no code.
 
-True is 1 and false is 0. As in R, a comparison with a gap is a gap, which is NaN.
+True is 1 and false is 0. As in R, a comparison with a missing value is missing, which is NaN.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ def _truth(a: Any) -> Any:
 
 
 def _both(a: Any, b: Any) -> Any:
-    """False if either is false, even if the other is a gap."""
+    """False if either is false, even if the other is missing."""
     return np.where((a == 0) | (b == 0), 0.0, _truth(a) * _truth(b))
 
 

@@ -41,7 +41,7 @@ def number_in(value: str | float) -> float | None:
 
 
 def matches(among: Among, levels: Sequence[str | None], *, boolean: bool = False) -> np.ndarray:
-    """1 for each level that is among the values, 0 for the others, and NaN for a gap."""
+    """1 for each level that is among the values, 0 for the others, and NaN if it is missing."""
     numbers = {number_in(v) for v in among.values if boolean or not isinstance(v, str)} - {None}
     words = set(among.values)
     return np.array(
@@ -78,7 +78,7 @@ def is_among(among: Among, numbers: np.ndarray) -> np.ndarray:
 
 
 class ReadOperands(dict[Operand, np.ndarray]):
-    """From the `values` that a recipe read. With `fills`, the training mean stands in for gaps."""
+    """From a recipe's `values`. With `fills`, the training mean replaces a missing value."""
 
     def __init__(
         self, column: Callable[[str], Any], values: Mapping[str, Any], *, fills: bool

@@ -37,8 +37,8 @@ Column = Numeric | Date | Categories | Vector | SparseVector | TextColumn
 class Recipe:
     """How columns are read, and which terms are made of them.
 
-    `missing` says what training did with gaps: "drop" their rows, "impute" them, or "keep" them
-    in the design for a model that skips them. Prediction fills them unless they are kept.
+    `missing` says what training did with missing values: "drop" their rows, "impute" them, or
+    "keep" them in the design for a model that skips them. Prediction fills them unless kept.
     Terms use `derived` columns like any others, but no table holds them.
     """
 
@@ -185,8 +185,8 @@ class Recipe:
         if isinstance(factor, IsMissing) and isinstance(column, Categories):
             return Dense((value == MISSING)[:, None].astype(float))
         if isinstance(factor, IsMissing):
-            gaps = np.isnan(value if value.ndim == 2 else value[:, None])
-            return Dense(gaps.any(axis=1, keepdims=True).astype(float))
+            missing = np.isnan(value if value.ndim == 2 else value[:, None])
+            return Dense(missing.any(axis=1, keepdims=True).astype(float))
         if isinstance(column, Vector):
             return Dense(value if self.missing == "keep" else filled(value, column.fill))
         return value
@@ -196,9 +196,9 @@ def _computed(factor: Values, numbers: ReadOperands) -> list[Array]:
     results = list(evaluate_each(factor.expressions, numbers))
     for name, expression, result in zip(factor.names, factor.expressions, results, strict=True):
         if not isinstance(expression, str) and not (is_finite := np.isfinite(result)).all():
-            has_gap = np.any([np.isnan(numbers[each]) for each in operands_in(expression)], axis=0)
+            missing = np.any([np.isnan(numbers[each]) for each in operands_in(expression)], axis=0)
             refuse_rows(
-                ~is_finite & ~has_gap,
+                ~is_finite & ~missing,
                 f"{name} is infinite or undefined here; correct the row, or change the formula.",
             )
     return results

@@ -23,38 +23,38 @@ _AROUND_NGRAMS = {"words": ("[", "]"), "chars": (".chars[", "]"), "templates": (
 class NgramView:
     """The n-grams of one view of the documents: "words", "chars" or "templates"."""
 
-    view: str
+    name: str
     bag: Bag
     weights: Weights
 
     def __post_init__(self) -> None:
-        if self.view not in VIEWS:
-            raise ValueError(f"{self.view!r} is not a view of a text")
+        if self.name not in VIEWS:
+            raise ValueError(f"{self.name!r} is not a view of a text")
         if self.weights.scale is not None and self.weights.scale.shape != (self.bag.n_columns,):
             raise ValueError("there must be one weight for each n-gram")
 
     def terms(self, column: str, ngrams: Iterable[str]) -> list[str]:
-        before, after = _AROUND_NGRAMS[self.view]
+        before, after = _AROUND_NGRAMS[self.name]
         return [f"{column}{before}{ngram}{after}" for ngram in ngrams]
 
     def term(self, column: str, ngram: str) -> str:
         return self.terms(column, [ngram])[0]
 
     def describe(self) -> str:
-        kind = {"words": "word n-grams", "chars": "character n-grams"}.get(self.view)
+        kind = {"words": "word n-grams", "chars": "character n-grams"}.get(self.name)
         hashed = "hashed " if self.bag.vocabulary is None else ""
         return f"{self.bag.n_columns:,} {hashed}{kind or 'template features'}"
 
 
 @dataclass(frozen=True)
 class TextColumn:
-    """Its design has each family's columns and then the designed features.
+    """Its design has each view's columns and then the designed features.
 
     With `counts`, for naive Bayes, those are stored like the n-grams' counts.
     """
 
     name: str
-    families: tuple[NgramView, ...]
+    views: tuple[NgramView, ...]
     designed: tuple[Designed, ...] = ()
     tokenizer: str = "unicode"
     templates: tuple[str, ...] = ()
@@ -64,8 +64,8 @@ class TextColumn:
 
     @cached_property
     def edges(self) -> list[int]:
-        """Where each family's columns begin, and then the designed features."""
-        return [0, *accumulate(family.bag.n_columns for family in self.families)]
+        """Where each view's columns begin, and then the designed features."""
+        return [0, *accumulate(view.bag.n_columns for view in self.views)]
 
     @property
     def n_columns(self) -> int:
@@ -82,15 +82,15 @@ class TextColumn:
 
     def describe(self) -> str:
         designed = [f"{len(self.designed)} designed"] * bool(self.designed)
-        return ", ".join([*(family.describe() for family in self.families), *designed])
+        return ", ".join([*(view.describe() for view in self.views), *designed])
 
     def design(self, documents: Documents, n_jobs: int | None = None) -> Design:
-        matrices = [f.bag.matrix(documents.view(f.view), n_jobs) for f in self.families]
+        matrices = [f.bag.matrix(documents.view(f.name), n_jobs) for f in self.views]
         return self.join(matrices, documents, n_jobs)
 
     def join(self, matrices: Sequence[Any], documents: Documents, n_jobs: int | None) -> Design:
-        """Return the design, given each family's term frequencies, which it overwrites."""
-        pairs = zip(self.families, matrices, strict=True)
+        """Return the design, given each view's term frequencies, which it overwrites."""
+        pairs = zip(self.views, matrices, strict=True)
         parts: list[Design] = [
             Sparse(f.weights.apply(matrix, overwrite=True)) for f, matrix in pairs
         ]
@@ -104,25 +104,25 @@ class TextColumn:
     @property
     def is_unnamed(self) -> Array:
         """Mark, among the n-grams, those that were too rare to spell out."""
-        return np.concatenate([np.empty(0, bool), *(f.bag.is_unnamed for f in self.families)])
+        return np.concatenate([np.empty(0, bool), *(f.bag.is_unnamed for f in self.views)])
 
     def ngram_names(self, columns: Array, documents: Documents) -> list[str]:
         """Name n-grams of these documents, given their columns in increasing order."""
         names = []
-        for family, (start, stop) in zip(self.families, pairwise(self.edges), strict=True):
+        for view, (start, stop) in zip(self.views, pairwise(self.edges), strict=True):
             own = columns[(columns >= start) & (columns < stop)] - start
-            texts = documents.view(family.view) if family.bag.is_unnamed[own].any() else []
-            names += family.terms(self.name, family.bag.names(own, texts))
+            texts = documents.view(view.name) if view.bag.is_unnamed[own].any() else []
+            names += view.terms(self.name, view.bag.names(own, texts))
         return names
 
     def hashed_names(self, documents: Documents) -> dict[tuple[int, int], str]:
         """By row and column, the names of the n-grams that went into a hashed column."""
         return {
-            (row, start + bucket): family.term(self.name, ngram)
-            for family, start in zip(self.families, self.edges, strict=False)
-            if family.bag.vocabulary is None
-            for row, document in enumerate(documents.view(family.view))
-            for bucket, ngram in family.bag.names_in(document).items()
+            (row, start + bucket): view.term(self.name, ngram)
+            for view, start in zip(self.views, self.edges, strict=False)
+            if view.bag.vocabulary is None
+            for row, document in enumerate(documents.view(view.name))
+            for bucket, ngram in view.bag.names_in(document).items()
         }
 
 
@@ -149,12 +149,12 @@ class _Names(Sequence[str]):
             return [self[each] for each in position]
         number = bisect_right(column.edges, position) - 1
         position -= column.edges[number]
-        if number == len(column.families):
+        if number == len(column.views):
             return f"{column.name}.{column.designed[position].name}"
-        family = column.families[number]
-        return family.term(column.name, family.bag.name(position))
+        view = column.views[number]
+        return view.term(column.name, view.bag.name(position))
 
     def __iter__(self) -> Iterator[str]:
-        for family in self.column.families:
-            yield from family.terms(self.column.name, family.bag.names())
+        for view in self.column.views:
+            yield from view.terms(self.column.name, view.bag.names())
         yield from self[self.column.edges[-1] :]

@@ -19,7 +19,7 @@ from linsep.metrics.sums import MOST_SCORES, MetricSums
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Target
-from linsep.pipeline.results.prediction import Gaps, numbered_batches
+from linsep.pipeline.results.prediction import UnusualValues, numbered_batches
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.text import counted
 from linsep.readers import Table
@@ -33,30 +33,30 @@ _FEWEST_RANKS = 256  # for each class
 
 def evaluate(model: Fitted, table: Table, memory: float | str | None = None) -> PrintableEvaluation:
     recipe = model.recipe.for_new_rows(table.columns)
-    gaps = Gaps(recipe)
-    batches = _scored_batches(model, recipe, table, gaps, memory_budget(memory))
-    tally, n_read, n_scored, n_usable, log_likelihood = add_up(batches)
+    unusual = UnusualValues(recipe)
+    batches = _scored_batches(model, recipe, table, unusual, memory_budget(memory))
+    sums, n_read, n_scored, n_usable, log_likelihood = add_up(batches)
     if not n_scored:
         needs = " and ".join(_needs(recipe.target, recipe.weights))
         raise InputError(f"No row of {table.name} has {needs}, so none can be scored.")
     unscored = unscored_notice(n_read - n_scored, recipe.target, recipe.weights)
-    notices = [*table.notices, *gaps.notices, *unscored]
+    notices = [*table.notices, *unusual.notices, *unscored]
     is_training = model.training.matches(n_usable, log_likelihood)
     if is_training:
         message = "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5)."
         notices.insert(0, Notice("training-scores", (), message))
-    return evaluation_of(model, tally, "training" if is_training else "new", notices)
+    return evaluation_of(model, sums, "training" if is_training else "new", notices)
 
 
 def score(model: Fitted, block: Block) -> tuple[MetricSums, Array, Array]:
-    """Return a block's tally, and each row's log loss and whether it was predicted right."""
+    """Return a block's sums, and each row's log loss and whether it was predicted right."""
     log_proba = model.rule.log_proba(block.design, block.offset)
     predicted = model.decide(np.exp(log_proba))
     n_classes = log_proba.shape[1]
-    tally = MetricSums.of(
+    sums = MetricSums.of(
         block.label, predicted, n_classes, log_proba=log_proba, weight=block.weight
     )
-    return tally, -log_proba[np.arange(block.n_rows), block.label], predicted == block.label
+    return sums, -log_proba[np.arange(block.n_rows), block.label], predicted == block.label
 
 
 def unscored_notice(n_rows: int, target: Target, weights: str | None) -> list[Notice]:
@@ -71,7 +71,7 @@ def _needs(target: Target, weights: str | None) -> list[str]:
 
 
 def _scored_batches(
-    model: Fitted, recipe: Recipe, table: Table, gaps: Gaps, budget: int
+    model: Fitted, recipe: Recipe, table: Table, unusual: UnusualValues, budget: int
 ) -> Iterator[tuple[MetricSums, int, int, int, float]]:
     filling = replace(recipe, missing="impute") if recipe.missing == "drop" else recipe
     for start, frame in numbered_batches(table, recipe.training_inputs, budget, Footprint(recipe)):
@@ -80,31 +80,31 @@ def _scored_batches(
             rows = only(frame, labelled)
             with among(labelled):
                 values = read_columns(recipe, rows)
-                gaps.count(rows, values)
+                unusual.count(rows, values)
                 block = training_block(filling, rows, 0, values)
             # Of these rows, the ones that a fit would use tell whether this fit did.
             usable = training_rows(recipe, rows)
-        tally, loss, _ = score(model, block)
+        sums, loss, _ = score(model, block)
         in_fit = response_of(recipe.target).for_each_case(usable) & (block.weights > 0)
         log_likelihood = -float(block.weights[in_fit] @ loss[in_fit])
-        yield _within(tally, budget), frame.height, rows.height, int(usable.sum()), log_likelihood
+        yield _within(sums, budget), frame.height, rows.height, int(usable.sum()), log_likelihood
 
 
-def _within(tally: MetricSums, budget: int) -> MetricSums:
+def _within(sums: MetricSums, budget: int) -> MetricSums:
     """Pool the scores of very many classes sooner, if all their ranks would exceed the budget."""
-    affordable = budget // (_BYTES_OF_A_RANK * len(tally.rankings))
-    most = max(affordable, _FEWEST_RANKS, MOST_SCORES // len(tally.rankings))
-    rankings = (replace(each, capacity=min(each.capacity, most)) for each in tally.rankings)
-    return replace(tally, rankings=tuple(rankings))
+    affordable = budget // (_BYTES_OF_A_RANK * len(sums.rankings))
+    most = max(affordable, _FEWEST_RANKS, MOST_SCORES // len(sums.rankings))
+    rankings = (replace(each, capacity=min(each.capacity, most)) for each in sums.rankings)
+    return replace(sums, rankings=tuple(rankings))
 
 
 def evaluation_of(
-    model: Fitted, tally: MetricSums, rows: Rows, notices: Iterable[Notice]
+    model: Fitted, sums: MetricSums, rows: Rows, notices: Iterable[Notice]
 ) -> PrintableEvaluation:
     if model.recipe.target.counts:
-        tally = replace(tally, n_rows=round(tally.confusion.sum()))
+        sums = replace(sums, n_rows=round(sums.confusion.sum()))
     if model.threshold is not None:
         message = f"A row is predicted positive if its probability is above {model.threshold:.4g}."
         notices = [*notices, Notice("threshold", (), message)]
-    plain = replace(tally.evaluation(model.classes, rows=rows), notices=tuple(notices))
+    plain = replace(sums.evaluation(model.classes, rows=rows), notices=tuple(notices))
     return PrintableEvaluation(**vars(plain))

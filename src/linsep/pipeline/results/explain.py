@@ -123,8 +123,8 @@ class Explanations:
             predicted = self.model.decide(proba)
             rival = np.where(np.arange(proba.shape[1]) == predicted[:, None], -1, proba).argmax(1)
             each, predicted, rival = np.arange(len(rows)), predicted[rows], rival[rows]
-            gap = terms[each, predicted] - terms[each, rival]
-            parts = [{"class": predicted, "against": rival, "contribution": gap}]
+            lead = terms[each, predicted] - terms[each, rival]
+            parts = [{"class": predicted, "against": rival, "contribution": lead}]
         else:
             codes = [1] if n_scores == 1 else range(n_scores)
             pairs = zip(codes, terms.T, strict=True)

@@ -72,7 +72,7 @@ def numbered_batches(
             start += batch.height
 
 
-class Gaps:
+class UnusualValues:
     """Counts the missing values, unseen levels and far-out numbers that prediction meets."""
 
     def __init__(self, recipe: Recipe) -> None:
@@ -87,8 +87,8 @@ class Gaps:
         for column in self.recipe.columns:
             name, value = column.name, values[column.name]
             if isinstance(column, Numeric | Vector):
-                gaps = np.isnan(value)
-                self.missing[name] += int((gaps if gaps.ndim == 1 else gaps.any(axis=1)).sum())
+                missing = np.isnan(value)
+                self.missing[name] += int((missing if value.ndim == 1 else missing.any(1)).sum())
             elif isinstance(column, Categories | TextColumn):
                 self.missing[name] += frame[name].null_count()
             if isinstance(column, Numeric) and len(far := column.far_outside(value)):
@@ -140,7 +140,7 @@ class Gaps:
 
     @cached_property
     def _used(self) -> set[str]:
-        """The gaps of the other columns count in those that are derived from them."""
+        """The other columns' missing values are counted in those derived from them."""
         return {column.name for column in self.recipe.used_columns}
 
     def _outcome(self, column: Column, *, is_missing: bool) -> str:
@@ -174,7 +174,7 @@ class Predictions:
         inputs = model.recipe.inputs
         self.table = new_rows(model, data, as_written=set(keep).difference(inputs), **options)
         self.columns = list(dict.fromkeys([*inputs, *keep]))
-        self._gaps = Gaps(model.recipe)
+        self._unusual = UnusualValues(model.recipe)
 
     def designs(self, copies: int = 1) -> Iterator[tuple[pl.DataFrame, Design, Array | None]]:
         """Yield each batch with its design and offsets, leaving room for so many `copies` of it."""
@@ -189,7 +189,7 @@ class Predictions:
         for start, frame in numbered_batches(self.table, self.columns, self.memory, footprint):
             with located(self.table.where, start):
                 values = read_columns(self.recipe, frame)
-                self._gaps.count(frame, values)
+                self._unusual.count(frame, values)
                 design, offset = self.recipe.build_rows(values, frame.height)
             yield frame, values, design, offset
 
@@ -206,4 +206,4 @@ class Predictions:
 
     @property
     def notices(self) -> list[Notice]:
-        return [*self.table.notices, *self._gaps.notices]
+        return [*self.table.notices, *self._unusual.notices]

@@ -148,7 +148,7 @@ def interval_table(
     estimates = revised_estimates(model.without_missing_shifts(), data, cov, cluster)
     recipe, covariance = model.recipe, estimates.require_covariance()
     rule, quantile = linear_rule(model), interval_quantile(level, estimates.df)
-    # The shifts for gaps count as known.
+    # The shifts for missing values count as known.
     shifts = (0, recipe.n_columns + 1 - len(estimates.free))
     covariance = Covariance(
         np.pad(covariance.factor, [shifts, (0, 0), (0, 0)]), np.pad(covariance.diagonal, shifts)

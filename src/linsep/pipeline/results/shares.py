@@ -126,7 +126,7 @@ class Centring:
             moved = transfer.amounts(read)
             by_line[:, self.line_of[transfer.interaction]] -= moved
             by_line[:, self.line_of[transfer.main_effect]] += moved
-        # A gap that was filled with the mean has no share, whatever rounding leaves of it.
+        # A value that was filled with the mean has no share, whatever rounding leaves of it.
         by_line[np.abs(by_line) <= _ROUNDING * np.abs(self.line_means)] = 0
         # A sparse feature that is present takes its own mean, if it has one, from the remainder.
         if (own := self.means[sparse.columns]).any():

@@ -1,7 +1,7 @@
-"""Predicting rows with gaps, for a model that was fitted without them.
+"""Predicting incomplete rows, for a model that was fitted without them.
 
 That a value is missing often says something about the outcome. So the rows that were left out
-teach one shift of each score for each column's gaps, while the coefficients stay as they are.
+fit one shift of each score for each column's missing values, with the coefficients held fixed.
 """
 
 from dataclasses import replace
@@ -13,7 +13,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.classifiers.glm.fit import fit_glm
 from linsep.designs import Dense
-from linsep.features.draft import gap_term
+from linsep.features.builder import missing_indicator
 from linsep.model.fitted import Fitted
 from linsep.model.rules import LinearRule
 from linsep.moments.weights import divide_weights
@@ -27,25 +27,24 @@ _PRIOR_VARIANCE = 1.0
 _MOST_NAMED = 8
 
 
-def with_gap_shifts(model: Fitted, prepared: Prepared) -> Fitted:
-    """Return the model with a last term for each column whose gaps were left out."""
+def with_missing_shifts(model: Fitted, prepared: Prepared) -> Fitted:
+    """Return the model with a last term for each column whose missing values were left out."""
     recipe, rule = model.recipe, model.rule
     used = {name for term in recipe.terms for name in term.variables}
-    names = [name for name in prepared.draft.gaps if name in used]
+    names = [name for name in prepared.builder.missing_counts if name in used]
     if recipe.missing != "drop" or not names or not isinstance(rule, LinearRule):
         return model
-    shifted = replace(recipe, terms=(*recipe.terms, *map(gap_term, names)))
+    shifted = replace(recipe, terms=(*recipe.terms, *map(missing_indicator, names)))
     try:
         source = prepared.rows.source(replace(shifted, missing="impute"))
     except InputError as error:
         message = f"Nothing was learned from the rows with gaps. {error}"
         return replace(model, notices=(*model.notices, Notice("missing", tuple(names), message)))
-    sharpness = getattr(rule, "sharpness", 1.0)
     source = source.map(divide_weights, prepared.mean_case_weight)
     # Classes are weighted as in the fit, or the shifts would undo `class_weight` and `priors`.
     for transform in prepared.class_balance():
         source = source.map(transform)
-    shifts = _fit_shifts(source, rule, sharpness, names)
+    shifts = _fit_shifts(source, rule.tempered(), names)
 
     training = model.training
     if average := training.average_row:
@@ -56,30 +55,30 @@ def with_gap_shifts(model: Fitted, prepared: Prepared) -> Fitted:
     return replace(
         model,
         recipe=shifted,
-        rule=replace(rule, coef=np.hstack([rule.coef, shifts / sharpness])),
+        rule=replace(rule, coef=np.hstack([rule.coef, shifts / rule.inverse_temperature])),
         training=replace(training, average_row=average),
         notices=(*model.notices, _notice(names, shifts)),
     )
 
 
-def _fit_shifts(source: Source, rule: LinearRule, sharpness: float, names: list[str]) -> Array:
-    held = LinearRule(
-        sharpness * np.pad(rule.coef, [(0, 0), (0, len(names))]), sharpness * rule.intercept
+def _fit_shifts(source: Source, rule: LinearRule, names: list[str]) -> Array:
+    held = replace(rule, coef=np.pad(rule.coef, [(0, 0), (0, len(names))]))
+    rows = source.map(_indicators_and_offsets, held, len(names), names=names).derive(
+        _incomplete_rows
     )
-    rows = source.map(_gaps_beside_scores, held, len(names), names=names).derive(_rows_with_gaps)
     family = LIKELIHOODS[rule.link]
     return fit_glm(rows, family, C=_PRIOR_VARIANCE, fit_intercept=False, tol=1e-12).rule.coef
 
 
-def _gaps_beside_scores(block: Block, held: LinearRule, n_shifts: int) -> Block:
+def _indicators_and_offsets(block: Block, held: LinearRule, n_shifts: int) -> Block:
     n_columns = block.design.shape[1]
-    gaps = block.design.take_columns(np.arange(n_columns - n_shifts, n_columns))
+    missing = block.design.take_columns(np.arange(n_columns - n_shifts, n_columns))
     scores = held.scores(block.design, block.offset)
     offset = scores[:, 0] if scores.shape[1] == 1 else scores
-    return replace(block, design=Dense(gaps.to_dense()), offset=offset)
+    return replace(block, design=Dense(missing.to_dense()), offset=offset)
 
 
-def _rows_with_gaps(block: Block) -> Block:
+def _incomplete_rows(block: Block) -> Block:
     return block.take(np.flatnonzero(block.design.to_dense().any(axis=1)))
 
 

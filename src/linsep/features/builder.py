@@ -1,4 +1,4 @@
-"""A recipe in the making: the table is surveyed, and how to treat its gaps is still open."""
+"""Builds the recipes of a surveyed table: one for each way to treat its missing values."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -48,10 +48,10 @@ _MOST_COEFFICIENTS = 2**28
 _WHOLE = ("text", "vector", "sparse vector")
 
 
-class Draft:
+class RecipeBuilder:
     """`scan(function, *arguments)` adds up `function(frame, *arguments)` over the batches.
 
-    `surveyed` covers all rows. They are scanned again if those with gaps are to be left out.
+    `surveyed` covers all rows. They are scanned again if incomplete rows are to be left out.
     """
 
     def __init__(
@@ -84,27 +84,29 @@ class Draft:
         return [name for name, kind in self.kinds.items() if kind == "text"]
 
     @property
-    def gaps(self) -> dict[str, int]:
+    def missing_counts(self) -> dict[str, int]:
         """The number of missing values in each column that has some. Text may be empty."""
-        tallies = {**self.all.tallies, **self.all.derived}
+        summaries = {**self.all.summaries, **self.all.derived}
         used = [n for n, k in self.kinds.items() if k != "text" and n not in self._only_sources]
-        counts = {name: tallies[name].n_missing for name in used}
+        counts = {name: summaries[name].n_missing for name in used}
         return {name: count for name, count in counts.items() if count}
 
     @cached_property
     def _only_sources(self) -> set[str]:
-        """The columns that only serve to derive others, whose gaps count in place of theirs."""
+        """The columns that only serve to derive others. Missing values are counted in those."""
         used = [atom.expression for atom in self.atoms if not atom.derived]
         direct = {n for each in [*used, self.formula.offset or 0.0] for n in variables_in(each)}
         return {name for each in self.derived.values() for name in variables_in(each)} - direct
 
     @cached_property
     def complete(self) -> Survey:
-        """The survey of the rows without gaps."""
-        return self.scan(survey, self.plan_for("drop")) if self.gaps else self.all
+        """The survey of the complete rows."""
+        return self.scan(survey, self.plan_for("drop")) if self.missing_counts else self.all
 
     def plan_for(self, missing: Missing) -> Plan:
-        needed = tuple(self.derived.get(n, n) for n in self.gaps) if missing == "drop" else ()
+        needed = (
+            tuple(self.derived.get(n, n) for n in self.missing_counts) if missing == "drop" else ()
+        )
         columns = self.inputs
         infer = self.plan.infer & {*columns}
         return replace(self.plan, columns=columns, infer=infer, complete_in=needed, bases=())
@@ -112,9 +114,9 @@ class Draft:
     def survey_for(self, missing: Missing) -> Survey:
         return self.complete if missing == "drop" else self.all
 
-    def refuse_gaps(self) -> None:
-        if self.gaps:
-            self.scan(_refuse_gaps, self.plan_for("drop"), list(self.gaps))
+    def refuse_missing(self) -> None:
+        if self.missing_counts:
+            self.scan(_refuse_missing, self.plan_for("drop"), list(self.missing_counts))
 
     def recipe(
         self,
@@ -129,7 +131,8 @@ class Draft:
         if len(rows.class_weights) < 2:
             raise InputError(
                 f"Fewer than two classes are left in the {rows.n_rows:,} rows without gaps in "
-                f"{listed(list(self.gaps))}; ignore a column, or give purpose='prediction'."
+                f"{listed(list(self.missing_counts))}; ignore a column, or give "
+                "purpose='prediction'."
             )
         baseline = self.reference.get(self.plan.target.name)
         target = with_classes(self.plan.target, rows, self.positive, baseline)
@@ -143,8 +146,8 @@ class Draft:
         if missing == "impute":
             used = {name for term in terms for name in term.variables}
             terms += [
-                gap_term(name)
-                for name in self.gaps
+                missing_indicator(name)
+                for name in self.missing_counts
                 if name in used and isinstance(columns.get(name), Numeric | Vector)
             ]
         recipe = Recipe(
@@ -196,43 +199,45 @@ class Draft:
     def _check_operands(self, label: str, expression: Expression) -> None:
         for operand in operands_in(expression):
             name = column_of(operand)
-            kind, tally = self.kinds[name], self.all.tallies[name]
+            kind, summary = self.kinds[name], self.all.summaries[name]
             if isinstance(operand, Among) and kind == "categorical":
-                _check_levels(label, operand, tally)
-            elif kind not in ("numeric", "date") and getattr(tally, "stored_as", None) is not bool:
+                _check_levels(label, operand, summary)
+            elif (
+                kind not in ("numeric", "date") and getattr(summary, "stored_as", None) is not bool
+            ):
                 raise InputError(f"{label} needs numbers, but column {name!r} is {kind}.")
 
     def _column(self, name: str, rows: Survey, missing: Missing) -> Column:
         if name in self._only_sources:
             rows, missing = self.all, "drop"
-        tally: Any = rows.tallies[name]
-        seen: Any = self.all.tallies[name]
+        summary: Any = rows.summaries[name]
+        seen: Any = self.all.summaries[name]
         match self.kinds[name]:
             case "vector":
-                return Vector(name, tally.mean)
+                return Vector(name, summary.mean)
             case "sparse vector":
-                return SparseVector(name, tally.used)
+                return SparseVector(name, summary.used)
             case "date":
-                return Date(name, float(tally.mean), seen.low, seen.high)
-            case "numeric" if missing == "keep" and tally.two_valued and self._is_plain(name):
-                return _flag(tally)
+                return Date(name, float(summary.mean), seen.low, seen.high)
+            case "numeric" if missing == "keep" and summary.two_valued and self._is_plain(name):
+                return _flag(summary)
             case "numeric":
-                return Numeric(name, float(tally.mean), seen.low, seen.high)
-        return self._categories(name, tally, rows, missing)
+                return Numeric(name, float(summary.mean), seen.low, seen.high)
+        return self._categories(name, summary, rows, missing)
 
-    def _categories(self, name: str, tally: Any, rows: Survey, missing: Missing) -> Categories:
-        levels, weights = tally.ordered(), dict(tally.weights)
+    def _categories(self, name: str, summary: Any, rows: Survey, missing: Missing) -> Categories:
+        levels, weights = summary.ordered(), dict(summary.weights)
         if not levels:
             raise InputError(f"{name!r} has no values in the rows that have a label.")
         if (reference := self._reference_of(name)) is not None:
             first = find_level(reference, levels, name, "reference")
             levels.sort(key=lambda level: level != first)
-        if tally.n_missing and missing == "impute":
+        if summary.n_missing and missing == "impute":
             levels = list(dict.fromkeys([*levels, MISSING_LEVEL]))
             absent = sum(rows.class_weights.values()) - sum(weights.values())
             weights[MISSING_LEVEL] = weights.get(MISSING_LEVEL, 0) + absent
         shares = np.array([weights[level] for level in levels])
-        return Categories(name, tuple(levels), shares / shares.sum(), tally.stored_as is bool)
+        return Categories(name, tuple(levels), shares / shares.sum(), summary.stored_as is bool)
 
     def _reference_of(self, name: str) -> Label | None:
         column = self.derived.get(name, name)
@@ -285,7 +290,7 @@ class Draft:
         return terms
 
 
-def gap_term(name: str) -> Term:
+def missing_indicator(name: str) -> Term:
     return Term(f"{name}={MISSING_LEVEL}", (IsMissing(name),))
 
 
@@ -311,10 +316,10 @@ def _check_interaction(term: Term) -> None:
         )
 
 
-def _check_levels(label: str, test: Among, tally: Any) -> None:
+def _check_levels(label: str, test: Among, summary: Any) -> None:
     """A mistyped level would make a comparison false in every row."""
-    levels = tally.ordered()
-    if not np.nansum(matches(test, levels, boolean=tally.stored_as is bool)):
+    levels = summary.ordered()
+    if not np.nansum(matches(test, levels, boolean=summary.stored_as is bool)):
         value = test.values[0]
         raise InputError(
             f"{label} looks for {value!r}, which column {test.column!r} does not hold. "
@@ -331,14 +336,14 @@ def _factor(atom: Atom, column: Column | None, basis: list[Expression] | None) -
     return Values(tuple(names) if len(basis) > 1 else (atom.label,), tuple(basis))
 
 
-def _flag(tally: Any) -> Categories:
+def _flag(summary: Any) -> Categories:
     """A number with two values is a category to a model that gives each column a likelihood."""
-    levels = tuple(as_names(pl.Series(sorted({tally.low, tally.high}))))
-    share = (tally.mean - tally.low) / (tally.high - tally.low or 1)
-    return Categories(tally.name, levels, np.array([1 - share, share][: len(levels)]))
+    levels = tuple(as_names(pl.Series(sorted({summary.low, summary.high}))))
+    share = (summary.mean - summary.low) / (summary.high - summary.low or 1)
+    return Categories(summary.name, levels, np.array([1 - share, share][: len(levels)]))
 
 
-def _refuse_gaps(frame: pl.DataFrame, plan: Plan, names: list[str]) -> int:
+def _refuse_missing(frame: pl.DataFrame, plan: Plan, names: list[str]) -> int:
     kept = kept_rows(frame, plan.target, plan.weights)
     for name, needed in zip(names, plan.complete_in, strict=True):
         refuse_rows(

@@ -1,4 +1,4 @@
-"""What one batch of a column shows. Tallies of two batches add, and none grows with the rows."""
+"""Summary statistics of a column. Those of two batches add, and none grows with the rows."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from linsep.readers.sniff.sample import Sample
 
 
 @dataclass(frozen=True)
-class Tally:
+class ColumnSummary:
     """A column of no use: it has no values, or (if `dtype` is given) values of an odd type."""
 
     name: str
@@ -25,9 +25,9 @@ class Tally:
     dtype: str | None = None
     holds: ClassVar[str] = "values of another type"
 
-    def __add__(self, other: Tally) -> Tally:
+    def __add__(self, other: ColumnSummary) -> ColumnSummary:
         if isinstance(self, Levels) and isinstance(other, Levels) and self.sample and other.sample:
-            merged: Tally = self.merged(other)
+            merged: ColumnSummary = self.merged(other)
         elif self.n_missing == self.n_rows:
             merged = other
         elif other.n_missing == other.n_rows:
@@ -42,12 +42,12 @@ class Tally:
         n_rows, n_missing = self.n_rows + other.n_rows, self.n_missing + other.n_missing
         return replace(merged, n_rows=n_rows, n_missing=n_missing)
 
-    def merged(self, other: Any) -> Tally:
+    def merged(self, other: Any) -> ColumnSummary:
         return self
 
 
 @dataclass(frozen=True, kw_only=True)
-class Numbers(Tally):
+class Numbers(ColumnSummary):
     weight: Any
     mean: Any
     low: float
@@ -90,7 +90,7 @@ class Vectors(Numbers):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Indices(Tally):
+class Indices(ColumnSummary):
     used: np.ndarray
     holds: ClassVar[str] = "sparse vectors"
 
@@ -99,7 +99,7 @@ class Indices(Tally):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Levels(Tally):
+class Levels(ColumnSummary):
     """Each level's weight, or None once there are more than `most` levels."""
 
     weights: dict[str, float] | None
@@ -140,7 +140,7 @@ class Levels(Tally):
         return [level for level in self.declared if level in (self.weights or ())]
 
 
-def tally_levels(series: pl.Series, weight: np.ndarray | None, most: float) -> Levels:
+def summarise_levels(series: pl.Series, weight: np.ndarray | None, most: float) -> Levels:
     weights = None
     if len(series) <= most or _n_distinct(series) <= 1.1 * most:
         names, places = factorise(series)
@@ -167,38 +167,38 @@ def _n_distinct(series: pl.Series) -> int:
     return 0 if series.dtype.is_nested() else series.n_unique()
 
 
-def tally_values(series: pl.Series, weight: np.ndarray | None) -> Tally:
-    """Tally a column that does not hold levels."""
+def summarise_values(series: pl.Series, weight: np.ndarray | None) -> ColumnSummary:
+    """Summarise a column that does not hold levels."""
     name, dtype = series.name, series.dtype
     if dtype == SPARSE_ROWS:
         return Indices(name, len(series), 0, used=used_indices(series))
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         values = finite(as_vectors(series, len(series.drop_nulls()[0])), name)
-        return _tally_numbers(Vectors, name, values, weight)
+        return _summarise_numbers(Vectors, name, values, weight)
     if dtype in (pl.Date, pl.Datetime):
-        return _tally_numbers(Dates, name, as_days(series), weight)
+        return _summarise_numbers(Dates, name, as_days(series), weight)
     if dtype.is_numeric() or dtype in (pl.Duration, pl.Time):
-        return _tally_numbers(Numbers, name, finite(as_stored(series), name), weight)
-    return Tally(name, len(series), series.null_count(), str(dtype))
+        return _summarise_numbers(Numbers, name, finite(as_stored(series), name), weight)
+    return ColumnSummary(name, len(series), series.null_count(), str(dtype))
 
 
-def _tally_numbers(
+def _summarise_numbers(
     kind: type[Numbers], name: str, values: np.ndarray, weight: np.ndarray | None
-) -> Tally:
-    n_rows, gaps = len(values), np.isnan(values)
-    if gaps.all():
-        return Tally(name, n_rows, n_rows)
+) -> ColumnSummary:
+    n_rows, missing = len(values), np.isnan(values)
+    if missing.all():
+        return ColumnSummary(name, n_rows, n_rows)
     low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
     low, high = low + 0.0, high + 0.0  # -0.0 is 0.0
-    at_ends = (values[:100] == low) | (values[:100] == high) | gaps[:100]
-    two_valued = at_ends.all() and ((values == low) | (values == high) | gaps).all()
-    n_missing = np.count_nonzero(gaps if gaps.ndim == 1 else gaps.any(axis=1))
-    present = np.where(gaps, 0, values) if n_missing else values
+    at_ends = (values[:100] == low) | (values[:100] == high) | missing[:100]
+    two_valued = at_ends.all() and ((values == low) | (values == high) | missing).all()
+    n_missing = np.count_nonzero(missing if missing.ndim == 1 else missing.any(axis=1))
+    present = np.where(missing, 0, values) if n_missing else values
     if weight is None:
-        n_gaps = n_missing if gaps.ndim == 1 else gaps.sum(axis=0)
-        total, summed = float(n_rows) - n_gaps, present.sum(axis=0, dtype=float)
+        n_absent = n_missing if missing.ndim == 1 else missing.sum(axis=0)
+        total, summed = float(n_rows) - n_absent, present.sum(axis=0, dtype=float)
     else:
-        total, summed = weight @ ~gaps, weight @ present
+        total, summed = weight @ ~missing, weight @ present
     return kind(
         name,
         n_rows,
