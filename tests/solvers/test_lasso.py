@@ -15,7 +15,8 @@ from scipy.special import expit
 from linsep import ConvergenceWarning, InputError, LogisticRegression
 from linsep.classifiers.glm.fit import fit_glm
 from linsep.designs import Categorical, Dense, SideBySide
-from linsep.solvers.proximal import by_gram
+from linsep.objective.penalties.lasso import Lasso
+from linsep.solvers import constants
 from linsep.solvers.proximal.quadratic import minimise_quadratic
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -117,7 +118,7 @@ def test_a_source_that_keeps_its_rows_gives_the_same_fit(n_classes):
 
 
 def test_too_large_a_hessian_is_refused_by_name_unless_the_rows_are_in_memory(monkeypatch):
-    monkeypatch.setattr(by_gram, "MOST_COEFFICIENTS", 20)
+    monkeypatch.setattr(constants, "MOST_COEFFICIENTS", 20)
     X, y = random_problem(0, 300, 50)
     with pytest.raises(InputError, match="non-zero coefficients needs all rows in memory"):
         fit_glm(Streamed(source_of(X, y)), l1_ratio=1)
@@ -158,7 +159,7 @@ def test_the_quadratic_solver_handles_singular_hessians(seed):
     rng = np.random.default_rng(seed)
     A, b = rng.standard_normal((12, 40)), rng.standard_normal(12)
     start = rng.standard_normal(40) * (rng.random(40) < 0.5)
-    x, _ = minimise_quadratic(A.T @ A, A.T @ (A @ start - b), start, np.full(40, 0.3))
+    x, _ = minimise_quadratic(A.T @ A, A.T @ (A @ start - b), start, Lasso(np.full(40, 0.3)))
     slope = A.T @ (A @ x - b)
     assert_allclose(slope[x != 0], -0.3 * np.sign(x[x != 0]), atol=1e-6)
     assert np.abs(slope).max() <= 0.3 + 1e-6

@@ -14,9 +14,10 @@ from linsep.designs import Categorical, Dense, SideBySide, as_design
 from linsep.model.rules import highest
 from linsep.objective.fused import fused_derivatives
 from linsep.objective.logistic_terms import logistic_terms
+from linsep.solvers import constants
 from linsep.solvers.dual.ascent import dual_ascent
 from linsep.solvers.options import Options
-from linsep.solvers.smooth import preconditioner_schedule as curvature_supply
+from linsep.solvers.smooth.preconditioner_schedule import PreconditionerSchedule
 from linsep.solvers.smooth.row_space import RowSpace
 from linsep.solvers.solution import Status
 from linsep.solvers.table import minimise
@@ -160,11 +161,9 @@ def test_tol_bounds_the_distance_from_the_minimum(shape, C, tol):
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("C", [10, np.inf])
 @pytest.mark.parametrize("kind", ["_diagonal", "_split", "_pooled", "_by_class", "_full"])
-def test_every_stand_in_for_the_hessian_gets_there(monkeypatch, n_classes, C, kind):
-    monkeypatch.setattr(
-        curvature_supply.CurvatureSupply, "offer", lambda s, _: (3, getattr(s, kind))
-    )
-    monkeypatch.setattr(curvature_supply, "COMMON_COLUMNS", 10)
+def test_every_preconditioner_gets_there(monkeypatch, n_classes, C, kind):
+    monkeypatch.setattr(PreconditionerSchedule, "next_after", lambda s, _: (3, getattr(s, kind)))
+    monkeypatch.setattr(constants, "COMMON_COLUMNS", 10)
     X, y = random_problem(1, 1000, 40, n_classes, density=0.2)
     X[:, 0] = 50 * X[:, 0] + 200
     X[:, 1] += X[:, 0]

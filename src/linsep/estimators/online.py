@@ -13,7 +13,7 @@ from linsep.estimators.base import Sparsifiable
 from linsep.estimators.incremental import Incremental
 from linsep.estimators.parameters import parameters
 from linsep.objective.families import Family
-from linsep.objective.penalty import Penalty
+from linsep.objective.penalties import Penalty
 from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import Schedule
 from linsep.sources.source import Source
@@ -114,7 +114,7 @@ class OnlineClassifier(Incremental, Sparsifiable):
         l1_ratio = number(self, "l1_ratio", 0, 1) if kind == "elasticnet" else float(kind == "l1")
         alpha = number(self, "alpha")
         strength = np.full(source.n_columns, 0.0 if kind is None else alpha)
-        return Penalty(strength * l1_ratio, strength * (1 - l1_ratio))
+        return Penalty.of(strength * l1_ratio, strength * (1 - l1_ratio))
 
     def _stopping(self) -> Stopping:
         share = number(self, "validation_fraction", 0, 1, strict=True)

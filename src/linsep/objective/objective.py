@@ -10,7 +10,7 @@ from linsep.base.errors import NotFiniteError
 from linsep.designs import Dense, Sparse
 from linsep.objective.families import Family
 from linsep.objective.hessian import block_scores, sum_over_columns
-from linsep.objective.penalty import Penalty
+from linsep.objective.penalties import Penalty
 from linsep.sources.source import Block, Source, add_up
 
 # With fewer values than this, a whole fit in NumPy takes less time than loading a kernel.
@@ -21,7 +21,7 @@ _PIECE_VALUES = 2**19
 
 
 class Local(NamedTuple):
-    """The smooth part of the objective at one point."""
+    """The objective at one point. The derivatives leave out the penalty's separable part."""
 
     parameters: Array
     value: float
@@ -55,7 +55,7 @@ class Objective:
         return parameters
 
     def evaluate(self, parameters: Array, with_hessian: bool = False) -> Local:
-        """Return the loss plus the L2 penalty, and its derivatives, from one pass over the rows.
+        """Return the value and the smooth part's derivatives, from one pass over the rows.
 
         The Hessian's parameters are ordered score by score, as in `parameters.T.ravel()`.
         """
@@ -65,8 +65,10 @@ class Objective:
         )
         if not np.isfinite(value + gradient.sum()):
             raise NotFiniteError
-        ridge = self.penalty.ridge_gradient(parameters[1:])
+        ridge = self.penalty.ridge.gradient(parameters[1:])
         gradient[1:] += ridge
+        if not self.penalty.is_smooth:
+            value += self.penalty.separable.value(parameters[1:])
         if not self.fit_intercept:
             gradient[0] = 0
         return Local(
@@ -80,7 +82,7 @@ class Objective:
     def penalised(self, hessian: Array) -> Array:
         """Add the penalty to the loss's Hessian of one or all scores, in place."""
         size = self.shape[0]
-        hessian.ravel()[:: len(hessian) + 1].reshape(-1, size)[:, 1:] += self.penalty.l2
+        hessian.ravel()[:: len(hessian) + 1].reshape(-1, size)[:, 1:] += self.penalty.ridge.diagonal
         if not self.fit_intercept:
             hessian[::size] = hessian[:, ::size] = 0
             hessian.ravel()[:: size * (len(hessian) + 1)] = 1
@@ -88,7 +90,7 @@ class Objective:
 
     def has_vanished(self, value: float) -> bool:
         """Whether the classes are so well separated that the loss can only creep towards 0."""
-        return value < 1e-6 * self.source.census.lightest and not self.penalty.l2.any()
+        return value < 1e-6 * self.source.census.lightest and not self.penalty.strength
 
 
 def _block_derivatives(

@@ -12,7 +12,8 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.classifiers.glm.problem import GlmProblem
 from linsep.model.rules import LinearRule
-from linsep.objective.penalty import Penalty
+from linsep.objective.penalties import Penalty
+from linsep.objective.penalties.lasso import Lasso
 from linsep.solvers.constants import MAX_ITER
 from linsep.solvers.options import Options
 from linsep.solvers.solution import Solution, Status
@@ -70,7 +71,9 @@ class PathFitter:
         pull = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
         # Unpenalised columns, or an offset, leave something to fit before anything else enters.
         if not is_penalised.all() or pull[0] > 1e-11 * problem.source.census.totals.sum():
-            barred = replace(objective, penalty=replace(none, l1=1e100 * is_penalised))
+            barred = replace(
+                objective, penalty=replace(none, separable=Lasso(np.where(is_penalised, 1e100, 0)))
+            )
             empty = minimise(barred, empty.parameters, replace(self._options, tol=1e-15))
             pull = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
         largest = np.max(pull[1:][is_penalised] / strength[is_penalised], initial=0)

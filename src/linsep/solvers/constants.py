@@ -2,6 +2,7 @@
 
 "Chosen on the benchmarks" means tried by hand on the workloads in `benchmarks/`, with no script
 that derives the value. Such a constant changes a fit's time, and not what it converges to.
+Compiled kernels keep the values that they were cached with: after a change, clear `__pycache__`.
 """
 
 # Accuracy. These are conventions, which docs/logistic.md states.
@@ -11,13 +12,74 @@ REFINED_VALUES = 1_000_000  # up to so many stored values times scores, fits go 
 REFINED_VALUES_IF_READ = 50_000_000  # the same, without a penalty or with few parameters
 FEW_PARAMETERS = 500
 
-# Limits of float64, with a margin chosen by hand.
+# Limits of float64, with margins chosen by hand.
+TINY = 1e-300  # keeps a divisor above 0
+ROUNDING = 1e-12  # values that differ by less than this share may differ by rounding alone
+LEAST_GAP = 1e-14  # a smaller share of the objective is lost in its sum
 LEAST_GOAL = 1e-22  # the decrement is a squared gradient, so it resolves gaps this small
+LEAST_PROXIMAL_GOAL = 1e-16  # a proximal step's gain is a difference, and resolves less
 LEAST_DUALITY_GAP = 1e-13
 
-# The choice of a solver. Chosen on the benchmarks.
+# The line search. Wolfe's conditions have the values of Nocedal and Wright, section 3.1.
+SUFFICIENT_DECREASE, SUFFICIENT_FLATTENING = 1e-4, 0.9
+# The others were chosen by hand, on problems such as those of tests/harsh.py.
+DEEPEST_CUT, SHALLOWEST_CUT = 0.02, 0.5  # the shares to which a step that is too long is cut
+STRAIGHT, STRETCH = 0.99, 10.0  # a step that leaves this share of the slope is made so much longer
+MAX_TRIALS = 100
+
+# Judging convergence. Chosen by hand, and checked by tests/fuzz/test_convergence.py.
+# The decrement from a preconditioner may be too small by these factors.
+SAFETY_FULL, SAFETY_BY_CLASS, SAFETY_POOLED = 2.0, 30.0, 100.0
+SAFETY_SPLIT, SAFETY_DIAGONAL, SAFETY_GRADIENT = 300.0, 1000.0, 1e4
+SAFETY_INTERCEPT = 1000.0  # the same for the intercept's part of a duality gap
+MOST_IDLE_ITERATIONS = 20  # without progress, before a solver counts as stalled
+MOST_RESTARTS = 3  # of a stalled L-BFGS, each with a new preconditioner
+QUADRATIC_RATE = 0.05  # a gap that falls to this share in one step converges quadratically
+FADING_RATE = 0.3  # a little below 1 / e, the rate while some rows' loss runs to 0
+FADED_GAP = 1e-20  # no fit waits for such rows beyond this gap
+SHORT_FIT = 8  # too few Newton steps for a huge value's curvature to fall and then settle
+LONG_FIT = 50  # beyond so many iterations, the gain of one says little about what is left
+SCREENING_ROWS, SCREENING_SLACK = 256, 10.0  # the subsample that rules out masking, and its error
+# A step is unsafe if it takes this share off a coefficient whose loss has no more than these
+# shares of its penalty's slope: the first for a large coefficient, the second for a small one.
+MARKED_SHRINKAGE, LITTLE_SLOPE, NEXT_TO_NO_SLOPE = 0.1, 0.5, 1e-3
+
+# Everything below was chosen on the benchmarks, as were the formulas in costs.py.
 USEFUL_START = 0.01  # a solver that hands over with a larger gap leaves no start worth having
 
+# The pilot sample has this share of the rows, within the limits that follow.
+PILOT_SHARE, PILOT_LEAST_ROWS, PILOT_ROWS_PER_PARAMETER, PILOT_VALUES = 1 / 32, 2000, 30, 2**22
+PILOT_LARGEST_SHARE = 0.2  # or there is no pilot
+PILOT_MAX_ITER, PILOT_PROXIMAL_TOL = 30, 1e-4
+PILOT_HESSIAN_BUDGET = 10  # in iterations on all rows
+
+# L-BFGS keeps so many pairs, or the second number from so many parameters on.
+MEMORY, SHORT_MEMORY, MANY_PARAMETERS = 20, 7, 100_000
+FAST_DIGITS = 1.3  # gained in an iteration, above which no preconditioner is renewed
+# A preconditioner may take the time of so many iterations, beyond those already made.
+BUDGET, BUDGET_WHEN_EXACT = 6.0, 50.0
+DIAGONAL_COST = 12.0  # in iterations; it takes fewer, but a new one gains little
+SAMPLED_ROWS_PER_COLUMN = 8.0  # at least, for a first Hessian
+FULL_SAMPLE_GROWTH, CLASS_SAMPLE_GROWTH = 4, 1.25  # from one preconditioner to the next
+COMMON_COLUMNS, COMMON_ROWS = 255, 4000  # a split preconditioner's exact part, and its sample
+MAX_HESSIAN_VALUES = 2**26  # 512 MB
+
+# Working sets. Near misses join, since the step that the others take may push them over.
+NEAR_MISS = 0.95
+LEAST_ROOM, HESSIAN_ROOM, COLUMNS_ROOM = 30, 400, 1500  # sizes of a first working set
+MOST_COEFFICIENTS = 6000  # in a working set's Hessian
+COSTLY_HESSIAN = 2e8  # multiplications; such a Hessian is kept while it gives good steps,
+KEPT_HESSIAN_RATE = 0.03  # which shrink the gap to this share
+COEFFICIENTS_WORTH_A_KERNEL = 200  # with more, coordinate descent starts the active-set method
+STARTING_SWEEPS, MOST_ROUNDS = 60, 30  # of that descent, and of that method
+
+# Coordinate descent. Costs are in stored values visited.
+OVERRELAXATION = 1.3  # speeds up correlated problems; any factor below 2 still descends
+MOST_VISITS, MOST_SWEEPS = 8, 200  # to a coordinate in one sweep, and in one Newton step
+LAST_SWEEP_SHARE = 0.03  # of a Newton step's gain, below which sweeps end
+ITERATION_OVERHEAD, COORDINATE_OVERHEAD = 200_000, 30
+PRODUCTS_PER_VISIT = 20  # that BLAS makes while a loop visits one stored value
+PATH_BATCH, PATH_BATCH_SPAN = 8, 0.65  # one pass checks so many penalties, within this ratio
 # Dual ascent. Chosen on the benchmarks.
 DUAL_FIRST_EPOCHS, DUAL_MOST_EPOCHS = 5, 150  # after the first, hand over if more seem to be left
 DUAL_NEAR = 0.2  # a row whose probabilities change by a smaller share needs one Newton step

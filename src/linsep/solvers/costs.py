@@ -9,17 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from linsep.objective.objective import Objective
+from linsep.solvers import constants as const
 from linsep.solvers.dual.columns import MOST_SHARED, table_parts
 from linsep.solvers.options import Options
 
-# No stand-in for the Hessian holds more numbers than this (512 MB).
-MAX_HESSIAN_VALUES = 2**26
-
-# A split stand-in treats so many columns exactly, from a sample of so many rows.
-COMMON_COLUMNS, COMMON_ROWS = 255, 4000
-
-# A Hessian of more multiplications than this is kept for as long as it gives good steps.
-DEAR_HESSIAN = 2e8
 _ITERATION_WORTH_A_KERNEL = 1e6  # in nanoseconds
 _USUAL_ITERATIONS = 20  # of L-BFGS
 
@@ -63,22 +56,22 @@ class Costs:
 
     def full(self, n_rows: float) -> float:
         k = self.n_scores
-        if (k * self.size) ** 2 > MAX_HESSIAN_VALUES:
+        if (k * self.size) ** 2 > const.MAX_HESSIAN_VALUES:
             return np.inf
         return max(k * (k - 1) / 2, 1) * self.gram(n_rows) + _factorisation(k * self.size)
 
     def by_class(self, n_rows: float) -> float:
-        if self.n_scores * self.size**2 > MAX_HESSIAN_VALUES:
+        if self.n_scores * self.size**2 > const.MAX_HESSIAN_VALUES:
             return np.inf
         return self.n_scores * (self.gram(n_rows) + _factorisation(self.size))
 
     @property
     def split(self) -> float:
-        common = Costs(self.n_rows, COMMON_COLUMNS + 1, self.n_scores, COMMON_COLUMNS)
-        return 2 * self.iteration + common.by_class(COMMON_ROWS)
+        common = Costs(self.n_rows, const.COMMON_COLUMNS + 1, self.n_scores, const.COMMON_COLUMNS)
+        return 2 * self.iteration + common.by_class(const.COMMON_ROWS)
 
     def pooled(self, n_rows: float) -> float:
-        if self.size**2 > MAX_HESSIAN_VALUES / 4:
+        if self.size**2 > const.MAX_HESSIAN_VALUES / 4:
             return np.inf
         return self.gram(n_rows) + 15 * _factorisation(self.size)
 
@@ -127,7 +120,7 @@ def dual(objective: Objective, options: Options) -> float:
     for _, span in table:
         squares[span] = 0
     # The rows' mean of Σ_j weight x_j² / ridge_j stands for the condition number.
-    conditioning = float(squares @ (1 / objective.penalty.l2)) / some.n_rows
+    conditioning = float(squares @ (1 / objective.penalty.ridge.diagonal)) / some.n_rows
     # Dual ascent slows as more rows share each column.
     n_epochs = 6 + conditioning * min(4 * costs.n_rows / costs.size, 2)
     epoch = costs.n_rows * (70 + 50 * costs.n_scores + costs.width * (2 + 0.5 * costs.n_scores))
@@ -140,8 +133,8 @@ def proximal_newton(objective: Objective, options: Options) -> float:
     # It carries its Hessian from one C to the next, which suits the path of a tall ridge too.
     n_parameters, source = objective.shape[0] * objective.shape[1], objective.source
     is_tall = n_parameters <= min(600, source.n_rows / 20)
-    is_dear = source.census.n_values * n_parameters > DEAR_HESSIAN
-    return 0.0 if options.is_path and is_tall and is_dear else _SLOWER
+    is_costly = source.census.n_values * n_parameters > const.COSTLY_HESSIAN
+    return 0.0 if options.is_path and is_tall and is_costly else _SLOWER
 
 
 def coordinate_descent(objective: Objective, options: Options) -> float:

@@ -1,4 +1,4 @@
-"""A second opinion on convergence, which huge values cannot mislead.
+"""A second test of convergence, which huge values cannot mislead.
 
 A row with a huge value has most of its column's curvature for as long as it has any loss. Newton's
 steps, and the decrement with them, are then tiny, although that curvature is about to vanish: the
@@ -17,17 +17,10 @@ from linsep.designs.sparse import wrap
 from linsep.objective.families import Family
 from linsep.objective.hessian import block_scores
 from linsep.objective.objective import Local
-from linsep.objective.penalty import Penalty
-from linsep.solvers.solution import LEAST_GAP, Solution, Status, Step
+from linsep.objective.penalties import Penalty
+from linsep.solvers import constants as const
+from linsep.solvers.solution import Solution, Status, Step
 from linsep.sources.source import Block, Source
-
-# Most fits are cleared by this many rows, which spares a pass over all of them.
-_GLIMPSED_ROWS = 256
-# A glimpse is this rough. A huge value masks by a far larger factor.
-_GLIMPSE_SLACK = 10.0
-_FADING_RATE = 0.3  # a little below 1 / e
-# Only a fit with a smaller goal than the first waits for fading rows, and only down to the second.
-_STRICT, _FADED = 1e-8, 1e-20
 
 
 class MaskingCheck:
@@ -50,26 +43,25 @@ class MaskingCheck:
         return Solution(here.parameters, status, [*history[:-1], last])
 
     def _hidden_gap(self, here: Local, penalty: Penalty, tol: float) -> float:
-        """Return the share of the objective that one coefficient could gain, if above `tol`, or 0.
-
-        `here` includes the L2 penalty, and its value the L1 penalty too.
-        """
-        allowed = max(tol, LEAST_GAP) * here.value
-        excess = violation(here.gradient[1:], here.parameters[1:], penalty.l1[:, np.newaxis])
+        """Return the objective's share that one coefficient could gain, if above `tol`, or 0."""
+        allowed = max(tol, const.LEAST_GAP) * here.value
+        excess, l2 = here.gradient[1:], penalty.ridge.diagonal[:, np.newaxis]
+        if not penalty.is_smooth:
+            excess = penalty.separable.violation(excess, here.parameters[1:])
         # Most columns have too small a gradient to gain that much against their penalty alone.
-        is_open = np.square(excess) > 2 * allowed * penalty.l2[:, np.newaxis]
+        is_open = np.square(excess) > 2 * allowed * l2
         if not is_open.any():
             return 0.0
         columns = np.flatnonzero(is_open.any(axis=1))
-        l1, l2 = penalty.l1[columns, np.newaxis], penalty.l2[columns, np.newaxis]
+        l1, l2 = penalty.separable.l1[columns, np.newaxis], l2[columns]
         excess, arguments = excess[columns], (self._family, here.parameters, columns)
-        stride = self._sample.n_rows // _GLIMPSED_ROWS | 1
-        if stride > 1 and not self.has_failed:
+        stride = self._sample.n_rows // const.SCREENING_ROWS | 1
+        if stride > 1 and not self.has_failed:  # a subsample clears most fits, and spares a pass
             size, mass = self._sample.sum_over(_sizes, *arguments, stride)
             curvature = robust_curvature(size, mass, l1)
-            # A column that the glimpse has missed is taken to be as flat as any that it has not.
+            # A column that the subsample has missed is taken to be as flat as any that it has not.
             curvature[mass == 0] = curvature.min() if mass.any() else 0.0
-            if largest_gain(excess, curvature + l2) <= _GLIMPSE_SLACK * allowed:
+            if largest_gain(excess, curvature + l2) <= const.SCREENING_SLACK * allowed:
                 return 0.0
         size, mass = self._source.sum_over(_sizes, *arguments, 1)
         gain = largest_gain(excess, robust_curvature(size, mass, l1) + l2)
@@ -82,17 +74,9 @@ def is_fading(history: list[Step], tol: float) -> bool:
 
     Those rows may mask a combination of columns. A penalty ends the fading, so a strict fit waits.
     """
-    if len(history) < 3 or tol > _STRICT or history[-1].gap < _FADED:
+    if len(history) < 3 or tol > const.DEFAULT_TOL or history[-1].gap < const.FADED_GAP:
         return False
-    return all(b.gap > _FADING_RATE * a.gap for a, b in pairwise(history[-3:]))
-
-
-def violation(gradient: Array, coef: Array, l1: Array) -> Array:
-    """Return how far each coefficient is from its optimality condition."""
-    if not l1.any():
-        return gradient
-    at_zero = np.maximum(np.abs(gradient) - l1, 0)
-    return np.where(coef == 0, at_zero, gradient + l1 * np.sign(coef))
+    return all(b.gap > const.FADING_RATE * a.gap for a, b in pairwise(history[-3:]))
 
 
 def robust_curvature(size: Array, mass: Array, l1: Array) -> Array:
@@ -104,7 +88,7 @@ def robust_curvature(size: Array, mass: Array, l1: Array) -> Array:
 
 
 def largest_gain(violation: Array, curvature: Array) -> float:
-    return float((np.square(violation) / np.maximum(curvature, 1e-300)).max(initial=0)) / 2
+    return float((np.square(violation) / np.maximum(curvature, const.TINY)).max(initial=0)) / 2
 
 
 def _sizes(

@@ -4,14 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from linsep.objective.objective import Objective
-from linsep.solvers.constants import (
-    DEFAULT_TOL,
-    FEW_PARAMETERS,
-    LEAST_GOAL,
-    MAX_ITER,
-    REFINED_VALUES,
-    REFINED_VALUES_IF_READ,
-)
+from linsep.solvers import constants as const
 from linsep.solvers.solution import Solution
 from linsep.sources.source import Source
 
@@ -20,8 +13,8 @@ from linsep.sources.source import Source
 class Options:
     """A fit has converged once its relative gap is at most `tol`. Solvers aim at `goal`."""
 
-    tol: float = DEFAULT_TOL
-    max_iter: int = MAX_ITER
+    tol: float = const.DEFAULT_TOL
+    max_iter: int = const.MAX_ITER
     seed: int = 0
     pilot: Source | None = None  # from `draw_pilot`
     is_path: bool = False  # many values of C will follow
@@ -36,10 +29,10 @@ class Options:
         if not math.isnan(self.goal):
             return self
         source, (size, n_scores) = objective.source, objective.shape
-        is_read = size * n_scores <= FEW_PARAMETERS or objective.penalty.is_none
-        limit = REFINED_VALUES_IF_READ if is_read else REFINED_VALUES
-        is_refined = self.tol <= DEFAULT_TOL and source.census.n_values * n_scores <= limit
-        return replace(self, goal=max(self.tol**2.5 if is_refined else self.tol, LEAST_GOAL))
+        is_read = size * n_scores <= const.FEW_PARAMETERS or not objective.penalty.strength
+        limit = const.REFINED_VALUES_IF_READ if is_read else const.REFINED_VALUES
+        is_refined = self.tol <= const.DEFAULT_TOL and source.census.n_values * n_scores <= limit
+        return replace(self, goal=max(self.tol**2.5 if is_refined else self.tol, const.LEAST_GOAL))
 
     @property
     def goal_before_newton_step(self) -> float:

@@ -5,23 +5,27 @@ from dataclasses import replace
 
 from linsep.base.arrays import Array
 from linsep.objective.objective import Objective
+from linsep.solvers import constants as const
 from linsep.solvers.costs import Costs
 from linsep.solvers.options import Options
-from linsep.solvers.smooth.preconditioners import Curvature, FullCurvature
+from linsep.solvers.smooth.preconditioners import Preconditioner, full_hessian
 from linsep.solvers.solution import Solution
 from linsep.sources.sampling import sample_by_class
 from linsep.sources.source import Source
-
-_MAX_PILOT_VALUES = 2**22
 
 
 def draw_pilot(source: Source, seed: int) -> Source | None:
     """Return a weighted sample with every class in it, or None if the source is not tall."""
     n_scores = 1 if source.n_classes == 2 else source.n_classes
     width = max(source.census.n_values / source.n_rows, 1)
-    n_rows = max(min(source.n_rows / 32, _MAX_PILOT_VALUES / width), 2000)
-    n_rows = max(n_rows, 30 * (source.n_columns + 1) * n_scores)
-    if 5 * n_rows > source.n_rows or n_rows * width > 8 * _MAX_PILOT_VALUES:
+    n_rows = max(
+        min(source.n_rows * const.PILOT_SHARE, const.PILOT_VALUES / width), const.PILOT_LEAST_ROWS
+    )
+    n_rows = max(n_rows, const.PILOT_ROWS_PER_PARAMETER * (source.n_columns + 1) * n_scores)
+    if (
+        n_rows > const.PILOT_LARGEST_SHARE * source.n_rows
+        or n_rows * width > 8 * const.PILOT_VALUES
+    ):
         return None
     pilot = sample_by_class(source, source.census.totals, n_rows, seed)
     return pilot if pilot.census.totals.all() else None
@@ -32,7 +36,7 @@ def fit_pilot(
     start: Array | None,
     options: Options,
     minimise: Callable[[Objective, None, Options], Solution],
-) -> tuple[Array, Curvature | None]:
+) -> tuple[Array, Preconditioner | None]:
     """Get from the sample a start, if there is none, and a Hessian, if that is cheap."""
     pilot, costs = options.pilot, Costs.of(objective)
     assert pilot is not None
@@ -42,11 +46,13 @@ def fit_pilot(
         sampled = replace(sampled, penalty=objective.penalty.divided(pilot.n_rows / costs.n_rows))
     if start is None:
         sampling_error = costs.size * costs.n_scores / pilot.n_rows
-        rough = Options(sampling_error, 30, options.seed, draw_pilot(pilot, options.seed + 1))
+        smaller = draw_pilot(pilot, options.seed + 1)
+        rough = Options(sampling_error, const.PILOT_MAX_ITER, options.seed, smaller)
         start = minimise(sampled, None, rough).parameters
-    if costs.full(pilot.n_rows) < 10 * costs.iteration and not costs.wants_every_row:
+    is_cheap = costs.full(pilot.n_rows) < const.PILOT_HESSIAN_BUDGET * costs.iteration
+    if is_cheap and not costs.wants_every_row:
         hessian = sampled.evaluate(start, with_hessian=True).hessian
         assert hessian is not None
         if hessian.diagonal().all():  # or the sample has missed a rare column
-            return start, FullCurvature(hessian, objective.shape)
+            return start, full_hessian(hessian, objective.family)
     return start, None

@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 from linsep.base.arrays import Array
 from linsep.base.progress import report_progress
-
-# A smaller share of the objective than this is lost in its rounding errors.
-LEAST_GAP = 1e-14
-_MOST_IDLE_ITERATIONS = 20
+from linsep.solvers import constants as const
 
 
 class Status(Enum):
@@ -56,13 +53,13 @@ class Stagnation:
 
     def has_set_in(self, value: float, decrement: float, gradient: Array) -> bool:
         self._n_idle += 1
-        if value < (1 - LEAST_GAP) * self._value or decrement < self._decrement / 2:
+        if value < (1 - const.LEAST_GAP) * self._value or decrement < self._decrement / 2:
             self._value, self._decrement, self._n_idle = min(value, self._value), decrement, 0
             self._steepest = math.inf
         # Beside a value like 1e38, only the gradient is precise enough to show progress.
         elif (steepest := float(abs(gradient).max())) < self._steepest / 2:
             self._steepest, self._n_idle = steepest, 0
-        return self._n_idle >= _MOST_IDLE_ITERATIONS
+        return self._n_idle >= const.MOST_IDLE_ITERATIONS
 
 
 def judged(solution: Solution, tol: float) -> Solution:

@@ -9,8 +9,8 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.objective.objective import Objective
+from linsep.solvers import constants as const
 from linsep.solvers import costs
-from linsep.solvers.constants import LEAST_DUALITY_GAP, USEFUL_START
 from linsep.solvers.options import Options
 from linsep.solvers.pilot import fit_pilot
 from linsep.solvers.proximal.path import ProximalPath
@@ -47,7 +47,7 @@ def minimise(
         return replace(found, status=Status.CONVERGED)
     if len(found.history) >= options.max_iter:
         return replace(found, status=Status.OUT_OF_ITERATIONS)
-    if found.history[-1].gap < USEFUL_START:
+    if found.history[-1].gap < const.USEFUL_START:
         start = found.parameters
     return minimise(objective, start, options.after(found), solver.finisher).after(found)
 
@@ -121,7 +121,7 @@ def _row_space(objective: Objective, start: Array | None, options: Options) -> S
 def _dual(objective: Objective, start: Array | None, options: Options) -> Solution:
     from linsep.solvers.dual.ascent import dual_ascent
 
-    goal = max(options.goal, LEAST_DUALITY_GAP)
+    goal = max(options.goal, const.LEAST_DUALITY_GAP)
     return dual_ascent(objective, tol=goal, max_iter=options.max_iter, seed=options.seed)
 
 

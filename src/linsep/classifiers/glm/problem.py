@@ -12,7 +12,7 @@ from linsep.model.rules import LinearRule
 from linsep.moments.scaling import column_scaling, rough_scaling
 from linsep.objective.families import LOGISTIC, Family
 from linsep.objective.objective import Objective
-from linsep.objective.penalty import Penalty
+from linsep.objective.penalties import Penalty
 from linsep.solvers.pilot import draw_pilot
 from linsep.sources.source import MemorySource, Source, centre_block
 

@@ -73,7 +73,9 @@ def fit_perceptron(
             break
 
     converged, n_epochs = epoch.n_updates == 0, len(epochs.history)
-    if converged and (learner.has_l1 or learner.penalty.l2.any()):  # which moved the weights
+    if converged and (
+        learner.has_l1 or learner.penalty.ridge.diagonal.any()
+    ):  # which moved the weights
         converged = mean_terms(learner.family, learner.parameters, epochs.source)[0] == 0
     is_expected = converged or (stopping.held_out and n_epochs < stopping.max_iter)
     notices = [] if is_expected else [_not_converged(n_epochs, epoch.n_updates)]

@@ -35,8 +35,8 @@ _DRIFT_ROWS, _DRIFT_SHARE, _DRIFT_ERRORS = 16, 0.3, 4
 class _Descent(Epochs):
     def objective(self, epoch: Epoch) -> float:
         coef, penalty = self.learner.parameters[1:], self.learner.penalty
-        lasso = penalty.lasso_value(coef) if self.learner.has_l1 else 0.0
-        return epoch.loss + penalty.ridge_value(coef) + lasso
+        lasso = penalty.separable.value(coef) if self.learner.has_l1 else 0.0
+        return epoch.loss + penalty.ridge.value(coef) + lasso
 
 
 @serial_blas()
@@ -86,11 +86,13 @@ def choose_steps(
     Return the statistics of them all, if they were needed.
     """
     is_simple = earlier is None and learner.batch_size == 1
-    if is_simple and (wide := wide_schedule(source, learner.penalty.l2[0])):
+    if is_simple and (wide := wide_schedule(source, learner.penalty.ridge.diagonal[0])):
         learner.schedule = wide
         return None
     statistics = RowStatistics.of(source) if earlier is None else earlier + RowStatistics.of(source)
-    schedule = standardised_schedule(statistics, learner.penalty.l2, learner.fit_intercept)
+    schedule = standardised_schedule(
+        statistics, learner.penalty.ridge.diagonal, learner.fit_intercept
+    )
     speed_up = batch_speed_up(schedule, source, learner.batch_size)
     learner.schedule = replace(
         schedule, rate=schedule.rate * speed_up, delay=schedule.delay / speed_up

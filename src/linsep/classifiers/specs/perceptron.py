@@ -14,7 +14,7 @@ from linsep.classifiers.online.perceptron import fit_perceptron
 from linsep.classifiers.specs.base import Spec
 from linsep.model.rules import LinearRule
 from linsep.objective.families.perceptron import PERCEPTRON
-from linsep.objective.penalty import Penalty
+from linsep.objective.penalties import Penalty
 from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import RowStatistics, Schedule
 from linsep.sources.source import Source

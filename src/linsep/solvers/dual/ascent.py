@@ -34,7 +34,7 @@ from linsep.sources.source import Block
 
 def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -> Solution:
     block = objective.source.whole("Dual coordinate ascent")
-    columns = DualColumns(block, objective.penalty.l2, objective.fit_intercept)
+    columns = DualColumns(block, objective.penalty.ridge.diagonal, objective.fit_intercept)
     rows, l2, anchored, proximal = (
         columns.design.for_kernels(),
         columns.l2,

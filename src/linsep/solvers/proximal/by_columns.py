@@ -17,22 +17,17 @@ from linsep.base.errors import NotFiniteError
 from linsep.base.threads import parallel_map
 from linsep.objective.families import LossTerms
 from linsep.objective.objective import Objective
-from linsep.objective.penalty import Penalty
-from linsep.solvers.line_search import SUFFICIENT_DECREASE, Trial, along, lasso_slope, search_line
-from linsep.solvers.masking import largest_gain, robust_curvature, violation
+from linsep.objective.penalties import Penalty
+from linsep.solvers import constants as const
+from linsep.solvers.line_search import Trial, search_line
+from linsep.solvers.masking import largest_gain, robust_curvature
+from linsep.solvers.options import Options
 from linsep.solvers.proximal.held_columns import HeldColumns
 from linsep.solvers.proximal.kernels import add_columns, column_sizes, descend_columns
 from linsep.solvers.proximal.working_set import WorkingSet, choose_working_set, is_optimal_outside
-from linsep.solvers.solution import LEAST_GAP, Solution, Status, Step, record
+from linsep.solvers.solution import Solution, Status, Step, record
 from linsep.sources.source import Block
 
-# One pass over the data checks up to this many penalties of a path, if they are close together.
-_BATCH = 8
-_BATCH_SPAN = 0.65
-# What one Newton iteration costs beside its sweeps, in stored values visited.
-_OVERHEAD = 200_000
-# Beyond so many iterations, the gain of one says little about what is left.
-_USUAL_ITERATIONS = 50
 # A row's curvature is lost in rounding below this share of its slope, or of a probability of 1.
 _FAINT = 1e-12
 
@@ -65,16 +60,25 @@ class _Attempt:
 class ColumnNewton:
     """Solves for one penalty after another, keeping the columns that it has copied."""
 
-    def __init__(self, objective: Objective, n_threads: int) -> None:
+    def __init__(
+        self,
+        objective: Objective,
+        options: Options,
+        n_threads: int,
+        patience: Callable[[int], float],
+    ) -> None:
+        """A fit counts as stalled once its cost exceeds `patience(size of the working set)`."""
         self.source, self.family = source, family = objective.source, objective.family
         self.fit_intercept, self.n_threads = bool(objective.fit_intercept), n_threads
+        self._has_vanished, self._patience = objective.has_vanished, patience
+        self._tol, self._max_iter = options.goal, options.max_iter
         blocks = list(source.blocks())
         self._n_values = source.census.n_values
         # In stored values visited. Further scores share the reading of the data.
         self._pass_cost = (
             self._n_values * (3 + family.n_scores) / 4 + 10 * family.n_scores * source.n_columns
         )
-        self._room = min(source.n_rows // 4, 1500)
+        self._room = min(source.n_rows // 4, const.COLUMNS_ROOM)
         self._label = np.concatenate([block.label for block in blocks])
         self._weight = np.concatenate([block.weights for block in blocks])
         self._offset = np.zeros((family.n_scores, source.n_rows))
@@ -84,39 +88,31 @@ class ColumnNewton:
         self._held = HeldColumns(source, n_threads)
         self._known: tuple[Array, Array] | None = None  # the latest parameters and their gradient
 
-    def path(
-        self,
-        penalties: Iterable[Penalty],
-        start: Array,
-        tol: float,
-        max_iter: int,
-        patience: Callable[[int], float],
-    ) -> Iterator[Solution]:
+    def path(self, penalties: Iterable[Penalty], start: Array) -> Iterator[Solution]:
         """Yield each penalty's solution, in order.
 
-        Each round sketches the next penalties on a shared working set, refines those sketched
-        before, and then checks them all against every column in a single pass. A fit counts as
-        stalled once its cost exceeds `patience(size of the working set)`.
+        Each round takes one step for each of the next penalties on a shared working set, refines
+        those begun before, and then checks them all against every column in a single pass.
         """
         upcoming = iter(penalties)
         following = next(upcoming, None)
         if self._known is None or not np.array_equal(self._known[0], start):
             self._known = (start, self._gradients([self._slope_at(start)])[0])
-        batch = min(_BATCH, max(1, self._n_values // (40 * start.size)))
+        batch = min(const.PATH_BATCH, max(1, self._n_values // (40 * start.size)))
         active: deque[_Attempt] = deque()
         while active or following:
             fresh: list[Penalty] = []
             while following and len(active) + len(fresh) < 3 * batch - 2 and len(fresh) < batch:
-                if fresh and following.l1.max() < _BATCH_SPAN * fresh[0].l1.max():
+                if fresh and following.strength < const.PATH_BATCH_SPAN * fresh[0].strength:
                     break
                 fresh.append(following)
                 following = next(upcoming, None)
             unfinished = [attempt for attempt in active if not attempt.is_done]
-            tasks = [partial(self._improve, attempt, tol, max_iter) for attempt in unfinished]
+            tasks = [partial(self._improve, attempt) for attempt in unfinished]
             if fresh:
-                shared = choose_working_set(*self._known, fresh[-1].l1, self._room)
+                shared = choose_working_set(*self._known, fresh[-1].separable, self._room)
                 chain = [_Attempt(penalty, self._known[0], shared) for penalty in fresh]
-                tasks.insert(0, partial(self._sketch, chain, tol, max_iter))
+                tasks.insert(0, partial(self._begin, chain))
                 active += chain
                 unfinished += chain
             self._held.hold(np.concatenate([attempt.working.columns for attempt in unfinished]))
@@ -124,120 +120,121 @@ class ColumnNewton:
 
             gradients = self._gradients([attempt.slope for attempt in unfinished])
             for attempt, gradient in zip(unfinished, gradients, strict=True):
-                self._review(attempt, gradient, max_iter, patience)
+                self._review(attempt, gradient)
             if unfinished[-1] is active[-1]:
                 self._known = (active[-1].parameters, gradients[-1])
             while active and active[0].is_done:
                 done = active.popleft()
                 yield Solution(done.parameters, done.status or Status.STALLED, done.history)
 
-    def _review(
-        self,
-        attempt: _Attempt,
-        gradient: Array,
-        max_iter: int,
-        patience: Callable[[int], float],
-    ) -> None:
+    def _review(self, attempt: _Attempt, gradient: Array) -> None:
         """End a fit that is optimal over all columns or out of time; else renew its working set."""
-        if attempt.status and is_optimal_outside(attempt.working, gradient, attempt.penalty.l1):
+        separable = attempt.penalty.separable
+        if attempt.status and is_optimal_outside(attempt.working, gradient, separable):
             attempt.is_done = True
-        elif len(attempt.history) >= max_iter:
+        elif len(attempt.history) >= self._max_iter:
             attempt.status, attempt.is_done = Status.OUT_OF_ITERATIONS, True
-        elif attempt.cost > patience(len(attempt.working.columns)):
+        elif attempt.cost > self._patience(len(attempt.working.columns)):
             attempt.status, attempt.is_done = Status.STALLED, True
         else:
             attempt.working = choose_working_set(
-                attempt.parameters, gradient, attempt.penalty.l1, self._room, attempt.working
+                attempt.parameters, gradient, separable, self._room, attempt.working
             )
 
-    def _sketch(self, chain: list[_Attempt], tol: float, max_iter: int) -> None:
+    def _begin(self, chain: list[_Attempt]) -> None:
         for position, attempt in enumerate(chain):
             if position:
                 attempt.parameters = chain[position - 1].parameters
             if position > 1:
                 attempt.parameters = _extrapolated(*chain[position - 2 : position + 1])
-            self._improve(attempt, tol, max_iter, is_sketch=len(chain) > 1)
+            self._improve(attempt, is_rough=len(chain) > 1)
 
-    def _improve(
-        self, attempt: _Attempt, tol: float, max_iter: int, is_sketch: bool = False
-    ) -> None:
+    def _improve(self, attempt: _Attempt, is_rough: bool = False) -> None:
         """Take Newton steps on the working set, until a look at all columns is worth its cost."""
         working, held = attempt.working, self._held
         spans, starts = held.spans(working.columns), working.starts(self.family.n_scores)
-        l1, l2 = attempt.penalty.l1[working.columns], attempt.penalty.l2[working.columns]
+        penalty = attempt.penalty.take(working.columns)
+        l1, l2 = penalty.separable.l1, penalty.ridge.diagonal
+        tol = max(self._tol, const.LEAST_PROXIMAL_GOAL)
         coef, intercept = attempt.parameters[working.cells], attempt.parameters[0].copy()
-        sweep_cost = held.n_values(working.columns) + 30 * len(coef)
+        sweep_cost = held.n_values(working.columns) + const.COORDINATE_OVERHEAD * len(coef)
 
         scores = self._scores(working, attempt.parameters)
         terms = self.family.terms(scores.T, self._label)
-        value, first_gain = self._value(l1, l2, coef, terms), None
+        value, first_gain = self._value(penalty, coef, terms), None
         budget = attempt.cost + 3 * self._pass_cost
         attempt.status = None
-        while len(attempt.history) < max_iter:
+        while len(attempt.history) < self._max_iter:
             slope = self._by_score(terms.slope)
             curvature = self._curvature(terms, scores, slope, attempt.last)
             new_coef, new_intercept, move = coef.copy(), intercept.copy(), np.zeros_like(scores)
             # What slow progress leaves undone is about a sweep's gain times the sweeps it took.
-            small_gain = max(tol, 1e-17) * value / max(attempt.n_sweeps, 30)
+            small_gain = tol * value / max(attempt.n_sweeps, 30)
             gain, n_sweeps = descend_columns(
-                *(held.values, held.rows, spans, starts, l1, l2),
+                *(held.values, held.rows, spans, starts, *penalty.separable.for_kernels(), l2),
                 *(slope, curvature, self._coupling(terms), self.fit_intercept),
                 *(new_coef, new_intercept, move, tol * value, small_gain),
                 np.array([len(attempt.history)], np.uint64),
             )
             attempt.n_sweeps += n_sweeps
             attempt.last = (scores, slope)
-            gap = max(gain, _recent_fall(attempt.history, value)) / value
-            if gap <= max(tol, 1e-16):
+            gap = max(gain, _recent_gain(attempt.history, value)) / value
+            if gap <= tol:
                 sums = column_sizes(held.values, held.rows, spans, working.scores, slope)
-                excess = violation(sums[0] + l2 * coef, coef, l1)
+                excess = penalty.separable.violation(sums[0] + l2 * coef, coef)
                 masked = largest_gain(excess, robust_curvature(sums[1], sums[2], l1) + l2) / value
-                gap = masked if masked > max(tol, LEAST_GAP) else gap
+                gap = masked if masked > max(tol, const.LEAST_GAP) else gap
             record(attempt.history, value, gap)
 
             here = _Point(coef, scores, terms, value)
-            there, length = self._search_line(l1, l2, here, new_coef, move, gain)
+            there, length = self._search_line(penalty, here, new_coef, move, gain)
             coef, scores, terms, value = there
-            intercept = along(intercept, new_intercept, length)
-            if gap <= max(tol, 1e-16):
+            intercept += length * (new_intercept - intercept)
+            if gap <= tol or self._has_vanished(value):
                 attempt.status = Status.CONVERGED
                 break
             if length == 0:
                 attempt.status = Status.STALLED
                 break
-            attempt.cost += (n_sweeps + 1) * sweep_cost + _OVERHEAD
+            attempt.cost += (n_sweeps + 1) * sweep_cost + const.ITERATION_OVERHEAD
             first_gain = first_gain or gain
             is_outgrown = not working.is_complete and gain <= 0.1 * first_gain
-            if is_sketch or is_outgrown or attempt.cost > budget:
+            if is_rough or is_outgrown or attempt.cost > budget:
                 break
 
         attempt.parameters = np.zeros(attempt.parameters.shape)
         attempt.parameters[working.cells], attempt.parameters[0] = coef, intercept
         attempt.slope = self._by_score(terms.slope)
 
-    def _value(self, l1: Array, l2: Array, coef: Array, terms: LossTerms) -> float:
-        return float(self._weight @ terms.loss + l1 @ np.abs(coef) + l2 @ coef**2 / 2)
+    def _value(self, penalty: Penalty, coef: Array, terms: LossTerms) -> float:
+        return float(self._weight @ terms.loss) + penalty.value(coef)
 
     def _search_line(
-        self, l1: Array, l2: Array, here: _Point, target: Array, move: Array, gain: float
+        self, penalty: Penalty, here: _Point, target: Array, move: Array, gain: float
     ) -> tuple[_Point, float]:
         """Go towards the target, which changes the scores by `move` and promises `gain`."""
+        step, separable = target - here.coef, penalty.separable
 
         def point_at(length: float) -> _Point:
-            coef, scores = along(here.coef, target, length), here.scores + length * move
+            coef = target if length == 1 else here.coef + length * step
+            scores = here.scores + length * move
             terms = self.family.terms(scores.T, self._label)
-            return _Point(coef, scores, terms, self._value(l1, l2, coef, terms))
+            return _Point(coef, scores, terms, self._value(penalty, coef, terms))
 
         def trial(length: float, point: _Point) -> Trial[_Point]:
-            step = target - here.coef
-            slope = np.vdot(self._by_score(point.terms.slope), move) + (l2 * point.coef) @ step
-            slope += lasso_slope(l1, point.coef, step, length)
+            slope = np.vdot(self._by_score(point.terms.slope), move)
+            slope += penalty.ridge.gradient(point.coef) @ step
+            slope += separable.slope_along(point.coef, step, is_leaving=length == 0)
             return Trial(length, point.value, slope, point)
 
         whole = point_at(1.0)
-        if here.value - whole.value > SUFFICIENT_DECREASE * max(gain, 0):  # as nearly always
+        if here.value - whole.value > const.SUFFICIENT_DECREASE * max(gain, 0):  # as nearly always
             return whole, 1.0
-        found = search_line(lambda length: trial(length, point_at(length)), trial(0.0, here))
+        found = search_line(
+            lambda length: trial(length, point_at(length)),
+            trial(0.0, here),
+            not separable.is_bounded,
+        )
         return found.point, found.length
 
     def _curvature(
@@ -256,12 +253,12 @@ class ColumnNewton:
         return np.maximum(curvature, shown)
 
     def _coupling(self, terms: LossTerms) -> Array:
-        if self.family.n_scores == 1:
+        if not self.family.is_shift_invariant:
             return np.zeros((1, self.source.n_rows))
         proba = terms.slope.T.copy()
         proba[self._label, np.arange(len(self._label))] += 1
         # The kernel divides by the curvature, so rows with next to none would be all rounding.
-        return proba * (np.sqrt(self._weight) * (terms.curvature.sum(axis=1) > _FAINT))
+        return proba * np.where(terms.curvature.sum(axis=1) > _FAINT, np.sqrt(self._weight), 0)
 
     def _by_score(self, values: Array) -> Array:
         return np.multiply(values.T, self._weight, order="C")
@@ -290,18 +287,19 @@ class ColumnNewton:
         return list(gradient.reshape(len(gradient), len(slopes), -1).swapaxes(0, 1))
 
 
-def _recent_fall(history: list[Step], value: float) -> float:
-    """Return what the last quarter of a long fit has gained. A crawl may gain as much again."""
-    span = (len(history) - _USUAL_ITERATIONS) // 4
+def _recent_gain(history: list[Step], value: float) -> float:
+    """Return what the last quarter of a long fit has gained. A slow fit may gain as much again."""
+    span = (len(history) - const.LONG_FIT) // 4
     return history[-span].objective - value if span > 0 else 0.0
 
 
 def _extrapolated(older: _Attempt, newer: _Attempt, coming: _Attempt) -> Array:
     """Continue the path in a straight line in log C, stopping each coefficient at 0."""
-    past, ahead = np.diff(np.log([attempt.penalty.l1.max() for attempt in (older, newer, coming)]))
+    past, ahead = np.diff(np.log([attempt.penalty.strength for attempt in (older, newer, coming)]))
     reach = min(ahead / past, 1.0) if past else 0.0
     guess = newer.parameters + reach * (newer.parameters - older.parameters)
-    guess[1:] *= guess[1:] * newer.parameters[1:] > 0
+    keeps_sign = guess[1:] * newer.parameters[1:] > 0
+    guess[1:] = coming.penalty.separable.project(np.where(keeps_sign, guess[1:], 0))
     return guess
 
 

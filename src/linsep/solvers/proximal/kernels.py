@@ -1,4 +1,4 @@
-"""Coordinate descent on a quadratic model plus an elastic-net penalty.
+"""Coordinate descent on a quadratic model plus an elastic-net penalty, within any bounds.
 
 Coordinates are visited in random order: a fixed one crawls when all columns share a direction
 (Lee and Wright, 2019).
@@ -10,18 +10,18 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.compiled import kernel
-
-# Stepping a little past each coordinate's minimum speeds up correlated problems. Any factor
-# below 2 still descends.
-_OVERSHOOT = 1.3
-_MOST_VISITS = 8  # to one coordinate in one sweep
+from linsep.solvers import constants as const
 
 
 @kernel
-def _shrunk(value: float, slope: float, curvature: float, l1: float) -> float:
-    step = _OVERSHOOT / curvature
+def _moved(value: float, slope: float, curvature: float, l1: Array, bounds: Any, c: int) -> float:
+    """Return coordinate c after an over-relaxed proximal step."""
+    step = const.OVERRELAXATION / curvature
     moved = value - step * slope
-    return moved - max(-step * l1, min(step * l1, moved))
+    moved -= max(-step * l1[c], min(step * l1[c], moved))
+    if bounds is None:
+        return moved
+    return max(bounds[0, c], min(bounds[1, c], moved))
 
 
 @kernel
@@ -36,7 +36,7 @@ def _draw_order(frequency: Array, first: int, last: int, state: Array, order: Ar
     """Shuffle about `frequency[c]` copies of each coordinate c into `order`, and count them."""
     count = 0
     for c in range(first, last):
-        for _ in range(int(min(frequency[c] + _uniform(state), _MOST_VISITS))):
+        for _ in range(int(min(frequency[c] + _uniform(state), const.MOST_VISITS))):
             other = int(_uniform(state) * (count + 1))
             order[count] = order[other]
             order[other] = c
@@ -45,14 +45,16 @@ def _draw_order(frequency: Array, first: int, last: int, state: Array, order: Ar
 
 
 @kernel
-def descend_gram(hessian: Array, slope: Array, x: Array, l1: Array, n_sweeps: int) -> None:
+def descend_gram(
+    hessian: Array, slope: Array, x: Array, l1: Array, bounds: Any, n_sweeps: int
+) -> None:
     """Improve `x` and keep its `slope` current, for a Hessian with a unit diagonal."""
     size = len(x)
     state, order, once = np.ones(1, np.uint64), np.empty(size, np.int64), np.ones(size)
     for _ in range(n_sweeps):
         for visit in range(_draw_order(once, 0, size, state, order)):
             c = order[visit]
-            moved = _shrunk(x[c], slope[c], 1.0, l1[c])
+            moved = _moved(x[c], slope[c], 1.0, l1, bounds, c)
             change, x[c] = moved - x[c], moved
             if change != 0:
                 for j in range(size):
@@ -108,20 +110,20 @@ def _measure(values: Array, rows: Any, span: Array, slope: Array, curvature: Arr
 
 
 @kernel
-def _dot(values: Array, rows: Any, start: Any, stop: Any, push: Array) -> float:
+def _dot(values: Array, rows: Any, start: Any, stop: Any, drift: Array) -> float:
     total = 0.0
     for entry in range(start, stop):
-        total += values[entry] * push[_row(rows, entry, start)]
+        total += values[entry] * drift[_row(rows, entry, start)]
     return total
 
 
 @kernel
 def _add(
-    values: Array, rows: Any, start: Any, stop: Any, scale: float, curvature: Array, push: Array
+    values: Array, rows: Any, start: Any, stop: Any, scale: float, curvature: Array, drift: Array
 ) -> None:
     for entry in range(start, stop):
         i = _row(rows, entry, start)
-        push[i] += scale * values[entry] * curvature[i]
+        drift[i] += scale * values[entry] * curvature[i]
 
 
 @kernel
@@ -134,7 +136,7 @@ def _allot_visits(recent_gain: Array, cost: Array, frequency: Array) -> None:
     for c in range(len(cost)):
         floor += 0.02 * recent_gain[c] / len(cost)
     for c in range(len(cost)):
-        frequency[c] = np.sqrt((recent_gain[c] + floor + 1e-300) / cost[c])
+        frequency[c] = np.sqrt((recent_gain[c] + floor + const.TINY) / cost[c])
         budget += cost[c]
         spent += frequency[c] * cost[c]
     for c in range(len(cost)):
@@ -148,6 +150,7 @@ def descend_columns(
     spans: Array,
     starts: Array,
     l1: Array,
+    bounds: Any,
     l2: Array,
     slope: Array,
     curvature: Array,
@@ -172,25 +175,25 @@ def descend_columns(
     """
     n_scores, n_rows = slope.shape
     size = len(coef)
-    gradient, mean, bend = np.empty(size), np.zeros(size), np.empty(size)
+    gradient, mean, diagonal = np.empty(size), np.zeros(size), np.empty(size)
     cost, frequency, recent_gain = np.empty(size), np.ones(size), np.zeros(size)
-    order = np.empty(_MOST_VISITS * size, np.int64)
-    push = np.empty(n_rows)  # how the move has changed the slope of the score in hand
+    order = np.empty(const.MOST_VISITS * size, np.int64)
+    drift = np.empty(n_rows)  # how the move has changed the slope of the score in hand
     coupled = np.zeros(n_rows)  # the sum over scores of coupling * move
 
     total_gain, n_sweeps = 0.0, 0
     while True:
         gain = 0.0
         for k in range(n_scores):
-            bends = curvature[k]
+            weight = curvature[k]
             mass = intercept_slope = 0.0
             for i in range(n_rows):
                 coupled[i] -= coupling[k, i] * move[k, i]
-                push[i] = bends[i] * move[k, i] - coupling[k, i] * coupled[i]
-                mass += bends[i]
-                intercept_slope += slope[k, i] + push[i]
+                drift[i] = weight[i] * move[k, i] - coupling[k, i] * coupled[i]
+                mass += weight[i]
+                intercept_slope += slope[k, i] + drift[i]
             # The intercept follows every step, which amounts to centring the columns. Its
-            # `shift` reaches `push` only at the end, so that sparse steps stay sparse.
+            # `shift` reaches `drift` only at the end, so that sparse steps stay sparse.
             shift = -intercept_slope / mass if fit_intercept else 0.0
             gain += shift * shift * mass / 2
 
@@ -198,19 +201,18 @@ def descend_columns(
                 c = order[visit]
                 start, stop = spans[c, 0], spans[c, 1]
                 if n_sweeps == 0:
-                    gradient[c], first, second = _measure(values, rows, spans[c], slope[k], bends)
+                    gradient[c], first, second = _measure(values, rows, spans[c], slope[k], weight)
                     mean[c] = first / mass if fit_intercept else 0.0
-                    bend[c] = max(second - first * mean[c], 1e-10 * second, 1e-300) + l2[c]
+                    diagonal[c] = max(second - first * mean[c], 1e-10 * second, const.TINY) + l2[c]
                     cost[c] = (stop - start) + 15.0
-                pull = gradient[c] + _dot(values, rows, start, stop, push)
-                pull += shift * mean[c] * mass + l2[c] * coef[c]
-                moved = _shrunk(coef[c], pull, bend[c], l1[c])
+                partial = gradient[c] + _dot(values, rows, start, stop, drift)
+                partial += shift * mean[c] * mass + l2[c] * coef[c]
+                moved = _moved(coef[c], partial, diagonal[c], l1, bounds, c)
                 change = moved - coef[c]
-                gained = l1[c] * (abs(coef[c]) - abs(moved)) - change * (
-                    pull + change * bend[c] / 2
-                )
+                gained = l1[c] * (abs(coef[c]) - abs(moved))
+                gained -= change * (partial + change * diagonal[c] / 2)
                 if change != 0:
-                    _add(values, rows, start, stop, change, bends, push)
+                    _add(values, rows, start, stop, change, weight, drift)
                     coef[c] = moved
                     shift -= change * mean[c]
                 gain += gained
@@ -218,12 +220,12 @@ def descend_columns(
 
             intercept[k] += shift
             for i in range(n_rows):
-                move[k, i] = shift + (push[i] + coupling[k, i] * coupled[i]) / bends[i]
+                move[k, i] = shift + (drift[i] + coupling[k, i] * coupled[i]) / weight[i]
                 coupled[i] += coupling[k, i] * move[k, i]
 
         total_gain += gain
         n_sweeps += 1
-        enough = small_gain if total_gain <= negligible else 0.03 * total_gain
-        if not gain > enough or n_sweeps == 200:
+        enough = small_gain if total_gain <= negligible else const.LAST_SWEEP_SHARE * total_gain
+        if not gain > enough or n_sweeps == const.MOST_SWEEPS:
             return total_gain, n_sweeps
         _allot_visits(recent_gain, cost, frequency)

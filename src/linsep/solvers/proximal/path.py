@@ -1,7 +1,7 @@
-"""Minimising an objective with an L1 penalty, by proximal Newton steps on a working set.
+"""Minimising an objective whose penalty has kinks, by proximal Newton steps on a working set.
 
-Most coefficients are 0 and stay there, so each step moves only a few of them. Every fit ends with
-a check of all the others, which makes the working set a matter of speed alone.
+Under a lasso most coefficients stay at 0, so each step moves only a few of them. Every fit ends
+with a check of all the others, which makes the working set a matter of speed alone.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,18 +12,15 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.objective.objective import Objective
-from linsep.objective.penalty import Penalty
+from linsep.objective.penalties import Penalty
+from linsep.solvers import constants as const
 from linsep.solvers.options import Options
-from linsep.solvers.proximal.by_gram import MOST_COEFFICIENTS, GramNewton, TooManyCoefficients
-from linsep.solvers.smooth.preconditioners import centre_over_classes
+from linsep.solvers.proximal.by_gram import GramNewton, TooManyCoefficients
 from linsep.solvers.solution import Solution, Status
 from linsep.sources.source import MemorySource
 
 if TYPE_CHECKING:
     from linsep.solvers.proximal.by_columns import ColumnNewton
-
-# BLAS multiplies about so many times while a loop over stored values visits one.
-_PRODUCTS_PER_VISIT = 20
 
 
 class ProximalPath:
@@ -45,7 +42,7 @@ class ProximalPath:
         position = 0
         while position < len(Cs):
             for solution in self._stretch(Cs[position:], start):
-                yield _centred(solution, self.objective.penalty)
+                yield _gauged(solution, self.objective)
                 start, position = solution.parameters, position + 1
 
     def _stretch(self, Cs: Sequence[float], start: Array) -> Iterator[Solution]:
@@ -59,10 +56,7 @@ class ProximalPath:
                 if not self._use_columns():
                     raise
         assert self._by_columns
-        goal, max_iter = self.options.goal, self.options.max_iter
-        solutions = self._by_columns.path(
-            map(penalty_at, Cs), start, goal, max_iter, self._patience
-        )
+        solutions = self._by_columns.path(map(penalty_at, Cs), start)
         for C, solution in zip(Cs, solutions, strict=True):
             if solution.status is Status.STALLED:
                 self._by_columns = None
@@ -75,17 +69,19 @@ class ProximalPath:
         if isinstance(source, MemorySource):
             from linsep.solvers.proximal.by_columns import ColumnNewton
 
-            self._by_columns = ColumnNewton(self.objective, source.n_threads)
+            self._by_columns = ColumnNewton(
+                self.objective, self.options, source.n_threads, self._patience
+            )
         return self._by_columns is not None
 
     def _patience(self, size: int) -> float:
         """Return the cost of finishing by Hessians, in values that a sweep visits meanwhile."""
-        if size > MOST_COEFFICIENTS / 2:
+        if size > const.MOST_COEFFICIENTS / 2:
             return np.inf
         n_values = self.objective.source.census.n_values
-        as_dense = self.objective.source.n_rows * size**2 / _PRODUCTS_PER_VISIT
+        as_dense = self.objective.source.n_rows * size**2 / const.PRODUCTS_PER_VISIT
         hessian = min(as_dense, self._by_gram.hessian_cost(size))
-        return 6 * (hessian + 3 * size**3 / _PRODUCTS_PER_VISIT + 2 * n_values + 2e6)
+        return 6 * (hessian + 3 * size**3 / const.PRODUCTS_PER_VISIT + 2 * n_values + 2e6)
 
     def _continue_by_gram(self, penalty: Penalty, begun: Solution) -> Solution:
         if len(begun.history) >= self.options.max_iter:
@@ -97,11 +93,11 @@ class ProximalPath:
         return rest.by("proximal-newton").after(begun)
 
 
-def _centred(solution: Solution, penalty: Penalty) -> Solution:
+def _gauged(solution: Solution, objective: Objective) -> Solution:
     """A softmax fixes unpenalised terms only up to a constant: make them sum to 0 over classes."""
-    if solution.parameters.shape[1] == 1:
+    if not objective.family.is_shift_invariant:
         return solution
-    parameters = solution.parameters.copy()
-    is_free = np.append(True, (penalty.l1 == 0) & (penalty.l2 == 0))
-    parameters[is_free] = centre_over_classes(parameters[is_free])
+    parameters, penalty = solution.parameters.copy(), objective.penalty
+    is_free = np.append(True, (penalty.separable.l1 == 0) & (penalty.ridge.diagonal == 0))
+    parameters[is_free] = objective.family.gauge(parameters[is_free])
     return replace(solution, parameters=parameters)

@@ -1,6 +1,6 @@
-"""The lasso on a quadratic with an explicit Hessian, by an active-set method.
+"""A quadratic with an explicit Hessian, plus a separable penalty, by an active-set method.
 
-Once the signs of the coefficients are fixed the penalty is linear, so the minimum is one linear
+While each coefficient keeps to one piece the penalty is linear, so the minimum is one linear
 solve away (Nocedal and Wright, section 16.5). Correlated columns do not slow this down.
 """
 
@@ -8,20 +8,18 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.linalg.cholesky import invert_lower, unit_cholesky
+from linsep.objective.penalties import Separable
+from linsep.solvers import constants as const
 
 # Added to a unit diagonal. Along a flat direction the step is then long but finite, and ends
-# where some coefficient reaches 0.
+# where some coefficient reaches a kink.
 _RIDGE = 1e-13
-# Beyond this size a solve is dear, so coordinate descent finds the signs first.
-_COEFFICIENTS_WORTH_A_KERNEL = 200
-_SWEEPS = 60
-_MOST_ROUNDS = 30
 
 
 def minimise_quadratic(
-    hessian: Array, gradient: Array, start: Array, l1: Array, negligible: float = 0.0
+    hessian: Array, gradient: Array, start: Array, separable: Separable, negligible: float = 0.0
 ) -> tuple[Array, float]:
-    """Minimise gᵀd + dᵀHd / 2 + l1·|start + d|. Return start + d, and how far that lowers it.
+    """Minimise gᵀd + dᵀHd / 2 + penalty(start + d). Return start + d, and how far that lowers it.
 
     The Hessian is overwritten. A large problem is solved roughly, unless the gain is `negligible`.
     """
@@ -32,44 +30,48 @@ def minimise_quadratic(
     hessian /= unit
     hessian /= unit[:, np.newaxis]
     hessian.flat[:: len(unit) + 1] = 1 + _RIDGE
-    gradient, origin, l1 = gradient / unit, start * unit, l1 / unit
+    gradient, origin, scaled = gradient / unit, start * unit, separable.in_units(unit)
 
-    x, slope = origin.copy(), gradient.copy()
-    is_large = np.count_nonzero(l1) > _COEFFICIENTS_WORTH_A_KERNEL
-    if is_large:
+    x, slope, l1 = origin.copy(), gradient.copy(), scaled.l1
+    n_kinked = len(x) if scaled.is_bounded else np.count_nonzero(l1)
+    if is_large := n_kinked > const.COEFFICIENTS_WORTH_A_KERNEL:
         from linsep.solvers.proximal.kernels import descend_gram
 
-        descend_gram(hessian, slope, x, l1, _SWEEPS)
-    is_settled, change = False, 0.0
-    for _ in range(_MOST_ROUNDS):
-        enters = (x == 0) & (np.abs(slope) > l1 * (1 + 1e-12))
-        if is_settled and not enters.any():
+        descend_gram(hessian, slope, x, *scaled.for_kernels(), const.STARTING_SWEEPS)
+    is_settled, change, noise = False, 0.0, const.ROUNDING * l1
+    for _ in range(const.MOST_ROUNDS):
+        left, right = scaled.slopes(x)
+        rises, is_inside = slope + right < -noise, left == right
+        is_free = is_inside | rises | (slope + left > noise)
+        if is_settled and (is_free == is_inside).all():
             break
-        face = np.flatnonzero(enters | (x != 0) | (l1 == 0))
-        sign = (np.sign(np.where(enters, -slope, x)) * (l1 > 0))[face]
+        face = np.flatnonzero(is_free)
+        low, high = scaled.piece(x, rises)
+        whole_slope = (slope + np.where(rises, right, left))[face]
         x[face], is_settled = _descend_face(
-            hessian[np.ix_(face, face)], slope[face] + l1[face] * sign, x[face], sign
+            hessian[face[:, np.newaxis], face], whole_slope, x[face], low[face], high[face]
         )
         slope = gradient + hessian @ (x - origin)
-        change = (gradient + slope) @ (x - origin) / 2 + l1 @ (np.abs(x) - np.abs(origin))
+        change = (gradient + slope) @ (x - origin) / 2 + scaled.changes(origin, x).sum()
         if is_large and -change > negligible:
             break
     # Should rounding have spoiled the solves, the best single coordinate still makes progress.
-    alone = origin - gradient - np.clip(origin - gradient, -l1, l1)
-    changes = (alone - origin) * (gradient + (alone - origin) / 2)
-    changes += l1 * (np.abs(alone) - np.abs(origin))
+    alone = scaled.prox(origin - gradient, 1.0)
+    changes = (alone - origin) * (gradient + (alone - origin) / 2) + scaled.changes(origin, alone)
     if changes[best := changes.argmin()] < 2 * change:
         x, change = np.where(np.arange(len(x)) == best, alone, origin), changes[best]
-    return x / unit, -float(change)
+    return separable.project(x / unit), -float(change)
 
 
-def _descend_face(hessian: Array, slope: Array, x: Array, sign: Array) -> tuple[Array, bool]:
-    """Head for the minimum under these signs, pinning each coefficient that reaches 0 on the way.
+def _descend_face(
+    hessian: Array, slope: Array, x: Array, low: Array, high: Array
+) -> tuple[Array, bool]:
+    """Head for the minimum, pinning each coefficient that reaches an end of its piece on the way.
 
-    Also say whether the way was clear. A sign of 0 marks a coefficient that is free to cross.
+    Also say whether the way was clear.
     """
     target = x - np.linalg.solve(hessian, slope)
-    if not (target * sign < 0).any():
+    if not ((target < low) | (target > high)).any():
         return target, True
     # Built from a factor, the inverse is that of one nearby matrix, even if this is near singular.
     root = invert_lower(unit_cholesky(hessian, _RIDGE))
@@ -79,18 +81,19 @@ def _descend_face(hessian: Array, slope: Array, x: Array, sign: Array) -> tuple[
     removed = root  # its memory is free again
     is_free = np.ones(len(x))
     for count in range(len(x)):
-        crossing = np.flatnonzero(target * sign < 0)
+        ends = np.minimum(np.maximum(target, low), high)
+        crossing = np.flatnonzero(ends != target)
         if crossing.size == 0:
             break
-        reach = x[crossing] / (x[crossing] - target[crossing])
-        first = reach.argmin()
-        j = crossing[first]
-        x = x + max(reach[first], 0) * (target - x)
+        step = target - x
+        reach = (ends - x)[crossing] / step[crossing]
+        j = crossing[first := reach.argmin()]
+        x = x + max(reach[first], 0) * step
         column = inverse[j] - removed[:count, j] @ removed[:count]
-        is_free[j] = 0
+        x[j], is_free[j] = ends[j], 0
         if not column[j] > 0:  # rounding has worn the inverse out; the next round makes a new one
-            return x * is_free, False
+            return x, False
         removed[count] = column / np.sqrt(column[j])
-        target = (target - column * (target[j] / column[j])) * is_free
-        x *= is_free
+        target -= column * is_free * ((target[j] - x[j]) / column[j])
+        target[j] = x[j]
     return target, False

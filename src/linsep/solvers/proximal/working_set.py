@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
-
-# Near misses join too, since the step that the others take may push them over.
-_NEAR = 0.95
+from linsep.objective.penalties import Separable
+from linsep.solvers import constants as const
 
 
 class WorkingSet(NamedTuple):
@@ -32,26 +31,33 @@ class WorkingSet(NamedTuple):
 
 
 def choose_working_set(
-    parameters: Array, gradient: Array, l1: Array, room: int, previous: WorkingSet | None = None
+    parameters: Array,
+    gradient: Array,
+    separable: Separable,
+    room: int,
+    previous: WorkingSet | None = None,
 ) -> WorkingSet:
     """Take the coefficients in use and the worst violators: up to twice as many, or `room`."""
-    coef, pull = parameters[1:].T, np.abs(gradient[1:]).T
-    scores, columns = np.divmod(np.flatnonzero((pull > _NEAR * l1) | (coef != 0)), len(l1))
+    coef, l1 = parameters[1:].T, separable.l1
+    steepness = separable.entry_gradient(gradient[1:]).T
+    scores, columns = np.divmod(
+        np.flatnonzero((steepness > const.NEAR_MISS * l1) | (coef != 0)), len(l1)
+    )
     is_kept = (coef[scores, columns] != 0) | (l1[columns] == 0)
-    size = max(2 * int(is_kept.sum()), room, 30)
+    size = max(2 * int(is_kept.sum()), room, const.LEAST_ROOM)
     if previous and not previous.is_complete:  # the worst violators may all repeat each other
         size = max(size, min(len(previous.columns) * 3 // 2, 2 * size))
     if len(columns) <= size:
         return WorkingSet(columns, scores, True)
     excess = np.full(len(columns), np.inf)
-    np.divide(pull[scores, columns], l1[columns], out=excess, where=~is_kept)
+    np.divide(steepness[scores, columns], l1[columns], out=excess, where=~is_kept)
     order = np.argpartition(-excess, size)
     chosen = np.sort(order[:size])
     return WorkingSet(columns[chosen], scores[chosen], bool(excess[order[size]] <= 1))
 
 
-def is_optimal_outside(working: WorkingSet, gradient: Array, l1: Array) -> bool:
+def is_optimal_outside(working: WorkingSet, gradient: Array, separable: Separable) -> bool:
     """Say whether every coefficient outside the working set may stay at 0."""
-    violates = np.abs(gradient[1:]) > l1[:, np.newaxis]
+    violates = separable.entry_gradient(gradient[1:]) > separable.l1[:, np.newaxis]
     violates[working.columns, working.scores] = False
     return not violates.any()

@@ -4,16 +4,12 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.objective.objective import Objective
+from linsep.solvers import constants as const
 from linsep.solvers.line_search import backtrack, last_step
 from linsep.solvers.masking import MaskingCheck, is_fading
 from linsep.solvers.options import Options
-from linsep.solvers.smooth.preconditioners import FullCurvature
+from linsep.solvers.smooth.preconditioners import full_hessian
 from linsep.solvers.solution import Solution, Stagnation, Status, Step, record
-
-# A gap that falls to this share of itself in one step shows quadratic convergence.
-_QUICK_FALL = 0.05
-# So few iterations are too few for a huge value's curvature to have fallen and then settled.
-_SHORT_FIT = 8
 
 
 def newton(objective: Objective, start: Array, options: Options) -> Solution:
@@ -25,15 +21,15 @@ def newton(objective: Objective, start: Array, options: Options) -> Solution:
     here, has_overshot = objective.evaluate(start, with_hessian=True), False
     for _ in range(options.max_iter):
         if here.hessian is not None:
-            curvature = FullCurvature(here.hessian, objective.shape)
+            solve = full_hessian(here.hessian, objective.family).solve
             diagonals.append(here.hessian.diagonal().copy())
-        step = -curvature.solve(here.gradient)
+        step = -solve(here.gradient)
         decrement = -float(np.vdot(here.gradient, step)) / 2
-        gap = decrement / max(here.value, 1e-300)
+        gap = decrement / max(here.value, const.TINY)
         if gap <= tol and (has_overshot or not _is_steady(diagonals)):
             gap = masking.reviewed(gap, here, objective.penalty, tol)
         record(history, here.value, gap)
-        is_done = gap <= tol and not (is_fading(history, tol) and objective.penalty.l2.all())
+        is_done = gap <= tol and not (is_fading(history, tol) and objective.penalty.is_full_ridge)
         if is_done or objective.has_vanished(here.value):
             parameters = last_step(objective, here, step, has_overshot)
             return Solution(parameters, Status.CONVERGED, history)
@@ -46,10 +42,12 @@ def newton(objective: Objective, start: Array, options: Options) -> Solution:
 
 def _is_steady(diagonals: list[Array]) -> bool:
     """Whether a short fit's curvature has settled. A masking row's would fall by e at each step."""
-    return 1 < len(diagonals) <= _SHORT_FIT and bool((diagonals[-1] > diagonals[-2] / 2).all())
+    return 1 < len(diagonals) <= const.SHORT_FIT and bool((diagonals[-1] > diagonals[-2] / 2).all())
 
 
 def _is_last(history: list[Step], tol: float) -> bool:
     """Whether the next iteration will be the last, and precise enough on the present Hessian."""
     gap = history[-1].gap
-    return len(history) > 1 and gap < _QUICK_FALL * history[-2].gap and gap < tol ** (2 / 3)
+    return (
+        len(history) > 1 and gap < const.QUADRATIC_RATE * history[-2].gap and gap < tol ** (2 / 3)
+    )

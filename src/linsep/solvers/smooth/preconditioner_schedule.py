@@ -1,4 +1,4 @@
-"""Estimating the Hessian: how well, from how many rows, and at what price."""
+"""Which preconditioner L-BFGS gets next, and from how many rows."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,43 +12,40 @@ from linsep.designs import Dense
 from linsep.objective.families import Family
 from linsep.objective.hessian import block_scores, bordered_gram, sum_over_columns
 from linsep.objective.objective import Local, Objective
-from linsep.solvers.costs import COMMON_COLUMNS, COMMON_ROWS, Costs
+from linsep.solvers import constants as const
+from linsep.solvers.costs import Costs
 from linsep.solvers.smooth.preconditioners import (
-    ClassCurvature,
-    Curvature,
-    DiagonalCurvature,
-    FullCurvature,
-    SplitCurvature,
+    Preconditioner,
+    Solve,
+    block_diagonal,
+    centred_diagonal,
+    full_hessian,
 )
 from linsep.sources.source import Block
 
-# So many iterations' time may go into an estimate before any iteration has shown the need.
-_ADVANCE = 6.0
-# And so many once a stand-in has misled the solver.
-_ADVANCE_WHEN_MISLED = 50.0
 
-
-class CurvatureSupply:
-    """Makes stand-ins for the Hessian: the best that the iterations so far have paid for.
+class PreconditionerSchedule:
+    """Makes the best preconditioner that takes about as long as the iterations so far.
 
     Easy problems end before a costly one is made, and hard ones spend at most half their time
-    on them. Prices are in iterations.
+    on them. Costs are in iterations.
     """
 
     def __init__(self, objective: Objective, seed: int) -> None:
         self._objective, self._seed = objective, seed
         self._costs = costs = Costs.of(objective)
-        # Start with as many rows as one iteration's time buys, but several to a column.
+        # Start with as many rows as one iteration's time allows, but several to a column.
         affordable = costs.n_rows * costs.iteration / costs.n_scores / costs.gram(costs.n_rows)
-        self._n_rows = costs.n_rows if costs.wants_every_row else max(8.0 * costs.size, affordable)
+        least = const.SAMPLED_ROWS_PER_COLUMN * costs.size
+        self._n_rows = costs.n_rows if costs.wants_every_row else max(least, affordable)
         self.is_exact = False
 
     def make_exact(self) -> None:
         """From here on, use all rows, and pool no classes."""
         self.is_exact, self._n_rows = True, self._costs.n_rows
 
-    def offer(self, n_iterations: int) -> tuple[float, Callable[[Local], Curvature]]:
-        """Return the price of the next stand-in, and the function that makes it."""
+    def next_after(self, n_iterations: int) -> tuple[float, Callable[[Local], Preconditioner]]:
+        """Return the cost of the next preconditioner, and the function that makes it."""
         costs, n_rows = self._costs, self._n_rows
         choices = [(costs.full(n_rows * costs.n_scores), self._full)]
         if costs.n_scores > 1:
@@ -57,55 +54,58 @@ class CurvatureSupply:
             choices += [(costs.pooled(n_rows), self._pooled)]
         if not costs.is_dense:
             choices += [(costs.split, self._split)]
-        advance = _ADVANCE_WHEN_MISLED if self.is_exact else _ADVANCE
+        budget = const.BUDGET_WHEN_EXACT if self.is_exact else const.BUDGET
         for cost, make in choices:
-            if cost <= (advance + n_iterations) * costs.iteration:
+            if cost <= (budget + n_iterations) * costs.iteration:
                 return 0.5 + cost / costs.iteration, make
-        return 12.0, self._diagonal  # cheaper than that, but a new one gains little
+        return const.DIAGONAL_COST, self._diagonal
 
-    def _full(self, here: Local) -> Curvature:
+    def _full(self, here: Local) -> Preconditioner:
         rate = self._rate(self._n_rows * self._costs.n_scores, here.curvature.sum())
         hessian = self._sum(_sampled_hessian, here, rate, self._seed)
-        self._n_rows *= 4
-        return FullCurvature(self._objective.penalised(hessian), self._objective.shape)
+        self._n_rows *= const.FULL_SAMPLE_GROWTH
+        return full_hessian(self._objective.penalised(hessian), self._objective.family)
 
-    def _by_class(self, here: Local) -> Curvature:
+    def _by_class(self, here: Local) -> Preconditioner:
         rates = [self._rate(self._n_rows, total) for total in here.curvature]
         blocks = self._sum(_sampled_class_blocks, here, rates, self._seed)
-        self._n_rows *= 1.25
+        self._n_rows *= const.CLASS_SAMPLE_GROWTH
         for block in blocks:
             self._objective.penalised(block)
-        return ClassCurvature(blocks, getattr(self._objective.source, "n_threads", 1))
+        solve = block_diagonal(blocks, getattr(self._objective.source, "n_threads", 1))
+        return self._gauged(solve, const.SAFETY_BY_CLASS)
 
-    def _pooled(self, here: Local) -> Curvature:
+    def _pooled(self, here: Local) -> Preconditioner:
         """Let the classes share one scatter matrix, each about its own mean, as in LDA."""
         rate = self._rate(self._n_rows, here.curvature.sum())
         gram, sums = self._sum(_sampled_pooled_sums, here, rate, self._seed)
         if not np.isfinite(gram.trace()):
             raise NotFiniteError
         means = self._means(sums[1:], sums[0])
-        scatter = (gram - means @ sums[1:].T) / max(sums[0].sum(), 1e-300)
+        scatter = (gram - means @ sums[1:].T) / max(sums[0].sum(), const.TINY)
         # Along these axes, both the scatter and the penalty are diagonal.
-        ridge = self._objective.penalty.l2 + 1e-10 * gram.diagonal()
-        scale = np.where(ridge > 1e-300, ridge, 1.0) ** -0.5
-        spreads, axes = np.linalg.eigh(scatter * scale * scale[:, np.newaxis])
-        diagonal = 1 + np.outer(np.maximum(spreads, 0), here.curvature)
-        return DiagonalCurvature(here.curvature, means, diagonal, axes * scale[:, np.newaxis])
+        ridge = self._objective.penalty.ridge.diagonal + 1e-10 * gram.diagonal()
+        scale = np.where(ridge > const.TINY, ridge, 1.0) ** -0.5
+        variances, axes = np.linalg.eigh(scatter * scale * scale[:, np.newaxis])
+        diagonal = 1 + np.outer(np.maximum(variances, 0), here.curvature)
+        solve = centred_diagonal(here.curvature, means, diagonal, axes * scale[:, np.newaxis])
+        return self._gauged(solve, const.SAFETY_POOLED)
 
-    def _diagonal(self, here: Local) -> Curvature:
-        return DiagonalCurvature(here.curvature, *self._means_and_diagonal(here))
+    def _diagonal(self, here: Local) -> Preconditioner:
+        solve = centred_diagonal(here.curvature, *self._means_and_diagonal(here))
+        return self._gauged(solve, const.SAFETY_DIAGONAL)
 
-    def _split(self, here: Local) -> Curvature:
-        objective, l2 = self._objective, self._objective.penalty.l2
+    def _split(self, here: Local) -> Preconditioner:
+        """Be exact among the few columns that most rows share, and diagonal for the others."""
+        objective, l2 = self._objective, self._objective.penalty.ridge.diagonal
         means, diagonal = self._means_and_diagonal(here)
         # The common columns are those whose curvature most outweighs their penalty.
-        stiffness = diagonal.max(axis=1) / np.maximum(l2, 1e-100)
+        dominance = diagonal.max(axis=1) / np.maximum(l2, 1e-100)
         if not l2.all():
-            stiffness[l2 == 0] = 1e100 * objective.source.sum_over(_rough_counts)[l2 == 0]
-        columns = np.sort(
-            np.argpartition(-stiffness, min(COMMON_COLUMNS, len(l2) - 1))[:COMMON_COLUMNS]
-        )
-        rates = [self._rate(COMMON_ROWS, total) for total in here.curvature]
+            dominance[l2 == 0] = 1e100 * objective.source.sum_over(_rough_counts)[l2 == 0]
+        n_common = const.COMMON_COLUMNS
+        columns = np.sort(np.argpartition(-dominance, min(n_common, len(l2) - 1))[:n_common])
+        rates = [self._rate(const.COMMON_ROWS, total) for total in here.curvature]
         blocks = self._sum(_sampled_class_blocks, here, rates, self._seed, columns)
         # Where the sample has missed a column's rows, the exact diagonal makes up for it.
         exact = diagonal[columns] + np.square(means[columns]) * here.curvature
@@ -114,8 +114,19 @@ class CurvatureSupply:
         if not objective.fit_intercept:
             blocks[:, 0, 1:] = blocks[:, 1:, 0] = 0
         diagonal[columns] = np.inf
-        rare = DiagonalCurvature(np.full_like(here.curvature, np.inf), means, diagonal)
-        return SplitCurvature(np.append(0, columns + 1), ClassCurvature(blocks, 1), rare)
+        rare = centred_diagonal(np.full_like(here.curvature, np.inf), means, diagonal)
+        common, rows = block_diagonal(blocks, 1), np.append(0, columns + 1)
+
+        def solve(gradient: Array) -> Array:
+            step = rare(gradient)
+            step[rows] += common(gradient[rows])
+            return step
+
+        return self._gauged(solve, const.SAFETY_SPLIT)
+
+    def _gauged(self, solve: Solve, safety: float) -> Preconditioner:
+        gauge = self._objective.family.gauge
+        return Preconditioner(lambda gradient: gauge(solve(gradient)), safety)
 
     def _means_and_diagonal(self, here: Local) -> tuple[Array, Array]:
         sums, squares = self._sum(_diagonal_sums, here)
@@ -123,15 +134,15 @@ class CurvatureSupply:
             raise NotFiniteError
         means = self._means(sums, here.curvature)
         scatter = np.maximum(squares - means * sums, 1e-12 * squares)
-        return means, scatter + self._objective.penalty.l2[:, np.newaxis]
+        return means, scatter + self._objective.penalty.ridge.diagonal[:, np.newaxis]
 
     def _means(self, sums: Array, totals: Array) -> Array:
-        return sums / np.maximum(totals, 1e-300) * self._objective.fit_intercept
+        return sums / np.maximum(totals, const.TINY) * self._objective.fit_intercept
 
     def _rate(self, n_wanted: float, total_curvature: float) -> float:
         """Return the chance of a row for each unit of its curvature."""
         is_most = 2 * n_wanted > self._costs.n_rows
-        return np.inf if is_most else n_wanted / max(total_curvature, 1e-300)
+        return np.inf if is_most else n_wanted / max(total_curvature, const.TINY)
 
     def _sum(self, function: Any, here: Local, *arguments: Any) -> Any:
         objective = self._objective
@@ -145,7 +156,7 @@ def _scores_and_curvature(block: Block, family: Family, parameters: Array) -> tu
 
 
 def _draw(curvature: Array, rate: float, rng: np.random.Generator) -> tuple[Any, Array]:
-    """Pick rows in proportion to their curvature; return them, and what each stands for."""
+    """Pick rows in proportion to their curvature; return them, and their inverse chances."""
     if np.isinf(rate):
         return slice(None), np.ones(len(curvature))
     rows = np.flatnonzero(rng.random(len(curvature)) < rate * curvature)
@@ -156,10 +167,10 @@ def _sampled_hessian(
     block: Block, family: Family, parameters: Array, rate: float, seed: int
 ) -> Array:
     scores, curvature = _scores_and_curvature(block, family, parameters)
-    rows, share = _draw(curvature.sum(axis=1), rate, np.random.default_rng([seed, block.start]))
+    rows, scale_up = _draw(curvature.sum(axis=1), rate, np.random.default_rng([seed, block.start]))
     drawn = block.take(rows)
-    drawn = replace(drawn, weight=drawn.weights * share)
-    return family.hessian(drawn, scores[rows], curvature[rows] * share[:, np.newaxis])
+    drawn = replace(drawn, weight=drawn.weights * scale_up)
+    return family.hessian(drawn, scores[rows], curvature[rows] * scale_up[:, np.newaxis])
 
 
 def _sampled_class_blocks(
@@ -175,11 +186,11 @@ def _sampled_class_blocks(
     design = block.design if columns is None else block.design.take_columns(columns)
     blocks = np.empty((family.n_scores, design.shape[1] + 1, design.shape[1] + 1))
     for k, rate in enumerate(rates):
-        rows, share = _draw(curvature[:, k], rate, rng)
+        rows, scale_up = _draw(curvature[:, k], rate, rng)
         drawn = design.take_rows(rows)
         if columns is not None:
             drawn = Dense(drawn.to_dense())
-        blocks[k] = bordered_gram(drawn, curvature[rows, k] * share)
+        blocks[k] = bordered_gram(drawn, curvature[rows, k] * scale_up)
     return blocks
 
 
@@ -187,8 +198,8 @@ def _sampled_pooled_sums(
     block: Block, family: Family, parameters: Array, rate: float, seed: int
 ) -> tuple[Array, Array]:
     _, curvature = _scores_and_curvature(block, family, parameters)
-    rows, share = _draw(curvature.sum(axis=1), rate, np.random.default_rng([seed, block.start]))
-    drawn, weights = block.design.take_rows(rows), curvature[rows] * share[:, np.newaxis]
+    rows, scale_up = _draw(curvature.sum(axis=1), rate, np.random.default_rng([seed, block.start]))
+    drawn, weights = block.design.take_rows(rows), curvature[rows] * scale_up[:, np.newaxis]
     return drawn.gram(weights.sum(axis=1)), sum_over_columns(drawn, weights)
 
 

@@ -1,97 +1,63 @@
-"""Stand-ins for the Hessian, from exact to cheap. Each turns a gradient into a step."""
+"""Approximations to the Hessian, from exact to cheap. Each turns a gradient into a step."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.threads import parallel_map
 from linsep.linalg.cholesky import Cholesky
+from linsep.objective.families import Family
+from linsep.solvers import constants as const
+
+Solve = Callable[[Array], Array]
 
 
-class Curvature(ABC):
-    # How many times too small the Newton decrement may come out.
-    doubt: float
-
-    @abstractmethod
-    def solve(self, gradient: Array) -> Array: ...
+class Preconditioner(NamedTuple):
+    solve: Solve
+    safety: float  # how many times too small the Newton decrement may come out
+    is_full: bool = False
 
 
-class FullCurvature(Curvature):
-    """The Hessian of all the parameters, from all rows or a sample."""
+def full_hessian(hessian: Array, family: Family) -> Preconditioner:
+    """Use the Hessian of all the parameters, from all rows or a sample."""
+    n_scores = family.n_scores
+    if family.is_shift_invariant:
+        # Adding one vector to every class changes no probability, so the Hessian is flat
+        # that way. Curvature given to that direction leaves the other steps as they were.
+        blocks = hessian.reshape((n_scores, len(hessian) // n_scores) * 2)
+        softest = np.einsum("kjkj->kj", blocks).min(axis=0) / n_scores
+        hessian = (blocks + np.diag(softest)[:, np.newaxis]).reshape(hessian.shape)
+    factor = Cholesky(hessian)
 
-    doubt = 2.0
+    def solve(gradient: Array) -> Array:
+        return family.gauge(factor.solve(gradient.T.ravel()).reshape(n_scores, -1).T)
 
-    def __init__(self, hessian: Array, shape: tuple[int, int]) -> None:
-        size, n_scores = shape
-        if n_scores > 1:
-            # Adding one vector to every class changes no probability, so the Hessian is flat
-            # that way. Curvature given to that direction leaves the other steps as they were.
-            blocks = hessian.reshape(n_scores, size, n_scores, size)
-            softest = np.einsum("kjkj->kj", blocks).min(axis=0) / n_scores
-            hessian = (blocks + np.diag(softest)[:, np.newaxis]).reshape(hessian.shape)
-        self._factor = Cholesky(hessian)
-
-    def solve(self, gradient: Array) -> Array:
-        return centre_over_classes(
-            self._factor.solve(gradient.T.ravel()).reshape(gradient.shape[::-1]).T
-        )
+    return Preconditioner(solve, const.SAFETY_FULL, is_full=True)
 
 
-class ClassCurvature(Curvature):
-    """One block of the Hessian for each class, ignoring how the classes interact."""
-
-    doubt = 30.0
-
-    def __init__(self, blocks: Array, n_threads: int) -> None:
-        self._factors = parallel_map(Cholesky, blocks, n_threads)
-
-    def solve(self, gradient: Array) -> Array:
-        steps = [factor.solve(g) for factor, g in zip(self._factors, gradient.T, strict=True)]
-        return centre_over_classes(np.column_stack(steps))
+def block_diagonal(blocks: Array, n_threads: int) -> Solve:
+    """Use one block of the Hessian for each class, ignoring how the classes interact."""
+    factors = parallel_map(Cholesky, blocks, n_threads)
+    return lambda gradient: np.column_stack(list(map(Cholesky.solve, factors, gradient.T)))
 
 
-class DiagonalCurvature(Curvature):
-    """The Hessian's diagonal, as if the columns were centred on each class's means.
+def centred_diagonal(
+    totals: Array, means: Array, diagonal: Array, axes: Array | None = None
+) -> Solve:
+    """Use the Hessian's diagonal, as if the columns were centred on each class's means.
 
     With `axes`, it is diagonal along those directions rather than along the columns.
     """
+    totals = np.maximum(totals, const.TINY)
+    inverse = 1 / np.where(diagonal > const.TINY, diagonal, 1.0)
 
-    def __init__(
-        self, totals: Array, means: Array, diagonal: Array, axes: Array | None = None
-    ) -> None:
-        self._totals, self._means, self._axes = np.maximum(totals, 1e-300), means, axes
-        self._inverse = 1 / np.where(diagonal > 1e-300, diagonal, 1.0)
-        self.doubt = 1000.0 if axes is None else 100.0
-
-    def solve(self, gradient: Array) -> Array:
+    def solve(gradient: Array) -> Array:
         step = np.empty_like(gradient)
-        centred = gradient[1:] - self._means * gradient[0]
-        if self._axes is None:
-            step[1:] = centred * self._inverse
-        else:
-            step[1:] = self._axes @ (self._axes.T @ centred * self._inverse)
-        step[0] = gradient[0] / self._totals - np.einsum("jk,jk->k", self._means, step[1:])
-        return centre_over_classes(step)
-
-
-class SplitCurvature(Curvature):
-    """Exact among the few columns that most rows share, and diagonal for all the others."""
-
-    doubt = 300.0
-
-    def __init__(self, rows: Array, common: ClassCurvature, rare: DiagonalCurvature) -> None:
-        self._rows, self._common, self._rare = rows, common, rare
-
-    def solve(self, gradient: Array) -> Array:
-        step = self._rare.solve(gradient)
-        step[self._rows] += self._common.solve(gradient[self._rows])
+        centred = gradient[1:] - means * gradient[0]
+        step[1:] = centred * inverse if axes is None else axes @ (axes.T @ centred * inverse)
+        step[0] = gradient[0] / totals - np.einsum("jk,jk->k", means, step[1:])
         return step
 
-
-def centre_over_classes(parameters: Array) -> Array:
-    """Make each row sum to zero. A softmax is unchanged, and an L2 penalty can only fall."""
-    n_scores = parameters.shape[1]
-    if n_scores == 1:
-        return parameters
-    return parameters - (parameters @ np.full(n_scores, 1 / n_scores))[:, np.newaxis]
+    return solve

@@ -11,7 +11,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
 from linsep.objective.families import Family
-from linsep.objective.penalty import Penalty
+from linsep.objective.penalties import Penalty
 from linsep.solvers import constants
 from linsep.solvers.stochastic.schedules import Schedule
 from linsep.sources.source import Block, MemorySource, Source, centre_block
@@ -72,7 +72,9 @@ class Learner:
 
     def __post_init__(self) -> None:
         self.averaged = self.parameters
-        self._l1_paid = np.zeros_like(self.parameters[1:]) if self.penalty.l1.any() else None
+        self._l1_paid = (
+            np.zeros_like(self.parameters[1:]) if self.penalty.separable.l1.any() else None
+        )
 
     @property
     def has_l1(self) -> bool:
@@ -172,8 +174,11 @@ class Learner:
             means[0],
             means[1],
             gain,
-            for_each_score(self.penalty.l2, schedule.gain.size and self.penalty.l2.any()),
-            for_each_score(self.penalty.l1, self.has_l1),
+            for_each_score(
+                self.penalty.ridge.diagonal,
+                schedule.gain.size and self.penalty.ridge.diagonal.any(),
+            ),
+            for_each_score(self.penalty.separable.l1, self.has_l1),
             _NOTHING if self._l1_paid is None else self._l1_paid.flatten(layout),
             self.clock,
         )
@@ -213,7 +218,7 @@ class Learner:
             float(schedule.delay),
             float(schedule.power),
             float(schedule.intercept_gain if self.fit_intercept else 0),
-            0.0 if is_scaled else float(self.penalty.l2.max(initial=0)),
+            0.0 if is_scaled else float(self.penalty.ridge.diagonal.max(initial=0)),
             float(schedule.largest_move * max(self.rate_multiplier, 1)),
             int(lazy_steps if has_lazy_work else _NEVER),
             float(self.average_from or 0),
