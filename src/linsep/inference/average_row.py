@@ -17,7 +17,10 @@ from linsep.model.recipe.terms import Indicators, IsMissing, Term, Values
 from linsep.model.rules import LinearRule, Rule
 from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps
 from linsep.moments.scaling import block_scaling, column_scaling
+from linsep.sources.sampling import PREVIEW_ROWS, preview
 from linsep.sources.source import Block, Source
+
+_MANY_ROWS = 5 * PREVIEW_ROWS
 
 
 def average_row_of(model: Fitted) -> AverageRow:
@@ -77,9 +80,12 @@ def measure_training_rows(
 ) -> tuple[float, AverageRow | None]:
     """Return the rule's log-likelihood and the average row, from one pass at most."""
     is_plain = recipe.offset is None and all(map(_is_plain, recipe.terms))
-    if known_log_likelihood is not None and source.sample is not None and is_plain:
-        # Deviations only rank features, which is not worth reading the files again.
-        mean, deviation = _typical_row(recipe), column_scaling(source.sample).spread
+    is_large = source.sample is not None or source.n_rows > _MANY_ROWS
+    if is_large and is_plain and isinstance(rule, LinearRule) and recipe.missing != "keep":
+        # Deviations only rank features, which is not worth a pass over many rows.
+        mean, deviation = _typical_row(recipe), column_scaling(preview(source, PREVIEW_ROWS)).spread
+        if known_log_likelihood is None:
+            known_log_likelihood = source.sum_over(log_likelihood, rule)
         shares = mean[levels := ~recipe.standardised]
         deviation[levels] = np.sqrt(shares * (1 - shares))
         no_bags = np.empty((0, len(linear_part(rule).coef)))

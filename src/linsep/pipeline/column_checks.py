@@ -11,6 +11,7 @@ from linsep.designs import Categorical, Dense, placed_parts
 from linsep.model.recipe.columns import Numeric
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators, Values
+from linsep.sources.sampling import spaced
 from linsep.sources.source import Block, Source
 
 # So many rows of each block clear most columns, without a pass over all.
@@ -34,12 +35,6 @@ class Extent:
 
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
-
-
-def spaced(block: Block, n_rows: int) -> Block:
-    """Return about so many of a block's rows, evenly spaced."""
-    stride = block.n_rows // n_rows
-    return block if stride <= 1 else block.take(np.arange(0, block.n_rows, stride))
 
 
 def plain_numbers(recipe: Recipe) -> dict[str, int]:

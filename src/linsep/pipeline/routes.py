@@ -19,6 +19,7 @@ from linsep.objective.information import as_contrasts
 from linsep.pipeline.settings import penalty_of
 from linsep.present.text import counted
 from linsep.selection.ridge_gain import ridge_gain
+from linsep.sources.sampling import PREVIEW_ROWS, preview
 from linsep.sources.source import Source
 
 # Where no purpose is stated, effects are estimated only if that predicts as well as a ridge. So
@@ -113,7 +114,7 @@ def judge_effects(
     if estimates.covariance is None or is_weak(evidence(1)[0]):
         return Route("l2", f"unshrunk estimates would overfit ({told})")
 
-    scaling = column_scaling(source)
+    scaling = column_scaling(preview(source, PREVIEW_ROWS))
     # Counts are separate cases by the user's word, so only rows that are written twice are copies.
     copies = find_repeats(source, Fingerprint.of(scaling, 0), are_counts=False).multiplicity
     ratio, deviance = evidence(copies)

@@ -16,8 +16,9 @@ from linsep.model.recipe.columns import Numeric
 from linsep.model.recipe.expressions import call
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Term, Values
-from linsep.pipeline.column_checks import Extent, plain_numbers, spaced
+from linsep.pipeline.column_checks import Extent, plain_numbers
 from linsep.present.text import counted, number
+from linsep.sources.sampling import preview
 from linsep.sources.source import Block, Source
 
 # A stray lies this many times the range of all other values from their mean.
@@ -53,7 +54,7 @@ def find_strays(source: Source, recipe: Recipe, survey: Survey) -> dict[str, Cap
     }
     # A few rows clear most columns, without a pass over all.
     if suspects and source.n_rows > _SPACED_ROWS:
-        rows = (source.sample or source).map(spaced, _SPACED_ROWS)
+        rows = preview(source, _SPACED_ROWS)
         nearer = _without_farthest(rows, recipe, places, suspects, most)
         suspects = {name: suspects[name] for name in nearer}
 

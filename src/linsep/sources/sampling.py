@@ -9,6 +9,9 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.sources.source import Block, Source
 
+# So many rows give a standard deviation to about 1%.
+PREVIEW_ROWS = 10_000
+
 
 def sample_by_chance(
     source: Source, seed: int, chance: Callable[..., Array], *arguments: Any
@@ -27,6 +30,18 @@ def sample_by_class(source: Source, totals: Array, n_rows: float, seed: int) -> 
         return source.sample
     rates = n_rows / len(totals) / np.maximum(totals, np.finfo(float).tiny ** 0.5)
     return sample_by_chance(source, seed, _chance_by_class, rates)
+
+
+def preview(source: Source, n_rows: int) -> Source:
+    """Return about so many evenly spaced rows of each block, without reading any file again."""
+    rows = source.sample or source
+    return rows if rows.n_rows < 2 * n_rows else rows.map(spaced, n_rows)
+
+
+def spaced(block: Block, n_rows: int) -> Block:
+    """Return about so many of a block's rows, evenly spaced."""
+    stride = block.n_rows // n_rows
+    return block if stride <= 1 else block.take(np.arange(0, block.n_rows, stride))
 
 
 def _chance_by_class(block: Block, rates: Array) -> Array:
