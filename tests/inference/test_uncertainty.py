@@ -264,7 +264,7 @@ def test_probability_intervals_follow_the_delta_method_on_log_odds(n_classes):
 
 def test_a_penalised_fit_has_no_p_values():
     model = fit(frame := frame_of(*plain()), "l2", C=1)
-    assert model.coefficients().select("std_error", "p_value").null_count().row(0) == (4, 4)
+    assert model.coefficients().select("z", "p_value").null_count().row(0) == (4, 4)
     with pytest.raises(InputError, match="penalty='none'"):
         model.tests(frame)
 

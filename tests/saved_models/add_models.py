@@ -27,6 +27,7 @@ FITS = {
     "probit": {"formula": "status ~ age + region", "model": "probit"},
     "cloglog": {"formula": "status ~ age + offset(log(weight))", "model": "cloglog"},
     "l2-imputed": {"target": "status", **TABLE, "penalty": "l2"},
+    "posterior": {"target": "grade", **TABLE, "penalty": "l2", "C": 1},
     "l1-softmax": {"target": "grade", **TABLE, "penalty": "l1", "C": 1},
     "elastic-net": {"target": "status", **TABLE, "penalty": "elasticnet", "C": 0.5},
     "firth": {"formula": "status ~ age + arrears"},
@@ -134,7 +135,7 @@ if __name__ == "__main__":
                 "probabilities": model.predict_proba(f"rows.{suffix}").tolist(),
                 "estimates": None,
             }
-            if model.estimates:
+            if model.estimates or model.posterior:
                 table = model.coefficients().select("estimate", "std_error", "ci_low", "ci_high")
                 answers["estimates"] = table.to_numpy().astype(str).tolist()  # some are infinite
             Path(f"{name}.json").write_text(json.dumps(answers) + "\n")

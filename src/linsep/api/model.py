@@ -161,14 +161,15 @@ class Model(Fitted):
     ) -> pl.DataFrame:
         """Return the coefficients, with standard errors, intervals and odds ratios.
 
-        A statistic that would mislead is null: all of those of a penalised fit, and those of a
-        term that is aliased or has no finite estimate. The columns of a spline or another basis
-        have no odds ratio.
+        A statistic that would mislead is null: all of those of a lasso, and those of a term that
+        is aliased or has no finite estimate. The columns of a spline or another basis have no odds
+        ratio, nor have other links than the logit. A ridge of up to 2,000 coefficients has the
+        standard deviations and credible intervals of Laplace's posterior, and no `z` or `p_value`.
 
         Parameters
         ----------
         data : path or frame, optional
-            The training rows. `cov`, `cluster` and profile intervals need them.
+            The training rows. `cov`, `cluster`, profile intervals and a large ridge need them.
         cov : {"model", "hc0", "hc1", "hc3", "augmented"}, optional
             The covariance; by default "model", "hc0" under sampling weights, or the fit's clusters.
             "augmented" is for Firth's method, and gives the standard errors of R's `logistf`.
@@ -187,7 +188,7 @@ class Model(Fitted):
         -------
         polars.DataFrame
             `class`, `term`, `estimate`, `std_error`, `z`, `p_value`, `ci_low` and `ci_high` on
-            the scale of log odds; `odds_ratio`, `odds_ratio_low` and `odds_ratio_high`.
+            the scale of the scores; `odds_ratio`, `odds_ratio_low` and `odds_ratio_high`.
         """
         from linsep.pipeline.results.coefficients import coefficients
 
@@ -274,7 +275,7 @@ class Model(Fitted):
         cluster: str | None = None,
         level: float = 0.95,
     ) -> pl.DataFrame:
-        """Return probabilities with confidence intervals, made on the scale of log odds.
+        """Return probabilities with confidence intervals, or for a ridge with credible intervals.
 
         Parameters
         ----------

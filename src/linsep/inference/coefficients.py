@@ -30,6 +30,7 @@ def table_of(
         has_intercept=model.recipe.intercept,
         chosen=chosen,
         in_bases=model.recipe.in_bases,
+        posterior=model.posterior,
     )
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.inference.distributions import interval_quantile, two_sided_p
+from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.rules import LinearRule
 from linsep.objective.information import as_contrasts
@@ -25,11 +26,14 @@ def coefficient_table(
     has_intercept: bool = True,
     chosen: Array | None = None,
     in_bases: Array | None = None,
+    posterior: Covariance | None = None,
 ) -> pl.DataFrame:
     """Return a row for each class and chosen term, with nulls for all that is not known."""
     if estimates is None:
         estimate = rule.parameters
-        statistics = wald(estimate, np.full(estimate.shape, np.nan), level)
+        unknown = np.full(estimate.shape, np.nan)
+        deviation = np.sqrt(posterior.variances()) if posterior else unknown
+        statistics = wald(estimate, deviation, level) | {"z": unknown, "p_value": unknown}
     else:
         estimate = np.where(estimates.finite, as_contrasts(rule.parameters), np.nan)
         statistics = _statistics(estimate, estimates, level)

@@ -7,6 +7,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice
+from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.priors import Prior, prior_of
 from linsep.model.reading import Reading
@@ -31,6 +32,7 @@ class Fitted:
     notices: tuple[Notice, ...] = ()
     threshold: float | None = None
     reading: Reading = field(default_factory=Reading)
+    posterior: Covariance | None = None  # Laplace's, of a ridge fit's `rule.parameters`
 
     @property
     def classes(self) -> list[Label]:

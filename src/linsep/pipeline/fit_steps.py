@@ -12,12 +12,13 @@ from linsep.classifiers.specs.glm import Glm
 from linsep.features.builder import RecipeBuilder
 from linsep.features.roles import Roles
 from linsep.features.survey import code_levels
+from linsep.inference.posterior import has_posterior, is_quick
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators
 from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import code_notices, give_away_notices
-from linsep.pipeline.glm_steps import fit_glm_table
+from linsep.pipeline.glm_steps import fit_glm_table, with_posterior
 from linsep.pipeline.missing_shifts import with_missing_shifts
 from linsep.pipeline.rows.memory import FrameRows, TableRows, rows_of
 from linsep.pipeline.settings import roles_of, spec_of
@@ -81,6 +82,8 @@ def fit_rows(
         notices,
         settings.threshold,
     )
+    if infer and has_posterior(model) and is_quick(prepared.source):
+        model = with_posterior(model, prepared.source)
     return with_missing_shifts(model, prepared)
 
 

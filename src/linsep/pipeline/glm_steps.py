@@ -12,16 +12,20 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean
 from linsep.base.progress import report_progress
 from linsep.classifiers.glm.fit import GlmFit
+from linsep.classifiers.glm.problem import GlmProblem
 from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.penalty import NO_PENALTY, PenaltySpec
 from linsep.features.blocks import training_block
 from linsep.features.builder import RecipeBuilder
 from linsep.inference.clusters import Clusters
 from linsep.inference.estimates import estimate
+from linsep.inference.posterior import laplace_covariance
 from linsep.inference.statistics import GroupedTerms
 from linsep.model.estimates import Estimates
+from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.record import Route
+from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import matched_set_notices
 from linsep.pipeline.routes import judge_effects, stated_route
@@ -30,6 +34,7 @@ from linsep.pipeline.settings import spec_of
 from linsep.pipeline.strays import find_strays
 from linsep.pipeline.study_design import clusters_in
 from linsep.pipeline.training import Prepared, Result, Validation
+from linsep.sources.source import Source
 
 # A table of effects is read to six digits, which takes the objective to twelve.
 _TOL_OF_EFFECTS = 1e-12
@@ -152,13 +157,7 @@ def _fit_penalised(prepared: Prepared, route: Route, validation: Validation | No
     notices: tuple[Notice, ...] = ()
     if route.C is None:
         prepared.cap_strays()
-    recipe = prepared.unweighted_recipe
-    spec = _spec(
-        prepared,
-        penalty=PenaltySpec(route.penalty, route.C, route.l1_ratio),
-        standardize=recipe.standardised,
-        penalty_factor=_penalty_factor(recipe, settings.unpenalised),
-    )
+    spec = _penalised_spec(settings, prepared.unweighted_recipe, route)
     if route.C is None:
         from linsep.selection.tuning import choose_c
 
@@ -172,6 +171,24 @@ def _fit_penalised(prepared: Prepared, route: Route, validation: Validation | No
     report_progress("Fitting")
     fitted = spec.fit(prepared.class_weighted, start=start)
     return Result(prepared, fitted, route, None, notices)
+
+
+def _penalised_spec(settings: Settings, recipe: Recipe, route: Route) -> Glm:
+    return replace(
+        cast(Glm, spec_of(settings)),
+        fit_intercept=recipe.intercept,
+        penalty=PenaltySpec(route.penalty, route.C, route.l1_ratio),
+        standardize=recipe.standardised,
+        penalty_factor=_penalty_factor(recipe, settings.unpenalised),
+    )
+
+
+def with_posterior(model: Fitted, source: Source) -> Fitted:
+    """Add Laplace's posterior to a model that `has_posterior`, given its training rows."""
+    ridge, route = model.without_missing_shifts(), cast(Route, model.route)
+    problem = GlmProblem(source, **_penalised_spec(model.settings, ridge.recipe, route).problem)
+    posterior = laplace_covariance(problem, cast(float, route.C), cast(LinearRule, ridge.rule))
+    return replace(model, posterior=posterior)
 
 
 def _penalty_factor(recipe: Recipe, unpenalised: tuple[str, ...]) -> Array | None:

@@ -193,6 +193,8 @@ def reading_aid(model: Fitted) -> str:
             "Estimates are in each column's own units, and shrunk by the penalty, so they have no "
             "standard errors or p-values; for those, fit with purpose='effects'."
         )
+        if model.posterior:
+            aid += " Credible intervals are in coefficients(), or --json."
         if is_even:
             aid += " Where no level is the reference, compare the levels with each other."
         return aid

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from linsep.model.average_row import AverageRow, bags, outside_bags
+from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.file.documents import UnknownPart
 from linsep.model.fitted import Fitted
@@ -27,6 +28,8 @@ def check_model(model: Fitted, n_bytes: int) -> None:
     _check_rule(model.rule, n_classes, recipe.n_columns)
     if model.training.average_row is not None:
         _check_average_row(model.training.average_row, recipe, n_classes)
+    if model.posterior is not None:
+        _check_posterior(model.posterior, model.without_missing_shifts().rule)
     if model.estimates is not None:
         _require(type(model.rule) is LinearRule, "its scores have no standard errors")
         complete = model.without_missing_shifts()
@@ -162,6 +165,13 @@ def _check_estimates(estimates: Estimates, n_classes: int, n_columns: int) -> No
     fits &= statistics.lr_p_value is None or None not in (statistics.lr_df, statistics.lr_statistic)
     fits &= estimates.df is None or 0 < estimates.df < 2**53
     _require(fits and all(t.shape == shape for t in tables), "its standard errors are amiss")
+
+
+def _check_posterior(posterior: Covariance, rule: Rule) -> None:
+    shape = rule.parameters.shape if type(rule) is LinearRule else ()
+    fits = bool(shape) and _is_finite(posterior.factor, *shape, *posterior.factor.shape[2:3])
+    fits = fits and posterior.factor.ndim == 3 and _is_finite(posterior.diagonal, shape[0])
+    _require(fits and not posterior.diagonal.any(), "its posterior is amiss")
 
 
 def _is_finite(array: np.ndarray, *shape: int) -> bool:

@@ -24,7 +24,8 @@ class SavedObject(NamedTuple):
 
 LAYOUTS = {
     "model": SavedObject(
-        "Fitted", "recipe rule settings route training estimates notices threshold reading"
+        "Fitted",
+        "recipe rule settings route training estimates notices threshold reading posterior",
     ),
     # How columns become features
     "recipe": SavedObject(

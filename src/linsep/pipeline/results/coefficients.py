@@ -22,8 +22,10 @@ from linsep.model.rules import LinearRule
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
     linear_rule,
+    required_posterior,
     revised_estimates,
     saved_estimates,
+    with_any_posterior,
 )
 
 
@@ -48,15 +50,18 @@ def coefficients(
     is_at_hand = interval is None or (interval == "profile" and stored and stored.level == level)
     if not is_at_hand or cov is not None or cluster is not None:
         estimates = revised_estimates(model, data, cov, cluster, interval, level, chosen)
-    return table_of(model, estimates, level, chosen)
+    return table_of(with_any_posterior(model, data), estimates, level, chosen)
 
 
 def covariance(model: Fitted, data: Any, cov: str | None, cluster: str | None) -> Array:
     model = model.without_missing_shifts()
-    estimates = revised_estimates(model, data, cov, cluster)
+    if model.estimates is None and cov is None and cluster is None:
+        root = required_posterior(model, data).factor
+    else:
+        estimates = revised_estimates(model, data, cov, cluster)
+        root = estimates.require_covariance().root("A full covariance matrix")
+        root = np.where(estimates.finite[:, :, np.newaxis], root, np.nan)
     first = 0 if model.recipe.intercept else 1
-    root = estimates.require_covariance().root("A full covariance matrix")
-    root = np.where(estimates.finite[:, :, np.newaxis], root, np.nan)
     rows = np.vstack(list(root[first:].transpose(1, 0, 2)))
     return rows @ rows.T
 

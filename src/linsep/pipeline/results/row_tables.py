@@ -19,6 +19,7 @@ from linsep.features.usable_rows import only
 from linsep.inference.distributions import interval_quantile
 from linsep.inference.effects import Effects
 from linsep.inference.influence import row_influence
+from linsep.inference.posterior import of_contrasts
 from linsep.inference.probabilities import probability_intervals
 from linsep.inference.table import class_column, wald
 from linsep.model.covariance import Covariance
@@ -31,6 +32,7 @@ from linsep.pipeline.results.prediction import Predictions, new_rows, numbered_b
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
     linear_rule,
+    required_posterior,
     revised_estimates,
     training_source,
 )
@@ -145,11 +147,14 @@ def _rests_on(recipe: Recipe, name: str, marked: Array) -> Array:
 def interval_table(
     model: Fitted, new: Any, data: Any, cov: str | None, cluster: str | None, level: float
 ) -> pl.DataFrame:
-    estimates = revised_estimates(model.without_missing_shifts(), data, cov, cluster)
-    recipe, covariance = model.recipe, estimates.require_covariance()
-    rule, quantile = linear_rule(model), interval_quantile(level, estimates.df)
+    if model.estimates is None and cov is None and cluster is None:
+        covariance, df = of_contrasts(required_posterior(model, data)), None
+    else:
+        estimates = revised_estimates(model.without_missing_shifts(), data, cov, cluster)
+        covariance, df = estimates.require_covariance(), estimates.df
+    recipe, rule, quantile = model.recipe, linear_rule(model), interval_quantile(level, df)
     # The shifts for missing values count as known.
-    shifts = (0, recipe.n_columns + 1 - len(estimates.free))
+    shifts = (0, recipe.n_columns + 1 - len(covariance.diagonal))
     covariance = Covariance(
         np.pad(covariance.factor, [shifts, (0, 0), (0, 0)]), np.pad(covariance.diagonal, shifts)
     )

@@ -8,9 +8,12 @@ from linsep.base.errors import InputError
 from linsep.features.responses import response_of
 from linsep.inference.analysis import Analysis
 from linsep.inference.average_row import log_likelihood
+from linsep.inference.posterior import MOST_PARAMETERS, has_posterior
+from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
 from linsep.model.rules import LinearRule
+from linsep.pipeline.glm_steps import with_posterior
 from linsep.pipeline.results.prediction import new_rows
 from linsep.pipeline.rows.memory import rows_of
 from linsep.pipeline.study_design import clusters_in
@@ -29,6 +32,25 @@ def saved_estimates(model: Fitted, purpose: str) -> Estimates:
             "Fit one with purpose='effects', or penalty='none'."
         )
     return model.estimates
+
+
+def with_any_posterior(model: Fitted, data: Any) -> Fitted:
+    """Compute a posterior that was too slow for the fit, if the training rows are given."""
+    if data is None or model.posterior or not has_posterior(model):
+        return model
+    return with_posterior(model, training_source(model.without_missing_shifts(), data))
+
+
+def required_posterior(model: Fitted, data: Any) -> Covariance:
+    if posterior := with_any_posterior(model, data).posterior:
+        return posterior
+    if has_posterior(model):
+        raise InputError("This ridge's intervals need the training rows: pass them as data.")
+    raise InputError(
+        "Standard errors and intervals need a regression without shrinkage (fit one with "
+        f"purpose='effects', or penalty='none'), or a ridge of up to {MOST_PARAMETERS:,} "
+        "coefficients without clusters, sampling weights or class weights."
+    )
 
 
 def analysis_of(model: Fitted, data: Any, purpose: str) -> Analysis:
