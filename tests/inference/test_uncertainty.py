@@ -11,8 +11,8 @@ from scipy.special import expit, log_softmax, softmax
 import linsep
 from linsep import InputError
 from linsep.designs import Categorical, Dense, SideBySide
+from linsep.model import covariance
 from linsep.objective import information
-from linsep.pipeline.results.coefficients import covariance
 
 
 def frame_of(X, y, **more):
