@@ -9,6 +9,7 @@ from linsep.base.arrays import Array
 from linsep.base.progress import listening, report_progress
 from linsep.classifiers.glm.firth import firth_likelihood
 from linsep.inference.distributions import interval_quantile
+from linsep.linalg.roots import bracketed_newton
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Profile
 from linsep.objective.families import Family
@@ -69,25 +70,23 @@ class Maximum:
         estimate, goal = self.contrasts[fixed][0], abs(quantile)
         std_error = np.sqrt(self.top.covariance.variances()[fixed][0]) * np.sign(quantile)
         tangent = cheapest_shift(self.top.covariance, fixed, np.array([std_error]))
-        # Distances are in standard errors.
-        parameters, reached, distance, near, far = self.contrasts, 0.0, goal, 0.0, np.inf
-        for _ in range(60):
-            start = parameters + (distance - reached) * tangent
-            fall, moved, slope = self._fall(start, fixed)
+        parameters, reached = self.contrasts, 0.0
+
+        def step_at(distance: float) -> float:
+            """Distances are in standard errors, and one step at most doubles them."""
+            nonlocal parameters, reached, tangent
+            fall, moved, slope = self._fall(parameters + (distance - reached) * tangent, fixed)
             if np.isnan(fall):
-                distance = (reached + distance) / 2
-                continue
+                return np.nan
             if abs(distance - reached) > 0.01:
                 tangent = (moved - parameters) / (distance - reached)
             parameters, reached, root = moved, distance, np.sqrt(fall)
-            near, far = (distance, far) if root < goal else (near, distance)
             rise = -slope.gradient[fixed][0] * std_error
-            step = (goal - root) * root / rise if rise > 0 else np.inf
-            if abs(step) < 1e-5:
-                return float(estimate + (distance + step) * std_error)
-            wanted = min(distance + step, 2 * distance)
-            distance = wanted if near < wanted < far else (near + min(far, 3 * near)) / 2
-        return np.nan
+            step = (goal - root) * root / rise if rise > 0 else np.copysign(distance, goal - root)
+            return min(step, distance)
+
+        distance, converged = bracketed_newton(step_at, goal, atol=1e-5)
+        return float(estimate + distance * std_error) if converged else np.nan
 
     def _fall(self, start: Array, fixed: Array) -> tuple[float, Array, LocalLikelihood]:
         with listening(lambda message: None):

@@ -5,8 +5,11 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
 
-# NumPy has no triangular solve. Up to this size, inverting the factor beats importing SciPy.
-_INVERTED_UP_TO = 256
+# NumPy has no triangular solve. Up to these sizes, inverting the factor beats importing SciPy:
+# for a factor that is used again and again, and for one that is used once.
+_INVERTED_UP_TO, _INVERTED_ONCE_UP_TO = 256, 1500
+# A pivot this small casts doubt on the rank of a matrix with a unit diagonal.
+_DOUBTFUL_PIVOT = 1e-8
 _LEAST_RIDGE = 1e-15
 
 
@@ -47,14 +50,31 @@ class Cholesky:
         return dtrsv(upper, dtrsv(upper, scaled, trans=1))
 
 
+def cholesky(matrix: Array, least_pivot: float = _DOUBTFUL_PIVOT) -> Array | None:
+    """Return L with L Lᵀ = matrix, or None if a standardised matrix may be singular."""
+    try:
+        lower = np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return None
+    return lower if not least_pivot or (np.square(lower.diagonal()) > least_pivot).all() else None
+
+
 def unit_cholesky(matrix: Array, ridge: float = _LEAST_RIDGE) -> Array:
     """Factorise a matrix of unit diagonal, adding to that in place as much as it takes."""
     while True:
         matrix.flat[:: len(matrix) + 1] = 1 + ridge
-        try:
-            return np.linalg.cholesky(matrix)
-        except np.linalg.LinAlgError:
-            ridge *= 100
+        if (lower := cholesky(matrix, 0)) is not None:
+            return lower
+        ridge *= 100
+
+
+def cholesky_solve(lower: Array, right: Array) -> Array:
+    if len(lower) > _INVERTED_ONCE_UP_TO:
+        from scipy.linalg import cho_solve
+
+        return cho_solve((lower.T, False), right, check_finite=False)
+    inverse = invert_lower(lower)
+    return inverse.T @ (inverse @ right)
 
 
 def invert_lower(lower: Array) -> Array:

@@ -13,7 +13,7 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.designs import Categorical, Dense, Design, SideBySide, parts_of
 from linsep.designs.side_by_side import cross_product
-from linsep.linalg.cholesky import invert_lower
+from linsep.linalg.cholesky import cholesky, invert_lower
 from linsep.model.covariance import MOST_ENTRIES, Covariance, TooManyParameters
 from linsep.model.rules import linear_scores
 from linsep.objective.families import Family, LossTerms
@@ -131,10 +131,9 @@ def inverse_root(matrix: Array, sizes: Array | None = None) -> tuple[Array, floa
     sizes = np.diag(matrix) if sizes is None else sizes
     scale = np.sqrt(np.where(sizes > 1e-200, sizes, 1))
     unit = matrix / scale / scale[:, np.newaxis]
-    try:
-        lower = np.linalg.cholesky(unit)
+    if (lower := cholesky(unit, 0)) is not None:
         root, pivots = invert_lower(lower).T, np.square(np.diag(lower))
-    except np.linalg.LinAlgError:
+    else:
         pivots, vectors = np.linalg.eigh(unit)
         pivots = np.maximum(pivots, _EPSILON * len(unit))
         root = vectors / np.sqrt(pivots)

@@ -15,6 +15,7 @@ from linsep.base.notices import Notice
 from linsep.classifiers.column_groups import ColumnGroup, has_text
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.specs.base import Spec
+from linsep.linalg.roots import bracketed_newton
 from linsep.model.gaussian_rules import NaiveBayesRule
 from linsep.model.links import LOGIT
 from linsep.model.rules import CalibratedRule, LinearRule, Rule
@@ -123,21 +124,15 @@ def best_inverse_temperature(
     observed = weight @ scores[np.arange(len(label)), label]
     observed *= 1 - smoothing * n_classes / (n_classes - 1)
 
-    # The loss is convex in β. Newton's method, kept within a bracket, finds its zero.
-    beta, low, high = 0.0, 0.0, np.inf
-    for _ in range(100):
+    def step_at(beta: float) -> float:
+        """The loss is convex in β, so its slope has one zero."""
         weighted = LOGIT.proba(beta * scores + base) * scores
         expected = weighted.sum(axis=1)
         slope = weight @ expected - observed
         curvature = weight @ ((weighted * scores).sum(axis=1) - np.square(expected))
-        if abs(slope) <= 1e-10 * max(curvature, 0) * beta:
-            break
-        low, high = (beta, high) if slope < 0 else (low, beta)
-        if high == 0:  # the scores are no better than chance
-            break
         # Where probabilities are near 0 and 1 the loss is straight, and Newton's step is endless.
         longest_step = 10 * (beta + unit)
-        beta -= slope / max(curvature, abs(slope) / longest_step)
-        if not low <= beta <= high:
-            beta = (low + high) / 2
+        return -slope / max(curvature, abs(slope) / longest_step) if slope else 0.0
+
+    beta = bracketed_newton(step_at, 0.0, rtol=1e-10).value  # 0 if no better than chance
     return float(max(beta, 1e-6 * unit))  # which still ranks the classes as the scores do

@@ -12,12 +12,10 @@ import numpy as np
 
 from linsep.base.arrays import Array, ratio
 from linsep.base.blas import serial_blas
-from linsep.linalg.cholesky import invert_lower
+from linsep.linalg.cholesky import cholesky, cholesky_solve, invert_lower
 
 # A standardised variance this small, relative to the largest, is rounding error.
 _NEGLIGIBLE = 1e-12
-# A Cholesky pivot this small casts doubt on the rank, which eigenvalues then settle.
-_DOUBTFUL = 1e-8
 # A direction without variance gets this share of the classes' squared distance as its variance.
 _FLOOR = 1e-8
 _LARGE_ORDER = 1500
@@ -143,24 +141,6 @@ class FullCovariance(ClassCovariance):
 def blas_for(order: int) -> AbstractContextManager[None]:
     """Small matrices gain nothing from BLAS's threads, whose spinning would slow the next pass."""
     return serial_blas() if order <= _LARGE_ORDER else nullcontext()
-
-
-def cholesky(matrix: Array, least: float = _DOUBTFUL) -> Array | None:
-    """Return L with L Lᵀ = matrix, or None if a standardised matrix may be singular."""
-    try:
-        lower = np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        return None
-    return lower if (np.square(lower.diagonal()) > least).all() else None
-
-
-def cholesky_solve(lower: Array, right: Array) -> Array:
-    if len(lower) > _LARGE_ORDER:  # inverting would take longer than importing SciPy
-        from scipy.linalg import cho_solve
-
-        return cho_solve((lower.T, False), right, check_finite=False)
-    inverse = invert_lower(lower)
-    return inverse.T @ (inverse @ right)
 
 
 def principal_axes(matrix: Array, negligible: float = _NEGLIGIBLE) -> tuple[Array, Array, Array]:

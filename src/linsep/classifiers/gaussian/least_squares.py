@@ -22,14 +22,13 @@ from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.covariance import (
     NO_COLUMNS,
     FullCovariance,
-    cholesky,
-    cholesky_solve,
     involved,
     principal_axes,
 )
 from linsep.classifiers.gaussian.gaussians import MOST_VALUES, full_moments, redundancy_notices
 from linsep.classifiers.gaussian.wide_covariance import WideCovariance, all_rows
 from linsep.designs import Dense
+from linsep.linalg.cholesky import cholesky, cholesky_solve
 from linsep.model.rules import LinearRule, Rule
 from linsep.moments.by_class import Moments, column_moments, steady_centre
 from linsep.moments.scaling import Scaling

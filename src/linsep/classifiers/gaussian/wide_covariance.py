@@ -15,11 +15,11 @@ from linsep.classifiers.gaussian.covariance import (
     ClassCovariance,
     Solved,
     Whitening,
-    cholesky_solve,
     principal_axes,
     without_variance,
 )
 from linsep.designs import Dense, Design
+from linsep.linalg.cholesky import cholesky_solve
 from linsep.sources.source import Block, MemorySource, Source, join_blocks
 
 _COPIED_VALUES = 2**20

@@ -16,6 +16,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.progress import report_progress
+from linsep.linalg.roots import bracketed_newton
 from linsep.model.covariance import qr_triangle
 from linsep.model.rules import linear_scores
 from linsep.moments.scaling import Scaling, robust_scaling
@@ -208,18 +209,13 @@ def _least_shortfall(pairs: Array, position: Array) -> tuple[Array, Array]:
 
 def _best_length(shortfall: Array, gain: Array) -> float:
     """Minimise along a step, where the derivative is piecewise linear."""
-    low, high, length = 0.0, np.inf, 1.0
-    for _ in range(50):
+
+    def step_at(length: float) -> float:
         short = shortfall > length * gain
         curvature = gain[short] @ gain[short]
-        if not curvature:
-            break
-        best = gain[short] @ shortfall[short] / curvature
-        if abs(best - length) <= 1e-12 * length:
-            break
-        low, high = (length, high) if best > length else (low, length)
-        length = best if low < best < high else (low + high) / 2
-    return length
+        return gain[short] @ shortfall[short] / curvature - length if curvature else 0.0
+
+    return bracketed_newton(step_at, 1.0, rtol=1e-12).value
 
 
 def _unit(vectors: Array) -> Array:
