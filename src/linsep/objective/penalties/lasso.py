@@ -14,7 +14,8 @@ class Lasso(Separable):
     description = "an L1 penalty"
 
     def value(self, coef: Array) -> float:
-        return float((self.l1 @ np.abs(coef)).sum())
+        by_score = self.l1 @ np.abs(coef)
+        return float(by_score if coef.ndim == 1 else by_score.sum())
 
     def changes(self, old: Array, new: Array) -> Array:
         return self.l1 * (np.abs(new) - np.abs(old))

@@ -207,7 +207,8 @@ class ColumnNewton:
         attempt.slope = self._by_score(terms.slope)
 
     def _value(self, penalty: Penalty, coef: Array, terms: LossTerms) -> float:
-        return float(self._weight @ terms.loss) + penalty.value(coef)
+        ridge = penalty.ridge.diagonal @ coef**2 / 2
+        return float(self._weight @ terms.loss + ridge) + penalty.separable.value(coef)
 
     def _search_line(
         self, penalty: Penalty, here: _Point, target: Array, move: Array, gain: float
