@@ -14,9 +14,10 @@ from linsep.classifiers.catalogue import MODELS
 from linsep.designs import Categorical
 from linsep.features.builder import RecipeBuilder
 from linsep.features.frames import design_of
-from linsep.features.roles import assign_roles
+from linsep.features.roles import roles_of
 from linsep.features.survey import survey
 from linsep.model.recipe.products import Averaged
+from linsep.model.settings import Settings
 from linsep.sources.source import add_up
 
 
@@ -171,8 +172,8 @@ def test_a_recipe_learned_in_batches_equals_that_of_the_whole(loans, seed, missi
     ).sort(rng.choice(["age", "region", "status"]))
     cuts = [0, 0, 10, *sorted(rng.integers(10, 400, 4)), 400]
     batches = [frame[start:stop] for start, stop in pairwise(cuts)]
-    roles = assign_roles(
-        frame.columns, formula="status ~ spline(age) + region * owner", weights="n"
+    roles = roles_of(
+        Settings(formula="status ~ spline(age) + region * owner", weights="n"), frame.columns
     )
 
     def design(parts):

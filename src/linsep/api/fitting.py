@@ -10,14 +10,14 @@ from typing import Any
 from linsep.api.model import Model
 from linsep.base.errors import InputError
 from linsep.classifiers.specs.glm import Glm
-from linsep.features.roles import Roles
+from linsep.features.roles import Roles, roles_of
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Label
 from linsep.model.settings import Settings
 from linsep.pipeline.fit_steps import fit_rows
 from linsep.pipeline.results.prediction import open_new_rows
 from linsep.pipeline.rows.memory import rows_of
-from linsep.pipeline.settings import checked_settings, roles_of, spec_of
+from linsep.pipeline.settings import checked_settings, spec_of
 from linsep.pipeline.training import Validation
 from linsep.present.progress import showing_progress
 from linsep.readers import READ_OPTIONS, Table, open_table

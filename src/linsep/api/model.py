@@ -17,11 +17,7 @@ from linsep.base.forks import require_polars_threads
 from linsep.base.notices import warn
 from linsep.model.file.archive import read_model, write_model
 from linsep.model.fitted import Fitted
-from linsep.pipeline.results.prediction import (
-    Predictions,
-    check_readable,
-    new_rows,
-)
+from linsep.pipeline.results.prediction import Predictions, check_readable, new_rows
 from linsep.readers import Table
 from linsep.sources.source import Block, Source
 

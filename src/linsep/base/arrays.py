@@ -8,6 +8,6 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 
-def ratio(top: Array, bottom: Array) -> Array:
+def ratio(top: Array, bottom: Array | float) -> Array:
     """Divide, with 0 where there is nothing to divide by."""
     return top / np.where(bottom > 0, bottom, np.inf)

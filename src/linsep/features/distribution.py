@@ -12,6 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linsep.model.covariance import qr_triangle
+
 _MOST_BINS = 2**16
 _ALL_BUT_SIGN = np.int64(2**63 - 1)
 
@@ -115,10 +117,6 @@ class Quantiles:
         return np.searchsorted(np.cumsum(self.histogram.counts)[:-1], self.ranks, side="right")
 
 
-def _triangle(matrix: np.ndarray) -> np.ndarray:
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
 @dataclass(frozen=True)
 class PowerMoments:
     """The range and the moments of weighted values. Those of two batches add.
@@ -144,7 +142,7 @@ class PowerMoments:
         powers = np.vander((values - mean) / (high - low or 1), degree + 1, increasing=True)
         if counts is not None:
             powers *= np.sqrt(counts)[:, None]
-        return cls(low, high, total, mean, _triangle(powers))
+        return cls(low, high, total, mean, qr_triangle(powers))
 
     @property
     def unit(self) -> float:
@@ -161,7 +159,7 @@ class PowerMoments:
         total = self.total + other.total
         mean = self.mean + (other.mean - self.mean) * (other.total / total)
         stacked = np.vstack([each.triangle_about(mean, high - low or 1) for each in (self, other)])
-        return PowerMoments(low, high, total, mean, _triangle(stacked))
+        return PowerMoments(low, high, total, mean, qr_triangle(stacked))
 
     def triangle_about(self, origin: float, unit: float) -> np.ndarray:
         """The triangle of the powers of (value - origin) / unit, by the binomial theorem."""

@@ -11,6 +11,7 @@ from linsep.base.slices import even_slices
 from linsep.features.frames import read_column
 from linsep.features.text.options import planned_ngrams
 from linsep.model.recipe.columns import Vector
+from linsep.model.recipe.products import WIDEST_DENSE
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators, Term, Values
 from linsep.model.settings import TextOptions
@@ -20,8 +21,6 @@ from linsep.sources.source import score_bytes
 
 _SINGLE, _DOUBLE, _SPARSE_ENTRY = 4, 8, 12  # bytes
 _BYTES_OF_A_WORD = 4  # with its space; on the short side
-# An interaction with levels is stored dense up to about this width.
-_WIDEST_DENSE = 24
 _FREE_COPIES = 20  # for which the size of any batch leaves room in the budget
 _SAMPLED_CELLS = 200
 # The most that a byte of text becomes: an n-gram of each length, of words and of characters.
@@ -87,7 +86,7 @@ class Footprint:
         if not numbers:
             stored = _SINGLE
         else:
-            stored = max(_SPARSE_ENTRY * width, _DOUBLE * min(n_columns, _WIDEST_DENSE))
+            stored = max(_SPARSE_ENTRY * width, _DOUBLE * min(n_columns, WIDEST_DENSE))
         if len(term.factors) == 1 and self.copies == 1:
             return frame.height * stored
         return frame.height * stored + _SPARSE_ENTRY * self._n_averaged(levels, width, frame)

@@ -46,6 +46,7 @@ def sort_columns(survey: Survey, plan: Plan) -> tuple[dict[str, str], list[LeftO
     return kinds, left_out
 
 
+_TO_USE_ONE = " To use one, name it in features, categorical or text."
 _REASONS = {
     "empty": "it has no values in the rows that have a label.",
     "constant": "it has the same value in every row.",
@@ -65,9 +66,7 @@ def left_out_notices(left_out: Sequence[LeftOut]) -> list[Notice]:
     notices = []
     for kind, opening in plural.items():
         if names := tuple(column.name for column in left_out if column.kind == kind):
-            remedy = " To use one, name it in features, categorical or text." * (
-                kind == "identifier"
-            )
+            remedy = _TO_USE_ONE if kind == "identifier" else ""
             notice_kind = "collinearity" if kind == "constant" else kind
             notices.append(Notice(notice_kind, names, f"{opening}: {listed(names)}.{remedy}"))
     return notices

@@ -10,6 +10,7 @@ from linsep.features.survey import Plan
 from linsep.model.recipe.expressions import Among, operands_in, variables_in
 from linsep.model.recipe.operands import number_in
 from linsep.model.recipe.target import Target
+from linsep.model.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -33,20 +34,11 @@ class Roles:
         return [*self.plan.categorical, *outcome]
 
 
-def assign_roles(
-    header: Sequence[str],
-    *,
-    target: str | None = None,
-    formula: str | None = None,
-    features: Sequence[str] | None = None,
-    ignore: Sequence[str] = (),
-    text: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    reference: Iterable[str] = (),
-    weights: str | None = None,
-    offset: str | None = None,
-    design: Sequence[str] = (),
-) -> Roles:
+def roles_of(settings: Settings, header: Sequence[str]) -> Roles:
+    target, formula, features = settings.target, settings.formula, settings.features
+    ignore, text, categorical = settings.ignore, settings.text, settings.categorical
+    weights, offset, reference = settings.weights, settings.offset, settings.reference
+    design = settings.design_columns
     if formula is not None and features is not None:
         raise InputError("Give either features or a formula, not both.")
     special = [name for name in (target, weights, offset, *design) if name is not None]

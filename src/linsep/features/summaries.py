@@ -9,6 +9,7 @@ from typing import Any, ClassVar, cast
 import numpy as np
 import polars as pl
 
+from linsep.base.arrays import ratio
 from linsep.base.errors import InputError
 from linsep.features.cells import as_days, as_stored, as_vectors, factorise, finite
 from linsep.readers.formats.svmlight import SPARSE_ROWS, used_indices
@@ -62,7 +63,7 @@ class Numbers(ColumnSummary):
         return replace(
             self,
             weight=weight,
-            mean=self.mean + (other.mean - self.mean) * _ratio(other.weight, weight),
+            mean=self.mean + (other.mean - self.mean) * ratio(other.weight, weight),
             low=min(ends),
             high=max(ends),
             two_valued=self.two_valued and other.two_valued and len(ends) <= 2,
@@ -204,15 +205,11 @@ def _summarise_numbers(
         n_rows,
         int(n_missing),
         weight=total,
-        mean=_ratio(summed, total),
+        mean=ratio(summed, total),
         low=low,
         high=high,
         two_valued=bool(two_valued),
     )
-
-
-def _ratio(part: Any, whole: Any) -> Any:
-    return part / np.where(whole > 0, whole, 1)
 
 
 def _python_type(dtype: pl.DataType) -> type:

@@ -1,13 +1,10 @@
 """A fitted model's coefficients: all of them, or the strongest."""
 
-from numbers import Integral
-from typing import Any
-
 import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
-from linsep.base.errors import InputError
+from linsep.base.checks import check_number
 from linsep.inference.average_row import average_row_of
 from linsep.inference.table import coefficient_table
 from linsep.model.estimates import Estimates
@@ -42,7 +39,7 @@ def strongest(model: Fitted, n: int = 10) -> pl.DataFrame:
     they are ranked, and not those too rare to have a name. The columns of a spline or polynomial
     mean nothing alone, and are left out.
     """
-    check_count(n, "n")
+    check_number(n, "n", 1, whole=True)
     coef, recipe = linear_part(model.rule).coef, model.recipe
     is_binary = len(coef) == 1
     estimates = np.repeat(coef, 2, axis=0) if is_binary else coef - coef.mean(axis=0)
@@ -60,8 +57,3 @@ def strongest(model: Fitted, n: int = 10) -> pl.DataFrame:
         rows += [(name, recipe.names[j], estimates[k, j]) for j in columns.tolist()]
     schema = {"class": pl.String, "term": pl.String, "estimate": pl.Float64}
     return pl.DataFrame(rows, schema, orient="row")
-
-
-def check_count(count: Any, name: str) -> None:
-    if not isinstance(count, Integral) or int(count) < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {count!r}.")

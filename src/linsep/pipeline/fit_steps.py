@@ -10,7 +10,7 @@ from linsep.classifiers.column_groups import ColumnGroup
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.glm import Glm
 from linsep.features.builder import RecipeBuilder
-from linsep.features.roles import Roles
+from linsep.features.roles import Roles, roles_of
 from linsep.features.survey import code_levels
 from linsep.inference.posterior import has_posterior, is_quick
 from linsep.model.fitted import Fitted
@@ -21,7 +21,7 @@ from linsep.pipeline.column_checks import code_notices, give_away_notices
 from linsep.pipeline.glm_steps import fit_glm_table, with_posterior
 from linsep.pipeline.missing_shifts import with_missing_shifts
 from linsep.pipeline.rows.memory import FrameRows, TableRows, rows_of
-from linsep.pipeline.settings import roles_of, spec_of
+from linsep.pipeline.settings import spec_of
 from linsep.pipeline.training import Prepared, Result, Validation
 from linsep.pipeline.weight_types import settle_weights
 from linsep.readers import Table

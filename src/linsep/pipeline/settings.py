@@ -15,7 +15,6 @@ from linsep.classifiers.catalogue import MODELS, models_taking, spec_named
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.penalty import PenaltySpec
-from linsep.features.roles import Roles, assign_roles
 from linsep.features.text.options import text_options
 from linsep.model.recipe.target import Label
 from linsep.model.settings import DESIGN_OPTIONS, Settings
@@ -115,22 +114,6 @@ def _check_design(settings: Settings) -> None:
         raise InputError("weight_type says what weights mean; name their column in weights.")
     if settings.cluster is not None and settings.groups not in (None, settings.cluster):
         raise InputError("cluster keeps rows together in folds too, so give no other groups.")
-
-
-def roles_of(settings: Settings, header: list[str]) -> Roles:
-    return assign_roles(
-        header,
-        target=settings.target,
-        formula=settings.formula,
-        features=settings.features,
-        ignore=settings.ignore,
-        text=settings.text,
-        categorical=settings.categorical,
-        reference=settings.reference,
-        weights=settings.weights,
-        offset=settings.offset,
-        design=settings.design_columns,
-    )
 
 
 def _plain(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.metrics.evaluation import Evaluation
 from linsep.plot import style
 from linsep.plot.legend import Legend
@@ -80,8 +80,7 @@ def confusion(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
     """
     evaluation = evaluation_of(subject, X, y)
     counts, ax = evaluation.confusion, style.axes(ax)
-    totals = counts.sum(axis=1, keepdims=True)
-    shares = counts / np.where(totals > 0, totals, 1)
+    shares = ratio(counts, counts.sum(axis=1, keepdims=True))
     for earlier in ax.findobj(lambda artist: artist.get_label() == _MATRIX):
         earlier.remove()
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest", label=_MATRIX)

@@ -84,10 +84,8 @@ def _estimates(model: Fitted, columns: np.ndarray) -> list[TextTable]:
 
 def _effects(model: Fitted) -> tuple[list[TextTable], str]:
     """One table for each class against the baseline."""
-    recipe, classes = (
-        model.recipe,
-        table_of(model, model.estimates).partition_by("class", maintain_order=True),
-    )
+    recipe = model.recipe
+    classes = table_of(model, model.estimates).partition_by("class", maintain_order=True)
     # The shifts for missing values come last, and are no part of the table.
     shown = np.r_[np.ones(int(recipe.intercept), bool), _worth_listing(model)][: len(classes[0])]
     tables, n_left = [], sum(map(len, classes))

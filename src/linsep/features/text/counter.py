@@ -7,9 +7,8 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.model.text.loops import expect_steps, loop, prefetch
 from linsep.model.text.ngrams import NgramCounts
-from linsep.model.text.vocabulary import Vocabulary
+from linsep.model.text.vocabulary import LOOK_AHEAD, Vocabulary
 
-_LOOK_AHEAD = 24
 _0, _1, _2, _32 = (np.uint64(number) for number in (0, 1, 2, 32))
 _LOW_HALF = np.uint64(2**32 - 1)
 
@@ -85,7 +84,7 @@ def _add(
     for row in range(len(row_ends)):
         end, repeat = np.uint64(row_ends[row]), np.uint64(repeats[row])
         while i < end:
-            prefetch(table, keys[min(i + np.uint64(_LOOK_AHEAD), last)] >> shift << _1)
+            prefetch(table, keys[min(i + np.uint64(LOOK_AHEAD), last)] >> shift << _1)
             key = keys[i]
             at = key >> shift << _1
             while min(table[at], table[at] ^ key):  # neither empty nor a match, in one branch

@@ -34,11 +34,9 @@ def learn_text_column(
 ) -> tuple[TextColumn, Design]:
     """Return the column and its rows' design, which is unweighted: see `learn_weighting`."""
     report_progress(f"Counting the n-grams of {series.name!r}")
-    options, documents, repeats = _prepare(series, options, weight)
-    hashes = text_hashes(series if series.dtype == pl.String else documents.texts)
-    plan = _Plan(str(series.name), options, _amount(documents, repeats))
+    plan, documents, repeats, hashes = _prepare(series, options, weight)
     bags, matrices = {}, []
-    for view, ngrams in planned_ngrams(options, plan.amount).items():
+    for view, ngrams in planned_ngrams(plan.options, plan.amount).items():
         texts, frequency = documents.view(view), plan.weighting(view, counts)[0]
         if options.n_features:
             bags[view] = Bag(ngrams, frequency, None, options.n_features)
@@ -60,13 +58,11 @@ def survey_text(
     budget: int | None = None,
 ) -> "TextSurvey":
     """Count one batch's n-grams. A vocabulary of more than `budget` bytes gives way to hashing."""
-    options, documents, repeats = _prepare(series, options, weight)
-    hashes = text_hashes(series if series.dtype == pl.String else documents.texts)
-    plan = _Plan(str(series.name), options, _amount(documents, repeats))
+    plan, documents, repeats, hashes = _prepare(series, options, weight)
     if options.n_features:
         return TextSurvey(plan, budget, None)
     found = {}
-    for view, ngrams in planned_ngrams(options, plan.amount).items():
+    for view, ngrams in planned_ngrams(plan.options, plan.amount).items():
         counter, chunks = count_documents(documents.view(view), ngrams, 1, repeats, None)
         vocabulary, numbers = counter.named()
         records = find_records(chunks, hashes, counter.size)
@@ -179,14 +175,13 @@ class TextSurvey:
 
 def _prepare(
     series: pl.Series, options: TextOptions, weight: Array | None
-) -> tuple[TextOptions, Documents, Array]:
+) -> tuple[_Plan, Documents, Array, Array]:
     """A whole-number weight counts as so many documents, and a weight below 1 as one."""
     if holds_tokens(series):
         options = replace(options, tokenizer="whitespace")
     documents = documents_in(series, options)
     weight = np.ones(len(series)) if weight is None else weight
-    return options, documents, np.where(weight > 0, weight.clip(1, 2**31), 0).astype(np.int64)
-
-
-def _amount(documents: Documents, repeats: Array) -> int:
-    return int(np.fromiter(map(len, documents.texts), np.float64) @ repeats)
+    repeats = np.where(weight > 0, weight.clip(1, 2**31), 0).astype(np.int64)
+    amount = int(np.fromiter(map(len, documents.texts), np.float64) @ repeats)
+    hashes = text_hashes(series if series.dtype == pl.String else documents.texts)
+    return _Plan(str(series.name), options, amount), documents, repeats, hashes

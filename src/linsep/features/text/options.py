@@ -132,8 +132,8 @@ def _designed(given: dict[str, Any], lexicons: dict[str, tuple[str, ...]]) -> tu
     features += counts.values()
     features += map(_has, _strings(given.get("words"), "words"))
     features += [_pattern(name, pattern) for name, pattern in _named(given, "patterns").items()]
-    features += [pronouns] * bool(given.get("pronouns"))
-    features += [log_length] * bool(given.get("log_length"))
+    flags = {"pronouns": pronouns, "log_length": log_length}
+    features += [feature for name, feature in flags.items() if given.get(name)]
     features = list(dict.fromkeys(features))
     if len({feature.name for feature in features}) < len(features):
         raise InputError("A lexicon cannot be named 'pronouns' when the built-in ones are counted.")

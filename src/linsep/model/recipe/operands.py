@@ -10,11 +10,7 @@ from typing import Any
 import numpy as np
 
 from linsep.model.recipe.columns import MISSING_LEVEL, UNSEEN, Categories
-from linsep.model.recipe.expressions import (
-    Among,
-    Operand,
-    column_of,
-)
+from linsep.model.recipe.expressions import Among, Operand, column_of
 from linsep.model.recipe.products import filled
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")

@@ -11,7 +11,7 @@ from linsep.designs import Categorical, Dense, Design, Rows, Sparse
 from linsep.designs.sparse import SparseLike
 
 # An interaction with levels that has more columns than this is stored sparse.
-_WIDEST_DENSE = 24
+WIDEST_DENSE = 24
 
 
 class Averaged(SparseLike):
@@ -73,7 +73,7 @@ def row_products(factors: Sequence[Design]) -> Design:
     levels = [factor for factor in factors if isinstance(factor, Categorical)]
     if len(levels) == len(factors):
         return reduce(_crossed_levels, levels)
-    narrow = np.prod([factor.shape[1] for factor in factors]) <= _WIDEST_DENSE
+    narrow = np.prod([factor.shape[1] for factor in factors]) <= WIDEST_DENSE
     if narrow or all(isinstance(factor, Dense) for factor in factors):
         return Dense(reduce(_dense_products, [factor.to_dense() for factor in factors]))
     return Sparse(reduce(_sparse_products, [factor.to_sparse() for factor in factors]))

@@ -37,9 +37,6 @@ class NgramView:
         before, after = _AROUND_NGRAMS[self.name]
         return [f"{column}{before}{ngram}{after}" for ngram in ngrams]
 
-    def term(self, column: str, ngram: str) -> str:
-        return self.terms(column, [ngram])[0]
-
     def describe(self) -> str:
         kind = {"words": "word n-grams", "chars": "character n-grams"}.get(self.name)
         hashed = "hashed " if self.bag.vocabulary is None else ""
@@ -81,7 +78,7 @@ class TextColumn:
         return np.arange(self.n_columns) >= self.edges[-1]
 
     def describe(self) -> str:
-        designed = [f"{len(self.designed)} designed"] * bool(self.designed)
+        designed = [f"{len(self.designed)} designed"] if self.designed else []
         return ", ".join([*(view.describe() for view in self.views), *designed])
 
     def design(self, documents: Documents, n_jobs: int | None = None) -> Design:
@@ -118,7 +115,7 @@ class TextColumn:
     def hashed_names(self, documents: Documents) -> dict[tuple[int, int], str]:
         """By row and column, the names of the n-grams that went into a hashed column."""
         return {
-            (row, start + bucket): view.term(self.name, ngram)
+            (row, start + bucket): view.terms(self.name, [ngram])[0]
             for view, start in zip(self.views, self.edges, strict=False)
             if view.bag.vocabulary is None
             for row, document in enumerate(documents.view(view.name))
@@ -152,7 +149,7 @@ class _Names(Sequence[str]):
         if number == len(column.views):
             return f"{column.name}.{column.designed[position].name}"
         view = column.views[number]
-        return view.term(column.name, view.bag.name(position))
+        return view.terms(column.name, [view.bag.name(position)])[0]
 
     def __iter__(self) -> Iterator[str]:
         for view in self.column.views:

@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from linsep.base.arrays import Array
+from linsep.base.errors import import_extra
 from linsep.model.text.alphabets import SEPARATOR
-from linsep.model.text.sudachi import sudachi_words
 from linsep.model.text.templates import fill_templates
+from linsep.model.text.tokens import encode
 
 VIEWS = ("words", "chars", "templates")
 # Marks the documents in which a regular expression matches.
 Matcher = Callable[[str, Sequence[str]], Array]
 Cutter = Callable[[str], Iterable[str]]
+# Sudachi refuses input of more than about 48 kB.
+_LONGEST_PIECE = 8000
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,18 @@ def cut_words(texts: list[str], tokenizer: str | Cutter | None) -> Iterable[Iter
     if tokenizer == "sudachi":
         return sudachi_words(texts)
     return map(tokenizer if callable(tokenizer) else str.split, texts)
+
+
+def sudachi_words(documents: Sequence[str]) -> list[list[str]]:
+    """Return the normalised form of each word, so that inflections and spellings share one."""
+    encode(documents)  # for its error, which names the row
+    tokenizer = import_extra("sudachipy", "sudachi").Dictionary().tokenizer()
+    return [
+        [
+            morpheme.normalized_form()
+            for start in range(0, len(document), _LONGEST_PIECE)
+            for morpheme in tokenizer.tokenize(document[start : start + _LONGEST_PIECE])
+            if not morpheme.surface().isspace()
+        ]
+        for document in documents
+    ]

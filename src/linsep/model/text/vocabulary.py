@@ -10,7 +10,7 @@ from linsep.model.text.alphabets import SEPARATOR
 from linsep.model.text.loops import expect_steps, loop, prefetch
 
 # How many keys ahead a loop asks for the memory that it will need.
-_LOOK_AHEAD = 24
+LOOK_AHEAD = 24
 
 _1 = np.uint64(1)
 
@@ -115,7 +115,7 @@ class Vocabulary:
 @loop
 def _find(table: Array, shift: np.uint64, keys: Array, columns: Array) -> None:
     for i in range(len(keys)):
-        prefetch(table, keys[min(i + _LOOK_AHEAD, len(keys) - 1)] >> shift << _1)
+        prefetch(table, keys[min(i + LOOK_AHEAD, len(keys) - 1)] >> shift << _1)
         key = keys[i]
         at = key >> shift << _1
         while table[at] - _1 < key - _1:  # keys rise along the table; an empty slot wraps around
@@ -127,7 +127,7 @@ def _find(table: Array, shift: np.uint64, keys: Array, columns: Array) -> None:
 def _gather(source: Array, starts: Array, ends: Array, target: Array) -> None:
     size = 0
     for i in range(len(starts)):
-        prefetch(source, starts[min(i + _LOOK_AHEAD, len(starts) - 1)])
+        prefetch(source, starts[min(i + LOOK_AHEAD, len(starts) - 1)])
         for at in range(starts[i], ends[i]):
             target[size] = source[at]
             size += 1

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
+from linsep.base.checks import check_number
 from linsep.base.notices import Notice, warn
 from linsep.classifiers.catalogue import spec_named
 from linsep.features.text.documents import documents_in
 from linsep.inference.average_row import average_row_of
-from linsep.inference.coefficients import check_count
 from linsep.inference.table import INTERCEPT
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import linear_part
@@ -72,7 +72,7 @@ class Explanations:
         **options: Any,
     ) -> None:
         if top is not None:
-            check_count(top, "top")
+            check_number(top, "top", 1, whole=True)
         self.model, self.top, self.contrast = model, top, contrast
         self.intercept, self.mean_offset = linear_part(model.rule).intercept, 0.0
         self.centring = None

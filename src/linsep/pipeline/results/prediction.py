@@ -176,15 +176,10 @@ class Predictions:
         self.columns = list(dict.fromkeys([*inputs, *keep]))
         self._unusual = UnusualValues(model.recipe)
 
-    def designs(self, copies: int = 1) -> Iterator[tuple[pl.DataFrame, Design, Array | None]]:
-        """Yield each batch with its design and offsets, leaving room for so many `copies` of it."""
-        for frame, _, design, offset in self.read_batches(copies):
-            yield frame, design, offset
-
     def read_batches(
-        self, copies: int
+        self, copies: int = 1
     ) -> Iterator[tuple[pl.DataFrame, dict[str, Any], Design, Array | None]]:
-        """The same, with the columns as the recipe read them."""
+        """Yield each batch, its values, design and offsets, with room for `copies` of it."""
         footprint = Footprint(self.recipe, copies)
         for start, frame in numbered_batches(self.table, self.columns, self.memory, footprint):
             with located(self.table.where, start):
@@ -201,7 +196,7 @@ class Predictions:
         return proba
 
     def __iter__(self) -> Iterator[tuple[pl.DataFrame, Array]]:
-        for frame, design, offset in self.designs():
+        for frame, _, design, offset in self.read_batches():
             yield frame, self.proba(design, offset)
 
     @property

@@ -73,7 +73,7 @@ def effects_table(
         )
         effect[aliased], std_error[separated] = np.nan, np.nan
 
-    codes = np.arange(len(model.classes))[len(model.classes) == 2 :]
+    codes = np.array([1]) if len(model.classes) == 2 else np.arange(len(model.classes))
     numbers = {"estimate": effect, **wald(effect, std_error, level, df)}
     return pl.DataFrame(
         {
@@ -159,7 +159,7 @@ def interval_table(
         np.pad(covariance.factor, [shifts, (0, 0), (0, 0)]), np.pad(covariance.diagonal, shifts)
     )
     predictions, parts = Predictions(model, new), [np.empty((0, 3 * len(model.classes)))]
-    for _, design, offset in predictions.designs():
+    for _, _, design, offset in predictions.read_batches():
         parts.append(probability_intervals(design, offset, rule, covariance, quantile))
     warn(predictions.notices)
     ends = ("", "_low", "_high")
