@@ -186,9 +186,9 @@ def test_an_elastic_net_is_an_even_mix_unless_another_is_given():
         assert np.array_equal(model.fit(X, y).coef_, expected.coef_)
 
 
-def test_advice_to_use_firths_method_says_where_it_is():
+def test_the_advice_to_use_firths_method_can_be_followed():
     X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
-    with pytest.warns(UserWarning, match="penalty='firth' in linsep.fit"):
+    with pytest.warns(UserWarning, match="penalty='firth'"):
         LogisticRegression(C=np.inf).fit(X, y)
-    with pytest.raises(ValueError, match=r"linsep\.fit"):
-        LogisticRegression("firth").fit(X, y)
+    with pytest.warns(UserWarning, match="keeps the estimates finite"):
+        assert LogisticRegression("firth").fit(X, y).converged_

@@ -12,7 +12,7 @@ from linsep.base.arrays import Array
 from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
-from linsep.classifiers.catalogue import DEFAULT_MODEL, MODELS
+from linsep.classifiers.catalogue import DEFAULT_MODEL, MODELS, models_taking
 from linsep.classifiers.specs.glm import Glm
 from linsep.model.fitted import Fitted
 from linsep.model.settings import Settings
@@ -68,6 +68,10 @@ def compare(
     usual = [name for name, spec in MODELS.items() if spec.is_compared_by_default]
     names = dict.fromkeys([models] if isinstance(models, str) else models or usual)
     reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
+    for name in own:
+        if not set(names) & set(models_taking(MODEL_OPTIONS[name])):
+            checked_settings(model=next(iter(names)), **{name: own[name]})  # which refuses it
+    options["fit_intercept"] = own.get("fit_intercept")  # the models share their terms
     own_settings = {name: _own_settings(name, own) for name in names}
     results: dict[str, HeldOut] = {}
     refusals: dict[str, InputError] = {}
@@ -116,7 +120,8 @@ def _settings_for(own: Settings, shared: Settings) -> Settings:
     )
     if isinstance(MODELS[own.model], Glm):
         return settings
-    return replace(settings, penalty="auto", C=None, l1_ratio=None, prior_scale=None)
+    alpha = settings.alpha if "alpha" in MODELS[own.model].options else None
+    return replace(settings, penalty="auto", C=None, alpha=alpha, l1_ratio=None, prior_scale=None)
 
 
 def _row(name: str, result: HeldOut, best: HeldOut) -> dict[str, Any]:

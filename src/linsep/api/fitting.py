@@ -49,9 +49,13 @@ def fit(
     missing: str = "auto",
     penalty: str = "auto",
     C: float | None = None,
+    alpha: float | None = None,
     l1_ratio: float | None = None,
     prior_scale: float | None = None,
     unpenalised: Sequence[str] = (),
+    penalty_factor: Mapping[str, float] | None = None,
+    standardize: bool = True,
+    fit_intercept: bool = True,
     shrinkage: float | str | None = None,
     priors: Sequence[float] | Mapping[Label, float] | None = None,
     groups: str | None = None,
@@ -119,12 +123,20 @@ def fit(
         models, "none" turns off the shrinkage that text and wide tables get.
     C : float, optional
         The inverse strength of the penalty. By default, by cross-validated log loss.
+    alpha : float, optional
+        In place of `C`: 1 / C. For naive Bayes, what is added to every count; 1 by default.
     l1_ratio : float, optional
         The share of L1 in an elastic net; 0.5 by default.
     prior_scale : float, optional
         In place of `C`: the scale of a Gaussian (L2) or Laplace (L1) prior.
     unpenalised : list of str
         Terms that the penalty leaves alone.
+    penalty_factor : dict, optional
+        Multiplies the penalty of each term that it names.
+    standardize : bool, default=True
+        If false, the penalty acts on numeric columns in their own units, as in the estimators.
+    fit_intercept : bool, default=True
+        If false, there is no intercept, as with "- 1" in a formula.
     shrinkage : float, "auto" or "diagonal", optional
         Moves a discriminant's covariance towards its diagonal, as in the estimators.
     priors : list or dict, optional

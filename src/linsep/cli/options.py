@@ -42,15 +42,19 @@ def _number(context: click.Context, flag: click.Parameter, value: str | None) ->
         return value
 
 
-def _by_class(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
+def _by_name(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
     if values in ((), ("balanced",)):
         return next(iter(values), None)
     pairs = named_values(context, flag, values).items()
     return {name: _number(context, flag, value) for name, value in pairs}
 
 
-def _by_class_flag(name: str, about: str) -> Any:
-    return _flag(name, "CLASS=NUMBER", about, multiple=True, callback=_by_class)
+def _numbers_flag(name: str, key: str, about: str) -> Any:
+    return _flag(name, f"{key}=NUMBER", about, multiple=True, callback=_by_name)
+
+
+def _switch(name: str, about: str) -> Any:
+    return _flag(f"--{name}/--no-{name}", None, about, default=None)
 
 
 _READ_TYPES: dict[str, dict[str, Any]] = {
@@ -96,7 +100,7 @@ fit_flags = _flags(
     _flag("--strata", "COLUMN", "A survey's strata, within which clusters nest."),
     _flag("--time", "COLUMN", "Dates or numbers, so that folds only look forward."),
     _flag("--validation", "FILE", "Held-out rows on which to choose C."),
-    _by_class_flag("--class-weight", "Multiply a class's weights; or 'balanced'."),
+    _numbers_flag("--class-weight", "CLASS", "Multiply a class's weights; or 'balanced'."),
     _flag("--offset", "COLUMN", "A column that is added to the score as it is."),
     _flag("--missing", "POLICY", "auto (default), impute, drop or error."),
     _flag("--penalty", "NAME", "auto (default), none, firth, l2, l1 or elasticnet."),
@@ -108,11 +112,15 @@ fit_flags = _flags(
         "C",
         type=float,
     ),
+    _flag("--alpha", "NUMBER", "1 / C; or what naive Bayes adds to each count.", type=float),
     _flag("--l1-ratio", "NUMBER", "The share of L1 in an elastic net (default 0.5).", type=float),
     _flag("--prior-scale", "NUMBER", "The penalty as the scale of a prior.", type=float),
     columns_flag("--unpenalised", "Terms that the penalty leaves alone."),
+    _numbers_flag("--penalty-factor", "TERM", "Multiply a term's penalty."),
+    _switch("standardize", "Penalise standardised columns (default)."),
+    _switch("fit-intercept", "Fit an intercept (default)."),
     _flag("--shrinkage", "SHARE", "A discriminant's: 0 to 1, auto or diagonal.", callback=_number),
-    _by_class_flag("--priors", "A class's probability, for lda, qda and naive-bayes."),
+    _numbers_flag("--priors", "CLASS", "A class's probability, for lda, qda and naive-bayes."),
     _flag("--groups", "COLUMN", "Keep its rows together in folds, and cluster errors by it."),
     _flag("--one-se", None, "Take the strongest penalty within one standard error.", is_flag=True),
     _flag(
@@ -123,9 +131,7 @@ fit_flags = _flags(
     _flag("--max-iter", "N", "The most iterations (default 1000).", type=int),
     _flag("--n-jobs", "N", "Threads to use (default: all cores).", type=int),
     _flag("--random-state", "N", "The seed of folds and samples (default 0).", type=int),
-    _flag(
-        "--progress/--no-progress", None, "Show progress (default: on a terminal).", default=None
-    ),
+    _switch("progress", "Show progress (default: on a terminal)."),
     memory_flag,
     _flag("--scheduler", "ADDRESS", "A Dask scheduler, or 'local'."),
     read_flags,

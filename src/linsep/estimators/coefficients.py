@@ -8,7 +8,8 @@ from sklearn.base import clone
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
-from linsep.classifiers.glm.fit import fit_glm
+from linsep.classifiers.glm.fit import GlmFit
+from linsep.classifiers.specs.glm import Glm
 from linsep.estimators.weight_types import weight_type_of
 from linsep.model.rules import LinearRule
 from linsep.sources.source import Block, Source, add_up
@@ -52,7 +53,7 @@ class CoefficientTable:
 
         rule = self._fitted_rule()
         check_interval(interval)
-        if np.inf != self._penalty().C:
+        if np.inf != (penalty := self._penalty()).C:
             raise InputError("A penalised fit has no standard errors: fit with C=np.inf.")
         if self.class_weight is not None:
             raise InputError("Class weights make standard errors meaningless: fit without them.")
@@ -63,16 +64,15 @@ class CoefficientTable:
             source.weight_type, notices = weight_type_of(source, weight_type)
             warn(notices)
             # A table is read to six digits, which takes the objective to twelve.
-            fit = fit_glm(source, C=np.inf, fit_intercept=self.fit_intercept, tol=1e-12, start=rule)
-            fitted, best = -fit.history[0].objective, -fit.history[-1].objective
-            is_complete = fit.separation and fit.separation.verdict == "complete"
-            slack = np.log(2) if is_complete else 10 * max(self.tol, 1e-8) * -best
-            if not best - fitted <= slack:
+            spec = Glm(penalty=penalty, fit_intercept=self.fit_intercept, tol=1e-12)
+            fit = spec.fit(source, start=rule)
+            method = "firth" if penalty.kind == "firth" else "likelihood"
+            if not _was_optimal(rule, fit, method, self.tol):
                 raise InputError(
                     "The coefficients do not maximise the likelihood of these rows. Pass the "
                     "training rows, and check that the fit converged."
                 )
-            estimates = estimate(source, fit, fit_intercept=self.fit_intercept)
+            estimates = estimate(source, fit, method=method, fit_intercept=self.fit_intercept)
             clusters = None if cluster is None else _clusters(source, np.asarray(cluster))
             analysis = Analysis(source, fit.rule, estimates)
             estimates = analysis.revised(cov, clusters, interval, level)
@@ -80,6 +80,15 @@ class CoefficientTable:
         return coefficient_table(
             fit.rule, estimates, names, self.classes_, level=level, has_intercept=self.fit_intercept
         )
+
+
+def _was_optimal(rule: LinearRule, refit: GlmFit, method: str, tol: float) -> bool:
+    """Whether a fit that started from the rule found nothing better."""
+    if method == "firth":  # which has starts of its own, and always ends at full precision
+        return np.allclose(rule.parameters, refit.rule.parameters, rtol=1e-6)
+    first, least = refit.history[0].objective, refit.history[-1].objective
+    is_complete = refit.separation and refit.separation.verdict == "complete"
+    return bool(first - least <= (np.log(2) if is_complete else 10 * max(tol, 1e-8) * least))
 
 
 def _clusters(source: Source, cluster: Array) -> Any:

@@ -13,6 +13,7 @@ from linsep.estimators import inputs
 from linsep.estimators.base import Probabilities, Sparsifiable
 from linsep.estimators.coefficients import CoefficientTable
 from linsep.estimators.parameters import parameters
+from linsep.estimators.weight_types import weight_type_of
 from linsep.model.links import LOGIT
 from linsep.model.priors import Prior, prior_of
 from linsep.model.rules import LinearRule
@@ -39,8 +40,9 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
 
     Parameters
     ----------
-    penalty : {"auto", "l2", "l1", "elasticnet", None}, default="auto"
+    penalty : {"auto", "l2", "l1", "elasticnet", "firth", None}, default="auto"
         A shorthand: "l2" and "l1" set `l1_ratio` to 0 and 1, and None sets `C` to infinity.
+        "firth" is Firth's method for two classes, whose estimates are finite under separation.
     C : float, default=1.0
         The inverse of the penalty's strength. With `np.inf` there is no penalty, and the fit
         warns of separated classes and of collinear columns, naming them.
@@ -123,6 +125,8 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         """Fit the model. `offset` is added to each row's score (to each class's, if over two)."""
         spec = self._spec(self._penalty())
         with self._training(X, y, sample_weight, offset) as source:
+            if spec.penalty.kind == "firth":  # whose adjustment depends on the number of cases
+                source.weight_type = weight_type_of(source)[0]
             fit = spec.fit(source, start=self._start(source))
         self.history_, self.converged_ = fit.history, fit.converged
         self.n_iter_ = np.array([len(fit.history)])
@@ -183,8 +187,6 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
     def _resolved(self, l1_ratio: Any, name: str, **strengths: Any) -> PenaltySpec:
         """As in scikit-learn, "l1" and "l2" overrule the ratio, so that a grid may cross them."""
         kind = "auto" if is_unset(self.penalty) else str(self.penalty)
-        if kind == "firth":
-            raise InputError("For Firth's method, give penalty='firth' to linsep.fit.")
         if kind == "elasticnet" and l1_ratio is None:
             raise InputError(f"penalty='elasticnet' needs {name}, from 0 (ridge) to 1 (lasso).")
         if kind in ("l1", "l2") or str(l1_ratio) == str(UNSET_MIX):

@@ -50,6 +50,8 @@ def roles_of(settings: Settings, header: Sequence[str]) -> Roles:
     else:
         parsed = main_effects(dict.fromkeys(free if features is None else features))
         parsed = replace(parsed, terms=tuple(t for t in parsed.terms if t[0].label not in ignore))
+    if not settings.fit_intercept:
+        parsed = replace(parsed, intercept=False)
     if offset is not None:
         if parsed.offset is not None:
             raise InputError("Give the offset either in the formula or as an option, not both.")

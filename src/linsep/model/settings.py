@@ -66,6 +66,10 @@ class Settings:
     shrinkage: float | str | None = None
     priors: tuple[float, ...] | dict[str, float] | None = None
     unpenalised: tuple[str, ...] = ()
+    alpha: float | None = None
+    penalty_factor: dict[str, float] | None = None
+    standardize: bool = True
+    fit_intercept: bool = True
 
     @property
     def design_columns(self) -> list[str]:
@@ -76,6 +80,11 @@ class Settings:
     def error_cluster(self) -> str | None:
         """The column that clusters the standard errors of an effects fit."""
         return self.cluster or self.groups
+
+    @property
+    def term_factors(self) -> dict[str, float]:
+        """The factor of each term whose penalty differs from the others'."""
+        return (self.penalty_factor or {}) | dict.fromkeys(self.unpenalised, 0.0)
 
     @property
     def threshold(self) -> float | None:

@@ -54,6 +54,12 @@ def fit_glm_table(
         outcome = _try_effects(prepare("effects"), infer)
     elif route.is_penalised:
         outcome = route, ()
+    elif settings.term_factors:
+        option = "unpenalised" if settings.unpenalised else "penalty_factor"
+        raise InputError(
+            f"{option} adjusts a penalty, and this fit has none, as {route.reason}. "
+            f"Give penalty='l2', or leave {option} out."
+        )
     else:
         outcome = _fit_unpenalised(prepare(route.purpose), route, infer)
     if isinstance(outcome, Result):
@@ -178,8 +184,8 @@ def _penalised_spec(settings: Settings, recipe: Recipe, route: Route) -> Glm:
         cast(Glm, spec_of(settings)),
         fit_intercept=recipe.intercept,
         penalty=PenaltySpec(route.penalty, route.C, route.l1_ratio),
-        standardize=recipe.standardised,
-        penalty_factor=_penalty_factor(recipe, settings.unpenalised),
+        standardize=settings.standardize and recipe.standardised,
+        penalty_factor=_penalty_factor(recipe, settings),
     )
 
 
@@ -191,17 +197,18 @@ def with_posterior(model: Fitted, source: Source) -> Fitted:
     return replace(model, posterior=posterior)
 
 
-def _penalty_factor(recipe: Recipe, unpenalised: tuple[str, ...]) -> Array | None:
-    if not unpenalised:
+def _penalty_factor(recipe: Recipe, settings: Settings) -> Array | None:
+    if not settings.term_factors:
         return None
     factor, spans = np.ones(recipe.n_columns), recipe.term_slices
-    for name in unpenalised:
+    for name, value in settings.term_factors.items():
+        option = "unpenalised" if name in settings.unpenalised else "penalty_factor"
         if name not in spans:
             hint = did_you_mean(name, list(spans), "terms")
-            raise InputError(f"unpenalised names {name!r}, which is no term of the model. {hint}")
-        factor[spans[name]] = 0
+            raise InputError(f"{option} names {name!r}, which is no term of the model. {hint}")
+        factor[spans[name]] = value
     if not factor.any():
-        raise InputError("unpenalised names every term; give penalty='none' instead.")
+        raise InputError(f"{option} frees every term; give penalty='none' instead.")
     return factor
 
 

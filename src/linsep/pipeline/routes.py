@@ -68,8 +68,8 @@ def _reason_in_columns(builder: RecipeBuilder, settings: Settings) -> str | None
     """Say why an effects fit would predict worse, if that shows without fitting it."""
     if settings.time is not None:
         return "you gave a time"
-    if settings.unpenalised:
-        return "you named terms for a penalty to spare"
+    if settings.term_factors:
+        return "you gave some terms a penalty of their own"
     for name, kind in builder.kinds.items():
         if kind.endswith("vector"):
             return f"{name!r} holds vectors"

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from linsep.base.checks import choice, number
+from linsep.base.checks import check_number, choice, number
 from linsep.base.errors import InputError
 from linsep.base.notices import did_you_mean, listed
 from linsep.classifiers.catalogue import MODELS, models_taking, spec_named
@@ -35,6 +35,9 @@ MODEL_OPTIONS = {
     "shrinkage": "shrinkage",
     "priors": "priors",
     "unpenalised": "penalty_factor",
+    "penalty_factor": "penalty_factor",
+    "standardize": "standardize",
+    "fit_intercept": "fit_intercept",
 }
 
 
@@ -50,7 +53,7 @@ def checked_settings(**given: Any) -> Settings:
         given[name] = tuple(_name(name, n) for n in (given[name] if several else [given[name]]))
     for name in given.keys() & {"target", "weights", "offset", "formula", *DESIGN_OPTIONS}:
         given[name] = _name(name, given[name])
-    for name in given.keys() & {"C", "l1_ratio", "prior_scale", "tol"}:
+    for name in given.keys() & {"C", "alpha", "l1_ratio", "prior_scale", "tol"}:
         given[name] = _number(name, given[name])
     if not isinstance(reference := given.get("reference", {}), Mapping):
         raise InputError("reference must map columns to levels, as in {'race': 'white'}.")
@@ -61,6 +64,11 @@ def checked_settings(**given: Any) -> Settings:
         given["costs"] = tuple(_number("costs", cost) for cost in np.ravel(given["costs"]))
     for name in given.keys() & {"class_weight", "priors"}:
         given[name] = _by_class(name, given[name])
+    for name in given.keys() & {"standardize", "fit_intercept"}:
+        if not isinstance(given[name], bool):
+            raise InputError(f"{name} must be True or False, not {given[name]!r}.")
+    if "penalty_factor" in given:
+        given["penalty_factor"] = _by_term(given["penalty_factor"])
     if not isinstance(given.get("shrinkage", ""), str):
         given["shrinkage"] = _number("shrinkage", given["shrinkage"])
     given["text_options"] = text_options(given.get("text_options"))
@@ -79,8 +87,13 @@ def spec_of(settings: Settings) -> Spec:
 
 
 def penalty_of(settings: Settings) -> PenaltySpec:
+    """`alpha` belongs to the penalty, unless the model has an `alpha` of its own."""
     return PenaltySpec.of(
-        settings.penalty, C=settings.C, l1_ratio=settings.l1_ratio, prior_scale=settings.prior_scale
+        settings.penalty,
+        C=settings.C,
+        alpha=None if "alpha" in spec_named(settings.model).options else settings.alpha,
+        prior_scale=settings.prior_scale,
+        l1_ratio=settings.l1_ratio,
     )
 
 
@@ -91,7 +104,7 @@ def _check(settings: Settings) -> None:
     number(settings, "random_state", whole=True)
     spec = spec_of(settings)
     for name, sets in MODEL_OPTIONS.items():
-        if getattr(settings, name) not in (None, ()) and sets not in spec.options:
+        if getattr(settings, name) != getattr(Settings, name) and sets not in spec.options:
             models = listed(models_taking(sets))
             raise InputError(f"{name} is for {models}, not for {settings.model!r}.")
     costs = settings.costs
@@ -130,6 +143,12 @@ def _by_class(option: str, value: Any) -> Any:
         other = "a list" if option == "priors" else "'balanced'"
         raise InputError(f"{option} takes {other}, or a number for each class; not {value!r}.")
     return value
+
+
+def _by_term(factors: Any) -> dict[str, float]:
+    if not isinstance(factors, Mapping):
+        raise InputError("penalty_factor must map terms to numbers, as in {'age': 0.5}.")
+    return {str(term): check_number(factor, "penalty_factor") for term, factor in factors.items()}
 
 
 def _label(value: Any) -> Label:

@@ -72,7 +72,8 @@ class Prepared:
         self.notices = _row_notices(builder, missing)
         self._designs: dict[str, Any] = {}
         texts = {name: self._learn_text(name) for name in builder.text_columns}
-        symmetric = set(builder.kinds).difference(settings.unpenalised) if is_penalised else ()
+        free = [term for term, factor in settings.term_factors.items() if factor == 0]
+        symmetric = set(builder.kinds).difference(free) if is_penalised else ()
         recipe = builder.recipe(missing, symmetric=symmetric, texts=texts)
         self.notices += builder.notices(recipe)
         self.mean_case_weight = 1.0

@@ -47,7 +47,7 @@ class Separation:
     def notice(self, source: Source, family: Family) -> Notice:
         remedy = "Use a penalty."
         if source.n_classes == 2 and family.is_cross_entropy:
-            remedy = "Use a penalty, or Firth's method: penalty='firth' in linsep.fit."
+            remedy = "Use a penalty, or Firth's method: penalty='firth'."
         return self.notice_with(source, f"No finite unpenalised estimate exists. {remedy}")
 
     def notice_with(self, source: Source, consequence: str) -> Notice:

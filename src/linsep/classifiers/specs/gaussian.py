@@ -112,6 +112,7 @@ class LeastSquares(Spec):
     """The ridge, 1 / C, acts on a table's numeric columns as if they were standardised."""
 
     title: str = "Least squares"
+    standardize: bool = True
     max_iter: int | None = None
     residual_tol: float | None = None
 
@@ -128,7 +129,8 @@ class LeastSquares(Spec):
 
     def _fit(self, source: Source, groups: Sequence[ColumnGroup], ridge: float) -> LeastSquaresFit:
         alpha: Array | float = ridge
-        if ridge and groups and (numeric := columns_of("numeric", groups)).any():
+        is_scaled = ridge and groups and self.standardize
+        if is_scaled and (numeric := columns_of("numeric", groups)).any():
             alpha = ridge * np.where(numeric, np.square(column_scaling(source).spread), 1)
         tol = _RESIDUAL_TOL_OF_RIDGE if ridge else _RESIDUAL_TOL
         return fit_least_squares(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from linsep.base.arrays import Array
+from linsep.base.checks import number
 from linsep.classifiers.column_groups import ColumnGroup, all_numeric, columns_of, has_text
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.naive_bayes.likelihoods import fit_naive_bayes
@@ -18,13 +19,19 @@ class NaiveBayes(Spec):
 
     title: str = "Naive Bayes"
     priors: Any = None
+    alpha: float | None = None
 
     has_independent_columns = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        number(self, "alpha", or_else=(None,))
 
     def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> Fit:
         return fit_naive_bayes(
             source,
             groups or all_numeric(source.n_columns),
+            alpha=1.0 if self.alpha is None else self.alpha,
             priors=self.priors,
             floors_variances=self.penalty.kind != "none",
         )
