@@ -25,11 +25,11 @@ MODULES = {
 LAYERS = [
     "cli",
     "lessons",
+    "estimators",
     "api",
     "report",
     "plot",
     "pipeline",
-    "estimators",
     "present",
     "export",
     "inference",

@@ -27,6 +27,7 @@ _HOMES = {
     "CategoricalNB": "estimators.counting_bayes",
     "OneVsRestClassifier": "estimators.multiclass",
     "OneVsOneClassifier": "estimators.multiclass",
+    "TableClassifier": "estimators.table",
     "TextVectorizer": "estimators.text",
     "InputError": "base.errors",
     "Notice": "base.notices",

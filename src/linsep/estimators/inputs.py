@@ -64,7 +64,7 @@ def _refuse_text_columns(X: Any) -> None:
     if names := [name for name in columns if np.asarray(X[name]).dtype.kind not in "fiub"]:
         raise InputError(
             f"An estimator needs numbers, but X has other values in {listed(names)}. "
-            "linsep.fit takes tables with categories, dates and text."
+            "linsep.fit and TableClassifier take tables with categories, dates and text."
         ) from None
 
 
@@ -137,6 +137,15 @@ def memory_source(
     weight = None if sample_weight is None else checked_weights(sample_weight, n_rows)
     block = Block(design, label, weight, read_offset(offset, n_rows, len(classes)))
     return MemorySource(block, classes, names, n_jobs)
+
+
+def labelled_rows(n_rows: int, y: Any, sample_weight: Any) -> tuple[Array, Block]:
+    """Check labels and weights for an estimator that leaves X to another to read."""
+    nothing = Dense(np.empty((n_rows, 0)))
+    source = without_weightless_classes(
+        memory_source(nothing, y, sample_weight, None, classes=None, names=(), n_jobs=1)
+    )
+    return np.asarray(source.classes), source.whole("")
 
 
 def read_offset(offset: Any, n_rows: int, n_classes: int) -> Array | None:

@@ -18,7 +18,6 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.designs import Dense
 from linsep.estimators import inputs
 from linsep.sources.source import Block
 
@@ -124,11 +123,8 @@ def _labelled_rows(wrapper: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Ar
         )
     inputs.refuse_polars_in_a_fork(X)
     (table,) = indexable(X)
-    nothing = Dense(np.empty((table.shape[0] if hasattr(table, "shape") else len(table), 0)))
-    source = inputs.without_weightless_classes(
-        inputs.memory_source(nothing, y, sample_weight, None, classes=None, names=(), n_jobs=1)
-    )
-    return np.asarray(source.classes), source.whole("")
+    n_rows = table.shape[0] if hasattr(table, "shape") else len(table)
+    return inputs.labelled_rows(n_rows, y, sample_weight)
 
 
 def _fit_each(wrapper: Any, X: Any, tasks: Any, fit_params: dict[str, Any]) -> list[Any]:

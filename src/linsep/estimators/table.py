@@ -1,0 +1,158 @@
+"""`linsep.fit` as a scikit-learn estimator."""
+
+from collections.abc import Mapping
+from inspect import Parameter, Signature, signature
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from linsep.api.fitting import fit
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.forks import require_polars_threads
+from linsep.base.notices import warn
+from linsep.estimators import inputs
+from linsep.estimators.base import ConvergenceWarning
+from linsep.features.formula import parse_formula
+from linsep.readers.formats.frames import as_polars
+
+# The options of `linsep.fit`, with those for reading that concern a frame's strings.
+_PARAMETERS = [
+    *(item for item in signature(fit).parameters.values() if item.kind is Parameter.KEYWORD_ONLY),
+    *(
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None)
+        for name in ("na_values", "decimal", "date_format")
+    ),
+]
+_SIGNATURE = Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *_PARAMETERS])
+
+
+class TableClassifier(ClassifierMixin, BaseEstimator):
+    """`linsep.fit` for scikit-learn's pipelines and searches.
+
+    X is a pandas, Polars or Arrow frame, and may hold categories, dates, text and missing values.
+    An array's columns are named x0, x1 and so on. Each fit learns everything, from the levels to
+    the penalty, from its own rows.
+
+    Parameters
+    ----------
+    **options
+        Those of `linsep.fit`, such as `model`, `formula`, `text` and `C`. The outcome is `y`,
+        under the name that stands left of a formula's ~.
+
+    Attributes
+    ----------
+    model_ : Model
+        For its summary, explanations, file and exports.
+    classes_ : ndarray of shape (n_classes,)
+        Sorted, like the columns of `predict_proba`, whichever class is `positive`.
+    notices_ : list of Notice
+        Those of `model_`. Only a fit that did not converge also warns.
+    """
+
+    formula: str | None
+
+    def __init__(self, **options: Any) -> None:
+        arguments = _SIGNATURE.bind(self, **options)
+        arguments.apply_defaults()
+        vars(self).update(arguments.kwargs)
+
+    # scikit-learn finds the parameters here, so each option of `linsep.fit` is one.
+    __init__.__signature__ = _SIGNATURE  # type: ignore[attr-defined]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. `weight_type` says what `sample_weight` means."""
+        inputs.refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
+        columns, options = self._columns(X, reset=True), self.get_params(deep=False)
+        n_rows = len(next(iter(columns.values())))
+        classes, rows = inputs.labelled_rows(n_rows, y, sample_weight)
+        target = self._target(y, columns)
+        outcomes = _outcomes(classes)
+        columns[target] = outcomes.gather(rows.label)
+        if sample_weight is not None:
+            if options["weights"] is not None:
+                raise InputError("weights and sample_weight both weigh the rows: give only one.")
+            options["weights"] = _unused("sample_weight", columns)
+            columns[options["weights"]] = rows.weight
+
+        self.model_ = fit(columns, target, **options)
+        # The model may have left a class's rows out, and puts the `positive` class last.
+        fitted = self.model_.classes
+        is_fitted = np.array([label in fitted for label in outcomes])
+        self.classes_ = classes[is_fitted]
+        self._places = [fitted.index(label) for label in outcomes.filter(is_fitted)]
+        self.notices_ = list(self.model_.notices)
+        unconverged = (notice for notice in self.notices_ if notice.kind == "convergence")
+        warn(unconverged, convergence=ConvergenceWarning)
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return each class's probability, in the order of `classes_`."""
+        return self._model_proba(X)[:, self._places]
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's likeliest class, or the cheapest if there are `costs`."""
+        proba = self._model_proba(X)
+        return self.classes_[np.argsort(self._places)[self.model_.decide(proba)]]
+
+    def _model_proba(self, X: Any) -> Array:
+        check_is_fitted(self, "model_")
+        return self.model_.predict_proba(self._columns(X, reset=False))
+
+    def _columns(self, X: Any, *, reset: bool) -> dict[str, Any]:
+        """Return X's columns under the names of training. scikit-learn checks their order."""
+        require_polars_threads()
+        if isinstance(X, pl.LazyFrame) or inputs.is_dask(X):
+            raise InputError("TableClassifier takes rows in memory; linsep.fit takes any table.")
+        is_pandas = hasattr(X, "iloc") and X.ndim == 2
+        if not is_pandas and hasattr(X, "schema"):  # a Polars frame or an Arrow table
+            X = as_polars(X)
+        if is_pandas:
+            values = [column for _, column in X.items()]
+        elif isinstance(X, pl.DataFrame):
+            values = X.get_columns()
+        else:
+            X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+            values = list(X.T)
+        if not values:
+            raise InputError("X has no columns.")
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        names = getattr(self, "feature_names_in_", (f"x{j}" for j in range(len(values))))
+        return dict(zip(names, values, strict=True))
+
+    def _target(self, y: Any, columns: Mapping[str, Any]) -> str:
+        """Return the name under which y joins the columns."""
+        response = parse_formula(self.formula, list(columns)).response if self.formula else ()
+        if not response:
+            name = getattr(y, "name", None)
+            return _unused(name if name and isinstance(name, str) else "y", columns)
+        if len(response) > 1 or response[0].derived:
+            raise InputError("The outcome is y, so write one name, or none, left of the ~.")
+        return response[0].label
+
+
+def _unused(name: str, columns: Mapping[str, Any]) -> str:
+    while name in columns:
+        name += "_"
+    return name
+
+
+def _outcomes(classes: Array) -> pl.Series:
+    """Return the classes as numbers, or else as levels, which keep their spelling."""
+    if classes.dtype.kind in "biuf":
+        return pl.Series(classes)
+    names = [str(label) for label in classes]
+    return pl.Series(names, dtype=pl.Enum(names))
