@@ -108,7 +108,8 @@ class _Features(Translator):
     def _with_every_level(self, tables: Array, axis: int, first: int, shares: Array) -> Array:
         """Add the reference level, which has no effect, and entries for unseen levels and gaps."""
         tables = np.insert(tables, [0] * first, 0.0, axis=axis)
-        unknown = np.tensordot(shares * (self.recipe.missing != "keep"), tables, (0, axis))
+        shares = np.zeros_like(shares) if self.recipe.missing == "keep" else shares
+        unknown = np.tensordot(shares, tables, (0, axis))
         return np.concatenate([tables, *[np.expand_dims(unknown, axis)] * 2], axis=axis)
 
     def _width(self, factor: Factor) -> int:

@@ -14,7 +14,7 @@ from linsep.designs.side_by_side import cross_product
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.objective.families import LOGISTIC
-from linsep.objective.information import information
+from linsep.objective.information import at_even_odds, information
 from linsep.sources.source import Block, Source
 
 # A smaller part of a column's length is rounding error. R's `lm` has the same tolerance.
@@ -39,8 +39,7 @@ class Aliases:
         if not rows.size:
             return cls(rows, np.empty((len(free), 0)), np.empty((len(free), 0)))
         squares, cross = source.sum_over(_products, rows - 1)
-        # At even odds the information matrix is a quarter of the Gram matrix.
-        even = source.map(_at_even_odds)
+        even = source.map(at_even_odds)
         inverse = information(even, LOGISTIC, np.zeros((len(free), 1)), free).covariance
         factor = inverse.factor[:, 0]
         combinations = (factor @ (factor.T @ cross) + inverse.diagonal[:, np.newaxis] * cross) / 4
@@ -118,7 +117,3 @@ def _products(block: Block, columns: Array) -> tuple[Array, Array]:
     aliased, weight = block.design.take_columns(columns), block.weights
     cross = np.vstack([aliased.rmatvec(weight), cross_product(block.design, aliased, weight)])
     return aliased.squares(weight), cross
-
-
-def _at_even_odds(block: Block) -> Block:
-    return replace(block, label=np.zeros_like(block.label), offset=None)

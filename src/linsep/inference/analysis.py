@@ -1,8 +1,8 @@
 """Questions about a fit that only its training rows can answer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,9 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.progress import report_progress
-from linsep.classifiers.glm.firth import augment
+from linsep.classifiers.glm.firth import augment, firth_likelihood
 from linsep.inference.aliases import Aliases
-from linsep.inference.clusters import Clustered, Clusters, cluster_covariance
+from linsep.inference.clusters import Clusters, cluster_covariance
 from linsep.inference.distributions import wald_p
 from linsep.inference.profile import Maximum
 from linsep.inference.sandwich import ROBUST, robust_covariance
@@ -23,7 +23,8 @@ from linsep.model.estimates import Estimates
 from linsep.model.rules import LinearRule
 from linsep.moments.weights import per_observation
 from linsep.objective.families import LIKELIHOODS
-from linsep.objective.information import as_contrasts, information
+from linsep.objective.information import as_contrasts, block_likelihood, information
+from linsep.solvers.smooth.fisher_scoring import Likelihood, LocalLikelihood
 from linsep.sources.source import Source
 
 
@@ -60,20 +61,17 @@ class Analysis:
             raise InputError("Profile intervals cannot be robust; use interval='wald'.")
         estimates = self.estimates
         if clusters is not None:
-            estimates = replace(estimates, cov="cluster", profile=None)
-            estimates = replace(estimates, **self._clustered(cov, clusters)._asdict())
+            estimates = self._clustered(cov, clusters)
         elif cov is not None:
-            estimates = replace(estimates, cov=cov, covariance=self._covariance(cov), profile=None)
-            estimates = replace(estimates, n_clusters=None, n_strata=1)
-        if interval == "profile":
-            wanted = (
-                estimates.finite if chosen is None else estimates.finite & chosen[:, np.newaxis]
-            )
-            profile = self._peak("Profile intervals").profile(wanted, level, self.is_firth)
-            estimates = replace(estimates, profile=profile)
-        return estimates
+            estimates = estimates.with_covariance(cov, self._covariance(cov))
+        if interval != "profile":
+            return estimates
+        self._require_likelihood("Profile intervals")
+        wanted = estimates.finite if chosen is None else estimates.finite & chosen[:, np.newaxis]
+        maximum = Maximum(self._likelihood(estimates.free), self.contrasts)
+        return replace(estimates, profile=maximum.profile(wanted, level, self.is_firth))
 
-    def _clustered(self, cov: str | None, clusters: Clusters) -> Clustered:
+    def _clustered(self, cov: str | None, clusters: Clusters) -> Estimates:
         if cov not in (None, "hc0", "hc1"):
             raise InputError(
                 f"With clusters, the choices for cov are 'hc0' and 'hc1', not {cov!r}."
@@ -82,7 +80,8 @@ class Analysis:
         scale = (statistics.n_obs - 1) / max(statistics.df_residual, 1) if cov == "hc1" else 1
         # The clusters' scores are summed with the weights as they were given.
         scale /= self.weights.unit**2
-        return cluster_covariance(clusters, self.rule, self.inverse_information, scale)
+        found = cluster_covariance(clusters, self.rule, self.inverse_information, scale)
+        return self.estimates.with_covariance("cluster", *found)
 
     def _covariance(self, cov: str) -> Covariance:
         known = ["model", *ROBUST, *(["augmented"] if self.is_firth else [])]
@@ -100,31 +99,22 @@ class Analysis:
     def likelihood_ratio_tests(self, terms: Mapping[str, slice]) -> pl.DataFrame:
         """Refit without each term's columns in turn."""
         self._require_likelihood("Likelihood-ratio tests")
-        masks, statistics = {}, []
-        for name, span in terms.items():
-            report_progress(f"refitting without {name}")
-            contrasts, estimates = self.aliases.with_term_last(
-                name, terms, self.contrasts, self.estimates
-            )
-            masks[name] = mask = estimates.masks({name: span})[name]
-            if not mask.any():
-                statistics.append(np.nan)
-            elif self.is_firth:
-                peak = Maximum.of_firth(self.source, contrasts, estimates.free)
-                statistics.append(peak.likelihood_ratio(mask))
-            else:
-                kept = estimates.free & ~mask[:, 0]
-                rest = greatest_log_lik(self.source, self.family, self.weights, kept)
-                statistics.append(max(2 * (estimates.statistics.log_lik_bernoulli - rest), 0.0))
-        return _test_table(masks, statistics)
 
-    def _peak(self, purpose: str) -> Maximum:
-        self._require_likelihood(purpose)
+        def statistic(mask: Array, contrasts: Array, own: Estimates) -> float:
+            report_progress(f"refitting without {mask.sum():,} of the coefficients")
+            if self.is_firth:
+                return Maximum(self._likelihood(own.free), contrasts).likelihood_ratio(mask)
+            rest = greatest_log_lik(self.source, self.family, self.weights, own.free & ~mask[:, 0])
+            return max(2 * (own.statistics.log_lik_bernoulli - rest), 0.0)
+
+        return table_of_tests(self.rule, self.estimates, terms, self.aliases, statistic)
+
+    def _likelihood(self, free: Array) -> Likelihood:
         if self.is_firth:
-            return Maximum.of_firth(self.source, self.contrasts, self.estimates.free)
-        return Maximum.of_likelihood(
-            self.source, self.family, self.contrasts, self.inverse_information
-        )
+            return partial(firth_likelihood, self.source, free)
+        covariance = self.inverse_information
+        log_lik = partial(self.source.sum_over, block_likelihood, self.family)
+        return lambda contrasts: LocalLikelihood(*log_lik(contrasts), covariance)
 
     def _require_likelihood(self, purpose: str) -> None:
         self._require_counts(purpose)
@@ -147,35 +137,28 @@ def check_interval(interval: str | None) -> None:
         raise InputError(f"interval must be 'wald' or 'profile', not {interval!r}.")
 
 
-def wald_tests(
+def _wald_statistic(mask: Array, contrasts: Array, estimates: Estimates) -> float:
+    if estimates.covariance is None or estimates.separated[mask].any():
+        return np.nan
+    return estimates.covariance.distance(mask, contrasts[mask])
+
+
+def table_of_tests(
     rule: LinearRule,
     estimates: Estimates,
     terms: Mapping[str, slice],
     aliases: Aliases | None = None,
+    statistic: Callable[[Array, Array, Estimates], float] = _wald_statistic,
 ) -> pl.DataFrame:
-    """Test that each term adds nothing to the others. Without `aliases`, none may stand in."""
-    masks, statistics = {}, []
+    """Test that each term adds nothing to the others. Without `aliases`, none may replace it."""
+    rows = []
     for name, span in terms.items():
         contrasts, own = as_contrasts(rule.parameters), estimates
         if aliases is not None:
             contrasts, own = aliases.with_term_last(name, terms, contrasts, estimates)
-        masks[name] = mask = own.masks({name: span})[name]
-        if own.covariance and mask.any() and not own.separated[mask].any():
-            statistics.append(own.covariance.distance(mask, contrasts[mask]))
-        else:
-            statistics.append(np.nan)
-    return _test_table(masks, statistics, estimates.df)
-
-
-def _test_table(
-    masks: Mapping[str, Array], statistics: list[float], design_df: int | None = None
-) -> pl.DataFrame:
-    dfs = [int(mask.sum()) for mask in masks.values()]
-    p_values = [
-        np.nan if np.isnan(statistic) else wald_p(statistic, df, design_df)
-        for statistic, df in zip(statistics, dfs, strict=True)
-    ]
-    return pl.DataFrame(
-        {"term": list(masks), "df": dfs, "statistic": statistics, "p_value": p_values},
-        schema={"term": pl.String, "df": pl.Int64, "statistic": pl.Float64, "p_value": pl.Float64},
-    ).fill_nan(None)
+        mask = own.mask(span)
+        df = int(mask.sum())
+        value = statistic(mask, contrasts, own) if df else np.nan
+        rows.append((name, df, value, np.nan if np.isnan(value) else wald_p(value, df, own.df)))
+    schema = {"term": pl.String, "df": pl.Int64, "statistic": pl.Float64, "p_value": pl.Float64}
+    return pl.DataFrame(rows, schema, orient="row").fill_nan(None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -72,17 +72,14 @@ def _summed(values: Array, places: Array, n_places: int) -> Array:
 Clusters: TypeAlias = Callable[[LinearRule, Covariance], ClusterScores]
 
 
-class Clustered(NamedTuple):
-    covariance: Covariance
-    n_clusters: int
-    n_strata: int
-
-
 @serial_blas()
 def cluster_covariance(
     clusters: Clusters, rule: LinearRule, covariance: Covariance, scale: float
-) -> Clustered:
-    """In a stratum of G clusters, their centred scores count G / (G - 1) times, times `scale`."""
+) -> tuple[Covariance, int, int]:
+    """Return the covariance, times `scale`, and the numbers of clusters and of strata.
+
+    In a stratum of G clusters, their centred scores count G / (G - 1) times.
+    """
     bread = as_bread(covariance)
     keys, sums = clusters(rule, bread).merged()
     is_used = sums[:, 0] > 0
@@ -107,4 +104,4 @@ def cluster_covariance(
     if n_clusters <= n_strata:
         raise InputError("The rows used lie in one cluster of each stratum; merge some strata.")
     meat = scale * (scores.T * factor) @ scores
-    return Clustered(sandwich(bread, meat), n_clusters, n_strata)
+    return sandwich(bread, meat), n_clusters, n_strata

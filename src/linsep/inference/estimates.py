@@ -1,11 +1,13 @@
 """Estimating the uncertainty of an unpenalised or Firth fit."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from linsep.base.blas import serial_blas
 from linsep.base.notices import Notice
+from linsep.classifiers.glm.firth import firth_likelihood
 from linsep.classifiers.glm.fit import GlmFit
 from linsep.inference.clusters import Clusters, cluster_covariance
 from linsep.inference.profile import Maximum
@@ -60,7 +62,8 @@ def estimate(
 
     is_profiled = is_firth and cov == "model"
     if is_profiled and _is_quick_to_profile(source.n_rows, int(free.sum())):
-        profile = Maximum.of_firth(source, contrasts, free).profile(free[:, np.newaxis], 0.95, True)
+        maximum = Maximum(partial(firth_likelihood, source, free), contrasts)
+        profile = maximum.profile(free[:, np.newaxis], 0.95, True)
     elif is_profiled and separation:
         message = (
             "Wald intervals mislead for separated terms, so they have none. Profile intervals "
@@ -73,7 +76,7 @@ def estimate(
         log_lik,
         greatest_log_lik(source, family, weights, free[:1]),
         int(free.sum()) * contrasts.shape[1],
-        fit_intercept * contrasts.shape[1],
+        contrasts.shape[1] if fit_intercept else 0,
         weights,
         groups,
         is_likelihood=cov == "model",

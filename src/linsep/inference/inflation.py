@@ -20,7 +20,7 @@ def inflation_table(estimates: Estimates, terms: Mapping[str, slice]) -> pl.Data
     root = estimates.require_covariance().root("Variance inflation")[slopes]
     triangle = qr_triangle(root.T / np.linalg.norm(root, axis=1))
     inverse = np.linalg.inv(triangle).T
-    masks = [mask[slopes] for mask in estimates.masks(terms).values()]
+    masks = [estimates.mask(span)[slopes] for span in terms.values()]
     df = np.array([mask.sum() for mask in masks], np.int64)
     logs = [_log_volume(triangle[:, mask]) + _log_volume(inverse[:, mask]) for mask in masks]
     log_vif = np.where(df > 0, logs, np.nan)

@@ -1,19 +1,12 @@
 """Intervals and tests from the shape of the likelihood, not just its curvature at the top."""
 
-from dataclasses import dataclass
-from functools import partial
-
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.progress import listening, report_progress
-from linsep.classifiers.glm.firth import firth_likelihood
 from linsep.inference.distributions import interval_quantile
 from linsep.linalg.roots import bracketed_newton
-from linsep.model.covariance import Covariance
 from linsep.model.estimates import Profile
-from linsep.objective.families import Family
-from linsep.objective.information import block_likelihood
 from linsep.solvers.smooth.fisher_scoring import (
     Likelihood,
     LocalLikelihood,
@@ -21,29 +14,16 @@ from linsep.solvers.smooth.fisher_scoring import (
     maximise,
 )
 from linsep.solvers.solution import Status
-from linsep.sources.source import Source
 
 
-@dataclass(frozen=True)
 class Maximum:
-    """A likelihood, the contrasts that maximise it, and its state there."""
+    """A likelihood, the contrasts that maximise it, and its state there.
 
-    likelihood: Likelihood
-    contrasts: Array
-    top: LocalLikelihood
+    Constrained fits of Firth's likelihood keep the penalty of the full model, as in R's `logistf`.
+    """
 
-    @classmethod
-    def of_likelihood(
-        cls, source: Source, family: Family, contrasts: Array, covariance: Covariance
-    ) -> "Maximum":
-        likelihood = partial(_ordinary_likelihood, source, family, covariance)
-        return cls(likelihood, contrasts, likelihood(contrasts))
-
-    @classmethod
-    def of_firth(cls, source: Source, contrasts: Array, free: Array) -> "Maximum":
-        """Constrained fits keep the penalty of the full model, as in R's `logistf`."""
-        likelihood = partial(firth_likelihood, source, free)
-        return cls(likelihood, contrasts, likelihood(contrasts))
+    def __init__(self, likelihood: Likelihood, contrasts: Array) -> None:
+        self.likelihood, self.contrasts, self.top = likelihood, contrasts, likelihood(contrasts)
 
     def profile(self, chosen: Array, level: float, with_tests: bool) -> Profile:
         """Profile each contrast in a mask."""
@@ -60,7 +40,8 @@ class Maximum:
     def likelihood_ratio(self, fixed: Array) -> float:
         """Return twice the log-likelihood that is lost by holding some contrasts at 0."""
         shift = cheapest_shift(self.top.covariance, fixed, -self.contrasts[fixed])
-        return self._fall(self._best_of(self.contrasts + shift, self.contrasts * ~fixed), fixed)[0]
+        starts = self.contrasts + shift, self.contrasts * ~fixed
+        return self._refit(max(starts, key=lambda one: self.likelihood(one).log_lik), fixed)[0]
 
     def _limit(self, fixed: Array, quantile: float) -> float:
         """Find where the root of the deviance's rise reaches the quantile, by Newton's method.
@@ -75,32 +56,24 @@ class Maximum:
         def step_at(distance: float) -> float:
             """Distances are in standard errors, and one step at most doubles them."""
             nonlocal parameters, reached, tangent
-            fall, moved, slope = self._fall(parameters + (distance - reached) * tangent, fixed)
-            if np.isnan(fall):
+            increase, moved, local = self._refit(parameters + (distance - reached) * tangent, fixed)
+            if np.isnan(increase):
                 return np.nan
             if abs(distance - reached) > 0.01:
                 tangent = (moved - parameters) / (distance - reached)
-            parameters, reached, root = moved, distance, np.sqrt(fall)
-            rise = -slope.gradient[fixed][0] * std_error
+            parameters, reached, root = moved, distance, np.sqrt(increase)
+            rise = -local.gradient[fixed][0] * std_error
             step = (goal - root) * root / rise if rise > 0 else np.copysign(distance, goal - root)
             return min(step, distance)
 
         distance, converged = bracketed_newton(step_at, goal, atol=1e-5)
         return float(estimate + distance * std_error) if converged else np.nan
 
-    def _fall(self, start: Array, fixed: Array) -> tuple[float, Array, LocalLikelihood]:
+    def _refit(self, start: Array, fixed: Array) -> tuple[float, Array, LocalLikelihood]:
+        """Return the increase in deviance, the constrained maximum, and the state there."""
         with listening(lambda message: None):
-            solution, slope = maximise(self.likelihood, start, fixed=fixed, tol=1e-13)
-        fall = 2 * (self.top.log_lik - slope.log_lik)
-        # Firth's likelihood may have a higher peak elsewhere, which is no evidence of "no effect".
-        is_sound = solution.status is Status.CONVERGED and fall > -1e-3
-        return max(fall, 0.0) if is_sound else np.nan, solution.parameters, slope
-
-    def _best_of(self, *starts: Array) -> Array:
-        return max(starts, key=lambda start: self.likelihood(start).log_lik)
-
-
-def _ordinary_likelihood(
-    source: Source, family: Family, covariance: Covariance, contrasts: Array
-) -> LocalLikelihood:
-    return LocalLikelihood(*source.sum_over(block_likelihood, family, contrasts), covariance)
+            solution, local = maximise(self.likelihood, start, fixed=fixed, tol=1e-13)
+        increase = 2 * (self.top.log_lik - local.log_lik)
+        # Firth's likelihood may have a higher maximum elsewhere; that is no sign of "no effect".
+        is_sound = solution.status is Status.CONVERGED and increase > -1e-3
+        return max(increase, 0.0) if is_sound else np.nan, solution.parameters, local

@@ -1,7 +1,6 @@
 """What a model keeps of its fit's uncertainty, so that it can print its table without the rows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -90,12 +89,17 @@ class Estimates:
         """Mark the contrasts that have an estimate."""
         return self.free[:, np.newaxis] & (~self.separated | (self.method == "firth"))
 
-    def masks(self, terms: Mapping[str, slice]) -> dict[str, Array]:
-        """Mark the free contrasts of each term, given its columns."""
-        masks = {name: np.zeros(self.separated.shape, bool) for name in terms}
-        for name, span in terms.items():
-            masks[name][1:][span] = self.free[1:, np.newaxis][span]
-        return masks
+    def mask(self, columns: slice) -> Array:
+        """Mark the free contrasts of a term, given its columns."""
+        mask = np.zeros(self.separated.shape, bool)
+        mask[1:][columns] = self.free[1:, np.newaxis][columns]
+        return mask
+
+    def with_covariance(
+        self, cov: str, covariance: Covariance, n_clusters: int | None = None, n_strata: int = 1
+    ) -> "Estimates":
+        changed = replace(self, cov=cov, covariance=covariance, profile=None)
+        return replace(changed, n_clusters=n_clusters, n_strata=n_strata)
 
     def require_covariance(self) -> Covariance:
         if self.covariance is None:

@@ -55,6 +55,11 @@ def class_scores(block: Block, family: Family, contrasts: Array) -> tuple[Family
     )
 
 
+def at_even_odds(block: Block) -> Block:
+    """Return the rows whose logistic information at 0 is a quarter of the Gram matrix."""
+    return replace(block, label=np.zeros_like(block.label), offset=None)
+
+
 def with_baseline(values: Array) -> Array:
     """Put the first class's column, which is 0, before those of the others."""
     return np.hstack([np.zeros((len(values), 1)), values])

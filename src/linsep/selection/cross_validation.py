@@ -90,9 +90,9 @@ class CrossValidation:
             return 1.0, 0.0
         size, factor = (size / problem.scale)[counts], problem.factor[counts]
         # A column's curvature outweighs its L2 penalty; its gradient's noise, its L1 penalty.
-        bend = scaling.total * size**2 / 4
+        curvature = scaling.total * size**2 / 4
         last = factor * (
-            (1 - self.l1_ratio) / bend + self.l1_ratio / np.sqrt(bend * self._case_weight)
+            (1 - self.l1_ratio) / curvature + self.l1_ratio / np.sqrt(curvature * self._case_weight)
         )
         if self.l1_ratio:
             return min(self._for_each(PathFitter.entry_c, self.fitters)), float(last.max())

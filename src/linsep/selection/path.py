@@ -68,15 +68,15 @@ class PathFitter:
         is_penalised, none = strength > 0, Penalty.none(len(strength))
         unpenalised = replace(objective, penalty=none)
         empty = Solution(objective.neutral(), Status.CONVERGED)
-        pull = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
+        gradient = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
         # Unpenalised columns, or an offset, leave something to fit before anything else enters.
-        if not is_penalised.all() or pull[0] > 1e-11 * problem.source.census.totals.sum():
+        if not is_penalised.all() or gradient[0] > 1e-11 * problem.source.census.totals.sum():
             barred = replace(
                 objective, penalty=replace(none, separable=Lasso(np.where(is_penalised, 1e100, 0)))
             )
             empty = minimise(barred, empty.parameters, replace(self._options, tol=1e-15))
-            pull = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
-        largest = np.max(pull[1:][is_penalised] / strength[is_penalised], initial=0)
+            gradient = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
+        largest = np.max(gradient[1:][is_penalised] / strength[is_penalised], initial=0)
         self._entry = (float(1 / largest) if largest > 1e-200 else 1.0, empty)
         return self._entry[0]
 

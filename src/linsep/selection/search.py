@@ -88,9 +88,9 @@ class Search:
         if not 0 < place < len(points) - 1:
             return
         near = np.array(points[place - 1 : place + 2])
-        bend, slope, _ = np.polyfit(near - near[1], [self._excess(point) for point in near], 2)
-        if bend > 0 and slope**2 / (4 * bend) > self._indifference:
-            vertex = int(near[1]) + step * round(-slope / (2 * bend) / step)
+        curvature, slope, _ = np.polyfit(near - near[1], [self._excess(point) for point in near], 2)
+        if curvature > 0 and slope**2 / (4 * curvature) > self._indifference:
+            vertex = int(near[1]) + step * round(-slope / (2 * curvature) / step)
             if vertex not in self._losses:
                 self._visit(vertex)
 

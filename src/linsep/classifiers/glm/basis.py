@@ -22,7 +22,7 @@ _SUSPECT = 1e-7
 # A residual is noise if it is this small beside the terms that cancelled to leave it.
 _NOISE = 1e-12
 # But not if it is this large beside the column's own typical values.
-_TELLING = 1e-3
+_SIGNIFICANT = 1e-3
 # The search costs the cube of the number of columns. Beyond this, only levels are examined.
 _MAX_COLUMNS = 4096
 
@@ -95,10 +95,12 @@ def find_basis(
         terms = np.abs(vectors[:, live]) * magnitude[:, np.newaxis]
         is_noise = np.sqrt(gram.diagonal()) <= _NOISE * terms.sum(axis=0)
         if is_noise[1:].any():
-            # Huge values in one row make the terms huge, and would drown what the others tell.
+            # Huge values in one row make the terms huge, and would hide the other rows' residuals.
             doubted = 1 + np.flatnonzero(is_noise[1:])
             typical = _typical_sizes(pilot or source, live[doubted] - 1, centre)
-            is_noise[doubted] = gram.diagonal()[doubted] <= gram[0, 0] * (_TELLING * typical) ** 2
+            is_noise[doubted] = (
+                gram.diagonal()[doubted] <= gram[0, 0] * (_SIGNIFICANT * typical) ** 2
+            )
         for position in np.flatnonzero(is_noise):
             column = live[position]
             partners = np.flatnonzero(terms[1:column, position] > 1e-7 * terms[:, position].max())

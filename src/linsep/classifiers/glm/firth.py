@@ -27,7 +27,7 @@ from linsep.solvers.smooth.fisher_scoring import LocalLikelihood, maximise
 from linsep.solvers.solution import Status
 from linsep.sources.source import Block, Source
 
-_WORTH_SPARING = 100_000
+_LARGE_FIT = 100_000  # values
 # A row is far out if the penalty's bound is this many times as curved as the likelihood. The rows
 # of one rare level have a leverage of 1 between them.
 _FAR_OUT = 4.0
@@ -52,15 +52,15 @@ def fit_firth(
     rows, _ = per_observation(source)
     starts = [_start(rows, free, plain)]
     if plain.separation and not _is_by_indicators(rows, plain.separation.columns):
-        # There may be several peaks. Ridge fits lead to those of gentle and of steep slopes.
+        # There may be several local maxima. A strong and a weak ridge start near the others.
         ridge = partial(fit_glm, rows, standardize=True, fit_intercept=fit_intercept, tol=1e-4)
         others = (ridge(C=C).rule.parameters * free[:, np.newaxis] for C in (1.0, 1e6))
         starts += [
             one for one in others if information(rows, LOGISTIC, one, free).inflation < _SINGULAR
         ]
-    # Small fits are cheap to finish, and large ones have small standard errors to measure by.
+    # The tolerance is in squared standard errors, which shrink as rows are added.
     climb = partial(maximise, partial(firth_likelihood, rows, free), tol=1e-20 * rows.n_rows)
-    solution, _ = max(map(climb, starts), key=lambda peak: round(peak[1].log_lik, 6))
+    solution, _ = max(map(climb, starts), key=lambda found: round(found[1].log_lik, 6))
 
     notices = [notice for notice in plain.notices if notice.kind == "collinearity"]
     if plain.separation:
@@ -82,8 +82,8 @@ def fit_firth(
 
 
 def _is_by_indicators(source: Source, columns: Sequence[int]) -> bool:
-    """Rival peaks come from rows far out along a column. Only a large fit is worth sparing."""
-    is_large = source.census.n_values > _WORTH_SPARING
+    """Other local maxima need rows far out along a column. Only large fits skip the search."""
+    is_large = source.census.n_values > _LARGE_FIT
     return is_large and source.sum_over(_count_other_than_ones, np.sort(columns)) == 0
 
 
@@ -92,7 +92,7 @@ def _count_other_than_ones(block: Block, columns: Array) -> int:
 
 
 def _start(source: Source, free: Array, plain: GlmFit) -> Array:
-    """Start from the plain fit, or if that has run too far from what it determined, or from 0."""
+    """Return the best of the plain fit, that fit without its infinite coefficients, and 0."""
     parameters = plain.rule.parameters
     if plain.separation is None:
         return parameters
@@ -104,7 +104,7 @@ def _start(source: Source, free: Array, plain: GlmFit) -> Array:
 
 
 def _penalised(local: Information) -> float:
-    """Rounding props up the determinant of a singular matrix, which would reward a wild step."""
+    """Rounding overstates a singular matrix's determinant, which would reward a huge step."""
     log_det = local.log_det if local.inflation < _SINGULAR else local.log_det - _SINGULAR_COST
     return local.log_lik + log_det / 2
 

@@ -3,15 +3,13 @@
 The usual case is a column that those levels determine, as shops determine their region.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from linsep.base.blas import serial_blas
 from linsep.model.covariance import TooManyParameters
 from linsep.objective.families import LOGISTIC
-from linsep.objective.information import InformationSums, block_information
-from linsep.sources.source import Block, Source
+from linsep.objective.information import at_even_odds, block_information
+from linsep.sources.source import Source
 
 # The least share of a column's sum of squares that sums of products can tell from 0.
 _NOISE = 1e-11
@@ -20,8 +18,9 @@ _NOISE = 1e-11
 @serial_blas()
 def nested_columns(source: Source, fit_intercept: bool) -> dict[int, tuple[int, ...]]:
     """Map each aliased column to those that it repeats. The many levels are kept if they can be."""
+    zeros = np.zeros((source.n_columns + 1, 1))
     try:
-        sums = source.sum_over(_block_sums)
+        sums = source.map(at_even_odds).sum_over(block_information, LOGISTIC, zeros, None)
     except TooManyParameters:
         return {}
     rows = np.arange(source.n_columns + 1)
@@ -29,9 +28,8 @@ def nested_columns(source: Source, fit_intercept: bool) -> dict[int, tuple[int, 
     others = np.setdiff1d(rows, levels)
     gram, used = sums.matrix[:, 0, :, 0], sums.curvature > 0
     dependencies: dict[int, tuple[int, ...]] = dict.fromkeys((levels[~used] - 1).tolist(), ())
-    if (
-        fit_intercept and sums.curvature.sum() > (1 - _NOISE) * gram[0, 0]
-    ):  # no row is the reference
+    lacks_reference = sums.curvature.sum() > (1 - _NOISE) * gram[0, 0]
+    if fit_intercept and lacks_reference:
         *partners, last = (levels[used] - 1).tolist()
         dependencies[last], used[levels == last + 1] = tuple(partners), False
 
@@ -50,9 +48,3 @@ def nested_columns(source: Source, fit_intercept: bool) -> dict[int, tuple[int, 
         repeated = places[(terms > 1e-6 * terms.max()) & (places >= 0) & (places != places[j])]
         dependencies[int(places[j])] = tuple(sorted(repeated.tolist()))
     return dict(sorted(dependencies.items()))
-
-
-def _block_sums(block: Block) -> InformationSums:
-    """With every probability at one half, the information is a quarter of the Gram matrix."""
-    bare = replace(block, label=np.zeros(block.n_rows, np.intp), offset=None)
-    return block_information(bare, LOGISTIC, np.zeros((block.design.shape[1] + 1, 1)), None)

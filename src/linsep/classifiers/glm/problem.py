@@ -76,7 +76,7 @@ class GlmProblem:
 
     def parameters(self, rule: LinearRule) -> Array:
         parameters = rule.parameters
-        parameters[0] = (parameters[0] + self.centre @ parameters[1:]) * self.fit_intercept
+        parameters[0] = parameters[0] + self.centre @ parameters[1:] if self.fit_intercept else 0
         return parameters if self.basis is None else self.basis.from_given(parameters)
 
     def _view_through(self, view: Any) -> None:

@@ -10,7 +10,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed, warn
 from linsep.inference.aliases import aliased_rows
-from linsep.inference.analysis import check_interval, wald_tests
+from linsep.inference.analysis import check_interval, table_of_tests
 from linsep.inference.coefficients import table_of
 from linsep.inference.inflation import inflation_table
 from linsep.inference.table import INTERCEPT
@@ -101,7 +101,7 @@ def _wald_table(
     aliased = aliased_rows(estimates) - 1
     if aliased.size and data is not None:
         aliases = analysis_of(model, data, "Tests").aliases
-        return wald_tests(linear_rule(model), estimates, terms, aliases)
+        return table_of_tests(linear_rule(model), estimates, terms, aliases)
     collinear = {name for n in model.notices if n.kind == "collinearity" for name in n.columns}
     unknown = [
         term
@@ -112,7 +112,7 @@ def _wald_table(
     if unknown:
         message = f"Other terms may repeat {listed(unknown)}; to test that, pass the training rows."
         warn([Notice("collinearity", tuple(unknown), message)])
-    table = wald_tests(linear_rule(model), estimates, terms)
+    table = table_of_tests(linear_rule(model), estimates, terms)
     is_known = ~pl.col("term").is_in(unknown)
     return table.select("term", pl.when(is_known).then(pl.exclude("term")))
 
