@@ -19,6 +19,8 @@ from linsep.model.file.documents import from_document
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 
+OF_TWO_CLASSES = ("probit", "cloglog")
+
 
 @pytest.fixture
 def saved(loans, tmp_path):
@@ -41,7 +43,8 @@ def rewrite(path, members):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"model": name, "target": t} for name in MODELS for t in ("status", "region")),
+        *({"model": name, "target": "status"} for name in MODELS),
+        *({"model": name, "target": "region"} for name in MODELS if name not in OF_TWO_CLASSES),
         {"penalty": "firth", "costs": (1, 3)},
         {"penalty": "l1", "missing": "impute"},
         {"formula": "status ~ spline(age) * owner + offset(log(income))"},
