@@ -34,7 +34,7 @@ def statsmodels(data, kind):
     X, y = data
     rows = np.column_stack([np.ones(len(y)), X])
     if kind == "GLM":
-        return sm.GLM(y, rows, sm.views.Binomial()).fit().bse
+        return sm.GLM(y, rows, sm.families.Binomial()).fit().bse
     return getattr(sm, kind)(y, rows).fit(disp=False).bse.T.ravel()
 
 

@@ -110,7 +110,7 @@ def test_a_proportion_with_trials_is_grouped_counts(rng, decimals):
     share = (rng.binomial(trials, 1 / (1 + np.exp(-dose))) / trials).round(decimals)
     data = {"dose": dose, "p": share, "n": trials}
     model = linsep.fit(data, formula="p ~ dose", weights="n")
-    glm = sm.GLM(share, sm.add_constant(dose), sm.views.Binomial(), var_weights=trials).fit()
+    glm = sm.GLM(share, sm.add_constant(dose), sm.families.Binomial(), var_weights=trials).fit()
     assert_allclose(model.coefficients()["estimate"], glm.params, rtol=1e-6)
     assert_allclose(model.coefficients()["std_error"], glm.bse, rtol=1e-5)
     assert model.evaluate(data, cv=3).log_loss < 0.65
