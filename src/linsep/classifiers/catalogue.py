@@ -1,10 +1,13 @@
 """The models of `linsep.fit`, `linsep.compare` and the command line, by name."""
 
 from linsep.base.errors import InputError
+from linsep.classifiers.gaussian.fisher import Fisher
+from linsep.classifiers.gaussian.lda import Lda
+from linsep.classifiers.gaussian.least_squares import LeastSquares
+from linsep.classifiers.gaussian.qda import Qda
+from linsep.classifiers.naive_bayes.likelihoods import NaiveBayes
 from linsep.classifiers.specs.base import Spec
-from linsep.classifiers.specs.gaussian import Fisher, Lda, LeastSquares, Qda
 from linsep.classifiers.specs.glm import Glm
-from linsep.classifiers.specs.naive_bayes import NaiveBayes
 from linsep.classifiers.specs.perceptron import TablePerceptron
 from linsep.objective.families import CLOGLOG, PROBIT
 

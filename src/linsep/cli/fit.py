@@ -8,7 +8,8 @@ import click
 
 from linsep.api.fitting import fit
 from linsep.base.errors import InputError
-from linsep.cli.options import fit_flags, given, json_flag, model_flag
+from linsep.classifiers.catalogue import DEFAULT_MODEL, MODELS
+from linsep.cli.options import fit_flags, given, json_flag
 from linsep.cli.output import check_output, print_notices
 from linsep.cli.summary import print_summary
 from linsep.present.progress import showing_progress
@@ -20,7 +21,7 @@ from linsep.readers import READ_OPTIONS
 @click.option("-o", "--output", metavar="FILE", help="Save the model here.")
 @click.option("--report", metavar="FILE", help="Also write an HTML report.")
 @json_flag
-@model_flag
+@click.option("--model", metavar="NAME", help=f"{', '.join(MODELS)} (default: {DEFAULT_MODEL}).")
 @fit_flags
 def command(
     data: tuple[str, ...], output: str | None, report: str | None, as_json: bool, **options: Any

@@ -70,12 +70,6 @@ read_flags = _flags(
 )
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 memory_flag = _flag("--memory", "SIZE", "The budget for data, such as 1GB; more is streamed.")
-model_flag = _flag(
-    "--model",
-    "NAME",
-    "logistic (default), probit, cloglog, lda, qda, fisher, least-squares, perceptron or "
-    "naive-bayes.",
-)
 
 # All of `linsep.fit`'s arguments but `model`.
 fit_flags = _flags(

@@ -9,25 +9,18 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from linsep.base.arrays import Array, ratio
 from linsep.base.errors import InputError
 from linsep.classifiers.fit import Fit
-from linsep.classifiers.gaussian.fisher import (
-    FisherFit,
-    between_differences,
-    can_pool,
-    solve_fisher,
-)
-from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, full_moments
-from linsep.classifiers.specs.gaussian import Fisher
+from linsep.classifiers.gaussian.fisher import Fisher, FisherFit, between_differences
+from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage
 from linsep.classifiers.specs.penalty import NO_PENALTY
 from linsep.estimators.base import LinearClassifier
-from linsep.estimators.incremental import Summarising
+from linsep.estimators.gaussian import Discriminating
 from linsep.estimators.parameters import parameters
 from linsep.model.rules import LinearRule
-from linsep.sources.source import Source
 
 
 @parameters
 class FisherDiscriminant(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, Summarising, LinearClassifier
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, Discriminating, LinearClassifier
 ):
     """Project onto the directions that maximise J(w) = wᵀS_B w / wᵀS_W w, and classify there.
 
@@ -46,7 +39,6 @@ class FisherDiscriminant(
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
     means_ : ndarray of shape (n_classes, n_features)
     directions_ : ndarray of shape (n_components, n_features)
         Of unit length, the best first. With two classes, `classes_[1]` projects higher.
@@ -60,9 +52,8 @@ class FisherDiscriminant(
         For comparison, the unit direction that spreads the means most, ignoring S_W.
     threshold_ : float
         With two classes, the projection above which `classes_[1]` is predicted.
-    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
-    intercept_ : ndarray of shape (1,) or (n_classes,)
-    notices_ : list of Notice
+    classes_, coef_, intercept_, notices_
+        As in `LogisticRegression`.
     """
 
     n_components: int | None = None
@@ -116,17 +107,6 @@ class FisherDiscriminant(
 
     def _spec(self) -> Fisher:
         return Fisher(penalty=NO_PENALTY, n_components=self.n_components, shrinkage=self.shrinkage)
-
-    def _fit(self, source: Source) -> Fit:
-        return self._describe(self._spec().fit(source))
-
-    def _summarise(self, source: Source) -> Gaussians:
-        return Gaussians.of(full_moments(source, pooled=can_pool(source.n_classes, self.shrinkage)))
-
-    def _solve(self, summary: Gaussians, source: Source) -> Fit:
-        spec = self._spec()
-        fit = solve_fisher(summary, source.names, spec.n_components, spec.shrinkage)
-        return self._describe(fit)
 
     def _describe(self, fit: FisherFit) -> Fit:
         self._summary = fit.gaussians if fit.gaussians.is_full else None

@@ -8,16 +8,15 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 
 from linsep.base.arrays import Array, ratio
-from linsep.base.checks import choice, number
+from linsep.base.checks import choice
 from linsep.base.errors import InputError
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.covariance import ClassCovariance, FullCovariance
+from linsep.classifiers.gaussian.discriminant import Discriminant
 from linsep.classifiers.gaussian.fisher import count_components
 from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, full_moments
-from linsep.classifiers.gaussian.lda import LdaFit, can_pool, solve_lda
-from linsep.classifiers.gaussian.qda import QdaFit, SinglePointError, solve_qda
-from linsep.classifiers.specs.base import Spec
-from linsep.classifiers.specs.gaussian import Lda, Qda
+from linsep.classifiers.gaussian.lda import Lda, LdaFit
+from linsep.classifiers.gaussian.qda import Qda, QdaFit, SinglePointError
 from linsep.classifiers.specs.penalty import NO_PENALTY
 from linsep.estimators.base import LinearClassifier, Probabilities, Scores
 from linsep.estimators.incremental import Generative, Summarising
@@ -28,11 +27,25 @@ from linsep.sources.source import Source
 _NOT_KEPT = "With far more columns than rows, covariances are kept only if store_covariance=True."
 
 
-class _GaussianClasses(Summarising, Generative, Probabilities):
+class Discriminating(Summarising):
+    """Fits a discriminant's spec, and keeps what `_describe` takes from the fit."""
+
+    _spec: Callable[[], Discriminant]
+    _describe: Callable[[Any], Fit]
+
+    def _fit(self, source: Source) -> Fit:
+        return self._describe(self._spec().fit(source))
+
+    def _summarise(self, source: Source) -> Gaussians:
+        return Gaussians.of(full_moments(source, pooled=self._spec().can_pool(source.n_classes)))
+
+    def _solve(self, summary: Gaussians, source: Source) -> Fit:
+        return self._describe(self._spec().solve(summary, source, is_whole=False))
+
+
+class _GaussianClasses(Discriminating, Generative, Probabilities):
     shrinkage: Shrinkage
     covariance_estimator: Any
-    _spec: Callable[[], Spec]
-    _describe: Callable[[Any], Fit]
 
     def _options(self) -> dict[str, Any]:
         """Return what the two specs share. Nothing is regularised unless the user asks."""
@@ -45,12 +58,12 @@ class _GaussianClasses(Summarising, Generative, Probabilities):
     def _fit(self, source: Source) -> Fit:
         if self.covariance_estimator is not None:
             return self._solve(self._by_covariance_estimator(source), source)
-        return self._describe(self._spec().fit(source))
+        return super()._fit(source)
 
-    def _moments(self, source: Source, pooled: bool) -> Gaussians:
+    def _summarise(self, source: Source) -> Gaussians:
         if self.covariance_estimator is not None:
             raise InputError("A covariance_estimator needs all rows at once: use fit.")
-        return Gaussians.of(full_moments(source, pooled=pooled))
+        return super()._summarise(source)
 
     def _by_covariance_estimator(self, source: Source) -> Gaussians:
         rows = source.whole("A covariance_estimator")
@@ -127,12 +140,11 @@ class LinearDiscriminantAnalysis(
     means_ : ndarray of shape (n_classes, n_features)
     xbar_ : ndarray of shape (n_features,)
     covariance_ : ndarray of shape (n_features, n_features)
-    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
-    intercept_ : ndarray of shape (1,) or (n_classes,)
     scalings_ : ndarray of shape (n_features, min(n_classes - 1, n_features))
         Fisher's directions, scaled so that a class has variance 1 along each.
     explained_variance_ratio_ : ndarray of shape (n_components,)
-    notices_ : list of Notice
+    coef_, intercept_, notices_
+        As in `LogisticRegression`.
     """
 
     solver: str = "svd"
@@ -158,16 +170,9 @@ class LinearDiscriminantAnalysis(
     def _spec(self) -> Lda:
         return Lda(**self._options())
 
-    def _summarise(self, source: Source) -> Gaussians:
-        return self._moments(source, can_pool(self.priors, self._spec().shrinkage))
-
-    def _solve(self, summary: Gaussians, source: Source) -> Fit:
-        return self._describe(solve_lda(summary, source.names, self.priors, self._spec().shrinkage))
-
     def _describe(self, fit: LdaFit) -> Fit:
         axes, separation = fit.directions
-        wanted = number(self, "n_components", 1, whole=True, or_else=(None,))
-        self._n_features_out = count_components(wanted, axes)
+        self._n_features_out = count_components(self.n_components, axes)
         self._keep(fit.gaussians, [fit.covariance], fit.priors)
         self.xbar_, self.scalings_ = fit.centre, axes
         self.explained_variance_ratio_ = ratio(separation, separation.sum())[: self._n_features_out]
@@ -222,14 +227,6 @@ class QuadraticDiscriminantAnalysis(_GaussianClasses, Scores):
 
     def _spec(self) -> Qda:
         return Qda(reg_param=self.reg_param, **self._options())
-
-    def _summarise(self, source: Source) -> Gaussians:
-        return self._moments(source, pooled=False)
-
-    def _solve(self, summary: Gaussians, source: Source) -> Fit:
-        spec = self._spec()
-        options = spec.priors, spec.shrinkage, spec.reg_param
-        return self._describe(solve_qda(summary, source.classes, source.names, *options))
 
     def _solve_so_far(self, summary: Gaussians, source: Source) -> Fit | None:
         """A class's second row may be in the next batch, so only prediction is refused for now."""

@@ -10,11 +10,11 @@ from linsep.base.checks import number
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.gaussians import full_moments
 from linsep.classifiers.gaussian.least_squares import (
+    LeastSquares,
     masked_at_means,
     outputs,
     solve_least_squares,
 )
-from linsep.classifiers.specs.gaussian import LeastSquares
 from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.estimators.base import LinearClassifier
 from linsep.estimators.incremental import Summarising
@@ -47,12 +47,9 @@ class LeastSquaresClassifier(Summarising, LinearClassifier):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
-        With two classes, the weights of the second output minus those of the first.
-    intercept_ : ndarray of shape (1,) or (n_classes,)
     n_iter_ : int
-    notices_ : list of Notice
+    classes_, coef_, intercept_, notices_
+        As in `LogisticRegression`. Of two classes, `coef_` is the second output's less the first's.
     """
 
     alpha: float = 0.0

@@ -58,7 +58,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def __init__(self, **options: Any) -> None:
         arguments = _SIGNATURE.bind(self, **options)
         arguments.apply_defaults()
-        vars(self).update(arguments.kwargs)
+        for name, value in arguments.kwargs.items():
+            setattr(self, name, value)
 
     # scikit-learn finds the parameters here, so each option of `linsep.fit` is one.
     __init__.__signature__ = _SIGNATURE  # type: ignore[attr-defined]
@@ -80,8 +81,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         if sample_weight is not None:
             if options["weights"] is not None:
                 raise InputError("weights and sample_weight both weigh the rows: give only one.")
-            options["weights"] = _unused("sample_weight", columns)
-            columns[options["weights"]] = rows.weight
+            name = _unused("sample_weight", columns)
+            options["weights"], columns[name] = name, rows.weight
 
         self.model_ = fit(columns, target, **options)
         # The model may have left a class's rows out, and puts the `positive` class last.

@@ -1,5 +1,6 @@
 """From a surveyed table to the source of a fit, and what a model remembers of those rows."""
 
+from collections import UserString
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -270,13 +271,5 @@ def _row_notices(builder: RecipeBuilder, missing: Missing) -> list[Notice]:
 
 
 def _counts(counts: dict[str, Any]) -> str:
-    return listed([_Counted(name, count) for name, count in counts.items()])
-
-
-@dataclass(frozen=True)
-class _Counted:
-    name: str
-    count: float
-
-    def __str__(self) -> str:
-        return f"{self.name!r} ({counted(round(self.count, 9))})"
+    """`listed` would put a plain string in quotes."""
+    return listed([UserString(f"{name!r} ({counted(round(n, 9))})") for name, n in counts.items()])

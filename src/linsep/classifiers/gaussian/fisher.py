@@ -8,18 +8,18 @@ With K classes there are K - 1 such directions, the leading eigenvectors of S_Wâ
 is not yet a classifier, so Gaussians are fitted to the projected classes.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from linsep.base.arrays import Array, ratio
+from linsep.base.checks import check_number
 from linsep.base.errors import InputError
-from linsep.base.notices import Column
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
 from linsep.classifiers.fit import Fit
-from linsep.classifiers.gaussian.gaussians import Gaussians, Shrinkage, fit_gaussians, rank_notices
+from linsep.classifiers.gaussian.discriminant import Discriminant
+from linsep.classifiers.gaussian.gaussians import Gaussians, rank_notices
 from linsep.model.rules import LinearRule
 from linsep.sources.source import Source
 
@@ -40,52 +40,46 @@ class FisherFit(Fit):
     criterion: float
 
 
-def fit_fisher(
-    source: Source, *, n_components: int | None = None, shrinkage: Shrinkage = None
-) -> FisherFit:
-    gaussians = fit_gaussians(source, pooled=can_pool(source.n_classes, shrinkage))
-    return solve_fisher(gaussians, source.names, n_components, shrinkage, source)
+@dataclass(frozen=True, kw_only=True)
+class Fisher(Discriminant):
+    title: str = "Fisher's linear discriminant"
+    n_components: int | None = None
 
+    scores_are_log_odds = False
 
-def solve_fisher(
-    gaussians: Gaussians,
-    names: Sequence[Column],
-    n_components: int | None = None,
-    shrinkage: Shrinkage = None,
-    source: Source | None = None,
-) -> FisherFit:
-    count, centre = gaussians.count, gaussians.overall.mean
-    priors = class_priors(count)
-    shrunk = gaussians.shrunk(shrinkage, source)
-    differences = (gaussians.mean - centre).T * (count > 0)
-    solved = shrunk.shared().solve(differences, gaussians.overall.spread)
-    axes, separation = best_directions(differences, solved.solution, priors)
-    kept = count_components(n_components, axes)
-    axes, criterion = axes[:, :kept], float(separation[:kept].sum())
-    directions = ratio(axes, np.linalg.norm(axes, axis=0)).T
+    def solve(self, gaussians: Gaussians, source: Source, is_whole: bool = True) -> FisherFit:
+        count, centre = gaussians.count, gaussians.overall.mean
+        priors = class_priors(count)
+        shrunk = gaussians.shrunk(self.shrinkage, source if is_whole else None)
+        differences = (gaussians.mean - centre).T * (count > 0)
+        solved = shrunk.shared().solve(differences, gaussians.overall.spread)
+        axes, separation = best_directions(differences, solved.solution, priors)
+        kept = count_components(self.n_components, axes)
+        axes, criterion = axes[:, :kept], float(separation[:kept].sum())
+        directions = ratio(axes, np.linalg.norm(axes, axis=0)).T
 
-    if len(count) == 2 and directions.any():
-        directions *= np.sign(
-            directions @ (differences[:, 1] - differences[:, 0])
-        )  # the last class lies higher
-        variances = np.array([c.variance_along(directions[0]) for c in shrunk.covariances])
-        cut = threshold(gaussians.mean @ directions[0], variances, priors)
-        rule = LinearRule(directions, np.array([-cut]))
-        criterion /= count.sum() * priors.prod()  # two classes' S_B has no weights
-    else:
-        # The projected classes share the covariance I, so the nearest mean wins.
-        projected = differences.T @ axes
-        coef = projected @ axes.T
-        intercept = -0.5 * np.vecdot(projected, projected) + log_priors(priors, count)
-        rule = linear_rule(coef, intercept - coef @ centre)
+        if len(count) == 2 and directions.any():
+            # The last class projects higher.
+            directions *= np.sign(directions @ (differences[:, 1] - differences[:, 0]))
+            variances = np.array([c.variance_along(directions[0]) for c in shrunk.covariances])
+            cut = threshold(gaussians.mean @ directions[0], variances, priors)
+            rule = LinearRule(directions, np.array([-cut]))
+            criterion /= count.sum() * priors.prod()  # two classes' S_B has no weights
+        else:
+            # The projected classes share the covariance I, so the nearest mean wins.
+            projected = differences.T @ axes
+            coef = projected @ axes.T
+            intercept = -0.5 * np.vecdot(projected, projected) + log_priors(priors, count)
+            rule = linear_rule(coef, intercept - coef @ centre)
 
-    notices = tuple(rank_notices(solved, gaussians, names))
-    return FisherFit(rule, notices, gaussians=gaussians, directions=directions, criterion=criterion)
+        notices = tuple(rank_notices(solved, gaussians, source.names))
+        return FisherFit(
+            rule, notices, gaussians=gaussians, directions=directions, criterion=criterion
+        )
 
-
-def can_pool(n_classes: int, shrinkage: Shrinkage) -> bool:
-    """The threshold needs both classes' own variances, and so does Ledoit-Wolf shrinkage."""
-    return n_classes > 2 and shrinkage != "auto"
+    def can_pool(self, n_classes: int) -> bool:
+        """The threshold needs both classes' own variances, and so does Ledoit-Wolf shrinkage."""
+        return n_classes > 2 and self.shrinkage != "auto"
 
 
 def best_directions(differences: Array, solved: Array, priors: Array) -> Directions:
@@ -127,6 +121,7 @@ def between_differences(count: Array, mean: Array) -> Array:
 
 def count_components(wanted: int | None, axes: Array) -> int:
     most = axes.shape[1]
+    check_number(wanted, "n_components", 1, whole=True, or_else=(None,))
     if wanted is not None and wanted > most:
         raise InputError(
             f"n_components cannot be larger than min(n_features, n_classes - 1), which is {most}."

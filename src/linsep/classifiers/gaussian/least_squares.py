@@ -18,6 +18,7 @@ import numpy as np
 from linsep.base.arrays import Array, ratio
 from linsep.base.notices import Column, Notice, listed
 from linsep.classifiers.bayes import class_priors, linear_rule
+from linsep.classifiers.column_groups import ColumnGroup, columns_of
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.covariance import (
     NO_COLUMNS,
@@ -27,17 +28,20 @@ from linsep.classifiers.gaussian.covariance import (
 )
 from linsep.classifiers.gaussian.gaussians import MOST_VALUES, full_moments, redundancy_notices
 from linsep.classifiers.gaussian.wide_covariance import WideCovariance, all_rows
+from linsep.classifiers.specs.base import Spec, is_high_dimensional, regularised_notice
 from linsep.designs import Dense
 from linsep.linalg.cholesky import cholesky, cholesky_solve
 from linsep.model.rules import LinearRule, Rule
 from linsep.moments.by_class import Moments, column_moments, steady_centre
-from linsep.moments.scaling import Scaling
+from linsep.moments.scaling import Scaling, column_scaling
 from linsep.solvers.smooth.conjugate_gradients import conjugate_gradients
 from linsep.sources.source import Block, Source, centre_block
 
 # A matrix of this order is factorised in a moment, whatever the data's storage.
 _SMALL_ORDER = 1500
 _PROBED_ROWS = 256
+# With a ridge, the objective's excess is of the order of the residual's square.
+_RESIDUAL_TOL_OF_RIDGE, _RESIDUAL_TOL, _MAX_ITER = 1e-7, 1e-10, 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,19 +52,40 @@ class LeastSquaresFit(Fit):
     n_iter: int = 1
 
 
-def fit_least_squares(
-    source: Source, *, alpha: Array | float = 0.0, tol: float = 1e-10, max_iter: int = 10_000
-) -> LeastSquaresFit:
-    """`alpha` may differ between columns. `tol` and `max_iter` concern only an iterative solve."""
-    n_rows, n_columns = source.n_rows, source.n_columns
-    is_dense = n_columns > _SMALL_ORDER and 10 * source.census.n_values > n_rows * n_columns
-    if n_columns <= _SMALL_ORDER or (is_dense and n_columns**2 <= min(n_rows**2, MOST_VALUES)):
-        fit = solve_least_squares(full_moments(source, pooled=True), source.names, alpha)
-    else:
-        fit = _fit_wide(source, alpha, tol, max_iter, by_rows=is_dense or n_rows <= _SMALL_ORDER)
-    masked = _never_predicted(fit.rule, source)
-    notices = _masking_notices(masked, source.classes, "never predicts class {}")
-    return replace(fit, notices=(*fit.notices, *notices))
+@dataclass(frozen=True, kw_only=True)
+class LeastSquares(Spec):
+    """alpha is 1 / C. `residual_tol` and `max_iter` concern only an iterative solve."""
+
+    title: str = "Least squares"
+    standardize: bool = True  # a table's numeric columns
+    max_iter: int | None = None
+    residual_tol: float | None = None
+
+    penalties = ("auto", "none", "l2")
+    scores_are_log_odds = False
+
+    def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> LeastSquaresFit:
+        is_added = self.penalty.kind == "auto" and is_high_dimensional(source, groups)
+        ridge = 1 / (self.penalty.C or 1.0) if self.penalty.shrinks or is_added else 0.0
+        alpha: Array | float = ridge
+        is_scaled = ridge and groups and self.standardize
+        if is_scaled and (numeric := columns_of("numeric", groups)).any():
+            alpha = ridge * np.where(numeric, np.square(column_scaling(source).spread), 1)
+
+        n_rows, n_columns = source.n_rows, source.n_columns
+        is_dense = n_columns > _SMALL_ORDER and 10 * source.census.n_values > n_rows * n_columns
+        if n_columns <= _SMALL_ORDER or (is_dense and n_columns**2 <= min(n_rows**2, MOST_VALUES)):
+            fit = solve_least_squares(full_moments(source, pooled=True), source.names, alpha)
+        else:
+            tol = _RESIDUAL_TOL_OF_RIDGE if ridge else _RESIDUAL_TOL
+            tol = tol if self.residual_tol is None else self.residual_tol
+            by_rows = is_dense or n_rows <= _SMALL_ORDER
+            fit = _fit_wide(source, alpha, tol, self.max_iter or _MAX_ITER, by_rows=by_rows)
+        masked = _never_predicted(fit.rule, source)
+        notices = tuple(_masking_notices(masked, source.classes, "never predicts class {}"))
+        if is_added:
+            notices = (*notices, regularised_notice(source, "a ridge penalty with C=1 was added"))
+        return replace(fit, notices=(*fit.notices, *notices))
 
 
 def solve_least_squares(

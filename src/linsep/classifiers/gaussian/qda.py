@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.checks import number
 from linsep.base.errors import InputError
 from linsep.base.notices import Column, Notice, listed
 from linsep.classifiers.bayes import class_priors, log_priors
@@ -22,11 +23,10 @@ from linsep.classifiers.gaussian.covariance import (
     involved,
     principal_axes,
 )
+from linsep.classifiers.gaussian.discriminant import Discriminant
 from linsep.classifiers.gaussian.gaussians import (
     Gaussians,
-    Shrinkage,
     check_room,
-    fit_gaussians,
     redundancy_notices,
 )
 from linsep.classifiers.gaussian.spikes import regularised
@@ -51,73 +51,74 @@ class QdaFit(Fit):
     covariances: Sequence[ClassCovariance]
 
 
-def fit_qda(
-    source: Source,
-    *,
-    priors: Any = None,
-    shrinkage: Shrinkage = None,
-    ridge: float = 0.0,
-    full: bool = False,
-    groups: Sequence[ColumnGroup] = (),
-) -> QdaFit:
-    """Given a table's `groups`, rare levels and flags are kept from deciding the class."""
-    n_rows, n_columns = source.n_rows, source.n_columns
-    check_room(source, n_columns * min(n_rows, source.n_classes * n_columns))
-    if n_columns > n_rows and n_rows * n_columns > max(_MOST_FILLED, 10 * source.census.n_values):
-        raise InputError(
-            f"A full covariance for each class of {n_columns:,} sparse columns would be as large "
-            "as a dense copy of the data. Use naive Bayes or logistic regression, or fewer columns."
+@dataclass(frozen=True, kw_only=True)
+class Qda(Discriminant):
+    """`reg_param` blends each covariance with the identity matrix, after any shrinkage."""
+
+    title: str = "Quadratic discriminant analysis"
+    priors: Any = None
+    reg_param: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        number(self, "reg_param", 0, 1)
+
+    def solve(self, gaussians: Gaussians, source: Source, is_whole: bool = True) -> QdaFit:
+        count, std = gaussians.count, gaussians.overall.spread
+        priors, ridge = class_priors(count, self.priors), self.reg_param
+        _refuse_single_points(gaussians, source.classes)
+        shrunk = gaussians.shrunk(self.shrinkage, source if is_whole else None)
+        if ridge:
+            blends = [c.blended(1 - ridge, ridge) for c in shrunk.covariances]
+            shrunk = replace(shrunk, covariances=blends)
+        if self.shrinkage or ridge:  # even constant columns may have a variance now
+            least = np.min([c.variances for c in shrunk.covariances], axis=0)
+            std = np.where(std > 0, std, Scaling(1.0, shrunk.overall.mean, least).spread)
+
+        notices: list[Notice] = []
+        found = [c.whitening(std) for c in shrunk.covariances]
+        if _singular(found, count):
+            found, notices = _without_redundant_directions(shrunk, found, source.names)
+        if singular := _singular(found, count):
+            notices = [_singular_notice(shrunk, singular, source.classes, source.names)]
+            shrunk = shrunk.shrunk("diagonal")
+            found = [c.whitening(std) for c in shrunk.covariances]
+
+        known = [whitening for whitening in found if whitening]
+        whitenings = [whitening or known[0] for whitening in found]  # for classes without rows yet
+        log_determinants = np.array([whitening.log_determinant for whitening in whitenings])
+        rule = QuadraticRule(
+            shrunk.mean,
+            steady_centre(shrunk.overall),
+            tuple(whitening.factor for whitening in whitenings),
+            log_priors(priors, count) - 0.5 * log_determinants,
+            None if known[0].precision is None else np.array([w.precision for w in whitenings]),
         )
-    gaussians = fit_gaussians(source, pooled=False, full=full)
-    _refuse_single_points(gaussians, source.classes)
-    gaussians, notices = regularised(gaussians, source, groups)
-    fit = solve_qda(gaussians, source.classes, source.names, priors, shrinkage, ridge, source)
-    return replace(fit, notices=(*notices, *fit.notices))
+        return QdaFit(
+            rule, tuple(notices), priors=priors, gaussians=gaussians, covariances=shrunk.covariances
+        )
 
+    def can_pool(self, n_classes: int) -> bool:
+        return False
 
-def solve_qda(
-    estimates: Gaussians,
-    classes: Sequence[Any],
-    names: Sequence[Column],
-    priors: Any = None,
-    shrinkage: Shrinkage = None,
-    ridge: float = 0.0,
-    source: Source | None = None,
-) -> QdaFit:
-    """`ridge` blends each covariance with the identity matrix, after any shrinkage."""
-    count, std = estimates.count, estimates.overall.spread
-    priors = class_priors(count, priors)
-    _refuse_single_points(estimates, classes)
-    gaussians = estimates.shrunk(shrinkage, source)
-    if ridge:
-        blends = [c.blended(1 - ridge, ridge) for c in gaussians.covariances]
-        gaussians = replace(gaussians, covariances=blends)
-    if shrinkage or ridge:  # even constant columns may have a variance now
-        least = np.min([c.variances for c in gaussians.covariances], axis=0)
-        std = np.where(std > 0, std, Scaling(1.0, gaussians.overall.mean, least).spread)
+    def calibrates_on_held_out(self, source: Source, groups: Sequence[ColumnGroup]) -> bool:
+        return False  # a quadratic rule has no factor to scale its scores by
 
-    notices: list[Notice] = []
-    found = [c.whitening(std) for c in gaussians.covariances]
-    if _singular(found, count):
-        found, notices = _without_redundant_directions(gaussians, found, names)
-    if singular := _singular(found, count):
-        notices = [_singular_notice(gaussians, singular, classes, names)]
-        gaussians = gaussians.shrunk("diagonal")
-        found = [c.whitening(std) for c in gaussians.covariances]
-
-    known = [whitening for whitening in found if whitening]
-    whitenings = [whitening or known[0] for whitening in found]  # for classes without rows yet
-    log_determinants = np.array([whitening.log_determinant for whitening in whitenings])
-    rule = QuadraticRule(
-        gaussians.mean,
-        steady_centre(gaussians.overall),
-        tuple(whitening.factor for whitening in whitenings),
-        log_priors(priors, count) - 0.5 * log_determinants,
-        None if known[0].precision is None else np.array([w.precision for w in whitenings]),
-    )
-    return QdaFit(
-        rule, tuple(notices), priors=priors, gaussians=estimates, covariances=gaussians.covariances
-    )
+    def _fit(self, source: Source, groups: Sequence[ColumnGroup]) -> QdaFit:
+        n_rows, n_columns = source.n_rows, source.n_columns
+        check_room(source, n_columns * min(n_rows, source.n_classes * n_columns))
+        most_filled = max(_MOST_FILLED, 10 * source.census.n_values)
+        if n_columns > n_rows and n_rows * n_columns > most_filled:
+            raise InputError(
+                f"A full covariance for each class of {n_columns:,} sparse columns would be as "
+                "large as a dense copy of the data. Use naive Bayes or logistic regression, or "
+                "fewer columns."
+            )
+        gaussians = self._estimate(source)
+        _refuse_single_points(gaussians, source.classes)
+        gaussians, notices = regularised(gaussians, source, groups)
+        fit = self.solve(gaussians, source)
+        return replace(fit, notices=(*notices, *fit.notices))
 
 
 def _refuse_single_points(gaussians: Gaussians, classes: Sequence[Any]) -> None:

@@ -7,18 +7,20 @@ the sum. Counts and categories give terms that are linear in x; a Gaussian's are
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from linsep.base.arrays import Array, ratio
+from linsep.base.checks import number
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors, take_logs
-from linsep.classifiers.column_groups import ColumnGroup, columns_of
+from linsep.classifiers.column_groups import ColumnGroup, all_numeric, columns_of, has_text
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.spikes import floored_variances
 from linsep.classifiers.naive_bayes.counts import Counts, count_features, starts_of
+from linsep.classifiers.specs.base import Spec
 from linsep.model.gaussian_rules import (
     NaiveBayesRule,
     split_columns,
@@ -77,36 +79,52 @@ def bernoulli_log_theta(counts: Counts, alpha: Array | float) -> tuple[Array, Ar
     return take_logs(theta), take_logs(complement)
 
 
-def fit_naive_bayes(
-    source: Source,
-    groups: Sequence[ColumnGroup],
-    alpha: float = 1.0,
-    *,
-    priors: Array | None = None,
-    floors_variances: bool = True,
-) -> Fit:
-    """Give numeric columns Gaussians, and each other group a multinomial distribution."""
-    is_numeric = columns_of("numeric", groups)
-    numeric = np.flatnonzero(is_numeric)
-    moments, counts = source.sum_over(_summarise, source.n_classes, numeric)
+@dataclass(frozen=True, kw_only=True)
+class NaiveBayes(Spec):
+    """For a table. With penalty="none", variances and probabilities stay the textbook's."""
 
-    coef = np.zeros((source.n_classes, source.n_columns))
-    coef[:, ~is_numeric] = counts.features
-    for kind, start, stop in groups:
-        if kind != "numeric" and stop > start:
-            coef[:, start:stop] = multinomial_log_theta(coef[:, start:stop], alpha)
-    linear = linear_rule(coef, log_priors(class_priors(counts.rows, priors), counts.rows))
-    if moments is None:
-        return Fit(linear)
-    variance, notices = gaussian_variances(moments, source.classes)
-    if floors_variances:
-        variance, regularised = floored_variances(variance, moments, source, numeric)
-        notices += regularised
-    # A class in which a column is always missing gets that column's overall distribution.
-    unseen, overall = moments.count == 0, moments.overall
-    mean = np.where(unseen, overall.mean, moments.mean)
-    variance = np.where(unseen, np.square(overall.spread), variance)
-    return Fit(NaiveBayesRule(linear, numeric, mean, variance), tuple(notices))
+    title: str = "Naive Bayes"
+    priors: Any = None
+    alpha: float | None = None
+
+    has_independent_columns = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        number(self, "alpha", or_else=(None,))
+
+    def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> Fit:
+        """Give numeric columns Gaussians, and each other group a multinomial distribution."""
+        groups = groups or all_numeric(source.n_columns)
+        alpha = 1.0 if self.alpha is None else self.alpha
+        is_numeric = columns_of("numeric", groups)
+        numeric = np.flatnonzero(is_numeric)
+        moments, counts = source.sum_over(_summarise, source.n_classes, numeric)
+
+        coef = np.zeros((source.n_classes, source.n_columns))
+        coef[:, ~is_numeric] = counts.features
+        for kind, start, stop in groups:
+            if kind != "numeric" and stop > start:
+                coef[:, start:stop] = multinomial_log_theta(coef[:, start:stop], alpha)
+        linear = linear_rule(coef, log_priors(class_priors(counts.rows, self.priors), counts.rows))
+        if moments is None:
+            return Fit(linear)
+        variance, notices = gaussian_variances(moments, source.classes)
+        if self.penalty.kind != "none":
+            variance, regularised = floored_variances(variance, moments, source, numeric)
+            notices += regularised
+        # A class in which a column is always missing gets that column's overall distribution.
+        unseen, overall = moments.count == 0, moments.overall
+        mean = np.where(unseen, overall.mean, moments.mean)
+        variance = np.where(unseen, np.square(overall.spread), variance)
+        return Fit(NaiveBayesRule(linear, numeric, mean, variance), tuple(notices))
+
+    def calibrates_on_held_out(self, source: Source, groups: Sequence[ColumnGroup]) -> bool:
+        return self.penalty.kind != "none" and has_text(groups)
+
+    def calibrated_columns(self, groups: Sequence[ColumnGroup]) -> Array | None:
+        """The priors and the other columns are estimated apart from the words, and stay whole."""
+        return columns_of("text", groups) if has_text(groups) else None
 
 
 def _summarise(block: Block, n_classes: int, numeric: Array) -> tuple[ColumnMoments | None, Counts]:

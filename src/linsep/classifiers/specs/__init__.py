@@ -1,1 +1,1 @@
-"""One frozen spec for each model. Every door builds a spec, and the spec fits."""
+"""Every door builds a model's frozen spec, which fits. A closed form's spec is in its own file."""

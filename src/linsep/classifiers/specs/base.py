@@ -8,6 +8,7 @@ from typing import ClassVar
 from linsep.base.arrays import Array
 from linsep.base.checks import number
 from linsep.base.errors import InputError
+from linsep.base.notices import Notice
 from linsep.classifiers.column_groups import ColumnGroup, has_text
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.specs.penalty import PenaltySpec
@@ -65,6 +66,14 @@ class Spec(ABC):
     def calibrated_columns(self, groups: Sequence[ColumnGroup]) -> Array | None:
         """Mark the columns whose evidence calibration scales. None stands for the whole score."""
         return None
+
+
+def regularised_notice(source: Source, remedy: str) -> Notice:
+    message = (
+        f"{source.n_rows:,} rows are too few to weigh {source.n_columns:,} columns against each "
+        f"other, so {remedy}. penalty='none' turns this off."
+    )
+    return Notice("shrinkage", (), message)
 
 
 def is_high_dimensional(source: Source, groups: Sequence[ColumnGroup]) -> bool:
