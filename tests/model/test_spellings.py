@@ -33,3 +33,10 @@ def test_computed_numbers_get_the_codes_of_cells_that_hold_them(extra):
 def test_only_codes_that_are_numbers_are_missing_numbers():
     codes = ("-999", "-9,5", "1e3", ".5", "+inf", "nan", "NA", "1_0", "1,000", "\u0663", "")
     assert Reading(na_values=codes, edition=2).missing_numbers == (-999, -9.5, 1000, 0.5, np.inf)
+
+
+@pytest.mark.parametrize("levels", [("false", "true"), ("true",), ("true", "false", MISSING_LEVEL)])
+def test_a_condition_gets_the_codes_of_cells_that_hold_its_truth(levels):
+    column = Categories("x", levels, np.ones(len(levels)), boolean=True)
+    expected = read_column(column, pl.Series([True, None, False]))
+    assert derived_codes(column, np.array([1, np.nan, 0])).tolist() == expected.tolist()

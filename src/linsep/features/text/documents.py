@@ -8,7 +8,6 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
 from linsep.model.settings import TextOptions
-from linsep.model.text.alphabets import SEPARATOR
 from linsep.model.text.column import TextColumn
 from linsep.model.text.documents import Documents
 from linsep.model.text.tokens import decode
@@ -55,21 +54,19 @@ def is_free_text(sample: Sample) -> bool:
 
 def documents_in(series: pl.Series, column: TextColumn | TextOptions) -> Documents:
     """A missing cell is an empty document."""
-    tokenised = None
-    if series.dtype.is_nested():
-        if series.dtype not in (pl.List(pl.String), pl.List(pl.Null)):
+    if series.dtype.is_nested() and not holds_tokens(series):
+        if series.dtype != pl.List(pl.Null):
             raise InputError(f"Column {series.name!r} must hold text, not {series.dtype}.")
-        tokens = series.cast(pl.List(pl.String)).list
-        texts = tokens.join(" ").fill_null("").to_list()
-        if column.tokenizer != "unicode":
-            tokenised = tokens.join(SEPARATOR).fill_null("").to_list()
-    elif series.dtype == pl.Binary:
-        texts = [decode(cell or b"", row) for row, cell in enumerate(series)]
-    else:
-        texts = series.cast(pl.String).fill_null("").to_list()
-    return Documents(
-        texts, column.tokenizer, column.templates, column.lexicons, pattern_matches, tokenised
-    )
+        series = series.cast(pl.List(pl.String))
+
+    def strings(separator: str) -> list[str]:
+        if series.dtype == pl.Binary:
+            return [decode(cell or b"", row) for row, cell in enumerate(series)]
+        cells = series.list.join(separator) if holds_tokens(series) else series.cast(pl.String)
+        return cells.fill_null("").to_list()
+
+    reading = column.tokenizer, column.templates, column.lexicons
+    return Documents(strings, holds_tokens(series), *reading, pattern_matches)
 
 
 def pattern_matches(pattern: str, documents: Sequence[str]) -> Array:

@@ -95,6 +95,9 @@ class ReadOperands(dict[Operand, np.ndarray]):
 
 def derived_codes(column: Categories, numbers: np.ndarray) -> np.ndarray:
     """Code computed numbers by the levels that spell them. True is 1, and false is 0."""
+    if column.boolean:
+        table = np.array([column.code(name) for name in ("false", "true", None)], np.int32)
+        return table.take(np.fmin(numbers, 2).astype(np.intp))  # NaN takes the last place
     spelt = ((number_in(level), code) for code, level in enumerate(column.levels))
     known = sorted((number, code) for number, code in spelt if number is not None)
     values, codes = map(np.array, zip(*known, (math.inf, UNSEEN), strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from linsep.base.arrays import Array
 from linsep.base.errors import import_extra
@@ -19,22 +20,26 @@ _LONGEST_PIECE = 8000
 
 @dataclass(frozen=True)
 class Documents:
-    """If the cells were lists of tokens, `tokenised` joins them by `SEPARATOR`."""
+    """`strings(separator)` gives each cell as a string, and joins lists of tokens by that."""
 
-    texts: list[str]
+    strings: Callable[[str], list[str]]
+    are_tokens: bool
     tokenizer: str
     templates: Sequence[str]
     lexicons: Mapping[str, Sequence[str]]
     matcher: Matcher
-    tokenised: list[str] | None = None
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return self.strings(" ")
 
     def view(self, view: str) -> list[str]:
         if view == "templates":
             return fill_templates(self.templates, self.lexicons, self.texts)
         if view == "chars" or self.tokenizer == "unicode":
             return self.texts
-        if self.tokenised is not None:
-            return self.tokenised
+        if self.are_tokens:
+            return self.strings(SEPARATOR)
         return list(map(SEPARATOR.join, cut_words(self.texts, self.tokenizer)))
 
 
