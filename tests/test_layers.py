@@ -135,7 +135,8 @@ def test_no_model_is_told_by_its_name():
         for node in nodes_of(module)
         if isinstance(node, ast.Compare | ast.MatchValue)
         for part in ast.walk(node)
-        if isinstance(part, ast.Constant) and part.value in MODELS
+        if (isinstance(part, ast.Constant) and part.value in MODELS)
+        or (isinstance(part, ast.Name) and part.id == "DEFAULT_MODEL")
     ]
     assert not tests
 

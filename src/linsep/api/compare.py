@@ -12,7 +12,7 @@ from linsep.base.arrays import Array
 from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
-from linsep.classifiers.catalogue import DEFAULT_MODEL, MODELS, models_taking
+from linsep.classifiers.catalogue import MODELS, models_taking
 from linsep.classifiers.specs.glm import Glm
 from linsep.model.fitted import Fitted
 from linsep.model.settings import Settings
@@ -82,8 +82,8 @@ def compare(
         folds = FoldedTable(table, roles, settings, cv)
         for name in names:
             try:
-                if not models and DEFAULT_MODEL in results:
-                    _refuse_slow(name, results[DEFAULT_MODEL].model)
+                if not models and results:
+                    _refuse_slow(name, next(iter(results.values())).model)
                 results[name] = folds.held_out(_settings_for(own_settings[name], settings))
             except InputError as error:
                 refusals[name] = error

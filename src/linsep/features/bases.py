@@ -78,7 +78,7 @@ BASES = {
 class Basis:
     """`size` is the number of columns. A spline's knots are learnt unless they are given."""
 
-    family: str
+    kind: str
     size: int
     degree: int = CUBIC
     knots: tuple[float, ...] | None = None
@@ -87,35 +87,35 @@ class Basis:
     @classmethod
     def checked(
         cls,
-        family: str,
+        kind: str,
         size: int | None = None,
         degree: int = CUBIC,
         knots: tuple[float, ...] | None = None,
         boundary: tuple[float, ...] | None = None,
     ) -> Basis:
-        least, usual, most = BASES[family]
+        least, usual, most = BASES[kind]
         if degree > _HIGHEST_DEGREE:
             raise InputError(f"In a formula, bs() takes a degree from 1 to {_HIGHEST_DEGREE}.")
-        if family == "bs":
+        if kind == "bs":
             least = usual = degree
         if knots is not None:
             size = least + len(knots)
         if size is not None and not least <= size <= most:
-            raise InputError(f"In a formula, {family}() takes a size from {least} to {most}.")
+            raise InputError(f"In a formula, {kind}() takes a size from {least} to {most}.")
         if boundary is not None and not len(boundary) == len({*boundary}) == 2:
             raise InputError("In a formula, Boundary.knots takes two different numbers.")
-        return cls(family, size or usual, degree, knots, boundary)
+        return cls(kind, size or usual, degree, knots, boundary)
 
     @property
     def n_quantiles(self) -> int:
         """The number of inner knots to learn."""
-        if self.family not in SPLINES or self.knots is not None:
+        if self.kind not in SPLINES or self.knots is not None:
             return 0
-        return self.size - (self.degree if self.family == "bs" else 1)
+        return self.size - (self.degree if self.kind == "bs" else 1)
 
     @property
     def n_moments(self) -> int:
-        return self.size if self.family in ("poly", "scale") else 0
+        return self.size if self.kind in ("poly", "scale") else 0
 
     def require_values(self, label: str, seen: Distribution) -> None:
         if (n_distinct := seen.histogram.n_distinct) <= self.size:
@@ -128,13 +128,13 @@ class Basis:
     def expand(
         self, label: str, x: Expression, seen: PowerMoments, quantiles: np.ndarray
     ) -> list[Expression]:
-        if self.family not in SPLINES:
-            return _FROM_MOMENTS[self.family](x, self.size, seen)
+        if self.kind not in SPLINES:
+            return _FROM_MOMENTS[self.kind](x, self.size, seen)
         low, high = sorted(self.boundary or (seen.low, seen.high))
         inner = quantiles if self.knots is None else np.sort(self.knots)
         self._check_knots(label, inner, low, high)
         knots = np.r_[low, inner, high]
-        if self.family == "bs":
+        if self.kind == "bs":
             return b_splines(x, knots, self.degree)
         return natural_splines(x, knots)
 

@@ -291,8 +291,8 @@ class _Parser(ExpressionParser):
                 given[keyword] = self.whole_number() if is_size else self.vector(self.knot)
         self.expect(")")
         names = {"Boundary.knots": "boundary", keywords[0]: "size"}
-        family = "powers" if given.pop("raw", False) else function
-        return Basis.checked(family, **{names.get(key, key): given[key] for key in given})
+        kind = "powers" if given.pop("raw", False) else function
+        return Basis.checked(kind, **{names.get(key, key): given[key] for key in given})
 
     def knot(self) -> float:
         return self.days(self.string()) if self.kind() == "string" else self.number()
