@@ -53,6 +53,7 @@ def fit(
     l1_ratio: float | None = None,
     prior_scale: float | None = None,
     unpenalised: Sequence[str] = (),
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     penalty_factor: Mapping[str, float] | None = None,
     standardize: bool = True,
     fit_intercept: bool = True,
@@ -137,6 +138,8 @@ def fit(
         If false, the penalty acts on numeric columns in their own units, as in the estimators.
     fit_intercept : bool, default=True
         If false, there is no intercept, as with "- 1" in a formula.
+    bounds : dict, optional
+        The lowest and highest coefficient of some terms, as in `{"age": (0, None)}`. Two classes.
     shrinkage : float, "auto" or "diagonal", optional
         Moves a discriminant's covariance towards its diagonal, as in the estimators.
     priors : list or dict, optional

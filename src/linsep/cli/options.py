@@ -53,6 +53,16 @@ def _numbers_flag(name: str, key: str, about: str) -> Any:
     return _flag(name, f"{key}=NUMBER", about, multiple=True, callback=_by_name)
 
 
+def _bounds(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
+    bounds = {}
+    for value in values:
+        term, _, ends = value.rpartition("=")
+        if not term or ends.count(":") != 1:
+            raise click.BadParameter(f"{value!r} is not of the form TERM=LOW:HIGH.")
+        bounds[term] = [_number(context, flag, end or None) for end in ends.split(":")]
+    return bounds or None
+
+
 def _switch(name: str, about: str) -> Any:
     return _flag(f"--{name}/--no-{name}", None, about, default=None)
 
@@ -113,6 +123,13 @@ fit_flags = _flags(
     _numbers_flag("--penalty-factor", "TERM", "Multiply a term's penalty."),
     _switch("standardize", "Penalise standardised columns (default)."),
     _switch("fit-intercept", "Fit an intercept (default)."),
+    _flag(
+        "--bounds",
+        "TERM=LOW:HIGH",
+        "Limits on a term's coefficients. Either may be left empty.",
+        multiple=True,
+        callback=_bounds,
+    ),
     _flag("--shrinkage", "SHARE", "A discriminant's: 0 to 1, auto or diagonal.", callback=_number),
     _numbers_flag("--priors", "CLASS", "A class's probability, for lda, qda and naive-bayes."),
     _flag("--groups", "COLUMN", "Keep its rows together in folds, and cluster errors by it."),

@@ -64,7 +64,9 @@ class CoefficientTable:
             source.weight_type, notices = weight_type_of(source, weight_type)
             warn(notices)
             # A table is read to six digits, which takes the objective to twelve.
-            spec = Glm(penalty=penalty, fit_intercept=self.fit_intercept, tol=1e-12)
+            spec = Glm(
+                penalty=penalty, bounds=self.bounds, fit_intercept=self.fit_intercept, tol=1e-12
+            )
             fit = spec.fit(source, start=rule)
             method = "firth" if penalty.kind == "firth" else "likelihood"
             if not _was_optimal(rule, fit, method, self.tol):

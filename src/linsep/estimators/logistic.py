@@ -56,6 +56,8 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         the scale of a Laplace prior (lasso).
     penalty_factor : array of shape (n_features,), optional
         Multiplies each feature's penalty; 0 leaves it unpenalised.
+    bounds : (lower, upper), optional
+        Limits on `coef_`, for two classes. Each is None, a number, or one for each feature.
     standardize : bool, default=False
         Penalise the weights of standardised columns, so that units do not matter. `coef_` is
         in the original units all the same.
@@ -108,6 +110,7 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
     l1_ratio: float = UNSET_MIX
     prior_scale: float | None = None
     penalty_factor: Any = None
+    bounds: Any = None
     standardize: bool = False
     fit_intercept: bool = True
     class_weight: Any = None
@@ -164,6 +167,7 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         return Glm(
             penalty=penalty,
             penalty_factor=self.penalty_factor,
+            bounds=self.bounds,
             standardize=self.standardize,
             fit_intercept=self.fit_intercept,
             solver=self.solver,

@@ -85,6 +85,7 @@ class LogisticRegressionCV(LogisticRegression):
     refit: bool = True
     penalty: str = "auto"
     penalty_factor: Any = None
+    bounds: Any = None
     standardize: bool = False
     fit_intercept: bool = True
     class_weight: Any = None

@@ -22,7 +22,7 @@ _RANK_TOLERANCE = 1e-7
 
 
 def aliased_rows(estimates: Estimates) -> Array:
-    return np.flatnonzero(~estimates.free[1:]) + 1
+    return np.flatnonzero(estimates.left_out[1:]) + 1
 
 
 @dataclass(frozen=True)

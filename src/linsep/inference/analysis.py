@@ -118,6 +118,8 @@ class Analysis:
 
     def _require_likelihood(self, purpose: str) -> None:
         self._require_counts(purpose)
+        if self.estimates.at_bound is not None:
+            raise InputError(f"{purpose} do not hold within bounds. Use Wald statistics.")
         if self.estimates.cov == "cluster":
             raise InputError(
                 f"{purpose} need independent rows, and these come in clusters. "

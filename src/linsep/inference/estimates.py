@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from linsep.base.blas import serial_blas
-from linsep.base.notices import Notice
+from linsep.base.notices import Notice, listed
 from linsep.classifiers.glm.firth import firth_likelihood
 from linsep.classifiers.glm.fit import GlmFit
 from linsep.inference.clusters import Clusters, cluster_covariance
@@ -34,6 +34,9 @@ def estimate(
     rule, contrasts = fit.rule, as_contrasts(fit.rule.parameters)
     family = LIKELIHOODS[rule.link].for_classes(source.n_classes)
     free = free_rows(source.n_columns, fit_intercept, fit.aliased)
+    at_bound = None if fit.at_bound is None else np.append(False, fit.at_bound)
+    if at_bound is not None:
+        free &= ~at_bound
     source, weights = per_observation(source)
     separation, is_firth = fit.separation, method == "firth"
     separated, limits = np.zeros(contrasts.shape, bool), np.zeros(contrasts.shape)
@@ -45,6 +48,10 @@ def estimate(
     cov = "cluster" if clusters is not None else "model" if weights.are_counts else "hc0"
     notices, local, covariance, profile = [], None, None, None
     n_clusters, n_strata = None, 1
+    if fit.at_bound is not None and fit.at_bound.any():
+        held = tuple(source.names[j] for j in np.flatnonzero(fit.at_bound).tolist())
+        message = f"At a bound, and so without a standard error: {listed(held)}."
+        notices.append(Notice("inference", held, message))
     try:
         if is_firth or not separated[free].all():
             local = information(source, family, contrasts, free)
@@ -79,10 +86,11 @@ def estimate(
         contrasts.shape[1] if fit_intercept else 0,
         weights,
         groups,
-        is_likelihood=cov == "model",
+        is_likelihood=cov == "model" and at_bound is None,
         penalty=local.log_det / 2 if is_firth and local else None,
     )
     found = Estimates(method, cov, covariance, free, separated, limits, statistics, profile)
+    found = replace(found, at_bound=at_bound)
     return replace(found, notices=tuple(notices), n_clusters=n_clusters, n_strata=n_strata)
 
 

@@ -36,7 +36,7 @@ def is_quick(source: Source) -> bool:
 def has_posterior(model: Fitted) -> bool:
     """Only a ridge at its optimum has one, on independent rows that each count once."""
     route, rule, settings = model.route, model.rule, model.settings
-    if route is None or not route.is_penalised or route.l1_ratio:
+    if route is None or not route.is_penalised or route.l1_ratio or settings.bounds:
         return False
     if type(rule) is not LinearRule or rule.link is None or rule.parameters.size > MOST_PARAMETERS:
         return False

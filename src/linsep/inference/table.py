@@ -37,6 +37,8 @@ def coefficient_table(
     else:
         estimate = np.where(estimates.finite, as_contrasts(rule.parameters), np.nan)
         statistics = _statistics(estimate, estimates, level)
+        if estimates.at_bound is not None:
+            estimate[estimates.at_bound] = rule.parameters[estimates.at_bound]
         estimate = np.where(estimates.limits, np.copysign(np.inf, estimates.limits), estimate)
 
     # Neither a calibrated model's scores nor one softmax score alone are log odds.

@@ -29,7 +29,7 @@ class FitStatistics:
         McFadden's and Nagelkerke's measures.
     aic, bic, lr_statistic, lr_df, lr_p_value : float or None
         The last three test the model against the null model. All need a maximised likelihood, so
-        they are None for Firth's method, sampling weights and clusters.
+        they are None for Firth's method, sampling weights, clusters and bounds.
     penalised_log_lik : float or None
         What Firth's method maximised.
     """
@@ -70,7 +70,7 @@ class Estimates:
     method: str  # "likelihood" or "firth"
     cov: str  # "model", "hc0" under sampling weights, or "cluster"
     covariance: Covariance | None
-    free: Array  # rows that are estimated: not aliased, nor an intercept that was left out
+    free: Array  # rows that are estimated: not aliased, at a bound, or an intercept left out
     separated: Array  # contrasts that have no finite maximum-likelihood estimate
     limits: Array  # the sign of the infinity that a contrast runs to, where that is known
     statistics: FitStatistics
@@ -78,6 +78,7 @@ class Estimates:
     notices: tuple[Notice, ...] = ()
     n_clusters: int | None = None
     n_strata: int = 1
+    at_bound: Array | None = None  # in a fit with bounds, the rows that lie on one
 
     @property
     def df(self) -> int | None:
@@ -85,8 +86,13 @@ class Estimates:
         return None if self.n_clusters is None else self.n_clusters - self.n_strata
 
     @property
+    def left_out(self) -> Array:
+        """Mark the rows that have no value: aliased ones, and an intercept that was left out."""
+        return ~self.free if self.at_bound is None else ~(self.free | self.at_bound)
+
+    @property
     def finite(self) -> Array:
-        """Mark the contrasts that have an estimate."""
+        """Mark the contrasts that have an estimate, with its uncertainty."""
         return self.free[:, np.newaxis] & (~self.separated | (self.method == "firth"))
 
     def mask(self, columns: slice) -> Array:

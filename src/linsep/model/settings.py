@@ -70,6 +70,7 @@ class Settings:
     penalty_factor: dict[str, float] | None = None
     standardize: bool = True
     fit_intercept: bool = True
+    bounds: dict[str, tuple[float, float]] | None = None
 
     @property
     def design_columns(self) -> list[str]:

@@ -54,6 +54,12 @@ class Objective:
             parameters[0] = self.family.neutral_scores(self.source.census.totals)
         return parameters
 
+    def nearest_allowed(self, parameters: Array) -> Array:
+        """Move any coefficient that breaks a bound onto it."""
+        if not self.penalty.separable.is_bounded:
+            return parameters
+        return np.vstack([parameters[0], self.penalty.separable.project(parameters[1:])])
+
     def evaluate(self, parameters: Array, with_hessian: bool = False) -> Local:
         """Return the value and the smooth part's derivatives, from one pass over the rows.
 

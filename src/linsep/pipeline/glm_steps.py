@@ -183,6 +183,7 @@ def _penalised_spec(settings: Settings, recipe: Recipe, route: Route) -> Glm:
     return replace(
         cast(Glm, spec_of(settings)),
         fit_intercept=recipe.intercept,
+        bounds=_bounds(recipe, settings),
         penalty=PenaltySpec(route.penalty, route.C, route.l1_ratio),
         standardize=settings.standardize and recipe.standardised,
         penalty_factor=_penalty_factor(recipe, settings),
@@ -200,18 +201,34 @@ def with_posterior(model: Fitted, source: Source) -> Fitted:
 def _penalty_factor(recipe: Recipe, settings: Settings) -> Array | None:
     if not settings.term_factors:
         return None
-    factor, spans = np.ones(recipe.n_columns), recipe.term_slices
+    factor = np.ones(recipe.n_columns)
     for name, value in settings.term_factors.items():
         option = "unpenalised" if name in settings.unpenalised else "penalty_factor"
-        if name not in spans:
-            hint = did_you_mean(name, list(spans), "terms")
-            raise InputError(f"{option} names {name!r}, which is no term of the model. {hint}")
-        factor[spans[name]] = value
+        factor[_span_of(recipe, name, option)] = value
     if not factor.any():
         raise InputError(f"{option} frees every term; give penalty='none' instead.")
     return factor
 
 
+def _bounds(recipe: Recipe, settings: Settings) -> Array | None:
+    if not settings.bounds:
+        return None
+    box = np.full((2, recipe.n_columns), [[-np.inf], [np.inf]])
+    for name, ends in settings.bounds.items():
+        box[:, _span_of(recipe, name, "bounds")] = np.array(ends)[:, np.newaxis]
+    return box
+
+
+def _span_of(recipe: Recipe, term: str, option: str) -> slice:
+    if term not in (spans := recipe.term_slices):
+        hint = did_you_mean(term, list(spans), "terms")
+        raise InputError(f"{option} names {term!r}, which is no term of the model. {hint}")
+    return spans[term]
+
+
 def _spec(prepared: Prepared, **changes: Any) -> Glm:
-    spec = cast(Glm, spec_of(prepared.settings))
-    return replace(spec, fit_intercept=prepared.unweighted_recipe.intercept, **changes)
+    recipe, settings = prepared.unweighted_recipe, prepared.settings
+    spec = cast(Glm, spec_of(settings))
+    return replace(
+        spec, fit_intercept=recipe.intercept, bounds=_bounds(recipe, settings), **changes
+    )

@@ -19,6 +19,7 @@ from linsep.features.text.options import text_options
 from linsep.model.recipe.target import Label
 from linsep.model.settings import DESIGN_OPTIONS, Settings
 from linsep.moments.weights import WEIGHT_TYPES
+from linsep.objective.penalties.bounds import checked_box
 from linsep.readers import READ_OPTIONS
 
 MISSING_POLICIES = ("auto", "impute", "drop", "error")
@@ -35,6 +36,7 @@ MODEL_OPTIONS = {
     "shrinkage": "shrinkage",
     "priors": "priors",
     "unpenalised": "penalty_factor",
+    "bounds": "bounds",
     "penalty_factor": "penalty_factor",
     "standardize": "standardize",
     "fit_intercept": "fit_intercept",
@@ -71,6 +73,8 @@ def checked_settings(**given: Any) -> Settings:
         given["penalty_factor"] = _by_term(given["penalty_factor"])
     if not isinstance(given.get("shrinkage", ""), str):
         given["shrinkage"] = _number("shrinkage", given["shrinkage"])
+    if "bounds" in given:
+        given["bounds"] = _bounds(given["bounds"])
     given["text_options"] = text_options(given.get("text_options"))
     settings = Settings(**given)
     _check(settings)
@@ -149,6 +153,15 @@ def _by_term(factors: Any) -> dict[str, float]:
     if not isinstance(factors, Mapping):
         raise InputError("penalty_factor must map terms to numbers, as in {'age': 0.5}.")
     return {str(term): check_number(factor, "penalty_factor") for term, factor in factors.items()}
+
+
+def _bounds(bounds: Any) -> dict[str, tuple[float, float]] | None:
+    if not isinstance(bounds, Mapping):
+        raise InputError("bounds must map terms to (lower, upper), as in {'age': (0, None)}.")
+    boxes = {
+        str(term): checked_box(pair, 1, f"The bounds of {term!r}") for term, pair in bounds.items()
+    }
+    return {term: (box.item(0), box.item(1)) for term, box in boxes.items()} or None
 
 
 def _label(value: Any) -> Label:

@@ -74,6 +74,7 @@ class Prepared:
         self._designs: dict[str, Any] = {}
         texts = {name: self._learn_text(name) for name in builder.text_columns}
         free = [term for term, factor in settings.term_factors.items() if factor == 0]
+        free += settings.bounds or ()  # a bound on a level is one on its contrast, on any route
         symmetric = set(builder.kinds).difference(free) if is_penalised else ()
         recipe = builder.recipe(missing, symmetric=symmetric, texts=texts)
         self.notices += builder.notices(recipe)

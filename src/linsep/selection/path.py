@@ -90,7 +90,7 @@ class PathFitter:
                 objective = self.problem.objective(C, self.l1_ratio)
                 yield self._keep(C, minimise(objective, self._start(C), self._options))
             return
-        if self._entry and self.l1_ratio:
+        if self._entry and self.l1_ratio and self.problem.box is None:
             entry, empty = self._entry
             yield from (self._keep(C, empty) for C in Cs if entry >= C)
             Cs = [C for C in Cs if entry < C]

@@ -66,7 +66,10 @@ def choose(objective: Objective, options: Options, name: str = "auto") -> Solver
 def _has_curvature(objective: Objective) -> bool:
     """Whether the loss has a Hessian of a form that solvers know: one score's, or the softmax's."""
     family = objective.family
-    return family.is_smooth and (family.n_scores == 1 or family.is_cross_entropy)
+    if family.n_scores == 1:
+        return family.is_smooth
+    # Solvers shift a softmax's coefficients alike, which could break a bound.
+    return family.is_cross_entropy and not objective.penalty.separable.is_bounded
 
 
 def _is_smooth(objective: Objective) -> bool:
@@ -82,7 +85,7 @@ def _is_ridge_in_memory(objective: Objective) -> bool:
 
 
 def _is_logistic(objective: Objective) -> bool:
-    return objective.family.is_cross_entropy
+    return objective.family.is_cross_entropy and not objective.penalty.separable.is_bounded
 
 
 def _is_logistic_ridge_in_memory(objective: Objective) -> bool:
@@ -138,7 +141,7 @@ def _descent(
     from linsep.solvers.smooth.descent import descend
 
     start = np.zeros(objective.shape) if start is None else start
-    found = descend(objective, start, options, is_stochastic)
+    found = descend(objective, objective.nearest_allowed(start), options, is_stochastic)
     if found.status is Status.OUT_OF_ITERATIONS:
         return found
     # A gradient cannot show how flat the objective is, so a solver with curvature confirms it.

@@ -5,21 +5,26 @@ A family gives each row's loss from its scores w_kᵀx + w_k0, and the fit minim
     C Σ_n weight_n loss_n + l1_ratio |w|₁ + (1 - l1_ratio) / 2 |w|²
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
-from linsep.base.notices import Notice
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed
 from linsep.classifiers.fit import Fit
+from linsep.classifiers.glm.basis import find_basis
 from linsep.classifiers.glm.collinearity import collinearity_notice
 from linsep.classifiers.glm.problem import GlmProblem
 from linsep.classifiers.glm.separation import Separation, find_separation
 from linsep.model.rules import LinearRule
 from linsep.objective.families import LOGISTIC, Family
-from linsep.solvers.constants import MAX_ITER
+from linsep.solvers.constants import DEFAULT_TOL, MAX_ITER
 from linsep.solvers.options import Options
 from linsep.solvers.solution import Solution, Status
 from linsep.solvers.table import minimise
@@ -36,6 +41,7 @@ class GlmFit(Fit):
     converged: bool = True
     aliased: tuple[int, ...] = ()  # columns left out for repeating others; their weight is 0
     separation: Separation | None = None
+    at_bound: Array | None = None  # with bounds, marks the other columns that lie on one
 
 
 def fit_glm(
@@ -45,6 +51,7 @@ def fit_glm(
     C: float = 1.0,
     l1_ratio: float = 0.0,
     penalty_factor: Any = None,
+    bounds: Any = None,
     standardize: Any = False,
     fit_intercept: bool = True,
     solver: str = "auto",
@@ -59,6 +66,7 @@ def fit_glm(
             source,
             family,
             penalty_factor=penalty_factor,
+            bounds=bounds,
             standardize=standardize,
             fit_intercept=fit_intercept,
             seed=seed,
@@ -66,18 +74,22 @@ def fit_glm(
         is_unpenalised = np.inf == C or not problem.factor.any()
         if is_unpenalised:
             C = np.inf
+        if is_unpenalised and bounds is None:  # a change of basis would break a bound
             problem.remove_collinearity()
-        begin = None if start is None else problem.parameters(start)
-        solution = solve(problem, C, l1_ratio, begin, solver=solver, tol=tol, max_iter=max_iter)
-        rule = problem.rule(solution.parameters)
+        solve_from = partial(solve, problem, C, l1_ratio, solver=solver, tol=tol, max_iter=max_iter)
+        solution = solve_from(None if start is None else problem.parameters(start))
         dependencies = problem.basis.dependencies if problem.basis else {}
-        aliased = tuple(dependencies)
+        if is_unpenalised and bounds is not None:
+            solution, dependencies = _without_aliases(problem, solution, solve_from, tol)
+        rule, aliased = problem.rule(solution.parameters), tuple(dependencies)
+        is_held = problem.at_bound(solution.parameters)
         separation = None
         # Only a likelihood keeps improving as separated scores run to infinity.
         if family.link and is_unpenalised:
-            separation = find_separation(source, rule, fit_intercept=fit_intercept, aliased=aliased)
-        elif family.link and not problem.factor.all():
-            separation = _separation_by(np.flatnonzero(problem.factor == 0), source, fit_intercept)
+            held = aliased if bounds is None else tuple(np.flatnonzero(is_held).tolist())
+            separation = find_separation(source, rule, fit_intercept=fit_intercept, aliased=held)
+        elif family.link and (free := np.flatnonzero((problem.factor == 0) & ~is_held)).size:
+            separation = _separation_by(free, source, fit_intercept)
 
     converged = solution.status is Status.CONVERGED and separation is None
     notices = [collinearity_notice(dependencies, source.names)] if dependencies else []
@@ -85,7 +97,38 @@ def fit_glm(
         notices.append(separation.notice(source, family))
     elif not converged:
         notices.append(convergence_notice(solution, tol))
-    return GlmFit(rule, tuple(notices), solution.history, converged, aliased, separation)
+    fit = GlmFit(rule, tuple(notices), solution.history, converged, aliased, separation)
+    if bounds is None:
+        return fit
+    is_held[list(aliased)] = False
+    return replace(fit, at_bound=is_held)
+
+
+def _without_aliases(
+    problem: GlmProblem, solution: Solution, solve_from: Callable[[Array], Solution], tol: float
+) -> tuple[Solution, dict[int, tuple[int, ...]]]:
+    """Hold at 0 the columns that repeat others within their bounds, if that costs nothing."""
+    assert problem.box is not None
+    source, found, best = problem.source, {}, solution.history[-1].objective
+    while (inside := np.flatnonzero(~problem.at_bound(solution.parameters))).size:
+        alone = source.map(keep_columns, inside, names=[source.names[j] for j in inside.tolist()])
+        basis = find_basis(alone, problem.centre[inside], problem.fit_intercept)
+        if basis is None or not basis.dependencies:
+            break
+        for j, others in basis.dependencies.items():
+            found[int(inside[j])] = tuple(inside[list(others)].tolist())
+        aliased = list(found)
+        allows_zero = (problem.box[0, aliased] <= 0).all() and (problem.box[1, aliased] >= 0).all()
+        problem.box[:, aliased] = 0
+        solution = solve_from(solution.parameters)
+        loss = solution.history[-1].objective
+        if not allows_zero or loss - best > 10 * max(tol, DEFAULT_TOL) * max(best, 1):
+            involved = sorted({*found, *chain(*found.values())})
+            raise InputError(
+                f"The columns {listed([source.names[j] for j in involved])} are collinear, and "
+                "their bounds keep the fit from leaving one out. Drop one, or use a penalty."
+            )
+    return solution, found
 
 
 def _separation_by(free: Array, source: Source, fit_intercept: bool) -> Separation | None:

@@ -1,5 +1,6 @@
 """A generalised linear model set up once, to be solved at any number of penalties."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ from linsep.moments.scaling import column_scaling, rough_scaling
 from linsep.objective.families import LOGISTIC, Family
 from linsep.objective.objective import Objective
 from linsep.objective.penalties import Penalty
+from linsep.objective.penalties.bounds import Bounds, checked_box
 from linsep.solvers.pilot import draw_pilot
 from linsep.sources.source import MemorySource, Source, centre_block
 
@@ -30,6 +32,7 @@ class GlmProblem:
         family: Family = LOGISTIC,
         *,
         penalty_factor: Any = None,
+        bounds: Any = None,
         standardize: Any = False,
         fit_intercept: bool = True,
         seed: int = 0,
@@ -37,6 +40,12 @@ class GlmProblem:
         self.source, self.fit_intercept, self.seed = source, bool(fit_intercept), seed
         self.family = family.for_classes(source.n_classes)
         self.factor = _checked_factor(penalty_factor, source.n_columns)
+        self.box = None if bounds is None else checked_box(bounds, source.n_columns)
+        if self.box is not None and source.n_classes > 2:
+            raise InputError(
+                f"bounds need two classes, and there are {source.n_classes}. A softmax is the same "
+                "if all its classes' coefficients are shifted alike, so a bound means little."
+            )
         self.scale, self.centre = np.ones(source.n_columns), np.zeros(source.n_columns)
         self.basis: IndependentColumns | None = None
         if is_standardised := np.any(standardize):
@@ -66,7 +75,15 @@ class GlmProblem:
 
     def objective(self, C: float, l1_ratio: float = 0.0) -> Objective:
         penalty = Penalty.elastic_net(C, l1_ratio, self.factor, self.scale)
+        if self.box is not None:
+            penalty = replace(penalty, separable=Bounds(penalty.separable.l1, self.box))
         return Objective(self.source, self.family, penalty, self.fit_intercept)
+
+    def at_bound(self, parameters: Array) -> Array:
+        """Mark the columns whose coefficient lies on one of its bounds."""
+        if self.box is None:
+            return np.zeros(len(self.centre), bool)
+        return (parameters[1:, 0] <= self.box[0]) | (parameters[1:, 0] >= self.box[1])
 
     def rule(self, parameters: Array) -> LinearRule:
         given = parameters.copy() if self.basis is None else self.basis.to_given(parameters)

@@ -22,6 +22,7 @@ class Glm(Spec):
     title: str = "Logistic regression"
     family: Family = LOGISTIC
     penalty_factor: Any = None
+    bounds: Any = None
     standardize: Any = False  # a boolean, or one for each column
     fit_intercept: bool = True
     solver: str = "auto"
@@ -35,12 +36,14 @@ class Glm(Spec):
         super().__post_init__()
         choice(self, "solver", *SOLVERS)
         number(self, "tol")
+        if self.penalty.kind == "firth" and self.bounds is not None:
+            raise InputError("Firth's method takes no bounds.")
         if self.penalty.kind == "firth" and not self.takes_firth:
             raise InputError(f"{self.title} takes no 'firth' penalty. Use model='logistic'.")
 
     @property
     def takes_firth(self) -> bool:
-        return self.family.is_cross_entropy
+        return self.family.is_cross_entropy and self.bounds is None
 
     @property
     def is_compared_by_default(self) -> bool:
@@ -53,6 +56,7 @@ class Glm(Spec):
         return {
             "family": self.family,
             "penalty_factor": self.penalty_factor,
+            "bounds": self.bounds,
             "standardize": self.standardize,
             "fit_intercept": self.fit_intercept,
             "seed": self.random_state,

@@ -158,6 +158,9 @@ def _check_estimates(estimates: Estimates, n_classes: int, n_columns: int) -> No
     if profile := estimates.profile:
         tables += [array for array in (profile.low, profile.high, profile.z) if array is not None]
     fits = free.dtype == separated.dtype == bool and free.shape == shape[:1]
+    if estimates.at_bound is not None:
+        fits &= estimates.at_bound.dtype == bool and estimates.at_bound.shape == shape[:1]
+        fits &= n_classes == 2
     if covariance:
         fits &= _is_finite(covariance.factor, *shape, covariance.factor.shape[-1])
         fits &= _is_finite(covariance.diagonal, shape[0])

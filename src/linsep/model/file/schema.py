@@ -66,7 +66,8 @@ LAYOUTS = {
     # Uncertainty
     "estimates": SavedObject(
         "Estimates",
-        "method cov covariance free separated limits statistics profile n_clusters n_strata",
+        "method cov covariance free separated limits statistics profile n_clusters n_strata "
+        "at_bound",
         unsaved="notices",
     ),
     "covariance": SavedObject("Covariance", "factor diagonal"),
@@ -82,7 +83,7 @@ LAYOUTS = {
         "target positive model features ignore formula text categorical reference text_options "
         "weights offset missing penalty C l1_ratio prior_scale groups one_se costs solver tol "
         "random_state purpose weight_type cluster strata time class_weight max_iter shrinkage "
-        "priors unpenalised alpha penalty_factor standardize fit_intercept",
+        "priors unpenalised bounds alpha penalty_factor standardize fit_intercept",
         unsaved="n_jobs memory scheduler",  # they belong to a machine, not to a model
     ),
     "text_options": SavedObject(

@@ -74,7 +74,7 @@ def term_tests(
         raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
     is_robust = cluster is not None or (cov or saved_estimates(model, "Tests").cov) != "model"
     terms = _outermost_terms(model.recipe)
-    if test == "wald" or (test is None and is_robust):
+    if test == "wald" or (test is None and (is_robust or model.settings.bounds)):
         return _wald_table(model, data, revised_estimates(model, data, cov, cluster), terms)
     if cluster is not None or cov not in (None, "model"):
         raise InputError("Likelihood-ratio tests cannot be robust; use test='wald'.")

@@ -69,7 +69,7 @@ def effects_table(
             std_error = np.sqrt([[covariance.variance_of(g) for g in each] for each in gradient])
         aliased, separated = (
             np.concatenate([_rests_on(recipe, name, rows[1:]) for name in names])
-            for rows in (~estimates.free, (~estimates.finite).sum(axis=1) > 0)
+            for rows in (estimates.left_out, (~estimates.finite).sum(axis=1) > 0)
         )
         effect[aliased], std_error[separated] = np.nan, np.nan
 

@@ -49,7 +49,7 @@ def required_posterior(model: Fitted, data: Any) -> Covariance:
     raise InputError(
         "Standard errors and intervals need a regression without shrinkage (fit one with "
         f"purpose='effects', or penalty='none'), or a ridge of up to {MOST_PARAMETERS:,} "
-        "coefficients without clusters, sampling weights or class weights."
+        "coefficients without bounds, clusters, sampling weights or class weights."
     )
 
 

@@ -39,7 +39,7 @@ class ProximalPath:
 
     def solve(self, Cs: Sequence[float], start: Array) -> Iterator[Solution]:
         """Yield the solution for each C, starting each from the one before."""
-        position = 0
+        start, position = self.objective.nearest_allowed(start), 0
         while position < len(Cs):
             for solution in self._stretch(Cs[position:], start):
                 yield _gauged(solution, self.objective)
