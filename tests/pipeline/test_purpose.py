@@ -164,6 +164,22 @@ def test_stray_values_do_not_empty_a_model(rng, draw, column, strays, n_columns)
     assert [n.columns for n in model.notices if n.kind == "stray-values"] == [(f"column_{column}",)]
 
 
+@pytest.mark.parametrize(
+    "name", ["lda", "qda", "fisher", "least-squares", "perceptron", "naive-bayes"]
+)
+def test_a_stray_value_costs_no_model_its_column(rng, draw, name):
+    X = rng.standard_normal((3000, 3))
+    y = draw(3 * X[:, 0])
+    X[::10, 0] = np.nan
+    test = pl.from_numpy(X[1000:]).with_columns(y=y[1000:]).fill_nan(None)
+    X, y = X[:1000].copy(), y[:1000]
+    clean = linsep.fit(pl.from_numpy(X).with_columns(y=y), "y", model=name)
+    X[1, 0] = 99999
+    model = linsep.fit(pl.from_numpy(X).with_columns(y=y), "y", model=name)
+    assert model.evaluate(test).accuracy > clean.evaluate(test).accuracy - 0.02
+    assert "stray-values" in [notice.kind for notice in model.notices]
+
+
 def test_a_long_tail_is_no_stray(rng, draw):
     x = rng.lognormal(0, 1.5, 5000)
     model = linsep.fit({"x": x, "y": draw(x - 2)}, "y", penalty="l2")
@@ -270,7 +286,7 @@ def test_gaps_at_random_do_not_undo_the_balance_of_the_classes(rng, draw, option
     assert unknown == pytest.approx(known, abs=0.08)
 
 
-@pytest.mark.parametrize(("code", "n_coded"), [(-999, 40), (9999, 200)])
+@pytest.mark.parametrize(("code", "n_coded"), [(-999, 40), (9999, 200), (-99, 600)])
 def test_a_code_among_measurements_keeps_the_slope_and_its_own_risk(
     rng, draw, tmp_path, code, n_coded
 ):

@@ -128,6 +128,8 @@ def _fit_other(rows: TableRows, builder: RecipeBuilder, settings: Settings, spec
     if spec.has_independent_columns and any(len(term) > 1 for term in builder.terms):
         raise InputError(f"{spec.title} takes each column alone, so it has no interaction.")
     prepared = Prepared(rows, builder, settings, "prediction")
+    if settings.formula is None:
+        prepared.cap_strays()
     if prepared.source.n_columns == 0:
         raise InputError(f"{spec.title} needs at least one feature.")
     report_progress("Fitting")

@@ -1,8 +1,9 @@
 """Stray values, such as a mistyped 99999 among numbers near 1.
 
 One of them sets its column's standard deviation and outweighs all other rows in the loss, so that
-the column is lost to the model. A fit that chooses its own penalty caps them. A code that many rows
-share, such as -999 for "unknown", may say something of the outcome, so it also gets a term.
+the column is lost to the model. So a fit for prediction caps them, unless it is given its terms or
+its penalty. A code that many rows share, such as -999 for "unknown", may say something of the
+outcome, so it also gets a term.
 """
 
 from dataclasses import dataclass, replace
@@ -52,9 +53,11 @@ def find_strays(source: Source, recipe: Recipe, survey: Survey) -> dict[str, Cap
         for name, summary in summaries.items()
         if not summary["two_valued"]
     }
-    # A few rows clear most columns, without a pass over all.
-    if suspects and source.n_rows > _SPACED_ROWS:
-        rows = preview(source, _SPACED_ROWS)
+    if not suspects:
+        return {}
+    rows = preview(source, _SPACED_ROWS)
+    suspects = _centred_between_ends(rows, recipe, places, suspects)
+    if source.n_rows > _SPACED_ROWS:  # a few rows clear most columns, without a pass over all
         nearer = _without_farthest(rows, recipe, places, suspects, most)
         suspects = {name: suspects[name] for name in nearer}
 
@@ -67,6 +70,24 @@ def find_strays(source: Source, recipe: Recipe, survey: Survey) -> dict[str, Cap
                 caps[name] = cap
         suspects = few
     return caps
+
+
+def _centred_between_ends(
+    rows: Source, recipe: Recipe, places: dict[str, int], known: dict[str, Cap]
+) -> dict[str, Cap]:
+    """A common code draws the mean away from all other values, so move it back among them."""
+    columns = np.array([places[name] for name in known])
+    ends = np.array([(cap.low, cap.high, recipe.column(name).fill) for name, cap in known.items()])
+    inner = rows.sum_over(_extent_without, columns, ends)
+    return {
+        name: replace(cap, mean=min(max(cap.mean, low), high)) if low <= high else cap
+        for (name, cap), low, high in zip(known.items(), inner.low, inner.high, strict=True)
+    }
+
+
+def _extent_without(block: Block, columns: Array, left_out: Array) -> Extent:
+    values = block.design.take_columns(columns).to_dense()
+    return _extent(values, (values[..., np.newaxis] != left_out).all(axis=2) & ~np.isnan(values))
 
 
 def _reach(cap: Cap) -> float:
@@ -98,7 +119,8 @@ def _near_values(
     block: Block, columns: Array, centre: Array, radius: Array, fill: Array
 ) -> tuple[Extent, Extent, Array, Array, Array]:
     values = block.design.take_columns(columns).to_dense()
-    is_known, is_within = values != fill, np.abs(values - centre) <= radius
+    is_known = (values != fill) & ~np.isnan(values)
+    is_within = np.abs(values - centre) <= radius
     is_near, is_far = is_known & is_within, is_known & ~is_within
     near, far = _extent(values, is_near), _extent(values, is_far)
     total = values.sum(axis=0, where=is_near)
