@@ -35,6 +35,8 @@ TABLE = table(X, y)
         {"penalty": "none"},
         {"penalty": "firth"},
         {"penalty": "firth", "fit_intercept": False},
+        {"penalty": "firth", "class_weight": {0: 3}},
+        {"penalty": "firth", "class_weight": "balanced"},
         {"penalty": "l1", "C": 0.2},
         {"penalty": "elasticnet", "C": 0.2},
         {"C": np.inf, "solver": "irls"},

@@ -41,7 +41,9 @@ def test_conventions(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("convert", [pl.DataFrame, pl.DataFrame.to_pandas, pl.DataFrame.to_arrow])
+@pytest.mark.parametrize(
+    "convert", [pl.DataFrame, pl.DataFrame.to_pandas, pl.DataFrame.to_arrow, pl.DataFrame.to_dict]
+)
 @pytest.mark.parametrize("options", [{}, {"model": "naive-bayes"}, {"formula": "kind ~ size"}])
 def test_it_is_the_model_of_fit(convert, options):
     expected = linsep.fit(X.with_columns(kind=y), "kind", **options)

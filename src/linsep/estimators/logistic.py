@@ -1,6 +1,7 @@
 """Logistic and softmax regression as a scikit-learn estimator."""
 
 from dataclasses import KW_ONLY
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -128,7 +129,8 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         """Fit the model. `offset` is added to each row's score (to each class's, if over two)."""
         spec = self._spec(self._penalty())
         with self._training(X, y, sample_weight, offset) as source:
-            if spec.penalty.kind == "firth":  # whose adjustment depends on the number of cases
+            if spec.penalty.kind == "firth" and sample_weight is not None:
+                # Firth's adjustment depends on the number of cases, and so on what weights mean.
                 source.weight_type = weight_type_of(source)[0]
             fit = spec.fit(source, start=self._start(source))
         self.history_, self.converged_ = fit.history, fit.converged
@@ -184,7 +186,7 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
         strengths = {
             name: value
             for name, value in given.items()
-            if not (is_unset(value) or np.array_equal(value, 1))
+            if not (is_unset(value) or (isinstance(value, Real) and value == 1))
         }
         return self._resolved(self.l1_ratio, "l1_ratio", prior_scale=self.prior_scale, **strengths)
 

@@ -119,7 +119,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         if isinstance(X, pl.LazyFrame) or inputs.is_dask(X):
             raise InputError("TableClassifier takes rows in memory; linsep.fit takes any table.")
         is_pandas = hasattr(X, "iloc") and X.ndim == 2
-        if not is_pandas and hasattr(X, "schema"):  # a Polars frame or an Arrow table
+        if not is_pandas and (type(X) is dict or hasattr(X, "schema")):  # Polars and Arrow have one
             X = as_polars(X)
         if is_pandas:
             values = [column for _, column in X.items()]
