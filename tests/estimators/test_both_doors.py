@@ -68,6 +68,13 @@ def test_penalty_factors_go_by_term_and_are_saved(tmp_path):
     assert_allclose(refitted.rule.coef, estimator.fit(X, y).coef_, rtol=1e-5)
 
 
+def test_bounds_go_by_term():
+    estimator = linsep.LogisticRegression(C=1, standardize=True, bounds=(None, [0.2, 9, 9]))
+    model = linsep.fit(TABLE, "y", C=1, bounds={"a": (None, 0.2)})
+    assert_allclose(model.rule.coef, estimator.fit(X, y).coef_, rtol=1e-5)
+    assert model.rule.coef[0, 0] == pytest.approx(0.2)
+
+
 def test_firths_table_is_the_same_under_separation():
     apart = (X[:, 0] > 0).astype(int)
     with pytest.warns(linsep.SeparationWarning, match="keeps the estimates finite"):
