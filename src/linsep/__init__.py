@@ -15,6 +15,7 @@ _HOMES = {
     "LogisticRegression": "estimators.logistic",
     "LogisticRegressionCV": "estimators.logistic_cv",
     "logistic_path": "estimators.logistic_path",
+    "LinearSVC": "estimators.svm",
     "SGDClassifier": "estimators.sgd",
     "Perceptron": "estimators.perceptron",
     "LeastSquaresClassifier": "estimators.least_squares",

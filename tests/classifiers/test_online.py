@@ -252,7 +252,7 @@ def test_the_pocket_holds_the_best_weights_ever_visited():
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
-        ({"loss": "hinge"}, "log_loss"),
+        ({"loss": "huber"}, "log_loss"),
         ({"learning_rate": "fast"}, "learning_rate is 'fast'; choose from 'auto'"),
         ({"learning_rate": "constant", "eta0": 0}, "eta0 must be a number above 0"),
         ({"batch_size": 0.5}, "batch_size must be a whole number"),

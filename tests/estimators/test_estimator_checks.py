@@ -17,6 +17,9 @@ ESTIMATORS = [
     linsep.CategoricalNB(),
     linsep.Perceptron(max_iter=20),
     linsep.SGDClassifier(),
+    linsep.SGDClassifier("hinge"),
+    linsep.LinearSVC(),
+    linsep.LinearSVC(loss="hinge"),
     linsep.OneVsRestClassifier(linsep.LeastSquaresClassifier(alpha=1)),
     linsep.OneVsOneClassifier(linsep.LeastSquaresClassifier(alpha=1)),
 ]

@@ -8,7 +8,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import discriminant_analysis, linear_model, multiclass, naive_bayes
+from sklearn import discriminant_analysis, linear_model, multiclass, naive_bayes, svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -27,6 +27,7 @@ TWINS = [
     linear_model.LogisticRegressionCV,
     linear_model.SGDClassifier,
     linear_model.Perceptron,
+    svm.LinearSVC,
     discriminant_analysis.LinearDiscriminantAnalysis,
     discriminant_analysis.QuadraticDiscriminantAnalysis,
     naive_bayes.GaussianNB,

@@ -17,7 +17,7 @@ TABLE = {"features": ["age", "income", "region", "owner"]}
 TEXT = {"target": "status", "features": ["note"], "text": ["note"], "C": 3}
 WORDS = {"char_ngram_range": None, "ngram_range": (1, 1)}
 LEXICONS = {"positive": ["good", "on time"], "negative": ["late", "bad"]}
-OTHERS = ("lda", "qda", "fisher", "least-squares", "perceptron", "naive-bayes")
+OTHERS = ("lda", "qda", "fisher", "least-squares", "perceptron", "naive-bayes", "svm")
 
 FITS = {
     "logistic": {"target": "status", **TABLE},

@@ -42,6 +42,13 @@ def test_arrays_give_the_answer_in_memory(estimator, anywhere):
     assert_array_equal(estimator.predict(lazy).compute(), estimator.predict(X))
 
 
+def test_workers_fit_the_squared_hinge_and_refuse_the_hinge(client):
+    lazy, expected = da.from_array(X, CHUNKS), linsep.LinearSVC().fit(X, Y, WEIGHT).coef_
+    assert_allclose(linsep.LinearSVC().fit(lazy, Y, WEIGHT).coef_, expected, atol=1e-7)
+    with pytest.raises(InputError, match="'hinge' needs all rows in memory"):
+        linsep.LinearSVC(loss="hinge").fit(lazy, Y)
+
+
 def test_frames_and_sparse_blocks(anywhere):
     expected = LogisticRegression().fit(X, Y)
     frame = dd.from_pandas(pd.DataFrame(X, columns=list("pqrs")).assign(y=Y), 3)

@@ -10,6 +10,7 @@ from typing import Any
 from linsep.api.model import Model
 from linsep.base.errors import InputError
 from linsep.classifiers.specs.glm import Glm
+from linsep.classifiers.specs.svm import Svm
 from linsep.features.roles import Roles, roles_of
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Label
@@ -85,8 +86,8 @@ def fit(
         Of two classes, the one that scores are for. By default, the last in their declared
         order, or else in sorted order.
     model : str
-        "logistic", "probit", "cloglog", "lda", "qda", "fisher", "least-squares", "perceptron" or
-        "naive-bayes".
+        "logistic", "probit", "cloglog", "svm", "lda", "qda", "fisher", "least-squares",
+        "perceptron" or "naive-bayes".
     features, ignore : list of str
         The columns to use, or to leave out. By default, all but identifiers and constants.
     formula : str, optional
@@ -187,7 +188,11 @@ def fit(
 
 def _check_validation(settings: Settings) -> None:
     spec = spec_of(settings)
-    if not isinstance(spec, Glm) or spec.penalty.C is not None or settings.purpose == "effects":
+    if (
+        not isinstance(spec, Glm | Svm)
+        or spec.penalty.C is not None
+        or settings.purpose == "effects"
+    ):
         raise InputError(
             "validation serves to choose C, and this fit chooses none. To score a model on other "
             "rows, use evaluate."

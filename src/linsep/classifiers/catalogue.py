@@ -9,6 +9,7 @@ from linsep.classifiers.naive_bayes.likelihoods import NaiveBayes
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.perceptron import TablePerceptron
+from linsep.classifiers.specs.svm import Svm
 from linsep.objective.families import CLOGLOG, PROBIT
 
 DEFAULT_MODEL = "logistic"
@@ -16,6 +17,7 @@ MODELS: dict[str, Spec] = {
     DEFAULT_MODEL: Glm(),
     "probit": Glm(title="Probit regression", family=PROBIT),
     "cloglog": Glm(title="Complementary log-log regression", family=CLOGLOG),
+    "svm": Svm(),
     "lda": Lda(),
     "qda": Qda(),
     "fisher": Fisher(),

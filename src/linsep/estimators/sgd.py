@@ -1,36 +1,47 @@
-"""Logistic regression by stochastic gradient descent, as a scikit-learn estimator."""
+"""Stochastic gradient descent, as a scikit-learn estimator."""
 
 from dataclasses import KW_ONLY
+from typing import Any
 
 import numpy as np
+from sklearn.utils.metaestimators import available_if
 
 from linsep.base.checks import choice, number
-from linsep.base.errors import InputError
 from linsep.classifiers.online.epochs import OnlineFit, Stopping
 from linsep.classifiers.online.sgd import DriftWatch, choose_steps, fit_sgd, pass_once
 from linsep.estimators.base import Probabilities
 from linsep.estimators.online import OnlineClassifier
 from linsep.estimators.parameters import parameters
 from linsep.objective.families import LOGISTIC, Family
+from linsep.objective.families.hinge import HINGE
 from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import RowStatistics, Schedule, bottou_schedule
 from linsep.sources.source import Source
 
+_LOSSES = {"log_loss": LOGISTIC, "hinge": HINGE}
+
+
+def _has_probabilities(estimator: Any) -> bool:
+    if estimator.loss == "hinge":
+        raise AttributeError("loss='hinge' gives no probabilities. Use loss='log_loss'.")
+    return True
+
 
 @parameters
-class SGDClassifier(OnlineClassifier, Probabilities):
-    """Logistic regression, or softmax regression for more classes, a few rows at a time.
+class SGDClassifier(OnlineClassifier):
+    """Logistic or softmax regression, or a support vector machine, a few rows at a time.
 
     It approaches the minimum of
 
         mean(weight_i * loss_i) + alpha * (l1_ratio * |w|_1 + (1 - l1_ratio) / 2 * |w|^2)
 
-    Use it for streams and for teaching. `LogisticRegression` reaches the minimum itself.
+    Use it for streams and for teaching. `LogisticRegression` and `LinearSVC` reach the minimum.
     `partial_fit` warns if its batches seem to be sorted by label.
 
     Parameters
     ----------
-    loss : "log_loss"
+    loss : {"log_loss", "hinge"}, default="log_loss"
+        The hinge gives a support vector machine, each class against the rest, and no probabilities.
     penalty : {"l2", "l1", "elasticnet", None}, default="l2"
     alpha : float, default=1e-4
     l1_ratio : float, default=0.15
@@ -89,12 +100,10 @@ class SGDClassifier(OnlineClassifier, Probabilities):
     _fit_finds_non_finite = True
 
     def _family(self) -> Family:
-        if self.loss != "log_loss":
-            raise InputError(
-                f"SGDClassifier minimises loss='log_loss' alone, not {self.loss!r}. "
-                "For the perceptron's loss, use Perceptron."
-            )
-        return LOGISTIC
+        return _LOSSES[choice(self, "loss", *_LOSSES)]
+
+    predict_proba = available_if(_has_probabilities)(Probabilities.predict_proba)
+    predict_log_proba = available_if(_has_probabilities)(Probabilities.predict_log_proba)
 
     def _learn(self, learner: Learner, source: Source, stopping: Stopping | None) -> OnlineFit:
         if learner is not vars(self).get("_learner"):

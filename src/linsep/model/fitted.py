@@ -15,7 +15,7 @@ from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Label
 from linsep.model.recipe.terms import IsMissing
 from linsep.model.record import Purpose, Route, Training
-from linsep.model.rules import LinearRule, Rule
+from linsep.model.rules import CalibratedRule, LinearRule, Rule
 from linsep.model.settings import Settings
 
 
@@ -47,7 +47,7 @@ class Fitted:
     @property
     def prior(self) -> Prior | None:
         """The Gaussian or Laplace prior that the penalty stands for, if there is one."""
-        route = self.route
+        route = None if isinstance(self.rule, CalibratedRule) else self.route
         return prior_of(route.C, route.l1_ratio) if route and route.C else None
 
     def decide(self, proba: Array) -> Array:

@@ -14,7 +14,7 @@ from linsep.objective.fused import logistic_terms  # that module lets kernels ca
 # Compiled as part of a kernel, and still plain functions for when its loop is interpreted.
 inlined = register_jitable(**OPTIONS, _nrt=False)
 
-_PERCEPTRON = RowLoss.PERCEPTRON.value
+_PERCEPTRON, _HINGE = RowLoss.PERCEPTRON.value, RowLoss.HINGE.value
 
 
 @inlined
@@ -22,6 +22,8 @@ def row_slopes(loss: int, scores: Array, label: int) -> float:
     """`loss` is the value of a family's `row_loss`."""
     if loss == _PERCEPTRON:
         return _perceptron(scores, label)
+    if loss == _HINGE:
+        return _hinge(scores, label)
     return _cross_entropy(scores, label)
 
 
@@ -66,3 +68,14 @@ def _perceptron(scores: Array, label: int) -> float:
     scores[predicted] += 1
     scores[label] -= 1
     return -scores[label]
+
+
+@inlined
+def _hinge(scores: Array, label: int) -> float:
+    own, loss = label - 1 if len(scores) == 1 else label, 0.0
+    for k in range(len(scores)):
+        target = 1.0 if k == own else -1.0
+        shortfall = 1 - target * scores[k]
+        loss += 0.0 if shortfall <= 0 else shortfall  # which keeps a NaN
+        scores[k] = -target if shortfall > 0 else 0.0
+    return loss

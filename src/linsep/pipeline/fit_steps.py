@@ -9,6 +9,7 @@ from linsep.base.threads import thread_count
 from linsep.classifiers.column_groups import ColumnGroup
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.glm import Glm
+from linsep.classifiers.specs.svm import Svm
 from linsep.features.builder import RecipeBuilder
 from linsep.features.roles import Roles, roles_of
 from linsep.features.survey import code_levels
@@ -22,6 +23,7 @@ from linsep.pipeline.glm_steps import fit_glm_table, with_posterior
 from linsep.pipeline.missing_shifts import with_missing_shifts
 from linsep.pipeline.rows.memory import FrameRows, TableRows, rows_of
 from linsep.pipeline.settings import spec_of
+from linsep.pipeline.svm_steps import fit_svm_table
 from linsep.pipeline.training import Prepared, Result, Validation
 from linsep.pipeline.weight_types import settle_weights
 from linsep.readers import Table
@@ -59,7 +61,7 @@ def fit_rows(
     if isinstance(spec := spec_of(settings), Glm):
         result = fit_glm_table(rows, builder, settings, validation, infer)
     else:
-        result = _fit_other(rows, builder, settings, spec)
+        result = _fit_other(rows, builder, settings, spec, validation)
 
     prepared, rule, estimates = result.prepared, result.fit.rule, result.estimates
     signature = None
@@ -120,18 +122,27 @@ def _check_classes(builder: RecipeBuilder, settings: Settings) -> None:
             )
 
 
-def _fit_other(rows: TableRows, builder: RecipeBuilder, settings: Settings, spec: Spec) -> Result:
-    if not builder.formula.intercept or not builder.terms:
+def _fit_other(
+    rows: TableRows,
+    builder: RecipeBuilder,
+    settings: Settings,
+    spec: Spec,
+    validation: Validation | None,
+) -> Result:
+    lacks_intercept = not builder.formula.intercept and "fit_intercept" not in spec.options
+    if lacks_intercept or not builder.terms:
         raise InputError(f"{spec.title} needs an intercept and a term; change the formula.")
     if builder.formula.offset is not None and not spec.takes_offset:
         raise InputError(f"{spec.title} takes no offset; use model='logistic'.")
     if spec.has_independent_columns and any(len(term) > 1 for term in builder.terms):
         raise InputError(f"{spec.title} takes each column alone, so it has no interaction.")
-    prepared = Prepared(rows, builder, settings, "prediction")
+    prepared = Prepared(rows, builder, settings, "prediction", is_penalised=isinstance(spec, Svm))
     if settings.formula is None:
         prepared.cap_strays()
     if prepared.source.n_columns == 0:
         raise InputError(f"{spec.title} needs at least one feature.")
+    if isinstance(spec, Svm):
+        return fit_svm_table(prepared, spec, validation)
     report_progress("Fitting")
     if settings.priors is not None:
         spec = replace(spec, priors=prepared.priors)  # type: ignore[call-arg]

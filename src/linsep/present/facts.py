@@ -10,6 +10,7 @@ from linsep.model.gaussian_rules import linear_part
 from linsep.model.recipe.columns import Categories
 from linsep.model.recipe.terms import Indicators
 from linsep.model.record import Route
+from linsep.model.rules import CalibratedRule
 from linsep.present.text import counted, number
 
 _PENALTIES = {"l2": "an L2 penalty", "l1": "an L1 penalty", "elasticnet": "an elastic net"}
@@ -56,7 +57,7 @@ def _route(model: Fitted, route: Route) -> str:
     if route.validation:
         origin = "validation rows" if route.validation == "the data" else route.validation
         strength += f", chosen by the log loss on {origin}"
-    if model.settings.prior_scale:
+    if model.settings.prior_scale and model.prior:
         strength += f" (a {model.prior})"
     return f"To predict, with {_PENALTIES[route.penalty]}, because {route.reason}. {strength}."
 
@@ -186,7 +187,7 @@ def reading_aid(model: Fitted) -> str:
         else:
             method = "Intervals and p-values are Wald's."
         return f"Estimates are {_scale(model)}, per unit or against the reference level. {method}"
-    if model.route is not None and model.route.is_penalised:
+    if model.route and model.route.is_penalised and not isinstance(model.rule, CalibratedRule):
         factors = (factor for term in model.recipe.terms for factor in term.factors)
         is_even = any(isinstance(factor, Indicators) and not factor.first for factor in factors)
         aid = (

@@ -55,8 +55,7 @@ def fit_calibrated(
 
     def scored(rule: Rule, rows: Source) -> list[tuple[Array, ...]]:
         rules = [rule] if only is None else [rule, _scaled(rule, 0.0, only)]
-        stride = rows.n_rows * rows.n_classes // _MOST_SCORES + 1
-        return rows.sum_over(_spaced_scores, rules, stride)
+        return spaced_scores(rows, rules)
 
     def best_factor(parts: list[tuple[Array, ...]]) -> float:
         label, weight, scores, *unscaled = map(np.concatenate, zip(*parts, strict=True))
@@ -69,14 +68,9 @@ def fit_calibrated(
     held_out = [part for parts in by_fold for part in parts]
     rule: Any = fit.rule
     if not spec.scores_are_log_odds:
-        factor = best_factor(held_out or scored(rule, source))
-        rule = CalibratedRule(rule.coef, rule.intercept, inverse_temperature=factor)
-        message = (
-            "The scores of this model are not log-odds. Its probabilities treat them as such after "
-            f"multiplying by {factor:.4g}, the factor that best fits "
-            f"{'held-out' if held_out else 'the training'} rows."
-        )
-    elif held_out:
+        which_rows = "held-out" if held_out else "the training"
+        return calibrated(fit, best_factor(held_out or scored(rule, source)), which_rows)
+    if held_out:
         factor = min(best_factor(held_out), 1.0)
         rule = _scaled(rule, factor, only)
         message = (
@@ -90,6 +84,17 @@ def fit_calibrated(
     return Fit(rule, (*fit.notices, Notice("probabilities", (), message)))
 
 
+def calibrated(fit: Fit, factor: float, which_rows: str) -> Fit:
+    """Give probabilities to a linear rule whose scores are not log-odds."""
+    rule = cast(LinearRule, fit.rule)
+    message = (
+        "The scores of this model are not log-odds. Its probabilities treat them as such after "
+        f"multiplying by {factor:.4g}, the factor that best fits {which_rows} rows."
+    )
+    notices = (*fit.notices, Notice("probabilities", (), message))
+    return Fit(CalibratedRule(rule.coef, rule.intercept, inverse_temperature=factor), notices)
+
+
 def _scaled(rule: Any, factor: float, only: Array | None) -> Rule:
     """Multiply the scores by the factor, or `only` the terms of some columns."""
     if isinstance(rule, NaiveBayesRule):
@@ -99,8 +104,12 @@ def _scaled(rule: Any, factor: float, only: Array | None) -> Rule:
     return LinearRule(rule.coef * np.where(only, factor, 1), rule.intercept)
 
 
+def spaced_scores(rows: Source, rules: Sequence[Rule]) -> list[tuple[Array, ...]]:
+    """Return each block's labels, weights and each rule's scores, of spaced rows of some weight."""
+    return rows.sum_over(_spaced_scores, rules, rows.n_rows * rows.n_classes // _MOST_SCORES + 1)
+
+
 def _spaced_scores(block: Block, rules: Sequence[Rule], stride: int) -> list[tuple[Array, ...]]:
-    """Return the labels, the weights and each rule's scores, of spaced rows of some weight."""
     rows = np.arange(-block.start % stride, block.n_rows, stride)
     rows = rows[block.weights[rows] > 0]
     scores = (rule.scores(block.design)[rows] for rule in rules)

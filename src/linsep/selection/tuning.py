@@ -101,13 +101,18 @@ def choose_c(
     source: Source, holdout: Holdout | None = None, spec: Glm | None = None, *, one_se: bool = False
 ) -> Choice:
     """Find the C with the lowest log loss on held-out rows: by default, those of folds."""
-    enough = np.inf if one_se else _ENOUGH_ROWS
-    with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
-        holdout = holdout or Holdout()
-        splits, notices = holdout.splits(source, "choose C", enough, _ENOUGH_MINORITY)
+    splits, notices = splits_for_c(source, holdout or Holdout(), one_se)
     if not splits:
         return Choice(1.0, notices=tuple(notices))
     trials = tune(source, splits, spec or Glm(), one_se=one_se)
     best = trials.best(one_se)
     C, loss = float(trials.Cs[best]), float(trials.losses[:, best].mean())
     return Choice(C, loss, len(splits), tuple(notices), trials.fitters[0].nearest(C).rule)
+
+
+def splits_for_c(
+    source: Source, holdout: Holdout, one_se: bool
+) -> tuple[list[Split[Source]], list[Notice]]:
+    enough = np.inf if one_se else _ENOUGH_ROWS
+    with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
+        return holdout.splits(source, "choose C", enough, _ENOUGH_MINORITY)

@@ -109,3 +109,19 @@ VALUES_AHEAD, FEWEST_ROWS_AHEAD = 256, 4  # fetched from memory before they are 
 ROW_OVERHEAD = 32  # visiting a row costs as much as so many more values
 FEWEST_LAZY_ROWS = STEPS_AT_ONE_RATE = 16
 LEAST_SHRINK = 1e-30  # the coefficients' common factor is multiplied in before it underflows
+
+# Support vector machines. The tolerance is a convention; the rest were chosen on the benchmarks.
+SVM_TOL = 1e-6
+SHRINKING = 3.0  # a row at a bound is set aside from this many times the typical violation
+OUTLYING, REVISITED_SHARE = 3.0, 1.0  # rows with so many times that get up to this share of visits
+LEAST_EPOCH = 0.02  # the work that an epoch of few rows counts as, so that `max_iter` bounds time
+CHECK_SPACING = 1.1  # the work grows by this factor between checks of the duality gap
+STEP_SHARE = 0.995  # of the way to the nearest bound, for an interior point
+# Rounding errors have taken over if, this near the end, so many iterations do not lower the gap.
+IDLE_BELOW, INTERIOR_IDLE_ITERATIONS = 1e-10, 3
+INTERIOR_FEW_COLUMNS = 300  # up to so many are solved for directly, even if the rows are fewer
+INTERIOR_ITERATIONS, INTERIOR_MOST_SIZE = 20, 4096  # as a rule; and the largest linear system
+FEWEST_KEPT, KEPT_FACTOR = 1000, 2.0  # rows kept apart: this factor times sqrt(rows * columns)
+ROWS_TO_EACH_KEPT = 3  # merging the others pays from so many
+ROUGH_GAP, ROUGH_ITERATIONS = 1e-2, 30  # for a start that only shows which rows are near the margin
+SMOOTHING, SMOOTHED_GAP = 0.05, 1e-5  # the width over which that start rounds the hinge's corner

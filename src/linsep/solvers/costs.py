@@ -127,6 +127,40 @@ def dual(objective: Objective, options: Options) -> float:
     return n_epochs * epoch / ((8 + 4 * conditioning**0.5) * costs.iteration)
 
 
+def dual_squared_hinge(objective: Objective, options: Options) -> float:
+    """With more columns than rows, many end near the margin, whose kink slows L-BFGS."""
+    costs = Costs.of(objective)
+    if costs.size > max(costs.n_rows, const.INTERIOR_FEW_COLUMNS):
+        return _FASTER
+    return dual(objective, options)
+
+
+def interior_point(objective: Objective, options: Options) -> float:
+    """As a multiple of the hinge's general solver, which is dual coordinate descent."""
+    costs = Costs.of(objective)
+    # That slows as more rows share each column, and has a kernel to load.
+    n_epochs = 30 * (1 + costs.n_rows / costs.size) + 1e8 / costs.iteration
+    return interior_point_epochs(objective) / n_epochs
+
+
+def interior_point_epochs(objective: Objective) -> float:
+    """The time of an interior-point fit, in passes over the rows."""
+    costs = Costs.of(objective)
+    size = min(costs.size, costs.n_rows)
+    if size > const.INTERIOR_MOST_SIZE:
+        return np.inf
+    n_rows = rows_kept(costs.n_rows, costs.size)
+    seen = Costs(n_rows, size, 1, size if size < costs.size else costs.width)
+    iteration = seen.full(n_rows) + 4 * seen.iteration
+    return const.INTERIOR_ITERATIONS * (1 + iteration / costs.iteration)
+
+
+def rows_kept(n_rows: int, n_columns: int) -> int:
+    """How many rows an interior-point iteration sees, at first."""
+    size = max(int(const.KEPT_FACTOR * np.sqrt(n_rows * (n_columns + 1))), const.FEWEST_KEPT)
+    return size if const.ROWS_TO_EACH_KEPT * size < n_rows else n_rows
+
+
 def proximal_newton(objective: Objective, options: Options) -> float:
     if not objective.penalty.is_smooth:
         return 1.0

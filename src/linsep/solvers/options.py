@@ -32,7 +32,10 @@ class Options:
         is_read = size * n_scores <= const.FEW_PARAMETERS or not objective.penalty.strength
         limit = const.REFINED_VALUES_IF_READ if is_read else const.REFINED_VALUES
         is_refined = self.tol <= const.DEFAULT_TOL and source.census.n_values * n_scores <= limit
-        return replace(self, goal=max(self.tol**2.5 if is_refined else self.tol, const.LEAST_GOAL))
+        return self.aiming_at(self.tol**2.5 if is_refined else self.tol)
+
+    def aiming_at(self, goal: float) -> "Options":
+        return replace(self, goal=max(goal, const.LEAST_GOAL))
 
     @property
     def goal_before_newton_step(self) -> float:

@@ -8,9 +8,11 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
+from linsep.objective.families.hinge import MarginFamily
 from linsep.objective.objective import Objective
 from linsep.solvers import constants as const
 from linsep.solvers import costs
+from linsep.solvers.dual.interior_point import interior_point
 from linsep.solvers.options import Options
 from linsep.solvers.pilot import fit_pilot
 from linsep.solvers.proximal.path import ProximalPath
@@ -92,6 +94,13 @@ def _is_logistic_ridge_in_memory(objective: Objective) -> bool:
     return _is_logistic(objective) and _is_ridge_in_memory(objective)
 
 
+def _is_margin_ridge(objective: Objective, *, is_smooth: bool = False) -> bool:
+    family = objective.family
+    is_margin = isinstance(family, MarginFamily) and family.n_scores == 1
+    is_ridge = objective.penalty.is_full_ridge and isinstance(objective.source, MemorySource)
+    return is_margin and family.is_smooth == is_smooth and is_ridge
+
+
 def _start(objective: Objective, start: Array | None) -> Array:
     return objective.neutral() if start is None else objective.family.gauge(start)
 
@@ -128,6 +137,29 @@ def _dual(objective: Objective, start: Array | None, options: Options) -> Soluti
     return dual_ascent(objective, tol=goal, max_iter=options.max_iter, seed=options.seed)
 
 
+def _dual_descent(objective: Objective, start: Array | None, options: Options) -> Solution:
+    """It hands over halfway, or once it has taken as long as an interior point would."""
+    from linsep.solvers.dual.coordinate_descent import coordinate_descent
+
+    patience = np.inf if objective.family.is_smooth else costs.interior_point_epochs(objective)
+    if objective.family.is_smooth or patience < np.inf:
+        patience = min(patience, max(options.max_iter // 2, 1))
+    return coordinate_descent(objective, options, patience)
+
+
+def _interior_point(objective: Objective, start: Array | None, options: Options) -> Solution:
+    if objective.source.n_columns <= max(objective.source.n_rows, const.INTERIOR_FEW_COLUMNS):
+        return interior_point(objective, options)
+    space = RowSpace(objective, getattr(objective.source, "n_threads", 1))
+    found = space.widened(interior_point(space.objective, options))
+    is_met = found.history[-1].gap <= options.tol
+    return (
+        found
+        if is_met or found.status is not Status.CONVERGED
+        else replace(found, status=Status.STALLED)
+    )
+
+
 def _proximal(
     objective: Objective, start: Array | None, options: Options, *, by_columns: bool
 ) -> Solution:
@@ -154,6 +186,15 @@ SOLVERS = (
     Solver("newton", _is_smooth, costs.newton, _newton),
     Solver("row-space", _is_ridge_in_memory, costs.row_space, _row_space, finisher="l-bfgs"),
     Solver("dual", _is_logistic_ridge_in_memory, costs.dual, _dual, finisher="l-bfgs"),
+    Solver(
+        "dual-squared-hinge",
+        partial(_is_margin_ridge, is_smooth=True),
+        costs.dual_squared_hinge,
+        _dual_descent,
+        finisher="l-bfgs",
+    ),
+    Solver("dual-hinge", _is_margin_ridge, costs.general, _dual_descent, finisher="interior-point"),
+    Solver("interior-point", _is_margin_ridge, costs.interior_point, _interior_point),
     Solver(
         "proximal-newton",
         _has_curvature,

@@ -58,7 +58,9 @@ def fit_sgd(
             converged, epochs.patience.n_idle = False, 0
         elif learner.schedule.gain.size:
             damping *= 0.5 if epochs.patience.n_idle else 1
-            learner.rate_multiplier = damping * _flattening(epoch.loss, source)
+            learner.rate_multiplier = damping
+            if learner.family.is_cross_entropy:
+                learner.rate_multiplier *= _flattening(epoch.loss, source)
         if step_tol is not None:
             converged |= bool(np.linalg.norm(learner.result - before) < step_tol)
 
@@ -145,16 +147,21 @@ def _unfinished(n_epochs: int) -> Notice:
 
 def _signs_of_a_bad_fit(learner: Learner, parameters: Array, source: Source) -> list[Notice]:
     """At the minimum, the mean probabilities equal the classes' shares, and beat guessing them."""
-    totals = source.census.totals if learner.fit_intercept else np.ones(source.n_classes)
+    totals = source.census.totals
     if source.n_rows > 4 * _CHECKED_ROWS:
         source = sample_by_chance(
             source, 0, _even_chance, _CHECKED_ROWS / source.census.totals.sum()
         )
     loss, bias = mean_terms(learner.family, parameters, source)
-    guessing = np.average(-np.log(totals / totals.sum()), weights=source.census.totals)
+    family, classes = learner.family, np.arange(source.n_classes)
+    guesses = np.tile(
+        family.neutral_scores(totals) if learner.fit_intercept else np.zeros(family.n_scores),
+        (len(classes), 1),
+    )
+    guessing = np.average(family.terms(guesses, classes).loss, weights=source.census.totals)
     if loss > _WORSE_THAN_GUESSING * guessing:
-        symptom = f"its mean log loss, {loss:.3g}, is worse than the {guessing:.3g} of guessing"
-    elif learner.fit_intercept and np.abs(bias).max() > _LARGEST_BIAS:
+        symptom = f"its mean loss, {loss:.3g}, is worse than the {guessing:.3g} of guessing"
+    elif learner.fit_intercept and family.is_cross_entropy and np.abs(bias).max() > _LARGEST_BIAS:
         symptom = f"a class's mean probability is {np.abs(bias).max():.2f} from its share"
     else:
         return []

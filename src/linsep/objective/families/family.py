@@ -28,6 +28,7 @@ class RowLoss(Enum):
 
     CROSS_ENTROPY = 0
     PERCEPTRON = 1
+    HINGE = 2
 
 
 class Family(ABC):

@@ -27,6 +27,7 @@ from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Categories, Numeric
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators
+from linsep.model.rules import CalibratedRule
 from linsep.moments.weights import divide_weights
 from linsep.pipeline.results.prediction import Predictions, new_rows, numbered_batches
 from linsep.pipeline.results.uncertainty import (
@@ -52,7 +53,7 @@ def effects_table(
     level: float,
 ) -> pl.DataFrame:
     model = model.without_missing_shifts()
-    if model.route is None:
+    if model.route is None or isinstance(model.rule, CalibratedRule):
         raise InputError("Marginal effects need a regression, such as model='logistic'.")
     training_source(model, data)  # which refuses other rows
     estimates = revised_estimates(model, data, cov, cluster) if cov or cluster else model.estimates

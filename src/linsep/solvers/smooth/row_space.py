@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.designs import Dense
+from linsep.designs import Dense, Design, Sparse
 from linsep.linalg.cholesky import Cholesky
 from linsep.objective.objective import Objective
 from linsep.objective.penalties import Penalty
@@ -70,7 +70,11 @@ class RowSpace:
 def _inner_products(block: Block, variance: Array, n_threads: int) -> Array:
     design = block.design
     values = design.values if isinstance(design, Dense) and design.centre is None else None
-    transposed = Dense((design.to_dense() if values is None else values).T)
+    transposed: Design
+    if 4 * design.n_values < design.shape[0] * design.shape[1]:
+        transposed = Sparse(design.to_sparse().T.tocsr())
+    else:
+        transposed = Dense((design.to_dense() if values is None else values).T)
     is_even = variance.min() == variance.max()
     columns = Block(transposed, np.zeros(len(variance), np.intp), None if is_even else variance)
     pieces = MemorySource(columns.split_into(n_threads), (), n_jobs=n_threads)
