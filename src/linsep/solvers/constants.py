@@ -47,6 +47,10 @@ MARKED_SHRINKAGE, LITTLE_SLOPE, NEXT_TO_NO_SLOPE = 0.1, 0.5, 1e-3
 # Everything below was chosen on the benchmarks, as were the formulas in costs.py.
 USEFUL_START = 0.01  # a solver that hands over with a larger gap leaves no start worth having
 
+# Newton's first step is lengthened only within these log odds of the classes, and by this factor
+# at most. Where the curvature is at its greatest, any factor below 2 still descends.
+EVEN_LOG_ODDS, LONGEST_FIRST_STEP = 0.7, 1.7
+
 # The pilot sample has this share of the rows, within the limits that follow.
 PILOT_SHARE, PILOT_LEAST_ROWS, PILOT_ROWS_PER_PARAMETER, PILOT_VALUES = 1 / 32, 2000, 30, 2**22
 PILOT_LARGEST_SHARE = 0.2  # or there is no pilot

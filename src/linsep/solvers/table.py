@@ -106,7 +106,8 @@ def _start(objective: Objective, start: Array | None) -> Array:
 
 
 def _newton(objective: Objective, start: Array | None, options: Options) -> Solution:
-    return judged(newton(objective, _start(objective, start), options), options.tol)
+    found = newton(objective, _start(objective, start), options, is_neutral=start is None)
+    return judged(found, options.tol)
 
 
 def _irls(objective: Objective, start: Array | None, options: Options) -> Solution:

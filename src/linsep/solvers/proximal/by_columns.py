@@ -75,7 +75,7 @@ class ColumnNewton:
         blocks = list(source.blocks())
         self._n_values = source.census.n_values
         # In stored values visited. Further scores share the reading of the data.
-        self._pass_cost = (
+        self._pass_cost = const.ITERATION_OVERHEAD + (
             self._n_values * (3 + family.n_scores) / 4 + 10 * family.n_scores * source.n_columns
         )
         self._room = min(source.n_rows // 4, const.COLUMNS_ROOM)
@@ -187,7 +187,11 @@ class ColumnNewton:
             record(attempt.history, value, gap)
 
             here = _Point(coef, scores, terms, value)
-            there, length = self._search_line(penalty, here, new_coef, move, gain)
+            # The last step's gain may be too small to show, so it need only do no harm.
+            enough = (
+                -const.LEAST_GAP * value if gap <= tol else const.SUFFICIENT_DECREASE * max(gain, 0)
+            )
+            there, length = self._search_line(penalty, here, new_coef, move, enough)
             coef, scores, terms, value = there
             intercept += length * (new_intercept - intercept)
             if gap <= tol or self._has_vanished(value):
@@ -211,9 +215,9 @@ class ColumnNewton:
         return float(self._weight @ terms.loss + ridge) + penalty.separable.value(coef)
 
     def _search_line(
-        self, penalty: Penalty, here: _Point, target: Array, move: Array, gain: float
+        self, penalty: Penalty, here: _Point, target: Array, move: Array, enough: float
     ) -> tuple[_Point, float]:
-        """Go towards the target, which changes the scores by `move` and promises `gain`."""
+        """Search towards the target, unless all of `move` to the scores gains `enough`."""
         step, separable = target - here.coef, penalty.separable
 
         def point_at(length: float) -> _Point:
@@ -229,7 +233,7 @@ class ColumnNewton:
             return Trial(length, point.value, slope, point)
 
         whole = point_at(1.0)
-        if here.value - whole.value > const.SUFFICIENT_DECREASE * max(gain, 0):  # as nearly always
+        if here.value - whole.value > enough:  # as nearly always
             return whole, 1.0
         found = search_line(
             lambda length: trial(length, point_at(length)),

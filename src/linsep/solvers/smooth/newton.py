@@ -3,7 +3,7 @@
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.objective.objective import Objective
+from linsep.objective.objective import Local, Objective
 from linsep.solvers import constants as const
 from linsep.solvers.line_search import backtrack, last_step
 from linsep.solvers.masking import MaskingCheck, is_fading
@@ -12,8 +12,13 @@ from linsep.solvers.smooth.preconditioners import full_hessian
 from linsep.solvers.solution import Solution, Stagnation, Status, Step, record
 
 
-def newton(objective: Objective, start: Array, options: Options) -> Solution:
-    """Repeat w ← w - H⁻¹∇E, shortening any step that would overshoot."""
+def newton(
+    objective: Objective, start: Array, options: Options, is_neutral: bool = False
+) -> Solution:
+    """Repeat w ← w - H⁻¹∇E, shortening any step that would overshoot.
+
+    `is_neutral` says that the start is `objective.neutral()`, so the first step may be lengthened.
+    """
     tol = options.goal_before_newton_step
     history: list[Step] = []
     diagonals: list[Array] = []
@@ -33,11 +38,26 @@ def newton(objective: Objective, start: Array, options: Options) -> Solution:
         if is_done or objective.has_vanished(here.value):
             parameters = last_step(objective, here, step, has_overshot)
             return Solution(parameters, Status.CONVERGED, history)
+        if is_neutral and len(history) == 1:
+            step *= _discriminant_factor(objective, here, decrement)
         there, length = backtrack(objective, here, step, with_hessian=not _is_last(history, tol))
         if length == 0 or stagnation.has_set_in(here.value, decrement, here.gradient):
             return masking.stopped(Status.STALLED, here, objective.penalty, history)
         here, has_overshot = there, has_overshot or length < 1
     return masking.stopped(Status.OUT_OF_ITERATIONS, here, objective.penalty, history)
+
+
+def _discriminant_factor(objective: Objective, neutral: Local, decrement: float) -> float:
+    """Return how much longer than the first logistic step the linear discriminant is.
+
+    That step is least squares, and the discriminant's slopes are 1 / (1 - R²) times its slopes
+    (Haggstrom, 1983). They lie nearer the minimum, which saves an iteration if classes are even.
+    """
+    is_logistic = objective.family.is_cross_entropy and objective.family.n_scores == 1
+    if not is_logistic or abs(neutral.parameters[0, 0]) > const.EVEN_LOG_ODDS:
+        return 1.0
+    r_squared = 2 * decrement / objective.source.census.totals.sum()
+    return 1 / max(1 - r_squared, 1 / const.LONGEST_FIRST_STEP)
 
 
 def _is_steady(diagonals: list[Array]) -> bool:
