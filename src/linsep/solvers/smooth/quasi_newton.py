@@ -41,7 +41,7 @@ def quasi_newton(
         cost, make = schedule.next_after(iteration)
         # A preconditioner ages quickly at first, and slowly once the parameters have settled.
         has_aged = len(decrements) >= max(cost, iteration / 3, 2)
-        goal = options.goal * here.value / preconditioner.safety
+        goal = _goal(options, preconditioner) * here.value / preconditioner.safety
         if needs_exact or (has_aged and _renewal_pays(decrements, goal, cost)):
             preconditioner, decrements = make(here), []
             pairs.clear()
@@ -50,7 +50,7 @@ def quasi_newton(
         rescales = not is_full or len(pairs) >= 3
         step = -apply_inverse(preconditioner.solve, pairs, here.gradient, rescales)
         decrements.append(max(-float(np.vdot(here.gradient, step)) / 2, const.TINY))
-        tol = options.goal_before_newton_step if is_full and options.pilot else options.goal
+        tol = _goal(options, preconditioner)
         is_newton = is_full and needs_exact
         # Iterations grow as the root of the condition number, so many show a poor preconditioner.
         safety = 1.0 if is_newton else max(preconditioner.safety, (iteration / 10) ** 2)
@@ -78,6 +78,12 @@ def quasi_newton(
         remember(pairs, there.parameters - here.parameters, there.gradient - here.gradient)
         here = there
     return masking.stopped(Status.OUT_OF_ITERATIONS, here, objective.penalty, history)
+
+
+def _goal(options: Options, preconditioner: Preconditioner) -> float:
+    """On tall data, a sample's full Hessian is close enough to make the last step Newton's."""
+    is_newton = preconditioner.is_full and options.pilot is not None
+    return options.goal_before_newton_step if is_newton else options.goal
 
 
 def remember(pairs: deque[Pair], s: Array, y: Array) -> bool:
