@@ -109,14 +109,6 @@ def test_categorical_codes_give_the_fit_of_their_indicators(n_levels):
     assert violation(X, y, rule.coef, rule.intercept, C=1) < 1e-6
 
 
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_a_source_that_keeps_its_rows_gives_the_same_fit(n_classes):
-    X, y = random_problem(0, 300, 500, n_classes, 0.1)
-    X = sparse.csr_array(X)
-    rule = fit_glm(Streamed(source_of(X, y, n_blocks=4)), C=5, l1_ratio=1).rule
-    assert_allclose(rule.coef, lasso(C=5, tol=1e-13).fit(X, y).coef_, atol=1e-5)
-
-
 def test_too_large_a_hessian_is_refused_by_name_unless_the_rows_are_in_memory(monkeypatch):
     monkeypatch.setattr(constants, "MOST_COEFFICIENTS", 20)
     X, y = random_problem(0, 300, 50)

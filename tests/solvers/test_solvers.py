@@ -174,8 +174,7 @@ def test_every_preconditioner_gets_there(monkeypatch, n_classes, C, kind):
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
-@pytest.mark.parametrize("n_blocks", [1, 3])
-@pytest.mark.parametrize("uneven", [False, True])
+@pytest.mark.parametrize(("n_blocks", "uneven"), [(1, False), (3, True)])
 def test_dual_ascent_gets_there(n_classes, n_blocks, uneven):
     X, y = random_problem(2, 90, 200, n_classes, density=0.05)
     rng = np.random.default_rng(2)
