@@ -95,9 +95,7 @@ class PathFitter:
             yield from (self._keep(C, empty) for C in Cs if entry >= C)
             Cs = [C for C in Cs if entry < C]
         if Cs:
-            start = self._start(Cs[0])
-            start = self._objective.neutral() if start is None else start
-            yield from map(self._keep, Cs, self._path.solve(Cs, start))
+            yield from map(self._keep, Cs, self._path.solve(Cs, self._start(Cs[0])))
 
     def nearest(self, C: float) -> PathPoint:
         """Return the fit whose C is closest, preferring the stronger penalty."""

@@ -35,7 +35,9 @@ class Solution:
     solvers: tuple[str, ...] = ()  # those that took part, in order
 
     def by(self, solver: str) -> "Solution":
-        return replace(self, solvers=(solver, *self.solvers))
+        """Name the solver that began this solution."""
+        is_named = self.solvers[:1] == (solver,)
+        return self if is_named else replace(self, solvers=(solver, *self.solvers))
 
     def after(self, begun: "Solution") -> "Solution":
         """Put the iterations of a solver that handed over before this one's."""

@@ -15,7 +15,7 @@ from linsep.solvers import costs
 from linsep.solvers.dual.interior_point import interior_point
 from linsep.solvers.options import Options
 from linsep.solvers.pilot import fit_pilot
-from linsep.solvers.proximal.path import ProximalPath
+from linsep.solvers.proximal.path import BY_COLUMNS, BY_GRAM, ProximalPath
 from linsep.solvers.smooth.newton import newton
 from linsep.solvers.smooth.quasi_newton import quasi_newton
 from linsep.solvers.smooth.row_space import RowSpace
@@ -162,10 +162,15 @@ def _interior_point(objective: Objective, start: Array | None, options: Options)
 
 
 def _proximal(
-    objective: Objective, start: Array | None, options: Options, *, by_columns: bool
-) -> Solution:
-    start = objective.neutral() if start is None else start
-    return next(ProximalPath(objective, options, by_columns).solve([1.0], start))
+    name: str, accepts: Callable[[Objective], bool], cost: Callable[[Objective, Options], float]
+) -> Solver:
+    """Both proximal solvers fit one penalty as a path of one."""
+    path = partial(ProximalPath, by_columns=name == BY_COLUMNS)
+
+    def run(objective: Objective, start: Array | None, options: Options) -> Solution:
+        return next(path(objective, options).solve([1.0], start))
+
+    return Solver(name, accepts, cost, run, path=path)
 
 
 def _descent(
@@ -196,20 +201,8 @@ SOLVERS = (
     ),
     Solver("dual-hinge", _is_margin_ridge, costs.general, _dual_descent, finisher="interior-point"),
     Solver("interior-point", _is_margin_ridge, costs.interior_point, _interior_point),
-    Solver(
-        "proximal-newton",
-        _has_curvature,
-        costs.proximal_newton,
-        partial(_proximal, by_columns=False),
-        path=partial(ProximalPath, by_columns=False),
-    ),
-    Solver(
-        "coordinate-descent",
-        _is_in_memory,
-        costs.coordinate_descent,
-        partial(_proximal, by_columns=True),
-        path=partial(ProximalPath, by_columns=True),
-    ),
+    _proximal(BY_GRAM, _has_curvature, costs.proximal_newton),
+    _proximal(BY_COLUMNS, _is_in_memory, costs.coordinate_descent),
     Solver("irls", _is_smooth, costs.only_by_name, _irls),
     Solver("gd", _has_curvature, costs.only_by_name, partial(_descent, is_stochastic=False)),
     Solver("sgd", _is_logistic, costs.only_by_name, partial(_descent, is_stochastic=True)),

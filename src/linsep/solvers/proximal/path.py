@@ -22,6 +22,8 @@ from linsep.sources.source import MemorySource
 if TYPE_CHECKING:
     from linsep.solvers.proximal.by_columns import ColumnNewton
 
+BY_GRAM, BY_COLUMNS = "proximal-newton", "coordinate-descent"
+
 
 class ProximalPath:
     """Minimises an objective, with its penalty divided by one value of C after another.
@@ -37,8 +39,9 @@ class ProximalPath:
         if by_columns:
             self._use_columns()
 
-    def solve(self, Cs: Sequence[float], start: Array) -> Iterator[Solution]:
+    def solve(self, Cs: Sequence[float], start: Array | None) -> Iterator[Solution]:
         """Yield the solution for each C, starting each from the one before."""
+        start = self.objective.neutral() if start is None else start
         start, position = self.objective.nearest_allowed(start), 0
         while position < len(Cs):
             for solution in self._stretch(Cs[position:], start):
@@ -50,14 +53,15 @@ class ProximalPath:
         penalty_at = self.objective.penalty.divided
         if self._by_columns is None:
             try:
-                yield self._by_gram.solve(penalty_at(Cs[0]), start, self.options)
+                yield self._by_gram.solve(penalty_at(Cs[0]), start, self.options).by(BY_GRAM)
                 return
             except TooManyCoefficients:
                 if not self._use_columns():
                     raise
         assert self._by_columns
         solutions = self._by_columns.path(map(penalty_at, Cs), start)
-        for C, solution in zip(Cs, solutions, strict=True):
+        for C, found in zip(Cs, solutions, strict=True):
+            solution = found.by(BY_COLUMNS)
             if solution.status is Status.STALLED:
                 self._by_columns = None
                 yield self._continue_by_gram(penalty_at(C), solution)
@@ -90,7 +94,7 @@ class ProximalPath:
             rest = self._by_gram.solve(penalty, begun.parameters, self.options.after(begun))
         except TooManyCoefficients:
             return begun
-        return rest.by("proximal-newton").after(begun)
+        return rest.by(BY_GRAM).after(begun)
 
 
 def _gauged(solution: Solution, objective: Objective) -> Solution:
