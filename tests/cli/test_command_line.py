@@ -211,7 +211,9 @@ def test_a_narrow_terminal_loses_no_name_and_no_number(loans, monkeypatch, optio
     summary = model.summary()
     assert max(map(width, summary.splitlines())) <= 80
     for term, estimate, error in model.coefficients()["term", "estimate", "std_error"].rows():
-        assert all(cell in summary for cell in (term, number(estimate), number(error)))
+        assert all(cell in summary for cell in (term, number(estimate)))
+        if model.estimates:  # a ridge's summary leaves its posterior to coefficients()
+            assert number(error) in summary
     compared = run("compare", "loans.csv", "-t", "status", "--models", "lda,least-squares")
     assert max(map(width, compared.stdout.splitlines())) <= 80
 
