@@ -8,7 +8,7 @@ from scipy import optimize, sparse
 from sklearn.svm import SVC
 
 import linsep
-from linsep.designs import as_design
+from linsep.designs import SideBySide, as_design
 from linsep.objective.families.hinge import HINGE, SQUARED_HINGE
 from linsep.objective.objective import Objective
 from linsep.objective.penalties import Penalty
@@ -53,7 +53,9 @@ def least_value(X, y, weight, power):
 
 
 def solved(X, y, weight, family, solver, offset=None, **options):
-    source = MemorySource(Block(as_design(X), y, weight, offset), (0, 1))
+    source = MemorySource(
+        Block(X if isinstance(X, SideBySide) else as_design(X), y, weight, offset), (0, 1)
+    )
     penalty = Penalty.of(np.zeros(X.shape[1]), np.ones(X.shape[1]))
     return minimise(Objective(source, family, penalty), None, Options(**options), solver)
 
@@ -97,6 +99,23 @@ def test_an_offset_along_a_column_is_the_same_to_every_solver(family, solvers, s
         theta = solved(X, y, weight, family, solver, offset, tol=1e-8).parameters[:, 0]
         values.append(value(X, y, weight, theta[1:], theta[0], power, offset))
     assert_allclose(*values, 2e-8)
+
+
+@pytest.mark.parametrize("loss", POWERS)
+def test_dual_descent_takes_a_tables_columns_beside_a_text(loss):
+    words, y, weight = problem(150, 600, 0.02)
+    numbers = 3 + np.random.default_rng(0).normal(y[:, np.newaxis], 1, (150, 2))
+    design, X = (
+        SideBySide([as_design(words), as_design(numbers)]),
+        np.hstack([words.toarray(), numbers]),
+    )
+    family, solver = (
+        (HINGE, "dual-hinge") if loss == "hinge" else (SQUARED_HINGE, "dual-squared-hinge")
+    )
+    found = solved(design, y, weight, family, solver, tol=1e-6)
+    reached = value(X, y, weight, found.parameters[1:, 0], found.parameters[0, 0], POWERS[loss])
+    assert found.status is Status.CONVERGED
+    assert reached <= least_value(X, y, weight, POWERS[loss]) * (1 + 1e-6)
 
 
 def test_near_copies_of_rows_do_not_hold_dual_descent_up():

@@ -63,6 +63,37 @@ def _sparse_dot(rows: SparseRows, i: int, coef: Array) -> float:
     return even + odd
 
 
+def _dense_dot_ahead(rows: DenseRows, i: int, coef: Array, following: int) -> float:
+    prefetch_row(rows, following)
+    return row_dot(rows, i, coef)
+
+
+def _sparse_dot_ahead(rows: SparseRows, i: int, coef: Array, following: int) -> float:
+    # One request for each cache line that is read. All at once, they would stall the processor.
+    values, columns = rows.values, rows.columns
+    entry, stop, ahead = (
+        np.int64(rows.starts[i]),
+        np.int64(rows.starts[i + 1]),
+        np.int64(rows.starts[following]),
+    )
+    even = odd = 0.0
+    while entry + 8 <= stop:
+        for k in range(0, 8, 2):
+            first, second = np.uint64(entry + k), np.uint64(entry + k + 1)
+            even += values[first] * coef[columns[first]]
+            odd += values[second] * coef[columns[second]]
+        prefetch(values, ahead)
+        prefetch(columns, ahead)
+        entry, ahead = entry + 8, ahead + 8
+    while entry < stop:
+        even += values[entry] * coef[columns[entry]]
+        entry += 1
+    for rest in range(ahead, min(ahead + 64, np.int64(rows.starts[following + 1])), 8):
+        prefetch(values, rest)
+        prefetch(columns, rest)
+    return even + odd
+
+
 def _dense_add(rows: DenseRows, i: int, scale: float, out: Array) -> None:
     for j in range(rows.values.shape[1]):
         out[j] += scale * (rows.values[i, j] - rows.centre[j])
@@ -133,6 +164,9 @@ def _sparse_prefetch(rows: SparseRows, i: int) -> None:
 
 row_dot = per_layout(_dense_dot, _sparse_dot)
 """row_dot(rows, i, coef) returns x_i · coef."""
+
+row_dot_ahead = per_layout(_dense_dot_ahead, _sparse_dot_ahead)
+"""row_dot_ahead(rows, i, coef, following) returns x_i · coef, and starts loading the next row."""
 
 add_row = per_layout(_dense_add, _sparse_add)
 """add_row(rows, i, scale, out) adds scale * x_i to out."""

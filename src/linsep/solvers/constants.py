@@ -116,8 +116,9 @@ LEAST_SHRINK = 1e-30  # the coefficients' common factor is multiplied in before 
 
 # Support vector machines. The tolerance is a convention; the rest were chosen on the benchmarks.
 SVM_TOL = 1e-6
-SHRINKING = 3.0  # a row at a bound is set aside from this many times the typical violation
-OUTLYING, REVISITED_SHARE = 3.0, 1.0  # rows with so many times that get up to this share of visits
+SHRINKING = 1.5  # a row at a bound is set aside from this many times the typical violation
+OUTLYING, REVISITED_SHARE = 4.0, 0.5  # rows with so many times that get up to this share of visits
+NEGLIGIBLE = 0.15  # a smaller share of the last epoch's typical violation is not worth a step
 LEAST_EPOCH = 0.02  # the work that an epoch of few rows counts as, so that `max_iter` bounds time
 CHECK_SPACING = 1.1  # the work grows by this factor between checks of the duality gap
 STEP_SHARE = 0.995  # of the way to the nearest bound, for an interior point

@@ -12,7 +12,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.compiled import kernel, prefetch
 from linsep.base.errors import NotFiniteError
-from linsep.designs.row_kernels import add_row, prefetch_row, row_dot, row_square
+from linsep.designs.row_kernels import add_row, row_dot_ahead, row_square
 from linsep.objective.objective import Objective
 from linsep.solvers import constants as const
 from linsep.solvers.constants import LEAST_GAP
@@ -37,46 +37,48 @@ def coordinate_descent(objective: Objective, options: Options, patience: float) 
     state[:, _WEIGHT] = block.weights / columns.l2
     multipliers, parameters = state[:, _MULTIPLIER], np.zeros((columns.design.shape[1] + 1, 1))
 
-    def visit(order: Array, threshold: float) -> tuple[int, float]:
-        return _visit(rows, order, state, parameters[:, 0], columns.bias, bound, ridge, threshold)
+    def visit(order: Array, threshold: float, negligible: float) -> tuple[int, float]:
+        return _visit(
+            rows, order, state, parameters[:, 0], columns.bias, bound, ridge, threshold, negligible
+        )
 
     rng = np.random.default_rng(options.seed)
     history: list[Step] = []
     active, anchor = np.flatnonzero(block.weights), parameters[anchored]
-    threshold, last_gap, work, checked_at = np.inf, 0.0, 0.0, 0.0
+    threshold, typical, last_gap, work, checked_at = np.inf, 0.0, 0.0, 0.0, 0.0
     limit, n_counted = min(patience, options.max_iter), len(active)
     while True:
         order = rng.permutation(active)
-        n_kept, gap = visit(order, threshold)
+        n_kept, gap = visit(order, threshold, const.NEGLIGIBLE * typical)
         if not np.isfinite(gap):
             raise NotFiniteError
         active, work = order[:n_kept], work + max(len(order) / n_counted, const.LEAST_EPOCH)
         violations = state[active, _VIOLATION]
         typical = np.sqrt(violations @ violations / max(n_kept, 1))
         threshold = const.SHRINKING * typical
-        visit(_outliers_repeated(active, violations / (typical or 1)), np.inf)
+        visit(_outliers_repeated(active, violations / (typical or 1)), np.inf, 0.0)
         drift, anchor = parameters[anchored] - anchor, parameters[anchored]
 
-        weighted, coef = block.weights * multipliers, parameters[1:]
-        dual = (
-            weighted @ (certificate.needed - ridge / 2 * multipliers)
-            - columns.l2 * np.vdot(coef, coef) / 2
-        )
+        dual = (block.weights * multipliers) @ (certificate.needed - ridge / 2 * multipliers)
+        dual -= columns.l2 * np.vdot(parameters[1:], parameters[1:]) / 2
         value = max(dual, 0.0) + columns.l2 * gap  # an estimate, as is the gap
         gap *= columns.l2 / (value or 1)
         # The gap summed on the way lags the truth by about an epoch.
         expected, last_gap = gap * min(gap / last_gap, 1) if last_gap else gap, gap
-        is_due = (
-            expected <= max(options.tol, LEAST_GAP) and work >= const.CHECK_SPACING * checked_at
-        )
+        has_waited = work >= const.CHECK_SPACING * checked_at
+        is_due = has_waited and expected <= max(options.tol, LEAST_GAP)
         if is_due or work >= limit:
-            margins = certificate.offer_parameters(columns.to_given(parameters))
-            certificate.offer_multipliers(multipliers)
+            given = columns.to_given(parameters)
+            margins = certificate.offer_parameters(given)
+            if len(anchored) > 1:  # the shared columns' coefficients are not yet the multipliers'
+                certificate.offer_multipliers(multipliers)
+            else:
+                norms = np.sqrt(state[:, _SQUARED_NORM] / columns.l2)
+                certificate.offer_pair(multipliers, given[1:], margins, norms)
             if certificate.gap <= options.tol or work >= limit:
                 record(history, certificate.upper, certificate.gap)
-                return Solution(
-                    certificate.parameters, certificate.status(history, options), history
-                )
+                status = certificate.status(history, options)
+                return Solution(certificate.parameters, status, history)
             is_outside = (multipliers == 0) & (margins > 1 + threshold)
             is_inside = (multipliers == bound) & (margins < 1 - threshold)
             active = np.flatnonzero(~(is_outside | is_inside) & (block.weights > 0))
@@ -107,8 +109,9 @@ def _visit(
     bound: float,
     ridge: float,
     threshold: float,
+    negligible: float,
 ) -> tuple[int, float]:
-    """Move the rows that stay active to the front of `order`.
+    """Move the rows that stay active to the front of `order`. A `negligible` slope gets no step.
 
     Return their number, and the duality gap met on the way, divided by l2.
     """
@@ -116,8 +119,9 @@ def _visit(
     for position in range(len(order)):
         i, following = order[position], order[min(position + 1, len(order) - 1)]
         old, target, weight = state[i, _MULTIPLIER], state[i, _TARGET], state[i, _WEIGHT]
-        shortfall = state[i, _NEEDED] - target * (row_dot(rows, i, coef) + parameters[0])
-        prefetch_row(rows, following)
+        shortfall = state[i, _NEEDED] - target * (
+            row_dot_ahead(rows, i, coef, following) + parameters[0]
+        )
         prefetch(state, following * state.shape[1])
         slope = shortfall - ridge * old
         is_held = (old == 0 and slope <= 0) or (old == bound and slope >= 0)
@@ -129,6 +133,8 @@ def _visit(
             continue
         best = min(max(shortfall, 0.0) / max(ridge, 1e-300), bound)  # for this margin
         gap += weight * (best - old) * (shortfall - ridge * (best + old) / 2)
+        if abs(slope) < negligible:
+            continue
         if state[i, _SQUARED_NORM] == 0:
             state[i, _SQUARED_NORM] = row_square(rows, i)
         curvature = weight * (state[i, _SQUARED_NORM] + bias) + ridge

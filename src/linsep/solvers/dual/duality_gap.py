@@ -66,6 +66,18 @@ class Certificate:
         value -= combination @ (combination / self.objective.penalty.ridge.diagonal) / 2
         self.lower = max(self.lower, float(value))
 
+    def offer_pair(self, multipliers: Array, coef: Array, margins: Array, norms: Array) -> None:
+        """Spare the pass over the rows, for multipliers whose own `coef` = v / l2 gave `margins`.
+
+        Balancing them moves v by at most Σ_n weight_n |change_n| norms_n, where a row's squared
+        norm is Σ_j x_j² / l2_j.
+        """
+        balanced = self._balanced(multipliers) if self.objective.fit_intercept else multipliers
+        value = (self.weight * balanced) @ (1 - margins - self.family.dual_ridge / 2 * balanced)
+        moved = (self.weight * np.abs(balanced - multipliers)) @ norms
+        value += self.objective.penalty.ridge.value(coef) - moved**2 / 2
+        self.lower = max(self.lower, float(value))
+
     def _balanced(self, multipliers: Array) -> Array:
         """Make the two classes' sums equal.
 
