@@ -64,9 +64,7 @@ def _perceptron(scores: Array, label: int) -> float:
         if scores[k] > scores[predicted]:
             predicted = k
     for k in range(len(scores)):
-        scores[k] = 0.0
-    scores[predicted] += 1
-    scores[label] -= 1
+        scores[k] = int(k == predicted) - int(k == label)
     return -scores[label]
 
 

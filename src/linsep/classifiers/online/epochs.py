@@ -89,7 +89,8 @@ class Epochs:
 def mean_terms(family: Family, parameters: Array, source: Source) -> tuple[float, Array]:
     """Return the mean loss, and its slope by each intercept."""
     loss, slope = source.sum_over(_summed_terms, family, parameters)
-    return float(loss / source.census.totals.sum()), slope / source.census.totals.sum()
+    total = source.census.totals.sum()
+    return float(loss / total), slope / total
 
 
 def _summed_terms(block: Block, family: Family, parameters: Array) -> tuple[Array, Array]:

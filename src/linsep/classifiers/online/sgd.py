@@ -13,7 +13,7 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.notices import Notice
 from linsep.classifiers.online.epochs import Epochs, OnlineFit, Stopping, mean_terms
-from linsep.solvers import constants
+from linsep.solvers import constants as const
 from linsep.solvers.stochastic.learner import Epoch, Learner
 from linsep.solvers.stochastic.schedules import (
     RowStatistics,
@@ -53,8 +53,8 @@ def fit_sgd(
         before = learner.result
         epoch, converged = epochs.run()
         rate = learner.schedule.rate * learner.rate_multiplier
-        if converged and adaptive and rate > constants.LEAST_ADAPTIVE_RATE:
-            learner.rate_multiplier /= constants.ADAPTIVE_DIVISOR
+        if converged and adaptive and rate > const.LEAST_ADAPTIVE_RATE:
+            learner.rate_multiplier /= const.ADAPTIVE_DIVISOR
             converged, epochs.patience.n_idle = False, 0
         elif learner.schedule.gain.size:
             damping *= 0.5 if epochs.patience.n_idle else 1
@@ -137,7 +137,7 @@ def _flattening(loss: float, source: Source) -> float:
     """The loss flattens as the classes come apart, so steps can lengthen as it falls."""
     shares = source.census.totals / source.census.totals.sum()
     guessing = min(-shares @ np.log(shares), np.log(2))
-    return float(np.clip(constants.FLAT_LOSS * guessing / (loss or 1), 1, constants.MOST_SPEED_UP))
+    return float(np.clip(const.FLAT_LOSS * guessing / (loss or 1), 1, const.MOST_SPEED_UP))
 
 
 def _unfinished(n_epochs: int) -> Notice:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.model.rules import highest
 from linsep.objective.families.family import Family, LossTerms, RowLoss
 
 
@@ -20,10 +21,13 @@ class PerceptronCriterion(Family):
         return PerceptronCriterion(1 if n_classes == 2 else n_classes)
 
     def terms(self, scores: Array, label: Array) -> LossTerms:
-        predicted = scores[:, 0] >= 0 if self.n_scores == 1 else scores.argmax(axis=1)
-        classes = np.arange(self.n_scores) if self.n_scores > 1 else np.ones(1)
-        slope = np.equal.outer(predicted, classes).astype(float) - np.equal.outer(label, classes)
-        return LossTerms((predicted != label).astype(float), slope, np.zeros_like(slope))
+        if self.n_scores == 1:
+            slope = np.subtract(scores >= 0, label[:, np.newaxis], dtype=float)
+            return LossTerms(np.abs(slope[:, 0]), slope, np.zeros(scores.shape))
+        predicted, slope = highest(scores), np.zeros(scores.shape)
+        wrong = np.flatnonzero(predicted != label)
+        slope[wrong, predicted[wrong]], slope[wrong, label[wrong]] = 1, -1
+        return LossTerms((predicted != label).astype(float), slope, np.zeros(scores.shape))
 
 
 PERCEPTRON = PerceptronCriterion()

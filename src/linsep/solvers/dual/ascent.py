@@ -26,7 +26,7 @@ from linsep.model.links import LOGIT
 from linsep.objective.hessian import block_scores
 from linsep.objective.objective import Objective
 from linsep.objective.row_losses import softmax
-from linsep.solvers import constants
+from linsep.solvers import constants as const
 from linsep.solvers.dual.columns import DualColumns
 from linsep.solvers.solution import Solution, Status, Step, record
 from linsep.sources.source import Block
@@ -35,12 +35,8 @@ from linsep.sources.source import Block
 def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -> Solution:
     block = objective.source.whole("Dual coordinate ascent")
     columns = DualColumns(block, objective.penalty.ridge.diagonal, objective.fit_intercept)
-    rows, l2, anchored, proximal = (
-        columns.design.for_kernels(),
-        columns.l2,
-        columns.anchored,
-        columns.proximal,
-    )
+    rows, l2 = columns.design.for_kernels(), columns.l2
+    anchored, proximal = columns.anchored, columns.proximal
     n_classes, n_scores = objective.source.n_classes, objective.family.n_scores
     dual = np.eye(n_classes)[block.label]
     offset = np.zeros((block.n_rows, n_scores))
@@ -86,10 +82,10 @@ def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -
 
 def _is_too_slow(history: list[Step], tol: float) -> bool:
     """Whether, at the rate of the last three epochs, too many are left."""
-    if len(history) <= constants.DUAL_FIRST_EPOCHS:
+    if len(history) <= const.DUAL_FIRST_EPOCHS:
         return False
     rate = (history[-1].gap / history[-4].gap) ** (1 / 3)
-    return history[-1].gap * rate**constants.DUAL_MOST_EPOCHS > tol
+    return history[-1].gap * rate**const.DUAL_MOST_EPOCHS > tol
 
 
 def _square(values: Array, weight: Array | None = None) -> float:
@@ -114,12 +110,12 @@ def _step_length(dual: Array, change: Array, log_proba: Array, quadratic: float)
     for k in range(len(dual)):
         proba = max(dual[k] + change[k], 1e-300)
         curvature += change[k] ** 2 / proba
-        is_near &= abs(change[k]) < constants.DUAL_NEAR * proba
+        is_near &= abs(change[k]) < const.DUAL_NEAR * proba
     length, low, high = 1 / (1 + quadratic / curvature), 0.0, 1.0
     if is_near:
         return length
-    length = min(length, constants.DUAL_LONGEST_START)
-    for _ in range(constants.DUAL_NEWTON_STEPS):
+    length = min(length, const.DUAL_LONGEST_START)
+    for _ in range(const.DUAL_NEWTON_STEPS):
         slope, curvature = -quadratic * length, quadratic + 1e-300
         for k in range(len(dual)):
             new = max(dual[k] + length * change[k], 1e-300)
@@ -130,7 +126,7 @@ def _step_length(dual: Array, change: Array, log_proba: Array, quadratic: float)
         if not low <= length + step <= high:
             step = (low + high) / 2 - length
         length += step
-        if not abs(step) > constants.DUAL_STEP_TOL * length:
+        if not abs(step) > const.DUAL_STEP_TOL * length:
             break
     return length
 

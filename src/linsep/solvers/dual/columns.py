@@ -10,7 +10,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.designs import Dense, Design, SideBySide, Sparse, parts_of, placed_parts
 from linsep.designs.sparse import wrap
-from linsep.solvers import constants
+from linsep.solvers import constants as const
 from linsep.sources.source import Block
 
 MOST_SHARED = 64
@@ -34,15 +34,15 @@ class DualColumns:
 
         # A shared feature is as long as the mean row: a longer one makes the rows alike, and a
         # shorter one lets the other features do its job.
-        some = design.take_rows(slice(0, None, block.n_rows // constants.DUAL_SAMPLE_ROWS | 1))
+        some = design.take_rows(slice(0, None, block.n_rows // const.DUAL_SAMPLE_ROWS | 1))
         mean_row = some.rmatvec(np.full(some.shape[0], 1 / some.shape[0])) * scale
         mean_row[squares > 0] = 0
         # The rows' curvature must still outweigh the extra penalty.
         bias = max(
-            float(mean_row @ mean_row), constants.DUAL_LEAST_BIAS * self.l2 / block.weights.sum()
+            float(mean_row @ mean_row), const.DUAL_LEAST_BIAS * self.l2 / block.weights.sum()
         )
-        self.bias, longest = bias if fit_intercept else 0.0, constants.DUAL_LONGEST_AXIS * bias
-        shared = np.flatnonzero(squares > constants.DUAL_SHARED * longest)
+        self.bias, longest = bias if fit_intercept else 0.0, const.DUAL_LONGEST_AXIS * bias
+        shared = np.flatnonzero(squares > const.DUAL_SHARED * longest)
         self._shared = np.sort(shared[np.argsort(-squares[shared], kind="stable")[:MOST_SHARED]])
         self._centre, self._basis, kept = np.zeros(0), np.zeros((0, 0)), np.zeros(0)
         if len(self._shared):
@@ -72,7 +72,7 @@ class DualColumns:
         proximal = self.proximal[1:]
         axes = np.sum(np.square(proximal * drift[1:]) / (2 * self._kept[:, np.newaxis]))
         intercept = np.square(drift[0]).sum() / self.bias if self.bias else 0.0
-        return float(axes + constants.DUAL_INTERCEPT_SAFETY * intercept)
+        return float(axes + const.DUAL_INTERCEPT_SAFETY * intercept)
 
     def to_given(self, parameters: Array) -> Array:
         if self._is_unchanged:

@@ -12,7 +12,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
 from linsep.objective.families import Family
 from linsep.objective.penalties import Penalty
-from linsep.solvers import constants
+from linsep.solvers import constants as const
 from linsep.solvers.stochastic.schedules import Schedule
 from linsep.sources.source import Block, MemorySource, Source, centre_block
 
@@ -72,13 +72,8 @@ class Learner:
 
     def __post_init__(self) -> None:
         self.averaged = self.parameters
-        self._l1_paid = (
-            np.zeros_like(self.parameters[1:]) if self.penalty.separable.l1.any() else None
-        )
-
-    @property
-    def has_l1(self) -> bool:
-        return self._l1_paid is not None
+        self.has_l1 = bool(self.penalty.separable.l1.any())
+        self._l1_paid = np.zeros_like(self.parameters[1:]) if self.has_l1 else _NOTHING
 
     @property
     def result(self) -> Array:
@@ -114,9 +109,7 @@ class Learner:
                 order = np.random.default_rng([self.seed, self.n_visits + 1]).permutation(order)
             batch_size = max(min(self.batch_size, len(order)), 1)
             slopes = np.empty((batch_size, self.parameters.shape[1]))
-            most_rows = batch_size * (
-                constants.VALUES_PER_CALL // (slopes.size * values_per_row) + 1
-            )
+            most_rows = batch_size * (const.VALUES_PER_CALL // (slopes.size * values_per_row) + 1)
             total += weight
             layout = "C" if hasattr(examples.rows, "columns") else "F"  # sparse or dense
             while len(order):
@@ -156,7 +149,7 @@ class Learner:
         from linsep.solvers.stochastic.kernels import State
 
         schedule, shape = self.schedule, self.parameters[1:].shape
-        gain = schedule.gain
+        gain, ridge = schedule.gain, self.penalty.ridge.diagonal
 
         def split(parameters: Array) -> tuple[Array, Array]:
             shift = schedule.centre @ parameters[1:] if schedule.centre.size else 0
@@ -174,12 +167,9 @@ class Learner:
             means[0],
             means[1],
             gain,
-            for_each_score(
-                self.penalty.ridge.diagonal,
-                schedule.gain.size and self.penalty.ridge.diagonal.any(),
-            ),
+            for_each_score(ridge, gain.size and ridge.any()),
             for_each_score(self.penalty.separable.l1, self.has_l1),
-            _NOTHING if self._l1_paid is None else self._l1_paid.flatten(layout),
+            self._l1_paid.flatten(layout),
             self.clock,
         )
 
@@ -193,7 +183,7 @@ class Learner:
         self.parameters = join(state.coef, state.intercept)
         if self.average_from is not None:
             self.averaged = join(state.mean_coef, state.mean_intercept)
-        if self._l1_paid is not None:
+        if self.has_l1:
             self._l1_paid = state.l1_paid.reshape(shape, order=layout)
 
     def _plan(self, state: Any, batch_size: int, values_per_row: int, pause: bool) -> Any:
@@ -202,14 +192,12 @@ class Learner:
         schedule = self.schedule
         is_scaled = schedule.gain.size > 0
         # A lazy update costs O(columns), so there is one for about that many values visited.
-        step_cost = batch_size * (values_per_row + constants.ROW_OVERHEAD)
+        step_cost = batch_size * (values_per_row + const.ROW_OVERHEAD)
         lazy_steps = len(self.parameters) // step_cost + 1
         if is_scaled and not self.has_l1:  # an L1 penalty that comes late leaves fewer zeros
-            lazy_steps = max(lazy_steps, constants.FEWEST_LAZY_ROWS // batch_size)
+            lazy_steps = max(lazy_steps, const.FEWEST_LAZY_ROWS // batch_size)
         has_lazy_work = len(state.l2) or len(state.l1) or len(state.mean_coef)
-        rows_ahead = max(
-            constants.VALUES_AHEAD // (values_per_row + 8), constants.FEWEST_ROWS_AHEAD
-        )
+        rows_ahead = max(const.VALUES_AHEAD // (values_per_row + 8), const.FEWEST_ROWS_AHEAD)
         assert self.family.row_loss is not None
         return StepSettings(
             self.family.row_loss.value,

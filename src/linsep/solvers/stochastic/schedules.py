@@ -9,7 +9,7 @@ from linsep.base.errors import NotFiniteError
 from linsep.designs import Sparse
 from linsep.moments.by_class import column_moments
 from linsep.moments.scaling import Scaling
-from linsep.solvers import constants
+from linsep.solvers import constants as const
 from linsep.sources.source import Block, Source
 
 
@@ -55,12 +55,9 @@ class RowStatistics:
     def centre(self) -> Array:
         """Centring fills sparse rows in, so they get it only in columns that are nearly full."""
         mean = self.scaling.mean
-        if (
-            self.n_rows * len(mean)
-            <= constants.MOST_FILL_IN * self.n_values + constants.FREE_FILL_IN
-        ):
+        if self.n_rows * len(mean) <= const.MOST_FILL_IN * self.n_values + const.FREE_FILL_IN:
             return mean
-        return np.where(np.abs(mean) > constants.FAR_MEAN * self.scaling.spread, mean, 0)
+        return np.where(np.abs(mean) > const.FAR_MEAN * self.scaling.spread, mean, 0)
 
 
 def bottou_schedule(alpha: float) -> Schedule:
@@ -75,18 +72,18 @@ def wide_schedule(source: Source, l2: float) -> Schedule | None:
     The condition number is then below the number of rows, so standardising could gain little, and
     would double the cost of a sparse step. Text with rows of unit length is the usual case.
     """
-    if source.n_columns <= max(source.n_rows, constants.WIDE_COLUMNS) or l2 == 0:
+    if source.n_columns <= max(source.n_rows, const.WIDE_COLUMNS) or l2 == 0:
         return None
     squares, total = source.sum_over(_summed_squares), source.census.totals.sum()
     if not 0 < squares / source.n_rows < l2 * source.n_rows:
         return None
-    rate = constants.TYPICAL_MOVE * source.n_rows / squares
+    rate = const.TYPICAL_MOVE * source.n_rows / squares
     return Schedule(
         rate,
         delay=1 / (rate * l2),
         power=1.0,
-        intercept_gain=constants.WIDE_INTERCEPT_GAIN * squares / total,
-        largest_move=constants.LARGEST_MOVE,
+        intercept_gain=const.WIDE_INTERCEPT_GAIN * squares / total,
+        largest_move=const.LARGEST_MOVE,
     )
 
 
@@ -97,18 +94,18 @@ def standardised_schedule(statistics: RowStatistics, l2: Array, fit_intercept: b
     centre = statistics.centre() if fit_intercept else np.zeros_like(scaling.mean)
     left_over = np.square(scaling.mean - centre)
     square = np.square(scaling.spread) + left_over
-    gain = ratio(square > 0, square + constants.RIDGE_WEIGHT * l2 / mean_weight)
+    gain = ratio(square > 0, square + const.RIDGE_WEIGHT * l2 / mean_weight)
     intercept_gain = 1 + gain @ left_over  # to keep up with the columns that are not centred
     norm = gain @ square + intercept_gain
     return Schedule(
-        rate=constants.TYPICAL_MOVE / (norm * mean_weight),
-        delay=max(constants.DELAY_PER_COLUMN * norm, constants.LEAST_DELAY),
-        power=constants.RATE_POWER,
+        rate=const.TYPICAL_MOVE / (norm * mean_weight),
+        delay=max(const.DELAY_PER_COLUMN * norm, const.LEAST_DELAY),
+        power=const.RATE_POWER,
         centre=centre,
         gain=gain,
         intercept_gain=intercept_gain,
-        largest_move=constants.LARGEST_MOVE,
-        average_power=constants.AVERAGE_POWER,
+        largest_move=const.LARGEST_MOVE,
+        average_power=const.AVERAGE_POWER,
     )
 
 
@@ -117,11 +114,11 @@ def batch_speed_up(schedule: Schedule, source: Source, batch_size: int) -> float
     if batch_size == 1:
         return 1.0
     block = next(block for block in source.blocks() if block.n_rows)
-    design = block.design.take_rows(slice(0, None, block.n_rows // constants.EIGENVALUE_ROWS + 1))
+    design = block.design.take_rows(slice(0, None, block.n_rows // const.EIGENVALUE_ROWS + 1))
     design, n_rows = design.centred(schedule.centre), design.shape[0]
     typical = schedule.gain @ design.squares(np.ones(n_rows)) / n_rows + schedule.intercept_gain
     scores = np.random.default_rng(0).standard_normal(n_rows)
-    for _ in range(constants.POWER_ITERATIONS):  # power iteration, for the largest eigenvalue
+    for _ in range(const.POWER_ITERATIONS):  # power iteration, for the largest eigenvalue
         scores /= np.linalg.norm(scores)
         from_intercept = schedule.intercept_gain * scores.sum()
         scores = design.matvec(schedule.gain * design.rmatvec(scores)) + from_intercept
