@@ -5,9 +5,8 @@ import numpy as np
 from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
-from linsep.folds.copies import Fingerprint, ranks, sampled_prints
+from linsep.folds.copies import fingerprint_of, ranks, sampled_prints
 from linsep.model.record import WeightType
-from linsep.moments.scaling import column_scaling
 from linsep.moments.weights import WEIGHT_TYPES, count_cases, is_frequency_table, sampling_notice
 from linsep.sources.source import Source
 
@@ -26,7 +25,7 @@ def weight_type_of(source: Source, stated: str = "auto") -> tuple[WeightType, li
     if stated == "counts" or np.array_equal(count.rows, count.totals):
         return "counts", []
     if source.n_rows <= _MOST_ROWS:
-        prints, label, _ = sampled_prints(source, Fingerprint.of(column_scaling(source), 0), 1)
+        prints, label, _ = sampled_prints(source, fingerprint_of(source, 0), 1)
         if is_frequency_table(ranks(*prints.T), label):
             return "counts", []
     return "sampling", [sampling_notice("sample_weight")]

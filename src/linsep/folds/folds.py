@@ -8,10 +8,9 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice, listed
-from linsep.folds.copies import Fingerprint, Repeats, find_repeats, ranks
+from linsep.folds.copies import Fingerprint, Repeats, find_repeats, fingerprint_of, ranks
 from linsep.folds.dealing import Deal, by_kind, deal_cases, deal_groups, periods
 from linsep.folds.fold import Fold, Lottery
-from linsep.moments.scaling import column_scaling
 from linsep.moments.weights import count_cases
 from linsep.sources.source import Block, Source
 
@@ -65,7 +64,7 @@ class Folds:
         dependence = dependence or Dependence()
         self._source, self._seed, self._wanted = source, seed, n_folds
         self.count = count = count_cases(source)
-        fingerprint = Fingerprint.of(column_scaling(source), seed)
+        fingerprint = fingerprint_of(source, seed)
         repeats = Repeats(are_by_chance=False)
         if dependence.groups is None and not whole_rows:
             repeats = find_repeats(source, fingerprint, count.are_counts)

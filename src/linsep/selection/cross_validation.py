@@ -20,6 +20,7 @@ from linsep.objective.hessian import block_scores
 from linsep.selection.cross_fit import Split, cross_fit, quietly
 from linsep.selection.path import PathFitter, PathPoint
 from linsep.selection.search import Search
+from linsep.sources.sampling import PREVIEW_ROWS, preview
 from linsep.sources.source import Block, MemorySource, Source
 
 Result = TypeVar("Result")
@@ -47,7 +48,7 @@ class CrossValidation:
             _refuse_absent_classes(training)
             problem = GlmProblem(training, **spec.problem)
             fitter = PathFitter(problem, self.l1_ratio, spec.tol, spec.max_iter)
-            return fitter, held_out.map(_without_strays, column_scaling(training))
+            return fitter, _without_strays(held_out, training)
 
         prepared = cross_fit(splits, prepare, n_threads=self._n_threads)
         self.fitters, self._held_out = zip(*prepared, strict=True)
@@ -122,12 +123,27 @@ def _refuse_absent_classes(training: Source) -> None:
         )
 
 
-def _without_strays(block: Block, training: Scaling) -> Block:
+def _without_strays(held_out: Source, training: Source) -> Source:
+    # Most data has none, which a few training rows show as well as all do.
+    if not held_out.sum_over(_count_strays, column_scaling(preview(training, PREVIEW_ROWS))):
+        return held_out
+    return held_out.map(_unweight_strays, column_scaling(training))
+
+
+def _is_stray(block: Block, training: Scaling) -> Array:
     """The sum of a row's z-scores, with signs that alternate, shows a stray in any storage."""
     spread = training.spread
     direction = np.resize([1.0, -1.0], len(spread)) / np.where(spread > 0, spread, np.inf)
     distance = np.abs(block.design.matvec(direction) - training.mean @ direction)
-    is_stray = distance > _STRAY_DISTANCE * np.sqrt(len(spread))
+    return distance > _STRAY_DISTANCE * np.sqrt(len(spread))
+
+
+def _count_strays(block: Block, training: Scaling) -> int:
+    return int(_is_stray(block, training).sum())
+
+
+def _unweight_strays(block: Block, training: Scaling) -> Block:
+    is_stray = _is_stray(block, training)
     # Where many rows lie so far out, as later times may, they are the data that is to come.
     if block.weights @ is_stray > _MOST_STRAY_SHARE * block.weights.sum():
         return block
