@@ -81,6 +81,14 @@ def test_copies_stay_together(n_columns, any_size):
     assert len(set(zip(original, fold, strict=True))) == len(set(original))
 
 
+def test_copies_stay_together_if_half_of_a_row_has_few_values(any_size):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random((150, 20)) < 0.01, rng.standard_normal((150, 20))])
+    y = rng.integers(0, 2, 150)
+    fold = scored(source_of(np.tile(X, (3, 1)), np.tile(y, 3))).argmax(axis=0).reshape(3, 150)
+    assert (fold == fold[0]).all()
+
+
 def test_a_long_row_stays_together_even_if_its_labels_differ():
     rng = np.random.default_rng(0)
     X = np.tile(rng.standard_normal((100, 60)), (3, 1))

@@ -117,7 +117,10 @@ def find_repeats(source: Source, fingerprint: Fingerprint, are_counts: bool) -> 
     equal = share_of_equal_pairs(rows)
     if equal <= 0:
         return Repeats(are_by_chance=False)
-    expected = share_of_equal_pairs(left) * share_of_equal_pairs(right)
+    rarer, commoner = sorted(map(share_of_equal_pairs, (left, right)))
+    # By chance, rows that agree in their more varied half would often differ in the other.
+    is_one_half_enough = rarer - equal < _EXPLAINED * rarer * (1 - commoner)
+    expected = 0.0 if is_one_half_enough else rarer * commoner
     disagreeing = 1 - share_of_equal_pairs(ranks(rows * source.n_classes + label)) / equal
     is_short = source.census.n_values <= _FEW_VALUES * source.n_rows
     if expected >= _EXPLAINED * equal or (

@@ -61,7 +61,7 @@ def coordinate_descent(objective: Objective, options: Options, patience: float) 
 
         dual = (block.weights * multipliers) @ (certificate.needed - ridge / 2 * multipliers)
         dual -= columns.l2 * np.vdot(parameters[1:], parameters[1:]) / 2
-        value = max(float(dual), 0.0) + columns.l2 * gap  # an estimate, as is the gap
+        value: float = max(0.0, float(dual)) + columns.l2 * gap  # an estimate, as is the gap
         gap *= columns.l2 / (value or 1)
         # The gap summed on the way lags the truth by about an epoch.
         expected, last_gap = gap * min(gap / last_gap, 1) if last_gap else gap, gap
