@@ -212,4 +212,6 @@ def test_loading_and_predicting_import_nothing_that_fits():
         "linsep.pipeline.results",
         "linsep.pipeline.results.prediction",
     }
-    assert not {"linsep.features.survey", "linsep.features.text.learning"}.intersection(loaded)
+    assert not {"linsep.features.table_summary", "linsep.features.text.learning"}.intersection(
+        loaded
+    )

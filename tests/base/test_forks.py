@@ -89,7 +89,7 @@ def test_a_child_can_fit_though_the_parent_was_in_the_middle_of_a_fit():
     has_begun, may_end = threading.Event(), threading.Event()
     X, y = np.arange(4.0)[:, None], np.array([0, 1, 0, 1])
     source = Stalled(Block(Dense(X), y), [0, 1])
-    threading.Thread(target=lambda: source.census).start()
+    threading.Thread(target=lambda: source.totals).start()
     has_begun.wait()
     try:
         assert in_a_child(lambda: LogisticRegression().fit(X, y).converged_)

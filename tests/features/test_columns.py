@@ -15,7 +15,7 @@ from linsep.designs import Categorical
 from linsep.features.builder import RecipeBuilder
 from linsep.features.frames import design_of
 from linsep.features.roles import roles_of
-from linsep.features.survey import survey
+from linsep.features.table_summary import survey
 from linsep.model.recipe.products import Averaged
 from linsep.model.settings import Settings
 from linsep.sources.source import add_up

@@ -60,7 +60,7 @@ def test_moments_of_sorted_batches_keep_their_digits():
     values = np.sort(SAMPLES["far from 0"])
     batches = [values[:1], values[:0], *np.array_split(values[1:], 50)]
     seen = add_up(Distribution.of(batch, None, 8) for batch in batches).moments
-    assert seen.spread == pytest.approx(values.std(), rel=1e-7)
+    assert seen.std == pytest.approx(values.std(), rel=1e-7)
     powers = np.vander(values - 1e9 - 0.5, 9, increasing=True)
     triangle = seen.triangle_about(1e9 + 0.5, 1)
     assert_allclose(triangle.T @ triangle, powers.T @ powers, atol=1e-9)

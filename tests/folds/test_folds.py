@@ -143,4 +143,4 @@ def test_a_single_fold_holds_out_its_share_of_each_class(share):
     source = source_of(*plain())
     block = source.whole("")
     held = Folds(source).holding_out(share).held_out(block)
-    assert_allclose(np.bincount(block.label, held.weights), share * source.census.totals, atol=1)
+    assert_allclose(np.bincount(block.label, held.weights), share * source.totals.by_class, atol=1)

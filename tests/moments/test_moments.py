@@ -36,7 +36,7 @@ def test_moments_match_their_definitions(store, n_blocks, compiled, monkeypatch)
         got = source.sum_over(function, 3)
         assert_allclose(got.mean, mean, rtol=1e-12)
         assert_allclose(got.scatter, want, atol=1e-7)
-        assert_allclose(got.overall.spread**2, np.cov(X.T, aweights=weight, bias=True).diagonal())
+        assert_allclose(got.overall.std**2, np.cov(X.T, aweights=weight, bias=True).diagonal())
 
 
 def test_an_unlucky_probe_costs_no_digits():
@@ -53,7 +53,7 @@ def test_a_gap_is_left_out_of_its_own_column_alone():
     got = source_of(X, y, n_blocks=50).sum_over(moments.column_moments_with_gaps, 2)
     assert_allclose(got.mean, [np.nanmean(X[y == k], axis=0) for k in (0, 1)])
     assert_allclose(got.variance, [np.nanvar(X[y == k], axis=0) for k in (0, 1)])
-    assert_allclose(got.overall.spread, np.nanstd(X, axis=0))
+    assert_allclose(got.overall.std, np.nanstd(X, axis=0))
 
 
 @pytest.mark.parametrize(

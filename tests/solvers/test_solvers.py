@@ -258,7 +258,7 @@ def test_a_sample_in_many_blocks_knows_its_rows_places(monkeypatch):
     monkeypatch.setattr(sources, "_WORTH_JOINING", 0)
     X, y = random_problem(2, 300, 100, density=0.05)
     source = source_of(sparse.csr_array(X), y, n_blocks=3)
-    sample = sample_by_class(source, source.census.totals, 100, seed=0)
+    sample = sample_by_class(source, source.totals.by_class, 100, seed=0)
     solution = dual_ascent(GlmProblem(sample).objective(0.5), tol=1e-9, max_iter=500, seed=0)
     rows = sample.whole("")
     definition = Definition(rows.design.to_dense(), rows.label, 2.0, rows.weight)
@@ -331,9 +331,9 @@ def test_the_compiled_gram_matches_its_definition():
 def test_a_sample_keeps_rare_classes_and_estimates_the_totals():
     y = np.repeat([0, 1, 2], [99_000, 990, 10])
     source = source_of(np.zeros((len(y), 1)), y)
-    sample = sample_by_class(source, source.census.totals, 3000, seed=0)
+    sample = sample_by_class(source, source.totals.by_class, 3000, seed=0)
     assert sample.n_rows < 3000
-    assert_allclose(sample.census.totals, [99_000, 990, 10], rtol=0.1)
+    assert_allclose(sample.totals.by_class, [99_000, 990, 10], rtol=0.1)
 
 
 def test_threads_and_precision_do_not_move_the_answer():

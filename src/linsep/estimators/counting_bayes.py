@@ -212,7 +212,7 @@ class CategoricalNB(_CountingBayes):
         design = inputs.read_design(self, X, reset=False)
         names = self._names(design)
         try:
-            largest, has_fractions = counts.survey_codes(Block(design, np.empty(0)), names)
+            largest, has_fractions = counts.summarise_codes(Block(design, np.empty(0)), names)
         except NotFiniteError:
             inputs.refuse_non_finite(design, names)
             raise

@@ -59,7 +59,7 @@ class GaussianNB(Summarising, Generative, Probabilities):
         smoothing = number(self, "var_smoothing")
         self.var_, notices = gaussian_variances(summary, source.classes, smoothing)
         self.theta_, self.class_count_ = summary.mean, summary.count[:, 0]
-        self.epsilon_ = smoothing * np.square(summary.overall.spread)
+        self.epsilon_ = smoothing * np.square(summary.overall.std)
         self.class_prior_ = class_priors(self.class_count_, self.priors)
         intercept = as_log_odds(log_priors(self.class_prior_, self.class_count_))
         priors = LinearRule(np.zeros((len(intercept), source.n_columns)), intercept)

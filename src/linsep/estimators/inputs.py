@@ -166,7 +166,7 @@ def weigh_classes(source: Source, class_weight: Any) -> Source:
 
 def without_weightless_classes(source: Source) -> Source:
     """A row of no weight is as good as absent, and so is a class of such rows."""
-    kept = source.census.totals > 0
+    kept = source.totals.by_class > 0
     if np.count_nonzero(kept) < 2:
         which = listed(np.asarray(source.classes)[kept].tolist()) or "none"
         raise InputError(

@@ -33,7 +33,7 @@ class IfMissing:
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    """The place of a cell among the levels. Unseen levels come next, and then gaps."""
+    """The place of a cell among the levels. Unseen levels come next, then missing ones."""
 
     column: Categories
 

@@ -106,7 +106,7 @@ class _Features(Translator):
                 yield 1.0 if columns else float(table), _product([*levels, *number])
 
     def _with_every_level(self, tables: Array, axis: int, first: int, shares: Array) -> Array:
-        """Add the reference level, which has no effect, and entries for unseen levels and gaps."""
+        """Add the reference level, which has no effect, then unseen levels and missing values."""
         tables = np.insert(tables, [0] * first, 0.0, axis=axis)
         shares = np.zeros_like(shares) if self.recipe.missing == "keep" else shares
         unknown = np.tensordot(shares, tables, (0, axis))
@@ -129,19 +129,23 @@ class _Features(Translator):
         column = self.recipe.column(factor.column)
         indices = range(column.n_columns if isinstance(column, Vector) else 1)
         if isinstance(factor, IsMissing):
-            gaps = [(1.0, self.is_missing(factor.column, i)) for i in indices]
-            return [gaps[0][1] if len(gaps) == 1 else apply("min", weighted_sum(0.0, gaps), 1.0)]
+            missing = [(1.0, self.is_missing(factor.column, i)) for i in indices]
+            return [
+                missing[0][1]
+                if len(missing) == 1
+                else apply("min", weighted_sum(0.0, missing), 1.0)
+            ]
         return [self.filled(factor.column, index) for index in indices]
 
     def unless_missing(self, column: int) -> tuple[Node, Sequence[Node]]:
-        """Return a numeric design column, and whether each of its cells is a gap."""
+        """Return a numeric design column, and whether each of its cells is missing."""
         position = next(i for i, span in enumerate(self.recipe.spans) if column < span.stop)
         term = self.recipe.terms[position]
         place = column - self.recipe.spans[position].start
-        gaps = [
+        missing = [
             self.is_missing(name, 0 if term.whole is None else place) for name in term.variables
         ]
-        return self.numbers(position)[place][0], gaps
+        return self.numbers(position)[place][0], missing
 
 
 def _scores(features: _Features, rule: Rule) -> list[Node]:
@@ -175,12 +179,14 @@ def _naive_bayes(features: _Features, rule: NaiveBayesRule) -> list[Node]:
     scores: list[Node] = []
     for k, score in enumerate([0.0, *linear] if len(linear) == 1 else linear):
         pairs = [(1.0, score)]
-        for (x, gaps), mean, variance in zip(numbers, rule.mean[k], rule.variance[k], strict=True):
+        for (x, missing), mean, variance in zip(
+            numbers, rule.mean[k], rule.variance[k], strict=True
+        ):
             if variance > 0:
                 distance = [(1 / variance, _square(apply("-", x, mean)))]
                 term: Node = weighted_sum(math.log(2 * math.pi * variance), distance)
-                for gap in gaps:
-                    term = apply("*", apply("-", 1.0, gap), term)
+                for is_missing in missing:
+                    term = apply("*", apply("-", 1.0, is_missing), term)
                 pairs.append((-0.5, term))
         scores.append(weighted_sum(0.0, pairs))
     return scores

@@ -1,6 +1,6 @@
 """Reading one column in SQL, whose type the query does not know.
 
-A number is NULL for a gap, and infinite if it cannot be read. A level's code is NULL if it cannot
+A number is NULL if missing, and infinite if it cannot be read. A level's code is NULL if it cannot
 be read. Either way the row gets no answer: an unreadable cell never passes for a missing one.
 """
 
@@ -39,19 +39,19 @@ class _Reader:
         words = self._strings([*_USUAL_GAPS, *map(str.lower, source.reading.na_values or ())])
         is_word = f"{dialect.holds(cell, 'string')} AND lower(trim({self.text})) IN ({words})"
         branches = {f"{cell} IS NULL OR {is_word}": "NULL"}
-        gaps, doubts = [*map(double, source.missing_numbers)], source.doubtful_numbers
+        missing, doubts = [*map(double, source.missing_numbers)], source.doubtful_numbers
         if source.measure == "number":
             value = dialect.number(cell)
             branches |= dict.fromkeys(self._has_doubtful_mark(), dialect.infinity)
-            gaps += dialect.nans
-            if not gaps and not doubts:  # most cells then need no further look
+            missing += dialect.nans
+            if not missing and not doubts:  # most cells then need no further look
                 branches = {
                     dialect.holds(cell, "number"): f"CAST({cell} AS DOUBLE PRECISION)"
                 } | branches
         else:
             value = f"({self._seconds()}) / {_SECONDS_A_DAY}"
         # Not nullif, of which DuckDB makes two copies of its argument at each level of nesting.
-        for codes, result in (gaps, "NULL"), ([*map(double, doubts)], dialect.infinity):
+        for codes, result in (missing, "NULL"), ([*map(double, doubts)], dialect.infinity):
             if codes:
                 branches[f"{value} IN ({', '.join(codes)})"] = result
         return first_of(branches, f"coalesce({value}, {dialect.infinity})")
@@ -83,13 +83,15 @@ class _Reader:
         dialect, cell = self.dialect, self.cell
         by_text = {text: str(code) for text, code in spellings.by_text.items() if code is not None}
         is_nan = f"{dialect.holds(cell, 'number')} AND lower({self.text}) = 'nan'"
-        gaps = {f"{cell} IS NULL OR {is_nan}": str(spellings.missing)}
+        missing = {f"{cell} IS NULL OR {is_nan}": str(spellings.missing)}
         if spellings.column.boolean:
-            return self._looked_up(f"lower({self.text})", by_text, first_of(gaps, "NULL"))
+            return self._looked_up(f"lower({self.text})", by_text, first_of(missing, "NULL"))
         if not spellings.are_numbers:
             for level in spellings.shared_numbers:
                 by_text[level] = first_of({dialect.holds(cell, "text"): by_text[level]}, "NULL")
-        code = self._looked_up(self.text, by_text, first_of(gaps | self._others(spellings), "NULL"))
+        code = self._looked_up(
+            self.text, by_text, first_of(missing | self._others(spellings), "NULL")
+        )
         doubts = self._has_doubtful_mark() if spellings.are_numbers else []
         return first_of(dict.fromkeys(doubts, "NULL"), code)
 

@@ -27,13 +27,13 @@ def _powers(x: Expression, size: int, _: PowerMoments) -> list[Expression]:
 
 def _polynomials(x: Expression, size: int, seen: PowerMoments) -> list[Expression]:
     """Orthonormal over the training rows, as R's poly."""
-    triangle = seen.triangle_about(seen.mean, seen.spread)
+    triangle = seen.triangle_about(seen.mean, seen.std)
     coefficients = np.linalg.inv(triangle) * np.sign(np.diag(triangle))
     basis = []
     for degree in range(1, size + 1):
         horner: Expression = coefficients[degree, degree]
         for coefficient in coefficients[degree - 1 :: -1, degree]:
-            horner = call("+", call("*", horner, _rescaled(x, seen.mean, seen.spread)), coefficient)
+            horner = call("+", call("*", horner, _rescaled(x, seen.mean, seen.std)), coefficient)
         basis.append(horner)
     return basis
 
@@ -46,7 +46,7 @@ def _gaussians(x: Expression, size: int, seen: PowerMoments) -> list[Expression]
 
 def _standardised(x: Expression, size: int, seen: PowerMoments) -> list[Expression]:
     n = seen.total
-    return [_rescaled(x, seen.mean, seen.spread * np.sqrt(n / (n - 1)) if n > 1 else seen.spread)]
+    return [_rescaled(x, seen.mean, seen.std * np.sqrt(n / (n - 1)) if n > 1 else seen.std)]
 
 
 _FROM_MOMENTS: dict[str, Callable[[Expression, int, PowerMoments], list[Expression]]] = {

@@ -1,4 +1,4 @@
-"""Builds the recipes of a surveyed table: one for each way to treat its missing values."""
+"""Builds the recipes of a summarised table: one for each way to treat its missing values."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -23,7 +23,7 @@ from linsep.features.kinds import (
 )
 from linsep.features.learnt_bases import Arguments, learn_bases
 from linsep.features.roles import Roles
-from linsep.features.survey import Plan, Survey, survey
+from linsep.features.table_summary import Plan, TableSummary, summarise_batch
 from linsep.features.usable_rows import complete, kept_rows
 from linsep.model.recipe.columns import (
     MISSING_LEVEL,
@@ -51,20 +51,20 @@ _WHOLE = ("text", "vector", "sparse vector")
 class RecipeBuilder:
     """`scan(function, *arguments)` adds up `function(frame, *arguments)` over the batches.
 
-    `surveyed` covers all rows. They are scanned again if incomplete rows are to be left out.
+    `all_rows` covers all rows. They are scanned again if incomplete rows are to be left out.
     """
 
     def __init__(
         self,
         scan: Callable[..., Any],
         roles: Roles,
-        surveyed: Survey,
+        all_rows: TableSummary,
         positive: Label | None = None,
         reference: Mapping[str, Label] | None = None,
     ) -> None:
         self.scan, self.formula = scan, roles.formula
         self.positive, self.reference = positive, {**self.formula.reference, **(reference or {})}
-        self.all, self.plan = surveyed, roles.plan
+        self.all, self.plan = all_rows, roles.plan
         with_classes(self.plan.target, self.all, None, None)
         self.kinds, self.left_out = sort_columns(self.all, self.plan)
         unused = {column.name for column in self.left_out}
@@ -99,9 +99,11 @@ class RecipeBuilder:
         return {name for each in self.derived.values() for name in variables_in(each)} - direct
 
     @cached_property
-    def complete(self) -> Survey:
-        """The survey of the complete rows."""
-        return self.scan(survey, self.plan_for("drop")) if self.missing_counts else self.all
+    def complete(self) -> TableSummary:
+        """The summary of the complete rows."""
+        return (
+            self.scan(summarise_batch, self.plan_for("drop")) if self.missing_counts else self.all
+        )
 
     def plan_for(self, missing: Missing) -> Plan:
         needed = (
@@ -111,7 +113,7 @@ class RecipeBuilder:
         infer = self.plan.infer & {*columns}
         return replace(self.plan, columns=columns, infer=infer, complete_in=needed, bases=())
 
-    def survey_for(self, missing: Missing) -> Survey:
+    def summary_for(self, missing: Missing) -> TableSummary:
         return self.complete if missing == "drop" else self.all
 
     def refuse_missing(self) -> None:
@@ -127,7 +129,7 @@ class RecipeBuilder:
     ) -> Recipe:
         """In the `symmetric` columns, each of three or more levels gets an indicator, unless one is
         named as the reference: under a penalty, results would otherwise depend on their order."""
-        rows = self.survey_for(missing)
+        rows = self.summary_for(missing)
         if len(rows.class_weights) < 2:
             raise InputError(
                 f"Fewer than two classes are left in the {rows.n_rows:,} rows without gaps in "
@@ -207,7 +209,7 @@ class RecipeBuilder:
             ):
                 raise InputError(f"{label} needs numbers, but column {name!r} is {kind}.")
 
-    def _column(self, name: str, rows: Survey, missing: Missing) -> Column:
+    def _column(self, name: str, rows: TableSummary, missing: Missing) -> Column:
         if name in self._only_sources:
             rows, missing = self.all, "drop"
         summary: Any = rows.summaries[name]
@@ -225,7 +227,9 @@ class RecipeBuilder:
                 return Numeric(name, float(summary.mean), seen.low, seen.high)
         return self._categories(name, summary, rows, missing)
 
-    def _categories(self, name: str, summary: Any, rows: Survey, missing: Missing) -> Categories:
+    def _categories(
+        self, name: str, summary: Any, rows: TableSummary, missing: Missing
+    ) -> Categories:
         levels, weights = summary.ordered(), dict(summary.weights)
         if not levels:
             raise InputError(f"{name!r} has no values in the rows that have a label.")

@@ -149,7 +149,7 @@ class PowerMoments:
         return self.high - self.low
 
     @property
-    def spread(self) -> float:
+    def std(self) -> float:
         return self.unit * float(np.linalg.norm(self.triangle[:, 1])) / math.sqrt(self.total)
 
     def __add__(self, other: PowerMoments) -> PowerMoments:

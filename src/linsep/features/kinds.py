@@ -1,4 +1,4 @@
-"""What a survey says about each column: its kind, the classes, and names that look alike."""
+"""What a summary says about each column: its kind, the classes, and names that look alike."""
 
 import unicodedata
 from collections import defaultdict
@@ -9,7 +9,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed
 from linsep.features.responses import MOST_CLASSES
 from linsep.features.summaries import ColumnSummary, Dates, Indices, Levels, Numbers, Vectors
-from linsep.features.survey import MOST_LEVELS, Plan, Survey, names_a_key
+from linsep.features.table_summary import MOST_LEVELS, Plan, TableSummary, names_a_key
 from linsep.model.recipe.target import Label, Target
 from linsep.model.record import LeftOut
 
@@ -28,14 +28,14 @@ def kind_of(summary: ColumnSummary) -> str:
     return kinds.get(type(summary), "unsupported")
 
 
-def sort_columns(survey: Survey, plan: Plan) -> tuple[dict[str, str], list[LeftOut]]:
+def sort_columns(table: TableSummary, plan: Plan) -> tuple[dict[str, str], list[LeftOut]]:
     """The kind of each column to use, and the columns to leave out."""
     kinds, left_out = {}, []
-    for name, summary in survey.summaries.items():
+    for name, summary in table.summaries.items():
         kind = kind_of(summary)
         if name in plan.infer and _is_constant(summary, kind):
             kind = "constant"
-        elif name in plan.infer and _is_identifier(summary, kind, survey, plan):
+        elif name in plan.infer and _is_identifier(summary, kind, table, plan):
             kind = "identifier"
         if kind not in _REASONS:
             kinds[name] = kind
@@ -80,10 +80,10 @@ def _is_constant(summary: ColumnSummary, kind: str) -> bool:
     return isinstance(summary, Numbers) and summary.low == summary.high
 
 
-def _is_identifier(summary: ColumnSummary, kind: str, survey: Survey, plan: Plan) -> bool:
+def _is_identifier(summary: ColumnSummary, kind: str, table: TableSummary, plan: Plan) -> bool:
     if kind == "numeric":
-        run = survey.runs[summary.name]
-        may_measure = summary.name.lower() in _MEASURES or len(survey.summaries) == 1
+        run = table.runs[summary.name]
+        may_measure = summary.name.lower() in _MEASURES or len(table.summaries) == 1
         return run.counts_rows and run.n_rows >= 50 and not may_measure
     if kind == "text":  # row names of several words, as those of colleges are
         return names_a_key(summary.name)
@@ -135,10 +135,10 @@ def find_level(wanted: Label, levels: Sequence[str], column: str, role: str) -> 
 
 
 def with_classes(
-    target: Target, survey: Survey, positive: Label | None, baseline: Label | None
+    target: Target, table: TableSummary, positive: Label | None, baseline: Label | None
 ) -> Target:
     """Fix the classes: the baseline first and, of two, the positive one last."""
-    labels = _checked_labels(target, survey)
+    labels = _checked_labels(target, table)
     if target.counts is not None:
         if positive is not None and str(positive) != target.classes[1]:
             raise InputError("With grouped counts, the first of the two is the positive class.")
@@ -165,19 +165,19 @@ def with_classes(
     return replace(target, classes=tuple(map(labels.stored_as, names)))
 
 
-def _checked_labels(target: Target, survey: Survey) -> Levels:
-    labels, name = survey.labels, target.name
-    if not survey.n_rows or not isinstance(labels, Levels):
-        if not survey.n_read:
+def _checked_labels(target: Target, table: TableSummary) -> Levels:
+    labels, name = table.labels, target.name
+    if not table.n_rows or not isinstance(labels, Levels):
+        if not table.n_read:
             raise InputError("The data has column names but no rows: nothing to fit.")
         raise InputError(f"No row has a value in {name!r} and a weight above 0: nothing to fit.")
     names = list(labels.weights or ())
     is_measured = labels.stored_as is float and any("." in name for name in names)
-    is_sparse = 2 * len(names) > max(survey.n_rows, sum(survey.class_weights.values()))
+    is_sparse = 2 * len(names) > max(table.n_rows, sum(table.class_weights.values()))
     if labels.weights is None or (len(names) > _MANY and (is_measured or is_sparse)):
         count = f"{len(names):,}" if names else f"over {MOST_CLASSES:,}"
         raise InputError(
-            f"The target {name!r} has {count} different values in {survey.n_rows:,} rows, like a "
+            f"The target {name!r} has {count} different values in {table.n_rows:,} rows, like a "
             "measurement or an identifier; group it into classes, or choose another column."
         )
     if len(names) < 2:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from linsep.base.errors import InputError
 from linsep.base.notices import did_you_mean, listed
 from linsep.features.formula import Atom, Formula, main_effects, parse_formula
-from linsep.features.survey import Plan
+from linsep.features.table_summary import Plan
 from linsep.model.recipe.expressions import Among, operands_in, variables_in
 from linsep.model.recipe.operands import number_in
 from linsep.model.recipe.target import Target

@@ -32,9 +32,9 @@ class Fingerprint:
 
     @classmethod
     def of(cls, scaling: Scaling, seed: int) -> "Fingerprint":
-        spread = scaling.spread
-        direction = np.random.default_rng(seed).standard_normal(len(spread))
-        return cls(direction / np.where(spread > 0, spread, np.inf), scaling.safe_centre)
+        std = scaling.std
+        direction = np.random.default_rng(seed).standard_normal(len(std))
+        return cls(direction / np.where(std > 0, std, np.inf), scaling.safe_centre)
 
     def __call__(self, design: Design) -> Array:
         """Return two whole numbers for each row."""
@@ -122,7 +122,7 @@ def find_repeats(source: Source, fingerprint: Fingerprint, are_counts: bool) -> 
     is_one_half_enough = rarer - equal < _EXPLAINED * rarer * (1 - commoner)
     expected = 0.0 if is_one_half_enough else rarer * commoner
     disagreeing = 1 - share_of_equal_pairs(ranks(rows * source.n_classes + label)) / equal
-    is_short = source.census.n_values <= _FEW_VALUES * source.n_rows
+    is_short = source.totals.n_values <= _FEW_VALUES * source.n_rows
     if expected >= _EXPLAINED * equal or (
         is_short and disagreeing >= _EXPLAINED * (1 - share_of_equal_pairs(label))
     ):

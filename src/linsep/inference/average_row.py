@@ -83,7 +83,7 @@ def measure_training_rows(
     is_large = source.sample is not None or source.n_rows > _MANY_ROWS
     if is_large and is_plain and isinstance(rule, LinearRule) and recipe.missing != "keep":
         # Deviations only rank features, which is not worth a pass over many rows.
-        mean, deviation = _typical_row(recipe), column_scaling(preview(source, PREVIEW_ROWS)).spread
+        mean, deviation = _typical_row(recipe), column_scaling(preview(source, PREVIEW_ROWS)).std
         if known_log_likelihood is None:
             known_log_likelihood = source.sum_over(log_likelihood, rule)
         shares = mean[levels := ~recipe.standardised]

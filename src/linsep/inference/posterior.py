@@ -25,7 +25,7 @@ _QUICK_VALUES, _QUICK_PRODUCTS = 2 * 10**6, 2 * 10**8
 
 def is_quick(source: Source) -> bool:
     """Whether the posterior adds little to the time of a fit."""
-    n_classes, n_values = source.n_classes, source.census.n_values
+    n_classes, n_values = source.n_classes, source.totals.n_values
     if (source.n_columns + 1) * (1 if n_classes == 2 else n_classes) > _MOST_SAVED:
         return False
     # Each pair of classes has a Gram matrix, in which a value meets the others of its row.

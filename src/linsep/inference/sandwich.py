@@ -52,8 +52,8 @@ def _meat(block: Block, rule: LinearRule, bread: Covariance, counts: bool, delet
 def whitened_scores(block: Block, residual: Array, bread: Covariance) -> Array:
     """Return each row's Fᵀu, whose sums of squares are well conditioned whatever the columns."""
     height, n_scores, rank = bread.factor.shape
-    spread = linear_scores(block.design, bread.factor.reshape(height, -1))
-    return np.einsum("is,isq->iq", residual, spread.reshape(block.n_rows, n_scores, rank))
+    projected = linear_scores(block.design, bread.factor.reshape(height, -1))
+    return np.einsum("is,isq->iq", residual, projected.reshape(block.n_rows, n_scores, rank))
 
 
 def as_bread(covariance: Covariance) -> Covariance:

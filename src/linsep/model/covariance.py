@@ -51,9 +51,9 @@ class Covariance:
             height, n_scores, rank = self.factor.shape
             result = np.empty((design.shape[0], n_scores, n_scores))
             for rows in narrow_slices(len(result), n_scores * rank):
-                spread = linear_scores(design.take_rows(rows), self.factor.reshape(height, -1))
-                spread = spread.reshape(len(spread), n_scores, rank)
-                result[rows] = np.einsum("isq,itq->ist", spread, spread)
+                projected = linear_scores(design.take_rows(rows), self.factor.reshape(height, -1))
+                projected = projected.reshape(len(projected), n_scores, rank)
+                result[rows] = np.einsum("isq,itq->ist", projected, projected)
         if self.diagonal.any():  # indicators are their own squares
             result[:, 0, 0] += design.matvec(self.diagonal[1:])
         return result

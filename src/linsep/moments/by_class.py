@@ -39,15 +39,15 @@ class Moments(ABC):
     def __add__(self, other: Self) -> Self:
         count = self.count + other.count
         share = _as_column(ratio(other.count, count))
-        gap = other.mean - self.mean
+        delta = other.mean - self.mean
         scatter = self.scatter + other.scatter
-        self._add_scatter(scatter, gap * np.sqrt(_as_column(self.count) * share))
-        return replace(self, count=count, mean=self.mean + share * gap, scatter=scatter)
+        self._add_scatter(scatter, delta * np.sqrt(_as_column(self.count) * share))
+        return replace(self, count=count, mean=self.mean + share * delta, scatter=scatter)
 
     @cached_property
     @_quietly
     def overall(self) -> Scaling:
-        """The columns' means and spreads, whatever the class."""
+        """The columns' means and standard deviations, whatever the class."""
         count = _as_column(self.count)
         total = count.sum(axis=0)
         # Measured from one class, so that a constant column's mean is that constant.
@@ -56,7 +56,7 @@ class Moments(ABC):
         scatter = self.within_squares + (count * np.square(self.mean - mean)).sum(axis=0)
         if not np.isfinite(scatter.sum()):
             raise NotFiniteError
-        largest = float(total.max())  # columns with gaps have smaller totals
+        largest = float(total.max())  # missing values make a column's total smaller
         return Scaling(largest, mean, scatter * ratio(np.array(largest), total))
 
     @property
@@ -96,13 +96,13 @@ class ClassMoments(Moments):
 
 
 class ColumnMoments(Moments):
-    """`scatter` holds only each class's diagonal. With gaps, each column has its own `count`."""
+    """`scatter` holds only each class's diagonal. Missing values give each column a `count`."""
 
     @property
     def variance(self) -> Array:
         """Each column's variance in each class; exactly 0 where the column is constant."""
         variance = ratio(self.scatter, self.count)
-        return np.square(Scaling(1.0, self.mean, variance).spread)
+        return np.square(Scaling(1.0, self.mean, variance).std)
 
     @property
     def within_squares(self) -> Array:
@@ -120,7 +120,7 @@ def pooled_moments(block: Block, n_classes: int) -> PooledMoments:
     centre = steady_centre(block_scaling(probe))
     moments = _moments_about(centre, block, n_classes)
     overall = moments.overall
-    if steady_centre(replace(overall, mean=overall.mean - centre))[overall.spread > 0].any():
+    if steady_centre(replace(overall, mean=overall.mean - centre))[overall.std > 0].any():
         return _moments_about(steady_centre(overall), block, n_classes)  # the probe was unlucky
     return moments
 
@@ -184,7 +184,7 @@ def is_worth_a_kernel(block: Block) -> bool:
 
 def steady_centre(scaling: Scaling) -> Array:
     """What to subtract so that products lose two digits at most. Sparse columns need nothing."""
-    return np.where(np.abs(scaling.mean) > 10 * scaling.spread, scaling.mean, 0.0)
+    return np.where(np.abs(scaling.mean) > 10 * scaling.std, scaling.mean, 0.0)
 
 
 def block_of_one_class(block: Block, rows: Array) -> Block:

@@ -20,9 +20,9 @@ def update_moments(
         count[k] += weight[i]
         share = weight[i] / count[k]
         for j in range(mean.shape[1]):
-            gap = rows.values[i, j] - rows.centre[j] - mean[k, j]
-            mean[k, j] += share * gap
-            scatter[k, j] += before * share * gap * gap
+            delta = rows.values[i, j] - rows.centre[j] - mean[k, j]
+            mean[k, j] += share * delta
+            scatter[k, j] += before * share * delta * delta
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""The means and spreads of a source's columns."""
+"""The means and standard deviations of a source's columns."""
 
 from dataclasses import dataclass
 
@@ -8,9 +8,9 @@ from linsep.base.arrays import Array
 from linsep.designs import Categorical, Dense, placed_parts
 from linsep.sources.source import Block, Source, narrow_chunks
 
-# Products of raw values lose about (mean / spread)² of their precision.
+# Products of raw values lose about (mean / std)² of their precision.
 _FAR_FROM_ZERO = 100.0
-_GLIMPSED_ROWS = 128
+_SUBSAMPLE_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -22,22 +22,22 @@ class Scaling:
     scatter: Array
 
     @property
-    def spread(self) -> Array:
+    def std(self) -> Array:
         """Standard deviations with the divisor n; exactly 0 for a constant column."""
-        spread = np.sqrt(self.scatter / (self.total or 1))
-        return np.where(spread > 4 * np.finfo(float).eps * np.abs(self.mean), spread, 0.0)
+        std = np.sqrt(self.scatter / (self.total or 1))
+        return np.where(std > 4 * np.finfo(float).eps * np.abs(self.mean), std, 0.0)
 
     @property
     def safe_centre(self) -> Array:
         """What to subtract to keep products accurate: 0 for most columns, and all sparse ones."""
-        return np.where(np.abs(self.mean) > _FAR_FROM_ZERO * self.spread, self.mean, 0.0)
+        return np.where(np.abs(self.mean) > _FAR_FROM_ZERO * self.std, self.mean, 0.0)
 
     def __add__(self, other: "Scaling") -> "Scaling":
         total = self.total + other.total
         share = other.total / (total or 1)
-        gap = other.mean - self.mean
-        between = np.square(gap) * (self.total * share)
-        return Scaling(total, self.mean + share * gap, self.scatter + other.scatter + between)
+        delta = other.mean - self.mean
+        between = np.square(delta) * (self.total * share)
+        return Scaling(total, self.mean + share * delta, self.scatter + other.scatter + between)
 
 
 def column_scaling(source: Source) -> Scaling:
@@ -46,7 +46,7 @@ def column_scaling(source: Source) -> Scaling:
 
 def rough_scaling(source: Source) -> Scaling:
     """Estimate from a few rows of each block, which is enough to find a safe centre."""
-    return source.sum_over(_glimpse)
+    return source.sum_over(_subsample_scaling)
 
 
 def robust_scaling(source: Source, is_centred: bool) -> tuple[Array, Array]:
@@ -62,7 +62,7 @@ def robust_scaling(source: Source, is_centred: bool) -> tuple[Array, Array]:
 
 
 def _block_median(block: Block) -> list[Array]:
-    some = _some_rows(block)
+    some = _subsample(block)
     return [np.median(some.design.to_dense(), axis=0)] if some.n_rows else []
 
 
@@ -77,8 +77,8 @@ def _log_distances(block: Block, centre: Array) -> tuple[Array, Array]:
     return logs, counts
 
 
-def _glimpse(block: Block) -> Scaling:
-    some = _some_rows(block)
+def _subsample_scaling(block: Block) -> Scaling:
+    some = _subsample(block)
     scaling = block_scaling(some)
     for part, span in placed_parts(some.design):
         if isinstance(part, Dense) and some.n_rows > 2:
@@ -97,11 +97,11 @@ def _glimpse(block: Block) -> Scaling:
     return scaling
 
 
-def _some_rows(block: Block) -> Block:
+def _subsample(block: Block) -> Block:
     if block.weight is None:
-        return block.take(slice(0, None, block.n_rows // _GLIMPSED_ROWS | 1))
+        return block.take(slice(0, None, block.n_rows // _SUBSAMPLE_ROWS | 1))
     counted = np.flatnonzero(block.weight)
-    return block.take(counted[:: len(counted) // _GLIMPSED_ROWS | 1])
+    return block.take(counted[:: len(counted) // _SUBSAMPLE_ROWS | 1])
 
 
 def block_scaling(block: Block) -> Scaling:

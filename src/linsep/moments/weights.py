@@ -38,9 +38,9 @@ class CaseCounts(NamedTuple):
 
 def count_cases(source: Source) -> CaseCounts:
     """Whole numbers are counts, unless the source states its `weight_type`."""
-    if source.census.is_plain:
-        return CaseCounts(source.census.totals.astype(np.intp), source.census.totals)
-    total = source.census.totals.sum()
+    if source.totals.is_plain:
+        return CaseCounts(source.totals.by_class.astype(np.intp), source.totals.by_class)
+    total = source.totals.by_class.sum()
     rows, totals, n_fractional, n_offset, squares = source.sum_over(
         _block_headcount, source.n_classes, total
     )
@@ -87,7 +87,7 @@ def divide_weights(block: Block, unit: float) -> Block:
 def class_weighting(class_weight: Any, source: Source) -> "ClassWeighting":
     """`class_weight` is "balanced", or a factor for some classes."""
     classes = np.asarray(source.classes)
-    return ClassWeighting(class_factors(class_weight, classes, source.census.totals))
+    return ClassWeighting(class_factors(class_weight, classes, source.totals.by_class))
 
 
 @dataclass(frozen=True)

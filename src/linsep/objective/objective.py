@@ -51,7 +51,7 @@ class Objective:
         """Return the best parameters that use no feature."""
         parameters = np.zeros(self.shape)
         if self.fit_intercept:
-            parameters[0] = self.family.neutral_scores(self.source.census.totals)
+            parameters[0] = self.family.neutral_scores(self.source.totals.by_class)
         return parameters
 
     def nearest_allowed(self, parameters: Array) -> Array:
@@ -65,7 +65,7 @@ class Objective:
 
         The Hessian's parameters are ordered score by score, as in `parameters.T.ravel()`.
         """
-        n_values = self.source.census.n_values
+        n_values = self.source.totals.n_values
         value, gradient, curvature, hessian = self.source.sum_over(
             _block_derivatives, self.family, parameters, with_hessian, n_values
         )
@@ -96,7 +96,7 @@ class Objective:
 
     def has_vanished(self, value: float) -> bool:
         """Whether the classes are so well separated that the loss can only creep towards 0."""
-        return value < 1e-6 * self.source.census.lightest and not self.penalty.strength
+        return value < 1e-6 * self.source.totals.lightest and not self.penalty.strength
 
 
 def _block_derivatives(

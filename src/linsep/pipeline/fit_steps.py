@@ -1,4 +1,4 @@
-"""The steps from training rows to a model: survey them, choose a route, and fit."""
+"""The steps from training rows to a model: summarise them, choose a route, and fit."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.svm import Svm
 from linsep.features.builder import RecipeBuilder
 from linsep.features.roles import Roles, roles_of
-from linsep.features.survey import code_levels
+from linsep.features.table_summary import code_levels
 from linsep.inference.posterior import has_posterior, is_quick
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
@@ -33,14 +33,14 @@ from linsep.selection.temperature import calibration_splits, fit_calibrated
 def recipe_builder(
     rows: TableRows, roles: Roles, settings: Settings, table: Table
 ) -> tuple[RecipeBuilder, tuple[Notice, ...]]:
-    """Survey the rows, and settle what their weights mean."""
-    report_progress("Surveying the columns")
+    """Summarise the rows, and settle what their weights mean."""
+    report_progress("Summarising the columns")
     if isinstance(rows, FrameRows):
         rows.frame = code_levels(
             rows.frame, roles.plan, table.types.counted, thread_count(settings.n_jobs)
         )
-    roles, surveyed, notices = settle_weights(rows, roles, settings, table)
-    builder = RecipeBuilder(rows.scan, roles, surveyed, settings.positive, settings.reference)
+    roles, all_rows, notices = settle_weights(rows, roles, settings, table)
+    builder = RecipeBuilder(rows.scan, roles, all_rows, settings.positive, settings.reference)
     _check_classes(builder, settings)
     if settings.missing == "error":
         builder.refuse_missing()
@@ -71,7 +71,7 @@ def fit_rows(
     if infer:
         notices += (
             *give_away_notices(prepared.source, prepared.recipe),
-            *code_notices(prepared.source, prepared.recipe, prepared.survey.summaries),
+            *code_notices(prepared.source, prepared.recipe, prepared.summary.summaries),
         )
     model = Fitted(
         prepared.recipe,

@@ -1,4 +1,4 @@
-"""A regression on a surveyed table: to estimate effects, or to predict."""
+"""A regression on a summarised table: to estimate effects, or to predict."""
 
 from dataclasses import replace
 from functools import partial
@@ -76,7 +76,7 @@ _Instead = tuple[Route, tuple[Notice, ...]]
 def _try_effects(prepared: Prepared, infer: bool) -> Result | _Instead:
     """Fit without a penalty, and keep that fit only if it predicts as well as a ridge would."""
     source, recipe = prepared.source, prepared.recipe
-    if strays := find_strays(source, recipe, prepared.survey):
+    if strays := find_strays(source, recipe, prepared.summary):
         return Route("l2", f"{next(iter(strays))!r} has stray values"), ()
     fitted = _maximum_likelihood(prepared, has_remedy=True)
     if fitted.separation:
@@ -107,7 +107,7 @@ def _fit_unpenalised(prepared: Prepared, route: Route, infer: bool) -> Result | 
         return Result(prepared, fitted, route)
     method = "firth" if route.penalty == "firth" else "likelihood"
     estimates = _estimate(prepared, fitted, method, _clusters(prepared))
-    n_cases = source.census.totals.sum() / prepared.mean_case_weight
+    n_cases = source.totals.by_class.sum() / prepared.mean_case_weight
     notices = (*estimates.notices, *matched_set_notices(prepared.recipe, n_cases))
     return Result(prepared, fitted, route, estimates, notices)
 

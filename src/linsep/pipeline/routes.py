@@ -23,7 +23,7 @@ from linsep.sources.sampling import PREVIEW_ROWS, preview
 from linsep.sources.source import Source
 
 # Where no purpose is stated, effects are estimated only if that predicts as well as a ridge. So
-# no class may lose more than this share of its weight to gaps,
+# no class may lose more than this share of its weight to missing values,
 _MOST_LOST = 0.02
 # each level needs this many rows,
 _LEAST_OF_A_LEVEL = 5
@@ -73,7 +73,7 @@ def _reason_in_columns(builder: RecipeBuilder, settings: Settings) -> str | None
     for name, kind in builder.kinds.items():
         if kind.endswith("vector"):
             return f"{name!r} holds vectors"
-    rows = builder.survey_for(missing_policy(settings, "effects"))
+    rows = builder.summary_for(missing_policy(settings, "effects"))
     classes = (rows if settings.missing == "drop" else builder.all).class_weights
     if any(rows.class_weights.get(k, 0) < (1 - _MOST_LOST) * classes[k] for k in classes):
         worst = max(builder.missing_counts, key=builder.missing_counts.__getitem__)
@@ -120,7 +120,7 @@ def judge_effects(
     ratio, deviance = evidence(copies)
     if is_weak(ratio):
         return Route("l2", "unshrunk estimates would overfit, as many rows are copies of others")
-    scale = np.where(standardised, scaling.spread, 1.0)
+    scale = np.where(standardised, scaling.std, 1.0)
     contrasts = contrasts / math.sqrt(copies)  # the covariance allows for the weights already
     if df > 1 and (
         deviance < _LEAST_DEVIANCE_OF_A_SLOPE * df

@@ -12,7 +12,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.notices import Notice
-from linsep.features.survey import Survey
+from linsep.features.table_summary import TableSummary
 from linsep.model.recipe.columns import Numeric
 from linsep.model.recipe.expressions import call
 from linsep.model.recipe.recipe import Recipe
@@ -44,10 +44,10 @@ class Cap:
     code: float | None = None
 
 
-def find_strays(source: Source, recipe: Recipe, survey: Survey) -> dict[str, Cap]:
+def find_strays(source: Source, recipe: Recipe, table: TableSummary) -> dict[str, Cap]:
     places = plain_numbers(recipe)
-    most = min(max(survey.n_rows // _RARITY, 1), _MOST_STRAYS) * source.n_rows // survey.n_rows
-    summaries = {name: vars(survey.summaries[name]) for name in places}
+    most = min(max(table.n_rows // _RARITY, 1), _MOST_STRAYS) * source.n_rows // table.n_rows
+    summaries = {name: vars(table.summaries[name]) for name in places}
     suspects = {
         name: Cap(summary["low"], summary["high"], float(summary["mean"]), 0)
         for name, summary in summaries.items()
@@ -101,7 +101,7 @@ def _without_farthest(
     columns = np.array([places[name] for name in known])
     centre = np.array([cap.mean for cap in known.values()])
     radius = _NEAR * np.array([_reach(cap) for cap in known.values()])
-    # The mean that stands in for gaps is itself drawn out by the strays.
+    # The mean that stands in for missing values is itself drawn out by the strays.
     fill = np.array([recipe.column(name).fill for name in known])
     near, far, total, n_near, n_far = source.sum_over(_near_values, columns, centre, radius, fill)
     mean = total / np.maximum(n_near, 1)

@@ -45,8 +45,8 @@ def _cluster_scores(
 ) -> ClusterScores:
     kept, is_placed = training_rows(recipe, frame), np.ones(frame.height, bool)
     for name, role in (cluster, "a cluster"), (strata, "a stratum"):
-        if name is not None and (gaps := _gaps(frame, name, role, kept)) is not None:
-            is_placed &= ~gaps
+        if name is not None and (missing := _missing_cells(frame, name, role, kept)) is not None:
+            is_placed &= ~missing
     placed = only(frame, is_placed)
     # Without clusters, each row of a stratum was drawn on its own.
     number = np.arange(placed.height) if cluster is None else factorise(placed[cluster])[1]
@@ -94,7 +94,7 @@ def _ties(frame: pl.DataFrame, recipe: Recipe, settings: Settings) -> list[pl.Da
     ]:
         if name is None:
             continue
-        _gaps(frame, name, noun, kept)
+        _missing_cells(frame, name, noun, kept)
         values = frame[name].filter(kept)
         ties[role] = _as_time(values) if role == "time" else as_names(values)
     return [pl.DataFrame(ties)]
@@ -112,8 +112,8 @@ def _as_time(values: pl.Series) -> pl.Series:
         ) from error
 
 
-def _gaps(frame: pl.DataFrame, name: str, role: str, kept: Array) -> Array | None:
-    """Mark the column's gaps, and refuse any in the rows that are kept."""
-    if (gaps := is_missing(frame[name])) is not None:
-        refuse_rows(kept & gaps, f"column {name!r} has gaps, and every row needs {role}.")
-    return gaps
+def _missing_cells(frame: pl.DataFrame, name: str, role: str, kept: Array) -> Array | None:
+    """Mark the column's missing values, and refuse any in the rows that are kept."""
+    if (missing := is_missing(frame[name])) is not None:
+        refuse_rows(kept & missing, f"column {name!r} has gaps, and every row needs {role}.")
+    return missing

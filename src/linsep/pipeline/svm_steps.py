@@ -51,7 +51,7 @@ def fit_svm_table(prepared: Prepared, spec: Svm, validation: Validation | None) 
         fit = fit_calibrated(spec, prepared.class_weighted)
         return Result(prepared, fit, route, notices=tuple(notices))
 
-    C, factor = _choose_c(spec, splits, prepared.source.census.totals.sum(), one_se)
+    C, factor = _choose_c(spec, splits, prepared.source.totals.by_class.sum(), one_se)
     if validation is None:
         route = replace(route, C=C, n_folds=len(splits))
     else:
@@ -67,7 +67,7 @@ def _choose_c(
     """Return the C whose held-out scores have the least log loss once scaled, and their factor."""
     folds, rough = [cache(split) for split in splits], replace(spec, tol=max(spec.tol, _SEARCH_TOL))
     held_out = [fold()[1] for fold in folds]
-    n_held_out = sum(min(rows.n_rows, rows.census.totals.sum()) for rows in held_out)
+    n_held_out = sum(min(rows.n_rows, rows.totals.by_class.sum()) for rows in held_out)
     losses: dict[float, Array] = {}
     factors: dict[float, float] = {}
     latest: dict[int, LinearRule] = {}  # each fold's last fit starts its next

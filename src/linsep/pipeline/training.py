@@ -1,4 +1,4 @@
-"""From a surveyed table to the source of a fit, and what a model remembers of those rows."""
+"""From a summarised table to the source of a fit, and what a model remembers of those rows."""
 
 from collections import UserString
 from collections.abc import Callable, Mapping
@@ -19,8 +19,8 @@ from linsep.classifiers.fit import Fit
 from linsep.features.builder import Missing, RecipeBuilder, check_size
 from linsep.features.kinds import find_level
 from linsep.features.responses import response_of
-from linsep.features.survey import Plan
-from linsep.features.text.learning import learn_text_column, survey_text
+from linsep.features.table_summary import Plan
+from linsep.features.text.learning import learn_text_column, summarise_text
 from linsep.features.text.weighting import learn_weighting
 from linsep.features.usable_rows import kept_rows, only, read_weights
 from linsep.folds import Dependence
@@ -69,7 +69,7 @@ class Prepared:
     ) -> None:
         missing = missing_policy(settings, purpose)
         self.rows, self.builder, self.settings = rows, builder, settings
-        self.plan, self.survey = builder.plan_for(missing), builder.survey_for(missing)
+        self.plan, self.summary = builder.plan_for(missing), builder.summary_for(missing)
         self.notices = _row_notices(builder, missing)
         self._designs: dict[str, Any] = {}
         texts = {name: self._learn_text(name) for name in builder.text_columns}
@@ -80,7 +80,7 @@ class Prepared:
         self.notices += builder.notices(recipe)
         self.mean_case_weight = 1.0
         if not builder.weights_are_counts:
-            self.mean_case_weight = sum(self.survey.class_weights.values()) / self.survey.n_rows
+            self.mean_case_weight = sum(self.summary.class_weights.values()) / self.summary.n_rows
         self._unit = 1.0 if purpose == "effects" else self.mean_case_weight
         self._build(recipe)
 
@@ -96,7 +96,7 @@ class Prepared:
 
     def cap_strays(self) -> None:
         """Call this before the source is used."""
-        if caps := find_strays(self.raw, self.unweighted_recipe, self.survey):
+        if caps := find_strays(self.raw, self.unweighted_recipe, self.summary):
             self.notices += [stray_notice(name, cap) for name, cap in caps.items()]
             self._build(capped(self.unweighted_recipe, caps))
 
@@ -139,7 +139,7 @@ class Prepared:
         """Return what gives the classes the shares that the fit assumed, if not their own."""
         if (priors := self.priors) is None:
             return self._class_weighting(self.source)
-        totals = self.source.census.totals
+        totals = self.source.totals.by_class
         return [ClassWeighting(priors / priors.sum() * totals.sum() / totals)]
 
     def by_class(self, numbers: Mapping[str, float], option: str) -> dict[Label, float]:
@@ -182,9 +182,9 @@ class Prepared:
         found, average = measure_training_rows(self.source, self.recipe, rule, log_likelihood)
         return Training(
             origin,
-            self.survey.n_read,
-            self.survey.n_rows,
-            tuple(self.survey.class_weights[name] for name in self.recipe.target.class_names),
+            self.summary.n_read,
+            self.summary.n_rows,
+            tuple(self.summary.class_weights[name] for name in self.recipe.target.class_names),
             tuple(self.builder.left_out),
             self.builder.missing_counts,
             found * self._unit,
@@ -195,7 +195,7 @@ class Prepared:
     def _learn_text(self, name: str) -> TextColumn:
         settings, counts = self.settings, spec_named(self.settings.model).has_independent_columns
         check_size(settings.text_options.n_features or 0, len(self.builder.all.class_weights))
-        if n_empty := self.survey.summaries[name].n_missing:
+        if n_empty := self.summary.summaries[name].n_missing:
             message = f"{name!r} has no text in {counted(n_empty, 'row')}, taken as empty."
             self.notices.append(Notice("missing", (name,), message))
         if isinstance(self.rows, FrameRows):
@@ -204,7 +204,7 @@ class Prepared:
                 _of_text, learn, name, self.plan, settings.text_options
             )
             return column
-        count = partial(survey_text, budget=memory_budget(settings.memory) // 8)
+        count = partial(summarise_text, budget=memory_budget(settings.memory) // 8)
         found = self.rows.scan(_of_text, count, name, self.plan, settings.text_options)
         if found.outgrew_budget:
             message = f"The vocabulary of {name!r} outgrew the memory budget, so it is hashed."
@@ -247,7 +247,7 @@ def _row_notices(builder: RecipeBuilder, missing: Missing) -> list[Notice]:
         notices.append(Notice("weights", (), message))
     if not builder.missing_counts:
         return notices
-    gaps = _counts(builder.missing_counts)
+    names = _counts(builder.missing_counts)
     if missing == "drop":
         kept = builder.complete.class_weights
         lost = {
@@ -255,7 +255,7 @@ def _row_notices(builder: RecipeBuilder, missing: Missing) -> list[Notice]:
         }
         n_lost = rows.n_rows - builder.complete.n_rows
         message = (
-            f"Left out {counted(n_lost, 'row')} of {rows.n_rows:,} for missing values in {gaps}. "
+            f"Left out {counted(n_lost, 'row')} of {rows.n_rows:,} for missing values in {names}. "
             f"Their outcomes were {_counts(lost)}."
         )
     elif missing == "impute":
@@ -265,9 +265,9 @@ def _row_notices(builder: RecipeBuilder, missing: Missing) -> list[Notice]:
             else "the mean and an indicator"
             for name in builder.missing_counts
         }
-        message = f"Filled in the missing values of {gaps} with {', or '.join(sorted(fillings))}."
+        message = f"Filled in the missing values of {names} with {', or '.join(sorted(fillings))}."
     else:
-        message = f"Skipped the missing values of {gaps}; their rows count in the other columns."
+        message = f"Skipped the missing values of {names}; their rows count in the other columns."
     return [*notices, Notice("missing", tuple(builder.missing_counts), message)]
 
 

@@ -14,7 +14,7 @@ from linsep.base.notices import Notice
 from linsep.features.cells import as_names, as_numbers
 from linsep.features.responses import Labels
 from linsep.features.roles import Roles
-from linsep.features.survey import Plan, Survey, survey_table
+from linsep.features.table_summary import Plan, TableSummary, summarise_table
 from linsep.features.usable_rows import kept_rows, labelled, only
 from linsep.model.recipe.expressions import call
 from linsep.model.recipe.target import Target
@@ -33,16 +33,16 @@ _FEW_VALUES = 5
 
 
 class Weighted(NamedTuple):
-    """The roles, with the weights' meaning in their plan, and the survey made by that plan."""
+    """The roles, with the weights' meaning in their plan, and the summary made by that plan."""
 
     roles: Roles
-    survey: Survey
+    summary: TableSummary
     notices: tuple[Notice, ...] = ()
 
 
 def settle_weights(rows: TableRows, roles: Roles, settings: Settings, table: Table) -> Weighted:
     """`table` is where the rows come from."""
-    found, plan = survey_table(rows.scan, roles.plan)
+    found, plan = summarise_table(rows.scan, roles.plan)
     stated = settings.weight_type
     is_whole, notices = not found.n_fractional_weights, []
     if plan.weight_type is not None:
@@ -60,7 +60,7 @@ def settle_weights(rows: TableRows, roles: Roles, settings: Settings, table: Tab
     elif stated == "sampling" or not is_whole:
         weight_type = "sampling"
     elif _is_proportion(rows, plan, found):
-        found, plan = survey_table(rows.scan, _as_grouped_counts(plan))
+        found, plan = summarise_table(rows.scan, _as_grouped_counts(plan))
         message = (
             f"{plan.target.name!r} was taken as the share of successes in the number of trials "
             f"that {settings.weights!r} gives."
@@ -73,7 +73,7 @@ def settle_weights(rows: TableRows, roles: Roles, settings: Settings, table: Tab
     return Weighted(roles, found, tuple(notices))
 
 
-def _is_proportion(rows: TableRows, plan: Plan, found: Survey) -> bool:
+def _is_proportion(rows: TableRows, plan: Plan, found: TableSummary) -> bool:
     if getattr(found.labels, "stored_as", None) is not float or plan.target.counts is not None:
         return False
     values = [float(name) for name in found.class_weights]  # none, if they are very many
@@ -103,7 +103,7 @@ def _as_grouped_counts(plan: Plan) -> Plan:
     return replace(plan, target=target, weights=None)
 
 
-def _are_counts(rows: TableRows, plan: Plan, found: Survey, table: Table) -> bool:
+def _are_counts(rows: TableRows, plan: Plan, found: TableSummary, table: Table) -> bool:
     """Whether whole numbers evidently count rows."""
     if plan.target.counts is not None:
         return False

@@ -48,11 +48,14 @@ def coefficients(
         table = table.with_columns(pl.lit(None, pl.Float64).alias(end))
     if data is not None and not isinstance(subject, Fitted):
         raise InputError("`data` rescales a model's terms; leave it out for an estimator.")
-    unit, spreads = "", _spreads(subject, data) if isinstance(subject, Fitted) else {}
-    spread = pl.col("term").replace_strict(spreads, default=1.0) if spreads else pl.lit(1.0)
-    table = table.with_columns(size=pl.col("estimate").abs() * spread)
-    if spreads and (data is not None if standardise is None else standardise):
-        table = table.with_columns(pl.col("estimate", "ci_low", "ci_high") * spread)
+    unit, deviations = (
+        "",
+        _standard_deviations(subject, data) if isinstance(subject, Fitted) else {},
+    )
+    std = pl.col("term").replace_strict(deviations, default=1.0) if deviations else pl.lit(1.0)
+    table = table.with_columns(size=pl.col("estimate").abs() * std)
+    if deviations and (data is not None if standardise is None else standardise):
+        table = table.with_columns(pl.col("estimate", "ci_low", "ci_high") * std)
         unit = "\n(numeric terms: per standard deviation)"
     table = table.filter(pl.col("estimate").is_finite())
     sizes = table.group_by("term", maintain_order=True).agg(
@@ -129,7 +132,7 @@ def _names(names: Sequence[str], n_columns: int) -> list[str]:
     return [str(name) for name in names]
 
 
-def _spreads(model: Fitted, data: Any) -> dict[str, float]:
+def _standard_deviations(model: Fitted, data: Any) -> dict[str, float]:
     """The standard deviation of each design column that has units, in data or in training."""
     recipe = model.recipe
     columns = np.flatnonzero(recipe.standardised)
@@ -138,12 +141,14 @@ def _spreads(model: Fitted, data: Any) -> dict[str, float]:
     if data is not None:
         frame = new_rows(model, data).frame(recipe.inputs)
         frame = frame.gather_every(frame.height // _MOST_ROWS + 1)
-        spreads = design_of(recipe, frame).take_columns(columns).to_dense().std(axis=0)
+        deviations = design_of(recipe, frame).take_columns(columns).to_dense().std(axis=0)
     elif (average := model.training.average_row) is not None:
-        spreads = average.by_column(recipe)[1, columns]
+        deviations = average.by_column(recipe)[1, columns]
     else:
         return {}
-    return {recipe.names[int(j)]: float(s) for j, s in zip(columns, spreads, strict=True) if s > 0}
+    return {
+        recipe.names[int(j)]: float(s) for j, s in zip(columns, deviations, strict=True) if s > 0
+    }
 
 
 def path(

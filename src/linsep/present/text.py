@@ -107,8 +107,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1
 
     def aligned(position: int, cell: str) -> str:
         cell = shorten(cell, widths[position])
-        gap = " " * (widths[position] - width(cell))
-        return cell + gap if position < left else gap + cell
+        padding = " " * (widths[position] - width(cell))
+        return cell + padding if position < left else padding + cell
 
     lines = []
     for row in cells:

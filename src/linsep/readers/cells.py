@@ -45,7 +45,7 @@ class Cells:
         self.distinct = self.column.unique().drop_nulls()
         self.tidy = self.distinct.str.strip_chars(PADDING)
 
-    def spread(self, values: pl.Series) -> pl.Series:
+    def broadcast(self, values: pl.Series) -> pl.Series:
         """Give each row the entry of `values` that belongs to its string."""
         return self.column.replace_strict(
             self.distinct, values, default=None, return_dtype=values.dtype

@@ -86,7 +86,7 @@ def open_table(
     as_written : names
         Columns to pass on unparsed, in which even "NA" stays what it is.
     as_levels : names
-        Columns in which a word among numbers is a value, and not a slip.
+        Columns in which a word among numbers is a value, and not a typing error.
     lines : str, optional
         The column to fill if the input turns out to be plain lines of text.
     **options

@@ -97,7 +97,7 @@ class Parser:
         elif column.dtype == pl.String and known.kind != "other" and column.count():
             cells = Cells(column, at)
             read = self._dates if known.kind == "date" else self._booleans
-            return cells.spread(read(cells, self._filled(cells), known))
+            return cells.broadcast(read(cells, self._filled(cells), known))
         return self._without_gaps(column)
 
     def _without_gaps(self, column: pl.Series) -> pl.Series:
@@ -184,9 +184,11 @@ class Parser:
         values = numbers.read_numbers(bare, known.mark or ".")
         is_level = column.name in self.columns.as_levels
         if is_level and self.columns.is_predicting and values.count() < tidy.count():
-            levels = cells.spread(spelt(values).fill_null(tidy))
+            levels = cells.broadcast(spelt(values).fill_null(tidy))
             return levels.fill_null(spelt(self._without_gaps(plain)))
-        values = cells.spread(self._without_strays(cells, tidy, values, "a number", plain.count()))
+        values = cells.broadcast(
+            self._without_strays(cells, tidy, values, "a number", plain.count())
+        )
         return values.fill_null(plain) if plain.count() else values
 
     def _require_percent(self, values: pl.Series, locate: Locate) -> None:

@@ -26,7 +26,7 @@ class Part(ABC):
     # The decimal mark to assume for "1.234" when no other number shows it.
     usual_decimal: str | None = "."
     default_target: str | None = None
-    # A row of empty cells is a gap in a sheet when fitting, but a row to predict.
+    # A row of empty cells is spacing in a sheet when fitting, but a row to predict.
     keeps_empty_rows = False
     # Labels keep their own type, even if they are stored as categories.
     label_columns: Collection[str] = ()

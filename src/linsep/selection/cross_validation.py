@@ -54,7 +54,7 @@ class CrossValidation:
         self.fitters, self._held_out = zip(*prepared, strict=True)
         count = count_cases(source)
         self._case_weight = float(count.totals.sum() / count.cases.sum())
-        self._totals = np.array([rows.census.totals.sum() for rows in self._held_out])
+        self._totals = np.array([rows.totals.by_class.sum() for rows in self._held_out])
         if not self._totals.all():
             raise InputError("A fold holds out no row of any weight. Use fewer folds.")
         self.n_held_out = float(self._totals.sum() / self._case_weight)
@@ -85,7 +85,7 @@ class CrossValidation:
         """Return a C to start from, and one beyond which the penalty holds no column back."""
         problem = self.fitters[0].problem
         scaling = column_scaling(problem.source)
-        size = scaling.spread if problem.fit_intercept else np.hypot(scaling.spread, scaling.mean)
+        size = scaling.std if problem.fit_intercept else np.hypot(scaling.std, scaling.mean)
         counts = (problem.factor > 0) & (size > 0)
         if not counts.any():
             return 1.0, 0.0
@@ -109,14 +109,14 @@ class CrossValidation:
 
 def _threads_for_folds(source: Source) -> int:
     """Folds share out the threads, unless the data is so small or so tall that blocks do better."""
-    if not isinstance(source, MemorySource) or source.census.n_values < 300_000:
+    if not isinstance(source, MemorySource) or source.totals.n_values < 300_000:
         return 1
-    is_tall = source.census.n_values > max(10_000_000, 4 * source.n_columns**2)
+    is_tall = source.totals.n_values > max(10_000_000, 4 * source.n_columns**2)
     return 1 if is_tall else source.n_threads
 
 
 def _refuse_absent_classes(training: Source) -> None:
-    if absent := np.asarray(training.classes)[training.census.totals == 0].tolist():
+    if absent := np.asarray(training.classes)[training.totals.by_class == 0].tolist():
         raise InputError(
             f"A fold has no training row of the class {listed(absent)}. Use stratified folds, "
             "or leave that class out."
@@ -132,10 +132,10 @@ def _without_strays(held_out: Source, training: Source) -> Source:
 
 def _is_stray(block: Block, training: Scaling) -> Array:
     """The sum of a row's z-scores, with signs that alternate, shows a stray in any storage."""
-    spread = training.spread
-    direction = np.resize([1.0, -1.0], len(spread)) / np.where(spread > 0, spread, np.inf)
+    std = training.std
+    direction = np.resize([1.0, -1.0], len(std)) / np.where(std > 0, std, np.inf)
     distance = np.abs(block.design.matvec(direction) - training.mean @ direction)
-    return distance > _STRAY_DISTANCE * np.sqrt(len(spread))
+    return distance > _STRAY_DISTANCE * np.sqrt(len(std))
 
 
 def _count_strays(block: Block, training: Scaling) -> int:

@@ -70,7 +70,7 @@ class PathFitter:
         empty = Solution(objective.neutral(), Status.CONVERGED)
         gradient = np.abs(unpenalised.evaluate(empty.parameters).gradient).max(axis=1)
         # Unpenalised columns, or an offset, leave something to fit before anything else enters.
-        if not is_penalised.all() or gradient[0] > 1e-11 * problem.source.census.totals.sum():
+        if not is_penalised.all() or gradient[0] > 1e-11 * problem.source.totals.by_class.sum():
             barred = replace(
                 objective, penalty=replace(none, separable=Lasso(np.where(is_penalised, 1e100, 0)))
             )

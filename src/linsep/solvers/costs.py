@@ -32,7 +32,7 @@ class Costs:
     @staticmethod
     def of(objective: Objective) -> "Costs":
         source = objective.source
-        return Costs(source.n_rows, *objective.shape, source.census.n_values / source.n_rows)
+        return Costs(source.n_rows, *objective.shape, source.totals.n_values / source.n_rows)
 
     @property
     def is_dense(self) -> bool:
@@ -167,14 +167,14 @@ def proximal_newton(objective: Objective, options: Options) -> float:
     # It carries its Hessian from one C to the next, which suits the path of a tall ridge too.
     n_parameters, source = objective.shape[0] * objective.shape[1], objective.source
     is_tall = n_parameters <= min(600, source.n_rows / 20)
-    is_costly = source.census.n_values * n_parameters > const.COSTLY_HESSIAN
+    is_costly = source.totals.n_values * n_parameters > const.COSTLY_HESSIAN
     return 0.0 if options.is_path and is_tall and is_costly else _SLOWER
 
 
 def coordinate_descent(objective: Objective, options: Options) -> float:
     source = objective.source
     # Dense and tall, copies of the columns in use could be as large as the data.
-    is_tall = source.n_columns <= min(2000, np.sqrt(source.census.n_values / 4))
+    is_tall = source.n_columns <= min(2000, np.sqrt(source.totals.n_values / 4))
     # A small fit in NumPy takes far less time than loading the kernels.
     is_small = source.n_columns < 200 or source.n_rows * source.n_columns < 50_000
     return _SLOWER if objective.penalty.is_smooth or is_small or is_tall else _FASTER

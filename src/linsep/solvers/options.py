@@ -31,7 +31,7 @@ class Options:
         source, (size, n_scores) = objective.source, objective.shape
         is_read = size * n_scores <= const.FEW_PARAMETERS or not objective.penalty.strength
         limit = const.REFINED_VALUES_IF_READ if is_read else const.REFINED_VALUES
-        is_refined = self.tol <= const.DEFAULT_TOL and source.census.n_values * n_scores <= limit
+        is_refined = self.tol <= const.DEFAULT_TOL and source.totals.n_values * n_scores <= limit
         return self.aiming_at(self.tol**2.5 if is_refined else self.tol)
 
     def aiming_at(self, goal: float) -> "Options":

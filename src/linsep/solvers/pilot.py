@@ -17,7 +17,7 @@ from linsep.sources.source import Source
 def draw_pilot(source: Source, seed: int) -> Source | None:
     """Return a weighted sample with every class in it, or None if the source is not tall."""
     n_scores = 1 if source.n_classes == 2 else source.n_classes
-    width = max(source.census.n_values / source.n_rows, 1)
+    width = max(source.totals.n_values / source.n_rows, 1)
     n_rows = max(
         min(source.n_rows * const.PILOT_SHARE, const.PILOT_VALUES / width), const.PILOT_LEAST_ROWS
     )
@@ -27,8 +27,8 @@ def draw_pilot(source: Source, seed: int) -> Source | None:
         or n_rows * width > 8 * const.PILOT_VALUES
     ):
         return None
-    pilot = sample_by_class(source, source.census.totals, n_rows, seed)
-    return pilot if pilot.census.totals.all() else None
+    pilot = sample_by_class(source, source.totals.by_class, n_rows, seed)
+    return pilot if pilot.totals.by_class.all() else None
 
 
 def fit_pilot(

@@ -18,7 +18,7 @@ from linsep.sources.source import (
     SourceTotals,
     Total,
     add_up,
-    block_census,
+    block_totals,
     split_for_threads,
 )
 from linsep.sources.spool import pickled_size
@@ -40,7 +40,7 @@ class DaskSource(StoredSource):
     def __init__(self, client: Any, futures: list, classes: Any, names: Sequence[Column]) -> None:
         self.client = client
         measures = run_each(client, _measure, futures, shared=len(classes))
-        sizes, checksums, n_bytes, self.census = gather_sum(client, measures)
+        sizes, checksums, n_bytes, self.totals = gather_sum(client, measures)
         filled = [i for i, n_rows in enumerate(sizes) if n_rows] or [0]
         self.futures = [futures[i] for i in filled]
         super().__init__([sizes[i] for i in filled], n_bytes, classes, names, budget=0)
@@ -70,7 +70,7 @@ class DaskSource(StoredSource):
 
 
 def _measure(block: Block, n_classes: int) -> tuple[list[int], list[float], int, SourceTotals]:
-    return [block.n_rows], [_checksum(block)], pickled_size(block), block_census(block, n_classes)
+    return [block.n_rows], [_checksum(block)], pickled_size(block), block_totals(block, n_classes)
 
 
 def _checksum(block: Block) -> float:

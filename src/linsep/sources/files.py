@@ -22,7 +22,7 @@ from linsep.sources.source import (
     SourceTotals,
     Total,
     add_up,
-    block_census,
+    block_totals,
     join_blocks,
     score_bytes,
 )
@@ -76,7 +76,7 @@ class StoredSource(Source):
         names: Sequence[Column] | None = None,
     ) -> Self:
         mapped = copy(self)
-        vars(mapped).pop("census", None)
+        vars(mapped).pop("totals", None)
         mapped.sample = None
         mapped.steps = self.steps.then(transform, arguments)
         if names is not None:
@@ -173,7 +173,7 @@ def keep_blocks(
     assert fetchers is not None
     n_bytes = budget if spool is None else spool.n_bytes
     source = FileSource(fetchers, n_threads, full_disk, sizes, n_bytes, classes, names, budget)
-    source.census = sampler.census
+    source.totals = sampler.totals
     source.sample = MemorySource(sampler.sample(), classes, names, n_threads)
     return source
 
@@ -181,7 +181,7 @@ def keep_blocks(
 class _Sampler:
     """Counts blocks as they go by, and keeps a sample by class, which spares the fit two passes."""
 
-    census: SourceTotals
+    totals: SourceTotals
 
     def __init__(self, classes: Any, names: Sequence[Column], room: int) -> None:
         self._classes, self._names, self._room = classes, names, room
@@ -192,8 +192,8 @@ class _Sampler:
         self._seeds = count(1 << 32)  # apart from any that a solver draws with
 
     def add(self, block: Block) -> None:
-        counts = block_census(block, len(self._classes))
-        self.census = self.census + counts if self._drawn else counts
+        counts = block_totals(block, len(self._classes))
+        self.totals = self.totals + counts if self._drawn else counts
         self._n_rows += block.n_rows
         self._drawn.append(self._thinned(block))
         self._n_drawn += self._drawn[-1].n_rows
@@ -207,13 +207,13 @@ class _Sampler:
 
     @property
     def _n_wanted(self) -> float:
-        width = self.census.n_values / max(self._n_rows, 1) + 2  # with the label and the weight
+        width = self.totals.n_values / max(self._n_rows, 1) + 2  # with the label and the weight
         n_scored = self._room / score_bytes(1, len(self._classes))
         return min(self._n_values / width, n_scored) + len(self._classes)
 
     def _thinned(self, block: Block) -> Block:
         rows = MemorySource(block, self._classes, self._names, n_jobs=1)
-        drawn = sample_by_class(rows, self.census.totals, self._n_wanted, next(self._seeds))
+        drawn = sample_by_class(rows, self.totals.by_class, self._n_wanted, next(self._seeds))
         return drawn.whole("A sample")
 
 

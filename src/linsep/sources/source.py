@@ -150,14 +150,14 @@ def add_up(results: Iterable[Total]) -> Total:
 class SourceTotals:
     """Counts that say how to treat a source. Two merge with `+`."""
 
-    totals: Array  # each class's summed weight
+    by_class: Array  # each class's summed weight
     n_values: int
     lightest: float  # the least weight above 0
     is_plain: bool = False  # no weights and no offsets
 
     def __add__(self, other: "SourceTotals") -> "SourceTotals":
         return SourceTotals(
-            self.totals + other.totals,
+            self.by_class + other.by_class,
             self.n_values + other.n_values,
             min(self.lightest, other.lightest),
             self.is_plain and other.is_plain,
@@ -179,9 +179,9 @@ class Source(ABC):
         return len(self.classes)
 
     @cached_property
-    def census(self) -> SourceTotals:
+    def totals(self) -> SourceTotals:
         """Counted on first use. Assign it if it is known, to save a pass."""
-        return self.sum_over(block_census, self.n_classes)
+        return self.sum_over(block_totals, self.n_classes)
 
     @abstractmethod
     def sum_over(self, function: Callable[..., Total], *arguments: Any) -> Total:
@@ -254,7 +254,7 @@ class MemorySource(Source):
         names: Sequence[Column] | None = None,
     ) -> "MemorySource":
         mapped = copy(self)
-        vars(mapped).pop("census", None)
+        vars(mapped).pop("totals", None)
         pieces = [transform(piece, *arguments) for piece in self._pieces]
         mapped._hold(pieces, self.names if names is None else names)
         return mapped
@@ -287,7 +287,7 @@ def class_totals(block: Block, n_classes: int) -> Array:
     return np.bincount(block.label, block.weight, n_classes).astype(np.float64, copy=False)
 
 
-def block_census(block: Block, n_classes: int) -> SourceTotals:
+def block_totals(block: Block, n_classes: int) -> SourceTotals:
     weight = block.weight
     lightest = 1.0 if weight is None else float(weight.min(where=weight > 0, initial=np.inf))
     is_plain = weight is None and block.offset is None

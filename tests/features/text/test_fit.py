@@ -15,7 +15,7 @@ from linsep.designs import Dense, SideBySide, Sparse
 from linsep.features.frames import design_of, read_column
 from linsep.features.text import learning
 from linsep.features.text.documents import is_free_text
-from linsep.features.text.learning import learn_text_column, survey_text
+from linsep.features.text.learning import learn_text_column, summarise_text
 from linsep.features.text.options import text_options
 from linsep.features.text.weighting import learn_weighting
 from linsep.readers.sniff.sample import Sample, count_strings
@@ -131,7 +131,7 @@ def test_surveys_of_batches_add_up_to_the_vocabulary_of_all_rows(monkeypatch, li
     monkeypatch.setattr("linsep.features.text.options._LITTLE_TEXT", little_text)
     series, options = reviews(90)["review"], text_options()
     batches = [series[:30], series[:0], series[30:60], series[60:]]
-    survey = reduce(add, (pickle.loads(pickle.dumps(survey_text(b, options))) for b in batches))
+    survey = reduce(add, (pickle.loads(pickle.dumps(summarise_text(b, options))) for b in batches))
     column, design = learn_text_column(series, options)
     assert len(column.views) == (2 if little_text > 1500 else 1)
     assert list(survey.column().names) == list(column.names)
@@ -140,8 +140,8 @@ def test_surveys_of_batches_add_up_to_the_vocabulary_of_all_rows(monkeypatch, li
 
 def test_a_vocabulary_beyond_its_budget_gives_way_to_hashing():
     series, options = reviews(90)["review"], text_options({"char_ngram_range": None})
-    small = survey_text(series[:2], options, budget=10_000)
-    total = small + replace(survey_text(series[2:], options), budget=10_000)
+    small = summarise_text(series[:2], options, budget=10_000)
+    total = small + replace(summarise_text(series[2:], options), budget=10_000)
     assert (small.outgrew_budget, total.outgrew_budget) == (False, True)
     assert total.column().describe() == "4,096 hashed word n-grams"
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import linsep
 from linsep.features.text import privacy
-from linsep.features.text.learning import learn_text_column, survey_text
+from linsep.features.text.learning import learn_text_column, summarise_text
 from linsep.features.text.options import text_options
 from linsep.report.masking import MASK, masked
 
@@ -96,6 +96,6 @@ def test_batches_name_what_all_the_rows_would():
     stock = ["thanks"] * privacy._STOCK_PHRASE_ROWS
     series = pl.Series("t", ["ann late", *stock, "bob late", "ann late"])
     options = text_options({"ngram_range": (1, 1), "char_ngram_range": None})
-    batches = (survey_text(series[:9], options) + survey_text(series[9:], options)).column()
+    batches = (summarise_text(series[:9], options) + summarise_text(series[9:], options)).column()
     for column in batches, learn_text_column(series, options)[0]:
         assert list(column.names) == ["t[(rare 0)]", "t[(rare 1)]", "t[late]", "t[thanks]"]

@@ -52,7 +52,7 @@ class Fisher(Discriminant):
         priors = class_priors(count)
         shrunk = gaussians.shrunk(self.shrinkage, source if is_whole else None)
         differences = (gaussians.mean - centre).T * (count > 0)
-        solved = shrunk.shared().solve(differences, gaussians.overall.spread)
+        solved = shrunk.shared().solve(differences, gaussians.overall.std)
         axes, separation = best_directions(differences, solved.solution, priors)
         kept = count_components(self.n_components, axes)
         axes, criterion = axes[:, :kept], float(separation[:kept].sum())

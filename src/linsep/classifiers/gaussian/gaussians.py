@@ -104,10 +104,10 @@ class Gaussians:
         counts = self.count.sum(keepdims=True) if pooled else self.count
         variances = (counts / counts.sum()) @ [c.variances for c in self.covariances]
         for span in spans:
-            varies = self.overall.spread[span] > 0
+            varies = self.overall.std[span] > 0
             variances[span] = varies * variances[span].sum() / max(varies.sum(), 1)
-        variances = np.maximum(variances, 1e-6 * np.square(self.overall.spread))
-        n_columns = np.count_nonzero(self.overall.spread)
+        variances = np.maximum(variances, 1e-6 * np.square(self.overall.std))
+        n_columns = np.count_nonzero(self.overall.std)
         shares = ratio(np.array(n_columns), n_columns + counts)
         return [
             c.blended(1 - s, s * variances) for c, s in zip(self.covariances, shares, strict=True)
@@ -124,7 +124,7 @@ class Gaussians:
                 "Use shrinkage='diagonal', or a number."
             )
         variances = np.array([c.variances for c in self.covariances])
-        variances[Scaling(1.0, self.mean, variances).spread == 0] = 0
+        variances[Scaling(1.0, self.mean, variances).std == 0] = 0
         precision = precision_of(variances)
         fourth = ratio(source.sum_over(_fourth_powers, self.mean, precision), self.count)
         blends = []
@@ -165,7 +165,7 @@ def check_room(source: Source, n_values: int) -> None:
 def rank_notices(solved: Solved, gaussians: Gaussians, names: Sequence[Column]) -> list[Notice]:
     """Say which columns made the shared covariance singular."""
     n_rows, n_classes = gaussians.count.sum(), len(gaussians.count)
-    too_few_rows = 1 < n_rows - n_classes < np.count_nonzero(gaussians.overall.spread)
+    too_few_rows = 1 < n_rows - n_classes < np.count_nonzero(gaussians.overall.std)
     notices = []
     if columns := tuple(names[j] for j in solved.separating.tolist()):
         cause = (

@@ -56,7 +56,7 @@ class Lda(Discriminant):
 
         centre = shares @ gaussians.mean
         differences = (gaussians.mean - centre).T * seen
-        solved = covariance.solve(differences, gaussians.overall.spread)
+        solved = covariance.solve(differences, gaussians.overall.std)
         coef = solved.solution.T
         intercept = (
             -0.5 * np.vecdot(coef, differences.T)

@@ -70,10 +70,10 @@ class LeastSquares(Spec):
         alpha: Array | float = ridge
         is_scaled = ridge and groups and self.standardize
         if is_scaled and (numeric := columns_of("numeric", groups)).any():
-            alpha = ridge * np.where(numeric, np.square(column_scaling(source).spread), 1)
+            alpha = ridge * np.where(numeric, np.square(column_scaling(source).std), 1)
 
         n_rows, n_columns = source.n_rows, source.n_columns
-        is_dense = n_columns > _SMALL_ORDER and 10 * source.census.n_values > n_rows * n_columns
+        is_dense = n_columns > _SMALL_ORDER and 10 * source.totals.n_values > n_rows * n_columns
         if n_columns <= _SMALL_ORDER or (is_dense and n_columns**2 <= min(n_rows**2, MOST_VALUES)):
             fit = solve_least_squares(full_moments(source, pooled=True), source.names, alpha)
         else:
@@ -95,7 +95,7 @@ def solve_least_squares(
     overall = moments.overall
     cross = _cross_products(moments.count, moments.mean, overall)
     total = FullCovariance(moments.scatter + ratio(cross, moments.count) @ cross.T)
-    matrix, factor = total.blended(1, alpha).standardised(overall.spread * np.sqrt(overall.total))
+    matrix, factor = total.blended(1, alpha).standardised(overall.std * np.sqrt(overall.total))
     factor, redundant = factor[:, np.newaxis], NO_COLUMNS
     if (lower := cholesky(matrix)) is not None:
         coef = factor * cholesky_solve(lower, factor * cross)
@@ -132,7 +132,7 @@ def _masking_notices(masked: Array, classes: Sequence[Any], symptom: str) -> lis
 
 
 def _cross_products(count: Array, mean: Array, overall: Scaling) -> Array:
-    return (mean - overall.mean).T * count * (overall.spread > 0)[:, np.newaxis]
+    return (mean - overall.mean).T * count * (overall.std > 0)[:, np.newaxis]
 
 
 def _rule(coef: Array, count: Array, overall: Scaling) -> LinearRule:
@@ -153,7 +153,7 @@ def _fit_wide(
 
     cross = _cross_products(count, moments.mean, overall)
     ridge = np.reshape(alpha, (-1, 1))
-    scatter = (overall.spread**2 * overall.total)[:, np.newaxis]
+    scatter = (overall.std**2 * overall.total)[:, np.newaxis]
     # Most of a wide matrix's eigenvalues equal the ridge, and the full diagonal would spread them
     # out. Without a ridge, any preconditioner would lead away from the solution of least norm.
     preconditioner = ratio(np.ones(1), 0.05 * scatter + ridge) if ridge.any() else None

@@ -64,7 +64,7 @@ class Qda(Discriminant):
         number(self, "reg_param", 0, 1)
 
     def solve(self, gaussians: Gaussians, source: Source, is_whole: bool = True) -> QdaFit:
-        count, std = gaussians.count, gaussians.overall.spread
+        count, std = gaussians.count, gaussians.overall.std
         priors, ridge = class_priors(count, self.priors), self.reg_param
         _refuse_single_points(gaussians, source.classes)
         shrunk = gaussians.shrunk(self.shrinkage, source if is_whole else None)
@@ -73,7 +73,7 @@ class Qda(Discriminant):
             shrunk = replace(shrunk, covariances=blends)
         if self.shrinkage or ridge:  # even constant columns may have a variance now
             least = np.min([c.variances for c in shrunk.covariances], axis=0)
-            std = np.where(std > 0, std, Scaling(1.0, shrunk.overall.mean, least).spread)
+            std = np.where(std > 0, std, Scaling(1.0, shrunk.overall.mean, least).std)
 
         notices: list[Notice] = []
         found = [c.whitening(std) for c in shrunk.covariances]
@@ -107,7 +107,7 @@ class Qda(Discriminant):
     def _fit(self, source: Source, groups: Sequence[ColumnGroup]) -> QdaFit:
         n_rows, n_columns = source.n_rows, source.n_columns
         check_room(source, n_columns * min(n_rows, source.n_classes * n_columns))
-        most_filled = max(_MOST_FILLED, 10 * source.census.n_values)
+        most_filled = max(_MOST_FILLED, 10 * source.totals.n_values)
         if n_columns > n_rows and n_rows * n_columns > most_filled:
             raise InputError(
                 f"A full covariance for each class of {n_columns:,} sparse columns would be as "
@@ -122,7 +122,7 @@ class Qda(Discriminant):
 
 
 def _refuse_single_points(gaussians: Gaussians, classes: Sequence[Any]) -> None:
-    least = np.square(1e-7 * gaussians.overall.spread)
+    least = np.square(1e-7 * gaussians.overall.std)
     for k, covariance in enumerate(gaussians.covariances):
         varies = (covariance.variances > least) & (least > 0)
         if gaussians.count[k] > 0 and not varies.any():
@@ -146,7 +146,7 @@ def _without_redundant_directions(
         return found, []
     differences = (gaussians.mean - overall.mean).T * np.sqrt(class_priors(gaussians.count))
     total, factor = FullCovariance(within.matrix + differences @ differences.T).standardised(
-        overall.spread
+        overall.std
     )
     varies = factor > 0
     variances, axes, flat = principal_axes(total[np.ix_(varies, varies)])
@@ -164,7 +164,7 @@ def _singular_notice(
     gaussians: Gaussians, singular: list[int], classes: Sequence[Any], names: Sequence[Column]
 ) -> Notice:
     narrowest = np.min([gaussians.covariances[k].variances for k in singular], axis=0)
-    stuck = narrowest < np.square(1e-6 * gaussians.overall.spread)
+    stuck = narrowest < np.square(1e-6 * gaussians.overall.std)
     columns = tuple(names[j] for j in np.flatnonzero(stuck).tolist())
     cause = f"columns {listed(columns)} do not vary in it" if columns else "too few distinct rows"
     message = (

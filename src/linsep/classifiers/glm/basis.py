@@ -53,7 +53,7 @@ class IndependentColumns:
 
     def apply(self, source: Source) -> Source:
         changed = source.map(_change_basis, self, names=[source.names[j] for j in self.columns])
-        changed.census = source.census
+        changed.totals = source.totals
         return changed
 
 

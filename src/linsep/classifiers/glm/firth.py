@@ -83,7 +83,7 @@ def fit_firth(
 
 def _is_by_indicators(source: Source, columns: Sequence[int]) -> bool:
     """Other local maxima need rows far out along a column. Only large fits skip the search."""
-    is_large = source.census.n_values > _LARGE_FIT
+    is_large = source.totals.n_values > _LARGE_FIT
     return is_large and source.sum_over(_count_other_than_ones, np.sort(columns)) == 0
 
 

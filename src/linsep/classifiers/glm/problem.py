@@ -50,8 +50,8 @@ class GlmProblem:
         self.basis: IndependentColumns | None = None
         if is_standardised := np.any(standardize):
             scaling = column_scaling(source)
-            spread = scaling.spread
-            self.scale = np.where(np.logical_and(standardize, spread > 0), spread, 1.0)
+            std = scaling.std
+            self.scale = np.where(np.logical_and(standardize, std > 0), std, 1.0)
         if not fit_intercept:
             return
         if not is_standardised:
@@ -97,8 +97,8 @@ class GlmProblem:
         return parameters if self.basis is None else self.basis.from_given(parameters)
 
     def _view_through(self, view: Any) -> None:
-        census, self.source = self.source.census, view(self.source)
-        self.source.census = census
+        totals, self.source = self.source.totals, view(self.source)
+        self.source.totals = totals
         if vars(self).get("pilot") is not None:
             self.pilot = view(self.pilot)
 

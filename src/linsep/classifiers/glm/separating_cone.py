@@ -36,13 +36,13 @@ class Cone(NamedTuple):
 
 def separating_cone(source: Source, contrasts: Array, free: Array) -> Cone | None:
     """Find the separating directions, if there are any, starting from a fit."""
-    mean, spread = robust_scaling(source, is_centred=free[0])
-    centre = Scaling(1.0, mean, np.square(spread)).safe_centre
+    mean, scale = robust_scaling(source, is_centred=free[0])
+    centre = Scaling(1.0, mean, np.square(scale)).safe_centre
     if centre.any():
         source = source.map(centre_block, centre)
-    axes = _Axes(mean - centre, spread, free, contrasts.shape[1])
+    axes = _Axes(mean - centre, scale, free, contrasts.shape[1])
 
-    standardised = np.vstack([contrasts[0] + mean @ contrasts[1:], (contrasts[1:].T * spread).T])
+    standardised = np.vstack([contrasts[0] + mean @ contrasts[1:], (contrasts[1:].T * scale).T])
     direction = standardised[free].ravel()
     span = np.eye(len(direction))
     pairs = np.empty((0, len(direction)))
@@ -66,7 +66,7 @@ def separating_cone(source: Source, contrasts: Array, free: Array) -> Cone | Non
 
     directions = np.dstack([axes.placed(vector) for vector in span.T])
     directions[np.linalg.norm(directions, axis=2) < 100 * _TIE] = 0
-    distance = mean / axes.spread
+    distance = mean / axes.scale
     noise = 100 * _TIE * (1 + np.tensordot(np.abs(distance), np.abs(directions[1:]), 1))
     directions[0] -= np.tensordot(distance, directions[1:], 1)
     directions[0] *= np.abs(directions[0]) > noise
@@ -121,7 +121,7 @@ class _Axes:
     """Coordinates in which one tolerance fits all: the free parameters of standardised columns."""
 
     mean: Array
-    spread: Array
+    scale: Array
     free: Array
     n_scores: int
 
@@ -132,13 +132,13 @@ class _Axes:
 
     def contrasts(self, vector: Array) -> Array:
         result = self.placed(vector)
-        result[1:] /= self.spread[:, np.newaxis]
+        result[1:] /= self.scale[:, np.newaxis]
         result[0] -= self.mean @ result[1:]
         return result
 
     def pairs(self, picked: _Picked) -> Array:
         """Return the unit vector along which each pair's margin grows."""
-        standardised = (picked.values - self.mean) / self.spread
+        standardised = (picked.values - self.mean) / self.scale
         values = np.column_stack([np.ones(len(standardised)), standardised])[:, self.free]
         codes = np.eye(self.n_scores + 1)[:, 1:]
         signs = codes[picked.classes[:, 0]] - codes[picked.classes[:, 1]]

@@ -83,7 +83,7 @@ def find_separation(
         return None
     # Overlap among some rows is overlap among all.
     if source.n_rows > 4 * n_drawn:
-        sample = sample_by_class(source, source.census.totals, n_drawn, seed=0)
+        sample = sample_by_class(source, source.totals.by_class, n_drawn, seed=0)
         if _overlaps(sample, contrasts, free):
             return None
 
@@ -147,8 +147,8 @@ def _same_chance(block: Block, chance: float) -> Array:
 
 def _largest_move(block: Block, step: Array) -> list[float]:
     moves = linear_scores(block.design, step)
-    spread = moves.max(axis=1, initial=0) - moves.min(axis=1, initial=0)
-    return [spread.max(initial=0, where=block.weights > 0)]
+    ranges = moves.max(axis=1, initial=0) - moves.min(axis=1, initial=0)
+    return [ranges.max(initial=0, where=block.weights > 0)]
 
 
 def _cone_of_many_parameters(

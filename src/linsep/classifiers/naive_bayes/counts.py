@@ -81,10 +81,10 @@ def count_presences(block: Block, n_classes: int, threshold: float | None) -> Co
 
 
 def count_categories(block: Block, n_classes: int, names: Sequence[Column]) -> CategoryCounts:
-    largest, has_fractions = survey_codes(block, names)
+    largest, has_fractions = summarise_codes(block, names)
     if block.weight is not None and not block.weight.all():
         block = block.take(np.flatnonzero(block.weight))  # a row of no weight brings no category
-        largest, _ = survey_codes(block, names)
+        largest, _ = summarise_codes(block, names)
     if largest.sum(dtype=np.float64) > MOST_CATEGORIES:
         raise InputError(
             f"Column {listed([names[int(largest.argmax())]])} holds the code {largest.max():,}, "
@@ -102,7 +102,7 @@ def count_categories(block: Block, n_classes: int, names: Sequence[Column]) -> C
     return CategoryCounts(class_totals(block, n_classes), table, widths, has_fractions)
 
 
-def survey_codes(block: Block, names: Sequence[Column]) -> tuple[Array, Array]:
+def summarise_codes(block: Block, names: Sequence[Column]) -> tuple[Array, Array]:
     """Check categories. Return each column's largest, and whether it has to be rounded down."""
     _refuse_negative(block, names)
     values = _values(block.design)

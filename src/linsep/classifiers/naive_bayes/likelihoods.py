@@ -33,7 +33,7 @@ def gaussian_variances(
     moments: ColumnMoments, classes: Sequence[Any], smoothing: float = 0.0
 ) -> tuple[Array, list[Notice]]:
     """Return each class's variances, plus `smoothing` times each column's own overall variance."""
-    overall = np.square(moments.overall.spread)
+    overall = np.square(moments.overall.std)
     variance, count = moments.variance, moments.count
     single = np.flatnonzero(count.any(axis=1) & ~variance.any(axis=1) & overall.any())
     variance[single] = ratio(moments.within_squares, count.sum(axis=0))
@@ -116,7 +116,7 @@ class NaiveBayes(Spec):
         # A class in which a column is always missing gets that column's overall distribution.
         unseen, overall = moments.count == 0, moments.overall
         mean = np.where(unseen, overall.mean, moments.mean)
-        variance = np.where(unseen, np.square(overall.spread), variance)
+        variance = np.where(unseen, np.square(overall.std), variance)
         return Fit(NaiveBayesRule(linear, numeric, mean, variance), tuple(notices))
 
     def calibrates_on_held_out(self, source: Source, groups: Sequence[ColumnGroup]) -> bool:

@@ -89,7 +89,7 @@ class Epochs:
 def mean_terms(family: Family, parameters: Array, source: Source) -> tuple[float, Array]:
     """Return the mean loss, and its slope by each intercept."""
     loss, slope = source.sum_over(_summed_terms, family, parameters)
-    total = source.census.totals.sum()
+    total = source.totals.by_class.sum()
     return float(loss / total), slope / total
 
 
@@ -102,7 +102,7 @@ def _hold_out(source: Source, share: float, seed: int) -> tuple[Source, Source]:
     """Return the rows to learn from, and a share of each class to judge by."""
     fold = Folds(source, seed=seed).holding_out(share)
     training, held = source.map(fold.training), source.map(fold.held_out).derive(_weighted_rows)
-    if not (held.census.totals.any() and training.census.totals.all()):
+    if not (held.totals.by_class.any() and training.totals.by_class.all()):
         raise InputError(
             f"Holding out {share:.0%} of {source.n_rows:,} rows leaves none to judge by, or a "
             "class with none to learn from. Change validation_fraction, or turn early_stopping off."

@@ -54,7 +54,7 @@ def fit_perceptron(
     The `pocket` keeps the weights that have made the fewest errors on all rows (Gallant, 1990).
     """
     epochs = Epochs(learner, source, stopping, pocket)
-    affordable = _POCKET_VALUES // (epochs.source.census.n_values + 1)
+    affordable = _POCKET_VALUES // (epochs.source.totals.n_values + 1)
     n_to_judge = min(affordable, _POCKET_UPDATES) if pocket else 0
 
     def watch(row: int) -> bool:

@@ -113,7 +113,7 @@ class DriftWatch:
     has_warned: bool = False
 
     def see(self, source: Source) -> list[Notice]:
-        totals = source.census.totals
+        totals = source.totals.by_class
         self.recent = self.recent + source.n_rows * totals / (totals.sum() or 1)
         if self.recent.sum() < _DRIFT_ROWS:
             return []
@@ -135,7 +135,7 @@ _SORTED_STREAM = (
 
 def _flattening(loss: float, source: Source) -> float:
     """The loss flattens as the classes come apart, so steps can lengthen as it falls."""
-    shares = source.census.totals / source.census.totals.sum()
+    shares = source.totals.by_class / source.totals.by_class.sum()
     guessing = min(-shares @ np.log(shares), np.log(2))
     return float(np.clip(const.FLAT_LOSS * guessing / (loss or 1), 1, const.MOST_SPEED_UP))
 
@@ -147,10 +147,10 @@ def _unfinished(n_epochs: int) -> Notice:
 
 def _signs_of_a_bad_fit(learner: Learner, parameters: Array, source: Source) -> list[Notice]:
     """At the minimum, the mean probabilities equal the classes' shares, and beat guessing them."""
-    totals = source.census.totals
+    totals = source.totals.by_class
     if source.n_rows > 4 * _CHECKED_ROWS:
         source = sample_by_chance(
-            source, 0, _even_chance, _CHECKED_ROWS / source.census.totals.sum()
+            source, 0, _even_chance, _CHECKED_ROWS / source.totals.by_class.sum()
         )
     loss, bias = mean_terms(learner.family, parameters, source)
     family, classes = learner.family, np.arange(source.n_classes)
@@ -158,7 +158,7 @@ def _signs_of_a_bad_fit(learner: Learner, parameters: Array, source: Source) -> 
         family.neutral_scores(totals) if learner.fit_intercept else np.zeros(family.n_scores),
         (len(classes), 1),
     )
-    guessing = np.average(family.terms(guesses, classes).loss, weights=source.census.totals)
+    guessing = np.average(family.terms(guesses, classes).loss, weights=source.totals.by_class)
     if loss > _WORSE_THAN_GUESSING * guessing:
         symptom = f"its mean loss, {loss:.3g}, is worse than the {guessing:.3g} of guessing"
     elif learner.fit_intercept and family.is_cross_entropy and np.abs(bias).max() > _LARGEST_BIAS:

@@ -35,7 +35,7 @@ class TablePerceptron(Spec):
     def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> Fit:
         groups = groups or all_numeric(source.n_columns)
         scaling, numeric = RowStatistics.of(source).scaling, columns_of("numeric", groups)
-        gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.spread)), 1)
+        gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.std)), 1)
         family = PERCEPTRON.for_classes(source.n_classes)
         learner = Learner(
             np.zeros((source.n_columns + 1, family.n_scores)),
@@ -45,7 +45,7 @@ class TablePerceptron(Spec):
             seed=self.random_state,
             average_from=0,
         )
-        epoch_cost = (source.census.n_values + 30 * source.n_rows) * learner.parameters.shape[1]
+        epoch_cost = (source.totals.n_values + 30 * source.n_rows) * learner.parameters.shape[1]
         patience = max(_PATIENCE // epoch_cost, 3)
         stopping = Stopping(tol=1e-3 / patience, patience=patience)
         fit = fit_perceptron(
@@ -59,5 +59,5 @@ class TablePerceptron(Spec):
             return Fit(fit.rule, (Notice("convergence", (), message),))
         rule = LinearRule.from_parameters(learner.parameters)
         # The perceptron takes a score of exactly 0 as positive, and every other scorer does not.
-        nudge = 1e-9 * np.abs(rule.coef) @ scaling.spread if source.n_classes == 2 else 0.0
+        nudge = 1e-9 * np.abs(rule.coef) @ scaling.std if source.n_classes == 2 else 0.0
         return Fit(replace(rule, intercept=rule.intercept + nudge))

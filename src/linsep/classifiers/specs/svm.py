@@ -77,7 +77,7 @@ class Svm(Spec):
             own = start and LinearRule(start.coef[[k]], start.intercept[[k]])
             return self._fit_two(source if source.n_classes == 2 else _against_rest(source, k), own)
 
-        is_large = source.census.n_values > REFINED_VALUES
+        is_large = source.totals.n_values > REFINED_VALUES
         n_threads = source.n_threads if is_large and isinstance(source, MemorySource) else 1
         fits = parallel_map(
             fit_one, range(1 if source.n_classes == 2 else source.n_classes), n_threads
@@ -107,7 +107,7 @@ class Svm(Spec):
             objective = problem.objective(self.penalty.C or 1.0, self.penalty.l1_ratio)
             # The squared hinge's curvature jumps at the margin, which can mislead an estimate of
             # the gap. So solvers that have no duality gap aim well past the tolerance.
-            exponent = 3 if source.census.n_values <= REFINED_VALUES else 1.5
+            exponent = 3 if source.totals.n_values <= REFINED_VALUES else 1.5
             pilot = problem.pilot if self.family.is_smooth else None
             options = Options(self.tol, self.max_iter or MAX_ITER, self.random_state, pilot)
             begin = None if start is None else problem.parameters(start)
@@ -126,9 +126,11 @@ class Svm(Spec):
 
 def _against_rest(source: Source, k: int) -> Source:
     binary = source.map(_mark_class, k)
-    totals = source.census.totals
+    totals = source.totals.by_class
     binary.classes, binary.sample = (False, True), None
-    binary.census = replace(source.census, totals=np.array([np.delete(totals, k).sum(), totals[k]]))
+    binary.totals = replace(
+        source.totals, by_class=np.array([np.delete(totals, k).sum(), totals[k]])
+    )
     return binary
 
 

@@ -20,7 +20,7 @@ from linsep.model.text.documents import Documents
 from linsep.model.text.vocabulary import Vocabulary
 from linsep.model.text.weights import Weights
 
-# About what one n-gram costs while surveys merge, and what one column costs a solver.
+# About what one n-gram costs while summaries merge, and what one column costs a solver.
 _BYTES_EACH = 160
 _MOST_BUCKETS = 2**22
 
@@ -51,16 +51,16 @@ def learn_text_column(
     return column, column.join(matrices, documents, n_jobs)
 
 
-def survey_text(
+def summarise_text(
     series: pl.Series,
     options: TextOptions,
     weight: Array | None = None,
     budget: int | None = None,
-) -> "TextSurvey":
+) -> "TextSummary":
     """Count one batch's n-grams. A vocabulary of more than `budget` bytes gives way to hashing."""
     plan, documents, repeats, hashes = _prepare(series, options, weight)
     if options.n_features:
-        return TextSurvey(plan, budget, None)
+        return TextSummary(plan, budget, None)
     found = {}
     for view, ngrams in planned_ngrams(plan.options, plan.amount).items():
         counter, chunks = count_documents(documents.view(view), ngrams, 1, repeats, None)
@@ -68,7 +68,7 @@ def survey_text(
         records = find_records(chunks, hashes, counter.size)
         counts = counter.frequencies()
         found[view] = _Frequencies(vocabulary, counts[numbers], records[numbers], len(series))
-    return TextSurvey(plan, budget, found).within_budget()
+    return TextSummary(plan, budget, found).within_budget()
 
 
 @dataclass(frozen=True)
@@ -135,28 +135,28 @@ class _Frequencies:
 
 
 @dataclass(frozen=True)
-class TextSurvey:
-    """What some batches hold. Surveys add up to what `learn_text_column` finds in all the rows."""
+class TextSummary:
+    """What some batches hold. They add up to what `learn_text_column` finds in all the rows."""
 
     plan: _Plan
     budget: int | None
     found: dict[str, _Frequencies] | None  # None once it is hashing
 
-    def __add__(self, other: "TextSurvey") -> "TextSurvey":
+    def __add__(self, other: "TextSummary") -> "TextSummary":
         plan = replace(self.plan, amount=self.plan.amount + other.plan.amount)
         if self.found is None or other.found is None:
-            return TextSurvey(plan, self.budget, None)
+            return TextSummary(plan, self.budget, None)
         found = {
             view: self.found[view] + other.found[view]
             for view in planned_ngrams(plan.options, plan.amount)
         }
-        return TextSurvey(plan, self.budget, found).within_budget()
+        return TextSummary(plan, self.budget, found).within_budget()
 
     @property
     def outgrew_budget(self) -> bool:
         return self.found is None and not self.plan.options.n_features
 
-    def within_budget(self) -> "TextSurvey":
+    def within_budget(self) -> "TextSummary":
         size = sum(len(found.counts) for found in (self.found or {}).values()) * _BYTES_EACH
         return replace(self, found=None) if self.budget and size > self.budget else self
 

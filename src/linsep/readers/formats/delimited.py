@@ -95,10 +95,10 @@ class Delimited(TextPart):
         """Let Polars parse the columns whose first cells are plainly numbers. It decides nothing:
         where a later cell disagrees, the cells are read as text."""
         schema: dict[str, pl.DataType] = dict.fromkeys(self.columns, pl.String())
-        gaps = {"", "NA"} if self.options.na_values is None else {""}
+        missing = {"", "NA"} if self.options.na_values is None else {""}
         rows = [row for row in rows if len(row) == len(schema)]
         for name, column in zip(self.columns, zip(*rows, strict=True), strict=False):
-            cells = set(column) - gaps
+            cells = set(column) - missing
             if name not in wanted or not cells or self.keeps_spelling:
                 continue
             if all(map(_INTEGER.fullmatch, cells)):
@@ -162,7 +162,7 @@ class Delimited(TextPart):
         ending = (b"\n" + chunk[-80:]).rstrip(b"\r\n ")
         if not is_raw and ending.endswith((b'\n"', f'{self.delimiter}"'.encode())):
             return None  # Polars panics on a last cell that is nothing but an opening quote.
-        gaps = {name: "NA" for name, dtype in schema.items() if dtype != pl.String}
+        missing = {name: "NA" for name, dtype in schema.items() if dtype != pl.String}
         n_added = 1 if starts_like_zlib(chunk) else 0
         frame = pl.read_csv(
             b"\n" + chunk if n_added else chunk,
@@ -171,7 +171,7 @@ class Delimited(TextPart):
             separator=self.delimiter,
             quote_char=None if is_raw else '"',
             schema=schema,
-            null_values=gaps if self.options.na_values is None else None,
+            null_values=missing if self.options.na_values is None else None,
         )
         text = pl.col(pl.String)
         if is_raw:

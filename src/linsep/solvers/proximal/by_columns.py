@@ -73,7 +73,7 @@ class ColumnNewton:
         self._has_vanished, self._patience = objective.has_vanished, patience
         self._tol, self._max_iter = options.goal, options.max_iter
         blocks = list(source.blocks())
-        self._n_values = source.census.n_values
+        self._n_values = source.totals.n_values
         # In stored values visited. Further scores share the reading of the data.
         self._pass_cost = const.ITERATION_OVERHEAD + (
             self._n_values * (3 + family.n_scores) / 4 + 10 * family.n_scores * source.n_columns

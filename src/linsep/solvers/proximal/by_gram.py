@@ -108,7 +108,7 @@ class GramNewton:
     def hessian_cost(self, size: int) -> float:
         """Count the multiplications that form the Hessian of so many coefficients."""
         n_rows = self.source.n_rows
-        width = min(size, self.source.census.n_values / n_rows * self.family.n_scores + 1)
+        width = min(size, self.source.totals.n_values / n_rows * self.family.n_scores + 1)
         return n_rows * width**2
 
     def _fit_pilot(self, penalty: Penalty, start: Array, options: Options) -> Array:

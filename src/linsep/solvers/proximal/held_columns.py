@@ -19,7 +19,7 @@ class HeldColumns:
     """Columns laid end to end in `values`, with their `rows` if they are sparse."""
 
     def __init__(self, source: Source, n_threads: int) -> None:
-        # Counted afresh, since centring may have filled in sparse columns since the census.
+        # Counted afresh, since centring may have filled in sparse columns.
         n_stored = sum(block.design.n_values for block in source.blocks())
         n_cells = source.n_rows * source.n_columns
         is_sparse = 2 * n_stored < n_cells

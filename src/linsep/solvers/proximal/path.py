@@ -82,7 +82,7 @@ class ProximalPath:
         """Return the cost of finishing by Hessians, in values that a sweep visits meanwhile."""
         if size > const.MOST_COEFFICIENTS / 2:
             return np.inf
-        n_values = self.objective.source.census.n_values
+        n_values = self.objective.source.totals.n_values
         as_dense = self.objective.source.n_rows * size**2 / const.PRODUCTS_PER_VISIT
         hessian = min(as_dense, self._by_gram.hessian_cost(size))
         return 6 * (hessian + 3 * size**3 / const.PRODUCTS_PER_VISIT + 2 * n_values + 2e6)

@@ -67,7 +67,7 @@ def _batch_descent(
     """Step on standardised columns, with the rate of Barzilai and Borwein (1988)."""
     scaling, penalty = statistics.scaling, objective.penalty
     centre = scaling.mean * objective.fit_intercept
-    squares = np.square(scaling.spread) + np.square(scaling.mean - centre)
+    squares = np.square(scaling.std) + np.square(scaling.mean - centre)
     curvature = scaling.total / 4 * np.append(1, squares) + np.append(0, penalty.ridge.diagonal)
     gain = ratio(np.ones(1), curvature[:, np.newaxis])
 

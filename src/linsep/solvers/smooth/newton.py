@@ -56,7 +56,7 @@ def _discriminant_factor(objective: Objective, neutral: Local, decrement: float)
     is_logistic = objective.family.is_cross_entropy and objective.family.n_scores == 1
     if not is_logistic or abs(neutral.parameters[0, 0]) > const.EVEN_LOG_ODDS:
         return 1.0
-    r_squared = 2 * decrement / objective.source.census.totals.sum()
+    r_squared = 2 * decrement / objective.source.totals.by_class.sum()
     return 1 / max(1 - r_squared, 1 / const.LONGEST_FIRST_STEP)
 
 

@@ -57,7 +57,7 @@ class RowStatistics:
         mean = self.scaling.mean
         if self.n_rows * len(mean) <= const.MOST_FILL_IN * self.n_values + const.FREE_FILL_IN:
             return mean
-        return np.where(np.abs(mean) > const.FAR_MEAN * self.scaling.spread, mean, 0)
+        return np.where(np.abs(mean) > const.FAR_MEAN * self.scaling.std, mean, 0)
 
 
 def bottou_schedule(alpha: float) -> Schedule:
@@ -74,7 +74,7 @@ def wide_schedule(source: Source, l2: float) -> Schedule | None:
     """
     if source.n_columns <= max(source.n_rows, const.WIDE_COLUMNS) or l2 == 0:
         return None
-    squares, total = source.sum_over(_summed_squares), source.census.totals.sum()
+    squares, total = source.sum_over(_summed_squares), source.totals.by_class.sum()
     if not 0 < squares / source.n_rows < l2 * source.n_rows:
         return None
     rate = const.TYPICAL_MOVE * source.n_rows / squares
@@ -93,7 +93,7 @@ def standardised_schedule(statistics: RowStatistics, l2: Array, fit_intercept: b
     mean_weight = scaling.total / max(statistics.n_rows, 1) or 1.0
     centre = statistics.centre() if fit_intercept else np.zeros_like(scaling.mean)
     left_over = np.square(scaling.mean - centre)
-    square = np.square(scaling.spread) + left_over
+    square = np.square(scaling.std) + left_over
     gain = ratio(square > 0, square + const.RIDGE_WEIGHT * l2 / mean_weight)
     intercept_gain = 1 + gain @ left_over  # to keep up with the columns that are not centred
     norm = gain @ square + intercept_gain

@@ -45,7 +45,7 @@ _NAMES_A_KEY = re.compile(
 
 @dataclass(frozen=True)
 class Plan:
-    """What to survey. The columns in `infer` may turn out to be identifiers."""
+    """What to summarise. The columns in `infer` may turn out to be identifiers."""
 
     target: Target
     weights: str | None
@@ -53,7 +53,7 @@ class Plan:
     categorical: frozenset[str] = frozenset()
     text: frozenset[str] = frozenset()
     infer: frozenset[str] = frozenset()
-    # Columns of strings that a survey has shown to be no free text.
+    # Columns of strings that a summary has shown to be no free text.
     not_text: frozenset[str] = frozenset()
     # Rows with no value in one of these are left out.
     complete_in: tuple[Expression, ...] = ()
@@ -66,8 +66,8 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Survey:
-    """Counts over the rows read, and summaries over the rows kept. Surveys of two batches add."""
+class TableSummary:
+    """Counts over the rows read, and summaries over the rows kept. Summaries of two batches add."""
 
     n_read: int
     n_unlabelled: int
@@ -80,8 +80,10 @@ class Survey:
     distributions: dict[Atom, Distribution] = field(default_factory=dict)
     derived: dict[str, Levels] = field(default_factory=dict)
 
-    def __add__(self, other: Survey) -> Survey:
-        return Survey(*(_sum(getattr(self, f.name), getattr(other, f.name)) for f in fields(self)))
+    def __add__(self, other: TableSummary) -> TableSummary:
+        return TableSummary(
+            *(_sum(getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+        )
 
     @property
     def class_weights(self) -> dict[str, float]:
@@ -96,7 +98,7 @@ def names_a_key(name: str) -> bool:
     return _NAMES_A_KEY.search(name) is not None
 
 
-def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
+def summarise_batch(frame: pl.DataFrame, plan: Plan) -> TableSummary:
     kept = kept_rows(frame, plan.target, plan.weights, plan.complete_in)
     rows = only(frame, kept)
     with among(kept):
@@ -112,7 +114,7 @@ def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
     n_unlabelled = frame.height - int(np.count_nonzero(labelled(frame, plan.target)))
     runs = {name: Run.of(frame[name]) for name in plan.infer}
     n_fractional = 0 if by_case is None else int(np.count_nonzero(by_case % 1))
-    return Survey(
+    return TableSummary(
         frame.height,
         n_unlabelled,
         rows.height,
@@ -125,12 +127,12 @@ def survey(frame: pl.DataFrame, plan: Plan) -> Survey:
     )
 
 
-def survey_table(scan: Callable[..., Survey], plan: Plan) -> tuple[Survey, Plan]:
-    """Survey all batches, and tell free text from levels by all of them together.
+def summarise_table(scan: Callable[..., TableSummary], plan: Plan) -> tuple[TableSummary, Plan]:
+    """Summarise all batches, and tell free text from levels by all of them together.
 
-    The plan that is returned holds that decision for later surveys.
+    The plan that is returned holds that decision for later summaries.
     """
-    found = scan(survey, plan)
+    found = scan(summarise_batch, plan)
     strings = {n: t for n, t in found.summaries.items() if isinstance(t, Levels) and t.sample}
     text = {
         name for name, summary in strings.items() if summary.sample and is_free_text(summary.sample)
@@ -139,7 +141,7 @@ def survey_table(scan: Callable[..., Survey], plan: Plan) -> tuple[Survey, Plan]
     # Levels that a batch took for text have not all been counted.
     uncounted = (strings[name] for name in plan.not_text if strings[name].weights is None)
     if any(summary.most < MOST_LEVELS for summary in uncounted):
-        return scan(survey, plan), plan
+        return scan(summarise_batch, plan), plan
     summaries = found.summaries | {name: replace(strings[name], is_text=True) for name in text}
     return replace(found, summaries=summaries), plan
 
