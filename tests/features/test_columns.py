@@ -15,7 +15,7 @@ from linsep.designs import Categorical
 from linsep.features.builder import RecipeBuilder
 from linsep.features.frames import design_of
 from linsep.features.roles import roles_of
-from linsep.features.table_summary import survey
+from linsep.features.table_summary import summarise_batch
 from linsep.model.recipe.products import Averaged
 from linsep.model.settings import Settings
 from linsep.sources.source import add_up
@@ -180,7 +180,7 @@ def test_a_recipe_learned_in_batches_equals_that_of_the_whole(loans, seed, missi
         def scan(function, *arguments):
             return add_up(function(part, *arguments) for part in parts)
 
-        builder = RecipeBuilder(scan, roles, scan(survey, roles.plan))
+        builder = RecipeBuilder(scan, roles, scan(summarise_batch, roles.plan))
         return design_of(builder.recipe(missing), frame).to_dense()
 
     assert_allclose(design(batches), design([frame]), atol=1e-12)

@@ -137,7 +137,7 @@ def _fit_other(
     if spec.has_independent_columns and any(len(term) > 1 for term in builder.terms):
         raise InputError(f"{spec.title} takes each column alone, so it has no interaction.")
     prepared = Prepared(rows, builder, settings, "prediction", is_penalised=isinstance(spec, Svm))
-    if settings.formula is None:
+    if settings.formula is None and settings.penalty != "none":
         prepared.cap_strays()
     if prepared.source.n_columns == 0:
         raise InputError(f"{spec.title} needs at least one feature.")
