@@ -165,7 +165,7 @@ def test_stray_values_do_not_empty_a_model(rng, draw, column, strays, n_columns)
 
 
 @pytest.mark.parametrize(
-    "name", ["lda", "qda", "fisher", "least-squares", "perceptron", "naive-bayes"]
+    "name", ["lda", "qda", "fisher", "least-squares", "perceptron", "naive-bayes", "svm"]
 )
 def test_a_stray_value_costs_no_model_its_column(rng, draw, name):
     X = rng.standard_normal((3000, 3))

@@ -1,4 +1,4 @@
-"""A support vector machine on a surveyed table. Held-out rows choose C and give probabilities."""
+"""A support vector machine on a table. Held-out rows choose C and give probabilities."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,6 +33,8 @@ _FIRST_C, _LEAST_LAST_C = 0.01, 1.0
 
 def fit_svm_table(prepared: Prepared, spec: Svm, validation: Validation | None) -> Result:
     penalty, one_se = spec.penalty, prepared.settings.one_se
+    if penalty.C is None:
+        prepared.cap_strays()
     recipe = prepared.unweighted_recipe
     standardize = prepared.settings.standardize and recipe.standardised
     spec = replace(spec, standardize=standardize, fit_intercept=recipe.intercept)
