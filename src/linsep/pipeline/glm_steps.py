@@ -121,7 +121,7 @@ def _for_separation(prepared: Prepared, fitted: GlmFit) -> _Instead:
 def _maximum_likelihood(prepared: Prepared, has_remedy: bool) -> GlmFit:
     """If separation would be remedied, look for it early, not after chasing infinity."""
     report_progress("Fitting")
-    source, spec = prepared.class_weighted, _spec(prepared, penalty=NO_PENALTY)
+    source, spec = prepared.class_weighted, _spec(prepared, penalty=NO_PENALTY, standardize=False)
     if spec.solver in ("gd", "sgd"):
         return spec.fit(source)
     spec, start = replace(spec, tol=min(spec.tol, _TOL_OF_EFFECTS)), None

@@ -22,7 +22,7 @@ from linsep.sources.source import MemorySource, Source, centre_block
 class GlmProblem:
     """Holds the data as solvers see it, and converts between their parameters and a rule.
 
-    Solvers see the columns less `centre`, which is 0 unless a column's mean dwarfs its spread.
+    Solvers see the columns less `centre`, which is 0 unless a column's mean dwarfs its deviation.
     The penalty acts on `scale * coef`, times `factor`.
     """
 
