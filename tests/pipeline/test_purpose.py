@@ -180,6 +180,14 @@ def test_a_stray_value_costs_no_model_its_column(rng, draw, name):
     assert "stray-values" in [notice.kind for notice in model.notices]
 
 
+def test_effects_are_not_chosen_where_a_few_extreme_rows_sway_them(rng, draw):
+    x = rng.standard_normal((2, 2000))
+    y = draw(2 * x.sum(axis=0))
+    assert linsep.fit({"a": x[0], "b": x[1], "y": y}, "y").purpose == "effects"
+    x[0, np.flatnonzero(y == 0)[:4]] = [20, 25, 30, 35]
+    assert "sway" in linsep.fit({"a": x[0], "b": x[1], "y": y}, "y").route.reason
+
+
 def test_a_long_tail_is_no_stray(rng, draw):
     x = rng.lognormal(0, 1.5, 5000)
     model = linsep.fit({"x": x, "y": draw(x - 2)}, "y", penalty="l2")

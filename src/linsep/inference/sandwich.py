@@ -28,6 +28,11 @@ def robust_covariance(
     return sandwich(bread, meat)
 
 
+def effective_parameters(source: Source, rule: LinearRule, covariance: Covariance) -> float:
+    """Takeuchi's trace: the number of parameters if the model is right. Weights are counts."""
+    return float(np.trace(source.sum_over(_meat, rule, as_bread(covariance), True, False)))
+
+
 def _meat(block: Block, rule: LinearRule, bread: Covariance, counts: bool, deleted: bool) -> Array:
     meat = np.zeros((bread.factor.shape[2],) * 2)
     for chunk in narrow_chunks(block, bread.factor[0].size):

@@ -9,6 +9,7 @@ from linsep.classifiers.catalogue import spec_named
 from linsep.features.builder import Missing, RecipeBuilder
 from linsep.features.summaries import Levels
 from linsep.folds.copies import Fingerprint, find_repeats
+from linsep.inference.sandwich import effective_parameters
 from linsep.model.estimates import Estimates
 from linsep.model.record import Purpose, Route
 from linsep.model.rules import LinearRule
@@ -33,6 +34,9 @@ _LEAST_SHRINKAGE_FACTOR = 0.9
 _MOST_RIDGE_GAIN = 0.005
 # That expectation fails near separation, where each slope has less deviance than this behind it.
 _LEAST_DEVIANCE_OF_A_SLOPE = 10
+# It also fails if the model is so wrong that each parameter costs as much as this many. That takes
+# a pass to find out, and matters only in tables of up to so many rows.
+_MOST_INFLATION, _MOST_ROWS_SWAYED = 2, 50_000
 # Evidence that would suffice if every row were copied so often needs no search for copies.
 _MOST_COPIES = 100
 
@@ -127,6 +131,11 @@ def judge_effects(
         or ridge_gain(contrasts, estimates.covariance, scale) > _MOST_RIDGE_GAIN * deviance
     ):
         return Route("l2", "some estimates are so uncertain that shrinking them predicts better")
+    if estimates.cov == "model" and source.n_rows <= _MOST_ROWS_SWAYED:
+        cost = effective_parameters(source, rule, estimates.covariance)
+        n_parameters = df + contrasts.shape[1]
+        if cost > max(_MOST_INFLATION * n_parameters, n_parameters + _MOST_RIDGE_GAIN * deviance):
+            return Route("l2", "a few extreme rows sway the unshrunk estimates")
     return ample
 
 
