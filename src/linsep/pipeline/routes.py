@@ -35,8 +35,8 @@ _MOST_RIDGE_GAIN = 0.005
 # That expectation fails near separation, where each slope has less deviance than this behind it.
 _LEAST_DEVIANCE_OF_A_SLOPE = 10
 # It also fails if the model is so wrong that each parameter costs as much as this many. That takes
-# a pass to find out, and matters only in tables of up to so many rows.
-_MOST_INFLATION, _MOST_ROWS_SWAYED = 2, 50_000
+# a pass to find out, which is spared if each parameter has this much deviance behind it.
+_MOST_INFLATION, _AMPLE_DEVIANCE = 2, 800
 # Evidence that would suffice if every row were copied so often needs no search for copies.
 _MOST_COPIES = 100
 
@@ -131,9 +131,9 @@ def judge_effects(
         or ridge_gain(contrasts, estimates.covariance, scale) > _MOST_RIDGE_GAIN * deviance
     ):
         return Route("l2", "some estimates are so uncertain that shrinking them predicts better")
-    if estimates.cov == "model" and source.n_rows <= _MOST_ROWS_SWAYED:
+    n_parameters = df + contrasts.shape[1]
+    if estimates.cov == "model" and deviance < _AMPLE_DEVIANCE * n_parameters:
         cost = effective_parameters(source, rule, estimates.covariance)
-        n_parameters = df + contrasts.shape[1]
         if cost > max(_MOST_INFLATION * n_parameters, n_parameters + _MOST_RIDGE_GAIN * deviance):
             return Route("l2", "a few extreme rows sway the unshrunk estimates")
     return ample
