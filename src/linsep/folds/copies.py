@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, concatenate_each
 from linsep.designs import Categorical, Design, Sparse, placed_parts
 from linsep.moments.scaling import Scaling, block_scaling, column_scaling
 from linsep.sources.source import Block, Source
@@ -132,8 +132,7 @@ def find_repeats(source: Source, fingerprint: Fingerprint, are_counts: bool) -> 
 
 def sampled_prints(source: Source, fingerprint: Fingerprint, share: float) -> list[Array]:
     """Return the fingerprints, labels and weights of a random share of the rows of some weight."""
-    pieces = source.sum_over(_sampled_rows, fingerprint, share)
-    return [np.concatenate(part) for part in zip(*pieces, strict=True)]
+    return concatenate_each(source.sum_over(_sampled_rows, fingerprint, share))
 
 
 def _sampled_rows(block: Block, fingerprint: Fingerprint, share: float) -> list[tuple[Array, ...]]:

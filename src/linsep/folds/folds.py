@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, concatenate_each
 from linsep.base.notices import Notice, listed
 from linsep.folds.copies import Fingerprint, Repeats, find_repeats, fingerprint_of, ranks
 from linsep.folds.dealing import Deal, by_kind, deal_cases, deal_groups, periods
@@ -74,7 +74,7 @@ class Folds:
         self._is_dealt = is_dealt
         self._fingerprint = None if splits_equals else fingerprint
         pieces = source.sum_over(_dealt_rows, is_dealt, fingerprint)
-        self._rows = rows = _Rows(*(np.concatenate(part) for part in zip(*pieces, strict=True)))
+        self._rows = rows = _Rows(*concatenate_each(pieces))
         self._cases = rows.weight if count.are_counts else np.ones(len(rows.weight))
         groups, strata, time = (
             None if ties is None else ties[rows.position] for ties in vars(dependence).values()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, concatenate_each
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.catalogue import DEFAULT_MODEL
@@ -133,7 +133,7 @@ class FoldedTable:
         ]
         models, seconds, scores = zip(*cross_fit(splits, fit, title=settings.model), strict=True)
         model, (sums, per_row) = models[-1], add_up(scores)
-        weight, loss, is_right = (np.concatenate(part) for part in zip(*per_row, strict=True))
+        weight, loss, is_right = concatenate_each(per_row)
         sums = replace(sums, n_rows=int(self.is_scored.sum()))
         scored, group = weight > 0, None
         if self.groups is not None:
@@ -168,7 +168,7 @@ class FoldedTable:
 def _labels_and_weights(source: Source) -> Block:
     """Return all rows without their features, which may not fit in memory."""
     parts = source.sum_over(lambda block: [(block.label, block.weights)])
-    label, weight = (np.concatenate(part) for part in zip(*parts, strict=True))
+    label, weight = concatenate_each(parts)
     return Block(Dense(np.empty((len(label), 0))), label, weight)
 
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, concatenate_each
 from linsep.base.progress import report_progress
 from linsep.classifiers.specs.svm import Svm
 from linsep.model.links import LOGIT
@@ -75,15 +75,15 @@ def _choose_c(
     latest: dict[int, LinearRule] = {}  # each fold's last fit starts its next
 
     def measure(C: float) -> Array:
-        def held_out_scores(training: Source, rows: Source) -> tuple[Array, ...]:
+        def held_out_scores(training: Source, rows: Source) -> list[Array]:
             rule = latest[id(training)] = (
                 rough.at(C).fit(training, start=latest.get(id(training))).rule
             )
-            return _joined(spaced_scores(rows, [rule]))
+            return concatenate_each(spaced_scores(rows, [rule]))
 
         report_progress(f"Choosing C: trying {C:.3g}")
         parts = cross_fit(folds, held_out_scores)
-        factors[C] = best_inverse_temperature(*_joined(parts))
+        factors[C] = best_inverse_temperature(*concatenate_each(parts))
         losses[C] = np.array([_log_loss(factors[C], *part) for part in parts])
         return losses[C]
 
@@ -95,10 +95,6 @@ def _choose_c(
     slack = indifference(table.mean(axis=0).min() * n_held_out) / n_held_out
     C = Cs[strongest_good_enough(table, one_se, slack)]
     return C, factors[C]
-
-
-def _joined(parts: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
-    return tuple(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
 
 
 def _log_loss(factor: float, label: Array, weight: Array, scores: Array) -> float:

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, concatenate_each
 from linsep.base.notices import Notice
 from linsep.classifiers.column_groups import ColumnGroup, has_text
 from linsep.classifiers.fit import Fit
@@ -58,7 +58,7 @@ def fit_calibrated(
         return spaced_scores(rows, rules)
 
     def best_factor(parts: list[tuple[Array, ...]]) -> float:
-        label, weight, scores, *unscaled = map(np.concatenate, zip(*parts, strict=True))
+        label, weight, scores, *unscaled = concatenate_each(parts)
         base = unscaled[0] if unscaled else 0.0
         return best_inverse_temperature(label, weight, scores - base, base)
 

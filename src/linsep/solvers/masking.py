@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, concatenate_each
 from linsep.designs import Categorical, Dense, Design, Sparse, parts_of
 from linsep.designs.sparse import wrap
 from linsep.objective.families import Family
@@ -99,7 +99,7 @@ def _sizes(
     slopes *= (some.weights * (block.n_rows / max(some.n_rows, 1)))[:, np.newaxis]
     are_few = 4 * len(columns) < some.design.shape[1]
     parts = parts_of(some.design.take_columns(columns) if are_few else some.design)
-    sizes, masses = map(np.concatenate, zip(*(_part_sizes(p, slopes) for p in parts), strict=True))
+    sizes, masses = concatenate_each(_part_sizes(part, slopes) for part in parts)
     return (sizes, masses) if are_few else (sizes[columns], masses[columns])
 
 

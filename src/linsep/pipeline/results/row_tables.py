@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, concatenate_each
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import listed, warn
@@ -61,7 +61,7 @@ def effects_table(
     names = _effect_variables(recipe, variables)
     two_values = _two_valued(model, data, names)
     total, sums = add_up(_effect_sums(model, data, names, two_values))
-    effect, gradient = (np.concatenate(part) / total for part in zip(*sums, strict=True))
+    effect, gradient = (part / total for part in concatenate_each(sums))
     terms = [term for name in names for term in _effect_names(recipe, name)]
 
     std_error = np.full(effect.shape, np.nan)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, concatenate_each
 from linsep.designs import Dense, Design
 from linsep.model.average_row import AverageRow, bags, outside_bags
 from linsep.model.gaussian_rules import NaiveBayesRule, linear_part
@@ -35,7 +35,7 @@ class Shares(NamedTuple):
 
     @staticmethod
     def joined(*parts: "Shares") -> "Shares":
-        return Shares(*map(np.concatenate, zip(*parts, strict=True)))
+        return Shares(*concatenate_each(parts))
 
 
 def shares_from_zero(rule: Rule, design: Design) -> Shares:
