@@ -33,7 +33,7 @@ from linsep.pipeline.rows.memory import TableRows
 from linsep.pipeline.settings import spec_of
 from linsep.pipeline.strays import find_strays
 from linsep.pipeline.study_design import clusters_in
-from linsep.pipeline.training import Prepared, Result, Validation
+from linsep.pipeline.training import Prepared, Result, Validation, with_chosen_c
 from linsep.sources.source import Source
 
 # A table of effects is read to six digits, which takes the objective to twelve.
@@ -170,10 +170,7 @@ def _fit_penalised(prepared: Prepared, route: Route, validation: Validation | No
         choice = choose_c(prepared.raw, prepared.holdout(validation), spec, one_se=settings.one_se)
         spec = spec.at(choice.C)
         start, notices = choice.start, choice.notices
-        if validation is None:
-            route = replace(route, C=choice.C, n_folds=choice.n_folds)
-        else:
-            route = replace(route, C=choice.C, validation=validation.name)
+        route = with_chosen_c(route, choice.C, choice.n_folds, validation)
     report_progress("Fitting")
     fitted = spec.fit(prepared.class_weighted, start=start)
     return Result(prepared, fitted, route, None, notices)

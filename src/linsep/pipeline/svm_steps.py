@@ -12,9 +12,9 @@ from linsep.classifiers.specs.svm import Svm
 from linsep.model.links import LOGIT
 from linsep.model.record import Route
 from linsep.model.rules import LinearRule
-from linsep.pipeline.training import Prepared, Result, Validation
+from linsep.pipeline.training import Prepared, Result, Validation, with_chosen_c
 from linsep.selection.cross_fit import Split, cross_fit
-from linsep.selection.search import Search, indifference, strongest_good_enough
+from linsep.selection.search import Search, mean_indifference, strongest_good_enough
 from linsep.selection.temperature import (
     best_inverse_temperature,
     calibrated,
@@ -54,10 +54,7 @@ def fit_svm_table(prepared: Prepared, spec: Svm, validation: Validation | None) 
         return Result(prepared, fit, route, notices=tuple(notices))
 
     C, factor = _choose_c(spec, splits, prepared.source.totals.by_class.sum(), one_se)
-    if validation is None:
-        route = replace(route, C=C, n_folds=len(splits))
-    else:
-        route = replace(route, C=C, validation=validation.name)
+    route = with_chosen_c(route, C, len(splits), validation)
     report_progress("Fitting")
     fit = calibrated(spec.at(C).fit(prepared.class_weighted), factor, "held-out")
     return Result(prepared, fit, route, notices=tuple(notices))
@@ -92,7 +89,7 @@ def _choose_c(
     Search(measure, n_held_out, spec.penalty.l1_ratio > 0).run(first, _LEAST_LAST_C, one_se)
     Cs = sorted(losses)
     table = np.column_stack([losses[C] for C in Cs])
-    slack = indifference(table.mean(axis=0).min() * n_held_out) / n_held_out
+    slack = mean_indifference(table.mean(axis=0).min(), n_held_out)
     C = Cs[strongest_good_enough(table, one_se, slack)]
     return C, factors[C]
 

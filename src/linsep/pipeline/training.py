@@ -223,6 +223,13 @@ class Result:
     notices: tuple[Notice, ...] = ()
 
 
+def with_chosen_c(route: Route, C: float, n_folds: int, validation: Validation | None) -> Route:
+    """Record the C, and the folds or the validation data on which it was chosen."""
+    if validation is None:
+        return replace(route, C=C, n_folds=n_folds)
+    return replace(route, C=C, validation=validation.name)
+
+
 def _in_turn(transforms: list[Callable[[Block], Block]], block: Block) -> Block:
     for transform in transforms:
         block = transform(block)

@@ -116,6 +116,11 @@ def indifference(total_loss: float) -> float:
     return max(0.01, 1e-5 * total_loss)
 
 
+def mean_indifference(mean_loss: float, n_rows: float) -> float:
+    """Return `indifference` for a loss that is a mean over so many rows."""
+    return indifference(mean_loss * n_rows) / n_rows
+
+
 def standard_error(losses: Array) -> float:
     """Return the standard error of the folds' mean."""
     return float(losses.std(ddof=1) / np.sqrt(len(losses))) if len(losses) > 1 else 0.0

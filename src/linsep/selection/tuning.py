@@ -17,7 +17,7 @@ from linsep.model.rules import LinearRule
 from linsep.selection.cross_fit import Holdout, Split
 from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.path import PathFitter, PathPoint, checked_cs
-from linsep.selection.search import LEVEL, indifference, strongest_good_enough, widen
+from linsep.selection.search import LEVEL, mean_indifference, strongest_good_enough, widen
 from linsep.sources.source import Source
 
 # Scoring more held-out rows than this, in all and outside the largest class, hardly moves the C.
@@ -81,7 +81,7 @@ def tune(
             widen(scores, mean_score, LEVEL / folds.n_held_out)
     slack = 0.0
     if grid is None and scorer is None:
-        slack = indifference(-max(scores.values()) * folds.n_held_out) / folds.n_held_out
+        slack = mean_indifference(-max(scores.values()), folds.n_held_out)
     Cs = sorted(losses)
     return Trials(np.array(Cs), np.column_stack([losses[C] for C in Cs]), folds.fitters, slack)
 
