@@ -6,6 +6,7 @@ its penalty. A code that many rows share, such as -999 for "unknown", may say so
 outcome, so it also gets a term.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -77,17 +78,27 @@ def _centred_between_ends(
 ) -> dict[str, Cap]:
     """A common code draws the mean away from all other values, so move it back among them."""
     columns = np.array([places[name] for name in known])
-    ends = np.array([(cap.low, cap.high, recipe.column(name).fill) for name, cap in known.items()])
-    inner = rows.sum_over(_extent_without, columns, ends)
+    ends = np.array([(cap.low, cap.high) for cap in known.values()]).T
+    inner = rows.sum_over(_extent_between, columns, *ends, _fills(recipe, known))
     return {
         name: replace(cap, mean=min(max(cap.mean, low), high)) if low <= high else cap
         for (name, cap), low, high in zip(known.items(), inner.low, inner.high, strict=True)
     }
 
 
-def _extent_without(block: Block, columns: Array, left_out: Array) -> Extent:
+def _extent_between(block: Block, columns: Array, low: Array, high: Array, fill: Array) -> Extent:
+    values, is_known = _values_of(block, columns, fill)
+    return _extent(values, is_known & (values != low) & (values != high))
+
+
+def _fills(recipe: Recipe, names: Iterable[str]) -> Array:
+    return np.array([recipe.column(name).fill for name in names])
+
+
+def _values_of(block: Block, columns: Array, fill: Array) -> tuple[Array, Array]:
+    """Also mark the known ones: the mean that fills in the others is drawn out by the strays."""
     values = block.design.take_columns(columns).to_dense()
-    return _extent(values, (values[..., np.newaxis] != left_out).all(axis=2) & ~np.isnan(values))
+    return values, (values != fill) & ~np.isnan(values)
 
 
 def _reach(cap: Cap) -> float:
@@ -101,8 +112,7 @@ def _without_farthest(
     columns = np.array([places[name] for name in known])
     centre = np.array([cap.mean for cap in known.values()])
     radius = _NEAR * np.array([_reach(cap) for cap in known.values()])
-    # The mean that stands in for missing values is itself drawn out by the strays.
-    fill = np.array([recipe.column(name).fill for name in known])
+    fill = _fills(recipe, known)
     near, far, total, n_near, n_far = source.sum_over(_near_values, columns, centre, radius, fill)
     mean = total / np.maximum(n_near, 1)
     caps = {}
@@ -118,8 +128,7 @@ def _without_farthest(
 def _near_values(
     block: Block, columns: Array, centre: Array, radius: Array, fill: Array
 ) -> tuple[Extent, Extent, Array, Array, Array]:
-    values = block.design.take_columns(columns).to_dense()
-    is_known = (values != fill) & ~np.isnan(values)
+    values, is_known = _values_of(block, columns, fill)
     is_within = np.abs(values - centre) <= radius
     is_near, is_far = is_known & is_within, is_known & ~is_within
     near, far = _extent(values, is_near), _extent(values, is_far)
