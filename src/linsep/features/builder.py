@@ -3,14 +3,13 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
-from math import prod
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice, did_you_mean, listed
+from linsep.base.notices import Notice, listed
 from linsep.base.row_errors import refuse_rows
 from linsep.features.cells import as_names
 from linsep.features.formula import Atom, without_factors
@@ -24,6 +23,7 @@ from linsep.features.kinds import (
 from linsep.features.learnt_bases import Arguments, learn_bases
 from linsep.features.roles import Roles
 from linsep.features.table_summary import Plan, TableSummary, summarise_batch
+from linsep.features.term_checks import check_interaction, check_size, check_terms
 from linsep.features.usable_rows import complete, kept_rows
 from linsep.model.recipe.columns import (
     MISSING_LEVEL,
@@ -33,19 +33,12 @@ from linsep.model.recipe.columns import (
     SparseVector,
     Vector,
 )
-from linsep.model.recipe.expressions import Among, Expression, column_of, operands_in, variables_in
-from linsep.model.recipe.operands import matches
+from linsep.model.recipe.expressions import Expression, variables_in
 from linsep.model.recipe.recipe import Column, Recipe
 from linsep.model.recipe.target import Label
 from linsep.model.recipe.terms import Derived, Factor, Indicators, IsMissing, Term, Values, Whole
 
 Missing = Literal["drop", "impute", "keep"]
-
-_MOST_PRODUCTS = 2_000_000
-# These take memory in every row, as products of levels do not.
-_MOST_NUMERIC_PRODUCTS = 10_000
-_MOST_COEFFICIENTS = 2**28
-_WHOLE = ("text", "vector", "sparse vector")
 
 
 class RecipeBuilder:
@@ -187,27 +180,7 @@ class RecipeBuilder:
             raise InputError(f"No column is left to predict from. {reasons}")
         if not self.terms and (not self.formula.response or not self.formula.intercept):
             raise InputError("There is no column to predict from, besides the target.")
-        for term in self.terms:
-            for atom in term:
-                if atom.label != atom.expression:
-                    self._check_operands(atom.label, atom.expression)
-                elif len(term) > 1 and (kind := self.kinds[atom.label]) in _WHOLE:
-                    raise InputError(
-                        f"{atom.label!r} is {kind}, so it cannot be in an interaction."
-                    )
-        if self.formula.offset is not None:
-            self._check_operands("The offset", self.formula.offset)
-
-    def _check_operands(self, label: str, expression: Expression) -> None:
-        for operand in operands_in(expression):
-            name = column_of(operand)
-            kind, summary = self.kinds[name], self.all.summaries[name]
-            if isinstance(operand, Among) and kind == "categorical":
-                _check_levels(label, operand, summary)
-            elif (
-                kind not in ("numeric", "date") and getattr(summary, "stored_as", None) is not bool
-            ):
-                raise InputError(f"{label} needs numbers, but column {name!r} is {kind}.")
+        check_terms(self.terms, self.formula.offset, self.kinds, self.all.summaries)
 
     def _column(self, name: str, rows: TableSummary, missing: Missing) -> Column:
         if name in self._only_sources:
@@ -290,45 +263,12 @@ class RecipeBuilder:
                 factors.append(Indicators(column.name, column.levels, int(drops)))
             terms.append(term := Term(":".join(atom.label for atom in atoms), tuple(factors)))
             if len(atoms) > 1:
-                _check_interaction(term)
+                check_interaction(term)
         return terms
 
 
 def missing_indicator(name: str) -> Term:
     return Term(f"{name}={MISSING_LEVEL}", (IsMissing(name),))
-
-
-def check_size(n_columns: int, n_classes: int) -> None:
-    if n_columns * (n_classes if n_classes > 2 else 1) > _MOST_COEFFICIENTS:
-        raise InputError(
-            f"{n_columns:,} features and {n_classes:,} classes make more coefficients than the "
-            f"{_MOST_COEFFICIENTS:,} that a model may have; use fewer of either."
-        )
-
-
-def _check_interaction(term: Term) -> None:
-    n_numeric = prod(len(factor.names) for factor in term.factors if isinstance(factor, Values))
-    if n_numeric > _MOST_NUMERIC_PRODUCTS:
-        raise InputError(
-            f"{term.label} has {n_numeric:,} products of numbers, and an interaction may have "
-            f"{_MOST_NUMERIC_PRODUCTS:,}; use smaller bases."
-        )
-    if term.n_products > _MOST_PRODUCTS:
-        raise InputError(
-            f"{term.label} has {term.n_products:,} columns, and an interaction may have "
-            f"{_MOST_PRODUCTS:,}; merge some levels."
-        )
-
-
-def _check_levels(label: str, test: Among, summary: Any) -> None:
-    """A mistyped level would make a comparison false in every row."""
-    levels = summary.ordered()
-    if not np.nansum(matches(test, levels, boolean=summary.stored_as is bool)):
-        value = test.values[0]
-        raise InputError(
-            f"{label} looks for {value!r}, which column {test.column!r} does not hold. "
-            + did_you_mean(str(value), levels, "values")
-        )
 
 
 def _factor(atom: Atom, column: Column | None, basis: list[Expression] | None) -> Factor:

@@ -16,10 +16,11 @@ from linsep.base.progress import report_progress
 from linsep.base.row_errors import among
 from linsep.classifiers.catalogue import spec_named
 from linsep.classifiers.fit import Fit
-from linsep.features.builder import Missing, RecipeBuilder, check_size
+from linsep.features.builder import Missing, RecipeBuilder
 from linsep.features.kinds import find_level
 from linsep.features.responses import response_of
 from linsep.features.table_summary import Plan
+from linsep.features.term_checks import check_size
 from linsep.features.text.learning import learn_text_column, summarise_text
 from linsep.features.text.weighting import learn_weighting
 from linsep.features.usable_rows import kept_rows, only, read_weights
