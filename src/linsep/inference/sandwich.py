@@ -9,8 +9,6 @@ from linsep.inference.influence import RowTerms
 from linsep.model.covariance import Covariance
 from linsep.model.rules import LinearRule, linear_scores
 from linsep.moments.weights import CaseCounts
-from linsep.objective.families import LIKELIHOODS
-from linsep.objective.information import as_contrasts, class_scores
 from linsep.sources.source import Block, Source, narrow_chunks
 
 ROBUST = ("hc0", "hc1", "hc3")
@@ -38,16 +36,7 @@ def effective_parameters(source: Source, rule: LinearRule, covariance: Covarianc
     if (rank := bread.factor.shape[2]) > _PROBES:  # Hutchinson's estimate of a trace
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (rank, _PROBES))
         bread = Covariance(bread.factor @ signs / np.sqrt(_PROBES), bread.diagonal)
-    return source.sum_over(_summed_squares, rule, bread)
-
-
-def _summed_squares(block: Block, rule: LinearRule, bread: Covariance) -> float:
-    total, n_scores = 0.0, bread.factor.shape[1]
-    for chunk in narrow_chunks(block, bread.factor[0].size):
-        family, scores = class_scores(chunk, LIKELIHOODS[rule.link], as_contrasts(rule.parameters))
-        slope = family.terms(scores, chunk.label).slope[:, -n_scores:]
-        total += float(chunk.weights @ np.square(whitened_scores(chunk, slope, bread)).sum(axis=1))
-    return total
+    return float(np.trace(source.sum_over(_meat, rule, bread, True, False)))
 
 
 def _meat(block: Block, rule: LinearRule, bread: Covariance, counts: bool, deleted: bool) -> Array:
