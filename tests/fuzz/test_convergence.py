@@ -40,11 +40,11 @@ ROUTES = {
     "newton": ("small", False, _never),
     "lbfgs": ("small", False, _by_lbfgs),
     "diagonal": ("small", False, _by_lbfgs_on_the_diagonal),
-    "pilot": ("tall", False, _never),
+    "subsample": ("tall", False, _never),
     "row-space": ("wide", False, _never),
     "dual": ("wide", False, _by_dual),
     "lasso": ("small", True, _never),
-    "lasso-pilot": ("tall", True, _never),
+    "lasso-subsample": ("tall", True, _never),
     "lasso-wide": ("wide", True, _never),
     "lasso-columns": ("wide", True, _by_columns),
 }

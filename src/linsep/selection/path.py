@@ -55,7 +55,7 @@ class PathFitter:
         if not problem.factor.any():
             raise InputError("Every penalty_factor is 0, so C has nothing to act on.")
         self._objective = problem.objective(1.0, l1_ratio)
-        self._options = options = Options(tol, self.max_iter, problem.seed, problem.pilot)
+        self._options = options = Options(tol, self.max_iter, problem.seed, problem.subsample)
         solver = choose(self._objective, replace(options, is_path=True))
         self._path = solver.path(self._objective, options) if solver.path else None
         self._entry: tuple[float, Solution] | None = None

@@ -51,11 +51,12 @@ USEFUL_START = 0.01  # a solver that hands over with a larger gap leaves no star
 # at most. Where the curvature is at its greatest, any factor below 2 still descends.
 EVEN_LOG_ODDS, LONGEST_FIRST_STEP = 0.7, 1.7
 
-# The pilot sample has this share of the rows, within the limits that follow.
-PILOT_SHARE, PILOT_LEAST_ROWS, PILOT_ROWS_PER_PARAMETER, PILOT_VALUES = 1 / 32, 2000, 30, 2**22
-PILOT_LARGEST_SHARE = 0.2  # or there is no pilot
-PILOT_MAX_ITER, PILOT_PROXIMAL_TOL = 30, 1e-4
-PILOT_HESSIAN_BUDGET = 10  # in iterations on all rows
+# The subsample has this share of the rows, within the limits that follow.
+SUBSAMPLE_SHARE, SUBSAMPLE_VALUES = 1 / 32, 2**22
+SUBSAMPLE_LEAST_ROWS, SUBSAMPLE_ROWS_PER_PARAMETER = 2000, 30
+SUBSAMPLE_LARGEST_SHARE = 0.2  # or there is no subsample
+SUBSAMPLE_MAX_ITER, SUBSAMPLE_PROXIMAL_TOL = 30, 1e-4
+SUBSAMPLE_HESSIAN_BUDGET = 10  # in iterations on all rows
 
 # L-BFGS keeps so many pairs, or the second number from so many parameters on.
 MEMORY, SHORT_MEMORY, MANY_PARAMETERS = 20, 7, 100_000

@@ -89,7 +89,7 @@ def only_by_name(objective: Objective, options: Options) -> float:
 
 
 def newton(objective: Objective, options: Options) -> float:
-    if options.pilot is not None:
+    if options.subsample is not None:
         return _SLOWER
     costs = Costs.of(objective)
     # It needs half the iterations of L-BFGS, which also takes a millisecond to set up.
@@ -106,7 +106,7 @@ def row_space(objective: Objective, options: Options) -> float:
 
 def dual(objective: Objective, options: Options) -> float:
     costs = Costs.of(objective)
-    if costs.iteration < _ITERATION_WORTH_A_KERNEL or options.pilot is not None:
+    if costs.iteration < _ITERATION_WORTH_A_KERNEL or options.subsample is not None:
         return _SLOWER
     if costs.is_dense:  # with more scores, BLAS outruns a visit to each row
         return _FASTER if costs.size > costs.n_rows and costs.n_scores == 1 else _SLOWER

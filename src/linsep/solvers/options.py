@@ -16,7 +16,7 @@ class Options:
     tol: float = const.DEFAULT_TOL
     max_iter: int = const.MAX_ITER
     seed: int = 0
-    pilot: Source | None = None  # from `draw_pilot`
+    subsample: Source | None = None  # from `draw_subsample`
     is_path: bool = False  # many values of C will follow
     goal: float = math.nan  # set by `with_goal`
 

@@ -14,12 +14,12 @@ from linsep.solvers import constants as const
 from linsep.solvers import costs
 from linsep.solvers.dual.interior_point import interior_point
 from linsep.solvers.options import Options
-from linsep.solvers.pilot import fit_pilot
 from linsep.solvers.proximal.path import BY_COLUMNS, BY_GRAM, ProximalPath
 from linsep.solvers.smooth.newton import newton
 from linsep.solvers.smooth.quasi_newton import quasi_newton
 from linsep.solvers.smooth.row_space import RowSpace
 from linsep.solvers.solution import Solution, Status, judged
+from linsep.solvers.subsample import fit_subsample
 from linsep.sources.source import MemorySource
 
 
@@ -117,8 +117,8 @@ def _irls(objective: Objective, start: Array | None, options: Options) -> Soluti
 
 def _lbfgs(objective: Objective, start: Array | None, options: Options) -> Solution:
     preconditioner = None
-    if options.pilot is not None:
-        start, preconditioner = fit_pilot(objective, start, options, minimise)
+    if options.subsample is not None:
+        start, preconditioner = fit_subsample(objective, start, options, minimise)
     found = quasi_newton(objective, _start(objective, start), options, preconditioner)
     return judged(found, options.tol)
 
@@ -127,7 +127,7 @@ def _row_space(objective: Objective, start: Array | None, options: Options) -> S
     space = RowSpace(objective, getattr(objective.source, "n_threads", 1))
     start = None if start is None else space.narrowed(start)
     # Half of the tolerance is left for the way back to the columns.
-    halved = replace(options, tol=options.tol / 2, goal=options.goal / 2, pilot=None)
+    halved = replace(options, tol=options.tol / 2, goal=options.goal / 2, subsample=None)
     return space.widened(minimise(space.objective, start, halved))
 
 

@@ -58,7 +58,7 @@ class IndependentColumns:
 
 
 def find_basis(
-    source: Source, centre: Array, fit_intercept: bool, pilot: Source | None = None
+    source: Source, centre: Array, fit_intercept: bool, subsample: Source | None = None
 ) -> IndependentColumns | None:
     """Return None if the columns are fine as they are. `centre` was subtracted from them.
 
@@ -75,7 +75,7 @@ def find_basis(
             else None
         )
     # Columns that are independent in a sample are independent in the whole.
-    for rows in filter(None, [pilot, source]):
+    for rows in filter(None, [subsample, source]):
         gram = _gram(rows, fit_intercept)
         if _is_well_conditioned(gram):
             return None
@@ -97,7 +97,7 @@ def find_basis(
         if is_noise[1:].any():
             # Huge values in one row make the terms huge, and would hide the other rows' residuals.
             doubted = 1 + np.flatnonzero(is_noise[1:])
-            typical = _typical_sizes(pilot or source, live[doubted] - 1, centre)
+            typical = _typical_sizes(subsample or source, live[doubted] - 1, centre)
             is_noise[doubted] = (
                 gram.diagonal()[doubted] <= gram[0, 0] * (_SIGNIFICANT * typical) ** 2
             )

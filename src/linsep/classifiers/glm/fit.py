@@ -149,7 +149,7 @@ def solve(
     max_iter: int | None = None,
 ) -> Solution:
     """Run the named solver at one penalty. Call it inside `serial_blas()`."""
-    options = Options(tol, max_iter or MAX_ITER, problem.seed, problem.pilot)
+    options = Options(tol, max_iter or MAX_ITER, problem.seed, problem.subsample)
     name = "auto" if solver in _ALIASES else solver
     return minimise(problem.objective(C, l1_ratio), start, options, name)
 

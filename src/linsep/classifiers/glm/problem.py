@@ -15,7 +15,7 @@ from linsep.objective.families import LOGISTIC, Family
 from linsep.objective.objective import Objective
 from linsep.objective.penalties import Penalty
 from linsep.objective.penalties.bounds import Bounds, checked_box
-from linsep.solvers.pilot import draw_pilot
+from linsep.solvers.subsample import draw_subsample
 from linsep.sources.source import MemorySource, Source, centre_block
 
 
@@ -56,19 +56,19 @@ class GlmProblem:
             return
         if not is_standardised:
             in_memory = isinstance(source, MemorySource)
-            scaling = rough_scaling(source if in_memory else self.pilot or source)
+            scaling = rough_scaling(source if in_memory else self.subsample or source)
         self.centre = scaling.safe_centre
         if self.centre.any():
             self._view_through(lambda rows: rows.map(centre_block, self.centre))
 
     @cached_property
-    def pilot(self) -> Source | None:
+    def subsample(self) -> Source | None:
         """A sample of a tall source."""
-        return draw_pilot(self.source, self.seed)
+        return draw_subsample(self.source, self.seed)
 
     def remove_collinearity(self) -> None:
         """Give solvers independent, well-conditioned columns. Only for fits without a penalty."""
-        self.basis = find_basis(self.source, self.centre, self.fit_intercept, self.pilot)
+        self.basis = find_basis(self.source, self.centre, self.fit_intercept, self.subsample)
         if self.basis is not None:
             self._view_through(self.basis.apply)
             self.factor = self.scale = np.ones(self.source.n_columns)
@@ -99,8 +99,8 @@ class GlmProblem:
     def _view_through(self, view: Any) -> None:
         totals, self.source = self.source.totals, view(self.source)
         self.source.totals = totals
-        if vars(self).get("pilot") is not None:
-            self.pilot = view(self.pilot)
+        if vars(self).get("subsample") is not None:
+            self.subsample = view(self.subsample)
 
 
 def _checked_factor(penalty_factor: Any, n_columns: int) -> Array:

@@ -108,8 +108,8 @@ class Svm(Spec):
             # The squared hinge's curvature jumps at the margin, which can mislead an estimate of
             # the gap. So solvers that have no duality gap aim well past the tolerance.
             exponent = 3 if source.totals.n_values <= REFINED_VALUES else 1.5
-            pilot = problem.pilot if self.family.is_smooth else None
-            options = Options(self.tol, self.max_iter or MAX_ITER, self.random_state, pilot)
+            subsample = problem.subsample if self.family.is_smooth else None
+            options = Options(self.tol, self.max_iter or MAX_ITER, self.random_state, subsample)
             begin = None if start is None else problem.parameters(start)
             found = minimise(objective, begin, options.aiming_at(self.tol**exponent))
         return problem.rule(found.parameters), found

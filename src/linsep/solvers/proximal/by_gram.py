@@ -16,11 +16,11 @@ from linsep.solvers import constants as const
 from linsep.solvers.line_search import backtrack, is_unsafe
 from linsep.solvers.masking import MaskingCheck, is_fading
 from linsep.solvers.options import Options
-from linsep.solvers.pilot import draw_pilot
 from linsep.solvers.proximal.hessians import partial_hessian
 from linsep.solvers.proximal.quadratic import minimise_quadratic
 from linsep.solvers.proximal.working_set import WorkingSet, choose_working_set
 from linsep.solvers.solution import Solution, Stagnation, Status, Step, judged, record
+from linsep.solvers.subsample import draw_subsample
 
 
 class TooManyCoefficients(InputError):
@@ -60,7 +60,7 @@ class GramNewton:
         else:
             is_warm = start[1:].any()
             here = objective.evaluate(
-                start if is_warm else self._fit_pilot(penalty, start, options)
+                start if is_warm else self._fit_subsample(penalty, start, options)
             )
         goal = max(options.goal_before_newton_step, const.LEAST_PROXIMAL_GOAL)
         history: list[Step] = []
@@ -111,14 +111,16 @@ class GramNewton:
         width = min(size, self.source.totals.n_values / n_rows * self.family.n_scores + 1)
         return n_rows * width**2
 
-    def _fit_pilot(self, penalty: Penalty, start: Array, options: Options) -> Array:
+    def _fit_subsample(self, penalty: Penalty, start: Array, options: Options) -> Array:
         """On tall data, get a start and a first Hessian from a fraction of the rows."""
-        if (pilot := options.pilot) is None:
+        if (subsample := options.subsample) is None:
             return start
-        self._masking = MaskingCheck(self.source, self.family, pilot)
-        inner = GramNewton(replace(self._objective, source=pilot))
-        rough = replace(options, tol=const.PILOT_PROXIMAL_TOL, goal=const.PILOT_PROXIMAL_TOL)
-        rough = replace(rough, pilot=draw_pilot(pilot, options.seed))
+        self._masking = MaskingCheck(self.source, self.family, subsample)
+        inner = GramNewton(replace(self._objective, source=subsample))
+        rough = replace(
+            options, tol=const.SUBSAMPLE_PROXIMAL_TOL, goal=const.SUBSAMPLE_PROXIMAL_TOL
+        )
+        rough = replace(rough, subsample=draw_subsample(subsample, options.seed))
         solution = inner.solve(penalty, start, rough)
         if solution.status is not Status.CONVERGED:
             return start

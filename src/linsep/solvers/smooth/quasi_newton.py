@@ -30,7 +30,7 @@ def quasi_newton(
     """Minimise, renewing the preconditioner whenever a new one would save time."""
     history: list[Step] = []
     schedule = PreconditionerSchedule(objective, options.seed)
-    masking = MaskingCheck(objective.source, objective.family, options.pilot)
+    masking = MaskingCheck(objective.source, objective.family, options.subsample)
     here = objective.evaluate(start)
     preconditioner = preconditioner or schedule.next_after(0)[1](here)
     memory = const.MEMORY if start.size < const.MANY_PARAMETERS else const.SHORT_MEMORY
@@ -82,7 +82,7 @@ def quasi_newton(
 
 def _goal(options: Options, preconditioner: Preconditioner) -> float:
     """On tall data, a sample's full Hessian is close enough to make the last step Newton's."""
-    is_newton = preconditioner.is_full and options.pilot is not None
+    is_newton = preconditioner.is_full and options.subsample is not None
     return options.goal_before_newton_step if is_newton else options.goal
 
 

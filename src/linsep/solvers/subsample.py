@@ -1,4 +1,4 @@
-"""A pilot sample of a tall source. Fitting it first leaves few passes over the whole."""
+"""A subsample of a tall source. Fitting it first leaves few passes over the whole."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,42 +14,45 @@ from linsep.sources.sampling import sample_by_class
 from linsep.sources.source import Source
 
 
-def draw_pilot(source: Source, seed: int) -> Source | None:
+def draw_subsample(source: Source, seed: int) -> Source | None:
     """Return a weighted sample with every class in it, or None if the source is not tall."""
     n_scores = 1 if source.n_classes == 2 else source.n_classes
     width = max(source.totals.n_values / source.n_rows, 1)
     n_rows = max(
-        min(source.n_rows * const.PILOT_SHARE, const.PILOT_VALUES / width), const.PILOT_LEAST_ROWS
+        min(source.n_rows * const.SUBSAMPLE_SHARE, const.SUBSAMPLE_VALUES / width),
+        const.SUBSAMPLE_LEAST_ROWS,
     )
-    n_rows = max(n_rows, const.PILOT_ROWS_PER_PARAMETER * (source.n_columns + 1) * n_scores)
+    n_rows = max(n_rows, const.SUBSAMPLE_ROWS_PER_PARAMETER * (source.n_columns + 1) * n_scores)
     if (
-        n_rows > const.PILOT_LARGEST_SHARE * source.n_rows
-        or n_rows * width > 8 * const.PILOT_VALUES
+        n_rows > const.SUBSAMPLE_LARGEST_SHARE * source.n_rows
+        or n_rows * width > 8 * const.SUBSAMPLE_VALUES
     ):
         return None
-    pilot = sample_by_class(source, source.totals.by_class, n_rows, seed)
-    return pilot if pilot.totals.by_class.all() else None
+    subsample = sample_by_class(source, source.totals.by_class, n_rows, seed)
+    return subsample if subsample.totals.by_class.all() else None
 
 
-def fit_pilot(
+def fit_subsample(
     objective: Objective,
     start: Array | None,
     options: Options,
     minimise: Callable[[Objective, None, Options], Solution],
 ) -> tuple[Array, Preconditioner | None]:
     """Get from the sample a start, if there is none, and a Hessian, if that is cheap."""
-    pilot, costs = options.pilot, Costs.of(objective)
-    assert pilot is not None
-    sampled = replace(objective, source=pilot)
+    subsample, costs = options.subsample, Costs.of(objective)
+    assert subsample is not None
+    sampled = replace(objective, source=subsample)
     if costs.wants_every_row:
         # A rare level's few sampled rows stand for many, and would outweigh its penalty.
-        sampled = replace(sampled, penalty=objective.penalty.divided(pilot.n_rows / costs.n_rows))
+        sampled = replace(
+            sampled, penalty=objective.penalty.divided(subsample.n_rows / costs.n_rows)
+        )
     if start is None:
-        sampling_error = costs.size * costs.n_scores / pilot.n_rows
-        smaller = draw_pilot(pilot, options.seed + 1)
-        rough = Options(sampling_error, const.PILOT_MAX_ITER, options.seed, smaller)
+        sampling_error = costs.size * costs.n_scores / subsample.n_rows
+        smaller = draw_subsample(subsample, options.seed + 1)
+        rough = Options(sampling_error, const.SUBSAMPLE_MAX_ITER, options.seed, smaller)
         start = minimise(sampled, None, rough).parameters
-    is_cheap = costs.full(pilot.n_rows) < const.PILOT_HESSIAN_BUDGET * costs.iteration
+    is_cheap = costs.full(subsample.n_rows) < const.SUBSAMPLE_HESSIAN_BUDGET * costs.iteration
     if is_cheap and not costs.wants_every_row:
         hessian = sampled.evaluate(start, with_hessian=True).hessian
         assert hessian is not None
