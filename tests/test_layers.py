@@ -193,6 +193,21 @@ def test_plain_arrays_are_scored_on_numpy_alone_as_a_frame_is(tmp_path):
     assert list(map(float, printed)) == expected[:, 1].tolist()
 
 
+FITTING = """
+import sys, linsep
+linsep.fit(sys.argv[1], "sex")
+print(*sys.modules)
+"""
+
+
+def test_a_small_default_fit_imports_no_other_model_and_no_slow_library():
+    loaded = printed_by(FITTING, SOURCE.parent / "examples" / "penguins.csv")
+    assert not {"numba", "scipy", "sklearn"}.intersection(loaded)
+    models = {name.split(".")[2] for name in loaded if name.startswith("linsep.classifiers.")}
+    assert models == {"catalogue", "column_groups", "fit", "glm", "specs"}
+    assert "linsep.classifiers.specs.svm" not in loaded
+
+
 PREDICTING = """
 import sys, linsep
 for name in ("logistic", "qda", "naive-bayes-mixed", "perceptron", "text"):

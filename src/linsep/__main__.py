@@ -6,8 +6,12 @@ import os
 
 from linsep.base.program import run_to_its_end
 
+# Imports make few cycles, and at the default of 700 the search takes a tenth of a small fit.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 def run() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Collecting every module's garbage on the way out would take a fifth of a short command.
     atexit.register(gc.freeze)
     run_to_its_end(_main)

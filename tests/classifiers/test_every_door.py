@@ -11,14 +11,14 @@ from scipy.special import softmax
 from scipy.stats import norm
 
 import linsep
-from linsep.classifiers.catalogue import MODELS
+from linsep.classifiers.catalogue import MODELS, spec_named
 from linsep.classifiers.specs.glm import Glm
 from linsep.cli import main
 from linsep.designs import Dense
 from linsep.selection.temperature import fit_calibrated
 from linsep.sources.source import Source
 
-OTHERS = [name for name, spec in MODELS.items() if not isinstance(spec, Glm)]
+OTHERS = [name for name in MODELS if not isinstance(spec_named(name), Glm)]
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 
 
@@ -86,7 +86,7 @@ def test_naive_bayes_gives_each_column_its_likelihood_and_skips_gaps():
 def test_naive_bayes_terms_add_up_to_its_probabilities(n_classes):
     X, y = random_problem(0, 100, 4, n_classes)
     X[::3, 1] = np.nan
-    rule = MODELS["naive-bayes"].fit(source_of(X, y)).rule
+    rule = spec_named("naive-bayes").fit(source_of(X, y)).rule
     rest = rule.scores(Dense(X)) - rule.contributions(Dense(X)).sum(axis=1) - rule.intercept
     assert_allclose(rest, 0 if n_classes == 2 else rest[:, [0, 0, 0]], atol=1e-12)
 
@@ -94,7 +94,7 @@ def test_naive_bayes_terms_add_up_to_its_probabilities(n_classes):
 @pytest.mark.parametrize("name", ["fisher", "least-squares", "perceptron"])
 def test_scores_that_are_not_log_odds_get_the_factor_of_least_log_loss(name):
     X, y = random_problem(0, 2000, 4, n_classes=3)
-    fit = fit_calibrated(MODELS[name], source_of(X, y))
+    fit = fit_calibrated(spec_named(name), source_of(X, y))
     scores = fit.rule.scores(Dense(X))
 
     def loss(factor):
@@ -146,9 +146,11 @@ class SumsOnly(Source):
 def test_a_moments_model_needs_only_sums_over_blocks(name, shape):
     X, y = random_problem(0, *shape, n_classes=3)
     X, y = X[np.argsort(y)], np.sort(y)
-    got = fit_calibrated(MODELS[name], SumsOnly(source_of(X, y, n_blocks=7))).rule.proba(Dense(X))
+    got = fit_calibrated(spec_named(name), SumsOnly(source_of(X, y, n_blocks=7))).rule.proba(
+        Dense(X)
+    )
     assert_allclose(
-        got, fit_calibrated(MODELS[name], source_of(X, y)).rule.proba(Dense(X)), atol=1e-8
+        got, fit_calibrated(spec_named(name), source_of(X, y)).rule.proba(Dense(X)), atol=1e-8
     )
 
 

@@ -12,7 +12,7 @@ from linsep.base.arrays import Array
 from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
-from linsep.classifiers.catalogue import MODELS, models_taking
+from linsep.classifiers.catalogue import MODELS, models_taking, spec_named
 from linsep.classifiers.specs.glm import Glm
 from linsep.model.fitted import Fitted
 from linsep.model.settings import Settings
@@ -65,7 +65,7 @@ def compare(
     if options.pop("validation", None) is not None:
         raise InputError("Models are compared on folds, so give no validation.")
     own = {name: options.pop(name) for name in MODEL_OPTIONS if name in options}
-    usual = [name for name, spec in MODELS.items() if spec.is_compared_by_default]
+    usual = [name for name in MODELS if spec_named(name).is_compared_by_default]
     names = dict.fromkeys([models] if isinstance(models, str) else models or usual)
     reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
     for name in own:
@@ -99,7 +99,7 @@ def compare(
 
 def _refuse_slow(name: str, fitted: Fitted) -> None:
     n_columns, n_rows = fitted.recipe.n_columns, fitted.training.n_rows
-    if MODELS[name].decomposes_covariance and min(n_columns, n_rows) > _QUICK_ORDER:
+    if spec_named(name).decomposes_covariance and min(n_columns, n_rows) > _QUICK_ORDER:
         raise InputError(
             f"Skipped, as the covariance of {n_columns:,} columns takes long. To run it, name it "
             "in models."
@@ -108,7 +108,7 @@ def _refuse_slow(name: str, fitted: Fitted) -> None:
 
 def _own_settings(model: str, options: dict[str, Any]) -> Settings:
     """Keep those of the options that the model takes."""
-    taken = MODELS[check_choice(model, "model", MODELS)].options
+    taken = spec_named(check_choice(model, "model", MODELS)).options
     own = {name: value for name, value in options.items() if MODEL_OPTIONS[name] in taken}
     return checked_settings(model=model, **own)
 
@@ -118,9 +118,9 @@ def _settings_for(own: Settings, shared: Settings) -> Settings:
     settings = replace(
         shared, model=own.model, **{name: getattr(own, name) for name in MODEL_OPTIONS}
     )
-    if isinstance(MODELS[own.model], Glm):
+    if isinstance(spec_named(own.model), Glm):
         return settings
-    alpha = settings.alpha if "alpha" in MODELS[own.model].options else None
+    alpha = settings.alpha if "alpha" in spec_named(own.model).options else None
     return replace(settings, penalty="auto", C=None, alpha=alpha, l1_ratio=None, prior_scale=None)
 
 

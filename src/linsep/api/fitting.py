@@ -9,8 +9,6 @@ from typing import Any
 
 from linsep.api.model import Model
 from linsep.base.errors import InputError
-from linsep.classifiers.specs.glm import Glm
-from linsep.classifiers.specs.svm import Svm
 from linsep.features.roles import Roles, roles_of
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Label
@@ -188,11 +186,7 @@ def fit(
 
 def _check_validation(settings: Settings) -> None:
     spec = spec_of(settings)
-    if (
-        not isinstance(spec, Glm | Svm)
-        or spec.penalty.C is not None
-        or settings.purpose == "effects"
-    ):
+    if not spec.chooses_c or spec.penalty.C is not None or settings.purpose == "effects":
         raise InputError(
             "validation serves to choose C, and this fit chooses none. To score a model on other "
             "rows, use evaluate."

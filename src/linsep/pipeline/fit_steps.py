@@ -9,7 +9,6 @@ from linsep.base.threads import thread_count
 from linsep.classifiers.column_groups import ColumnGroup
 from linsep.classifiers.specs.base import Spec
 from linsep.classifiers.specs.glm import Glm
-from linsep.classifiers.specs.svm import Svm
 from linsep.features.builder import RecipeBuilder
 from linsep.features.roles import Roles, roles_of
 from linsep.features.table_summary import code_levels
@@ -23,11 +22,9 @@ from linsep.pipeline.glm_steps import fit_glm_table, with_posterior
 from linsep.pipeline.missing_shifts import with_missing_shifts
 from linsep.pipeline.rows.memory import FrameRows, TableRows, rows_of
 from linsep.pipeline.settings import spec_of
-from linsep.pipeline.svm_steps import fit_svm_table
 from linsep.pipeline.training import Prepared, Result, Validation
 from linsep.pipeline.weight_types import settle_weights
 from linsep.readers import Table
-from linsep.selection.temperature import calibration_splits, fit_calibrated
 
 
 def recipe_builder(
@@ -129,6 +126,11 @@ def _fit_other(
     spec: Spec,
     validation: Validation | None,
 ) -> Result:
+    # The default model needs none of this code, and a small fit is mostly imports.
+    from linsep.classifiers.specs.svm import Svm
+    from linsep.pipeline.svm_steps import fit_svm_table
+    from linsep.selection.temperature import calibration_splits, fit_calibrated
+
     lacks_intercept = not builder.formula.intercept and "fit_intercept" not in spec.options
     if lacks_intercept or not builder.terms:
         raise InputError(f"{spec.title} needs an intercept and a term; change the formula.")
@@ -136,7 +138,7 @@ def _fit_other(
         raise InputError(f"{spec.title} takes no offset; use model='logistic'.")
     if spec.has_independent_columns and any(len(term) > 1 for term in builder.terms):
         raise InputError(f"{spec.title} takes each column alone, so it has no interaction.")
-    prepared = Prepared(rows, builder, settings, "prediction", is_penalised=isinstance(spec, Svm))
+    prepared = Prepared(rows, builder, settings, "prediction", is_penalised=spec.chooses_c)
     if settings.formula is None and settings.penalty != "none":
         prepared.cap_strays()
     if prepared.source.n_columns == 0:

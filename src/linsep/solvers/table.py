@@ -12,7 +12,6 @@ from linsep.objective.families.hinge import MarginFamily
 from linsep.objective.objective import Objective
 from linsep.solvers import constants as const
 from linsep.solvers import costs
-from linsep.solvers.dual.interior_point import interior_point
 from linsep.solvers.options import Options
 from linsep.solvers.proximal.path import BY_COLUMNS, BY_GRAM, ProximalPath
 from linsep.solvers.smooth.newton import newton
@@ -149,6 +148,8 @@ def _dual_descent(objective: Objective, start: Array | None, options: Options) -
 
 
 def _interior_point(objective: Objective, start: Array | None, options: Options) -> Solution:
+    from linsep.solvers.dual.interior_point import interior_point
+
     if objective.source.n_columns <= max(objective.source.n_rows, const.INTERIOR_FEW_COLUMNS):
         return interior_point(objective, options)
     space = RowSpace(objective, getattr(objective.source, "n_threads", 1))

@@ -32,6 +32,8 @@ class Spec(ABC):
 
     penalties: ClassVar[tuple[str, ...]] = ("auto", "none")
     takes_offset: ClassVar[bool] = False
+    # Whether a table's fit chooses an open C on held-out rows.
+    chooses_c: ClassVar[bool] = False
     # Otherwise a table's model is calibrated, to give probabilities.
     scores_are_log_odds: ClassVar[bool] = True
     # Whether each column has a likelihood of its own. Then a missing value is skipped, text is

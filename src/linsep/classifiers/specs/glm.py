@@ -31,6 +31,7 @@ class Glm(Spec):
 
     penalties = PENALTIES
     takes_offset = True
+    chooses_c = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -51,6 +51,7 @@ class Svm(Spec):
 
     penalties = ("auto", "l2", "l1")
     scores_are_log_odds = False
+    chooses_c = True
 
     def __post_init__(self) -> None:
         if math.inf == self.penalty.C:
