@@ -66,8 +66,7 @@ class Curve:
 @dataclass(frozen=True, eq=False)
 class Sum:
     constant: float
-    weights: tuple[float, ...]
-    parts: tuple[Node, ...]
+    terms: Sequence[tuple[float, Node]]  # each a weight and what it multiplies
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +89,7 @@ class Scoring:
 
     The highest score wins. With two classes, the first score is 0, and the second class wins
     if its score is above `cut`. A row has an answer only if its scores and `guards` are finite.
-    The codes of `derived` columns are worth computing ahead; none of them reads another. So is
-    `linear`, the score from which a link other than the logit makes the log odds.
+    The nodes of the `stages` are worth computing ahead, and each reads only earlier stages.
     """
 
     inputs: tuple[Input, ...]
@@ -99,13 +97,8 @@ class Scoring:
     scores: tuple[Node, ...]
     guards: tuple[Node, ...]
     cut: float
-    derived: tuple[Node, ...]
-    linear: Node | None = None
+    stages: tuple[tuple[Node, ...], ...]
 
 
 def apply(function: str, *arguments: Node) -> Apply:
     return Apply(function, arguments)
-
-
-def weighted_sum(constant: float, pairs: Sequence[tuple[float, Node]]) -> Sum:
-    return Sum(float(constant), tuple(w for w, _ in pairs), tuple(part for _, part in pairs))

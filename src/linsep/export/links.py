@@ -6,7 +6,7 @@ Scores are capped where a probability is within 1e-280 of 0 or 1: PostgreSQL ref
 from collections.abc import Callable
 
 from linsep.base.errors import InputError
-from linsep.export.arithmetic import Node, apply, weighted_sum
+from linsep.export.arithmetic import Node, Sum, apply
 from linsep.model.normal import ROOT_TWO_PI, SHIFT, mills_polynomial
 
 _FARTHEST_PROBIT = 36.0
@@ -24,7 +24,7 @@ def _probit(score: Node) -> Node:
     """SQLite and DuckDB have no error function, so this spells out `mills_ratio`."""
     x = apply("min", apply("abs", score), _FARTHEST_PROBIT)
     t = apply("/", SHIFT, apply("+", x, SHIFT))
-    u, polynomial = weighted_sum(-1.0, [(2.0, t)]), mills_polynomial()
+    u, polynomial = Sum(-1.0, [(2.0, t)]), mills_polynomial()
     horner: Node = polynomial[0]
     for coefficient in polynomial[1:]:
         horner = apply("+", apply("*", horner, u), coefficient)
@@ -36,7 +36,7 @@ def _probit(score: Node) -> Node:
 
 def _cloglog(score: Node) -> Node:
     rate = apply("exp", apply("max", apply("min", score, _GREATEST_LOG_RATE), _LEAST_LOG_RATE))
-    series = apply("*", rate, weighted_sum(1.0, [(0.5, rate)]))
+    series = apply("*", rate, Sum(1.0, [(0.5, rate)]))
     # The series falls short of exp(rate) - 1, so it is the larger only where `exact` is made 0.
     exact = apply("*", apply(">", rate, _SMALL_RATE), apply("-", apply("exp", rate), 1.0))
     return apply("log", apply("max", series, exact))

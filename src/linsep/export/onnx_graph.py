@@ -155,11 +155,12 @@ class _Graph:
                 return self.add("GatherND", self.constant(node.table[..., None]), places)
             case Curve():
                 return self.curve(self.value(node.argument), node.shape)
-            case Sum(parts=()):
+            case Sum(terms=[]):
                 return self.value(node.constant)
             case Sum():
-                weights = self.constant(np.array(node.weights, float)[:, None])
-                products = self.add("MatMul", self.side_by_side(node.parts), weights)
+                weights, parts = zip(*node.terms, strict=True)
+                column = self.constant(np.array(weights, float)[:, None])
+                products = self.add("MatMul", self.side_by_side(parts), column)
                 return self.add("Add", products, self.value(node.constant))
             case Apply(function="!="):
                 return self.value(apply("-", 1.0, apply("==", *node.arguments)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.export.arithmetic import Curve, Lookup, Node, Scoring, Sum, apply, weighted_sum
+from linsep.export.arithmetic import Curve, Lookup, Node, Scoring, Sum, apply
 from linsep.export.inputs import Input
 from linsep.export.links import log_odds
 from linsep.export.translation import Translator
@@ -42,12 +42,12 @@ def scoring_of(model: Fitted) -> Scoring:
     # A cell that is infinite or unreadable must not hide behind a cap or a weight of 0.
     cells = (node for each in inputs for node in features.cells_of(each.name))
     guards = tuple(node for node in (*cells, *features.guards) if node not in features.summands)
-    derived = tuple(map(features.code, features.derived))
+    stages = [tuple(map(features.code, features.derived))]
     if isinstance(model.rule, LinearRule) and model.rule.link != "logit":
         linear = scores[1]
-        through_link = (0.0, log_odds(model.rule.link, linear))
-        return Scoring(inputs, recipe.target, through_link, (*guards, linear), cut, derived, linear)
-    return Scoring(inputs, recipe.target, tuple(scores), guards, cut, derived)
+        stages.append((linear,))
+        scores, guards = [0.0, log_odds(model.rule.link, linear)], (*guards, linear)
+    return Scoring(inputs, recipe.target, tuple(scores), guards, cut, tuple(filter(None, stages)))
 
 
 def _inputs(recipe: Recipe, reading: Reading, is_from_file: bool) -> Iterator[Input]:
@@ -84,7 +84,7 @@ class _Features(Translator):
             for pair in self._weighted(position, coef[span])
         ]
         self.summands.update(node for _, node in pairs)
-        return weighted_sum(constant, _with_curves_added(pairs))
+        return Sum(constant, _with_curves_added(pairs))
 
     def _weighted(self, position: int, coef: Array) -> Iterator[tuple[float, Node]]:
         """Split a term by its numeric factors: each product of those has a table over levels."""
@@ -97,13 +97,14 @@ class _Features(Translator):
         for axis, (factor, column) in enumerate(zip(levelled, columns, strict=True)):
             tables = self._with_every_level(tables, axis, factor.first, column.shares)
         tables = tables.reshape(*tables.shape[: len(axes)], -1)
+        codes = tuple(self.code(column.name) for column in columns)
         for place, number in enumerate(self.numbers(position)):
-            table = tables[..., place]
-            if table.any():
-                levels = (
-                    [Lookup(tuple(self.code(c.name) for c in columns), table)] if columns else []
-                )
-                yield 1.0 if columns else float(table), _product([*levels, *number])
+            if not (table := tables[..., place]).any():
+                continue
+            if codes:
+                yield 1.0, _product([Lookup(codes, table), *number])
+            else:
+                yield float(table), _product(number)
 
     def _with_every_level(self, tables: Array, axis: int, first: int, shares: Array) -> Array:
         """Add the reference level, which has no effect, then unseen levels and missing values."""
@@ -130,11 +131,7 @@ class _Features(Translator):
         indices = range(column.n_columns if isinstance(column, Vector) else 1)
         if isinstance(factor, IsMissing):
             missing = [(1.0, self.is_missing(factor.column, i)) for i in indices]
-            return [
-                missing[0][1]
-                if len(missing) == 1
-                else apply("min", weighted_sum(0.0, missing), 1.0)
-            ]
+            return [missing[0][1] if len(missing) == 1 else apply("min", Sum(0.0, missing), 1.0)]
         return [self.filled(factor.column, index) for index in indices]
 
     def unless_missing(self, column: int) -> tuple[Node, Sequence[Node]]:
@@ -166,9 +163,7 @@ def _quadratic(features: _Features, rule: QuadraticRule) -> list[Node]:
             "Export the model as JSON, or fit model='lda'."
         )
     return [
-        weighted_sum(
-            constant, [(-0.5, _square(features.linear(axis, -mean @ axis))) for axis in factor.T]
-        )
+        Sum(constant, [(-0.5, _square(features.linear(axis, -mean @ axis))) for axis in factor.T])
         for mean, factor, constant in zip(rule.mean, rule.factors, rule.constant, strict=True)
     ]
 
@@ -184,11 +179,11 @@ def _naive_bayes(features: _Features, rule: NaiveBayesRule) -> list[Node]:
         ):
             if variance > 0:
                 distance = [(1 / variance, _square(apply("-", x, mean)))]
-                term: Node = weighted_sum(math.log(2 * math.pi * variance), distance)
+                term: Node = Sum(math.log(2 * math.pi * variance), distance)
                 for is_missing in missing:
                     term = apply("*", apply("-", 1.0, is_missing), term)
                 pairs.append((-0.5, term))
-        scores.append(weighted_sum(0.0, pairs))
+        scores.append(Sum(0.0, pairs))
     return scores
 
 

@@ -1,6 +1,6 @@
 """A model as one SELECT statement."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -42,58 +42,54 @@ class _Query:
         self.scoring, self.dialect = scoring, dialect
         self.kept = {f"k{i}": name for i, name in enumerate(keep)}
         self.aliases = {column.name: f"x{i}" for i, column in enumerate(scoring.inputs)}
-        self.derived = {node: f"d{i}" for i, node in enumerate(scoring.derived)}
-        self.linear = {} if scoring.linear is None else {scoring.linear: "linear"}
+        self.computed: dict[Node, str] = {}
+        self.steps: dict[str, dict[str, str]] = {}
         self.outputs = ["prediction", *(f"p_{name}" for name in scoring.target.class_names)]
         self._check_names(list(self.aliases))
         self._check_names([*keep, *self.outputs])
 
     def text(self, table: str) -> str:
-        source = ".".join(map(self.dialect.name, table.split(".")))
+        self._read_inputs()
         classes = range(len(self.scoring.scores))
-        scores, odds = [f"s{k}" for k in classes], [f"e{k}" for k in classes]
-        inputs = {
-            self.aliases[each.name]: read_input(each, self._cell(each.name), self.dialect)
-            for each in self.scoring.inputs
-        }
-        kept = {alias: self._cell(name) for alias, name in self.kept.items()}
-        passed = {alias: alias for alias in self.kept}
+        scores = dict(
+            zip((f"s{k}" for k in classes), map(self._score, self.scoring.scores), strict=True)
+        )
+        guard = _sum(["0e0", *(f"abs({self._spell(each)})" for each in self.scoring.guards)])
+        self._add_step("scores", [], scores | {"guard": guard})
         # An infinite or undefined score or guard makes the whole row NULL rather than wrong.
         is_finite = " AND ".join(f"abs({each}) < 1e308" for each in [*scores, "guard"])
-        guard = _sum(["0e0", *(f"abs({self._spell(each)})" for each in self.scoring.guards)])
-        top = f"CASE WHEN {is_finite} THEN {self._greatest(scores)} END"
+        top = f"CASE WHEN {is_finite} THEN {self._greatest([*scores])} END"
+        self._add_step("highest", scores, {"top": top})
         # exp(-700) is 1e-304: nothing, yet short of the underflow that PostgreSQL refuses.
-        exponent = "CASE WHEN {0} - top < -700 THEN -7e2 ELSE {0} - top END".format
-        steps = {
-            "inputs": kept | inputs or {"nothing": "0"},
-            "derived": {name: name for name in kept | inputs}
-            | {alias: self._spell_out(node) for node, alias in self.derived.items()},
-            "linear": {name: name for name in [*kept, *inputs, *self.derived.values()]}
-            | {alias: self._spell_out(node) for node, alias in self.linear.items()},
-            "scores": passed
-            | dict(zip(scores, map(self._score, self.scoring.scores), strict=True))
-            | {"guard": guard},
-            "highest": passed | {score: score for score in scores} | {"top": top},
-            "odds": passed
-            | {"prediction": self._prediction(scores)}
-            | {f"e{k}": f"exp({exponent(scores[k])})" for k in classes},
-            "totals": passed
-            | {name: name for name in ["prediction", *odds]}
-            | {"total": _sum(odds)},
-        }
-        if not self.derived:
-            del steps["derived"]
-        if not self.linear:
-            del steps["linear"]
-        parts, source = [], f"{source} AS t"
-        for step, columns in steps.items():
+        exponent = "CASE WHEN s{0} - top < -700 THEN -7e2 ELSE s{0} - top END".format
+        odds = {f"e{k}": f"exp({exponent(k)})" for k in classes}
+        self._add_step("odds", [], {"prediction": self._prediction([*scores])} | odds)
+        self._add_step("totals", ["prediction", *odds], {"total": _sum([*odds])})
+        return self._joined(table, ["prediction", *(f"{each} / total" for each in odds)])
+
+    def _read_inputs(self) -> None:
+        inputs = {alias: self._cell(name) for alias, name in self.kept.items()}
+        for each in self.scoring.inputs:
+            inputs[self.aliases[each.name]] = read_input(each, self._cell(each.name), self.dialect)
+        self.steps["inputs"] = inputs or {"nothing": "0"}
+        for number, nodes in enumerate(self.scoring.stages, start=1):
+            aliases = {node: f"d{i}" for i, node in enumerate(nodes, start=len(self.computed))}
+            columns = {alias: self._spell(node) for node, alias in aliases.items()}
+            self._add_step(f"stage{number}", [*inputs, *self.computed.values()], columns)
+            self.computed |= aliases
+
+    def _add_step(self, name: str, passed_on: Iterable[str], columns: dict[str, str]) -> None:
+        self.steps[name] = {alias: alias for alias in [*self.kept, *passed_on]} | columns
+
+    def _joined(self, table: str, outputs: list[str]) -> str:
+        parts, source = [], ".".join(map(self.dialect.name, table.split("."))) + " AS t"
+        for step, columns in self.steps.items():
             parts.append(
                 f"linsep_{step} AS (\n{self._select(columns, source)}{self.dialect.fence}\n)"
             )
             source = f"linsep_{step}"
         names = map(self.dialect.name, [*self.kept.values(), *self.outputs])
-        values = [*self.kept, "prediction", *(f"{each} / total" for each in odds)]
-        final = self._select(dict(zip(names, values, strict=True)), source)
+        final = self._select(dict(zip(names, [*self.kept, *outputs], strict=True)), source)
         return "WITH " + ", ".join(parts) + f"\n{final}\n"
 
     def _select(self, columns: dict[str, str], source: str) -> str:
@@ -123,19 +119,16 @@ class _Query:
         return f"CAST({self._spell(node)} AS DOUBLE PRECISION)"
 
     def _spell(self, node: Node) -> str:
-        return self.derived.get(node) or self.linear.get(node) or self._spell_out(node)
-
-    def _spell_out(self, node: Node) -> str:
+        if node in self.computed:
+            return self.computed[node]
         match node:
-            case Cell():
+            case Cell() | Code():
                 return self.aliases[node.column.name]
             case IfMissing() if node.otherwise is node.cell:
                 return f"coalesce({self._spell(node.cell)}, {self._spell(node.then)})"
             case IfMissing():
                 cell, then, otherwise = map(self._spell, (node.cell, node.then, node.otherwise))
                 return f"CASE WHEN {cell} IS NULL THEN {then} ELSE {otherwise} END"
-            case Code():
-                return self.aliases[node.column.name]
             case Match():
                 branches = {double(key): double(value) for key, value in node.table.items()}
                 return case(self._spell(node.argument), branches, double(node.otherwise))
@@ -146,7 +139,7 @@ class _Query:
             case Sum():
                 terms = [
                     self._spell(part) if weight == 1 else f"{double(weight)} * {self._spell(part)}"
-                    for weight, part in zip(node.weights, node.parts, strict=True)
+                    for weight, part in node.terms
                 ]
                 return _sum([double(node.constant), *terms], "\n      + ")
             case Apply():

@@ -15,7 +15,7 @@ from linsep.readers.missing import NO_NUMBER
 
 _SECONDS_A_DAY = "864e2"
 # Only the commonest, since they are repeated for every numeric column. Others give no answer.
-_USUAL_GAPS = ("", "na", "n/a", "nan", "null")
+_USUAL_MISSING = ("", "na", "n/a", "nan", "null")
 _PADDING = PADDING.replace("\0", "")
 _MINUTE = "[0-2][0-9]:[0-5][0-9]"
 
@@ -36,7 +36,7 @@ class _Reader:
 
     def number(self) -> str:
         source, dialect, cell = self.source, self.dialect, self.cell
-        words = self._strings([*_USUAL_GAPS, *map(str.lower, source.reading.na_values or ())])
+        words = self._strings([*_USUAL_MISSING, *map(str.lower, source.reading.na_values or ())])
         is_word = f"{dialect.holds(cell, 'string')} AND lower(trim({self.text})) IN ({words})"
         branches = {f"{cell} IS NULL OR {is_word}": "NULL"}
         missing, doubts = [*map(double, source.missing_numbers)], source.doubtful_numbers

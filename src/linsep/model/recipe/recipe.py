@@ -160,6 +160,9 @@ class Recipe:
             ]
         )
 
+    def build_factor(self, factor: Factor, values: Mapping[str, Any]) -> Design:
+        return self._factor(factor, values, self.operands(values))
+
     def build_rows(self, values: Mapping[str, Any], n_rows: int) -> tuple[Design, Array | None]:
         """The design and the offsets, for the columns as they were read."""
         design = self.build(values) if self.terms else Dense(np.empty((n_rows, 0)))

@@ -115,8 +115,8 @@ class Explanations:
         if n_scores > 1 and spec_named(self.model.settings.model).has_independent_columns:
             # What all classes share is the row's own likelihood, which favours none of them.
             terms -= terms.mean(axis=1, keepdims=True)
-        if n_scores == 1:
-            terms = terms * [0.0, 1.0] if self.contrast else terms
+        if n_scores == 1 and self.contrast:
+            terms = terms * [0.0, 1.0]
         entries = pl.DataFrame({"row": rows, "column": columns, "value": values}, nan_to_null=True)
 
         if self.contrast:

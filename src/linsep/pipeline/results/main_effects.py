@@ -5,16 +5,15 @@ middle parts are main effects. Left in the interaction, they would make its shar
 opposite, and dependent on a number's origin and on the reference level.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.model.recipe.columns import Numeric
 from linsep.model.recipe.recipe import Recipe
-from linsep.model.recipe.terms import Factor, Indicators, Term, Values
+from linsep.model.recipe.terms import Factor, Indicators, Values
 
 
 class Transfer(NamedTuple):
@@ -22,12 +21,9 @@ class Transfer(NamedTuple):
 
     interaction: int
     main_effect: int
-    alone: Recipe  # of the one factor
+    factor: Factor
     mean: Array
     coef: Array
-
-    def amounts(self, read: Mapping[str, Any]) -> Array:
-        return self.alone.build(read).matvec(self.coef) - self.mean @ self.coef
 
 
 def transfers(recipe: Recipe, coef: Array, mean: Array) -> Iterator[Transfer]:
@@ -55,8 +51,7 @@ def transfers(recipe: Recipe, coef: Array, mean: Array) -> Iterator[Transfer]:
             term.factors, means, (slow @ table, table @ fast), strict=True
         ):
             if (main := mains.get(_identity(factor))) and main.start < main.stop:
-                alone = replace(recipe, terms=(Term("", (factor,)),))
-                yield Transfer(span.start, main.start, alone, np.asarray(own), slopes.T)
+                yield Transfer(span.start, main.start, factor, np.asarray(own), slopes.T)
 
 
 def _identity(factor: Factor) -> Factor | str:

@@ -122,10 +122,10 @@ class Centring:
         amounts = _sums(cells, dense.amounts, n_rows * n_lines)
         by_line = amounts.reshape(n_rows, *self.line_means.shape)
         by_line -= self.line_means
-        for transfer in self.transfers:
-            moved = transfer.amounts(read)
-            by_line[:, self.line_of[transfer.interaction]] -= moved
-            by_line[:, self.line_of[transfer.main_effect]] += moved
+        for interaction, main_effect, factor, mean, coef in self.transfers:
+            moved = self.recipe.build_factor(factor, read).matvec(coef) - mean @ coef
+            by_line[:, self.line_of[interaction]] -= moved
+            by_line[:, self.line_of[main_effect]] += moved
         # A value that was filled with the mean has no share, whatever rounding leaves of it.
         by_line[np.abs(by_line) <= _ROUNDING * np.abs(self.line_means)] = 0
         # A sparse feature that is present takes its own mean, if it has one, from the remainder.
@@ -159,10 +159,7 @@ def _mean_shares(recipe: Recipe, rule: Rule, average: AverageRow) -> Array:
 
 
 def _sums(places: Array, amounts: Array, size: int) -> Array:
-    sums = np.empty((size, amounts.shape[1]))
-    for k, score in enumerate(amounts.T):
-        sums[:, k] = np.bincount(places, score, size)
-    return sums
+    return np.stack([np.bincount(places, score, size) for score in amounts.T], axis=1, dtype=float)
 
 
 def _has_parts(factor: Factor) -> bool:
@@ -202,6 +199,5 @@ def _row_values(recipe: Recipe, term: Term, read: Mapping[str, Any]) -> Array | 
         if _is_basis(factor):
             product = product * (read[factor.variables[0]] if len(term.variables) == 1 else np.nan)
         elif not isinstance(factor, Indicators):
-            alone = replace(recipe, terms=(Term("", (factor,)),))
-            product = product * alone.build(read).to_dense()[:, 0]
+            product = product * recipe.build_factor(factor, read).to_dense()[:, 0]
     return product
