@@ -13,11 +13,10 @@ from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
 from linsep.classifiers.catalogue import MODELS, models_taking, spec_named
-from linsep.classifiers.specs.glm import Glm
 from linsep.model.fitted import Fitted
 from linsep.model.settings import Settings
 from linsep.pipeline.cross_validation import FoldedTable, HeldOut
-from linsep.pipeline.settings import MODEL_OPTIONS, checked_settings
+from linsep.pipeline.settings import MODEL_OPTIONS, checked_settings, penalty_of
 from linsep.present.progress import showing_progress
 from linsep.readers import READ_OPTIONS
 
@@ -42,8 +41,8 @@ def compare(
     ----------
     data, target, progress, **options
         As for `linsep.fit`. An option applies to the models that take it, and those of the
-        penalty to the regressions alone. The folds follow `groups`, `cluster`, `strata` and
-        `time`.
+        penalty to the regressions and the SVM alone. The folds follow `groups`, `cluster`,
+        `strata` and `time`.
     models : list of str, optional
         By default all that `fit` knows, less the discriminants if there are over 2,000 of both
         rows and columns.
@@ -118,9 +117,10 @@ def _settings_for(own: Settings, shared: Settings) -> Settings:
     settings = replace(
         shared, model=own.model, **{name: getattr(own, name) for name in MODEL_OPTIONS}
     )
-    if isinstance(spec_named(own.model), Glm):
+    spec = spec_named(own.model)
+    if spec.chooses_c and penalty_of(settings).kind in spec.penalties:
         return settings
-    alpha = settings.alpha if "alpha" in spec_named(own.model).options else None
+    alpha = settings.alpha if "alpha" in spec.options else None
     return replace(settings, penalty="auto", C=None, alpha=alpha, l1_ratio=None, prior_scale=None)
 
 

@@ -11,20 +11,21 @@ from linsep.base import notices
 from linsep.base.arrays import Array
 from linsep.base.checks import number
 from linsep.base.errors import InputError, NotFiniteError
-from linsep.classifiers.bayes import class_priors, linear_rule, log_priors
+from linsep.classifiers.bayes import class_priors, log_priors
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.naive_bayes import counts
 from linsep.classifiers.naive_bayes.likelihoods import (
+    NaiveBayes,
     bernoulli_log_theta,
     categorical_log_theta,
     multinomial_log_theta,
 )
+from linsep.classifiers.specs.penalty import NO_PENALTY
 from linsep.designs import Design
 from linsep.estimators import inputs
 from linsep.estimators.base import LinearClassifier, Probabilities
 from linsep.estimators.incremental import Generative, Summarising
 from linsep.estimators.parameters import parameters
-from linsep.model.rules import LinearRule
 from linsep.sources.source import Block, Source, map_pieces, map_rows
 
 
@@ -35,7 +36,10 @@ class _CountingBayes(Summarising, Generative, Probabilities):
     force_alpha: bool = True
     fit_prior: bool = True
     class_prior: Any = None
+    class_weight: Any = None
     n_jobs: int | None = None
+
+    _lends_parameters = True
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -47,18 +51,19 @@ class _CountingBayes(Summarising, Generative, Probabilities):
         self._fitted_rule()
         return self._for_rows(self._joint.scores, X)
 
-    def _alpha(self, n_columns: int) -> Any:
-        alpha = np.asarray(self.alpha, float) if np.ndim(self.alpha) else number(self, "alpha")
-        if np.ndim(alpha) and not (alpha.shape == (n_columns,) and 0 <= alpha.min() < np.inf):
-            raise InputError(f"alpha needs a number of at least 0 for each of {n_columns} columns.")
-        return alpha if self.force_alpha else np.maximum(alpha, 1e-10)
+    def _solve(self, summary: Any, source: Source) -> Fit:
+        uniform = None if self.fit_prior else np.ones(source.n_classes)
+        priors = uniform if self.class_prior is None else self.class_prior
+        spec = NaiveBayes(penalty=NO_PENALTY, priors=priors, alpha=self.alpha)
+        alpha = np.maximum(spec.pseudo_counts(source.n_columns), 0 if self.force_alpha else 1e-10)
+        fit = spec.with_priors(summary.rows, *self._log_likelihoods(summary, alpha))
+        self.class_count_, self._joint = summary.rows, fit.joint
+        self.class_log_prior_ = log_priors(fit.priors, summary.rows)
+        return fit
 
-    def _with_priors(self, rows: Array, coef: Array, constant: Array | float = 0.0) -> Fit:
-        uniform = None if self.fit_prior else np.ones(len(rows))
-        priors = class_priors(rows, uniform if self.class_prior is None else self.class_prior)
-        self.class_count_, self.class_log_prior_ = rows, log_priors(priors, rows)
-        self._joint = LinearRule(coef, self.class_log_prior_ + constant)
-        return Fit(linear_rule(coef, self._joint.intercept))
+    def _log_likelihoods(self, summary: Any, alpha: Array) -> tuple[Array, Array | float]:
+        """Return each class's coefficients and constant, and set the attributes behind them."""
+        raise NotImplementedError
 
     def _priors(self) -> Array:
         return class_priors(np.exp(self.class_log_prior_))
@@ -83,6 +88,8 @@ class MultinomialNB(_LinearBayes):
     fit_prior : bool, default=True
         If false, the classes are equally likely.
     class_prior : array of shape (n_classes,), optional
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class's rows, and so its share.
     n_jobs : int, optional
         Threads; all cores by default.
 
@@ -102,12 +109,10 @@ class MultinomialNB(_LinearBayes):
     def _summarise(self, source: Source) -> counts.Counts:
         return source.sum_over(counts.count_words, source.n_classes, source.names)
 
-    def _solve(self, summary: counts.Counts, source: Source) -> Fit:
+    def _log_likelihoods(self, summary: counts.Counts, alpha: Array) -> tuple[Array, float]:
         self.feature_count_ = summary.features
-        self.feature_log_prob_ = multinomial_log_theta(
-            summary.features, self._alpha(source.n_columns)
-        )
-        return self._with_priors(summary.rows, self.feature_log_prob_)
+        self.feature_log_prob_ = multinomial_log_theta(summary.features, alpha)
+        return self.feature_log_prob_, 0.0
 
     def _draw(self, label: Array, rng: np.random.Generator) -> Array:
         """The model says nothing of a row's length, so each has the mean length."""
@@ -123,27 +128,22 @@ class BernoulliNB(_LinearBayes):
     ----------
     binarize : float or None, default=0.0
         Values above this are present. With None, X must already lie between 0 and 1.
-    alpha, force_alpha, fit_prior, class_prior, n_jobs
+    alpha, force_alpha, fit_prior, class_prior, class_weight, n_jobs
         As in `MultinomialNB`, whose attributes it has too. `coef_`, `signed_distance` and
         `project` act on the binary values.
     """
 
     _: KW_ONLY
-    alpha: Any = 1.0
-    force_alpha: bool = True
     binarize: float | None = 0.0
-    fit_prior: bool = True
-    class_prior: Any = None
-    n_jobs: int | None = None
 
     def _summarise(self, source: Source) -> counts.Counts:
         threshold = number(self, "binarize", or_else=(None,))
         return source.sum_over(counts.count_presences, source.n_classes, threshold)
 
-    def _solve(self, summary: counts.Counts, source: Source) -> Fit:
-        present, absent = bernoulli_log_theta(summary, self._alpha(source.n_columns))
+    def _log_likelihoods(self, summary: counts.Counts, alpha: Array) -> tuple[Array, Array]:
+        present, absent = bernoulli_log_theta(summary, alpha)
         self.feature_count_, self.feature_log_prob_ = summary.features, present
-        return self._with_priors(summary.rows, present - absent, absent.sum(axis=1))
+        return present - absent, absent.sum(axis=1)
 
     def _for_rows(self, function: Callable[[Design], Array], X: Any) -> Array:
         if not inputs.is_dask(X):  # each of whose blocks comes back here
@@ -167,7 +167,7 @@ class CategoricalNB(_CountingBayes):
     ----------
     min_categories : int or array of shape (n_features,), optional
         At least how many categories each feature has.
-    alpha, force_alpha, fit_prior, class_prior, n_jobs
+    alpha, force_alpha, fit_prior, class_prior, class_weight, n_jobs
         As in `MultinomialNB`.
 
     Attributes
@@ -178,12 +178,7 @@ class CategoricalNB(_CountingBayes):
     """
 
     _: KW_ONLY
-    alpha: float = 1.0
-    force_alpha: bool = True
-    fit_prior: bool = True
-    class_prior: Any = None
     min_categories: Any = None
-    n_jobs: int | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -194,17 +189,20 @@ class CategoricalNB(_CountingBayes):
         return source.sum_over(counts.count_categories, source.n_classes, source.names)
 
     def _solve(self, summary: counts.CategoryCounts, source: Source) -> Fit:
+        fractions = counts.fraction_notices(summary.has_fractions, source.names)
+        return Fit(super()._solve(summary, source).rule, fractions)
+
+    def _log_likelihoods(self, summary: counts.CategoryCounts, alpha: Array) -> tuple[Array, float]:
         least = np.asarray(1 if self.min_categories is None else self.min_categories)
-        if least.dtype.kind not in "iu" or least.shape not in ((), (source.n_columns,)):
+        if least.dtype.kind not in "iu" or least.shape not in ((), summary.widths.shape):
             raise InputError("min_categories must be a whole number, or one for each column.")
         self.n_categories_ = widths = np.maximum(summary.widths, least.astype(np.intp))
         table = summary.widened(widths)
-        log_theta = categorical_log_theta(table, widths, self._alpha(source.n_columns))
+        log_theta = categorical_log_theta(table, widths, alpha)
         spans = list(map(slice, counts.starts_of(widths).tolist(), np.cumsum(widths).tolist()))
         self.category_count_ = [table[:, span] for span in spans]
         self.feature_log_prob_ = [log_theta[:, span] for span in spans]
-        fit = self._with_priors(summary.rows, log_theta)
-        return Fit(fit.rule, counts.fraction_notices(summary.has_fractions, source.names))
+        return log_theta, 0.0
 
     def _for_rows(self, function: Callable[[Design], Array], X: Any) -> Array:
         if inputs.is_dask(X):  # each of whose blocks comes back here

@@ -32,10 +32,8 @@ class FisherDiscriminant(
     n_components : int, optional
         How many directions to keep, for `transform` and `predict` alike. By default all
         min(n_classes - 1, n_features).
-    shrinkage : float, "auto" or "diagonal", optional
+    shrinkage, class_weight, n_jobs
         As in `LinearDiscriminantAnalysis`.
-    n_jobs : int, optional
-        Threads; all cores by default.
 
     Attributes
     ----------
@@ -59,6 +57,7 @@ class FisherDiscriminant(
     n_components: int | None = None
     _: KW_ONLY
     shrinkage: Shrinkage = None
+    class_weight: Any = None
     n_jobs: int | None = None
 
     def transform(self, X: Any) -> Array:

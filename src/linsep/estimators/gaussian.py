@@ -129,6 +129,8 @@ class LinearDiscriminantAnalysis(
         Form `covariance_` even when there are far more columns than rows.
     covariance_estimator : estimator, optional
         Fitted to each class in place of the plain estimate.
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class's rows, in the covariance and in the shares.
     n_jobs : int, optional
         Threads; all cores by default.
     solver, tol
@@ -155,6 +157,7 @@ class LinearDiscriminantAnalysis(
     tol: float = 1e-4
     covariance_estimator: Any = None
     _: KW_ONLY
+    class_weight: Any = None
     n_jobs: int | None = None
 
     @property
@@ -188,7 +191,7 @@ class QuadraticDiscriminantAnalysis(_GaussianClasses, Scores):
 
     Parameters
     ----------
-    shrinkage, priors, store_covariance, covariance_estimator, n_jobs, solver, tol
+    shrinkage, priors, store_covariance, covariance_estimator, class_weight, n_jobs, solver, tol
         As in `LinearDiscriminantAnalysis`.
     reg_param : float, default=0.0
         Replace each covariance Σ by (1 - reg_param) Σ + reg_param I.
@@ -211,6 +214,7 @@ class QuadraticDiscriminantAnalysis(_GaussianClasses, Scores):
     store_covariance: bool = False
     tol: float = 1e-4
     covariance_estimator: Any = None
+    class_weight: Any = None
     n_jobs: int | None = None
 
     @property

@@ -1,20 +1,19 @@
 """Naive Bayes for measurements, as a scikit-learn estimator."""
 
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.base.checks import number
-from linsep.classifiers.bayes import class_priors, log_priors
+from linsep.classifiers.bayes import log_priors
 from linsep.classifiers.fit import Fit
-from linsep.classifiers.naive_bayes.likelihoods import gaussian_variances
+from linsep.classifiers.naive_bayes.likelihoods import NaiveBayes
+from linsep.classifiers.specs.penalty import NO_PENALTY
 from linsep.estimators.base import Probabilities
 from linsep.estimators.incremental import Generative, Summarising
 from linsep.estimators.parameters import parameters
-from linsep.model.gaussian_rules import NaiveBayesRule, as_log_odds
-from linsep.model.rules import LinearRule
+from linsep.model.gaussian_rules import NaiveBayesRule
 from linsep.moments.by_class import ColumnMoments, column_moments
 from linsep.sources.source import Source
 
@@ -29,6 +28,8 @@ class GaussianNB(Summarising, Generative, Probabilities):
         By default, the classes' shares.
     var_smoothing : float, default=1e-9
         The share of each feature's own overall variance that is added to its class variances.
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class's rows, and so its share.
     n_jobs : int, optional
         Threads; all cores by default.
 
@@ -45,6 +46,7 @@ class GaussianNB(Summarising, Generative, Probabilities):
     _: KW_ONLY
     priors: Any = None
     var_smoothing: float = 1e-9
+    class_weight: Any = None
     n_jobs: int | None = None
 
     def predict_joint_log_proba(self, X: Any) -> Array:
@@ -56,15 +58,13 @@ class GaussianNB(Summarising, Generative, Probabilities):
         return source.sum_over(column_moments, source.n_classes)
 
     def _solve(self, summary: ColumnMoments, source: Source) -> Fit:
-        smoothing = number(self, "var_smoothing")
-        self.var_, notices = gaussian_variances(summary, source.classes, smoothing)
-        self.theta_, self.class_count_ = summary.mean, summary.count[:, 0]
-        self.epsilon_ = smoothing * np.square(summary.overall.std)
-        self.class_prior_ = class_priors(self.class_count_, self.priors)
-        intercept = as_log_odds(log_priors(self.class_prior_, self.class_count_))
-        priors = LinearRule(np.zeros((len(intercept), source.n_columns)), intercept)
-        rule = NaiveBayesRule(priors, np.arange(source.n_columns), self.theta_, self.var_)
-        return Fit(rule, tuple(notices))
+        spec = NaiveBayes(penalty=NO_PENALTY, priors=self.priors, var_smoothing=self.var_smoothing)
+        fit = spec.with_priors(summary.count[:, 0], np.zeros(summary.mean.shape))
+        fit = spec.with_gaussians(fit, summary, source, np.arange(source.n_columns))
+        self.class_count_, self.class_prior_ = summary.count[:, 0], fit.priors
+        self.theta_, self.var_ = summary.mean, cast(NaiveBayesRule, fit.rule).variance
+        self.epsilon_ = spec.var_smoothing * np.square(summary.overall.std)
+        return fit
 
     def _priors(self) -> Array:
         return self.class_prior_

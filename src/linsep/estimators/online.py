@@ -9,13 +9,11 @@ from linsep.base.arrays import Array
 from linsep.base.checks import choice, number
 from linsep.base.errors import InputError
 from linsep.classifiers.online.epochs import OnlineFit, Stopping
+from linsep.classifiers.specs.online import Online, OnlineState
+from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.estimators.base import Sparsifiable
 from linsep.estimators.incremental import Incremental
 from linsep.estimators.parameters import parameters
-from linsep.objective.families import Family
-from linsep.objective.penalties import Penalty
-from linsep.solvers.stochastic.learner import Learner
-from linsep.solvers.stochastic.schedules import Schedule
 from linsep.sources.source import Source
 
 
@@ -50,71 +48,60 @@ class OnlineClassifier(Incremental, Sparsifiable):
         sample_weight: Any = None,
     ) -> Self:
         """Learn from the given starting weights, or from 0. A row's weight scales its steps."""
-        stopping = self._stopping()
+        spec = self._spec(stopping=self._stopping(), **self._options())
         with self._training(X, y, sample_weight) as source:
-            learner = self._new_learner(source, coef_init, intercept_init)
-            fit = self._learn(learner, source, stopping)
-        self._adopt(self._describe(learner, fit))
+            state = self._new_state(spec, source, coef_init, intercept_init)
+            fit = spec.learn(state, source)
+        self._adopt(self._describe(state, fit))
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Make one pass over these rows. The first call must list all `classes`."""
         if self.early_stopping:
             raise InputError("partial_fit makes one pass, so early_stopping should be False.")
+        spec = self._spec(stopping=None, **self._options())
         with self._batch(X, y, classes, sample_weight) as source:
-            learner = self._continued_learner(source)
-            fit = self._learn(learner, source, None)
-        self._adopt(self._describe(learner, fit))
+            state = self._continued_state(spec, source)
+            fit = spec.learn(state, source)
+        self._adopt(self._describe(state, fit))
         return self
 
-    def _family(self) -> Family:
+    def _spec(self, **shared: Any) -> Online:
         raise NotImplementedError
 
-    def _learn(self, learner: Learner, source: Source, stopping: Stopping | None) -> OnlineFit:
-        """Without `stopping`, make one pass."""
-        raise NotImplementedError
+    def _options(self) -> dict[str, Any]:
+        """Return what the two specs share."""
+        kind = choice(self, "penalty", "l2", "l1", "elasticnet", None) or "none"
+        l1_ratio = number(self, "l1_ratio", 0, 1) if kind == "elasticnet" else None
+        given = ("alpha", "average", "shuffle", "fit_intercept")
+        return {name: getattr(self, name) for name in given} | {
+            "penalty": PenaltySpec.of(kind, l1_ratio=l1_ratio),
+            "random_state": self._seed(),
+        }
 
-    def _new_learner(self, source: Source, coef: Any = None, intercept: Any = None) -> Learner:
+    def _new_state(self, spec: Online, source: Source, coef: Any, intercept: Any) -> OnlineState:
         """Start from the given weights, from the last fit's if `warm_start`, or from 0."""
-        family = self._family().for_classes(source.n_classes)
-        start = np.zeros((source.n_columns + 1, family.n_scores))
+        state = spec.start(source)
+        start = state.learner.parameters
         if self.warm_start and np.shape(vars(self).get("coef_", [])) == start[1:].T.shape:
-            start = self._rule.parameters
+            start[:] = self._rule.parameters
         if coef is not None:
             start[1:] = _shaped(coef, start[1:].T.shape, "coef_init").T
         if intercept is not None:
             start[0] = _shaped(intercept, start[0].shape, "intercept_init")
-        # As in scikit-learn, `average=m` starts averaging at step m.
-        is_flag = isinstance(self.average, bool | np.bool_)
-        average = int(self.average) if is_flag else number(self, "average", whole=True)
-        return Learner(
-            start,
-            Schedule(1.0),
-            self._penalty(source),
-            family,
-            fit_intercept=bool(self.fit_intercept),
-            shuffle=bool(self.shuffle),
-            seed=self._seed(),
-            average_from=average - 1 if average else None,
-        )
+        return state
 
-    def _continued_learner(self, source: Source) -> Learner:
+    def _continued_state(self, spec: Online, source: Source) -> OnlineState:
         """Go on from the last call, unless `coef_` or `intercept_` was set by hand since."""
         known = vars(self)
-        if "_learner" not in known:
-            return self._new_learner(source, known.get("coef_"), known.get("intercept_"))
-        if not np.array_equal(self._learner.result, self._rule.parameters):
-            self._learner.parameters = self._learner.averaged = self._rule.parameters
-        self._learner.penalty = self._penalty(source)
-        self._learner.family = self._family().for_classes(source.n_classes)
-        return self._learner
-
-    def _penalty(self, source: Source) -> Penalty:
-        kind = choice(self, "penalty", "l2", "l1", "elasticnet", None)
-        l1_ratio = number(self, "l1_ratio", 0, 1) if kind == "elasticnet" else float(kind == "l1")
-        alpha = number(self, "alpha")
-        strength = np.full(source.n_columns, 0.0 if kind is None else alpha)
-        return Penalty.of(strength * l1_ratio, strength * (1 - l1_ratio))
+        if "_state" not in known:
+            return self._new_state(spec, source, known.get("coef_"), known.get("intercept_"))
+        learner = self._state.learner
+        if not np.array_equal(learner.result, self._rule.parameters):
+            learner.parameters = learner.averaged = self._rule.parameters
+        learner.penalty = spec.column_penalty(source)
+        learner.family = spec.family.for_classes(source.n_classes)
+        return self._state
 
     def _stopping(self) -> Stopping:
         share = number(self, "validation_fraction", 0, 1, strict=True)
@@ -125,9 +112,9 @@ class OnlineClassifier(Incremental, Sparsifiable):
             held_out=share if self.early_stopping else None,
         )
 
-    def _describe(self, learner: Learner, fit: OnlineFit) -> OnlineFit:
-        self._learner: Learner = learner
-        self.t_ = learner.n_visits + 1.0
+    def _describe(self, state: OnlineState, fit: OnlineFit) -> OnlineFit:
+        self._state: OnlineState = state
+        self.t_ = state.learner.n_visits + 1.0
         self.history_, self.n_iter_, self.converged_ = fit.history, len(fit.history), fit.converged
         self.loss_curve_ = [step.objective for step in fit.history]
         self.validation_losses_ = fit.held_out_losses

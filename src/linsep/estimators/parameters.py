@@ -13,7 +13,7 @@ def parameters(cls: Estimator) -> Estimator:
 
     Those of a base class follow, if it sets `_lends_parameters`.
     """
-    if getattr(base := cls.__mro__[1], "_lends_parameters", False):
+    if base := next((b for b in cls.__mro__[1:] if "_lends_parameters" in vars(b)), None):
         own = get_annotations(cls)
         cls.__annotations__ = own | get_annotations(base) | own
     dataclass(cls, eq=False, repr=False, match_args=False)

@@ -1,18 +1,15 @@
 """The perceptron, as a scikit-learn estimator."""
 
-from dataclasses import KW_ONLY, replace
+from dataclasses import KW_ONLY
 from typing import Any
 
 from linsep.base.checks import number
-from linsep.classifiers.online.epochs import OnlineFit, Stopping
-from linsep.classifiers.online.perceptron import PerceptronRule, Update, fit_perceptron
+from linsep.classifiers.online.epochs import OnlineFit
+from linsep.classifiers.online.perceptron import PerceptronRule
+from linsep.classifiers.specs import online
 from linsep.estimators.online import OnlineClassifier
 from linsep.estimators.parameters import parameters
-from linsep.objective.families import Family
-from linsep.objective.families.perceptron import PERCEPTRON
-from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import Schedule
-from linsep.sources.source import Source
 
 
 @parameters
@@ -72,16 +69,10 @@ class Perceptron(OnlineClassifier):
 
     _rule_type = PerceptronRule
 
-    def _family(self) -> Family:
-        return PERCEPTRON
+    def _spec(self, **shared: Any) -> online.Perceptron:
+        schedule = Schedule(number(self, "eta0", strict=True))
+        return online.Perceptron(schedule=schedule, pocket=self.pocket, trace=self.trace, **shared)
 
-    def _learn(self, learner: Learner, source: Source, stopping: Stopping | None) -> OnlineFit:
-        learner.schedule = Schedule(number(self, "eta0", strict=True))
-        if stopping and stopping.held_out and stopping.tol is None:
-            stopping = replace(stopping, tol=0.0)
-        updates: list[Update] = list(self.trace_) if learner.n_visits else []
-        trace, limits = updates if self.trace else None, stopping or Stopping(max_iter=1)
-        fit = fit_perceptron(learner, source, limits, pocket=self.pocket, trace=trace)
-        self.n_updates_ = learner.n_updates
-        self.trace_: list[Update] = updates
-        return fit if stopping else replace(fit, notices=())
+    def _describe(self, state: online.OnlineState, fit: OnlineFit) -> OnlineFit:
+        self.n_updates_, self.trace_ = state.learner.n_updates, state.trace
+        return super()._describe(state, fit)

@@ -3,20 +3,15 @@
 from dataclasses import KW_ONLY
 from typing import Any
 
-import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from linsep.base.checks import choice, number
-from linsep.classifiers.online.epochs import OnlineFit, Stopping
-from linsep.classifiers.online.sgd import DriftWatch, choose_steps, fit_sgd, pass_once
+from linsep.base.checks import choice
+from linsep.classifiers.specs.online import Sgd
 from linsep.estimators.base import Probabilities
 from linsep.estimators.online import OnlineClassifier
 from linsep.estimators.parameters import parameters
-from linsep.objective.families import LOGISTIC, Family
+from linsep.objective.families import LOGISTIC
 from linsep.objective.families.hinge import HINGE
-from linsep.solvers.stochastic.learner import Learner
-from linsep.solvers.stochastic.schedules import RowStatistics, Schedule, bottou_schedule
-from linsep.sources.source import Source
 
 _LOSSES = {"log_loss": LOGISTIC, "hinge": HINGE}
 
@@ -99,36 +94,10 @@ class SGDClassifier(OnlineClassifier):
 
     _fit_finds_non_finite = True
 
-    def _family(self) -> Family:
-        return _LOSSES[choice(self, "loss", *_LOSSES)]
-
     predict_proba = available_if(_has_probabilities)(Probabilities.predict_proba)
     predict_log_proba = available_if(_has_probabilities)(Probabilities.predict_log_proba)
 
-    def _learn(self, learner: Learner, source: Source, stopping: Stopping | None) -> OnlineFit:
-        if learner is not vars(self).get("_learner"):
-            self._statistics: RowStatistics | None = None
-            self._drift = DriftWatch(np.zeros(source.n_classes), np.zeros(source.n_classes))
-        self._set_steps(learner, source)
-        if stopping is None:
-            return pass_once(learner, source, self._drift)
-        step_tol = number(self, "step_tol", or_else=(None,))
-        return fit_sgd(learner, source, stopping, self.learning_rate == "adaptive", step_tol)
-
-    def _set_steps(self, learner: Learner, source: Source) -> None:
-        batch_size = number(self, "batch_size", 1, whole=True, or_else=(None,))
-        learner.batch_size = min(batch_size or source.n_rows, source.n_rows)
-        if batch_size is None:
-            source.whole(
-                "Batch descent with SGDClassifier, unlike LogisticRegression(solver='gd'),"
-            )
-        kind = choice(
-            self, "learning_rate", "auto", "constant", "invscaling", "adaptive", "optimal"
-        )
-        if kind == "auto":
-            self._statistics = choose_steps(learner, source, self._statistics)
-        elif kind == "optimal":
-            learner.schedule = bottou_schedule(number(self, "alpha", strict=True))
-        else:
-            power = number(self, "power_t") if kind == "invscaling" else 0.0
-            learner.schedule = Schedule(number(self, "eta0", strict=True), power=power)
+    def _spec(self, **shared: Any) -> Sgd:
+        given = ("batch_size", "learning_rate", "eta0", "power_t", "step_tol")
+        family = _LOSSES[choice(self, "loss", *_LOSSES)]
+        return Sgd(family=family, **{name: getattr(self, name) for name in given}, **shared)

@@ -9,9 +9,6 @@ from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.classifiers.specs.svm import Svm
 from linsep.estimators.base import Sparsifiable
 from linsep.estimators.parameters import parameters
-from linsep.objective.families.hinge import HINGE, SQUARED_HINGE
-
-_LOSSES = {"squared_hinge": SQUARED_HINGE, "hinge": HINGE}
 
 
 @parameters
@@ -79,7 +76,7 @@ class LinearSVC(Sparsifiable):
                 "together, use LogisticRegression."
             )
         spec = Svm(
-            family=_LOSSES[choice(self, "loss", *_LOSSES)],
+            loss=self.loss,
             penalty=PenaltySpec.of(choice(self, "penalty", "l2", "l1"), C=self.C),
             fit_intercept=self.fit_intercept,
             tol=self.tol,

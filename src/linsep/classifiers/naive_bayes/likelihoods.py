@@ -8,12 +8,13 @@ the sum. Counts and categories give terms that are linear in x; a Gaussian's are
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from linsep.base.arrays import Array, ratio
 from linsep.base.checks import number
+from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.classifiers.bayes import class_priors, linear_rule, log_priors, take_logs
 from linsep.classifiers.column_groups import ColumnGroup, all_numeric, columns_of, has_text
@@ -21,16 +22,14 @@ from linsep.classifiers.fit import Fit
 from linsep.classifiers.gaussian.spikes import floored_variances
 from linsep.classifiers.naive_bayes.counts import Counts, count_features, starts_of
 from linsep.classifiers.specs.base import Spec
-from linsep.model.gaussian_rules import (
-    NaiveBayesRule,
-    split_columns,
-)
+from linsep.model.gaussian_rules import NaiveBayesRule, split_columns
+from linsep.model.rules import LinearRule
 from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps
 from linsep.sources.source import Block, Source
 
 
 def gaussian_variances(
-    moments: ColumnMoments, classes: Sequence[Any], smoothing: float = 0.0
+    moments: ColumnMoments, classes: Sequence[Any], smoothing: float
 ) -> tuple[Array, list[Notice]]:
     """Return each class's variances, plus `smoothing` times each column's own overall variance."""
     overall = np.square(moments.overall.std)
@@ -80,24 +79,43 @@ def bernoulli_log_theta(counts: Counts, alpha: Array | float) -> tuple[Array, Ar
 
 
 @dataclass(frozen=True, kw_only=True)
+class BayesFit(Fit):
+    """`joint` gives each class's log p(x, C_k), apart from the Gaussians."""
+
+    priors: Array
+    joint: LinearRule
+
+
+@dataclass(frozen=True, kw_only=True)
 class NaiveBayes(Spec):
-    """For a table. With penalty="none", variances and probabilities stay the textbook's."""
+    """With penalty="none", variances and probabilities stay the textbook's."""
 
     title: str = "Naive Bayes"
     priors: Any = None
-    alpha: float | None = None
+    alpha: Any = None  # a number, or one for each column
+    var_smoothing: float = 0.0
 
     has_independent_columns = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        number(self, "alpha", or_else=(None,))
+        number(self, "var_smoothing")
+        if not np.ndim(self.alpha):
+            number(self, "alpha", or_else=(None,))
 
-    def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> Fit:
+    def pseudo_counts(self, n_columns: int) -> Array | float:
+        """Return what is added to every count."""
+        if not np.ndim(self.alpha):
+            return 1.0 if self.alpha is None else float(self.alpha)
+        alpha = np.asarray(self.alpha, float)
+        if not (alpha.shape == (n_columns,) and 0 <= alpha.min() < np.inf):
+            raise InputError(f"alpha needs a number of at least 0 for each of {n_columns} columns.")
+        return alpha
+
+    def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> BayesFit:
         """Give numeric columns Gaussians, and each other group a multinomial distribution."""
         groups = groups or all_numeric(source.n_columns)
-        alpha = 1.0 if self.alpha is None else self.alpha
-        is_numeric = columns_of("numeric", groups)
+        alpha, is_numeric = self.pseudo_counts(source.n_columns), columns_of("numeric", groups)
         numeric = np.flatnonzero(is_numeric)
         moments, counts = source.sum_over(_summarise, source.n_classes, numeric)
 
@@ -106,10 +124,20 @@ class NaiveBayes(Spec):
         for kind, start, stop in groups:
             if kind != "numeric" and stop > start:
                 coef[:, start:stop] = multinomial_log_theta(coef[:, start:stop], alpha)
-        linear = linear_rule(coef, log_priors(class_priors(counts.rows, self.priors), counts.rows))
-        if moments is None:
-            return Fit(linear)
-        variance, notices = gaussian_variances(moments, source.classes)
+        fit = self.with_priors(counts.rows, coef)
+        return fit if moments is None else self.with_gaussians(fit, moments, source, numeric)
+
+    def with_priors(self, rows: Array, coef: Array, constant: Array | float = 0.0) -> BayesFit:
+        """Return the fit whose log likelihoods are coef[k] · x + constant[k]."""
+        priors = class_priors(rows, self.priors)
+        joint = LinearRule(coef, log_priors(priors, rows) + constant)
+        return BayesFit(linear_rule(coef, joint.intercept), priors=priors, joint=joint)
+
+    def with_gaussians(
+        self, fit: BayesFit, moments: ColumnMoments, source: Source, numeric: Array
+    ) -> BayesFit:
+        """Add a Gaussian for each class and each of the `numeric` columns."""
+        variance, notices = gaussian_variances(moments, source.classes, self.var_smoothing)
         if self.penalty.kind != "none":
             variance, regularised = floored_variances(variance, moments, source, numeric)
             notices += regularised
@@ -117,7 +145,8 @@ class NaiveBayes(Spec):
         unseen, overall = moments.count == 0, moments.overall
         mean = np.where(unseen, overall.mean, moments.mean)
         variance = np.where(unseen, np.square(overall.std), variance)
-        return Fit(NaiveBayesRule(linear, numeric, mean, variance), tuple(notices))
+        rule = NaiveBayesRule(cast(LinearRule, fit.rule), numeric, mean, variance)
+        return replace(fit, rule=rule, notices=tuple(notices))
 
     def calibrates_on_held_out(self, source: Source, groups: Sequence[ColumnGroup]) -> bool:
         return self.penalty.kind != "none" and has_text(groups)

@@ -10,12 +10,10 @@ from linsep.base.notices import Notice
 from linsep.classifiers.column_groups import ColumnGroup, all_numeric, columns_of
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.online.epochs import Stopping
-from linsep.classifiers.online.perceptron import fit_perceptron
 from linsep.classifiers.specs.base import Spec
+from linsep.classifiers.specs.online import Perceptron
 from linsep.model.rules import LinearRule
 from linsep.objective.families.perceptron import PERCEPTRON
-from linsep.objective.penalties import Penalty
-from linsep.solvers.stochastic.learner import Learner
 from linsep.solvers.stochastic.schedules import RowStatistics, Schedule
 from linsep.sources.source import Source
 
@@ -36,28 +34,22 @@ class TablePerceptron(Spec):
         groups = groups or all_numeric(source.n_columns)
         scaling, numeric = RowStatistics.of(source).scaling, columns_of("numeric", groups)
         gain = np.where(numeric, ratio(np.ones(1), np.square(scaling.std)), 1)
-        family = PERCEPTRON.for_classes(source.n_classes)
-        learner = Learner(
-            np.zeros((source.n_columns + 1, family.n_scores)),
-            Schedule(1.0, centre=scaling.mean * numeric, gain=gain),
-            Penalty.none(source.n_columns),
-            family,
-            seed=self.random_state,
-            average_from=0,
+        n_scores = PERCEPTRON.for_classes(source.n_classes).n_scores
+        patience = max(_PATIENCE // ((source.totals.n_values + 30 * source.n_rows) * n_scores), 3)
+        spec = Perceptron(
+            schedule=Schedule(1.0, centre=scaling.mean * numeric, gain=gain),
+            stopping=Stopping(self.max_iter or Stopping.max_iter, 1e-3 / patience, patience),
+            average=True,
+            random_state=self.random_state,
         )
-        epoch_cost = (source.totals.n_values + 30 * source.n_rows) * learner.parameters.shape[1]
-        patience = max(_PATIENCE // epoch_cost, 3)
-        stopping = Stopping(tol=1e-3 / patience, patience=patience)
-        fit = fit_perceptron(
-            learner, source, replace(stopping, max_iter=self.max_iter or stopping.max_iter)
-        )
+        fit = spec.learn(state := spec.start(source), source)
         if not fit.converged:
             message = (
                 f"The perceptron did not converge in {len(fit.history):,} epochs, so probably no "
                 "hyperplane separates the classes. The model holds the average of its weights."
             )
             return Fit(fit.rule, (Notice("convergence", (), message),))
-        rule = LinearRule.from_parameters(learner.parameters)
+        rule = LinearRule.from_parameters(state.learner.parameters)
         # The perceptron takes a score of exactly 0 as positive, and every other scorer does not.
         nudge = 1e-9 * np.abs(rule.coef) @ scaling.std if source.n_classes == 2 else 0.0
         return Fit(replace(rule, intercept=rule.intercept + nudge))

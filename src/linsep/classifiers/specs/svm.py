@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from linsep.base.blas import serial_blas
-from linsep.base.checks import number
+from linsep.base.checks import choice, number
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.threads import parallel_map
@@ -22,12 +22,14 @@ from linsep.classifiers.fit import Fit
 from linsep.classifiers.glm.problem import GlmProblem
 from linsep.classifiers.specs.base import Spec
 from linsep.model.rules import LinearRule
-from linsep.objective.families.hinge import SQUARED_HINGE, MarginFamily
+from linsep.objective.families.hinge import HINGE, SQUARED_HINGE, MarginFamily
 from linsep.solvers.constants import MAX_ITER, REFINED_VALUES, SVM_TOL
 from linsep.solvers.options import Options
 from linsep.solvers.solution import Solution, Status
 from linsep.solvers.table import minimise
 from linsep.sources.source import Block, MemorySource, Source
+
+LOSSES = {"squared_hinge": SQUARED_HINGE, "hinge": HINGE}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Svm(Spec):
     """A C that is left open is 1 here. For a table, `pipeline/svm_steps.py` chooses it first."""
 
     title: str = "Support vector machine"
-    family: MarginFamily = SQUARED_HINGE
+    loss: str | None = None  # the squared hinge, unless it is given
     standardize: Any = False  # a boolean, or one for each column
     fit_intercept: bool = True
     tol: float = SVM_TOL
@@ -58,8 +60,14 @@ class Svm(Spec):
             raise InputError("A support vector machine needs a penalty, with a finite C.")
         super().__post_init__()
         number(self, "tol")
+        if self.loss is not None:
+            choice(self, "loss", *LOSSES)
         if self.penalty.l1_ratio and not self.family.is_smooth:
             raise InputError("penalty='l1' needs loss='squared_hinge', not 'hinge'.")
+
+    @property
+    def family(self) -> MarginFamily:
+        return LOSSES[self.loss or "squared_hinge"]
 
     def at(self, C: float) -> "Svm":
         return replace(self, penalty=replace(self.penalty, C=C))
