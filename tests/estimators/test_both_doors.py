@@ -93,6 +93,9 @@ def test_firths_table_is_the_same_under_separation():
         ("lda", linsep.LinearDiscriminantAnalysis, {"shrinkage": "auto"}),
         ("qda", linsep.QuadraticDiscriminantAnalysis, {"shrinkage": "diagonal", "priors": [1, 3]}),
         ("naive-bayes", linsep.GaussianNB, {"priors": [0.2, 0.8]}),
+        ("lda", linsep.LinearDiscriminantAnalysis, {"class_weight": "balanced"}),
+        ("qda", linsep.QuadraticDiscriminantAnalysis, {"class_weight": {0: 3}}),
+        ("naive-bayes", linsep.GaussianNB, {"class_weight": {0: 3}}),
     ],
 )
 def test_generative_options(name, kind, options):
@@ -105,6 +108,8 @@ def test_generative_options(name, kind, options):
     ("name", "kind", "options", "extra"),
     [
         ("fisher", linsep.FisherDiscriminant, {"shrinkage": 0.4}, {}),
+        ("fisher", linsep.FisherDiscriminant, {"class_weight": {1: 5}}, {}),
+        ("svm", linsep.LinearSVC, {"loss": "hinge", "C": 0.5, "tol": 1e-9}, {"standardize": False}),
         ("least-squares", linsep.LeastSquaresClassifier, {"class_weight": "balanced"}, {}),
         ("least-squares", linsep.LeastSquaresClassifier, {"alpha": 30}, {"standardize": False}),
     ],
@@ -115,9 +120,10 @@ def test_options_of_models_without_probabilities(name, kind, options, extra):
 
 
 def test_alpha_smooths_the_counts_of_naive_bayes():
+    options = {"alpha": 7, "class_weight": {0: 2}}
     codes = (X.mean(axis=0) < X).astype(int) + (X.mean(axis=0) + X.std(axis=0) < X)
-    model = linsep.fit(table(codes, y), "y", model="naive-bayes", categorical=NAMES, alpha=7)
-    expected = linsep.CategoricalNB(alpha=7).fit(codes, y).predict_proba(codes)
+    model = linsep.fit(table(codes, y), "y", model="naive-bayes", categorical=NAMES, **options)
+    expected = linsep.CategoricalNB(**options).fit(codes, y).predict_proba(codes)
     assert_allclose(model.predict_proba(table(codes, y)), expected)
 
 
@@ -132,10 +138,11 @@ def test_the_command_line_has_a_flag_for_each_option(tmp_path):
     assert_allclose(linsep.load(saved).rule.coef, estimator.fit(X, y).coef_, rtol=1e-5)
 
 
-def test_compare_gives_each_model_its_options():
-    options = {"C": 0.1, "fit_intercept": False, "standardize": False}
-    compared = linsep.compare(TABLE, "y", models=["logistic"], **options)
-    expected = linsep.fit(TABLE, "y", **options).evaluate(TABLE, cv=5).log_loss
+@pytest.mark.parametrize(("model", "own"), [("logistic", {}), ("svm", {"loss": "hinge"})])
+def test_compare_gives_each_model_its_options(model, own):
+    options = {"C": 0.1, "fit_intercept": False, "standardize": False, **own}
+    compared = linsep.compare(TABLE, "y", models=[model], **options)
+    expected = linsep.fit(TABLE, "y", model=model, **options).evaluate(TABLE, cv=5).log_loss
     assert compared["log_loss"][0] == pytest.approx(expected)
     with pytest.raises(linsep.InputError, match="unpenalised is for"):
         linsep.compare(TABLE, "y", models=["lda"], unpenalised=["a"])
@@ -154,6 +161,9 @@ def test_compare_gives_each_model_its_options():
         ({"alpha": 2, "C": 2}, "only one"),
         ({"alpha": 2, "model": "lda"}, "no penalty"),
         ({"fit_intercept": False, "model": "qda"}, "fit_intercept is for"),
+        ({"loss": "hinge"}, "loss is for 'svm'"),
+        ({"loss": "huber", "model": "svm"}, "choose from"),
+        ({"solver": "sgd", "model": "lda"}, "solver is for"),
         ({"standardize": "no"}, "True or False"),
     ],
     ids=str,

@@ -29,6 +29,7 @@ def fit(
     *,
     positive: Label | None = None,
     model: str = "logistic",
+    loss: str | None = None,
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     formula: str | None = None,
@@ -86,6 +87,8 @@ def fit(
     model : str
         "logistic", "probit", "cloglog", "svm", "lda", "qda", "fisher", "least-squares",
         "perceptron" or "naive-bayes".
+    loss : {"squared_hinge", "hinge"}, optional
+        The loss of "svm"; by default the first.
     features, ignore : list of str
         The columns to use, or to leave out. By default, all but identifiers and constants.
     formula : str, optional
@@ -150,7 +153,8 @@ def fit(
     costs : (float, float), optional
         The costs of a false positive and a false negative, which set the decision threshold.
     solver, tol, max_iter, n_jobs, random_state
-        How to compute. `tol` bounds the objective's relative distance from its minimum.
+        How to compute. `tol` bounds the objective's relative distance from its minimum, which
+        a closed form always meets. Only the regressions have a choice of `solver`.
     progress : bool, optional
         Whether a long fit shows its progress. By default, if standard error is a terminal.
     memory : int or str, optional

@@ -85,6 +85,7 @@ memory_flag = _flag("--memory", "SIZE", "The budget for data, such as 1GB; more 
 fit_flags = _flags(
     _flag("--target", "COLUMN", "The column to predict.", "-t"),
     _flag("--positive", "CLASS", "The class that scores are for (default: the last in order)."),
+    _flag("--loss", "NAME", "An SVM's: squared_hinge (default) or hinge."),
     columns_flag("--features", "Use only these columns."),
     columns_flag("--ignore", "Leave these columns out."),
     _flag("--formula", "TERMS", "As in 'low ~ age + race * smoke + log(weight)'."),
@@ -137,7 +138,7 @@ fit_flags = _flags(
     _flag(
         "--costs", "FP FN", "The costs of the two errors set the threshold.", type=float, nargs=2
     ),
-    _flag("--solver", "NAME", "auto (default), irls, gd or sgd."),
+    _flag("--solver", "NAME", "A regression's: auto (default), irls, gd or sgd."),
     _flag("--tol", "NUMBER", "The relative distance from the minimum (default 1e-8).", type=float),
     _flag("--max-iter", "N", "The most iterations (default 1000).", type=int),
     _flag("--n-jobs", "N", "Threads to use (default: all cores).", type=int),

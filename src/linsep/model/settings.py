@@ -71,6 +71,7 @@ class Settings:
     standardize: bool = True
     fit_intercept: bool = True
     bounds: dict[str, tuple[float, float]] | None = None
+    loss: str | None = None
 
     @property
     def design_columns(self) -> list[str]:

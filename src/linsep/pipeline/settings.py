@@ -32,6 +32,8 @@ _CHOICES = {
 }
 # The options that only some models take, each with the field of a spec that it sets.
 MODEL_OPTIONS = {
+    "loss": "loss",
+    "solver": "solver",
     "max_iter": "max_iter",
     "shrinkage": "shrinkage",
     "priors": "priors",
