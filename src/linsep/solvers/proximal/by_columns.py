@@ -178,23 +178,25 @@ class ColumnNewton:
             )
             attempt.n_sweeps += n_sweeps
             attempt.last = (scores, slope)
-            gap = max(gain, _recent_gain(attempt.history, value)) / value
-            if gap <= tol:
+            suboptimality = max(gain, _recent_gain(attempt.history, value)) / value
+            if suboptimality <= tol:
                 sums = column_sizes(held.values, held.rows, spans, working.scores, slope)
                 excess = penalty.separable.violation(sums[0] + l2 * coef, coef)
                 masked = largest_gain(excess, robust_curvature(sums[1], sums[2], l1) + l2) / value
-                gap = masked if masked > max(tol, const.LEAST_GAP) else gap
-            record(attempt.history, value, gap)
+                suboptimality = masked if masked > max(tol, const.LEAST_GAP) else suboptimality
+            record(attempt.history, value, suboptimality)
 
             here = _Point(coef, scores, terms, value)
             # The last step's gain may be too small to show, so it need only do no harm.
             enough = (
-                -const.LEAST_GAP * value if gap <= tol else const.SUFFICIENT_DECREASE * max(gain, 0)
+                -const.LEAST_GAP * value
+                if suboptimality <= tol
+                else const.SUFFICIENT_DECREASE * max(gain, 0)
             )
             there, length = self._search_line(penalty, here, new_coef, move, enough)
             coef, scores, terms, value = there
             intercept += length * (new_intercept - intercept)
-            if gap <= tol or self._has_vanished(value):
+            if suboptimality <= tol or self._has_vanished(value):
                 attempt.status = Status.CONVERGED
                 break
             if length == 0:

@@ -65,7 +65,7 @@ class GramNewton:
         goal = max(options.goal_before_newton_step, const.LEAST_PROXIMAL_GOAL)
         history: list[Step] = []
         room = min(self.source.n_rows // 4, const.HESSIAN_ROOM)
-        last_gap, is_cautious, has_overshot = np.inf, False, False
+        previous, is_cautious, has_overshot = np.inf, False, False
         stagnation, status = Stagnation(), Status.OUT_OF_ITERATIONS
         while len(history) < options.max_iter:
             if self.family.is_shift_invariant:
@@ -77,17 +77,18 @@ class GramNewton:
             kept = self._kept_hessian(keys)
             step = None if kept is None else step_by(kept)
             # A kept Hessian serves for as long as each step is far smaller than the last.
-            enough = const.KEPT_HESSIAN_RATE * min(last_gap, 0.3) * here.value
+            enough = const.KEPT_HESSIAN_RATE * min(previous, 0.3) * here.value
             is_fresh = step is None or step[1] > enough
             if step is None or is_fresh:
                 step = step_by(self._new_hessian(here, keys, is_cautious))
             target, gain = step
-            gap = self._masking.reviewed(abs(gain) / here.value, here, penalty, goal)
-            record(history, here.value, gap)
-            is_trusted = is_fresh or last_gap < np.inf or gap <= goal / 1000
+            suboptimality = self._masking.reviewed(abs(gain) / here.value, here, penalty, goal)
+            record(history, here.value, suboptimality)
+            is_trusted = is_fresh or previous < np.inf or suboptimality <= goal / 1000
             is_settled = working.is_complete and not is_cautious and not is_fading(history, goal)
             move = target - here.parameters
-            if (is_settled and is_trusted and gap <= goal) or objective.has_vanished(here.value):
+            is_done = is_settled and is_trusted and suboptimality <= goal
+            if is_done or objective.has_vanished(here.value):
                 if has_overshot or is_unsafe(here, move, penalty):
                     here = backtrack(objective, here, move, target=target)[0]
                     target = here.parameters
@@ -100,7 +101,7 @@ class GramNewton:
                 break
             if length < 1 or is_cautious or self._masking.has_failed:
                 self._hessian = None
-            here, last_gap, is_cautious = better, gap, length < 1
+            here, previous, is_cautious = better, suboptimality, length < 1
             has_overshot |= is_cautious
         solution = self._masking.stopped(status, here, penalty, history)
         return judged(solution, options.tol) if working.is_complete else solution

@@ -30,12 +30,12 @@ def newton(
             diagonals.append(here.hessian.diagonal().copy())
         step = -solve(here.gradient)
         decrement = -float(np.vdot(here.gradient, step)) / 2
-        gap = decrement / max(here.value, const.TINY)
-        if gap <= tol and (has_overshot or not _is_steady(diagonals)):
-            gap = masking.reviewed(gap, here, objective.penalty, tol)
-        record(history, here.value, gap)
-        is_done = gap <= tol and not (is_fading(history, tol) and objective.penalty.is_full_ridge)
-        if is_done or objective.has_vanished(here.value):
+        suboptimality = decrement / max(here.value, const.TINY)
+        if suboptimality <= tol and (has_overshot or not _is_steady(diagonals)):
+            suboptimality = masking.reviewed(suboptimality, here, objective.penalty, tol)
+        record(history, here.value, suboptimality)
+        must_wait = is_fading(history, tol) and objective.penalty.is_full_ridge
+        if (suboptimality <= tol and not must_wait) or objective.has_vanished(here.value):
             parameters = last_step(objective, here, step, has_overshot)
             return Solution(parameters, Status.CONVERGED, history)
         if is_neutral and len(history) == 1:
@@ -67,7 +67,9 @@ def _is_steady(diagonals: list[Array]) -> bool:
 
 def _is_last(history: list[Step], tol: float) -> bool:
     """Whether the next iteration will be the last, and precise enough on the present Hessian."""
-    gap = history[-1].gap
+    suboptimality = history[-1].gap
     return (
-        len(history) > 1 and gap < const.QUADRATIC_RATE * history[-2].gap and gap < tol ** (2 / 3)
+        len(history) > 1
+        and suboptimality < const.QUADRATIC_RATE * history[-2].gap
+        and suboptimality < tol ** (2 / 3)
     )

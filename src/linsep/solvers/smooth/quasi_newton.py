@@ -56,9 +56,9 @@ def quasi_newton(
         safety = 1.0 if is_newton else max(preconditioner.safety, (iteration / 10) ** 2)
         excess = min(safety * decrements[-1], _duality_gap(objective, here))
         estimate = excess / max(here.value, const.TINY)
-        gap = masking.reviewed(estimate, here, objective.penalty, tol)
-        record(history, here.value, gap)
-        if gap <= tol or objective.has_vanished(here.value):
+        suboptimality = masking.reviewed(estimate, here, objective.penalty, tol)
+        record(history, here.value, suboptimality)
+        if suboptimality <= tol or objective.has_vanished(here.value):
             parameters = here.parameters
             if is_full:
                 parameters = last_step(objective, here, step, has_overshot)
@@ -66,11 +66,11 @@ def quasi_newton(
         there, length = backtrack(objective, here, step)
         is_stuck = length == 0 or stagnation.has_set_in(here.value, decrements[-1], here.gradient)
         if is_stuck:
-            if is_newton or gap <= const.LEAST_GAP or n_restarts == const.MOST_RESTARTS:
+            if is_newton or suboptimality <= const.LEAST_GAP or n_restarts == const.MOST_RESTARTS:
                 return masking.stopped(Status.STALLED, here, objective.penalty, history)
             stagnation, n_restarts = Stagnation(), n_restarts + 1
         # Extreme values change the curvature too fast for a sample, or an old preconditioner.
-        needs_exact = is_stuck or gap > estimate or is_newton
+        needs_exact = is_stuck or suboptimality > estimate or is_newton
         if needs_exact and not schedule.is_exact:
             schedule.make_exact()
             stagnation = Stagnation()

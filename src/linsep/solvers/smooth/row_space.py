@@ -45,7 +45,7 @@ class RowSpace:
         return np.vstack([parameters[0], self._lower.T @ dual_coef])
 
     def widened(self, square: Solution) -> Solution:
-        """Return the wide problem's solution. Its last step holds that problem's value and gap."""
+        """Return the wide problem's solution, whose last step is measured on that problem."""
         dual_coef = self._dual_coef(self._lower @ square.parameters[1:])
         coef = self._design.rmatvec(dual_coef) * self._variance[:, np.newaxis]
         parameters = self._wide.family.gauge(np.vstack([square.parameters[0], coef]))
@@ -56,10 +56,10 @@ class RowSpace:
         spare = self.objective.penalty.ridge.value(square.parameters[1:])
         spare -= self._wide.penalty.ridge.value(coef)
         rise = max(np.sqrt(max(spare, 0)) - np.sqrt(max(excess, 0)), 0) ** 2
-        # A huge column can drown the others in the inner products, and then a gap remains.
+        # A huge column can drown the others in the inner products, and then an excess remains.
         value = self._wide.evaluate(parameters).value
-        gap = float(excess + max(value - last.objective - rise, 0)) / value
-        history = [*earlier, Step(last.iteration, value, gap)]
+        suboptimality = float(excess + max(value - last.objective - rise, 0)) / value
+        history = [*earlier, Step(last.iteration, value, suboptimality)]
         return replace(square, parameters=parameters, history=history)
 
     def _dual_coef(self, scores: Array) -> Array:
