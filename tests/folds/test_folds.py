@@ -22,15 +22,6 @@ def any_size(request, monkeypatch):
         monkeypatch.setattr(folding, "_MOST_DEALT", 10)
 
 
-def test_rows_with_missing_values_are_copies_only_if_they_are_equal():
-    X, y = plain()
-    X = X.copy()
-    X[::2, 0] = np.nan
-    fold = scored(source_of(np.tile(X, (2, 1)), np.tile(y, 2))).argmax(axis=0)
-    assert_array_equal(fold[: len(y)], fold[len(y) :])
-    assert np.bincount(fold[: len(y) : 2]).min() > len(y) / 20
-
-
 def test_each_class_is_spread_evenly():
     label = np.repeat([0, 1, 2], [50, 23, 7])
     shares = scored(source_of(plain()[0][:80], label))

@@ -90,3 +90,18 @@ def test_the_best_factor_is_found_however_sure_the_other_columns_are(rest):
     )
     found = best_inverse_temperature(y, np.ones(300), scores[:, None], np.full((300, 1), rest))
     assert_allclose(found, best.x, rtol=1e-5)
+
+
+def test_rows_with_missing_values_are_dealt_to_folds_as_any_others(monkeypatch):
+    held_out = []
+
+    def recording(spec, source, groups, splits):
+        held_out.extend(split()[1].whole("").weights for split in splits)
+        return spec.fit(source, groups)
+
+    monkeypatch.setattr("linsep.selection.temperature.fit_calibrated", recording)
+    rows = TRAIN.with_columns(size=pl.when(pl.int_range(300) % 2 == 1).then("size"))
+    fitted("naive-bayes", ("text", "size"), pl.concat([rows, rows]))
+    fold = np.argmax(held_out, axis=0)
+    assert (fold[:300] == fold[300:]).all()
+    assert np.bincount(fold[:300:2]).min() > 15

@@ -225,3 +225,13 @@ def test_splits_may_be_masks():
     splits = [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
     want = cross_val_score(LogisticRegression(), X, y, cv=splits, scoring="neg_log_loss")
     assert_allclose(masks.scores_[:, 0, 1], want, rtol=1e-6)
+
+
+def test_any_spec_that_takes_a_c_and_a_start_is_tuned_alike():
+    class Refitted(Glm):
+        def fit(self, source, groups=(), start=None):
+            return super().fit(source, start=start)
+
+    source = source_of(*plain())
+    own, usual = choose_c(source, spec=Refitted()), choose_c(source)
+    assert own.loss == pytest.approx(usual.loss, abs=1e-4)

@@ -1,12 +1,12 @@
 """Telling rows apart by their content, and copies from rows that are equal by chance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from linsep.base.arrays import Array, concatenate_each
-from linsep.designs import Categorical, Design, Sparse, placed_parts
-from linsep.moments.scaling import Scaling, block_scaling, column_scaling
+from linsep.designs import Categorical, Design, placed_parts
+from linsep.moments.scaling import Scaling, column_scaling
 from linsep.sources.source import Block, Source
 
 # Projections are rounded to this step: far above rounding error, far below a standard deviation.
@@ -40,28 +40,11 @@ class Fingerprint:
         """Return two whole numbers for each row."""
         halves, middle = np.zeros((len(self.direction), 2)), _middle(design)
         halves[:middle, 0], halves[middle:, 1] = self.direction[:middle], self.direction[middle:]
-        projected = design.centred(self.centre).matvec(halves)
-        if np.isnan(projected.sum()):
-            projected = _zero_filled(design).centred(self.centre).matvec(halves)
-        return np.rint(projected / _STEP).astype(np.int64)
+        return np.rint(design.centred(self.centre).matvec(halves) / _STEP).astype(np.int64)
 
 
 def fingerprint_of(source: Source, seed: int) -> Fingerprint:
-    scaling = column_scaling(source)
-    if np.isnan(scaling.mean).any():
-        scaling = source.sum_over(_zero_filled_scaling)
-    return Fingerprint.of(scaling, seed)
-
-
-def _zero_filled_scaling(block: Block) -> Scaling:
-    return block_scaling(replace(block, design=_zero_filled(block.design)))
-
-
-def _zero_filled(design: Design) -> Design:
-    """Naive Bayes keeps missing values as NaN, which would make all such rows equal."""
-    rows = design.to_sparse().copy()
-    rows.data = np.nan_to_num(rows.data)
-    return Sparse(rows)
+    return Fingerprint.of(column_scaling(source), seed)
 
 
 def _middle(design: Design) -> int:

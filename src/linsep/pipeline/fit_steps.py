@@ -16,10 +16,12 @@ from linsep.inference.posterior import has_posterior, is_quick
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators
+from linsep.model.record import Route
 from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import code_notices, give_away_notices
 from linsep.pipeline.glm_steps import fit_glm_table, with_posterior
 from linsep.pipeline.missing_shifts import with_missing_shifts
+from linsep.pipeline.penalised import fit_penalised
 from linsep.pipeline.rows.memory import FrameRows, TableRows, rows_of
 from linsep.pipeline.settings import spec_of
 from linsep.pipeline.training import Prepared, Result, Validation
@@ -128,7 +130,6 @@ def _fit_other(
 ) -> Result:
     # The default model needs none of this code, and a small fit is mostly imports.
     from linsep.classifiers.specs.svm import Svm
-    from linsep.pipeline.svm_steps import fit_svm_table
     from linsep.selection.temperature import calibration_splits, fit_calibrated
 
     lacks_intercept = not builder.formula.intercept and "fit_intercept" not in spec.options
@@ -144,7 +145,10 @@ def _fit_other(
     if prepared.source.n_columns == 0:
         raise InputError(f"{spec.title} needs at least one feature.")
     if isinstance(spec, Svm):
-        return fit_svm_table(prepared, spec, validation)
+        penalty, route = spec.penalty, Route("l2", "a support vector machine needs one")
+        if penalty.shrinks:
+            route = Route(penalty.kind, "you asked for it", penalty.C, penalty.l1_ratio)
+        return fit_penalised(prepared, route, validation)
     report_progress("Fitting")
     if settings.priors is not None:
         spec = replace(spec, priors=prepared.priors)  # type: ignore[call-arg]

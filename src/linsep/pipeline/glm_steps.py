@@ -2,19 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
-import numpy as np
 import polars as pl
 
-from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice, did_you_mean
+from linsep.base.notices import Notice
 from linsep.base.progress import report_progress
 from linsep.classifiers.glm.fit import GlmFit
 from linsep.classifiers.glm.problem import GlmProblem
-from linsep.classifiers.specs.glm import Glm
-from linsep.classifiers.specs.penalty import NO_PENALTY, PenaltySpec
+from linsep.classifiers.specs.penalty import NO_PENALTY
 from linsep.features.blocks import training_block
 from linsep.features.builder import RecipeBuilder
 from linsep.inference.clusters import Clusters
@@ -28,12 +25,11 @@ from linsep.model.record import Route
 from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import matched_set_notices
+from linsep.pipeline.penalised import fit_penalised, spec_for
 from linsep.pipeline.routes import judge_effects, stated_route
 from linsep.pipeline.rows.memory import TableRows
-from linsep.pipeline.settings import spec_of
-from linsep.pipeline.strays import find_strays
 from linsep.pipeline.study_design import clusters_in
-from linsep.pipeline.training import Prepared, Result, Validation, with_chosen_c
+from linsep.pipeline.training import Prepared, Result, Validation
 from linsep.sources.source import Source
 
 # A table of effects is read to six digits, which takes the objective to twelve.
@@ -50,8 +46,9 @@ def fit_glm_table(
 ) -> Result:
     prepare = partial(Prepared, rows, builder, settings)
     route = stated_route(builder, settings, validation is not None)
+    attempt = None
     if route is None:
-        outcome = _try_effects(prepare("effects"), infer)
+        outcome = _try_effects(attempt := prepare("effects"), infer)
     elif route.is_penalised:
         outcome = route, ()
     elif settings.term_factors:
@@ -65,7 +62,9 @@ def fit_glm_table(
     if isinstance(outcome, Result):
         return outcome
     route, notices = outcome
-    result = _fit_penalised(prepare("prediction", is_penalised=True), route, validation)
+    result = fit_penalised(
+        prepare("prediction", is_penalised=True, after=attempt), route, validation
+    )
     return replace(result, notices=(*notices, *result.notices))
 
 
@@ -76,7 +75,7 @@ _Instead = tuple[Route, tuple[Notice, ...]]
 def _try_effects(prepared: Prepared, infer: bool) -> Result | _Instead:
     """Fit without a penalty, and keep that fit only if it predicts as well as a ridge would."""
     source, recipe = prepared.source, prepared.recipe
-    if strays := find_strays(source, recipe, prepared.summary):
+    if strays := prepared.strays:
         return Route("l2", f"{next(iter(strays))!r} has stray values"), ()
     fitted = _maximum_likelihood(prepared, has_remedy=True)
     if fitted.separation:
@@ -92,7 +91,7 @@ def _try_effects(prepared: Prepared, infer: bool) -> Result | _Instead:
 
 def _fit_unpenalised(prepared: Prepared, route: Route, infer: bool) -> Result | _Instead:
     source, settings = prepared.source, prepared.settings
-    spec = _spec(prepared)
+    spec = spec_for(settings, prepared.unweighted_recipe)
     is_open = spec.penalty.kind == "auto"
     fitted = _maximum_likelihood(prepared, is_open or route.penalty == "firth")
     if fitted.separation and is_open and spec.takes_firth and source.n_classes == 2:
@@ -121,7 +120,8 @@ def _for_separation(prepared: Prepared, fitted: GlmFit) -> _Instead:
 def _maximum_likelihood(prepared: Prepared, has_remedy: bool) -> GlmFit:
     """If separation would be remedied, look for it early, not after chasing infinity."""
     report_progress("Fitting")
-    source, spec = prepared.class_weighted, _spec(prepared, penalty=NO_PENALTY, standardize=False)
+    source, spec = prepared.class_weighted, spec_for(prepared.settings, prepared.unweighted_recipe)
+    spec = replace(spec, penalty=NO_PENALTY, standardize=False)
     if spec.solver in ("gd", "sgd"):
         return spec.fit(source)
     spec, start = replace(spec, tol=min(spec.tol, _TOL_OF_EFFECTS)), None
@@ -158,74 +158,9 @@ def _grouped_counts(frame: pl.DataFrame, recipe: Recipe) -> GroupedTerms:
     return GroupedTerms.of(successes, failures)
 
 
-def _fit_penalised(prepared: Prepared, route: Route, validation: Validation | None) -> Result:
-    settings, start = prepared.settings, None
-    notices: tuple[Notice, ...] = ()
-    if route.C is None:
-        prepared.cap_strays()
-    spec = _penalised_spec(settings, prepared.unweighted_recipe, route)
-    if route.C is None:
-        from linsep.selection.tuning import choose_c
-
-        choice = choose_c(prepared.raw, prepared.holdout(validation), spec, one_se=settings.one_se)
-        spec = spec.at(choice.C)
-        start, notices = choice.start, choice.notices
-        route = with_chosen_c(route, choice.C, choice.n_folds, validation)
-    report_progress("Fitting")
-    fitted = spec.fit(prepared.class_weighted, start=start)
-    return Result(prepared, fitted, route, None, notices)
-
-
-def _penalised_spec(settings: Settings, recipe: Recipe, route: Route) -> Glm:
-    return replace(
-        cast(Glm, spec_of(settings)),
-        fit_intercept=recipe.intercept,
-        bounds=_bounds(recipe, settings),
-        penalty=PenaltySpec(route.penalty, route.C, route.l1_ratio),
-        standardize=settings.standardize and recipe.standardised,
-        penalty_factor=_penalty_factor(recipe, settings),
-    )
-
-
 def with_posterior(model: Fitted, source: Source) -> Fitted:
     """Add Laplace's posterior to a model that `has_posterior`, given its training rows."""
     ridge, route = model.without_missing_shifts(), cast(Route, model.route)
-    problem = GlmProblem(source, **_penalised_spec(model.settings, ridge.recipe, route).problem)
+    problem = GlmProblem(source, **spec_for(model.settings, ridge.recipe, route).problem)
     posterior = laplace_covariance(problem, cast(float, route.C), cast(LinearRule, ridge.rule))
     return replace(model, posterior=posterior)
-
-
-def _penalty_factor(recipe: Recipe, settings: Settings) -> Array | None:
-    if not settings.term_factors:
-        return None
-    factor = np.ones(recipe.n_columns)
-    for name, value in settings.term_factors.items():
-        option = "unpenalised" if name in settings.unpenalised else "penalty_factor"
-        factor[_span_of(recipe, name, option)] = value
-    if not factor.any():
-        raise InputError(f"{option} frees every term; give penalty='none' instead.")
-    return factor
-
-
-def _bounds(recipe: Recipe, settings: Settings) -> Array | None:
-    if not settings.bounds:
-        return None
-    box = np.full((2, recipe.n_columns), [[-np.inf], [np.inf]])
-    for name, ends in settings.bounds.items():
-        box[:, _span_of(recipe, name, "bounds")] = np.array(ends)[:, np.newaxis]
-    return box
-
-
-def _span_of(recipe: Recipe, term: str, option: str) -> slice:
-    if term not in (spans := recipe.term_slices):
-        hint = did_you_mean(term, list(spans), "terms")
-        raise InputError(f"{option} names {term!r}, which is no term of the model. {hint}")
-    return spans[term]
-
-
-def _spec(prepared: Prepared, **changes: Any) -> Glm:
-    recipe, settings = prepared.unweighted_recipe, prepared.settings
-    spec = cast(Glm, spec_of(settings))
-    return replace(
-        spec, fit_intercept=recipe.intercept, bounds=_bounds(recipe, settings), **changes
-    )

@@ -36,7 +36,7 @@ from linsep.model.text.column import TextColumn
 from linsep.moments.weights import ClassWeighting, class_weighting, divide_weights, per_observation
 from linsep.pipeline.routes import missing_policy
 from linsep.pipeline.rows.memory import FrameRows, TableRows
-from linsep.pipeline.strays import capped, find_strays, stray_notice
+from linsep.pipeline.strays import Cap, capped, find_strays, stray_notice
 from linsep.pipeline.study_design import dependence_in
 from linsep.present.text import counted
 from linsep.selection.cross_fit import Holdout
@@ -67,7 +67,9 @@ class Prepared:
         purpose: Purpose | None,
         *,
         is_penalised: bool = False,
+        after: "Prepared | None" = None,
     ) -> None:
+        """`after` is a route that was tried first. What holds for both is not found again."""
         missing = missing_policy(settings, purpose)
         self.rows, self.builder, self.settings = rows, builder, settings
         self.plan, self.summary = builder.plan_for(missing), builder.summary_for(missing)
@@ -83,23 +85,36 @@ class Prepared:
         if not builder.weights_are_counts:
             self.mean_case_weight = sum(self.summary.class_weights.values()) / self.summary.n_rows
         self._unit = 1.0 if purpose == "effects" else self.mean_case_weight
-        self._build(recipe)
+        if after is None or builder.missing_counts:
+            self._use(recipe, self._source_of(recipe))
+            return
+        self.strays = after.strays
+        is_coded_alike = recipe.terms == after.unweighted_recipe.terms
+        self._use(recipe, after._built if is_coded_alike else self._source_of(recipe))
 
-    def _build(self, recipe: Recipe) -> None:
+    def _source_of(self, recipe: Recipe) -> Source:
         report_progress("Building the design")
         if isinstance(self.rows, FrameRows):
             source = self.rows.source(recipe, self._designs)
         else:
             source = self.rows.source(recipe)
         source.weight_type = self.plan.weight_type
-        self.unweighted_recipe = recipe
+        return source
+
+    def _use(self, recipe: Recipe, source: Source) -> None:
+        self.unweighted_recipe, self._built = recipe, source
         self.raw = source if self._unit == 1 else source.map(divide_weights, self._unit)
+
+    @cached_property
+    def strays(self) -> dict[str, Cap]:
+        return find_strays(self.raw, self.unweighted_recipe, self.summary)
 
     def cap_strays(self) -> None:
         """Call this before the source is used."""
-        if caps := find_strays(self.raw, self.unweighted_recipe, self.summary):
+        if caps := self.strays:
             self.notices += [stray_notice(name, cap) for name, cap in caps.items()]
-            self._build(capped(self.unweighted_recipe, caps))
+            recipe, self.strays = capped(self.unweighted_recipe, caps), {}
+            self._use(recipe, self._source_of(recipe))
 
     @cached_property
     def _text_weighted(self) -> tuple[Recipe, Source]:
@@ -166,7 +181,10 @@ class Prepared:
         relearn = self._relearn if recipe.texts or settings.class_weight else None
         if validation is None:
             dependence = dependence_in(self.rows, recipe, settings, self.raw.n_rows)
-            return Holdout(dependence, None, relearn, settings.random_state)
+            filled = None
+            if recipe.missing == "keep" and self.builder.missing_counts:
+                filled = self._source_of(replace(recipe, missing="impute"))
+            return Holdout(dependence, None, relearn, settings.random_state, filled)
         held_out = validation.source(recipe)
         held_out.weight_type = self.plan.weight_type
         return Holdout(Dependence(), per_observation(held_out)[0], relearn, settings.random_state)
@@ -222,13 +240,6 @@ class Result:
     route: Route | None = None
     estimates: Estimates | None = None
     notices: tuple[Notice, ...] = ()
-
-
-def with_chosen_c(route: Route, C: float, n_folds: int, validation: Validation | None) -> Route:
-    """Record the C, and the folds or the validation data on which it was chosen."""
-    if validation is None:
-        return replace(route, C=C, n_folds=n_folds)
-    return replace(route, C=C, validation=validation.name)
 
 
 def _in_turn(transforms: list[Callable[[Block], Block]], block: Block) -> Block:

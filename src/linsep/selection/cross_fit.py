@@ -70,6 +70,7 @@ class Holdout:
     validation: Source | None = None
     relearn: Relearn | None = None
     seed: int = 0
+    filled: Source | None = None  # the same rows without NaN, since folds go by rows' content
 
     def splits(
         self, source: Source, use: str, enough: float = math.inf, enough_minority: float = 0
@@ -78,10 +79,12 @@ class Holdout:
         outside the largest class. `use` completes a notice, as "choose C" does."""
         if self.validation is not None:
             return [partial(_relearnt, source, self.validation, self.relearn)], []
-        folds = Folds(source, N_FOLDS, self.seed, self.dependence)
+        folds = Folds(self.filled or source, N_FOLDS, self.seed, self.dependence)
         cases, chosen = folds.count.cases / folds.multiplicity, folds.folds
         share = max(enough / cases.sum(), enough_minority / (cases.sum() - cases.max() or 1))
         if share < 1 and self.dependence.groups is None and self.dependence.time is None:
             chosen = chosen[: math.ceil(len(chosen) * share - 1e-9)]
+        if self.filled is not None:
+            chosen = [fold.listing(self.filled) for fold in chosen]
         splits: list[Split[Source]] = [partial(split_by, f, source, self.relearn) for f in chosen]
         return splits, folds.notices(use)

@@ -1,9 +1,9 @@
 """One model at many strengths of penalty, each fit starting from a neighbour."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from linsep.solvers.constants import MAX_ITER
 from linsep.solvers.options import Options
 from linsep.solvers.solution import Solution, Status
 from linsep.solvers.table import choose, minimise
+
+Point = TypeVar("Point")
 
 # No ridge coefficient is ever 0, so its path starts where this elastic net's would, as in glmnet.
 _LEAST_L1_RATIO = 1e-3
@@ -97,14 +99,10 @@ class PathFitter:
         if Cs:
             yield from map(self._keep, Cs, self._path.solve(Cs, self._start(Cs[0])))
 
-    def nearest(self, C: float) -> PathPoint:
-        """Return the fit whose C is closest, preferring the stronger penalty."""
-        return self.points[min(self.points, key=lambda known: abs(np.log(C / known) - 1e-6))]
-
     def _start(self, C: float) -> Array | None:
         if not self.points:
             return None
-        point = self.nearest(C)
+        point = nearest(self.points, C)
         if self._latest and self._latest[0] == point.C:
             return self._latest[1]  # bit for bit, so that the solver knows it again
         return self.problem.parameters(point.rule)
@@ -124,6 +122,11 @@ class PathFitter:
             solution.status is Status.CONVERGED,
         )
         return self.points[C]
+
+
+def nearest(points: Mapping[float, Point], C: float) -> Point:
+    """Return the fit whose C is closest, preferring the stronger penalty."""
+    return points[min(points, key=lambda known: abs(np.log(C / known) - 1e-6))]
 
 
 def checked_cs(Cs: Any, grid: Callable[[int], Array]) -> Array:

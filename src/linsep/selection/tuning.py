@@ -13,10 +13,10 @@ from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.classifiers.specs.glm import Glm
-from linsep.model.rules import LinearRule
 from linsep.selection.cross_fit import Holdout, Split
 from linsep.selection.cross_validation import CrossValidation
-from linsep.selection.path import PathFitter, PathPoint, checked_cs
+from linsep.selection.fold_fits import FoldFits, Tunable
+from linsep.selection.path import PathPoint, checked_cs, nearest
 from linsep.selection.search import LEVEL, mean_indifference, strongest_good_enough, widen
 from linsep.sources.source import Source
 
@@ -37,8 +37,9 @@ class Trials:
 
     Cs: Array
     losses: Array
-    fitters: Sequence[PathFitter]
+    fitters: Sequence[FoldFits]
     slack: float  # a difference in mean loss that counts as a tie
+    inverse_temperatures: dict[float, float]  # by C, for scores that are not log-odds
 
     def best(self, one_se: bool) -> int:
         return strongest_good_enough(self.losses, one_se, self.slack)
@@ -47,7 +48,7 @@ class Trials:
 def tune(
     source: Source,
     splits: Sequence[Split[Source]],
-    spec: Glm,
+    spec: Tunable,
     *,
     one_se: bool = False,
     grid: Any = None,
@@ -60,7 +61,10 @@ def tune(
     """
     if grid is None:
         tol = _SEARCH_TOL_IF_WIDE if source.n_columns > _WIDE else _SEARCH_TOL
-        spec = replace(spec, tol=max(spec.tol, tol / 10 if keep_fits else tol))
+        if not spec.scores_are_log_odds:
+            tol = _SEARCH_TOL_IF_WIDE  # scaling the scores hides the smaller differences
+        tol = max(spec.tol, tol / 10 if keep_fits else tol)
+        spec = replace(spec, tol=tol)  # type: ignore[type-var]
     losses: dict[float, Array] = {}
 
     def mean_score(C: float) -> float:
@@ -83,7 +87,8 @@ def tune(
     if grid is None and scorer is None:
         slack = mean_indifference(-max(scores.values()), folds.n_held_out)
     Cs = sorted(losses)
-    return Trials(np.array(Cs), np.column_stack([losses[C] for C in Cs]), folds.fitters, slack)
+    table = np.column_stack([losses[C] for C in Cs])
+    return Trials(np.array(Cs), table, folds.fitters, slack, folds.inverse_temperatures)
 
 
 @dataclass(frozen=True)
@@ -94,25 +99,27 @@ class Choice:
     loss: float = np.nan
     n_folds: int = 0
     notices: tuple[Notice, ...] = ()
-    start: LinearRule | None = None  # a fold's fit, from which the final one can begin
+    start: Any = None  # the rule of a fold's fit, from which the final one can begin
+    inverse_temperature: float | None = None  # turns scores into log-odds, if they are not
 
 
 def choose_c(
-    source: Source, holdout: Holdout | None = None, spec: Glm | None = None, *, one_se: bool = False
+    source: Source,
+    holdout: Holdout | None = None,
+    spec: Tunable | None = None,
+    *,
+    one_se: bool = False,
 ) -> Choice:
     """Find the C with the lowest log loss on held-out rows: by default, those of folds."""
-    splits, notices = splits_for_c(source, holdout or Holdout(), one_se)
+    enough = np.inf if one_se else _ENOUGH_ROWS
+    with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
+        splits, notices = (holdout or Holdout()).splits(
+            source, "choose C", enough, _ENOUGH_MINORITY
+        )
     if not splits:
         return Choice(1.0, notices=tuple(notices))
     trials = tune(source, splits, spec or Glm(), one_se=one_se)
     best = trials.best(one_se)
     C, loss = float(trials.Cs[best]), float(trials.losses[:, best].mean())
-    return Choice(C, loss, len(splits), tuple(notices), trials.fitters[0].nearest(C).rule)
-
-
-def splits_for_c(
-    source: Source, holdout: Holdout, one_se: bool
-) -> tuple[list[Split[Source]], list[Notice]]:
-    enough = np.inf if one_se else _ENOUGH_ROWS
-    with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
-        return holdout.splits(source, "choose C", enough, _ENOUGH_MINORITY)
+    start, factor = nearest(trials.fitters[0].points, C).rule, trials.inverse_temperatures.get(C)
+    return Choice(C, loss, len(splits), tuple(notices), start, factor)

@@ -17,7 +17,7 @@ from linsep.sources.source import Source
 
 @dataclass(frozen=True, kw_only=True)
 class Glm(Spec):
-    """A C that is left open is 1 here. For a table, `pipeline/glm_steps.py` chooses it first."""
+    """A C that is left open is 1 here. For a table, `pipeline/penalised.py` chooses it first."""
 
     title: str = "Logistic regression"
     family: Family = LOGISTIC

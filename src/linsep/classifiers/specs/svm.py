@@ -42,7 +42,7 @@ class SvmFit(Fit):
 
 @dataclass(frozen=True, kw_only=True)
 class Svm(Spec):
-    """A C that is left open is 1 here. For a table, `pipeline/svm_steps.py` chooses it first."""
+    """A C that is left open is 1 here. For a table, `pipeline/penalised.py` chooses it first."""
 
     title: str = "Support vector machine"
     loss: str | None = None  # the squared hinge, unless it is given

@@ -1,0 +1,94 @@
+"""The fit of any penalised model to a table, with the choice of C if that is open."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import did_you_mean
+from linsep.base.progress import report_progress
+from linsep.classifiers.specs.penalty import PenaltySpec
+from linsep.model.recipe.recipe import Recipe
+from linsep.model.record import Route
+from linsep.model.settings import Settings
+from linsep.pipeline.settings import spec_of
+from linsep.pipeline.training import Prepared, Result, Validation
+
+
+def fit_penalised(
+    prepared: Prepared, route: Route, validation: Validation | None, spec: Any = None
+) -> Result:
+    """`spec` is any `Tunable`; by default, the settings' model with the route's penalty."""
+    settings = prepared.settings
+    if route.C is None:
+        prepared.cap_strays()
+    spec = spec or spec_for(settings, prepared.unweighted_recipe, route)
+    if route.C is not None and spec.scores_are_log_odds:
+        report_progress("Fitting")
+        return Result(prepared, spec.fit(prepared.class_weighted), route)
+
+    from linsep.selection.temperature import calibrated, calibration_splits, fit_calibrated
+    from linsep.selection.tuning import choose_c
+
+    if route.C is not None:
+        report_progress("Fitting")
+        splits = calibration_splits(prepared.raw, prepared.holdout(validation))
+        return Result(prepared, fit_calibrated(spec, prepared.class_weighted, (), splits), route)
+    choice = choose_c(prepared.raw, prepared.holdout(validation), spec, one_se=settings.one_se)
+    if validation is None:
+        route = replace(route, C=choice.C, n_folds=choice.n_folds)
+    else:
+        route = replace(route, C=choice.C, validation=validation.name)
+    report_progress("Fitting")
+    spec, source = spec.at(choice.C), prepared.class_weighted
+    if spec.scores_are_log_odds:
+        fit = spec.fit(source, start=choice.start)
+    elif choice.inverse_temperature is None:  # there were too few rows to hold any out
+        fit = fit_calibrated(spec, source)
+    else:
+        fit = calibrated(spec.fit(source), choice.inverse_temperature, "held-out")
+    return Result(prepared, fit, route, notices=choice.notices)
+
+
+def spec_for(settings: Settings, recipe: Recipe, route: Route | None = None) -> Any:
+    """Complete the settings' spec with the options that wait for a recipe, and for a route."""
+    spec = spec_of(settings)
+    options = {"fit_intercept": recipe.intercept, "bounds": _bounds(recipe, settings)}
+    if route is not None:
+        options |= {
+            "penalty": PenaltySpec(route.penalty, route.C, route.l1_ratio),
+            "standardize": settings.standardize and recipe.standardised,
+            "penalty_factor": _penalty_factor(recipe, settings),
+        }
+    taken: dict[str, Any] = {name: options[name] for name in options.keys() & spec.options}
+    return replace(spec, **taken)
+
+
+def _penalty_factor(recipe: Recipe, settings: Settings) -> Array | None:
+    if not settings.term_factors:
+        return None
+    factor = np.ones(recipe.n_columns)
+    for name, value in settings.term_factors.items():
+        option = "unpenalised" if name in settings.unpenalised else "penalty_factor"
+        factor[_span_of(recipe, name, option)] = value
+    if not factor.any():
+        raise InputError(f"{option} frees every term; give penalty='none' instead.")
+    return factor
+
+
+def _bounds(recipe: Recipe, settings: Settings) -> Array | None:
+    if not settings.bounds:
+        return None
+    box = np.full((2, recipe.n_columns), [[-np.inf], [np.inf]])
+    for name, ends in settings.bounds.items():
+        box[:, _span_of(recipe, name, "bounds")] = np.array(ends)[:, np.newaxis]
+    return box
+
+
+def _span_of(recipe: Recipe, term: str, option: str) -> slice:
+    if term not in (spans := recipe.term_slices):
+        hint = did_you_mean(term, list(spans), "terms")
+        raise InputError(f"{option} names {term!r}, which is no term of the model. {hint}")
+    return spans[term]
