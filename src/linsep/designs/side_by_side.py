@@ -16,6 +16,7 @@ from linsep.designs.joint_levels import JointLevels
 from linsep.designs.sparse import SparseLike
 
 _MAX_CELLS = 512
+_MOST_DENSE_VALUES = 2**19
 
 
 class SideBySide(SparseLike):
@@ -39,6 +40,18 @@ class SideBySide(SparseLike):
         widths = [sum(part.shape[1] for part in group) for group in groups]
         return list(zip(runs, _spans(widths), strict=True))
 
+    @cached_property
+    def _is_quicker_dense(self) -> bool:
+        """Each pair of parts costs a call, which a small table of many parts cannot repay."""
+        (n_rows, n_columns), n_pairs = self.shape, len(self.parts) * (len(self.parts) - 1) / 2
+        dense_time = n_rows * n_columns * (1 + n_columns / 50)  # in nanoseconds
+        is_small = n_rows * n_columns <= _MOST_DENSE_VALUES
+        return is_small and dense_time < n_pairs * (5000 + 2 * n_rows)
+
+    @cached_property
+    def _dense(self) -> Dense:
+        return Dense(self.to_dense())
+
     @property
     def n_values(self) -> int:
         return sum(part.n_values for part in self.parts)
@@ -51,10 +64,14 @@ class SideBySide(SparseLike):
         return result
 
     def rmatvec(self, values: Array) -> Array:
+        if self._is_quicker_dense:
+            return self._dense.rmatvec(values)
         return np.concatenate([part.rmatvec(values) for part, _ in self._runs])
 
     def gram(self, weight: Array | None = None) -> Array:
         weight = np.ones(self.shape[0]) if weight is None else weight
+        if self._is_quicker_dense:
+            return self._dense.gram(weight)
         result = np.empty((self.shape[1], self.shape[1]))
         for part, span in self._runs:
             result[span, span] = part.gram(weight)
