@@ -55,14 +55,17 @@ def fit_penalised(
 def spec_for(settings: Settings, recipe: Recipe, route: Route | None = None) -> Any:
     """Complete the settings' spec with the options that wait for a recipe, and for a route."""
     spec = spec_of(settings)
-    options = {"fit_intercept": recipe.intercept, "bounds": _bounds(recipe, settings)}
+    options: dict[str, Any] = {
+        "fit_intercept": recipe.intercept,
+        "bounds": _bounds(recipe, settings),
+    }
     if route is not None:
         options |= {
             "penalty": PenaltySpec(route.penalty, route.C, route.l1_ratio),
             "standardize": settings.standardize and recipe.standardised,
             "penalty_factor": _penalty_factor(recipe, settings),
         }
-    taken: dict[str, Any] = {name: options[name] for name in options.keys() & spec.options}
+    taken = {name: options[name] for name in options.keys() & spec.options}
     return replace(spec, **taken)
 
 
