@@ -42,6 +42,19 @@ class Response(ABC):
     def count_classes(self, frame: pl.DataFrame, case_weights: Array | None) -> Levels:
         """Sum the weights by class, before the classes are fixed."""
 
+    @property
+    def is_grouped(self) -> bool:
+        """Whether a row stands for several trials, which are counted and held out together."""
+        return self.cases_per_row > 1
+
+    def count_rows(self, n_cases: int) -> int:
+        return n_cases // self.cases_per_row
+
+    def leading_cases(self, case_weights: Array) -> Array:
+        """Return the place of each row's first case of any weight, which stands for the row."""
+        first = self.by_row(case_weights > 0).argmax(axis=1)
+        return self.cases_per_row * np.arange(len(first)) + first
+
     def row_weights(self, frame: pl.DataFrame, weight: Array | None) -> Array | None:
         """Return the summed weight of each row's cases."""
         weights = self.case_weights(frame, weight)

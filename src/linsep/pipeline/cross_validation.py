@@ -88,7 +88,7 @@ class FoldedTable:
         self.rows = np.flatnonzero(training_rows(recipe, self.frame))
         response = response_of(recipe.target)
         source, seed = prepared.raw, settings.random_state
-        folds = Folds(source, int(n_folds), seed, dependence, whole_rows=response.cases_per_row > 1)
+        folds = Folds(source, int(n_folds), seed, dependence, whole_rows=response.is_grouped)
         if not folds.folds or folds.count.cases.sum() < n_folds:
             raise InputError(
                 f"{table.name} has too few labelled rows or groups for {n_folds} folds."
@@ -96,8 +96,7 @@ class FoldedTable:
 
         # A row goes where its first case of any weight goes.
         whole = _labels_and_weights(source)
-        first = response.by_row(whole.weights > 0).argmax(axis=1)
-        stands_for = response.cases_per_row * np.arange(len(self.rows)) + first
+        stands_for = response.leading_cases(whole.weights)
         listings = (fold.listing(source) for fold in folds.folds)
         self.shares = [[share[stands_for] for share in fold.shares(whole)] for fold in listings]
         self.groups = None if dependence.groups is None else dependence.groups[stands_for]

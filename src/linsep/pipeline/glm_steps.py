@@ -14,6 +14,7 @@ from linsep.classifiers.glm.problem import GlmProblem
 from linsep.classifiers.specs.penalty import NO_PENALTY
 from linsep.features.blocks import training_block
 from linsep.features.builder import RecipeBuilder
+from linsep.features.responses import response_of
 from linsep.inference.clusters import Clusters
 from linsep.inference.estimates import estimate
 from linsep.inference.posterior import laplace_covariance
@@ -143,18 +144,19 @@ def _estimate(
 ) -> Estimates:
     report_progress("Computing standard errors")
     recipe = prepared.recipe
+    is_grouped = response_of(recipe.target).is_grouped
     return estimate(
         prepared.source,
         fitted,
         method=method,
         fit_intercept=recipe.intercept,
-        groups=prepared.rows.scan(_grouped_counts, recipe) if recipe.target.counts else None,
+        groups=prepared.rows.scan(_grouped_counts, recipe) if is_grouped else None,
         clusters=clusters,
     )
 
 
 def _grouped_counts(frame: pl.DataFrame, recipe: Recipe) -> GroupedTerms:
-    failures, successes = training_block(recipe, frame).weights.reshape(-1, 2).T
+    failures, successes = response_of(recipe.target).by_row(training_block(recipe, frame).weights).T
     return GroupedTerms.of(successes, failures)
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.features.cells import as_names, as_numbers
-from linsep.features.responses import Labels
+from linsep.features.responses import Labels, response_of
 from linsep.features.roles import Roles
 from linsep.features.table_summary import Plan, TableSummary, summarise_table
 from linsep.features.usable_rows import kept_rows, labelled, only
@@ -74,7 +74,7 @@ def settle_weights(rows: TableRows, roles: Roles, settings: Settings, table: Tab
 
 
 def _is_proportion(rows: TableRows, plan: Plan, found: TableSummary) -> bool:
-    if getattr(found.labels, "stored_as", None) is not float or plan.target.counts is not None:
+    if getattr(found.labels, "stored_as", None) is not float:
         return False
     values = [float(name) for name in found.class_weights]  # none, if they are very many
     if values and ({*values} <= {0, 1} or min(values) < 0 or max(values) > 1):
@@ -105,7 +105,7 @@ def _as_grouped_counts(plan: Plan) -> Plan:
 
 def _are_counts(rows: TableRows, plan: Plan, found: TableSummary, table: Table) -> bool:
     """Whether whole numbers evidently count rows."""
-    if plan.target.counts is not None:
+    if response_of(plan.target).is_grouped:
         return False
     if sum(found.class_weights.values()) == found.n_rows:  # every weight is 1
         return True

@@ -13,7 +13,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.features.blocks import labelled_block
 from linsep.features.frames import design_and_offsets, read_column
-from linsep.features.responses import Labels
+from linsep.features.responses import Labels, response_of
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.expressions import Call, Piecewise, variables_in
 from linsep.model.recipe.terms import Values
@@ -156,8 +156,8 @@ def _estimator_plane(estimator: Any, X: Any, y: Any, features: Any) -> _Plane:
 
 def _model_plane(model: Fitted, data: Any, features: Any) -> _Plane:
     recipe, table = model.recipe, new_rows(model, data)
-    outcome = recipe.target.variables
-    labelled = set(outcome).issubset(table.columns) and recipe.target.counts is None
+    outcome, response = recipe.target.variables, response_of(recipe.target)
+    labelled = set(outcome).issubset(table.columns) and isinstance(response, Labels)
     frame = table.frame(list(dict.fromkeys([*recipe.inputs, *(outcome if labelled else ())])))
     numeric = [column.name for column in recipe.columns if column.kind == "numeric"]
     names = [numeric[j] for j in _pair(features, numeric)]

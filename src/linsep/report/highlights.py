@@ -12,7 +12,7 @@ import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.features.frames import design_and_offsets
-from linsep.features.responses import Labels
+from linsep.features.responses import Labels, response_of
 from linsep.features.text.documents import UNSPACED_SCRIPTS, holds_tokens
 from linsep.model.fitted import Fitted
 from linsep.report.masking import common_ngrams, masked
@@ -46,11 +46,12 @@ def examples(model: Fitted, sample: pl.DataFrame) -> list[Example]:
     recipe = model.recipe
     # Templates read a marked token's neighbours, and removing a word would put others there.
     texts = [text.name for text in recipe.texts.values() if not text.templates]
-    if not texts or recipe.target.counts is not None:
+    response = response_of(recipe.target)
+    if not texts or not isinstance(response, Labels):
         return []
-    rows = sample.filter(Labels(recipe.target).known_codes(sample) >= 0)
+    rows = sample.filter(response.known_codes(sample) >= 0)
     proba = model.rule.proba(*design_and_offsets(recipe, rows))
-    actual, predicted = Labels(recipe.target).known_codes(rows), model.decide(proba)
+    actual, predicted = response.known_codes(rows), model.decide(proba)
     sureness = proba[np.arange(len(proba)), predicted]
     lengths = np.max([_documents(rows[name]).str.len_chars() for name in texts], axis=0)
     order = np.lexsort((-sureness, lengths > _LONGEST_SHOWN, lengths == 0))

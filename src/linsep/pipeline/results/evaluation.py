@@ -101,7 +101,7 @@ def _within(sums: MetricSums, budget: int) -> MetricSums:
 def evaluation_of(
     model: Fitted, sums: MetricSums, rows: Rows, notices: Iterable[Notice]
 ) -> PrintableEvaluation:
-    if model.recipe.target.counts:
+    if response_of(model.recipe.target).is_grouped:
         sums = replace(sums, n_rows=round(sums.confusion.sum()))
     if model.threshold is not None:
         message = f"A row is predicted positive if its probability is above {model.threshold:.4g}."

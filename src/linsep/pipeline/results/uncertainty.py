@@ -90,7 +90,7 @@ def training_source(model: Fitted, data: Any) -> Source:
     with rows_of(table, model.recipe.training_inputs, model.settings) as rows:
         source = rows.source(model.recipe)
     source.weight_type = model.training.weight_type
-    n_rows = source.n_rows // response_of(model.recipe.target).cases_per_row
+    n_rows = response_of(model.recipe.target).count_rows(source.n_rows)
     if model.training.matches(n_rows, source.sum_over(log_likelihood, model.rule)):
         return source
     difference = "other values than the fit had"
