@@ -9,7 +9,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import NotFiniteError
 from linsep.designs import Dense, Sparse
 from linsep.objective.families import Family
-from linsep.objective.hessian import block_scores, sum_over_columns
+from linsep.objective.families.family import Derivatives
 from linsep.objective.penalties import Penalty
 from linsep.sources.source import Block, Source, add_up
 
@@ -52,6 +52,8 @@ class Objective:
         parameters = np.zeros(self.shape)
         if self.fit_intercept:
             parameters[0] = self.family.neutral_scores(self.source.totals.by_class)
+        if n_extra := self.family.n_extra:
+            parameters[-n_extra:, 0] = self.family.neutral_extra(self.source.totals.by_class)
         return parameters
 
     def nearest_allowed(self, parameters: Array) -> Array:
@@ -101,25 +103,12 @@ class Objective:
 
 def _block_derivatives(
     block: Block, family: Family, parameters: Array, with_hessian: bool, n_values: int
-) -> tuple[float, Array, Array, Array | None]:
+) -> Derivatives:
     design = block.design
     is_large = n_values >= _VALUES_WORTH_A_KERNEL.get(type(design), np.inf)
     if is_large and family.has_kernel and not with_hessian:
-        return *family.fused_derivatives(block, parameters), None
+        return Derivatives(*family.fused_derivatives(block, parameters))
     if isinstance(design, Dense) and not with_hessian and design.values.flags.c_contiguous:
         pieces = block.split(max(_PIECE_VALUES, 256 * design.shape[1]))
-        return add_up(_derivatives(piece, family, parameters, False) for piece in pieces)
-    return _derivatives(block, family, parameters, with_hessian)
-
-
-def _derivatives(
-    block: Block, family: Family, parameters: Array, with_hessian: bool
-) -> tuple[float, Array, Array, Array | None]:
-    scores = block_scores(block, parameters)
-    losses, slope, curvature = family.terms(scores, block.label)
-    if block.weight is not None:
-        losses *= block.weight
-        slope *= block.weight[:, np.newaxis]
-        curvature *= block.weight[:, np.newaxis]
-    hessian = family.hessian(block, scores, curvature) if with_hessian else None
-    return float(losses.sum()), sum_over_columns(block.design, slope), curvature.sum(0), hessian
+        return add_up(family.derivatives(piece, parameters, False) for piece in pieces)
+    return family.derivatives(block, parameters, with_hessian)

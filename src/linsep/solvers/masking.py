@@ -15,7 +15,6 @@ from linsep.base.arrays import Array, concatenate_each
 from linsep.designs import Categorical, Dense, Design, Sparse, parts_of
 from linsep.designs.sparse import wrap
 from linsep.objective.families import Family
-from linsep.objective.hessian import block_scores
 from linsep.objective.objective import Local
 from linsep.objective.penalties import Penalty
 from linsep.solvers import constants as const
@@ -94,8 +93,8 @@ def largest_gain(violation: Array, curvature: Array) -> float:
 def _sizes(
     block: Block, family: Family, parameters: Array, columns: Array, stride: int
 ) -> tuple[Array, Array]:
-    some = block if stride == 1 else block.take(slice(0, None, stride))
-    slopes = np.abs(family.terms(block_scores(some, parameters), some.label).slope)
+    some = block if stride == 1 or family.couples_rows else block.take(slice(0, None, stride))
+    slopes = np.abs(family.row_terms(some, parameters)[1].slope)
     slopes *= (some.weights * (block.n_rows / max(some.n_rows, 1)))[:, np.newaxis]
     are_few = 4 * len(columns) < some.design.shape[1]
     parts = parts_of(some.design.take_columns(columns) if are_few else some.design)

@@ -77,8 +77,15 @@ def _is_smooth(objective: Objective) -> bool:
     return _has_curvature(objective) and objective.penalty.is_smooth
 
 
+def _is_smooth_in_any_sample(objective: Objective) -> bool:
+    """Preconditioners come from samples of the rows, which would break up sets."""
+    return _is_smooth(objective) and not objective.family.couples_rows
+
+
 def _is_in_memory(objective: Objective) -> bool:
-    return _has_curvature(objective) and isinstance(objective.source, MemorySource)
+    """Solvers that hold the rows compute each one's loss on its own."""
+    is_held = isinstance(objective.source, MemorySource)
+    return _has_curvature(objective) and objective.family.is_rowwise and is_held
 
 
 def _is_ridge_in_memory(objective: Objective) -> bool:
@@ -104,6 +111,11 @@ def _start(objective: Objective, start: Array | None) -> Array:
     return objective.neutral() if start is None else objective.family.gauge(start)
 
 
+def _origin(objective: Objective) -> Array:
+    """Return zeros, unless they would make thresholds coincide."""
+    return objective.neutral() if objective.family.n_extra else np.zeros(objective.shape)
+
+
 def _newton(objective: Objective, start: Array | None, options: Options) -> Solution:
     found = newton(objective, _start(objective, start), options, is_neutral=start is None)
     return judged(found, options.tol)
@@ -111,7 +123,7 @@ def _newton(objective: Objective, start: Array | None, options: Options) -> Solu
 
 def _irls(objective: Objective, start: Array | None, options: Options) -> Solution:
     """Run the textbook's algorithm, which starts from zero."""
-    return _newton(objective, np.zeros(objective.shape) if start is None else start, options)
+    return _newton(objective, _origin(objective) if start is None else start, options)
 
 
 def _lbfgs(objective: Objective, start: Array | None, options: Options) -> Solution:
@@ -179,7 +191,7 @@ def _descent(
 ) -> Solution:
     from linsep.solvers.smooth.descent import descend
 
-    start = np.zeros(objective.shape) if start is None else start
+    start = _origin(objective) if start is None else start
     found = descend(objective, objective.nearest_allowed(start), options, is_stochastic)
     if found.status is Status.OUT_OF_ITERATIONS:
         return found
@@ -189,7 +201,7 @@ def _descent(
 
 
 SOLVERS = (
-    Solver("l-bfgs", _is_smooth, costs.general, _lbfgs),
+    Solver("l-bfgs", _is_smooth_in_any_sample, costs.general, _lbfgs),
     Solver("newton", _is_smooth, costs.newton, _newton),
     Solver("row-space", _is_ridge_in_memory, costs.row_space, _row_space, finisher="l-bfgs"),
     Solver("dual", _is_logistic_ridge_in_memory, costs.dual, _dual, finisher="l-bfgs"),

@@ -53,6 +53,10 @@ def _draw(
     block: Block, seed: int, chance_of: Callable[..., Array], arguments: tuple[Any, ...]
 ) -> Block:
     chance = chance_of(block, *arguments)
-    rows = np.flatnonzero(np.random.default_rng([seed, block.start]).random(len(chance)) < chance)
+    luck = np.random.default_rng([seed, block.start]).random(len(chance))
+    if block.sets is not None:  # a set is drawn whole, with the mean chance of its rows
+        _, first, sets = np.unique(block.sets, return_index=True, return_inverse=True)
+        luck, chance = luck[first][sets], (np.bincount(sets, chance) / np.bincount(sets))[sets]
+    rows = np.flatnonzero(luck < chance)
     drawn = block.take(rows)
     return replace(drawn, weight=drawn.weights / np.minimum(chance[rows], 1))

@@ -14,7 +14,7 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import Column
-from linsep.base.slices import CACHED_VALUES, even_slices, narrow_slices
+from linsep.base.slices import CACHED_VALUES, around_sets, even_slices, narrow_slices
 from linsep.base.threads import parallel_map, parallel_results, thread_count
 from linsep.designs import Design, Rows, stack
 
@@ -38,6 +38,8 @@ class Block:
     weight: Array | None = None
     offset: Array | None = None
     start: int = 0  # the position of the first row among all rows
+    # Each row's matched set, numbered as they appear. A set lies whole in one block.
+    sets: Array | None = None
 
     @property
     def n_rows(self) -> int:
@@ -54,20 +56,27 @@ class Block:
             None if self.weight is None else self.weight[rows],
             None if self.offset is None else self.offset[rows],
             self.start + ((rows.start or 0) if isinstance(rows, slice) else 0),
+            None if self.sets is None else self.sets[rows],
         )
+
+    def cut(self, slices: list[slice]) -> list["Block"]:
+        """Return views of these consecutive rows, or as near as sets allow."""
+        if len(slices) == 1:
+            return [self]
+        if self.sets is not None:
+            slices = around_sets(slices, self.sets)
+        return [self.take(rows) for rows in slices]
 
     def split(self, n_values: int) -> list["Block"]:
         """Return views of about this many stored values each."""
         return self.split_into(-(-self.design.n_values // n_values))
 
     def split_into(self, count: int) -> list["Block"]:
-        if min(count, self.n_rows) <= 1:
-            return [self]
-        return [self.take(rows) for rows in even_slices(self.n_rows, count)]
+        return self.cut(even_slices(self.n_rows, count))
 
 
 def narrow_chunks(block: Block, width: int) -> list[Block]:
-    return [block.take(rows) for rows in narrow_slices(block.n_rows, width)]
+    return block.cut(narrow_slices(block.n_rows, width))
 
 
 def block_count(design: Design, n_threads: int) -> int:
@@ -131,7 +140,16 @@ def join_blocks(blocks: Sequence[Block]) -> Block:
         np.concatenate([block.weights for block in blocks]) if weighted else None,
         np.concatenate(offsets) if offsets else None,
         blocks[0].start,
+        _joined_sets([block.sets for block in blocks if block.sets is not None]),
     )
+
+
+def _joined_sets(parts: list[Array]) -> Array | None:
+    if not parts:
+        return None
+    parts = [np.unique(sets, return_inverse=True)[1] for sets in parts]
+    firsts = accumulate((sets.max(initial=-1) + 1 for sets in parts), initial=0)
+    return np.concatenate([sets + first for sets, first in zip(parts, firsts, strict=False)])
 
 
 def add(left: Any, right: Any) -> Any:

@@ -12,7 +12,6 @@ from linsep.classifiers.fit import Fit
 from linsep.folds import Folds
 from linsep.model.rules import LinearRule
 from linsep.objective.families import Family
-from linsep.objective.hessian import block_scores
 from linsep.solvers.solution import Step, record
 from linsep.solvers.stochastic.learner import Epoch, Learner, Patience
 from linsep.sources.source import Block, Source
@@ -94,7 +93,7 @@ def mean_terms(family: Family, parameters: Array, source: Source) -> tuple[float
 
 
 def _summed_terms(block: Block, family: Family, parameters: Array) -> tuple[Array, Array]:
-    terms = family.terms(block_scores(block, parameters), block.label)
+    terms = family.row_terms(block, parameters)[1]
     return block.weights @ terms.loss, block.weights @ terms.slope
 
 

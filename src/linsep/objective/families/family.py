@@ -1,4 +1,4 @@
-"""What the engine asks of a loss. A family sees scores and labels, never features.
+"""What the engine asks of a loss. Most families need only `terms`, which sees scores and labels.
 
 Scores have a column for each class, or for two classes a single column: class 1 against class 0.
 """
@@ -11,7 +11,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.objective.hessian import bordered_gram
+from linsep.objective.hessian import block_scores, bordered_gram, sum_over_columns
 from linsep.sources.source import Block
 
 
@@ -21,6 +21,15 @@ class LossTerms(NamedTuple):
     loss: Array
     slope: Array
     curvature: Array
+
+
+class Derivatives(NamedTuple):
+    """A loss summed over rows. The curvature is that of each score."""
+
+    value: float
+    gradient: Array
+    curvature: Array
+    hessian: Array | None = None
 
 
 class RowLoss(Enum):
@@ -38,17 +47,46 @@ class Family(ABC):
     # Its key in `LINKS`, if the loss is a negative log-likelihood. None gives no probabilities.
     link: ClassVar[str | None] = None
     n_scores: int = 1
+    # Parameters of its own, such as thresholds. Solvers see them as the unpenalised coefficients
+    # of empty columns, which follow the design's.
+    n_extra: int = 0
 
     # Traits, by which a solver decides whether it accepts the family.
     is_smooth: ClassVar[bool] = True  # the slope is continuous, so that Newton's method applies
     is_cross_entropy: ClassVar[bool] = False  # logistic or softmax, which some kernels spell out
     is_shift_invariant: ClassVar[bool] = False  # adding one number to all scores changes nothing
     has_kernel: ClassVar[bool] = False  # it defines `fused_derivatives`
+    couples_rows: ClassVar[bool] = False  # a row's loss depends on the other rows of its set
     row_loss: ClassVar[RowLoss | None] = None
 
     @abstractmethod
     def terms(self, scores: Array, label: Array) -> LossTerms:
         """Return new arrays: the loss in the shape of `label`, the rest in that of `scores`."""
+
+    @property
+    def is_rowwise(self) -> bool:
+        """Whether a row's loss depends on its own scores and label, and on nothing else."""
+        return not (self.n_extra or self.couples_rows)
+
+    def given(self, block: Block, parameters: Array) -> "Family":
+        """Return the family whose `terms` hold for these rows and extra parameters."""
+        return self
+
+    def row_terms(self, block: Block, parameters: Array) -> tuple[Array, LossTerms]:
+        """Return a block's scores, and its rows' terms before their weights."""
+        scores = block_scores(block, parameters)
+        return scores, self.given(block, parameters).terms(scores, block.label)
+
+    def derivatives(self, block: Block, parameters: Array, with_hessian: bool) -> Derivatives:
+        """Sum a block's weighted loss, and its derivatives by the parameters."""
+        scores, (losses, slope, curvature) = self.row_terms(block, parameters)
+        if block.weight is not None:
+            losses *= block.weight
+            slope *= block.weight[:, np.newaxis]
+            curvature *= block.weight[:, np.newaxis]
+        hessian = self.hessian(block, scores, curvature) if with_hessian else None
+        gradient = sum_over_columns(block.design, slope)
+        return Derivatives(float(losses.sum()), gradient, curvature.sum(0), hessian)
 
     def for_classes(self, n_classes: int) -> "Family":
         """Return the form of this family that fits so many classes, or refuse."""
@@ -62,6 +100,10 @@ class Family(ABC):
     def neutral_scores(self, totals: Array) -> Array:
         """Return the best scores without features, given the classes' weights, or a guess."""
         return np.zeros(self.n_scores)
+
+    def neutral_extra(self, totals: Array) -> Array:
+        """Return the extra parameters that go with `neutral_scores`."""
+        return np.zeros(self.n_extra)
 
     def gauge(self, parameters: Array) -> Array:
         """Of all the parameters that give the same loss on any data, return the smallest."""

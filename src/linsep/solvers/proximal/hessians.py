@@ -1,5 +1,6 @@
 """The loss's Hessian for a working set, in which each class may use different columns."""
 
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -8,7 +9,7 @@ from linsep.base.arrays import Array
 from linsep.designs import Dense
 from linsep.model.links import LOGIT
 from linsep.objective.families import Family
-from linsep.objective.hessian import block_scores, bordered_gram
+from linsep.objective.hessian import bordered_gram
 from linsep.sources.source import Block
 
 # Up to this many multiplications, filling in sparse columns beats a product for each two classes.
@@ -24,8 +25,9 @@ def partial_hessian(
     cautious Hessian gives it about the curvature that would bring it back to the boundary.
     """
     scores, rows = np.divmod(keys, len(parameters))
-    row_scores = block_scores(block, parameters)
-    losses, slope, curvature = family.terms(row_scores, block.label)
+    if not family.is_rowwise:
+        return _family_hessian(block, family, parameters, rows)
+    row_scores, (losses, slope, curvature) = family.row_terms(block, parameters)
     if family.n_scores > 1:
         # p (1 - p) loses its digits where p is nearly 1, and the Hessian would not be definite.
         proba = LOGIT.proba(row_scores)
@@ -46,6 +48,18 @@ def partial_hessian(
         part = _gram(block, weight, rows[above], rows[beside]) * (1 if k == m else -1)
         hessian[above, beside], hessian[beside, above] = part, part.T
     return hessian
+
+
+def _family_hessian(block: Block, family: Family, parameters: Array, rows: Array) -> Array:
+    """Ask the family for the Hessian of the columns that are wanted or in use."""
+    is_used = parameters[:, 0] != 0
+    is_used[0] = is_used[rows] = is_used[len(is_used) - family.n_extra :] = True
+    used = np.flatnonzero(is_used)
+    narrowed = replace(block, design=block.design.take_columns(used[1:] - 1))
+    hessian = family.derivatives(narrowed, parameters[used], with_hessian=True).hessian
+    assert hessian is not None
+    places = np.searchsorted(used, rows)
+    return hessian[np.ix_(places, places)]
 
 
 def _gram(block: Block, weight: Array, left: Array, right: Array) -> Array:

@@ -70,7 +70,7 @@ class ProximalPath:
 
     def _use_columns(self) -> bool:
         source = self.objective.source
-        if isinstance(source, MemorySource):
+        if isinstance(source, MemorySource) and self.objective.family.is_rowwise:
             from linsep.solvers.proximal.by_columns import ColumnNewton
 
             self._by_columns = ColumnNewton(

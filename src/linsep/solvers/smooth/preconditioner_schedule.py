@@ -151,8 +151,8 @@ class PreconditionerSchedule:
 
 
 def _scores_and_curvature(block: Block, family: Family, parameters: Array) -> tuple[Array, Array]:
-    scores = block_scores(block, parameters)
-    return scores, family.terms(scores, block.label).curvature * block.weights[:, np.newaxis]
+    scores, terms = family.row_terms(block, parameters)
+    return scores, terms.curvature * block.weights[:, np.newaxis]
 
 
 def _draw(curvature: Array, rate: float, rng: np.random.Generator) -> tuple[Any, Array]:
@@ -165,11 +165,13 @@ def _draw(curvature: Array, rate: float, rng: np.random.Generator) -> tuple[Any,
 
 def _sampled_hessian(
     block: Block, family: Family, parameters: Array, rate: float, seed: int
-) -> Array:
+) -> Array | None:
     scores, curvature = _scores_and_curvature(block, family, parameters)
     rows, scale_up = _draw(curvature.sum(axis=1), rate, np.random.default_rng([seed, block.start]))
     drawn = block.take(rows)
     drawn = replace(drawn, weight=drawn.weights * scale_up)
+    if not family.is_rowwise:
+        return family.derivatives(drawn, parameters, with_hessian=True).hessian
     return family.hessian(drawn, scores[rows], curvature[rows] * scale_up[:, np.newaxis])
 
 
@@ -211,4 +213,12 @@ def _rough_counts(block: Block) -> Array:
 
 def _diagonal_sums(block: Block, family: Family, parameters: Array) -> tuple[Array, Array]:
     _, curvature = _scores_and_curvature(block, family, parameters)
-    return block.design.rmatvec(curvature), block.design.squares(curvature)
+    sums, squares = block.design.rmatvec(curvature), block.design.squares(curvature)
+    if n_extra := family.n_extra:  # their columns are empty, so the family is asked
+        alone = replace(block, design=block.design.take_columns(np.arange(len(sums))[-n_extra:]))
+        others = block_scores(block, parameters)[:, 0] - parameters[0, 0]
+        own = np.vstack([parameters[:1], parameters[-n_extra:]])
+        hessian = family.derivatives(replace(alone, offset=others), own, True).hessian
+        assert hessian is not None
+        sums[-n_extra:, 0], squares[-n_extra:, 0] = hessian[0, 1:], hessian.diagonal()[1:]
+    return sums, squares
