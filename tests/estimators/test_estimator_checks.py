@@ -32,11 +32,15 @@ WEIGHTS_DIFFER_FROM_REPEATS = {
 
 
 def expected_failures(estimator):
+    failures = {}
     if sklearn.__version__ == "1.6.0" and isinstance(estimator, linsep.CategoricalNB):
-        return {"check_positive_only_tag_during_fit": "The check itself fails on whole numbers."}
-    reason = WEIGHTS_DIFFER_FROM_REPEATS.get(type(estimator).__name__)
-    checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
-    return dict.fromkeys(checks, reason) if reason else {}
+        failures["check_positive_only_tag_during_fit"] = "The check itself fails on whole numbers."
+    if isinstance(estimator, linsep.MultinomialNB | linsep.CategoricalNB):
+        failures["check_class_weight_classifiers"] = "The check ignores the tag positive_only."
+    if reason := WEIGHTS_DIFFER_FROM_REPEATS.get(type(estimator).__name__):
+        for kind in "dense", "sparse":
+            failures[f"check_sample_weight_equivalence_on_{kind}_data"] = reason
+    return failures
 
 
 @pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
