@@ -21,8 +21,8 @@ from linsep.features.cells import as_names
 from linsep.model.reading import ColumnType
 from linsep.model.recipe.columns import MISSING_LEVEL, UNSEEN, Categories, Date, Numeric, Vector
 from linsep.model.recipe.operands import days_in
+from linsep.model.spelling import MISSING_WORDS, NO_NUMBER, missing_words
 from linsep.readers import Reading
-from linsep.readers.missing import MISSING, NO_NUMBER
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)?(?:(?:^|[ T])(\d\d:\d\d)(:\d\d)?(?:\.0+)?)?", re.ASCII)
@@ -96,9 +96,9 @@ class Spellings:
     def by_text(self) -> dict[str, int | None]:
         """Booleans are in lower case."""
         source, found = self.source, dict[str, int | None]()
-        blanks = ("", *(MISSING if source.reading.na_values is None else source.reading.na_values))
+        blanks = sorted(missing_words(source.reading.na_values))
         if self.column.boolean or source.type.kind in ("number", "date"):
-            found |= dict.fromkeys((*blanks, *MISSING), self.missing)
+            found |= dict.fromkeys((*blanks, *MISSING_WORDS), self.missing)
         elif source.is_from_file:
             found |= dict.fromkeys(blanks, None if source.missing_differs else self.missing)
             found |= dict.fromkeys(unicodedata.normalize("NFD", level) for level in self.levels)

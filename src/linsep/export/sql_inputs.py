@@ -10,8 +10,7 @@ from linsep.base.errors import InputError
 from linsep.export.inputs import Input, Spellings
 from linsep.export.sql_dialects import Dialect, case, double, first_of
 from linsep.model.recipe.columns import Categories, Vector
-from linsep.readers.cells import PADDING
-from linsep.readers.missing import NO_NUMBER
+from linsep.model.spelling import NO_NUMBER, PADDING
 
 _SECONDS_A_DAY = "864e2"
 # Only the commonest, since they are repeated for every numeric column. Others give no answer.

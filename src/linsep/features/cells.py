@@ -8,6 +8,7 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.row_errors import RowError, refuse_rows
+from linsep.readers.formats.objects import spelt
 
 _MICROSECONDS_A_DAY = 86_400_000_000
 # Up to here, Python looks cells up in less time than Polars takes to make an Enum.
@@ -92,11 +93,7 @@ def as_names(series: pl.Series) -> pl.Series:
     """Spell each value as a level's name, the same for 2 and 2.0."""
     if series.dtype.is_nested() or series.dtype == pl.Object:
         raise InputError(f"Column {series.name!r} holds {series.dtype}, which cannot be levels.")
-    if series.dtype.is_float():
-        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if series.dtype == pl.Duration:
-        return series.dt.to_string("polars")
-    return series.cast(pl.String)
+    return spelt(series.fill_nan(None) if series.dtype.is_float() else series)
 
 
 def with_level_codes(series: pl.Series) -> pl.Series:

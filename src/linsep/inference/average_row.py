@@ -34,7 +34,7 @@ def average_row_of(model: Fitted) -> AverageRow:
     mean, deviation = _typical_row(recipe), np.ones(recipe.n_columns)
     for term, span in zip(recipe.terms, recipe.spans, strict=True):
         if isinstance(factor := term.factors[0], IsMissing):
-            mean[span] = training.gaps.get(factor.column, 0) / max(training.n_rows, 1)
+            mean[span] = training.n_missing.get(factor.column, 0) / max(training.n_rows, 1)
     if isinstance(rule, NaiveBayesRule):
         prior = np.array(training.class_weights) / sum(training.class_weights)
         mean[rule.numeric] = overall = prior @ rule.mean

@@ -70,7 +70,7 @@ class Training:
         The summed weight of each class in the rows used.
     left_out : tuple of LeftOut
         The columns that turned out to be of no use.
-    gaps : dict
+    n_missing : dict
         The number of missing values in each column that has some.
     log_likelihood : float
         Of the model on its training rows. It tells those rows from any others.
@@ -85,7 +85,7 @@ class Training:
     n_rows: int
     class_weights: tuple[float, ...]
     left_out: tuple[LeftOut, ...]
-    gaps: dict[str, int]
+    n_missing: dict[str, int]
     log_likelihood: float
     average_row: AverageRow | None = field(default=None, compare=False, repr=False)
     weight_type: WeightType | None = None

@@ -15,6 +15,8 @@ from linsep.model.links import LINKS, LOGIT, Link
 class Rule(ABC):
     """Scores each class of a row, and predicts the highest. Two classes may share one score."""
 
+    inverse_temperature = 1.0  # a field of `CalibratedRule` alone
+
     @abstractmethod
     def scores(self, design: Design, offset: Array | None = None) -> Array:
         """Return a column for each class, or a single column: class 1 against class 0."""
@@ -24,10 +26,14 @@ class Rule(ABC):
         return LOGIT
 
     def log_proba(self, design: Design, offset: Array | None = None) -> Array:
-        return self.inverse_link.log_proba(self.scores(design, offset))
+        return self.inverse_link.log_proba(self._tempered_scores(design, offset))
 
     def proba(self, design: Design, offset: Array | None = None) -> Array:
-        return self.inverse_link.proba(self.scores(design, offset))
+        return self.inverse_link.proba(self._tempered_scores(design, offset))
+
+    def _tempered_scores(self, design: Design, offset: Array | None) -> Array:
+        scores = self.scores(design, offset)
+        return scores if self.inverse_temperature == 1 else self.inverse_temperature * scores
 
     def predict(self, design: Design, offset: Array | None = None) -> Array:
         """Return class codes. A tie goes to the first class."""
@@ -44,7 +50,6 @@ class LinearRule(Rule):
     coef: Array
     intercept: Array
     link: str | None = field(default="logit", kw_only=True)  # None gives no probabilities
-    inverse_temperature = 1.0  # a field of `CalibratedRule` alone
 
     @staticmethod
     def from_parameters(parameters: Array, link: str | None = "logit") -> "LinearRule":
@@ -93,12 +98,6 @@ class CalibratedRule(LinearRule):
     """Temperature scaling: p(C_k | x) = softmax(scores / T)_k, which changes no prediction."""
 
     inverse_temperature: float = 1.0
-
-    def log_proba(self, design: Design, offset: Array | None = None) -> Array:
-        return self.tempered().log_proba(design, offset)
-
-    def proba(self, design: Design, offset: Array | None = None) -> Array:
-        return self.tempered().proba(design, offset)
 
 
 def linear_scores(design: Design, parameters: Array) -> Array:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from linsep.model.spelling import PADDING
+
 Locate = Callable[[int], str]
 
 # With more distinct numbers than this, a column is a measurement and not a set of levels.
@@ -15,7 +17,6 @@ MOST_STRAY_WORDS = 10
 STRAY_SHARE = 0.02
 # The rows that choose between two ways to the same result.
 PROBE_ROWS = 200
-PADDING = " \t\r\n\0\u00a0\u2009\u202f\u3000\ufeff"
 
 
 def untidy(cells: Iterable[str], missing: Collection[str], edition: int) -> dict[str, str | None]:

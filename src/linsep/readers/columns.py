@@ -7,9 +7,9 @@ import polars as pl
 
 from linsep.base.notices import Notice
 from linsep.model.reading import EDITION, TIME_OF_DAY, ColumnType, Reading
+from linsep.model.spelling import missing_words
 from linsep.readers.cells import untidy
 from linsep.readers.formats.objects import MIXED
-from linsep.readers.missing import missing_words
 from linsep.readers.options import Options, option
 from linsep.readers.part import Part
 from linsep.readers.sniff.column_types import TEXT, Sniffer, shared_mark

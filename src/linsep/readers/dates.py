@@ -8,34 +8,12 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.model.reading import TIME_OF_DAY, window_end
+from linsep.model.spelling import ISO_DATE, TIMES, formats_of
 
-_ISO = "%Y-%m-%d"
 _PROBED_CELLS = 20
 # Programs disagree about the century of these years, and agree about the others.
 _DISPUTED_YEARS = range(30, 70)
 _EARLIEST_YEAR, _LATEST_YEAR = 1900, 2049
-_TIMES = (
-    *(" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"),
-    *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC"),
-    *("T%H:%M%#z", " %H:%M%#z"),
-)
-# A pattern for the start of a cell, and the formats that it may stand for.
-_DAYS = {
-    r"\d{4}([-/.])\d\d?\1\d\d?": ("%Y{0}%m{0}%d",),
-    r"\d\d?([-/.])\d\d?\1\d{4}": ("%d{0}%m{0}%Y", "%m{0}%d{0}%Y"),
-    r"\d\d?(/)\d\d?/\d\d": ("%d/%m/%y", "%m/%d/%y"),
-    r"\d\d(-)\d\d-\d\d": ("%d-%m-%y", "%m-%d-%y", "%y-%m-%d"),
-    r"\d\d(\.)\d\d\.\d\d": ("%d.%m.%y",),
-    r"\d\d?([- ]?)[A-Za-z]{3,9}\1\d{4}": ("%d{0}%B{0}%Y",),
-    r"\d\d?([- ])[A-Za-z]{3}\1\d\d": ("%d{0}%b{0}%y",),
-    r"[A-Za-z]{3,9} \d\d?(,?) \d{4}": ("%B %d{0} %Y",),
-    r"\d{4}(年)\d\d?月\d\d?日": ("%Y年%m月%d日",),
-    r"[A-Za-z]{3,9}([- ])\d{4}": ("%B{0}%Y",),
-    r"[A-Za-z]{3}(-)\d\d": ("%b-%y",),
-    r"(?:19|20)\d\d([-/])\d\d": ("%Y{0}%m",),
-    r"\d\d?([-/])(?:19|20)\d\d": ("%m{0}%Y",),
-    r"\d{4}(年)\d\d?月": ("%Y年%m月",),
-}
 
 
 def best_formats(
@@ -60,16 +38,6 @@ def best_formats(
     return [format for format, count in counts.items() if count == most], most
 
 
-def formats_of(cell: str) -> list[str]:
-    """The formats that a cell's shape allows. Day-first and month-first both count."""
-    for pattern, formats in _DAYS.items():
-        if match := re.match(rf"{pattern}(?=$|[ T]\d\d?:)", cell):
-            if match[1] == "." and formats[0].startswith("%d"):
-                formats = formats[:1]  # nobody puts the month first between dots
-            return [format.format(match[1]) for format in formats]
-    return []
-
-
 def last_year(cells: pl.Series, format: str) -> int | None:
     """The latest year that two digits stand for: the one that keeps these dates together."""
     if "%y" not in format:
@@ -91,7 +59,7 @@ def last_year(cells: pl.Series, format: str) -> int | None:
 def read_dates(cells: pl.Series, format: str, last_year: int | None = None) -> pl.Series:
     """Parse dates in `format`, or in ISO 8601. Other cells become null."""
     try:
-        days = _read_dates(cells, format or _ISO)
+        days = _read_dates(cells, format or ISO_DATE)
     except pl.exceptions.PolarsError:
         raise InputError(f"{format!r} is not a date format such as '%d/%m/%Y'.") from None
     if last_year and "%y" in format:
@@ -100,7 +68,7 @@ def read_dates(cells: pl.Series, format: str, last_year: int | None = None) -> p
     if days.null_count() == cells.null_count() or format.startswith(("%Y-", TIME_OF_DAY)):
         return days
     # A workbook's own dates stand among those that were typed as text.
-    others = _read_dates(cells, _ISO)
+    others = _read_dates(cells, ISO_DATE)
     return days.fill_null(others) if others.count() else days
 
 
@@ -110,7 +78,7 @@ def _read_dates(cells: pl.Series, format: str) -> pl.Series:
     Times with an offset are converted to UTC.
     """
     if format == TIME_OF_DAY:
-        return _read_dates("2000-01-01 " + cells, _ISO).cast(pl.Datetime).dt.time()
+        return _read_dates("2000-01-01 " + cells, ISO_DATE).cast(pl.Datetime).dt.time()
     if re.search("%[HITRsc+]", format):
         return _read_times(cells, format)
     if not re.search("%-?[dejFDxv]", format):  # a month stands for its first day
@@ -122,7 +90,7 @@ def _read_dates(cells: pl.Series, format: str) -> pl.Series:
     if days.null_count() == cells.null_count() or not cells.str.contains(":", literal=True).any():
         return days
     times = days.cast(pl.Datetime("us"))
-    for time in _TIMES:
+    for time in TIMES:
         unread = cells.filter(times.is_null()).drop_nulls()
         if unread.is_empty():
             break

@@ -4,13 +4,17 @@ import re
 
 import polars as pl
 
+from linsep.model.spelling import (
+    DASHES,
+    THOUSANDS,
+    decorations,
+    is_countable,
+    unit_pattern,
+    written_with,
+)
 from linsep.readers.cells import FEW_LEVELS, PROBE_ROWS
 
-# One thousand or so, or one and a bit: only other numbers can tell.
-EITHER_MARK = r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 MOST_DIGITS = 18
-_CURRENCY = r"\s*[$€£¥円₹]\s*"
-_ACCOUNTING_ZERO = rf"^{_CURRENCY}[-—]$|^[-—]{_CURRENCY}$"
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?((?:[^\W\d_]|°)(?:[^\W\d_]|/){0,9})")
 
 
@@ -46,22 +50,14 @@ def has_padding(cells: pl.Series) -> bool:
 def undecorated(cells: pl.Series, unit: str, edition: int) -> pl.Series:
     """Leave a sign, digits, marks and an exponent."""
     if unit not in ("", "%"):
-        stem = unit.removesuffix("s") if _is_countable(unit) else unit
-        cells = cells.str.replace(f"{re.escape(stem)}{'s?' if _is_countable(unit) else ''}$", "")
-    cells = cells.str.normalize("NFKC").str.strip_chars().str.replace_all("[−–]", "-")
-    if edition > 1:
-        cells = cells.str.replace(_ACCOUNTING_ZERO, "0")
-    bare = cells.str.replace(_CURRENCY, "").str.replace(r"\s*%(\)?)$", "${1}")
-    bare = bare.str.replace(r"^\(([0-9.,][0-9.,'’ ]*)\)$|^([0-9.,][0-9.,'’ ]*)-$", "-${1}${2}")
+        cells = cells.str.replace(unit_pattern(unit), "")
+    bare = cells = cells.str.normalize("NFKC").str.strip_chars().str.replace_all(DASHES, "-")
+    for pattern, replacement in decorations(edition):
+        bare = bare.str.replace(pattern, replacement)
     if edition == 1 or not (is_percent := cells.str.contains("%", literal=True)).any():
         return bare
     # An exponent gives the float that a workbook holds, which a division may miss by a bit.
     return (bare + "e-2").zip_with(is_percent, bare)
-
-
-def _is_countable(unit: str) -> bool:
-    """Whether a final s makes a plural, as in "days", and not another unit, as in "ms"."""
-    return len(unit.removesuffix("s")) > 1 and unit.isalpha()
 
 
 def shared_unit(cells: pl.Series) -> str:
@@ -73,7 +69,7 @@ def shared_unit(cells: pl.Series) -> str:
             return ""
         units.add(match[1])
     unit = max(units, key=len, default="")
-    if _is_countable(unit):
+    if is_countable(unit):
         units.discard(unit.removesuffix("s"))
     has_fractions = len(figures) > 2 and any("." in cell or "," in cell for cell in figures)
     is_masked = not unit.strip("xX")  # as in the postcode 100xx
@@ -81,31 +77,30 @@ def shared_unit(cells: pl.Series) -> str:
     return unit if units <= {unit} and is_measured and not is_masked else ""
 
 
-def _written_with(decimal: str) -> str:
-    other = "," if decimal == "." else "."
-    grouped = rf"[1-9][0-9]{{0,2}}(?:[{other}'’ ][0-9]{{3}})+"
-    if decimal == ".":
-        grouped += r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # lakhs and crores
-    digits = rf"(?:(?:{grouped}|[0-9]+)(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
-    return rf"^[-+]?(?:{digits}(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
-
-
 def is_number(cells: pl.Series) -> pl.Series:
     """Mark the undecorated cells that are numbers with either decimal mark."""
-    return cells.str.contains(f"{_written_with('.')}|{_written_with(',')}")
+    return cells.str.contains(f"{written_with('.')}|{written_with(',')}")
 
 
 def read_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """Parse undecorated cells with the given decimal mark. Other cells become null."""
-    thousands = "[,'’ ]" if decimal == "." else "[.'’ ]"
-    digits = cells.str.replace_all(thousands, "").str.replace(",", ".", literal=True)
-    return plain_numbers(digits.set(~cells.str.contains(_written_with(decimal)), None))
+    digits = cells.str.replace_all(THOUSANDS[decimal], "").str.replace(",", ".", literal=True)
+    return plain_numbers(digits.set(~cells.str.contains(written_with(decimal)), None))
 
 
 def mark_shown(cells: pl.Series) -> str | None:
     """The decimal mark of most undecorated cells that are numbers with one mark only."""
-    point, comma = (cells.str.contains(_written_with(mark)) for mark in ".,")
+    point, comma = (cells.str.contains(written_with(mark)) for mark in ".,")
     n_points, n_commas = (point & ~comma).sum(), (comma & ~point).sum()
     if n_commas > n_points:
         return ","
     return "." if n_points else None
+
+
+def without_codes(numbers: pl.Series, codes: tuple[float, ...]) -> pl.Series:
+    """Make the numbers null that stand for a missing value."""
+    if not codes:
+        return numbers
+    floats = numbers.dtype if numbers.dtype.is_float() else pl.Float64
+    is_code = numbers.cast(floats).is_in(pl.Series(codes).cast(floats).implode())
+    return numbers.set(is_code.fill_null(False), None) if is_code.any() else numbers

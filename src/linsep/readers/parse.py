@@ -8,11 +8,11 @@ import polars as pl
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.model.reading import TIME_OF_DAY, ColumnType
+from linsep.model.spelling import EITHER_MARK, NO_NUMBER, PADDING, TRUTHS, formats_of, missing_words
 from linsep.readers import dates, numbers
 from linsep.readers.cells import (
     FEW_LEVELS,
     MOST_STRAY_WORDS,
-    PADDING,
     PROBE_ROWS,
     Cells,
     Locate,
@@ -20,7 +20,6 @@ from linsep.readers.cells import (
 )
 from linsep.readers.columns import Columns
 from linsep.readers.formats.objects import MIXED, spelt
-from linsep.readers.missing import NO_NUMBER, missing_words, without_codes
 from linsep.readers.options import option
 from linsep.readers.part import Part
 from linsep.readers.sniff.sample import rarely_recur
@@ -30,7 +29,6 @@ _LONGEST_LEVEL = 200
 _LONGEST_QUOTED = 20
 # In edition 1, a column is prose if its first cells are this long on average.
 _PROSE_BYTES = 100
-_TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 
 
 class Parser:
@@ -85,7 +83,7 @@ class Parser:
         if dtype.is_numeric():
             if known.unit == "%":
                 self._require_percent(column, at)
-            return self._without_gaps(column)
+            return self._with_nulls(column)
         if dtype == MIXED and known.kind == "number":
             stored = self._column(column.struct["number"].alias(name), known, part, at)
             typed = self._column(column.struct["text"].alias(name), known, part, at)
@@ -98,21 +96,21 @@ class Parser:
             cells = Cells(column, at)
             read = self._dates if known.kind == "date" else self._booleans
             return cells.broadcast(read(cells, self._filled(cells), known))
-        return self._without_gaps(column)
+        return self._with_nulls(column)
 
-    def _without_gaps(self, column: pl.Series) -> pl.Series:
+    def _with_nulls(self, column: pl.Series) -> pl.Series:
         """Make NaN and the user's codes null."""
         if not (dtype := column.dtype).is_numeric():
             return column
         if dtype.is_float() and math.isnan(column.sum()):
             column = column.fill_nan(None)
-        return without_codes(column, self.rules.missing_numbers)
+        return numbers.without_codes(column, self.rules.missing_numbers)
 
     def _text(self, column: pl.Series, part: Part, locate: Locate) -> pl.Series:
         if column.dtype.is_nested() and column.dtype != MIXED:
             return column
         if column.dtype not in (pl.String, pl.Enum, pl.Binary):
-            column = spelt(self._without_gaps(column))
+            column = spelt(self._with_nulls(column))
         if column.dtype not in (pl.String, pl.Enum) or column.name in self.columns.clean:
             return column
         if column.dtype == pl.Enum or not (part.has_cells or column.name in part.folder_values):
@@ -149,7 +147,7 @@ class Parser:
 
     def _booleans(self, cells: Cells, tidy: pl.Series, _: ColumnType) -> pl.Series:
         truths = tidy.str.to_lowercase().replace_strict(
-            _TRUTHS, default=None, return_dtype=pl.Boolean
+            TRUTHS, default=None, return_dtype=pl.Boolean
         )
         return self._without_strays(cells, tidy, truths, "true or false")
 
@@ -185,7 +183,7 @@ class Parser:
         is_level = column.name in self.columns.as_levels
         if is_level and self.columns.is_predicting and values.count() < tidy.count():
             levels = cells.broadcast(spelt(values).fill_null(tidy))
-            return levels.fill_null(spelt(self._without_gaps(plain)))
+            return levels.fill_null(spelt(self._with_nulls(plain)))
         values = cells.broadcast(
             self._without_strays(cells, tidy, values, "a number", plain.count())
         )
@@ -195,7 +193,7 @@ class Parser:
         """Among percentages, a bare 12 may be 12% or 1200%."""
         if self.columns.is_predicting:
             return
-        for row in (self._without_gaps(values).abs() > 1).arg_true().head(1):
+        for row in (self._with_nulls(values).abs() > 1).arg_true().head(1):
             raise InputError(
                 f"{locate(row)}, column {values.name!r}: {values[row]:g} has no % like the others. "
                 f"Add the sign, or count it as missing with {option('na_values', [values[row]])}."
@@ -220,7 +218,7 @@ class Parser:
                 remedy += f", or read the column as levels with {option('categorical', [name])}"
             if values.dtype.is_numeric() and (mark := numbers.mark_shown(pl.Series([text]))):
                 remedy += f". If all numbers are written so, pass {option('decimal', mark)}"
-            elif values.dtype in (pl.Date, pl.Datetime) and (formats := dates.formats_of(text)):
+            elif values.dtype in (pl.Date, pl.Datetime) and (formats := formats_of(text)):
                 remedy += f". If all are written so, pass {option('date_format', formats[-1])}"
             raise InputError(f"{place}: {text!r} is not {expected} like the others. {remedy}.")
         place, text = cells.example(is_stray)
@@ -230,7 +228,7 @@ class Parser:
 
 
 def _require_clear_mark(cells: Cells, bare: pl.Series, usual: str | None) -> None:
-    is_unclear = bare.str.contains(f"^{numbers.EITHER_MARK}(e-2)?$").fill_null(False)
+    is_unclear = bare.str.contains(f"^{EITHER_MARK}(e-2)?$").fill_null(False)
     if usual is not None:
         is_unclear &= ~bare.str.contains(usual, literal=True)
     if is_unclear.any():

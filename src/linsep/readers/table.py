@@ -1,7 +1,6 @@
 """A lazy handle on rows that may lie in several files. They are sniffed once, then parsed."""
 
 import copy
-import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -14,6 +13,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed
 from linsep.base.progress import report_progress
 from linsep.model.reading import Reading
+from linsep.model.spelling import folded_name
 from linsep.readers.columns import Columns
 from linsep.readers.formats.objects import is_standard, standard
 from linsep.readers.parse import Parser
@@ -271,7 +271,7 @@ class Table:
         spare = set(own).difference(known)
         renamed = {part.unnamed[name]: name for name in sought.intersection(part.unnamed)}
         for name in sorted(sought):
-            matches = [other for other in spare if _folded(other) == _folded(name)]
+            matches = [other for other in spare if folded_name(other) == folded_name(name)]
             if len(matches) == 1:
                 renamed[matches[0]] = name
                 message = f"{part.name}: the column {matches[0]!r} was read as {name!r}."
@@ -315,7 +315,3 @@ def _joined_column(pieces: Sequence[pl.Series]) -> pl.Series:
             piece = piece.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         frames.append(piece.to_frame("piece"))
     return pl.concat(frames, how="vertical_relaxed").to_series().alias(pieces[0].name)
-
-
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", name).strip().casefold()

@@ -84,7 +84,7 @@ def _by_class(evaluation: Evaluation) -> TextTable:
 
 
 def _missing(model: Fitted) -> TextTable:
-    counts = sorted(model.training.gaps.items(), key=lambda item: -item[1])
+    counts = sorted(model.training.n_missing.items(), key=lambda item: -item[1])
     rows = [
         [name, f"{n:,}", f"{n / model.training.n_read:.1%}"] for name, n in counts[:_MOST_LISTED]
     ]

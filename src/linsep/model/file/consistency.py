@@ -124,7 +124,6 @@ def _check_rule(rule: Rule, n_classes: int, n_columns: int) -> None:
             raise UnknownPart(f"the link {rule.link!r:.40}")
         n_scores = 1 if n_classes == 2 else n_classes
         fits = _is_finite(rule.coef, n_scores, n_columns) and _is_finite(rule.intercept, n_scores)
-        fits = fits and rule.link in (None, *LINKS)
         fits = fits and math.isfinite(rule.inverse_temperature)
     elif isinstance(rule, NaiveBayesRule):
         _check_rule(rule.linear, n_classes, n_columns)

@@ -94,7 +94,8 @@ LAYOUTS = {
     "route": SavedObject("Route", "penalty reason C l1_ratio n_folds purpose validation"),
     "training": SavedObject(
         "Training",
-        "origin n_read n_rows class_weights left_out gaps log_likelihood average_row weight_type",
+        "origin n_read n_rows class_weights left_out gaps=n_missing log_likelihood average_row "
+        "weight_type",
     ),
     "average_row": SavedObject("AverageRow", "mean deviation known bag_scores offset"),
     "left_out": SavedObject("LeftOut", "name kind"),

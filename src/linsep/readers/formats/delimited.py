@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from linsep.base.errors import InputError
+from linsep.model.spelling import EITHER_MARK
 from linsep.readers.formats.lines import TextPart, starts_like_zlib
 from linsep.readers.formats.text_file import TextFile
-from linsep.readers.numbers import EITHER_MARK
 from linsep.readers.options import Options, option
 from linsep.readers.sniff.footer import footer_length, tail_length, without_empty_rows
 from linsep.readers.sniff.layout import MARGIN_ROWS, Layout, find_layout, head_length

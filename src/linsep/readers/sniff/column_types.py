@@ -8,9 +8,9 @@ from functools import cached_property
 import polars as pl
 
 from linsep.model.reading import TIME_OF_DAY, ColumnType, Reading
+from linsep.model.spelling import NO_NUMBER, PADDING, missing_words
 from linsep.readers import dates, numbers
-from linsep.readers.cells import FEW_LEVELS, MOST_STRAY_WORDS, PADDING, STRAY_SHARE
-from linsep.readers.missing import NO_NUMBER, missing_words
+from linsep.readers.cells import FEW_LEVELS, MOST_STRAY_WORDS, STRAY_SHARE
 from linsep.readers.sniff.evidence import Evidence
 
 TEXT = ColumnType("text")

@@ -9,10 +9,10 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.model.reading import TIME_OF_DAY, ColumnType, Reading
+from linsep.model.spelling import EITHER_MARK
 from linsep.readers.cells import FEW_LEVELS, PROBE_ROWS
 from linsep.readers.formats.objects import MIXED
-from linsep.readers.missing import without_codes
-from linsep.readers.numbers import EITHER_MARK, MOST_DIGITS, has_padding
+from linsep.readers.numbers import MOST_DIGITS, has_padding, without_codes
 from linsep.readers.part import Part
 from linsep.readers.sniff.sample import Sample, count_strings, rarely_recur, sample_strings
 

@@ -9,7 +9,7 @@ from itertools import pairwise, zip_longest
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.readers.missing import NO_NUMBER
+from linsep.model.spelling import NO_NUMBER
 from linsep.readers.options import Options, option
 from linsep.readers.part import Part
 
