@@ -10,6 +10,8 @@ from linsep.designs.design import Design, Rows, read_only
 
 # Conversion and centring happen a chunk at a time, while the chunk is in the cache.
 _CHUNK_VALUES = 2**16
+# In column order, NumPy scales columns twice as fast if they are too long for it to buffer.
+_LONG_COLUMN, _FEW_COLUMNS = 4100, 128
 
 
 class Dense(Design):
@@ -46,7 +48,10 @@ class Dense(Design):
         n_columns = self.shape[1]
         result = np.zeros((n_columns, n_columns))
         # Many rows to a chunk, or adding up the results would cost as much as making them.
-        for rows, chunk in self.chunks(min_rows=min(4 * n_columns, 2048)):
+        min_rows = min(4 * n_columns, 2048)
+        if self.values.strides[0] < self.values.strides[1] and n_columns <= _FEW_COLUMNS:
+            min_rows = _LONG_COLUMN
+        for rows, chunk in self.chunks(min_rows):
             if weight is not None:
                 chunk = chunk * np.sqrt(weight[rows])[:, np.newaxis]
             result += chunk.T @ chunk  # BLAS does half the work when both sides are one array

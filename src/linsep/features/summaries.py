@@ -174,12 +174,12 @@ def summarise_values(series: pl.Series, weight: np.ndarray | None) -> ColumnSumm
     if dtype == SPARSE_ROWS:
         return Indices(name, len(series), 0, used=used_indices(series))
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
-        values = finite(as_vectors(series, len(series.drop_nulls()[0])), name)
+        values = as_vectors(series, len(series.drop_nulls()[0]))
         return _summarise_numbers(Vectors, name, values, weight)
     if dtype in (pl.Date, pl.Datetime):
         return _summarise_numbers(Dates, name, as_days(series), weight)
     if dtype.is_numeric() or dtype in (pl.Duration, pl.Time):
-        return _summarise_numbers(Numbers, name, finite(as_stored(series), name), weight)
+        return _summarise_numbers(Numbers, name, as_stored(series), weight)
     return ColumnSummary(name, len(series), series.null_count(), str(dtype))
 
 
@@ -190,6 +190,8 @@ def _summarise_numbers(
     if missing.all():
         return ColumnSummary(name, n_rows, n_rows)
     low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
+    if np.inf in (-low, high):  # which spares other columns a pass
+        finite(values, name)
     low, high = low + 0.0, high + 0.0  # -0.0 is 0.0
     at_ends = (values[:100] == low) | (values[:100] == high) | missing[:100]
     two_valued = at_ends.all() and ((values == low) | (values == high) | missing).all()

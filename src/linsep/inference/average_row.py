@@ -1,5 +1,6 @@
 """Measuring the average training row, or making it up for a file that has none."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,13 +12,13 @@ from linsep.designs import Categorical, placed_parts
 from linsep.model.average_row import AverageRow, bags, outside_bags
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, linear_part
-from linsep.model.recipe.columns import UNSEEN, Categories, Vector
+from linsep.model.recipe.columns import UNSEEN, Categories, Numeric, Vector
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators, IsMissing, Term, Values
 from linsep.model.rules import LinearRule, Rule
 from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps
-from linsep.moments.scaling import block_scaling, column_scaling
-from linsep.sources.sampling import PREVIEW_ROWS, preview
+from linsep.moments.scaling import Scaling, block_scaling
+from linsep.sources.sampling import PREVIEW_ROWS
 from linsep.sources.source import Block, Source
 
 _MANY_ROWS = 5 * PREVIEW_ROWS
@@ -46,19 +47,21 @@ def average_row_of(model: Fitted) -> AverageRow:
 
 def _typical_row(recipe: Recipe) -> Array:
     """Return the features of a row with each number at its mean and each level at its share."""
-    row, is_built = np.zeros(recipe.n_columns), np.zeros(recipe.n_columns, bool)
+    row, is_built, terms = np.zeros(recipe.n_columns), np.zeros(recipe.n_columns, bool), []
     for term, span in zip(recipe.terms, recipe.spans, strict=True):
-        is_built[span] = term.whole is None
-        if term.whole and isinstance(column := recipe.column(term.whole), Vector):
+        if term.whole is None and term.factors != (Values((term.label,), (term.label,)),):
+            is_built[span] = True
+            terms.append(term)
+        elif isinstance(column := recipe.column(term.whole or term.label), Numeric | Vector):
             row[span] = column.fill
-    if terms := tuple(term for term in recipe.terms if term.whole is None):
+    if terms:
         names = {name for term in terms for name in term.variables}
         unknown = {
             name: np.array([UNSEEN if isinstance(recipe.column(name), Categories) else np.nan])
             for name in names
         }
         with suppress(InputError):  # a function may be undefined at the mean
-            design = replace(recipe, terms=terms, missing="impute").build(unknown)
+            design = replace(recipe, terms=tuple(terms), missing="impute").build(unknown)
             row[is_built] = design.to_dense()[0]
     return row
 
@@ -76,14 +79,18 @@ def log_likelihood(block: Block, rule: Rule) -> float:
 
 
 def measure_training_rows(
-    source: Source, recipe: Recipe, rule: Rule, known_log_likelihood: float | None = None
+    source: Source,
+    recipe: Recipe,
+    rule: Rule,
+    previewed: Callable[[], Scaling],
+    known_log_likelihood: float | None = None,
 ) -> tuple[float, AverageRow | None]:
     """Return the rule's log-likelihood and the average row, from one pass at most."""
     is_plain = recipe.offset is None and all(map(_is_plain, recipe.terms))
     is_large = source.sample is not None or source.n_rows > _MANY_ROWS
     if is_large and is_plain and isinstance(rule, LinearRule) and recipe.missing != "keep":
         # Deviations only rank features, which is not worth a pass over many rows.
-        mean, deviation = _typical_row(recipe), column_scaling(preview(source, PREVIEW_ROWS)).std
+        mean, deviation = _typical_row(recipe), previewed().std
         if known_log_likelihood is None:
             known_log_likelihood = source.sum_over(log_likelihood, rule)
         shares = mean[levels := ~recipe.standardised]

@@ -13,7 +13,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.slices import narrow_slices
 from linsep.designs import Categorical
-from linsep.inference.influence import RowTerms
+from linsep.inference.influence import residuals
 from linsep.inference.sandwich import as_bread, sandwich, whitened_scores
 from linsep.model.covariance import Covariance
 from linsep.model.rules import LinearRule
@@ -38,7 +38,7 @@ class ClusterScores:
         sums = np.zeros((keys.height, 1 + bread.factor.shape[2]))
         for rows in narrow_slices(block.n_rows, bread.factor[0].size):
             chunk = block.take(rows)
-            residual = RowTerms.of(chunk, rule).weighted(chunk.weights).residual
+            residual = residuals(chunk, rule) * chunk.weights[:, np.newaxis]
             values = np.column_stack([chunk.weights, whitened_scores(chunk, residual, bread)])
             present, places = np.unique(cluster[rows], return_inverse=True)
             sums[present] += _summed(values, places, len(present))

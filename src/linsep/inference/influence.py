@@ -13,6 +13,13 @@ from linsep.objective.information import as_contrasts, class_scores
 from linsep.sources.source import Block
 
 
+def residuals(block: Block, rule: LinearRule) -> Array:
+    """Return `RowTerms.residual` alone, which is much quicker with many classes."""
+    contrasts = as_contrasts(rule.parameters)
+    family, scores = class_scores(block, LIKELIHOODS[rule.link], contrasts)
+    return -family.terms(scores, block.label).slope[:, -contrasts.shape[1] :]
+
+
 class RowTerms(NamedTuple):
     """Derivatives of each row's log-likelihood by its scores against the first class."""
 

@@ -5,7 +5,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
-from linsep.inference.influence import RowTerms
+from linsep.inference.influence import RowTerms, residuals
 from linsep.model.covariance import Covariance
 from linsep.model.rules import LinearRule, linear_scores
 from linsep.moments.weights import CaseCounts
@@ -43,10 +43,11 @@ def _meat(block: Block, rule: LinearRule, bread: Covariance, counts: bool, delet
     meat = np.zeros((bread.factor.shape[2],) * 2)
     for chunk in narrow_chunks(block, bread.factor[0].size):
         # A count stands for so many rows, each with a score of its own.
-        terms = RowTerms.of(chunk, rule)
-        terms = terms.weighted(chunk.weights > 0 if counts else chunk.weights)
-        residual = terms.residual
-        if deleted:
+        weight = chunk.weights > 0 if counts else chunk.weights
+        if not deleted:
+            residual = residuals(chunk, rule) * weight[:, np.newaxis]
+        else:
+            terms = RowTerms.of(chunk, rule).weighted(weight)
             residual = terms.deleted_residual(bread.of_scores(chunk.design))
             if np.isnan(residual).any():
                 raise InputError(
@@ -64,7 +65,7 @@ def whitened_scores(block: Block, residual: Array, bread: Covariance) -> Array:
     """Return each row's Fᵀu, whose sums of squares are well conditioned whatever the columns."""
     height, n_scores, rank = bread.factor.shape
     projected = linear_scores(block.design, bread.factor.reshape(height, -1))
-    return np.einsum("is,isq->iq", residual, projected.reshape(block.n_rows, n_scores, rank))
+    return np.einsum("si,sqi->qi", residual.T, projected.T.reshape(n_scores, rank, block.n_rows)).T
 
 
 def as_bread(covariance: Covariance) -> Covariance:

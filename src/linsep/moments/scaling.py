@@ -109,8 +109,12 @@ def block_scaling(block: Block) -> Scaling:
     total = float(weight.sum())
     design, centre = block.design, np.zeros(block.design.shape[1])
     for _ in range(2):
-        mean = design.rmatvec(weight) / (total or 1)
-        scatter = np.maximum(design.squares(weight) - total * np.square(mean), 0)
+        sums = design.rmatvec(weight)
+        squares, mean = sums.copy(), sums / (total or 1)
+        for part, span in placed_parts(design):
+            if not isinstance(part, Categorical):  # whose indicators are their own squares
+                squares[span] = part.squares(weight)
+        scatter = np.maximum(squares - total * np.square(mean), 0)
         scaling = Scaling(total, centre + mean, scatter)
         centre = scaling.safe_centre
         if not centre.any():

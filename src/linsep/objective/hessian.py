@@ -21,9 +21,9 @@ def sum_over_columns(design: Design, values: Array) -> Array:
     return np.concatenate([values.sum(axis=0, keepdims=True), design.rmatvec(values)])
 
 
-def bordered_gram(design: Design, weight: Array) -> Array:
-    """Return Φᵀ @ diag(weight) @ Φ."""
+def bordered_gram(design: Design, weight: Array, border: Array | None = None) -> Array:
+    """Return Φᵀ @ diag(weight) @ Φ. `border` is Φᵀ @ weight, if that is known."""
     gram = np.empty((design.shape[1] + 1,) * 2)
-    gram[0] = gram[:, 0] = sum_over_columns(design, weight)
+    gram[0] = gram[:, 0] = sum_over_columns(design, weight) if border is None else border
     gram[1:, 1:] = design.gram(weight)
     return gram

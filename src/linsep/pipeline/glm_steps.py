@@ -82,7 +82,7 @@ def _try_effects(prepared: Prepared, infer: bool) -> Result | _Instead:
     if fitted.separation:
         return _for_separation(prepared, fitted)
     estimates = _estimate(prepared, fitted, "likelihood", None)
-    route = judge_effects(source, fitted.rule, estimates, recipe.standardised)
+    route = judge_effects(source, fitted.rule, estimates, recipe.standardised, prepared.previewed)
     if route.is_penalised:
         return route, ()
     if infer and (clusters := _clusters(prepared)):

@@ -1,6 +1,7 @@
 """Whether a regression estimates effects or predicts, and why."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,13 +15,12 @@ from linsep.model.estimates import Estimates
 from linsep.model.record import Purpose, Route
 from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
-from linsep.moments.scaling import column_scaling
+from linsep.moments.scaling import Scaling
 from linsep.moments.weights import count_cases
 from linsep.objective.information import as_contrasts
 from linsep.pipeline.settings import penalty_of
 from linsep.present.text import counted
 from linsep.selection.ridge_gain import ridge_gain
-from linsep.sources.sampling import PREVIEW_ROWS, preview
 from linsep.sources.source import Source
 
 # Where no purpose is stated, effects are estimated only if that predicts as well as a ridge. So
@@ -93,7 +93,11 @@ def _reason_in_columns(builder: RecipeBuilder, settings: Settings) -> str | None
 
 
 def judge_effects(
-    source: Source, rule: LinearRule, estimates: Estimates, standardised: Array
+    source: Source,
+    rule: LinearRule,
+    estimates: Estimates,
+    standardised: Array,
+    previewed: Callable[[], Scaling],
 ) -> Route:
     """Keep an unpenalised fit if it has so much signal that shrinkage would change nothing."""
     count, statistics = count_cases(source), estimates.statistics
@@ -118,7 +122,7 @@ def judge_effects(
     if estimates.covariance is None or is_weak(evidence(1)[0]):
         return Route("l2", f"unshrunk estimates would overfit ({told})")
 
-    scaling = column_scaling(preview(source, PREVIEW_ROWS))
+    scaling = previewed()
     # Counts are separate cases by the user's word, so only rows that are written twice are copies.
     copies = find_repeats(source, Fingerprint.of(scaling, 0), are_counts=False).multiplicity
     ratio, deviance = evidence(copies)

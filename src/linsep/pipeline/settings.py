@@ -87,7 +87,7 @@ def checked_settings(**given: Any) -> Settings:
 def spec_of(settings: Settings) -> Spec:
     """Return the model's spec. Options that name classes or terms wait for the recipe."""
     spec = spec_named(settings.model)
-    given = {name: value for name, value in vars(settings).items() if name in spec.options}
+    given = {name: vars(settings)[name] for name in spec.options if name in vars(settings)}
     given["penalty"] = penalty_of(settings)
     return replace(spec, **given)
 

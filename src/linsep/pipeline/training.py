@@ -33,6 +33,7 @@ from linsep.model.record import Purpose, Route, Training
 from linsep.model.rules import Rule
 from linsep.model.settings import Settings
 from linsep.model.text.column import TextColumn
+from linsep.moments.scaling import Scaling, column_scaling
 from linsep.moments.weights import ClassWeighting, class_weighting, divide_weights, per_observation
 from linsep.pipeline.routes import missing_policy
 from linsep.pipeline.rows.memory import FrameRows, TableRows
@@ -41,6 +42,7 @@ from linsep.pipeline.study_design import dependence_in
 from linsep.present.text import counted
 from linsep.selection.cross_fit import Holdout
 from linsep.sources.budget import memory_budget
+from linsep.sources.sampling import PREVIEW_ROWS, preview
 from linsep.sources.source import Block, Source
 
 
@@ -85,6 +87,8 @@ class Prepared:
         if not builder.weights_are_counts:
             self.mean_case_weight = sum(self.summary.class_weights.values()) / self.summary.n_rows
         self._unit = 1.0 if purpose == "effects" else self.mean_case_weight
+        # Both the choice of a purpose and the average row may ask for this, and it copies rows.
+        self._previewed: Scaling | None = None
         if after is None or builder.missing_counts:
             self._use(recipe, self._source_of(recipe))
             return
@@ -139,6 +143,11 @@ class Prepared:
         """What is fitted: `source`, with the user's `class_weight`."""
         transforms = self._class_weighting(self.source)
         return self.source.map(*transforms) if transforms else self.source
+
+    def previewed(self) -> Scaling:
+        """Return the means and deviations of some evenly spaced rows."""
+        self._previewed = self._previewed or column_scaling(preview(self.source, PREVIEW_ROWS))
+        return self._previewed
 
     @property
     def priors(self) -> Array | None:
@@ -198,7 +207,9 @@ class Prepared:
         return partial(_in_turn, transforms)
 
     def training(self, origin: str, rule: Rule, log_likelihood: float | None) -> Training:
-        found, average = measure_training_rows(self.source, self.recipe, rule, log_likelihood)
+        found, average = measure_training_rows(
+            self.source, self.recipe, rule, self.previewed, log_likelihood
+        )
         return Training(
             origin,
             self.summary.n_read,

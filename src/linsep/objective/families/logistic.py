@@ -1,14 +1,13 @@
 """Cross-entropy, of two classes and of more."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.model.links import LOGIT, below_zero
 from linsep.objective.families.family import Family, LossTerms, RowLoss
-from linsep.objective.hessian import bordered_gram
+from linsep.objective.hessian import bordered_gram, sum_over_columns
 from linsep.objective.logistic_terms import logistic_terms
 from linsep.sources.source import Block
 
@@ -60,19 +59,22 @@ class Softmax(CrossEntropy):
     is_shift_invariant = True
 
     def terms(self, scores: Array, label: Array) -> LossTerms:
-        own = (np.arange(len(label)), label)
         shifted = below_zero(scores)
-        slope = np.exp(shifted)
-        own_odds = slope[own]
+        slope, curvature = np.exp(shifted), np.empty_like(shifted)
+        # One index into the columns laid end to end is quicker than a row's and a column's.
+        own = np.multiply(label, len(label), dtype=np.intp) + np.arange(len(label))
+        slopes, curvatures = slope.ravel("F"), curvature.ravel("F")
+        own_odds = slopes[own]
         # The others are summed apart, so that a confident row's tiny loss keeps its digits.
-        slope[own] = 0
+        slopes[own] = 0
         other_odds = slope.sum(axis=1)
         total = own_odds + other_odds
         slope /= total[:, np.newaxis]
-        curvature = slope * (1 - slope)
-        slope[own] = -other_odds / total
-        curvature[own] = other_odds * own_odds / total**2
-        return LossTerms(np.log1p(other_odds + (own_odds - 1)) - shifted[own], slope, curvature)
+        np.multiply(slope, 1 - slope, out=curvature)
+        slopes[own] = -other_odds / total
+        curvatures[own] = other_odds * own_odds / total**2
+        loss = np.log1p(other_odds + (own_odds - 1)) - shifted.ravel("F")[own]
+        return LossTerms(loss, slope, curvature)
 
     def neutral_scores(self, totals: Array) -> Array:
         scores = np.log(totals)
@@ -86,11 +88,14 @@ class Softmax(CrossEntropy):
         size = block.design.shape[1] + 1
         hessian = np.zeros((self.n_scores, size, self.n_scores, size))
         proba = LOGIT.proba(scores)
-        for k, j in combinations(range(self.n_scores), 2):
-            pair = bordered_gram(block.design, block.weights * proba[:, k] * proba[:, j])
-            hessian[k, :, j] = hessian[j, :, k] = -pair
-            hessian[k, :, k] += pair  # since 1 - y_k is the sum of the other classes' y_j
-            hessian[j, :, j] += pair
+        for k in range(1, self.n_scores):
+            weights = proba[:, :k] * (block.weights * proba[:, k])[:, np.newaxis]
+            borders = sum_over_columns(block.design, weights)
+            for j in range(k):
+                pair = bordered_gram(block.design, weights[:, j], borders[:, j])
+                hessian[k, :, j] = hessian[j, :, k] = -pair
+                hessian[k, :, k] += pair  # since 1 - y_k is the sum of the other classes' y_j
+                hessian[j, :, j] += pair
         return hessian.reshape(self.n_scores * size, -1)
 
 
