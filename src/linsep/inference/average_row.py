@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.designs import Categorical, placed_parts
 from linsep.model.average_row import AverageRow, bags, outside_bags
@@ -78,6 +79,7 @@ def log_likelihood(block: Block, rule: Rule) -> float:
     return float(block.weights @ log_proba[np.arange(block.n_rows), block.label])
 
 
+@serial_blas()
 def measure_training_rows(
     source: Source,
     recipe: Recipe,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.classifiers.catalogue import spec_named
 from linsep.features.builder import Missing, RecipeBuilder
 from linsep.features.summaries import Levels
@@ -92,6 +93,7 @@ def _reason_in_columns(builder: RecipeBuilder, settings: Settings) -> str | None
     return None
 
 
+@serial_blas()
 def judge_effects(
     source: Source,
     rule: LinearRule,
