@@ -62,9 +62,6 @@ class Columns:
     def of_kind(self, kind: str) -> set[str]:
         return {name for name, found in self.types.items() if found.kind == kind}
 
-    def unsettled(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if name not in self.types]
-
     def settle(self, evidence: Mapping[str, Evidence], unnamed: Iterable[str]) -> bool:
         """Decide these columns' types. Return whether the input must be read again, because
         cells were converted to numbers in a column that holds something else."""

@@ -46,14 +46,14 @@ def last_year(cells: pl.Series, format: str) -> int | None:
     if not any(year in _DISPUTED_YEARS for year in years):
         return _LATEST_YEAR
     # The dates end where the longest run of unused years begins.
-    *others, (gap, end) = sorted((b - a, a) for a, b in pairwise([*years, years[0] + 100]))
+    *others, (unused, end) = sorted((b - a, a) for a, b in pairwise([*years, years[0] + 100]))
     end = _LATEST_YEAR - (_LATEST_YEAR - end) % 100
-    if any(2 * other > gap for other, _ in others) or end + gap - 100 < _EARLIEST_YEAR:
+    if any(2 * other > unused for other, _ in others) or end + unused - 100 < _EARLIEST_YEAR:
         raise InputError(
             f"Column {cells.name!r} has years of two digits, as in {cells[0]!r}, so far apart that "
             "their century is unclear, and no date_format can tell it. Write them with four digits."
         )
-    return window_end(end + gap - 100, end)
+    return window_end(end + unused - 100, end)
 
 
 def read_dates(cells: pl.Series, format: str, last_year: int | None = None) -> pl.Series:

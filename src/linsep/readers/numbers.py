@@ -1,5 +1,6 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, (12), 12 %, $3, −4 and １２."""
 
+import math
 import re
 
 import polars as pl
@@ -97,10 +98,13 @@ def mark_shown(cells: pl.Series) -> str | None:
     return "." if n_points else None
 
 
-def without_codes(numbers: pl.Series, codes: tuple[float, ...]) -> pl.Series:
-    """Make the numbers null that stand for a missing value."""
-    if not codes:
+def with_nulls(numbers: pl.Series, codes: tuple[float, ...]) -> pl.Series:
+    """Make NaN null, and the `codes` that stand for a missing value. Other types pass."""
+    dtype = numbers.dtype
+    if dtype.is_float() and math.isnan(numbers.sum()):
+        numbers = numbers.fill_nan(None)
+    if not codes or not dtype.is_numeric():
         return numbers
-    floats = numbers.dtype if numbers.dtype.is_float() else pl.Float64
+    floats = dtype if dtype.is_float() else pl.Float64
     is_code = numbers.cast(floats).is_in(pl.Series(codes).cast(floats).implode())
     return numbers.set(is_code.fill_null(False), None) if is_code.any() else numbers

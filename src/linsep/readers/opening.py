@@ -115,10 +115,10 @@ def open_table(
 
 
 def _frame_parts(data: Any) -> list[Part]:
-    library = type(data).__module__.partition(".")[0]
     if isinstance(data, pl.LazyFrame):
         return [Lazy(data)]
-    if isinstance(data, pl.DataFrame) or (library == "pandas" and data.ndim == 2):
+    is_pandas = type(data).__module__.partition(".")[0] == "pandas" and data.ndim == 2
+    if isinstance(data, pl.DataFrame) or is_pandas:
         return [InMemory(data)]
     if hasattr(data, "to_delayed") and hasattr(data, "columns"):
         return [

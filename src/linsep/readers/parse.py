@@ -1,6 +1,5 @@
 """Parse batches strictly, by the types that their columns were given."""
 
-import math
 from collections import Counter
 
 import polars as pl
@@ -8,7 +7,7 @@ import polars as pl
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.model.reading import TIME_OF_DAY, ColumnType
-from linsep.model.spelling import EITHER_MARK, NO_NUMBER, PADDING, TRUTHS, formats_of, missing_words
+from linsep.model.spelling import EITHER_MARK, NO_NUMBER, TRUTHS, formats_of, missing_words
 from linsep.readers import dates, numbers
 from linsep.readers.cells import (
     FEW_LEVELS,
@@ -99,12 +98,7 @@ class Parser:
         return self._with_nulls(column)
 
     def _with_nulls(self, column: pl.Series) -> pl.Series:
-        """Make NaN and the user's codes null."""
-        if not (dtype := column.dtype).is_numeric():
-            return column
-        if dtype.is_float() and math.isnan(column.sum()):
-            column = column.fill_nan(None)
-        return numbers.without_codes(column, self.rules.missing_numbers)
+        return numbers.with_nulls(column, self.rules.missing_numbers)
 
     def _text(self, column: pl.Series, part: Part, locate: Locate) -> pl.Series:
         if column.dtype.is_nested() and column.dtype != MIXED:
@@ -244,9 +238,11 @@ def _suspects(distinct: pl.Series, missing: list[str]) -> pl.Series:
     """The strings that may need tidying."""
     if len(distinct) <= PROBE_ROWS:
         return distinct
-    n_bytes = distinct.str.len_bytes()
-    is_odd = distinct.str.strip_chars(PADDING).str.len_chars() != n_bytes
-    return distinct.filter(is_odd | distinct.is_in(missing))
+    cell = pl.first()
+    # Padding that is not ASCII shows in the length. Stripping would copy every string.
+    is_odd = cell.str.len_chars() != cell.str.len_bytes()
+    is_padded = (cell < "!") | (cell.str.tail(1) < "!")
+    return distinct.to_frame().filter(is_odd | is_padded | cell.is_in(missing)).to_series()
 
 
 def _without(column: pl.Series, words: list[str]) -> pl.Series:

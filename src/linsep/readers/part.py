@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from copy import copy
 
 import polars as pl
+from polars.exceptions import PanicException, PolarsError
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
@@ -32,6 +33,8 @@ class Part(ABC):
     label_columns: Collection[str] = ()
     # Columns that a model takes as numbers, whatever labels their values have.
     number_columns: Collection[str] = ()
+    # Columns whose cells are never turned into numbers.
+    text_columns: Collection[str] = ()
     # Whether parsing costs so much that batches are worth keeping on disk.
     is_slow = True
     # The number of rows above this part, if it is a piece of a file.
@@ -51,17 +54,12 @@ class Part(ABC):
     def columns(self) -> list[str]: ...
 
     @abstractmethod
-    def frames(
-        self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
-    ) -> Iterator[pl.DataFrame]:
-        """Yield at least one frame, each of about `n_bytes` (None: no limit).
+    def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
+        """Yield at least one frame, each of about `n_bytes` (None: no limit)."""
 
-        Cells of the columns `as_text` are never turned into numbers.
-        """
-
-    @abstractmethod
     def memory_needed(self) -> int:
-        """Estimate the bytes that all rows take in memory."""
+        """Estimate the bytes of all rows in memory; 0 if batches would save none of them."""
+        return 0
 
     def first_rows(self, columns: Sequence[str]) -> pl.DataFrame | None:
         """A few rows, if they are cheap and have the types of all rows."""
@@ -82,8 +80,8 @@ class Part(ABC):
                 "Give so many numbers as one column of lists, as svmlight, or to an estimator."
             )
 
-    def note(self, message: str) -> None:
-        notice = Notice("reading", (), f"{self.name}: {message}")
+    def note(self, message: str, *columns: str) -> None:
+        notice = Notice("reading", columns, f"{self.name}: {message}")
         if notice not in self.notices:
             self.notices.append(notice)
 
@@ -93,12 +91,7 @@ def named_errors(name: str) -> Iterator[None]:
     """Turn an error of Polars into one that names the input."""
     try:
         yield
-    except (
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-        OSError,
-        UnicodeError,
-    ) as error:
+    except (PolarsError, PanicException, OSError, UnicodeError) as error:
         raise InputError(f"{name} is damaged or cannot be read ({brief(error)}).") from None
 
 

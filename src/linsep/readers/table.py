@@ -48,9 +48,7 @@ class Table:
     """
 
     def __init__(self, name: str, parts: Sequence[Part], types: Columns) -> None:
-        self.name = name
-        self.parts = list(parts)
-        self.types = types
+        self.name, self.parts, self.types = name, list(parts), types
         self._parser = Parser(types)
         for part in parts:
             prepare(part, types)
@@ -105,7 +103,7 @@ class Table:
         self, columns: Sequence[str] | None = None, n_bytes: int | None = BATCH_BYTES
     ) -> Iterator[pl.DataFrame]:
         """Read the rows in order. Columns of unknown type cost a pass of their own first."""
-        if unsettled := self.types.unsettled(self._wanted(columns)):
+        if unsettled := [name for name in self._wanted(columns) if name not in self.types.types]:
             self.settle(self._sniffed(unsettled, n_bytes))
         self.start_pass()
         for batch in self.unparsed(columns, n_bytes):
@@ -173,7 +171,14 @@ class Table:
     def parsed(self, batches: Iterable[Batch]) -> pl.DataFrame:
         self.start_pass()
         frames = [self.parse(batch)[0] for batch in batches]
-        return frames[0] if len(frames) == 1 else self._joined(frames)
+        if len(frames) == 1:
+            return frames[0]
+        try:
+            return as_frame(map(_joined_column, zip(*frames, strict=True)))
+        except pl.exceptions.PolarsError as error:
+            raise InputError(
+                f"The files of {self.name} disagree about a column's type ({brief(error)})."
+            ) from None
 
     def pieces(self, n_bytes: int) -> list["Table"]:
         """Split into tables that can be read apart."""
@@ -226,21 +231,19 @@ class Table:
     def _frames(self, part: Part, wanted: list[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         names, texts = self._checked_names(part, wanted), self.types.of_kind("text")
         stored = [names[name] for name in wanted if names[name] not in part.folder_values]
-        as_text = [names[name] for name in wanted if name in texts]
+        part.text_columns = [names[name] for name in wanted if name in texts]
         with named_errors(part.name):
-            frames = part.frames(stored or part.columns[:1], as_text, n_bytes)
+            frames = part.frames(stored or part.columns[:1], n_bytes)
             for frame in watched(part.stamp, frames):
                 if part.folder_values:
                     values = part.folder_values.items()
                     frame = frame.with_columns(pl.lit(v, pl.String).alias(k) for k, v in values)
                     frame = as_frame(frame[names[name]] for name in wanted)
                 frame.columns = wanted
-                yield self._standard(frame)
-
-    def _standard(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if all(map(is_standard, set(frame.dtypes))):
-            return frame
-        return as_frame(c if c.name in self.types.as_written else standard(c) for c in frame)
+                if not all(map(is_standard, set(frame.dtypes))):
+                    kept = self.types.as_written
+                    frame = as_frame(c if c.name in kept else standard(c) for c in frame)
+                yield frame
 
     def _checked_names(self, part: Part, wanted: list[str]) -> dict[str, str]:
         names = self._names_in(part)
@@ -277,15 +280,6 @@ class Table:
                 message = f"{part.name}: the column {matches[0]!r} was read as {name!r}."
                 self._remarks.setdefault(name, Notice("reading", (name,), message))
         return {renamed.get(name, name): name for name in own}
-
-    def _joined(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
-        columns = zip(*frames, strict=True)
-        try:
-            return as_frame([_joined_column(pieces) for pieces in columns])
-        except pl.exceptions.PolarsError as error:
-            raise InputError(
-                f"The files of {self.name} disagree about a column's type ({brief(error)})."
-            ) from None
 
 
 def prepare(part: Part, types: Columns) -> None:

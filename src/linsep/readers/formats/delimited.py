@@ -20,6 +20,8 @@ from linsep.readers.options import Options, option
 from linsep.readers.sniff.footer import footer_length, tail_length, without_empty_rows
 from linsep.readers.sniff.layout import MARGIN_ROWS, Layout, find_layout, head_length
 
+Schema = dict[str, pl.DataType]
+
 # The rarer a character is inside cells, the earlier it stands.
 DELIMITERS = "\t;|,"
 _LONGEST_CELL = (1 << 31) - 1
@@ -48,11 +50,9 @@ class Delimited(TextPart):
     def columns(self) -> list[str]:
         return self._layout.names
 
-    def frames(
-        self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
-    ) -> Iterator[pl.DataFrame]:
+    def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         head, start = self._head(), self._layout.start
-        schema = self._expected_types([row for _, row in head[start:]], {*columns} - {*as_text})
+        schema = self._expected_types([row for _, row in head[start:]], columns)
         n_lines = head[start - 1][0] if start else 0
         chunks = self.chunks(n_bytes, skip_lines=n_lines)
         if n_bytes is not None:
@@ -91,15 +91,16 @@ class Delimited(TextPart):
         cleaned = (_STRAY_RETURN.sub(" ", line) if "\r" in line else line for line in lines)
         return csv.reader(cleaned, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
 
-    def _expected_types(self, rows: list[list[str]], wanted: set[str]) -> dict[str, pl.DataType]:
+    def _expected_types(self, rows: list[list[str]], columns: Sequence[str]) -> Schema:
         """Let Polars parse the columns whose first cells are plainly numbers. It decides nothing:
         where a later cell disagrees, the cells are read as text."""
-        schema: dict[str, pl.DataType] = dict.fromkeys(self.columns, pl.String())
+        schema: Schema = dict.fromkeys(self.columns, pl.String())
+        wanted = set() if self.keeps_spelling else set(columns).difference(self.text_columns)
         missing = {"", "NA"} if self.options.na_values is None else {""}
         rows = [row for row in rows if len(row) == len(schema)]
         for name, column in zip(self.columns, zip(*rows, strict=True), strict=False):
             cells = set(column) - missing
-            if name not in wanted or not cells or self.keeps_spelling:
+            if name not in wanted or not cells:
                 continue
             if all(map(_INTEGER.fullmatch, cells)):
                 schema[name] = pl.Int64()
@@ -142,7 +143,7 @@ class Delimited(TextPart):
         n_lines = _count(chunk.rstrip(b"\r\n"), "\n") + 1
         return _count(chunk, "\t") == n_lines * (len(self.columns) - 1) > 0
 
-    def _parse(self, chunk: bytes, schema: dict[str, pl.DataType], n_lines: int) -> pl.DataFrame:
+    def _parse(self, chunk: bytes, schema: Schema, n_lines: int) -> pl.DataFrame:
         cells = dict.fromkeys(schema, pl.String())
         if pl.Int64 in schema.values() and _has_leading_zeros(chunk, self.delimiter):
             schema = {n: pl.String() if dtype == pl.Int64 else dtype for n, dtype in schema.items()}
@@ -154,7 +155,7 @@ class Delimited(TextPart):
         frame = pl.DataFrame(list(rows), schema=cells, orient="row")
         return frame.select(pl.all().replace("", None))
 
-    def _parse_regular(self, chunk: bytes, schema: dict) -> pl.DataFrame | None:
+    def _parse_regular(self, chunk: bytes, schema: Schema) -> pl.DataFrame | None:
         has_quotes = b'"' in chunk
         if has_quotes and f'{self.delimiter} "' in self.file.head:
             return None
@@ -194,21 +195,21 @@ class Delimited(TextPart):
         reader = self._reader(_unpadded(text, self.delimiter), strict=True)
         line = n_lines + 1
         # Lines of one cell are notes if no row follows them.
-        first_note, follows_gap = None, False
+        first_note, follows_blank = None, False
         try:
             for row in reader:
                 if not any(map(str.strip, row)):
-                    follows_gap = True
+                    follows_blank = True
                     if width == 1 or (len(row) > 1 and first_note is None):
                         yield [""] * width
-                elif len(row) == 1 < width and (follows_gap or _NOTE.match(row[0])):
-                    first_note, follows_gap = first_note or line, True
+                elif len(row) == 1 < width and (follows_blank or _NOTE.match(row[0])):
+                    first_note, follows_blank = first_note or line, True
                 elif first_note:
                     raise self._wrong_width(first_note, 1)
                 elif len(row) < width or any(map(str.strip, row[width:])):
                     raise self._wrong_width(line, len(row))
                 else:
-                    follows_gap = False
+                    follows_blank = False
                     yield row[:width]
                 line = n_lines + reader.line_num + 1
         except csv.Error:

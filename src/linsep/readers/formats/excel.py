@@ -22,25 +22,20 @@ Rows = list[list[Any]]
 
 
 class Workbook(Part):
+    """A sheet can only be read whole."""
+
     has_cells = True
 
     def __init__(self, path: Path, name: str, options: Options) -> None:
         super().__init__(name)
-        self.path = path
-        self.options = options
+        self.path, self.options = path, options
 
     @property
     def columns(self) -> list[str]:
         return self._table.columns
 
-    def frames(
-        self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
-    ) -> Iterator[pl.DataFrame]:
+    def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         yield pl.DataFrame([self._table[name] for name in columns])
-
-    def memory_needed(self) -> int:
-        # A sheet can only be read whole, so batches would save nothing.
-        return 0
 
     @cached_property
     def _table(self) -> pl.DataFrame:

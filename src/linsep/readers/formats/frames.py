@@ -44,9 +44,7 @@ class InMemory(Part):
             raise InputError(f"Several columns are called {listed(repeated)}. Rename them.")
         return names
 
-    def frames(
-        self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
-    ) -> Iterator[pl.DataFrame]:
+    def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         if n_bytes is None or not len(self.data):
             yield self._converted(columns, slice(None))
             return
@@ -148,9 +146,7 @@ class Lazy(Part):
         with named_errors(self.name):
             return self.query.collect_schema().names()
 
-    def frames(
-        self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
-    ) -> Iterator[pl.DataFrame]:
+    def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         query = self.query.select(pl.selectors.by_name(columns))
         with named_errors(self.name):
             if n_bytes is None:
@@ -183,20 +179,18 @@ class Partition(Part):
     def __init__(self, partition: Any, columns: Sequence[Any], name: str) -> None:
         super().__init__(name)
         self.partition = partition
-        self._columns = [str(column) for column in columns]
+        self._columns = list(map(str, columns))
 
     @property
     def columns(self) -> list[str]:
         return self._columns
 
-    def frames(
-        self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
-    ) -> Iterator[pl.DataFrame]:
+    def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         # A worker is handed the rows themselves.
         is_lazy = hasattr(self.partition, "compute")
         rows = InMemory(self.partition.compute() if is_lazy else self.partition, self.name)
         rows.label_columns = self.label_columns
-        return rows.frames(columns, as_text, n_bytes)
+        return rows.frames(columns, n_bytes)
 
     def memory_needed(self) -> int:
         """The size is unknown, and Dask is for data that does not fit."""

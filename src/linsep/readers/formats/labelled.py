@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice, listed
+from linsep.base.notices import listed
 from linsep.readers.formats.objects import from_objects, spelt, whole_as_integers
 from linsep.readers.options import Options, option
 from linsep.readers.part import Part, brief
@@ -30,17 +30,11 @@ class Labelled(Part):
     def columns(self) -> list[str]:
         return self._metadata.column_names
 
-    def frames(
-        self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
-    ) -> Iterator[pl.DataFrame]:
+    def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         if wanted := [name for name in columns if name not in self._loaded]:
             values = self._read(usecols=wanted)[0]
             self._loaded |= {name: _stored(name, values[name]) for name in wanted}
-        yield pl.DataFrame([self._shown(self._loaded[name], name in as_text) for name in columns])
-
-    def memory_needed(self) -> int:
-        # The library reads a file from its start, so batches would save nothing.
-        return 0
+        yield pl.DataFrame([self._shown(self._loaded[name]) for name in columns])
 
     @cached_property
     def _metadata(self) -> Any:
@@ -58,7 +52,7 @@ class Labelled(Part):
                 return {c: formats[f] for c, f in about.variable_to_label.items() if f in formats}
         return {}
 
-    def _shown(self, codes: pl.Series, is_text: bool) -> pl.Series:
+    def _shown(self, codes: pl.Series) -> pl.Series:
         name, code_type = codes.name, str if codes.dtype == pl.String else int | float
         labels = {k: v for k, v in self._labels.get(name, {}).items() if isinstance(k, code_type)}
         if not labels or name in self.number_columns:
@@ -71,25 +65,20 @@ class Labelled(Part):
             ~codes.is_in(pl.Series(kept, dtype=codes.dtype).implode(), nulls_equal=True), None
         )
         named = [code for code in kept if code in labels]
-        is_levels = is_text or name in self.label_columns or code_type is str
+        is_levels = name in self.text_columns or name in self.label_columns or code_type is str
         if len(named) < len(kept) and not is_levels:
-            self._note_codes(name, [f"{shown[code]} ({labels[code]})" for code in named])
+            if examples := [f"{shown[code]} ({labels[code]})" for code in named]:
+                self.note(
+                    f"{name!r} was read as numbers, as only some have labels: "
+                    f"{listed(examples, 4)}. If one stands for no answer, pass it as in "
+                    f"{option('na_values', [shown[named[-1]]])}.",
+                    name,
+                )
             return codes
         names = shown | labels
         levels = [names[code] for code in kept]
         order = pl.Enum(list(dict.fromkeys(names[code] for code in sorted(names))))
         return codes.replace_strict(kept, levels, default=None, return_dtype=pl.String).cast(order)
-
-    def _note_codes(self, name: str, codes: list[str]) -> None:
-        if not codes:
-            return
-        message = (
-            f"{self.name}: {name!r} was read as numbers, as only some have labels: "
-            f"{listed(codes, 4)}. If one stands for no answer, pass it as in "
-            f"{option('na_values', [codes[-1].split()[0]])}."
-        )
-        if (notice := Notice("reading", (name,), message)) not in self.notices:
-            self.notices.append(notice)
 
     def _read(self, **settings: Any) -> tuple[dict[str, Any], Any]:
         with self.path.open("rb") as stream:

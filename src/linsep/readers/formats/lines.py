@@ -46,9 +46,7 @@ class TextPart(Part):
 
 
 class LinePart(TextPart):
-    def frames(
-        self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
-    ) -> Iterator[pl.DataFrame]:
+    def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         return (self.parse(lines, columns) for lines in self._numbered_lines(n_bytes))
 
     def _numbered_lines(self, n_bytes: int | None) -> Iterator[pl.DataFrame]:

@@ -14,7 +14,7 @@ MIXED = pl.Struct({"number": pl.Float64, "text": pl.String})
 _NUMBERS = {bool, int, float, Decimal}
 # Other unknown objects, such as UUIDs, are named by their text.
 _NO_LEVELS = {set, frozenset, complex}
-_PANDAS_GAPS = ("NAType", "NaTType")
+_PANDAS_MISSING = ("NAType", "NaTType")
 # Beyond this, a float no longer holds every integer.
 LARGEST_WHOLE = 2.0**53
 
@@ -22,7 +22,7 @@ LARGEST_WHOLE = 2.0**53
 def from_objects(name: str, values: Sequence[Any]) -> pl.Series:
     """A column of the one type that holds all values without loss."""
     kinds = set(map(type, values)) - {type(None)}
-    if any(issubclass(kind, np.generic) or kind.__name__ in _PANDAS_GAPS for kind in kinds):
+    if any(issubclass(kind, np.generic) or kind.__name__ in _PANDAS_MISSING for kind in kinds):
         return from_objects(name, list(map(_native, values)))
     if float in kinds and not kinds <= _NUMBERS:
         values = [
@@ -53,7 +53,7 @@ def _native(value: Any) -> Any:
         return float(value)
     if isinstance(value, np.generic):
         return value.item()
-    return None if type(value).__name__ in _PANDAS_GAPS else value
+    return None if type(value).__name__ in _PANDAS_MISSING else value
 
 
 def _instant(value: dt.date | None) -> dt.datetime | None:

@@ -58,10 +58,8 @@ class Parquet(Lazy):
     # The file, if pandas wrote categories into it.
     categories_in: Path | None = None
 
-    def frames(
-        self, columns: Sequence[str], as_text: Sequence[str], n_bytes: int | None
-    ) -> Iterator[pl.DataFrame]:
-        return map(self._with_orders, super().frames(columns, as_text, n_bytes))
+    def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
+        return map(self._with_orders, super().frames(columns, n_bytes))
 
     def first_rows(self, columns: Sequence[str]) -> pl.DataFrame:
         return self._with_orders(pl.DataFrame({name: self.probe[name] for name in columns}))

@@ -1,6 +1,5 @@
 """What a column's cells show about its type. The evidence of two batches adds, in any order."""
 
-import math
 from dataclasses import dataclass, field, replace
 from operator import add, or_
 from typing import Any
@@ -12,7 +11,7 @@ from linsep.model.reading import TIME_OF_DAY, ColumnType, Reading
 from linsep.model.spelling import EITHER_MARK
 from linsep.readers.cells import FEW_LEVELS, PROBE_ROWS
 from linsep.readers.formats.objects import MIXED
-from linsep.readers.numbers import MOST_DIGITS, has_padding, without_codes
+from linsep.readers.numbers import MOST_DIGITS, has_padding, with_nulls
 from linsep.readers.part import Part
 from linsep.readers.sniff.sample import Sample, count_strings, rarely_recur, sample_strings
 
@@ -111,9 +110,7 @@ def _declared_type(dtype: pl.DataType) -> ColumnType:
 
 def _numbers(name: str, values: pl.Series, reading: Reading) -> Evidence:
     has_fractions = values.dtype.is_float() and values.count() > 0
-    values = without_codes(values, reading.missing_numbers)
-    if has_fractions and math.isnan(values.sum()):
-        values = values.fill_nan(None)
+    values = with_nulls(values, reading.missing_numbers)
     distinct = set(values.head(2 * FEW_LEVELS).to_list()) - {None}
     if len(distinct) <= FEW_LEVELS < len(values):
         distinct = set(values.unique().head(FEW_LEVELS + 2).to_list()) - {None}
@@ -126,6 +123,8 @@ def _strings(column: pl.Series, reading: Reading) -> Evidence:
     # Numbers and rare strings are quicker to cast than to count, and levels the other way round.
     if rarely_recur(column) or column.head(PROBE_ROWS).cast(pl.Float64, strict=False).count():
         values, is_plain = _plain(column)
+        if not is_plain.any():
+            return Evidence(column.name, others=sample_strings(column))
         plain, others = column.filter(is_plain), sample_strings(column.filter(~is_plain))
         found = _numbers(column.name, values, reading)
     else:
@@ -134,7 +133,7 @@ def _strings(column: pl.Series, reading: Reading) -> Evidence:
         if not is_plain.any():
             return Evidence(column.name, others=Sample.of(counted))
         plain, others = counted["value"].filter(is_plain), Sample.of(counted.filter(~is_plain))
-        is_counted = is_plain & without_codes(values, reading.missing_numbers).is_not_null()
+        is_counted = with_nulls(values, reading.missing_numbers).is_not_null()
         n_numbers = int(counted["count"].filter(is_counted).sum())
         found = replace(_numbers(column.name, values, reading), n_numbers=n_numbers)
     pointed = plain.filter(plain.str.contains(".", literal=True))

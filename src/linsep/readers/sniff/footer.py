@@ -39,8 +39,8 @@ def footer_length(part: Part, tail: Sequence[Sequence[Any]], options: Options) -
     """How many of the last rows are no data. Stop if that is in doubt."""
     last = next((row for row in reversed(tail) if any(cell is not None for cell in row)), ())
     first = next((cell for cell in last if cell is not None), None)
-    has_gap = any(all(cell is None for cell in row) for row in tail)
-    if len(last) < 2 or not (has_gap or (isinstance(first, str) and is_word(first.strip()))):
+    has_empty_row = any(all(cell is None for cell in row) for row in tail)
+    if len(last) < 2 or not (has_empty_row or (isinstance(first, str) and is_word(first.strip()))):
         return 0
     rows = [["" if cell is None else str(cell).strip() for cell in row] for row in tail]
     end = _above_notes(rows)
@@ -86,8 +86,10 @@ def _summaries(rows: Sequence[Row]) -> tuple[int, bool]:
         n_data -= 1
     is_named = n_data < len(filled)
     if not is_named:
-        gaps = [k for k in range(1, len(filled)) if filled[k] > filled[k - 1] + 1]
-        n_data = gaps[-1] if gaps and len(filled) - gaps[-1] <= TELLING_ROWS else len(filled) - 1
+        breaks = [k for k in range(1, len(filled)) if filled[k] > filled[k - 1] + 1]
+        n_data = (
+            breaks[-1] if breaks and len(filled) - breaks[-1] <= TELLING_ROWS else len(filled) - 1
+        )
     if n_data < 1:
         return len(rows), False
     start, above = filled[n_data - 1] + 1, [rows[i] for i in filled[:n_data]]

@@ -63,6 +63,8 @@ class Sample:
         return cls(dict(sorted(zip(keys, counts.to_list(), strict=True))), n_cells)
 
     def __add__(self, other: "Sample") -> "Sample":
+        if not self.n_cells or not other.n_cells:
+            return self if self.n_cells else other
         keys = sorted(self.counts | other.counts)[:SAMPLE_SIZE]
         counts = {key: self.counts.get(key, 0) + other.counts.get(key, 0) for key in keys}
         return Sample(counts, self.n_cells + other.n_cells)
