@@ -102,7 +102,7 @@ class Evaluation:
 
     @cached_property
     def calibration_error(self) -> float | None:
-        """The mean gap between predicted and observed rates over ten bins of equal weight."""
+        """The mean distance between predicted and observed rates over ten bins of equal weight."""
         return self._overall("calibration_error")
 
     def per_class(self) -> "pl.DataFrame":
@@ -194,8 +194,9 @@ class Evaluation:
             raise InputError("This model gives no scores to draw a curve from.")
         if not self.confusion[code].any():
             raise InputError(f"No row has the class {self.classes[code]!r}, so it has no curve.")
-        score, hits, false_alarms = self.rankings[code].above()
-        return score if self.log_loss is None else _probability(score), hits, false_alarms
+        ranking = self.rankings[code]
+        score = ranking.score[::-1]
+        return score if self.log_loss is None else _probability(score), *ranking.above
 
 
 def _probability(log_odds: np.ndarray) -> np.ndarray:

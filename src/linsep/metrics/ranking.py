@@ -1,9 +1,12 @@
 """How a score orders one class against the rest: the table behind AUC, ROC and calibration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
+
+from linsep.base.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -14,17 +17,20 @@ class Ranking:
     scores; neighbours are then pooled, which moves the AUC by about 1 / capacity.
     """
 
-    score: np.ndarray
-    inside: np.ndarray
-    outside: np.ndarray
+    score: Array
+    inside: Array
+    outside: Array
     capacity: int
 
     @classmethod
-    def of(
-        cls, score: np.ndarray, is_inside: np.ndarray, weight: np.ndarray, capacity: int
-    ) -> "Ranking":
-        inside = weight * is_inside
-        return cls(score, inside, weight - inside, capacity)._sorted()
+    def of(cls, score: Array, is_inside: Array, weight: Array | None, capacity: int) -> "Ranking":
+        if weight is not None:
+            inside = weight * is_inside
+            return cls(score, inside, weight - inside, capacity)._sorted()
+        # Sorting values is several times quicker than sorting their indices.
+        own, rest = (np.sort(score.compress(rows)) for rows in (is_inside, ~is_inside))
+        inside = np.repeat([1.0, 0.0], [len(own), len(rest)])
+        return cls(np.concatenate([own, rest]), inside, 1 - inside, capacity)._sorted("stable")
 
     def __add__(self, other: "Ranking") -> "Ranking":
         if not len(self.score) or not len(other.score):
@@ -34,49 +40,55 @@ class Ranking:
             np.concatenate([self.inside, other.inside]),
             np.concatenate([self.outside, other.outside]),
             self.capacity,
-        )._sorted("stable")  # which merges two sorted runs in linear time
+        )._sorted("stable")
         return both if len(both.score) <= self.capacity else both._thinned()
+
+    def mirrored(self) -> "Ranking":
+        """Return the ranking of the rest against the class."""
+        return Ranking(-self.score[::-1], self.outside[::-1], self.inside[::-1], self.capacity)
+
+    @cached_property
+    def above(self) -> tuple[Array, Array]:
+        """The weight inside and outside at or above each score, from the highest down."""
+        return np.cumsum(self.inside[::-1]), np.cumsum(self.outside[::-1])
 
     def auc(self) -> float | None:
         """Return the chance that a row of the class outscores another row; a tie counts half."""
-        pairs = self.inside.sum() * self.outside.sum()
-        beaten = np.cumsum(self.outside) - self.outside / 2
-        return float(self.inside @ beaten / pairs) if pairs else None
-
-    def above(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return falling thresholds, with the weight inside and outside at or above each."""
-        return self.score[::-1], np.cumsum(self.inside[::-1]), np.cumsum(self.outside[::-1])
+        hits, false_alarms = self.above
+        pairs = hits[-1] * false_alarms[-1]
+        wins = np.einsum("i,i", hits, self.outside[::-1]) - self.inside @ self.outside / 2
+        return float(wins / pairs) if pairs else None
 
     def average_precision(self) -> float | None:
-        if not self.inside.any():
-            return None
-        _, hits, false_alarms = self.above()
-        return float(self.inside[::-1] @ (hits / (hits + false_alarms)) / hits[-1])
+        hits, false_alarms = self.above
+        precision = hits / (hits + false_alarms)
+        return (
+            float(np.einsum("i,i", self.inside[::-1], precision) / hits[-1]) if hits[-1] else None
+        )
 
-    def equal_bins(self, n_bins: int) -> np.ndarray:
+    def equal_bins(self, n_bins: int) -> Array:
         """Return where each of at most `n_bins` runs of about equal weight starts."""
         weight = self.inside + self.outside
         middle = np.cumsum(weight) - weight / 2
-        return _run_starts(np.floor(middle * (n_bins / weight.sum())))
+        middle *= n_bins / weight.sum()
+        starts = np.unique(np.searchsorted(middle, np.arange(n_bins)))
+        return starts[starts < len(middle)]
 
     def _sorted(self, kind: Literal["stable"] | None = None) -> "Ranking":
+        """A stable sort merges two sorted runs in linear time."""
         order = np.argsort(self.score, kind=kind)
         score = self.score[order]
         ranking = Ranking(score, self.inside[order], self.outside[order], self.capacity)
-        starts = _run_starts(score)
-        return ranking if len(starts) == len(score) else ranking._pooled(starts, score[starts])
+        if (is_new := score[1:] != score[:-1]).all():
+            return ranking
+        starts = np.flatnonzero(np.append(True, is_new))
+        return ranking._pooled(starts, score[starts])
 
     def _thinned(self) -> "Ranking":
         starts = self.equal_bins(self.capacity // 2)
         middles = (starts + np.append(starts[1:], len(self.score))) // 2
         return self._pooled(starts, self.score[middles])
 
-    def _pooled(self, starts: np.ndarray, score: np.ndarray) -> "Ranking":
+    def _pooled(self, starts: Array, score: Array) -> "Ranking":
         inside, outside = (np.add.reduceat(side, starts) for side in (self.inside, self.outside))
-        return Ranking(score, inside, outside, self.capacity)
-
-
-def _run_starts(values: np.ndarray) -> np.ndarray:
-    is_new = np.ones(len(values), dtype=bool)
-    is_new[1:] = values[1:] != values[:-1]
-    return np.flatnonzero(is_new)
+        return replace(self, score=score, inside=inside, outside=outside)

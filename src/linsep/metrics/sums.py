@@ -34,11 +34,12 @@ class MetricSums:
         weight: np.ndarray | None = None,
     ) -> "MetricSums":
         """Tally one batch of class codes. `scores` rank the rows if there is no `log_proba`."""
+        is_weighted = weight is not None
         if weight is None:
             weight = np.ones(len(label))
         # Rows without weight must not count, even where their loss is infinite.
         kept = slice(None) if weight.all() else weight > 0
-        label, predicted, weight = label[kept].astype(np.intp), predicted[kept], weight[kept]
+        label, predicted, weight = np.asarray(label[kept], np.intp), predicted[kept], weight[kept]
         confusion = np.bincount(label * n_classes + predicted, weight, n_classes**2)
 
         losses = None
@@ -55,7 +56,7 @@ class MetricSums:
             by_class = {1: scores} if n_classes == 2 else dict(enumerate(scores.T))
             capacity = max(MOST_SCORES // len(by_class), 4096)
             rankings = tuple(
-                Ranking.of(score, label == code, weight, capacity)
+                Ranking.of(score, label == code, weight if is_weighted else None, capacity)
                 for code, score in by_class.items()
             )
         return cls(len(label), confusion.reshape(n_classes, n_classes), losses, rankings)
@@ -77,7 +78,7 @@ class MetricSums:
             log_loss, brier = (self.losses / self.confusion.sum()).tolist()
         rankings = self.rankings
         if len(rankings) == 1:
-            rankings = (_mirrored(rankings[0]), rankings[0])
+            rankings = (rankings[0].mirrored(), rankings[0])
         names = tuple(np.asarray(classes).tolist())
         focus = names[-1 if positive is None else positive] if len(names) == 2 else None
         return Evaluation(
@@ -108,8 +109,3 @@ def _log_odds(log_proba: np.ndarray) -> np.ndarray:
     rest[likeliest] = proba.sum(axis=1)
     with np.errstate(divide="ignore"):
         return log_proba - np.log(rest)
-
-
-def _mirrored(ranking: Ranking) -> Ranking:
-    score, inside, outside = -ranking.score, ranking.outside, ranking.inside
-    return Ranking(score[::-1], inside[::-1], outside[::-1], ranking.capacity)

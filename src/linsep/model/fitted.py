@@ -15,7 +15,7 @@ from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Label
 from linsep.model.recipe.terms import IsMissing
 from linsep.model.record import Purpose, Route, Training
-from linsep.model.rules import CalibratedRule, LinearRule, Rule
+from linsep.model.rules import CalibratedRule, LinearRule, Rule, highest
 from linsep.model.settings import Settings
 
 
@@ -53,7 +53,7 @@ class Fitted:
     def decide(self, proba: Array) -> Array:
         """Return the place in `classes` of the class to predict for each row of probabilities."""
         if self.threshold is None:
-            return proba.argmax(axis=1)
+            return highest(proba)
         return (proba[:, 1] > self.threshold).astype(np.intp)
 
     def without_missing_shifts(self) -> "Fitted":

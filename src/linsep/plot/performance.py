@@ -1,7 +1,6 @@
 """How well a classifier does. Each plot takes `(estimator, X, y)`, `(model, data)` or an
 `Evaluation`. With more than two classes, each class is drawn against the rest."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -110,13 +109,10 @@ def confusion(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
     return ax
 
 
-def _drawn_classes(evaluation: Evaluation) -> Iterator[tuple[int, Any]]:
-    for code, cls in enumerate(evaluation.classes):
-        if evaluation.positive is None:
-            if evaluation.confusion[code].any():
-                yield code, cls
-        elif cls == evaluation.positive:
-            yield code, cls
+def _drawn_classes(evaluation: Evaluation) -> list[tuple[int, Any]]:
+    if evaluation.positive is not None:
+        return [(evaluation.classes.index(evaluation.positive), evaluation.positive)]
+    return [each for each in enumerate(evaluation.classes) if evaluation.confusion[each[0]].any()]
 
 
 def _unit_square(ax: Axes | None, x: str, y: str, *, diagonal: bool) -> Axes:
