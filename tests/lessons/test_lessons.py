@@ -51,14 +51,14 @@ def test_only_the_joint_fit_has_no_ambiguous_area():
 
 def test_irls_wins_and_stochastic_descent_starts_faster_than_batch():
     after = {passes: gaps for passes, *gaps in rows_of("descent")}
-    irls, batch, mini_batch, stochastic = map(float, after[4])
+    irls, batch, mini_batch, stochastic = map(float, after["4"])
     assert 0 < irls < 1e-6 < stochastic < mini_batch < batch
 
 
 def test_only_the_laplace_prior_gives_zeros():
     _, _, gaussian, laplace = zip(*rows_of("priors"), strict=True)
-    assert 0 in laplace
-    assert 0 not in gaussian
+    assert "0" in laplace
+    assert "0" not in gaussian
 
 
 @pytest.mark.parametrize("name", LESSONS)

@@ -258,7 +258,7 @@ class Model(Fitted):
         polars.DataFrame
             `class`, `term`, `estimate`, `std_error`, `z`, `p_value`, `ci_low` and `ci_high`.
         """
-        from linsep.pipeline.results.row_tables import effects_table
+        from linsep.pipeline.results.effects import effects_table
 
         return effects_table(self, data, variables, cov, cluster, level)
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from PIL import Image
 
 from linsep.lessons import LESSONS, run_lesson
-from linsep.lessons.lesson import Lesson, LessonTable
+from linsep.lessons.lesson import Lesson
+from linsep.present.tables import Part
 
 _OPENING = """\
 # Gallery
@@ -40,8 +41,8 @@ def _save_small(lesson: Lesson, path: Path) -> None:
     )
 
 
-def _markdown(part: str | LessonTable) -> str:
+def _markdown(part: Part) -> str:
     if isinstance(part, str):
         return part
-    rows = [part.header, ["---", *["--:"] * (len(part.header) - 1)], *part.cells()]
+    rows = [part.header, ["---", *["--:"] * (len(part.header) - 1)], *part.rows]
     return "\n".join("| " + " | ".join(c.replace("|", r"\|") for c in row) + " |" for row in rows)

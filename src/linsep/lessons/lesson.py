@@ -5,22 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from linsep.base.atomic import replacing
 from linsep.base.errors import InputError
-from linsep.present.text import table, wrap
-
-
-class LessonTable(NamedTuple):
-    header: Sequence[str]
-    rows: list[Sequence[Any]]
-
-    def cells(self) -> list[list[str]]:
-        return [[spell(value) for value in row] for row in self.rows]
+from linsep.present.tables import Part, TextTable, as_text
 
 
 def spell(value: Any) -> str:
@@ -36,14 +28,14 @@ class Lesson:
     """Paragraphs and tables, in the order of reading, and one figure."""
 
     title: str
-    parts: list[str | LessonTable] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
     figure: Figure = field(default_factory=lambda: Figure(layout="constrained"))
 
     def say(self, paragraph: str) -> None:
         self.parts.append(" ".join(paragraph.split()))
 
     def show(self, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        self.parts.append(LessonTable(header, list(rows)))
+        self.parts.append(TextTable("", header, [[spell(value) for value in row] for row in rows]))
 
     def panels(self, *titles: str) -> Any:
         """Return axes side by side, one for each title."""
@@ -62,5 +54,4 @@ class Lesson:
             self.figure.savefig(file, format=ending, dpi=130)
 
     def __str__(self) -> str:
-        parts = (wrap(p) if isinstance(p, str) else table(p.header, p.cells()) for p in self.parts)
-        return "\n\n".join([self.title, *parts])
+        return as_text([self.title, *self.parts])

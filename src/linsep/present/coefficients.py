@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,6 +15,7 @@ from linsep.model.gaussian_rules import linear_part
 from linsep.model.rules import LinearRule
 from linsep.model.text.column import ngram_mask
 from linsep.present.facts import p_value, reading_aid
+from linsep.present.tables import TextTable
 from linsep.present.text import number
 
 # A longer table gives way to a selection.
@@ -24,12 +24,6 @@ _MOST_LEVELS = 30
 _N_STRONGEST = 10
 _MOST_CLASSES = 20
 _ABREAST = 6
-
-
-class TextTable(NamedTuple):
-    caption: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
 
 
 def coefficient_tables(model: Fitted) -> tuple[list[TextTable], str]:

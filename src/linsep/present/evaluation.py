@@ -1,8 +1,11 @@
 """Evaluations and comparisons as text."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from linsep.metrics.evaluation import METRICS, Evaluation
+from linsep.present.tables import Part, TextTable, as_text
 from linsep.present.text import number, preformatted, table, wrap
 
 # A larger confusion matrix does not fit a page.
@@ -17,28 +20,31 @@ class PrintableEvaluation(Evaluation):
         return "\n\n".join([self.tables(), *notes])
 
     def tables(self) -> str:
+        return as_text(self._parts())
+
+    def _parts(self) -> Iterator[Part]:
         scope = (
             "Metrics of a class are means over the classes."
             if self.positive is None
             else f"The positive class is {self.positive!r}."
         )
+        yield f"{self.heading}. {scope}"
         metrics = [[title, _fixed(value)] for title, value in titled_metrics(self).items()]
-        parts = [wrap(f"{self.heading}. {scope}"), table(["metric", "value"], metrics)]
+        yield TextTable("", ["metric", "value"], metrics)
         if self.positive is None:
             by_class = self.per_class()
             rows = [[name, _count(n), *map(_fixed, rest)] for name, n, *rest in by_class.rows()]
-            parts.append(table(by_class.columns, rows))
+            yield TextTable("", by_class.columns, rows)
         if len(self.classes) <= _MOST_CLASSES_IN_MATRIX:
             counts = zip(self.classes, self.confusion, strict=True)
             rows = [[name, *map(_count, row)] for name, row in counts]
-            parts.append(table(["actual \\ predicted", *self.classes], rows))
+            yield TextTable("", ["actual \\ predicted", *self.classes], rows)
         if self.log_loss is not None and self.positive is not None:
             bins = self.calibration().rows()
             rows = [
                 [_fixed(predicted), _fixed(observed), _count(n)] for predicted, observed, n in bins
             ]
-            parts.append(table(["predicted rate", "observed rate", "rows"], rows, left=0))
-        return "\n\n".join(parts)
+            yield TextTable("", ["predicted rate", "observed rate", "rows"], rows, left=0)
 
     def _repr_html_(self) -> str:
         return preformatted(str(self))

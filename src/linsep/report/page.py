@@ -15,8 +15,9 @@ from linsep.features.footprint import Footprint
 from linsep.metrics.evaluation import Evaluation
 from linsep.model.fitted import Fitted
 from linsep.present import facts
-from linsep.present.coefficients import TextTable, coefficient_tables
+from linsep.present.coefficients import coefficient_tables
 from linsep.present.evaluation import titled_metrics
+from linsep.present.tables import TextTable
 from linsep.present.text import printable, shorten
 from linsep.readers import Table
 from linsep.report.figures import coefficient_picture, performance_pictures

@@ -10,7 +10,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed, warn
 from linsep.inference.aliases import aliased_rows
-from linsep.inference.analysis import check_interval, table_of_tests
+from linsep.inference.analysis import table_of_tests
 from linsep.inference.coefficients import table_of
 from linsep.inference.inflation import inflation_table
 from linsep.inference.table import INTERCEPT
@@ -21,6 +21,7 @@ from linsep.model.recipe.terms import Values
 from linsep.model.rules import LinearRule
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
+    estimates_for,
     linear_rule,
     required_posterior,
     revised_estimates,
@@ -41,15 +42,8 @@ def coefficients(
     model = model.without_missing_shifts()
     if not isinstance(model.rule, LinearRule):
         raise InputError("This model's scores are not linear, so it has no coefficients.")
-    check_interval(interval)
     chosen = None if terms is None else _chosen_rows(model.recipe.names, terms)
-    estimates = model.estimates
-    stored = estimates.profile if estimates else None
-    if stored and interval is None and cov is None and cluster is None:
-        interval = "profile"
-    is_at_hand = interval is None or (interval == "profile" and stored and stored.level == level)
-    if not is_at_hand or cov is not None or cluster is not None:
-        estimates = revised_estimates(model, data, cov, cluster, interval, level, chosen)
+    estimates = estimates_for(model, data, cov, cluster, interval, level, chosen)
     return table_of(with_any_posterior(model, data), estimates, level, chosen)
 
 

@@ -1,14 +1,14 @@
 """A model's standard errors: as they were saved, or computed anew from its training rows."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.features.responses import response_of
-from linsep.inference.analysis import Analysis
+from linsep.inference.analysis import Analysis, check_interval
 from linsep.inference.average_row import log_likelihood
-from linsep.inference.posterior import MOST_PARAMETERS, has_posterior
+from linsep.inference.posterior import MOST_PARAMETERS, has_posterior, of_contrasts
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
@@ -51,6 +51,44 @@ def required_posterior(model: Fitted, data: Any) -> Covariance:
         f"purpose='effects', or penalty='none'), or a ridge of up to {MOST_PARAMETERS:,} "
         "coefficients without bounds, clusters, sampling weights or class weights."
     )
+
+
+class Uncertainty(NamedTuple):
+    """The covariance of a model's contrasts: from its `estimates`, or else its posterior."""
+
+    covariance: Covariance | None
+    estimates: Estimates | None = None
+
+    @property
+    def df(self) -> int | None:
+        return self.estimates.df if self.estimates else None
+
+
+def uncertainty_of(model: Fitted, data: Any, estimates: Estimates | None) -> Uncertainty:
+    """The covariance is None where a model has none, as a lasso has not."""
+    if estimates is not None:
+        return Uncertainty(estimates.covariance, estimates)
+    posterior = with_any_posterior(model, data).posterior
+    return Uncertainty(posterior and of_contrasts(posterior))
+
+
+def estimates_for(
+    model: Fitted,
+    data: Any,
+    cov: str | None,
+    cluster: str | None,
+    interval: str | None = None,
+    level: float = 0.95,
+    chosen: Array | None = None,
+) -> Estimates | None:
+    """Return the saved estimates, or the lack of them, unless the options call for others."""
+    check_interval(interval)
+    stored = model.estimates.profile if model.estimates else None
+    if cov is None and cluster is None:
+        interval = interval or ("profile" if stored else None)
+        if interval is None or (interval == "profile" and stored and stored.level == level):
+            return model.estimates
+    return revised_estimates(model, data, cov, cluster, interval, level, chosen)
 
 
 def analysis_of(model: Fitted, data: Any, purpose: str) -> Analysis:
