@@ -324,6 +324,79 @@ class Model(Fitted):
 
         return explain(self, data, top=top, **options)
 
+    def importance(self, data: Any = None, **options: Any) -> pl.DataFrame:
+        """Return each `term` with its `importance`, the mean size of its contribution.
+
+        That is over the training rows, or over `data`, and over the classes. Only a model with
+        curves holds the exact figure for a number; any other estimates it unless given `data`.
+        """
+        from linsep.pipeline.results.term_tables import importance
+
+        require_polars_threads()
+        return importance(self, data, **options)
+
+    def shape(self, term: str, *, level: float = 0.95) -> pl.DataFrame:
+        """Return what a term of one or two variables adds to the score, from its average.
+
+        Returns
+        -------
+        polars.DataFrame
+            `class`; a column for each variable, with its knots (null for a missing value), bins or
+            levels; `contribution`, with its pointwise band from `ci_low` to `ci_high`; and the
+            `share` of the training rows there. What the model does not know is null.
+        """
+        from linsep.pipeline.results.term_tables import shape_table
+
+        require_polars_threads()
+        return shape_table(self, term, level)
+
+    def scorecard(
+        self,
+        points: float = 600,
+        odds: float = 50,
+        pdo: float = 20,
+        *,
+        good: Any = None,
+        whole: bool = False,
+    ) -> pl.DataFrame:
+        """Return the `term`, `bin` and `points` of a two-class model of bins and levels.
+
+        Parameters
+        ----------
+        points, odds, pdo : float
+            A total of `points` means `odds` to 1 for the good class, and `pdo` more double them.
+        good : label, optional
+            By default the first class, unless the second has at least 60% of the training weight.
+        whole : bool, default=False
+            Round each bin's points. Totals are then their sums, rather than exact log odds.
+        """
+        from linsep.inference.scorecard import Scorecard
+
+        require_polars_threads()
+        return Scorecard(self, points, odds, pdo, good, whole).table()
+
+    def predict_points(
+        self,
+        data: Any,
+        points: float = 600,
+        odds: float = 50,
+        pdo: float = 20,
+        *,
+        good: Any = None,
+        whole: bool = False,
+        reasons: int = 3,
+        **options: Any,
+    ) -> pl.DataFrame:
+        """Return each row's `points` on the `scorecard`, and `reason_1`, `reason_2` and so on.
+
+        Reasons are the terms that fall furthest below their average; null once none is below it.
+        """
+        from linsep.inference.scorecard import Scorecard
+        from linsep.pipeline.results.term_tables import points_table
+
+        card = Scorecard(self, points, odds, pdo, good, whole)
+        return points_table(card, self.predictions(data, **options), reasons)
+
     def strongest(self, n: int = 10) -> pl.DataFrame:
         """Return the `n` features that speak most for each class."""
         from linsep.inference.coefficients import strongest

@@ -8,7 +8,7 @@ import click
 
 from linsep.api.model import load
 from linsep.base.errors import InputError
-from linsep.cli.options import given
+from linsep.cli.options import given, scorecard_flags, take_scorecard
 from linsep.cli.output import check_output
 from linsep.present.text import printable
 
@@ -24,13 +24,15 @@ _FORMATS = ("sql", "onnx", "json")
 @click.option("--dialect", metavar="NAME", help="SQL: duckdb (default), postgresql or sqlite.")
 @click.option("--table", metavar="NAME", help="SQL: the table or view to score (default: data).")
 @click.option("--keep", metavar="COLUMN", multiple=True, help="SQL: also select this column.")
+@scorecard_flags
 def command(model: str, output: str | None, format_: str | None, **options: Any) -> None:
     """Write MODEL, with its whole recipe, as SQL, ONNX or JSON."""
     path = None if output == "-" else output
     check_output(path, model)
     ending = Path(path or "").suffix[1:].lower()
     format_ = format_ or (ending if ending in _FORMATS else "sql")
-    result = load(model).export(format_, path, **given(options))
+    scorecard = take_scorecard(options)
+    result = load(model).export(format_, path, **given(options), **scorecard)
     if path is None:
         _print_exactly(result)
 

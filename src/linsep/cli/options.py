@@ -80,6 +80,28 @@ read_flags = _flags(
 )
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 memory_flag = _flag("--memory", "SIZE", "The budget for data, such as 1GB; more is streamed.")
+scale_flags = _flags(
+    _flag("--points", "NUMBER", "Scorecard: the points at --odds (default 600).", type=float),
+    _flag("--odds", "NUMBER", "Scorecard: of good to bad (default 50).", type=float),
+    _flag(
+        "--pdo", "NUMBER", "Scorecard: the points that double the odds (default 20).", type=float
+    ),
+    _flag("--good", "CLASS", "Scorecard: the class that points favour (default: the commoner)."),
+    _flag("--whole", None, "Scorecard: round each bin's points.", is_flag=True, default=None),
+)
+scorecard_flags = _flags(
+    _flag("--scorecard", None, "Add points and reasons, for a model of bins.", is_flag=True),
+    _flag("--reasons", "N", "Scorecard: so many terms that cost most (default 3).", type=int),
+    scale_flags,
+)
+
+
+def take_scorecard(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove the `scorecard_flags`, and return them as `export` takes them. Any one asks."""
+    scale = given({name: options.pop(name) for name in ("points", "odds", "pdo", "good", "whole")})
+    is_asked = options.pop("scorecard")
+    return given({"scorecard": scale or is_asked or None, "reasons": options.pop("reasons")})
+
 
 # All of `linsep.fit`'s arguments but `model`.
 fit_flags = _flags(

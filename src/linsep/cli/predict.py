@@ -12,7 +12,15 @@ from linsep.api.model import load
 from linsep.base.atomic import replacing
 from linsep.base.errors import InputError
 from linsep.base.progress import report_progress
-from linsep.cli.options import columns_flag, given, json_flag, memory_flag, read_flags
+from linsep.cli.options import (
+    columns_flag,
+    given,
+    json_flag,
+    memory_flag,
+    read_flags,
+    scorecard_flags,
+    take_scorecard,
+)
 from linsep.cli.output import check_output, print_notices
 from linsep.present.progress import showing_progress
 from linsep.present.spreadsheet import write_csv
@@ -23,6 +31,7 @@ from linsep.present.spreadsheet import write_csv
 @click.argument("data", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")
 @columns_flag("--keep", "Copy these columns of DATA, such as an identifier, to the output.")
+@scorecard_flags
 @json_flag
 @memory_flag
 @read_flags
@@ -43,7 +52,13 @@ def command(
     check_output(destination, model_file, *data)
     model, keep = load(model_file), list(dict.fromkeys(keep or ()))
     names = [f"p_{name}" for name in model.recipe.target.class_names]
-    if clashes := [name for name in keep if name in ("prediction", *names)]:
+    card, n_reasons, added = None, 0, []
+    if asked := take_scorecard(options):
+        from linsep.inference.scorecard import reason_names, scorecard_asked
+
+        card, n_reasons = scorecard_asked(model, **asked)
+        added = ["points", *reason_names(n_reasons)]
+    if clashes := [name for name in keep if name in ("prediction", *names, *added)]:
         raise InputError(f"The output has a column {clashes[0]!r} already, so it cannot be kept.")
     labels, n_rows = pl.Series("prediction", model.classes), 0
     predictions = model.predictions(list(data), keep=keep, **given(options))
@@ -51,8 +66,11 @@ def command(
         replacing(destination) if destination else nullcontext(sys.stdout.buffer) as stream,
         showing_progress(False if stream.isatty() else None),
     ):
-        for number, (frame, proba) in enumerate(predictions):
-            scores = map(pl.Series, names, proba.T)
+        for number, (frame, read, design, offset) in enumerate(predictions.read_batches()):
+            proba = predictions.proba(design, offset)
+            scores = list(map(pl.Series, names, proba.T))
+            if card is not None:
+                scores += card.of_rows(read, frame.height, n_reasons).get_columns()
             kept = (_writable(frame[name], as_json) for name in keep)
             scored = pl.DataFrame([labels.gather(model.decide(proba)), *scores, *kept])
             if as_json:

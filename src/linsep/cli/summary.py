@@ -38,6 +38,7 @@ def print_summary(model: Model, as_json: bool) -> None:
             "n_rows": model.training.n_rows,
             "columns": kinds,
             "coefficients": model.coefficients() if hasattr(model.rule, "coef") else None,
+            "importance": model.importance() if model.has_curves else None,
             "standard_errors": model.estimates and _errors(model.estimates),
             "statistics": model.estimates and model.estimates.statistics,
             "notices": model.notices,

@@ -71,7 +71,7 @@ class Sum:
 
 @dataclass(frozen=True, eq=False)
 class Apply:
-    """`function` is one of + - * / ^ neg log exp sqrt abs sin cos max min, or a comparison.
+    """`function` is one of + - * / ^ neg log exp sqrt abs sin cos floor max min, or a comparison.
 
     A comparison gives 1 or 0.
     """
@@ -81,6 +81,15 @@ class Apply:
 
 
 Node = Cell | IfMissing | Code | Match | Lookup | Curve | Sum | Apply | float
+
+
+@dataclass(frozen=True)
+class Points:
+    """A scorecard: the `base` points, those of each term by its label, and the reasons' columns."""
+
+    base: float
+    terms: Sequence[tuple[str, Node]]
+    reasons: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -98,6 +107,7 @@ class Scoring:
     guards: tuple[Node, ...]
     cut: float
     stages: tuple[tuple[Node, ...], ...]
+    points: Points | None = None
 
 
 def apply(function: str, *arguments: Node) -> Apply:

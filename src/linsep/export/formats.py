@@ -9,9 +9,10 @@ from linsep.export.onnx_graph import to_onnx
 from linsep.export.plain_json import to_json
 from linsep.export.scoring import scoring_of
 from linsep.export.sql import to_sql
+from linsep.inference.scorecard import scorecard_asked
 from linsep.model.fitted import Fitted
 
-_OPTIONS = {"sql": ("dialect", "table", "keep"), "onnx": (), "json": ()}
+_OPTIONS = {"sql": ("dialect", "table", "keep", "scorecard", "reasons"), "onnx": (), "json": ()}
 
 
 def export(
@@ -27,7 +28,8 @@ def export(
     if format == "json":
         result = to_json(model)
     else:
-        scoring = scoring_of(model)
+        asked = scorecard_asked(model, options.pop("scorecard", None), options.pop("reasons", None))
+        scoring = scoring_of(model, *asked)
         result = to_sql(scoring, **options) if format == "sql" else to_onnx(scoring)
     if path is not None:
         with replacing(path) as file:

@@ -10,17 +10,19 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.export.arithmetic import Curve, Lookup, Node, Scoring, Sum, apply
+from linsep.export.arithmetic import Curve, Lookup, Node, Points, Scoring, Sum, apply
 from linsep.export.inputs import Input
 from linsep.export.links import log_odds
+from linsep.export.local_terms import LocalTerms
 from linsep.export.translation import Translator
+from linsep.inference.scorecard import Scorecard, reason_names
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
 from linsep.model.reading import ColumnType
 from linsep.model.recipe.columns import MISSING_LEVEL, Categories, Numeric, Vector
 from linsep.model.recipe.expressions import Call, Expression, Piecewise, variables_in
 from linsep.model.recipe.recipe import Recipe
-from linsep.model.recipe.terms import Factor, Indicators, IsMissing, Values
+from linsep.model.recipe.terms import Factor, Indicators, IsMissing, LocalBasis, Values, Whole
 from linsep.model.rules import LinearRule, Rule
 from linsep.readers import Reading
 
@@ -31,28 +33,33 @@ _MOST_QUADRATIC_WEIGHTS = 100_000
 _NO_FILE = "the data"
 
 
-def scoring_of(model: Fitted) -> Scoring:
+def scoring_of(model: Fitted, card: Scorecard | None = None, n_reasons: int = 0) -> Scoring:
     recipe, threshold = model.recipe, model.threshold
     inputs = tuple(_inputs(recipe, model.reading, model.training.origin != _NO_FILE))
     features = _Features(recipe)
     scores = _scores(features, model.rule)
     if len(recipe.target.classes) == 2:
         scores = [0.0, scores[0] if len(scores) == 1 else apply("-", scores[1], scores[0])]
+    points = None if card is None else _points(features, card, n_reasons)
     cut = 0.0 if threshold is None else math.log(threshold / (1 - threshold))
     # A cell that is infinite or unreadable must not hide behind a cap or a weight of 0.
     cells = (node for each in inputs for node in features.cells_of(each.name))
     guards = tuple(node for node in (*cells, *features.guards) if node not in features.summands)
-    stages = [tuple(map(features.code, features.derived))]
+    stages = [tuple(map(features.code, features.derived)), *features.local.stages]
     if isinstance(model.rule, LinearRule) and model.rule.link != "logit":
         linear = scores[1]
         stages.append((linear,))
         scores, guards = [0.0, log_odds(model.rule.link, linear)], (*guards, linear)
-    return Scoring(inputs, recipe.target, tuple(scores), guards, cut, tuple(filter(None, stages)))
+    return Scoring(
+        inputs, recipe.target, tuple(scores), guards, cut, tuple(filter(None, stages)), points
+    )
 
 
 def _inputs(recipe: Recipe, reading: Reading, is_from_file: bool) -> Iterator[Input]:
     factors = (factor for term in recipe.terms for factor in term.factors)
-    tested = {name for f in factors if not isinstance(f, Indicators) for name in f.variables}
+    tested = {
+        name for f in factors if not isinstance(f, Indicators | LocalBasis) for name in f.variables
+    }
     for expression in (recipe.offset or 0.0, *(each.expression for each in recipe.derived)):
         tested.update(variables_in(expression))
     types = reading.column_types
@@ -75,6 +82,7 @@ class _Features(Translator):
         # If one of these is not finite, neither is a score.
         self.summands: set[Node] = set()
         self.numbers = cache(self._numbers)
+        self.local = LocalTerms(self)
 
     def linear(self, coef: Array, constant: float) -> Sum:
         """Return coef · design + constant."""
@@ -89,15 +97,17 @@ class _Features(Translator):
     def _weighted(self, position: int, coef: Array) -> Iterator[tuple[float, Node]]:
         """Split a term by its numeric factors: each product of those has a table over levels."""
         factors = self.recipe.terms[position].factors
+        if self.recipe.terms[position].is_local:
+            yield from ((1.0, node) for node in self.local.summands(factors, coef))
+            return
         levelled = [factor for factor in factors if isinstance(factor, Indicators)]
-        columns = tuple(self.recipe.column(factor.column) for factor in levelled)
         tables = coef.reshape([self._width(factor) for factor in factors], order="F")
         axes = [axis for axis, factor in enumerate(factors) if isinstance(factor, Indicators)]
         tables = np.moveaxis(tables, axes, range(len(axes)))
-        for axis, (factor, column) in enumerate(zip(levelled, columns, strict=True)):
-            tables = self._with_every_level(tables, axis, factor.first, column.shares)
+        for axis, factor in enumerate(levelled):
+            tables = self.with_every_level(tables, axis, factor)
         tables = tables.reshape(*tables.shape[: len(axes)], -1)
-        codes = tuple(self.code(column.name) for column in columns)
+        codes = tuple(self.code(factor.column) for factor in levelled)
         for place, number in enumerate(self.numbers(position)):
             if not (table := tables[..., place]).any():
                 continue
@@ -106,15 +116,8 @@ class _Features(Translator):
             else:
                 yield float(table), _product(number)
 
-    def _with_every_level(self, tables: Array, axis: int, first: int, shares: Array) -> Array:
-        """Add the reference level, which has no effect, then unseen levels and missing values."""
-        tables = np.insert(tables, [0] * first, 0.0, axis=axis)
-        shares = np.zeros_like(shares) if self.recipe.missing == "keep" else shares
-        unknown = np.tensordot(shares, tables, (0, axis))
-        return np.concatenate([tables, *[np.expand_dims(unknown, axis)] * 2], axis=axis)
-
     def _width(self, factor: Factor) -> int:
-        if isinstance(factor, Values | Indicators | IsMissing):
+        if not isinstance(factor, Whole):
             return len(factor.names)
         return len(self.recipe.column(factor.column).fill)
 
@@ -127,6 +130,7 @@ class _Features(Translator):
     def _factor(self, factor: Factor) -> list[Node]:
         if isinstance(factor, Values):
             return [self.computed(_above_underflow(each)) for each in factor.expressions]
+        assert not isinstance(factor, LocalBasis)
         column = self.recipe.column(factor.column)
         indices = range(column.n_columns if isinstance(column, Vector) else 1)
         if isinstance(factor, IsMissing):
@@ -154,6 +158,21 @@ def _scores(features: _Features, rule: Rule) -> list[Node]:
     rule, offset = rule.tempered(), features.recipe.offset
     scores = map(features.linear, rule.coef, rule.intercept)
     return [s if offset is None else apply("+", s, features.computed(offset)) for s in scores]
+
+
+def _points(features: _Features, card: Scorecard, n_reasons: int) -> Points:
+    terms = []
+    for term, table in zip(card.recipe.terms, card.points, strict=True):
+        places = [
+            features.is_missing(f.column)
+            if isinstance(f, IsMissing)
+            else features.local.choices(f)[0].place
+            for f in term.factors
+        ]
+        # A card has one bin for unseen levels and missing values, which have a code each.
+        padding = [(0, int(isinstance(factor, Indicators))) for factor in term.factors]
+        terms.append((term.label, Lookup(tuple(places), np.pad(table, padding, "edge"))))
+    return Points(card.base, terms, reason_names(n_reasons))
 
 
 def _quadratic(features: _Features, rule: QuadraticRule) -> list[Node]:

@@ -1,6 +1,7 @@
 """A model as one SELECT statement."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from linsep.export.arithmetic import (
 )
 from linsep.export.sql_dialects import DIALECTS, Dialect, case, double, first_of
 from linsep.export.sql_inputs import read_input
+from linsep.export.sql_points import reason_name, reason_steps
 from linsep.model.recipe.expressions import COMPARISONS, Piecewise
 from linsep.model.recipe.target import Label
 
@@ -42,9 +44,12 @@ class _Query:
         self.scoring, self.dialect = scoring, dialect
         self.kept = {f"k{i}": name for i, name in enumerate(keep)}
         self.aliases = {column.name: f"x{i}" for i, column in enumerate(scoring.inputs)}
+        self.carried = list(self.kept)
         self.computed: dict[Node, str] = {}
         self.steps: dict[str, dict[str, str]] = {}
         self.outputs = ["prediction", *(f"p_{name}" for name in scoring.target.class_names)]
+        if scoring.points is not None:
+            self.outputs += ["points", *scoring.points.reasons]
         self._check_names(list(self.aliases))
         self._check_names([*keep, *self.outputs])
 
@@ -55,17 +60,17 @@ class _Query:
             zip((f"s{k}" for k in classes), map(self._score, self.scoring.scores), strict=True)
         )
         guard = _sum(["0e0", *(f"abs({self._spell(each)})" for each in self.scoring.guards)])
-        self._add_step("scores", [], scores | {"guard": guard})
+        last = self._add_scores(scores | {"guard": guard})
         # An infinite or undefined score or guard makes the whole row NULL rather than wrong.
         is_finite = " AND ".join(f"abs({each}) < 1e308" for each in [*scores, "guard"])
-        top = f"CASE WHEN {is_finite} THEN {self._greatest([*scores])} END"
+        top = f"CASE WHEN {is_finite} THEN {self._extreme('max', [*scores])} END"
         self._add_step("highest", scores, {"top": top})
         # exp(-700) is 1e-304: nothing, yet short of the underflow that PostgreSQL refuses.
         exponent = "CASE WHEN s{0} - top < -700 THEN -7e2 ELSE s{0} - top END".format
         odds = {f"e{k}": f"exp({exponent(k)})" for k in classes}
         self._add_step("odds", [], {"prediction": self._prediction([*scores])} | odds)
         self._add_step("totals", ["prediction", *odds], {"total": _sum([*odds])})
-        return self._joined(table, ["prediction", *(f"{each} / total" for each in odds)])
+        return self._joined(table, ["prediction", *(f"{each} / total" for each in odds), *last])
 
     def _read_inputs(self) -> None:
         inputs = {alias: self._cell(name) for alias, name in self.kept.items()}
@@ -78,8 +83,28 @@ class _Query:
             self._add_step(f"stage{number}", [*inputs, *self.computed.values()], columns)
             self.computed |= aliases
 
+    def _add_scores(self, scores: dict[str, str]) -> list[str]:
+        """Add them with any scorecard's columns, and return its outputs."""
+        if (card := self.scoring.points) is None:
+            self._add_step("scores", [], scores)
+            return []
+        terms = {f"q{i}": self._score(node) for i, (_, node) in enumerate(card.terms)}
+        self._add_step("scores", [], scores | terms)
+        passed = [*scores, *terms]
+        steps = reason_steps([*terms], len(card.reasons), partial(self._extreme, "min"))
+        for number, columns in enumerate(steps, start=1):
+            self._add_step(f"reasons{number}", passed, columns)
+            passed += columns
+        labels = [label for label, _ in card.terms]
+        results = {"points": _sum([double(card.base), *terms])}
+        for rank, name in enumerate(card.reasons):
+            results[name] = reason_name(f"r{rank}", labels, self.dialect)
+        self._add_step("points", scores, results)
+        self.carried += results
+        return [f"CASE WHEN total IS NOT NULL THEN {name} END" for name in results]
+
     def _add_step(self, name: str, passed_on: Iterable[str], columns: dict[str, str]) -> None:
-        self.steps[name] = {alias: alias for alias in [*self.kept, *passed_on]} | columns
+        self.steps[name] = {alias: alias for alias in [*self.carried, *passed_on]} | columns
 
     def _joined(self, table: str, outputs: list[str]) -> str:
         parts, source = [], ".".join(map(self.dialect.name, table.split("."))) + " AS t"
@@ -166,10 +191,10 @@ class _Query:
         name = ({"^": "power", "log": "ln"} | self.dialect.functions).get(function, function)
         return f"{name}({', '.join(arguments)})"
 
-    def _greatest(self, values: list[str]) -> str:
+    def _extreme(self, function: str, values: list[str]) -> str:
         if len(values) > 100:  # functions take about that many arguments
-            values = [self._greatest(values[::2]), self._greatest(values[1::2])]
-        return self._apply("max", *values)
+            values = [self._extreme(function, half) for half in (values[::2], values[1::2])]
+        return self._apply(function, *values)
 
     def _prediction(self, scores: list[str]) -> str:
         labels = [self._label(label) for label in self.scoring.target.classes]
@@ -185,14 +210,21 @@ class _Query:
 
 
 def _curve(x: str, shape: Piecewise) -> str:
-    polynomials = []
-    for piece, start, width in zip(shape.pieces, shape.starts, shape.widths, strict=True):
-        t, horner = f"(({x} - {double(start)}) / {double(width)})", double(piece[-1])
-        for coefficient in piece[-2::-1]:
-            horner = f"({horner} * {t} + {double(coefficient)})"
-        polynomials.append(horner)
-    before = (f"{x} < {double(knot)}" for knot in shape.knots)
-    return first_of(dict(zip(before, polynomials[:-1], strict=True)), polynomials[-1])
+    *inner, last = map(partial(_polynomial, x), shape.pieces, shape.starts, shape.widths)
+    # Where a piece is the same as the next, as on a flat stretch, the knot between them is spared.
+    pieces = zip(shape.knots, inner, [*inner[1:], last], strict=True)
+    return first_of({f"{x} < {double(k)}": own for k, own, next_ in pieces if own != next_}, last)
+
+
+def _polynomial(x: str, piece: Sequence[float], start: float, width: float) -> str:
+    if not any(piece[1:]):
+        return double(piece[0])
+    if len(piece) == 2:
+        return f"({double(piece[0])} + {double(piece[1] / width)} * ({x} - {double(start)}))"
+    t, horner = f"(({x} - {double(start)}) / {double(width)})", double(piece[-1])
+    for coefficient in piece[-2::-1]:
+        horner = f"({horner} * {t} + {double(coefficient)})"
+    return horner
 
 
 def _sum(terms: list[str], plus: str = " + ") -> str:

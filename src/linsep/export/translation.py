@@ -9,13 +9,17 @@ from functools import cache, reduce
 
 import numpy as np
 
+from linsep.base.arrays import Array
 from linsep.export.arithmetic import Cell, Code, Curve, IfMissing, Lookup, Match, Node, apply
 from linsep.model.recipe.columns import Categories
 from linsep.model.recipe.expressions import (
     COMPARISONS,
     CONNECTIVES,
+    CYCLES,
+    SECONDS_A_DAY,
     Among,
     Call,
+    Cycle,
     Expression,
     Operand,
     Piecewise,
@@ -24,6 +28,7 @@ from linsep.model.recipe.expressions import (
 )
 from linsep.model.recipe.operands import by_level, number_in, numbers_among
 from linsep.model.recipe.recipe import Recipe
+from linsep.model.recipe.terms import Indicators
 
 # With missing halfway between false and true, R's "and" is the least and its "or" the greatest.
 _UNKNOWN = 0.5
@@ -55,6 +60,14 @@ class Translator:
             return Lookup((self.code(name),), missing.astype(float))
         return IfMissing(self.cell(name, index), 1.0, 0.0)
 
+    def with_every_level(self, tables: Array, axis: int, factor: Indicators) -> Array:
+        """Add the reference level, which has no effect, then unseen levels and missing values."""
+        tables = np.insert(tables, [0] * factor.first, 0.0, axis=axis)
+        shares = self.recipe.column(factor.column).shares
+        shares = np.zeros_like(shares) if self.recipe.missing == "keep" else shares
+        unknown = np.tensordot(shares, tables, (0, axis))
+        return np.concatenate([tables, *[np.expand_dims(unknown, axis)] * 2], axis=axis)
+
     def _filled(self, name: str, index: int) -> Node:
         cell = self.cell(name, index)
         return IfMissing(cell, float(np.atleast_1d(cell.column.fill)[index]), cell)
@@ -77,24 +90,26 @@ class Translator:
         if isinstance(expression, Operand):
             return self._operand(expression)
         if isinstance(expression, Piecewise):
-            return Curve(self._guarded(expression.argument), expression)
+            return Curve(self.guarded(expression.argument), expression)
         if not isinstance(expression, Call):
             return float(expression)
         function = expression.function
         if function in CONNECTIVES:
-            parts = [apply("!=", self._guarded(each), 0.0) for each in expression.arguments]
+            parts = [apply("!=", self.guarded(each), 0.0) for each in expression.arguments]
             return _connected(function, parts)
         may_swallow = function in (*COMPARISONS, "max", "min")
-        x, *others = map(self._guarded if may_swallow else self.computed, expression.arguments)
+        x, *others = map(self.guarded if may_swallow else self.computed, expression.arguments)
         if function in ("log2", "log10"):
             return apply("/", apply("log", x), math.log(int(function[3:])))
         if function == "log1p":  # takes back what rounding did to 1 + x
             rounded = apply("+", x, 1.0)
             error = apply("-", apply("-", rounded, 1.0), x)
             return apply("-", apply("log", rounded), apply("/", error, rounded))
+        if function in CYCLES:
+            return _place_in(CYCLES[function], x)
         return apply(function, x, *others)
 
-    def _guarded(self, expression: Expression) -> Node:
+    def guarded(self, expression: Expression) -> Node:
         node = self.computed(expression)
         if isinstance(expression, Call | Piecewise) and not is_condition(expression):
             self.guards[node] = None
@@ -115,7 +130,7 @@ class Translator:
         if is_condition(expression):
             known = self.computed(expression)
         else:
-            known = apply("!=", self._guarded(expression), 0.0)
+            known = apply("!=", self.guarded(expression), 0.0)
         missing = self._has_missing(expression)
         return apply("max", apply("-", known, missing), apply("*", missing, _UNKNOWN))
 
@@ -132,6 +147,13 @@ class Translator:
             self._has_missing(each) for each in expression.arguments if not isinstance(each, float)
         ]
         return reduce(lambda a, b: apply("max", a, b), missing or [0.0])
+
+
+def _place_in(cycle: Cycle, days: Node) -> Node:
+    whole = apply("floor", apply("+", apply("*", days, SECONDS_A_DAY), 0.5))
+    seconds = apply("+", whole, cycle.start)
+    past = apply("*", cycle.seconds, apply("floor", apply("/", seconds, cycle.seconds)))
+    return apply("/", apply("-", seconds, past), cycle.unit)
 
 
 def _connected(function: str, truths: Sequence[Node]) -> Node:

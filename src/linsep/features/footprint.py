@@ -76,6 +76,8 @@ class Footprint:
     def _of_term(self, term: Term, frame: pl.DataFrame) -> int:
         if term.whole is not None:
             return 0 if term.whole in self.built else self._of_whole(frame[term.whole])
+        if term.is_local:  # a row has at most two entries in each factor
+            return frame.height * _SPARSE_ENTRY * 2 ** len(term.factors)
         numbers = [factor for factor in term.factors if isinstance(factor, Values)]
         levels = [factor for factor in term.factors if isinstance(factor, Indicators)]
         width = prod(len(factor.names) for factor in numbers)

@@ -1,6 +1,6 @@
 """Measuring the average training row, or making it up for a file that has none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
-from linsep.designs import Categorical, placed_parts
+from linsep.designs import Categorical, Design, placed_parts
 from linsep.model.average_row import AverageRow, bags, outside_bags
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, linear_part
@@ -87,7 +87,7 @@ def measure_training_rows(
     previewed: Callable[[], Scaling],
     known_log_likelihood: float | None = None,
 ) -> tuple[float, AverageRow | None]:
-    """Return the rule's log-likelihood and the average row, from one pass at most."""
+    """Return the rule's log-likelihood and the average row, from one pass, or two for curves."""
     is_plain = recipe.offset is None and all(map(_is_plain, recipe.terms))
     is_large = source.sample is not None or source.n_rows > _MANY_ROWS
     if is_large and is_plain and isinstance(rule, LinearRule) and recipe.missing != "keep":
@@ -109,7 +109,35 @@ def measure_training_rows(
     deviation = np.sqrt(np.nan_to_num(moments.variance[0]))  # squares of huge values overflow
     known = moments.count[0] / total
     average = AverageRow(moments.mean[0], deviation, known, bag_sums / total, offset / total)
+    if recipe.has_local_bases:
+        coef = linear_part(rule).coef
+        means = term_means(recipe, coef, average)
+        sums = source.sum_over(_absolute_contributions, recipe.spans, coef, means)
+        average = replace(average, importance=sums / total)
     return likelihood if known_log_likelihood is None else known_log_likelihood, average
+
+
+def term_means(recipe: Recipe, coef: Array, average: AverageRow) -> Array:
+    """Return what each term adds to each score, on average."""
+    mean = average.by_column(recipe)[0]
+    in_bags = dict(zip(bags(recipe), average.bag_scores, strict=True))
+    placed = zip(recipe.terms, recipe.spans, strict=True)
+    means = [coef[:, span] @ mean[span] + in_bags.get(term.whole or "", 0) for term, span in placed]
+    return np.reshape(means, (len(means), len(coef)))
+
+
+def term_scores(design: Design, spans: list[slice], coef: Array) -> Iterator[Array]:
+    """Yield what each term adds to each row's scores."""
+    parts = {(span.start, span.stop): part for part, span in placed_parts(design)}
+    for span in spans:
+        part = parts.get((span.start, span.stop))
+        own = part or design.take_columns(np.arange(span.start, span.stop))
+        yield own.matvec(coef[:, span].T)
+
+
+def _absolute_contributions(block: Block, spans: list[slice], coef: Array, means: Array) -> Array:
+    pairs = zip(term_scores(block.design, spans, coef), means, strict=True)
+    return np.array([block.weights @ np.abs(scores - mean) for scores, mean in pairs])
 
 
 def _measure(

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.errors import InputError
 from linsep.designs import Dense, Design
 from linsep.model.recipe.columns import Categories
 from linsep.model.recipe.expressions import derivative
+from linsep.model.recipe.local_bases import Hats
 from linsep.model.recipe.products import row_products
 from linsep.model.recipe.recipe import Recipe
-from linsep.model.recipe.terms import Factor, Term, Values
+from linsep.model.recipe.terms import Factor, LocalBasis, Term, Values
 from linsep.model.rules import LinearRule
 from linsep.objective.families import LIKELIHOODS
 from linsep.objective.hessian import block_scores, sum_over_columns
@@ -121,7 +123,21 @@ class Effects:
                 for column, expression in enumerate(factor.expressions):
                     slopes[:, column] = derivative(expression, name, self.numbers)
                 moved.append(row_products([*designs[:place], Dense(slopes), *designs[place + 1 :]]))
+            elif isinstance(factor, LocalBasis) and name in factor.variables:
+                moved.append(
+                    row_products(
+                        [*designs[:place], self._local_slopes(factor, name), *designs[place + 1 :]]
+                    )
+                )
         return moved
+
+    def _local_slopes(self, factor: LocalBasis, name: str) -> Design:
+        if not isinstance(factor, Hats):
+            raise InputError(
+                f"{name!r} is cut into bins, so it has no slope. See shape({factor.name!r})."
+            )
+        rates = derivative(factor.expression, name, self.numbers)
+        return factor.slopes(self.recipe.argument(factor, self.values), rates)
 
     def _build(self, factors: Sequence[Factor], values: Mapping[str, Any]) -> Design:
         term = Term("", tuple(factors))

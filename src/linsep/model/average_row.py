@@ -24,6 +24,8 @@ class AverageRow:
         a text model's file much larger.
     offset : float
         The mean offset.
+    importance : array or None
+        The mean absolute contribution of each term to each score, if the recipe has local bases.
     """
 
     mean: Array
@@ -31,6 +33,7 @@ class AverageRow:
     known: Array
     bag_scores: Array
     offset: float = 0.0
+    importance: Array | None = None
 
     def by_column(self, recipe: Recipe) -> Array:
         """Return the mean, deviation and known part of every column. In bags: 0, 1 and 1."""

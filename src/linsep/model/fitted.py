@@ -50,6 +50,13 @@ class Fitted:
         route = None if isinstance(self.rule, CalibratedRule) else self.route
         return prior_of(route.C, route.l1_ratio) if route and route.C else None
 
+    @property
+    def has_curves(self) -> bool:
+        """Whether the model is read by its terms' shapes, rather than by its coefficients."""
+        average = self.training.average_row
+        is_measured = average is not None and average.importance is not None
+        return is_measured or self.recipe.has_local_bases
+
     def decide(self, proba: Array) -> Array:
         """Return the place in `classes` of the class to predict for each row of probabilities."""
         if self.threshold is None:

@@ -8,6 +8,7 @@ fit in the legend.
 from linsep.plot.coefficient_plots import coefficients, convergence, path
 from linsep.plot.geometry import projection, regions
 from linsep.plot.performance import calibration, confusion, precision_recall, roc
+from linsep.plot.shapes import shape
 
 __all__ = [
     "calibration",
@@ -19,4 +20,5 @@ __all__ = [
     "projection",
     "regions",
     "roc",
+    "shape",
 ]

@@ -30,6 +30,8 @@ def coefficient_tables(model: Fitted) -> tuple[list[TextTable], str]:
     """The tables, and the sentence that goes under them."""
     if not isinstance(model.rule, LinearRule):
         return [], "This model's scores are not linear, so it has no table of coefficients."
+    if model.has_curves:
+        return _with_curves(model)
     if model.estimates is not None:
         return _effects(model)
     ngrams = ngram_mask(model.recipe.texts, model.recipe.n_columns)
@@ -43,6 +45,20 @@ def coefficient_tables(model: Fitted) -> tuple[list[TextTable], str]:
         tables += _strongest(model)
     rest = f"All {model.rule.coef.size:,} are in coefficients(), or --json."
     return tables, f"{reading_aid(model)}{_unlisted(model) if len(shown) else ''} {rest}"
+
+
+def _with_curves(model: Fitted) -> tuple[list[TextTable], str]:
+    """The terms by importance; then a formula's other coefficients, and the strongest words."""
+    from linsep.present.terms import term_aid, term_table
+
+    recipe, tables = model.recipe, [TextTable("", *term_table(model))]
+    ngrams = ngram_mask(recipe.texts, recipe.n_columns)
+    shown = np.flatnonzero(_worth_listing(model) & ~recipe.in_bases & ~ngrams)
+    if model.settings.formula and 0 < len(shown) * len(linear_part(model.rule).coef) <= _MOST_ROWS:
+        tables += _estimates(model, shown)
+    if ngrams.any():
+        tables += _strongest(model)
+    return tables, term_aid(model)
 
 
 def _worth_listing(model: Fitted) -> np.ndarray:

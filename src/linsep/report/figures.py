@@ -37,12 +37,15 @@ def performance_pictures(evaluation: Evaluation) -> list[Picture]:
             plot.calibration: "Calibration. The dotted line is the ideal.",
         }
     return [
-        Picture(caption, _image((4.2, 3.9), draw, evaluation)) for draw, caption in captions.items()
+        Picture(caption, svg_image((4.2, 3.9), draw, evaluation))
+        for draw, caption in captions.items()
     ]
 
 
 def coefficient_picture(model: Fitted, sample: pl.DataFrame | None) -> Picture | None:
     n_classes = len(model.classes)
+    if model.has_curves and not model.recipe.texts:
+        return None
     if not isinstance(model.rule, LinearRule) or n_classes > _MOST_CLASSES:
         return None
     caption = "The largest coefficients" + (", with 95% intervals." if model.estimates else ".")
@@ -59,10 +62,10 @@ def coefficient_picture(model: Fitted, sample: pl.DataFrame | None) -> Picture |
     n_terms = min(model.recipe.n_columns, _MOST_TERMS)
     spacing = 0.24 if n_classes == 2 or model.recipe.texts else min(0.12 * n_classes, 0.45)
     draw = partial(plot.coefficients, standardise=True)
-    return Picture(caption, _image((6.0, 1.2 + spacing * n_terms), draw, *arguments))
+    return Picture(caption, svg_image((6.0, 1.2 + spacing * n_terms), draw, *arguments))
 
 
-def _image(size: tuple[float, float], draw: Callable[..., Any], *arguments: Any) -> str:
+def svg_image(size: tuple[float, float], draw: Callable[..., Any], *arguments: Any) -> str:
     """Text stays text in the SVG, so the reader's own fonts draw it, in any script."""
     svg = io.BytesIO()
     with (

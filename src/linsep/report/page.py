@@ -22,6 +22,7 @@ from linsep.present.text import printable, shorten
 from linsep.readers import Table
 from linsep.report.figures import coefficient_picture, performance_pictures
 from linsep.report.highlights import examples
+from linsep.report.shapes import MOST_PICTURES, shape_pictures
 from linsep.sources.budget import batch_bytes, memory_budget
 
 _SAMPLE_ROWS = 2000
@@ -52,6 +53,8 @@ def write_report(
         coefficient_tables=tables,
         reading_aid=reading_aid,
         coefficient_picture=coefficient_picture(model, sample),
+        shapes=shape_pictures(model, sample) if model.has_curves else None,
+        most_shapes=MOST_PICTURES,
         fit_facts=facts.fit_facts(model),
         evaluation=evaluation,
         metrics=evaluation and titled_metrics(evaluation),

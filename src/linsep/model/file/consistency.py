@@ -14,8 +14,9 @@ from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
 from linsep.model.links import LINKS
 from linsep.model.recipe.columns import LARGEST_INDEX, Categories, Numeric, SparseVector, Vector
 from linsep.model.recipe.expressions import Among, Expression, column_of, is_condition, operands_in
+from linsep.model.recipe.local_bases import Pooled
 from linsep.model.recipe.recipe import Column, Recipe
-from linsep.model.recipe.terms import Indicators, Term, Values, Whole
+from linsep.model.recipe.terms import Indicators, LocalBasis, Term, Values, Whole
 from linsep.model.rules import LinearRule, Rule
 
 
@@ -97,6 +98,13 @@ def _suits(term: Term, recipe: Recipe) -> bool:
             suits = bool(factor.names) and all(_is_numeric(e, recipe) for e in factor.expressions)
         elif isinstance(factor, Indicators):
             suits = factor.first in (0, 1) and factor.levels == recipe.column(factor.column).levels
+        elif isinstance(factor, Pooled):
+            levels = recipe.column(factor.column).levels
+            suits = factor.levels == tuple(levels[c] for c in factor.codes if c < len(levels))
+            suits = suits and len(factor.codes) == len(factor.levels)
+        elif isinstance(factor, LocalBasis):
+            suits = _is_numeric(factor.expression, recipe) and len(term.factors) <= 2
+            suits = suits and all(isinstance(recipe.column(n), Numeric) for n in factor.variables)
         elif isinstance(factor, Whole):
             is_plain = isinstance(recipe.column(factor.column), Numeric | Categories)
             suits = len(term.factors) == 1 and not is_plain
@@ -147,6 +155,8 @@ def _check_average_row(average: AverageRow, recipe: Recipe, n_classes: int) -> N
     n_columns, n_scores = int(outside_bags(recipe).sum()), 1 if n_classes == 2 else n_classes
     fits = all(_is_finite(a, n_columns) for a in (average.mean, average.deviation, average.known))
     fits = fits and _is_finite(average.bag_scores, len(bags(recipe)), n_scores)
+    if average.importance is not None:
+        fits = fits and _is_finite(average.importance, len(recipe.terms), n_scores)
     _require(fits, "its average row is amiss")
 
 

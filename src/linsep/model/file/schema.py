@@ -42,6 +42,9 @@ LAYOUTS = {
     "indicators": SavedObject("Indicators", "column levels first"),
     "is_missing": SavedObject("IsMissing", "column"),
     "whole": SavedObject("Whole", "column"),
+    "hats": SavedObject("Hats", "name expression knots"),
+    "steps": SavedObject("Steps", "name expression cuts"),
+    "pooled": SavedObject("Pooled", "column levels codes"),
     "call": SavedObject("Call", "function arguments"),
     "piecewise": SavedObject("Piecewise", "argument knots pieces"),
     "among": SavedObject("Among", "column values"),
@@ -97,7 +100,7 @@ LAYOUTS = {
         "origin n_read n_rows class_weights left_out gaps=n_missing log_likelihood average_row "
         "weight_type",
     ),
-    "average_row": SavedObject("AverageRow", "mean deviation known bag_scores offset"),
+    "average_row": SavedObject("AverageRow", "mean deviation known bag_scores offset importance"),
     "left_out": SavedObject("LeftOut", "name kind"),
     "notice": SavedObject("Notice", "kind columns message"),
     "reading": SavedObject(

@@ -78,7 +78,36 @@ FUNCTIONS = {
         np.minimum, lambda a, b: (np.heaviside(b - a, 0.5), np.heaviside(a - b, 0.5)), 2
     ),
 }
+
+
+class Cycle(NamedTuple):
+    """A date's place in a cycle of so many `seconds`, in a `unit`. 1970 began at `start`."""
+
+    seconds: float
+    unit: float
+    start: float = 0.0
+
+    @property
+    def length(self) -> float:
+        return self.seconds / self.unit
+
+    def place(self, days: Any) -> Any:
+        # Whole seconds are exact, so that no rounding of the days can put 9:00 before 9.
+        seconds = np.floor(days * SECONDS_A_DAY + 0.5) + self.start
+        return (seconds - self.seconds * np.floor(seconds / self.seconds)) / self.unit
+
+    def slopes(self, days: Any) -> tuple:
+        return (SECONDS_A_DAY / self.unit,)
+
+
+SECONDS_A_DAY = 86_400.0
+CYCLES = {
+    "hour": Cycle(SECONDS_A_DAY, 3600.0),
+    "weekday": Cycle(7 * SECONDS_A_DAY, SECONDS_A_DAY, 3 * SECONDS_A_DAY),  # 0 is Monday
+    "yearday": Cycle(31_556_952.0, SECONDS_A_DAY),  # the mean year: within two days of the calendar
+}
 _ALL = OPERATORS | COMPARISONS | CONNECTIVES | FUNCTIONS
+_ALL |= {name: _Function(cycle.place, cycle.slopes) for name, cycle in CYCLES.items()}
 
 
 @dataclass(frozen=True)
@@ -210,6 +239,10 @@ def derivative(expression: Expression, name: str, numbers: Mapping[Any, np.ndarr
 
 def _arguments(expression: Call | Piecewise, numbers: Mapping[Any, np.ndarray]) -> list[np.ndarray]:
     return [np.asarray(evaluate(each, numbers), np.float64) for each in expression.arguments]
+
+
+def cycle_of(expression: Expression) -> Cycle | None:
+    return CYCLES.get(expression.function) if isinstance(expression, Call) else None
 
 
 def is_condition(expression: Expression) -> bool:

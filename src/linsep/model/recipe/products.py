@@ -8,6 +8,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.designs import Categorical, Dense, Design, Rows, Sparse
+from linsep.designs.few_per_row import FewPerRow
 from linsep.designs.sparse import SparseLike
 
 # An interaction with levels that has more columns than this is stored sparse.
@@ -73,6 +74,8 @@ def row_products(factors: Sequence[Design]) -> Design:
     levels = [factor for factor in factors if isinstance(factor, Categorical)]
     if len(levels) == len(factors):
         return reduce(_crossed_levels, levels)
+    if all(isinstance(factor, Categorical | FewPerRow) for factor in factors):
+        return reduce(FewPerRow.crossed, map(_few_per_row, factors))
     narrow = np.prod([factor.shape[1] for factor in factors]) <= WIDEST_DENSE
     if narrow or all(isinstance(factor, Dense) for factor in factors):
         return Dense(reduce(_dense_products, [factor.to_dense() for factor in factors]))
@@ -84,6 +87,13 @@ def _crossed_levels(fast: Categorical, slow: Categorical) -> Categorical:
         np.minimum(fast.codes, slow.codes) < 0, -1, slow.codes * fast.shape[1] + fast.codes
     )
     return Categorical(codes, fast.shape[1] * slow.shape[1])
+
+
+def _few_per_row(factor: Any) -> FewPerRow:
+    if isinstance(factor, FewPerRow):
+        return factor
+    codes = factor.codes[:, np.newaxis]
+    return FewPerRow(np.maximum(codes, 0), (codes >= 0).astype(float), factor.shape[1])
 
 
 def _dense_products(fast: Array, slow: Array) -> Array:

@@ -27,7 +27,15 @@ from linsep.model.recipe.expressions import (
 from linsep.model.recipe.operands import ReadOperands, derived_codes
 from linsep.model.recipe.products import filled, indicators, row_products
 from linsep.model.recipe.target import Target
-from linsep.model.recipe.terms import Derived, Factor, Indicators, IsMissing, Term, Values
+from linsep.model.recipe.terms import (
+    Derived,
+    Factor,
+    Indicators,
+    IsMissing,
+    LocalBasis,
+    Term,
+    Values,
+)
 from linsep.model.text.column import TextColumn
 
 Column = Numeric | Date | Categories | Vector | SparseVector | TextColumn
@@ -135,8 +143,13 @@ class Recipe:
         """Mark the design columns of splines and other bases, which cannot change one by one."""
         mask = np.zeros(self.n_columns, bool)
         for term, span in zip(self.terms, self.spans, strict=True):
-            mask[span] = any(isinstance(f, Values) and f.is_basis for f in term.factors)
+            is_basis = (isinstance(f, Values) and f.is_basis for f in term.factors)
+            mask[span] = term.is_local or any(is_basis)
         return mask
+
+    @property
+    def has_local_bases(self) -> bool:
+        return any(term.is_local for term in self.terms)
 
     def derive(self, values: Mapping[str, Any]) -> dict[str, Array]:
         """The level codes of the derived columns."""
@@ -160,6 +173,13 @@ class Recipe:
             ]
         )
 
+    def argument(self, factor: LocalBasis, values: Mapping[str, Any]) -> Array:
+        """The level codes that a local basis takes, or the numbers, with NaN for missing ones."""
+        if isinstance(factor.expression, str):
+            return values[factor.expression]
+        unfilled = ReadOperands(self.column, values, fills=False)
+        return _computed(Values((factor.name,), (factor.expression,)), unfilled)[0]
+
     def build_factor(self, factor: Factor, values: Mapping[str, Any]) -> Design:
         return self._factor(factor, values, self.operands(values))
 
@@ -182,6 +202,8 @@ class Recipe:
         if isinstance(factor, Values):
             columns = _computed(factor, numbers)
             return Dense(columns[0][:, None] if len(columns) == 1 else np.array(columns).T)
+        if isinstance(factor, LocalBasis):
+            return factor.design(self.argument(factor, values))
         column, value = self.column(factor.column), values[factor.column]
         if isinstance(factor, Indicators):
             return indicators(value, factor.first, column.shares, average=self.missing != "keep")

@@ -1,9 +1,12 @@
 """Terms: how the columns that were read become the columns of a design."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import product
 from math import prod
 
+from linsep.base.arrays import Array
+from linsep.designs import Design
 from linsep.model.recipe.columns import MISSING_LEVEL, Categories
 from linsep.model.recipe.expressions import Expression, Piecewise, variables_in
 
@@ -71,7 +74,33 @@ class Whole(_OfOneColumn):
     """All the features of a vector or text column, which names them itself."""
 
 
-Factor = Values | Indicators | IsMissing | Whole
+class LocalBasis(ABC):
+    """A factor of `local_bases.py`, over the unfilled numbers or level codes of its expression."""
+
+    name: str
+    expression: Expression
+
+    @property
+    @abstractmethod
+    def variables(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def names(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def n_columns(self) -> int: ...
+
+    @abstractmethod
+    def locate(self, x: Array) -> tuple[Array, Array]:
+        """Return the few columns that each value touches, and its weight in each."""
+
+    @abstractmethod
+    def design(self, x: Array) -> Design: ...
+
+
+Factor = Values | Indicators | IsMissing | Whole | LocalBasis
 
 
 @dataclass(frozen=True)
@@ -91,8 +120,13 @@ class Term:
         return self.factors[0].column if isinstance(self.factors[0], Whole) else None
 
     @property
+    def is_local(self) -> bool:
+        return any(isinstance(factor, LocalBasis) for factor in self.factors)
+
+    @property
     def n_products(self) -> int:
-        return prod(map(len, self._factor_names()))
+        factors = (factor for factor in self.factors if not isinstance(factor, Whole))
+        return prod(f.n_columns if isinstance(f, LocalBasis) else len(f.names) for f in factors)
 
     def product_names(self) -> list[str]:
         return [":".join(parts[::-1]) for parts in product(*self._factor_names()[::-1])]

@@ -114,7 +114,7 @@ def _wald_table(
 def _outermost_terms(recipe: Recipe) -> dict[str, slice]:
     """Return the columns of the terms that no interaction contains, however it codes levels."""
     parts = [
-        {f.expressions if isinstance(f, Values) else (type(f), f.column) for f in term.factors}
+        {f.expressions if isinstance(f, Values) else (type(f), f.variables) for f in term.factors}
         for term in recipe.terms
     ]
     interactions = [factors for factors in parts if len(factors) > 1]

@@ -1,7 +1,7 @@
 """Why a row got its score: each feature's share of it (SLP 5.7)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -75,12 +75,18 @@ class Explanations:
             check_number(top, "top", 1, whole=True)
         self.model, self.top, self.contrast = model, top, contrast
         self.intercept, self.mean_offset = linear_part(model.rule).intercept, 0.0
+        self.intercept_name = "(Intercept at the means)" if centre else INTERCEPT
         self.centring = None
         if centre:
             average = average_row_of(model)
             self.centring = Centring(model.recipe, model.rule, average)
             self.mean_offset = average.offset
             self.intercept = self.intercept + self.centring.total + average.offset
+        elif model.recipe.has_local_bases:  # whose columns still make one line for each term
+            average = average_row_of(model)
+            zero = replace(average, mean=0 * average.mean, bag_scores=0 * average.bag_scores)
+            self.centring = Centring(model.recipe, model.rule, zero)
+            self.centring.transfers.clear()
         self.predictions = Predictions(model, data, **options)
 
     @property
@@ -158,8 +164,7 @@ class Explanations:
         """`beyond` names the columns that are past the design's."""
         recipe = self.model.recipe
         columns = shares["column"].drop_nulls().unique().sort()
-        intercept = INTERCEPT if self.centring is None else "(Intercept at the means)"
-        constants = {_INTERCEPT: intercept, _OFFSET: "(offset)"}
+        constants = {_INTERCEPT: self.intercept_name, _OFFSET: "(offset)"}
         first, end = columns.to_numpy().searchsorted([0, recipe.n_columns]).tolist()
         names = [constants[j] for j in columns[:first]]
         names += _names(recipe, columns[first:end].to_numpy(), frame)

@@ -154,6 +154,9 @@ class UnusualValues:
         has_term = any(IsMissing(column.name) in term.factors for term in self.recipe.terms)
         if is_missing and (has_level or has_term):
             return "the effect learned for missing values stands in"
+        if any(term.is_local for term, _ in self.recipe.terms_using(column.name)):
+            learnt = "missing values" if is_missing else "rare levels"
+            return f"the effect learned for any {learnt} stands in, or else the average effect"
         if not isinstance(column, Categories):
             return "the training mean stands in"
         return "the average effect of its levels stands in"

@@ -8,13 +8,13 @@ import numpy as np
 
 from linsep.base.arrays import Array, concatenate_each
 from linsep.designs import Dense, Design
+from linsep.inference.main_effects import transfers
 from linsep.model.average_row import AverageRow, bags, outside_bags
 from linsep.model.gaussian_rules import NaiveBayesRule, linear_part
-from linsep.model.recipe.columns import MISSING, MISSING_LEVEL, UNSEEN, SparseVector
+from linsep.model.recipe.columns import MISSING, MISSING_LEVEL, UNSEEN, Categories, SparseVector
 from linsep.model.recipe.recipe import Recipe
-from linsep.model.recipe.terms import Factor, Indicators, Term, Values
+from linsep.model.recipe.terms import Factor, Indicators, LocalBasis, Term, Values
 from linsep.model.rules import LinearRule, Rule
-from linsep.pipeline.results.main_effects import transfers
 
 # Up to this many cells, a dense copy is quicker than importing SciPy.
 _FEW_CELLS = 2**20
@@ -122,10 +122,10 @@ class Centring:
         amounts = _sums(cells, dense.amounts, n_rows * n_lines)
         by_line = amounts.reshape(n_rows, *self.line_means.shape)
         by_line -= self.line_means
-        for interaction, main_effect, factor, mean, coef in self.transfers:
-            moved = self.recipe.build_factor(factor, read).matvec(coef) - mean @ coef
-            by_line[:, self.line_of[interaction]] -= moved
-            by_line[:, self.line_of[main_effect]] += moved
+        for transfer in self.transfers:
+            moved = transfer.amounts(self.recipe, read)
+            by_line[:, self.line_of[transfer.interaction]] -= moved
+            by_line[:, self.line_of[transfer.main_effect]] += moved
         # A value that was filled with the mean has no share, whatever rounding leaves of it.
         by_line[np.abs(by_line) <= _ROUNDING * np.abs(self.line_means)] = 0
         # A sparse feature that is present takes its own mean, if it has one, from the remainder.
@@ -139,7 +139,7 @@ class Centring:
         values[:, list(self.remainders)] = np.nan
         names = list(self.remainders.values())
         for line, term in self.summed.items():
-            found, places = _row_names(term, read, n_rows)
+            found, places = _row_names(self.recipe, term, read, n_rows)
             columns[:, line] = self.recipe.n_columns + len(names) + places
             values[:, line] = _row_values(self.recipe, term, read)
             names += found
@@ -163,41 +163,56 @@ def _sums(places: Array, amounts: Array, size: int) -> Array:
 
 
 def _has_parts(factor: Factor) -> bool:
-    return isinstance(factor, Indicators) or _is_basis(factor)
+    return isinstance(factor, Indicators | LocalBasis) or _is_basis(factor)
 
 
 def _is_basis(factor: Factor) -> bool:
     return isinstance(factor, Values) and factor.is_basis
 
 
-def _row_names(term: Term, read: Mapping[str, Any], n_rows: int) -> tuple[list[str], Array]:
+def _levels_of(recipe: Recipe, factor: Factor) -> Categories | None:
+    column = recipe.column(factor.variables[0])
+    has_levels = isinstance(factor, Indicators | LocalBasis) and isinstance(column, Categories)
+    return column if has_levels else None
+
+
+def _row_names(
+    recipe: Recipe, term: Term, read: Mapping[str, Any], n_rows: int
+) -> tuple[list[str], Array]:
     """Name a term by each row's own levels. Return the names, and each row's place among them."""
-    factors: list[Any] = list(term.factors)
+    columns = [_levels_of(recipe, factor) for factor in term.factors]
+    if term.is_local and not any(columns):
+        return [term.label], np.zeros(n_rows, np.intp)
     cells = np.zeros(n_rows, np.int64)
-    for factor in factors:
-        if isinstance(factor, Indicators):
-            cells = cells * (len(factor.levels) - UNSEEN) + read[factor.column] - UNSEEN
+    for column in filter(None, columns):
+        cells = cells * (len(column.levels) - UNSEEN) + read[column.name] - UNSEEN
     if cells.max(initial=0) > n_rows:  # counting them would take longer than sorting
         cells = np.unique(cells, return_inverse=True)[1]
     is_present = np.bincount(cells) > 0
     places, examples = (is_present.cumsum() - 1)[cells], np.empty(is_present.sum(), np.intp)
     examples[places] = np.arange(n_rows)
 
-    def name(factor: Any, row: int) -> str:
-        if not isinstance(factor, Indicators):
-            return factor.names[0].removesuffix("[1]") if _is_basis(factor) else factor.names[0]
-        code = read[factor.column][row]
-        return f"{factor.column}={factor.levels[code] if code >= 0 else _NO_LEVEL[code]}"
+    def name(factor: Any, column: Categories | None, row: int) -> str:
+        if column is not None:
+            code = read[column.name][row]
+            return f"{column.name}={column.levels[code] if code >= 0 else _NO_LEVEL[code]}"
+        if isinstance(factor, LocalBasis):
+            return factor.name
+        return factor.names[0].removesuffix("[1]") if _is_basis(factor) else factor.names[0]
 
-    return [":".join(name(factor, row) for factor in factors) for row in examples], places
+    pairs = list(zip(term.factors, columns, strict=True))
+    return [":".join(name(*pair, row) for pair in pairs) for row in examples], places
 
 
 def _row_values(recipe: Recipe, term: Term, read: Mapping[str, Any]) -> Array | float:
     """Multiply a term's numbers. A basis stands for the column that it is made of."""
+    numbers = [factor for factor in term.factors if not _levels_of(recipe, factor)]
     product: Array | float = 1.0
-    for factor in term.factors:
+    for factor in numbers:
+        if isinstance(factor, LocalBasis):
+            return recipe.argument(factor, read) if len(numbers) == 1 else np.nan
         if _is_basis(factor):
             product = product * (read[factor.variables[0]] if len(term.variables) == 1 else np.nan)
-        elif not isinstance(factor, Indicators):
+        else:
             product = product * recipe.build_factor(factor, read).to_dense()[:, 0]
     return product

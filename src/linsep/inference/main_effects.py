@@ -2,11 +2,12 @@
 
 With m and n the means of two factors, a b = (a - m)(b - n) + n (a - m) + m (b - n) + m n. The two
 middle parts are main effects. Left in the interaction, they would make its share and theirs large,
-opposite, and dependent on a number's origin and on the reference level.
+opposite, and dependent on a number's origin and on the reference level. A pair of local bases is
+fitted apart from its main effects already, and stays as it is drawn.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,9 @@ class Transfer(NamedTuple):
     mean: Array
     coef: Array
 
+    def amounts(self, recipe: Recipe, read: Mapping[str, Any]) -> Array:
+        return recipe.build_factor(self.factor, read).matvec(self.coef) - self.mean @ self.coef
+
 
 def transfers(recipe: Recipe, coef: Array, mean: Array) -> Iterator[Transfer]:
     """Yield one for each main effect of each interaction of two factors."""
@@ -41,7 +45,7 @@ def transfers(recipe: Recipe, coef: Array, mean: Array) -> Iterator[Transfer]:
         return np.array([column.fill]) if is_plain and isinstance(column, Numeric) else None
 
     for term, span in placed:
-        if len(term.factors) != 2 or span.start == span.stop:
+        if len(term.factors) != 2 or term.is_local or span.start == span.stop:
             continue
         fast, slow = means = list(map(mean_of, term.factors))
         if fast is None or slow is None:
