@@ -80,13 +80,14 @@ FITS = {
     "splines": {"formula": "y ~ ns(age, 4) * plan + bs(log(income), 5) + bs(visits, 3, degree=1)"},
     "comparisons": {
         "formula": "y ~ I(age > 50 | town == 'Bath' & !member) * plan + I(joined < '2021-01-01')"
+        " + cut(log(income), c(9.5, 10, 99), right=FALSE)"
         " + I((age <= 40) * age) + I(member * (plan != 'gold')) + I(log(income) >= 10)",
         "C": 1.0,
     },
     "comparisons of complete rows": {"formula": "y ~ I(visits %in% c(1, 2, 3) | age < 45) + town"},
     "a number as levels": {"formula": "y ~ factor(visits) + visits:age", "C": 1.0},
     "naive Bayes on comparisons": {
-        "formula": "y ~ I(age > 50) + I(income * (plan == 'gold'))",
+        "formula": "y ~ I(age > 50) + I(income * (plan == 'gold')) + cut(age, c(30, 40))",
         "model": "naive-bayes",
     },
     "lda": {"model": "lda", "missing": "impute"},

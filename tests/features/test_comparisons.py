@@ -115,7 +115,7 @@ def test_factor_makes_levels_in_its_own_terms(loans, terms, options, names):
         ("status ~ I(region > 'east')", "no date"),
         ("status ~ I(region > 1)", "must hold numbers"),
         ("status ~ I(age %% 2)", "only operator with %"),
-        ("status ~ age + (1 | region)", "random effects"),
+        ("status ~ (age | region)", "random slopes"),
         ("status ~ C(region, Sum)", "no other coding"),
         ("status ~ bs(age, 5, intercept=TRUE)", "takes a column and df"),
         ("status ~ log(age, 2)", "no further argument"),

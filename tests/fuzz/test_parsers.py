@@ -19,6 +19,9 @@ VALUES = ["1", "0.5", "'p'", '"q"', "TRUE", "'2023-01-01'", "c(1, 'r')", "''", "
 ARGUMENTS = ["knots=c(0, 1)", "Boundary.knots=c(-1, 2)", "degree=1", "Treatment('q')", "raw=T"]
 NUMBERS = ["0", "1", "2", "3", "0.5", "1e308", "1e-320", "10", "99"]
 FUNCTIONS = ["I", "C", "log", "exp", "sqrt", "scale", "poly", "offset", "ns", "bs", "gaussian", ""]
+BREAKS = ["0", "-Inf", "Inf", "1", "1", "2.5", "-1e308", "1e-320", "'2023-01-01'", "a"]
+CUT_OPTIONS = ["", "", ", right=F", ", include.lowest=T", ", c('p', 'q')", ", labels='(missing)'"]
+GROUPS = ["(1 | {})", "(1 | {}/{})", "(1 | {}:{})", "({} | {})", "strata({})", "strata({}, {})"]
 CHARACTERS = [
     *"aZ9 '-’.\n\t\0\x1b[]",
     *"\u0301\u0323\u200d\ufe0f\ufeff\u00ad\u3099\u1100\u1161\ufdfa\U0001f44d\U0001f1ef\U0010ffff",
@@ -67,6 +70,11 @@ def expression(rng, depth):
     inner = expression(rng, depth - 1)
     if rng.random() < 0.2:
         return f"{rng.choice(['I', 'I', 'C', ''])}({condition(rng, depth - 1)})"
+    if rng.random() < 0.15:
+        breaks = ", ".join(rng.choices(BREAKS, k=rng.randint(1, 3)))
+        return f"cut({inner}, c({breaks}){rng.choice(CUT_OPTIONS)})"
+    if rng.random() < 0.05:
+        return f"s({inner}{rng.choice(['', ', k=4', ', 0', ', by=g'])})"
     if rng.random() < 0.5:
         return f"{inner} {rng.choice(OPERATORS)} {expression(rng, depth - 1)}"
     size = f", {rng.choice([*NUMBERS, *ARGUMENTS])}" if rng.random() < 0.25 else ""
@@ -95,6 +103,9 @@ def fit_a_formula(rng):
     )
     outcome = rng.choice(["y", "y", "y", "C(y)", "cbind(y, n - y)", condition(rng, 0)])
     formula = f"{outcome} ~ {expression(rng, 3)}"
+    if rng.random() < 0.25:
+        groups = rng.choice(GROUPS).format(*rng.choices(COLUMNS, k=2))
+        formula += f" {rng.choice(OPERATORS)} {groups}"
     if rng.random() < 0.2:
         place = rng.randrange(len(formula))
         formula = formula[:place] + rng.choice([*"()`~,=!&\"'", *CHARACTERS]) + formula[place + 1 :]

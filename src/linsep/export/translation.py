@@ -40,7 +40,7 @@ class Translator:
 
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.derived = {each.column.name: each.expression for each in recipe.derived}
+        self.derived = {each.column.name: each for each in recipe.derived}
         self.guards: dict[Node, None] = {}
         self.cell = cache(lambda name, index: Cell(recipe.column(name), index))
         self.code = cache(self._code)
@@ -74,10 +74,16 @@ class Translator:
 
     def _code(self, name: str) -> Node:
         column = self.recipe.column(name)
-        if (expression := self.derived.get(name)) is None:
+        if (derived := self.derived.get(name)) is None:
             return Code(column)
-        n_levels = len(column.levels)
+        expression, n_levels = derived.expression, len(column.levels)
         missing = n_levels + 1 if column.code(None) < 0 else column.code(None)
+        if bands := derived.bands:
+            seen = (level for level in column.levels if level in bands)
+            codes = {float(bands.index(level)): float(column.code(level)) for level in seen}
+            beyond = apply("*", self._has_missing(expression), float(len(bands)))
+            band = apply("max", self._guarded(expression), beyond)
+            return Match(band, codes | {float(len(bands)): missing}, n_levels)
         numbers = enumerate(map(number_in, column.levels))
         places = {number: float(place) for place, number in numbers if number is not None}
         if is_condition(expression):

@@ -13,7 +13,8 @@ from linsep.features.distribution import Distribution, PowerMoments
 from linsep.features.splines import CUBIC, b_splines, natural_splines
 from linsep.model.recipe.expressions import Expression, call
 
-SPLINES = ("bs", "ns", "spline")
+SMOOTH = "s"
+SPLINES = ("bs", "ns", "spline", SMOOTH)
 _HIGHEST_DEGREE = 5
 
 
@@ -68,6 +69,7 @@ BASES = {
     "powers": _Sizes(1, 2, 10),
     "spline": _Sizes(1, 4, 30),
     "ns": _Sizes(1, 1, 30),
+    SMOOTH: _Sizes(2, 9, 99),  # mgcv's k, less the constant
     "bs": _Sizes(CUBIC, CUBIC, 30),
     "gaussian": _Sizes(2, 5, 100),
     "scale": _Sizes(1, 1, 1),

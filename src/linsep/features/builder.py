@@ -66,7 +66,8 @@ class RecipeBuilder:
             levels = {name for name, kind in self.kinds.items() if kind == "categorical"}
             self.terms = without_factors(self.terms, levels)
         self.atoms = list(dict.fromkeys(atom for term in self.terms for atom in term))
-        self.derived = {atom.label: atom.expression for atom in self.atoms if atom.derived}
+        self._derived_atoms = {atom.label: atom for atom in self.atoms if atom.derived}
+        self.derived = {label: atom.expression for label, atom in self._derived_atoms.items()}
         self.inputs = tuple(self.kinds)
         self.kinds |= dict.fromkeys(self.derived, "categorical")
         self.weights_are_counts = self.plan.weight_type == "counts"
@@ -153,7 +154,9 @@ class RecipeBuilder:
             self.formula.offset,
             self.formula.intercept,
             missing,
-            derived=tuple(Derived(derived[n], each) for n, each in self.derived.items()),
+            derived=tuple(
+                Derived(derived[n], a.expression, a.bands) for n, a in self._derived_atoms.items()
+            ),
         )
         check_size(recipe.n_columns, len(target.classes))
         return recipe
@@ -217,8 +220,8 @@ class RecipeBuilder:
         return Categories(name, tuple(levels), shares / shares.sum(), summary.stored_as is bool)
 
     def _reference_of(self, name: str) -> Label | None:
-        column = self.derived.get(name, name)
-        return self.reference.get(column) if isinstance(column, str) else None
+        column = self._derived_atoms[name].levels_of if name in self.derived else name
+        return None if column is None else self.reference.get(column)
 
     def _is_plain(self, name: str) -> bool:
         """Whether a column appears only as itself, and in no function."""

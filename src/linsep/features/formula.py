@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from linsep.base.errors import InputError
-from linsep.features.bases import BASES, Basis
+from linsep.features.bases import BASES, SMOOTH, Basis
 from linsep.features.formula_expressions import LOGICAL, ExpressionParser
+from linsep.features.formula_specials import Grouping, parse_cut, parse_groupings, parse_strata
 from linsep.model.recipe.expressions import Expression, is_condition, variables_in
 
 _MOST_CHARACTERS = 100_000
@@ -14,12 +16,14 @@ _MOST_TERMS = 5_000
 # Terms that are formed, even if they repeat others or are removed again.
 _MOST_STEPS = 500_000
 _FACTORS = ("C", "factor", "as.factor")
+_ONLY_ADDED = "(1 | site) and strata() can only be added to the other terms"
 # The first keyword of each may be left out.
 _KEYWORDS = {
     "poly": ("degree", "raw"),
     "bs": ("df", "knots", "Boundary.knots", "degree"),
     "ns": ("df", "knots", "Boundary.knots"),
     "spline": ("df", "knots", "Boundary.knots"),
+    SMOOTH: ("k",),
 }
 
 
@@ -27,13 +31,25 @@ _KEYWORDS = {
 class Atom:
     """A part of a term: a column, arithmetic on columns, or a basis over either.
 
-    A condition, and a number in `factor()`, are `derived` columns of levels.
+    A condition, a number in `factor()` and the `bands` of `cut()` are `derived` columns of levels.
     """
 
     label: str
     expression: Expression
     basis: Basis | None = None
     derived: bool = False
+    bands: tuple[str, ...] = ()
+
+    @property
+    def levels_of(self) -> str | None:
+        """The column that `factor()` or `cut()` turns into levels."""
+        names = variables_in(self.expression)
+        is_one_column = len(names) == 1 and not is_condition(self.expression)
+        return names[0] if self.derived and is_one_column else None
+
+    @property
+    def is_smooth(self) -> bool:
+        return self.basis is not None and self.basis.kind == SMOOTH
 
 
 Terms = list[frozenset[Atom]]
@@ -49,6 +65,13 @@ class Formula:
     offset: Expression | None = None
     categorical: tuple[str, ...] = ()
     reference: dict[str, str | float] = field(default_factory=dict)
+    random: tuple[Grouping, ...] = ()  # each has a random intercept for each of its groups
+    sets: Grouping = ()  # the columns in `strata()`, which name the matched sets
+
+    @property
+    def smooths(self) -> list[Atom]:
+        """The terms in `s()`. Each is a whole term."""
+        return [atom for atom in self.atoms if atom.is_smooth]
 
     @property
     def atoms(self) -> list[Atom]:
@@ -90,6 +113,8 @@ class _Parser(ExpressionParser):
         self.ranks: dict[Atom, int] = {}
         # The atoms that were written out, not those that came from a dot.
         self.written: set[Atom] = set()
+        self.random: dict[frozenset[str], Grouping] = {}
+        self.sets: Grouping = ()
 
     def formula(self) -> Formula:
         has_tilde = any(token[0] == "~" for token in self.tokens)
@@ -101,9 +126,17 @@ class _Parser(ExpressionParser):
         terms = [sorted(term, key=self.ranks.__getitem__) for term in self.terms()]
         if self.peek():
             self.fail("an operator is missing (a name with spaces or signs needs `backticks`)")
+        # A dot does not stand for the columns that name groups.
+        grouping = {Atom(name, name) for name in chain(self.sets, *self.random)} - self.written
+        terms = [term for term in terms if grouping.isdisjoint(term)]
+        if any(len(term) > 1 and atom.is_smooth for term in terms for atom in term):
+            self.fail("s() cannot be in an interaction, but ns() can")
         levels = self.only_in_factors({atom for term in terms for atom in term})
         ordered, categorical = tuple(without_factors(terms, levels)), tuple(sorted(levels))
-        return Formula(response, ordered, self.intercept, self.offset, categorical, self.reference)
+        groups = tuple(self.random.values()), self.sets
+        return Formula(
+            response, ordered, self.intercept, self.offset, categorical, self.reference, *groups
+        )
 
     def only_in_factors(self, atoms: set[Atom]) -> set[str]:
         factors = {a for a in atoms if a.derived and isinstance(a.expression, str)}
@@ -142,7 +175,7 @@ class _Parser(ExpressionParser):
         sign: str | None = self.take("+", "-") or "+"
         while sign:
             self.adding = outside == (sign == "+")
-            for term in self.crossing():
+            for term in () if self.takes_groups() else self.crossing():
                 if sign == "+":
                     terms[term] = None
                 else:
@@ -154,6 +187,25 @@ class _Parser(ExpressionParser):
         self.adding = outside
         self.depth -= 1
         return list(terms)
+
+    def takes_groups(self) -> bool:
+        """Read a random intercept or `strata()`, if one comes next."""
+        if self.depth > 1 or not self.adding or not self.opens_groups():
+            return False
+        if self.peek() == "(":
+            for grouping in parse_groupings(self):
+                self.random.setdefault(frozenset(grouping), grouping)
+            self.limit(len(self.random))
+        else:
+            self.sets = tuple(dict.fromkeys([*self.sets, *parse_strata(self)]))
+        if self.peek() in ("*", ":", "/", "^", "**"):
+            self.fail(_ONLY_ADDED)
+        return True
+
+    def opens_groups(self) -> bool:
+        if self.peek() == "(":
+            return self.bracketed_signs() == {"|"}
+        return self.peek() == "strata" and self.at_call()
 
     def crossing(self) -> Terms:
         terms = self.interaction()
@@ -188,7 +240,9 @@ class _Parser(ExpressionParser):
         return list(dict.fromkeys(a | b for a in left for b in right))
 
     def group(self) -> Terms:
-        if self.peek() == "(" and not self.opens_condition():
+        if self.opens_groups():
+            self.fail(_ONLY_ADDED + "; for 'a or b' write I(a | b)")
+        if self.peek() == "(" and not self.bracketed_signs():
             self.at += 1
             terms = self.terms()
             self.expect(")")
@@ -205,20 +259,19 @@ class _Parser(ExpressionParser):
             self.ranks.setdefault(atom, len(self.ranks))
         return [frozenset([atom]) for atom in atoms]
 
-    def opens_condition(self) -> bool:
-        """Whether the bracket at hand holds a comparison, which R takes without I()."""
+    def bracketed_signs(self) -> set[str]:
+        """The logical signs in the bracket at hand. R takes a comparison there without I()."""
         depth, ahead, signs = 1, 1, set()
         while depth and (token := self.peek(ahead)):
             depth += {"(": 1, ")": -1}.get(token, 0)
             if depth == 1 and token in LOGICAL:
                 signs.add(token)
             ahead += 1
-        if signs == {"|"}:
-            self.fail("random effects like (1 | site) are not known; for 'a or b' write I(a | b)")
-        return bool(signs)
+        return signs
 
     def atoms(self) -> list[Atom]:
         first, function, basis = self.at, self.peek(), None
+        bands: tuple[str, ...] = ()
         if function == "!":
             self.fail("a comparison goes inside I(), as in I(!a)")
         if function != "(" and not self.at_call():
@@ -226,7 +279,9 @@ class _Parser(ExpressionParser):
             return [Atom(name, name)]
         if function in (*_FACTORS, "relevel"):
             return [self.factor()]
-        if self.take_call(*BASES):
+        if function == "cut":
+            expression, bands = parse_cut(self)
+        elif self.take_call(*BASES):
             expression, basis = self.expression(), self.basis(function)
         else:
             self.take("offset")
@@ -238,8 +293,8 @@ class _Parser(ExpressionParser):
                 self.fail("a formula takes one offset(), added to its terms")
             self.offset = expression
             return []
-        derived = basis is None and is_condition(expression)
-        return [Atom(self.label(first), expression, basis, derived)]
+        derived = bool(bands) or (basis is None and is_condition(expression))
+        return [Atom(self.label(first), expression, basis, derived, bands)]
 
     def factor(self) -> Atom:
         """`factor(a)`, `C(a, Treatment("x"))` or `relevel(factor(a), ref="x")`."""
@@ -285,7 +340,9 @@ class _Parser(ExpressionParser):
             if keyword not in keywords or keyword in given:
                 self.fail(f"{function}() takes a column and {', '.join(keywords)}, each once")
             if keyword == "raw":
-                given[keyword] = self.take("T") or (not self.take("F") and self.number())
+                given[keyword] = self.truth()
+            elif keyword == "k":
+                given[keyword] = self.smooth_size()
             else:
                 is_size = keyword in ("df", "degree")
                 given[keyword] = self.whole_number() if is_size else self.vector(self.knot)
@@ -293,6 +350,12 @@ class _Parser(ExpressionParser):
         names = {"Boundary.knots": "boundary", keywords[0]: "size"}
         kind = "powers" if given.pop("raw", False) else function
         return Basis.checked(kind, **{names.get(key, key): given[key] for key in given})
+
+    def smooth_size(self) -> int:
+        least, _, most = BASES[SMOOTH]
+        if not least <= (size := self.whole_number() - 1) <= most:
+            self.fail(f"s() takes a k from {least + 1} to {most + 1}")
+        return size
 
     def knot(self) -> float:
         return self.days(self.string()) if self.kind() == "string" else self.number()

@@ -20,6 +20,7 @@ _TOKEN = re.compile(
     rf"|(?P<name>{_NAME_PART}+)|\S"
 )
 _DEEPEST = 30
+_TERM_MAKERS = ("C", "factor", "cut", "offset", "strata")
 _TRUTHS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0}
 LOGICAL = (*COMPARISONS, "%in%", "&", "|", "!")
 _SPACED = {sign: f" {sign} " for sign in ("+", "*", *LOGICAL)} | {",": ", ", "**": "^", "!": "!"}
@@ -124,10 +125,11 @@ class ExpressionParser:
         if not self.at_call():
             return self.name()
         function = self.peek().removeprefix("np.")
-        if function in (*BASES, "C", "factor", "offset"):
+        if function in (*BASES, *_TERM_MAKERS):
             self.fail(f"{function}() makes a term, so it cannot stand inside another function")
         if function != "I" and function not in FUNCTIONS:
-            self.fail(f"the functions known here are I, {', '.join([*FUNCTIONS, *BASES])} and C")
+            known = ", ".join([*FUNCTIONS, *BASES])
+            self.fail(f"the functions known here are I, {known}, cut and C")
         self.at += 2
         arguments = [self.expression()]
         if function != "I" and arity(function) == 2:
@@ -167,6 +169,9 @@ class ExpressionParser:
             self.fail("a number is expected")
         self.at += 1
         return sign * value
+
+    def truth(self) -> bool:
+        return bool(self.take("T") or (not self.take("F") and self.number()))
 
     def whole_number(self) -> int:
         if not (value := self.number()).is_integer() or value < 1:

@@ -29,8 +29,13 @@ class FrameOperands(dict[Operand, np.ndarray]):
 
 
 def derived_series(
-    label: str, expression: Expression, operands: Mapping[Operand, np.ndarray]
+    label: str,
+    expression: Expression,
+    operands: Mapping[Operand, np.ndarray],
+    bands: tuple[str, ...] = (),
 ) -> pl.Series:
-    """The cells of a derived column: booleans for a condition, and else numbers."""
+    """The cells of a derived column: booleans for a condition, bands, or numbers."""
     cells = pl.Series(label, evaluate(expression, operands), pl.Float64, nan_to_null=True)
+    if bands:
+        return pl.Series(label, bands, pl.Enum(bands)).gather(cells.cast(pl.UInt32))
     return cells.cast(pl.Boolean) if is_condition(expression) else cells

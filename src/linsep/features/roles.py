@@ -50,6 +50,12 @@ def roles_of(settings: Settings, header: Sequence[str]) -> Roles:
     else:
         parsed = main_effects(dict.fromkeys(free if features is None else features))
         parsed = replace(parsed, terms=tuple(t for t in parsed.terms if t[0].label not in ignore))
+    if parsed.random:
+        raise InputError("Random intercepts such as (1 | site) cannot be fitted.")
+    if parsed.smooths:
+        raise InputError(f"{parsed.smooths[0].label} cannot be fitted; use ns().")
+    if parsed.sets:
+        raise InputError("Matched sets, as in strata(), cannot be fitted.")
     if not settings.fit_intercept:
         parsed = replace(parsed, intercept=False)
     if offset is not None:
@@ -70,8 +76,8 @@ def roles_of(settings: Settings, header: Sequence[str]) -> Roles:
         raise InputError(f"{outcome.variables[0]!r} is the target, so it cannot also be a feature.")
     derived = tuple(atom for atom in parsed.atoms if atom.derived)
     _refuse_clashes(derived, columns)
-    # The reference of a number that also stands in factor() belongs to that factor.
-    referred = set(reference).difference(atom.expression for atom in derived)
+    # The reference of a number that stands in factor() or cut() belongs to those levels.
+    referred = set(reference).difference(atom.levels_of for atom in derived)
     levels = {*categorical, *parsed.categorical, *referred, *_compared_with_words(parsed.atoms)}
     levels.intersection_update(columns)
     if both := levels.intersection(text):

@@ -227,7 +227,7 @@ def _summarise_derived(atom: Atom, rows: pl.DataFrame, weight: np.ndarray | None
     if isinstance(atom.expression, str) and not _holds_numbers(rows[atom.expression]):
         cells = rows[atom.expression]
     else:
-        cells = derived_series(atom.label, atom.expression, FrameOperands(rows))
+        cells = derived_series(atom.label, atom.expression, FrameOperands(rows), atom.bands)
     return summarise_levels(cells, weight, np.inf)
 
 

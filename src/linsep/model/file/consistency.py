@@ -12,7 +12,14 @@ from linsep.model.file.documents import UnknownPart
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
 from linsep.model.links import LINKS
-from linsep.model.recipe.columns import LARGEST_INDEX, Categories, Numeric, SparseVector, Vector
+from linsep.model.recipe.columns import (
+    LARGEST_INDEX,
+    MISSING_LEVEL,
+    Categories,
+    Numeric,
+    SparseVector,
+    Vector,
+)
 from linsep.model.recipe.expressions import Among, Expression, column_of, is_condition, operands_in
 from linsep.model.recipe.local_bases import Pooled
 from linsep.model.recipe.recipe import Column, Recipe
@@ -68,6 +75,8 @@ def _check_derived(recipe: Recipe) -> None:
     for each in recipe.derived:
         column, expression = each.column, each.expression
         suits = column.boolean if is_condition(expression) else isinstance(expression, str)
+        if each.bands:
+            suits = not column.boolean and {*column.levels} <= {*each.bands, MISSING_LEVEL}
         _require(suits and _is_sound(column) and _is_numeric(expression, recipe), "a term is amiss")
     if (condition := recipe.target.condition) is not None:
         is_sound = is_condition(condition) and operands_in(condition) and not recipe.target.counts

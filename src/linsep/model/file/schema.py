@@ -48,7 +48,7 @@ LAYOUTS = {
     "call": SavedObject("Call", "function arguments"),
     "piecewise": SavedObject("Piecewise", "argument knots pieces"),
     "among": SavedObject("Among", "column values"),
-    "derived": SavedObject("Derived", "column expression"),
+    "derived": SavedObject("Derived", "column expression bands"),
     # Text
     "text": SavedObject(
         "TextColumn", "name families=views designed tokenizer templates lexicons counts"

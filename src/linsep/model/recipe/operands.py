@@ -93,11 +93,12 @@ class ReadOperands(dict[Operand, np.ndarray]):
         return self.setdefault(operand, numbers)
 
 
-def derived_codes(column: Categories, numbers: np.ndarray) -> np.ndarray:
-    """Code computed numbers by the levels that spell them. True is 1, and false is 0."""
-    if column.boolean:
-        table = np.array([column.code(name) for name in ("false", "true", None)], np.int32)
-        return table.take(np.fmin(numbers, 2).astype(np.intp))  # NaN takes the last place
+def derived_codes(column: Categories, numbers: np.ndarray, bands: Sequence[str]) -> np.ndarray:
+    """Code computed numbers by the levels that spell them, or that they count among `bands`."""
+    if names := tuple(_TRUTHS) if column.boolean else bands:
+        table = np.array([column.code(name) for name in (*names, None)], np.int32)
+        places = np.fmin(numbers, len(names)).astype(np.intp)  # NaN takes the last
+        return table.take(places, mode="clip")
     spelt = ((number_in(level), code) for code, level in enumerate(column.levels))
     known = sorted((number, code) for number, code in spelt if number is not None)
     values, codes = map(np.array, zip(*known, (math.inf, UNSEEN), strict=True))

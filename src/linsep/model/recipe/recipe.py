@@ -155,7 +155,9 @@ class Recipe:
         """The level codes of the derived columns."""
         operands = ReadOperands(self.column, values, fills=False)
         return {
-            each.column.name: derived_codes(each.column, evaluate(each.expression, operands))
+            each.column.name: derived_codes(
+                each.column, evaluate(each.expression, operands), each.bands
+            )
             for each in self.derived
         }
 

@@ -13,10 +13,14 @@ from linsep.model.recipe.expressions import Expression, Piecewise, variables_in
 
 @dataclass(frozen=True)
 class Derived:
-    """Levels that are computed: the truth of a condition, or the values of a numeric column."""
+    """Levels that are computed: the truth of a condition, or the values of a numeric column.
+
+    With `bands`, the expression gives the place of a row's level among those names.
+    """
 
     column: Categories
     expression: Expression
+    bands: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

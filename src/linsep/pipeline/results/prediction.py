@@ -101,7 +101,9 @@ class UnusualValues:
             self.missing[name] += int((values[name] == each.column.code(None)).sum())
             if (unseen := values[name] == UNSEEN).any():
                 operands = FrameOperands(frame.filter(unseen))
-                self._count_unseen(name, derived_series(name, each.expression, operands))
+                self._count_unseen(
+                    name, derived_series(name, each.expression, operands, each.bands)
+                )
 
     def _count_unseen(self, name: str, cells: pl.Series) -> None:
         self.unseen[name] += len(cells)
