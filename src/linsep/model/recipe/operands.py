@@ -93,7 +93,7 @@ class ReadOperands(dict[Operand, np.ndarray]):
         return self.setdefault(operand, numbers)
 
 
-def derived_codes(column: Categories, numbers: np.ndarray, bands: Sequence[str]) -> np.ndarray:
+def derived_codes(column: Categories, numbers: np.ndarray, bands: Sequence[str] = ()) -> np.ndarray:
     """Code computed numbers by the levels that spell them, or that they count among `bands`."""
     if names := tuple(_TRUTHS) if column.boolean else bands:
         table = np.array([column.code(name) for name in (*names, None)], np.int32)
