@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from itertools import product
+from typing import cast
 
 import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.export.arithmetic import Curve, Lookup, Node, Points, Scoring, Sum, apply
+from linsep.export.arithmetic import Curve, Lookup, Match, Node, Points, Scoring, Sum, apply
 from linsep.export.inputs import Input
 from linsep.export.links import log_odds
 from linsep.export.local_terms import LocalTerms
@@ -22,7 +23,7 @@ from linsep.model.reading import ColumnType
 from linsep.model.recipe.columns import MISSING_LEVEL, Categories, Numeric, Vector
 from linsep.model.recipe.expressions import Call, Expression, Piecewise, variables_in
 from linsep.model.recipe.recipe import Recipe
-from linsep.model.recipe.terms import Factor, Indicators, IsMissing, LocalBasis, Values, Whole
+from linsep.model.recipe.terms import Factor, Indicators, IsMissing, LocalBasis, Term, Values, Whole
 from linsep.model.rules import LinearRule, Rule
 from linsep.readers import Reading
 
@@ -30,6 +31,7 @@ from linsep.readers import Reading
 # product of smaller ones underflows.
 _LEAST_EXPONENT = -230.0
 _MOST_QUADRATIC_WEIGHTS = 100_000
+_LARGEST_WHOLE_DOUBLE = 2**53
 _NO_FILE = "the data"
 
 
@@ -96,6 +98,9 @@ class _Features(Translator):
 
     def _weighted(self, position: int, coef: Array) -> Iterator[tuple[float, Node]]:
         """Split a term by its numeric factors: each product of those has a table over levels."""
+        if self.recipe.terms[position].cells is not None:
+            yield 1.0, self._by_cell(self.recipe.terms[position], coef)
+            return
         factors = self.recipe.terms[position].factors
         if self.recipe.terms[position].is_local:
             yield from ((1.0, node) for node in self.local.summands(factors, coef))
@@ -115,6 +120,18 @@ class _Features(Translator):
                 yield 1.0, _product([Lookup(codes, table), *number])
             else:
                 yield float(table), _product(number)
+
+    def _by_cell(self, term: Term, coef: Array) -> Node:
+        """Number the combinations of codes, which include those of unseen and missing levels."""
+        digits, keys, stride = [], np.zeros(len(coef)), 1.0
+        factors = cast(tuple[Indicators, ...], term.factors)
+        for factor, places in zip(factors, term.cell_places(), strict=True):
+            digits.append((stride, self.code(factor.column)))
+            keys += stride * (places + factor.first)
+            stride *= len(factor.levels) + 2
+        if stride > _LARGEST_WHOLE_DOUBLE:
+            raise InputError(f"SQL and ONNX cannot number the combinations of {term.label}.")
+        return Match(Sum(0.0, digits), dict(zip(keys.tolist(), coef.tolist(), strict=True)), 0.0)
 
     def _width(self, factor: Factor) -> int:
         if not isinstance(factor, Whole):

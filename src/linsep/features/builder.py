@@ -158,6 +158,13 @@ class RecipeBuilder:
                 Derived(derived[n], a.expression, a.bands) for n, a in self._derived_atoms.items()
             ),
         )
+        if any(len(term.factors) > 1 for term in terms):
+            from linsep.features.crosses import with_observed_cells
+
+            recipe = with_observed_cells(recipe, self.scan, self.plan_for(missing))
+        for term in recipe.terms:
+            if len(term.factors) > 1:
+                check_interaction(term)
         check_size(recipe.n_columns, len(target.classes))
         return recipe
 
@@ -264,9 +271,7 @@ class RecipeBuilder:
                     drops = spans_constant and not is_even and missing != "keep"
                     spans_constant = True
                 factors.append(Indicators(column.name, column.levels, int(drops)))
-            terms.append(term := Term(":".join(atom.label for atom in atoms), tuple(factors)))
-            if len(atoms) > 1:
-                check_interaction(term)
+            terms.append(Term(":".join(atom.label for atom in atoms), tuple(factors)))
         return terms
 
 

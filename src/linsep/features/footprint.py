@@ -89,7 +89,7 @@ class Footprint:
             stored = _SINGLE
         else:
             stored = max(_SPARSE_ENTRY * width, _DOUBLE * min(n_columns, WIDEST_DENSE))
-        if len(term.factors) == 1 and self.copies == 1:
+        if term.cells is not None or (len(term.factors) == 1 and self.copies == 1):
             return frame.height * stored
         return frame.height * stored + _SPARSE_ENTRY * self._n_averaged(levels, width, frame)
 

@@ -14,7 +14,7 @@ from linsep.model.recipe.expressions import derivative
 from linsep.model.recipe.local_bases import Hats
 from linsep.model.recipe.products import row_products
 from linsep.model.recipe.recipe import Recipe
-from linsep.model.recipe.terms import Factor, LocalBasis, Term, Values
+from linsep.model.recipe.terms import LocalBasis, Term, Values
 from linsep.model.rules import LinearRule
 from linsep.objective.families import LIKELIHOODS
 from linsep.objective.hessian import block_scores, sum_over_columns
@@ -85,8 +85,7 @@ class Effects:
         if name in self.recipe.inputs:
             values |= self.recipe.derive(values)
         changed = [
-            (span, self._build(term.factors, values))
-            for term, span in self.recipe.terms_using(name)
+            (span, self._build(term, values)) for term, span in self.recipe.terms_using(name)
         ]
         others = self.contrasts.copy()
         for span, _ in changed:
@@ -115,7 +114,7 @@ class Effects:
 
     def _moved(self, term: Term, name: str) -> list[Design]:
         """Return the designs whose sum is a term's derivative, by the product rule."""
-        designs = [self._build([factor], self.values) for factor in term.factors]
+        designs = [self._build(Term("", (factor,)), self.values) for factor in term.factors]
         moved = []
         for place, factor in enumerate(term.factors):
             if isinstance(factor, Values) and name in factor.variables:
@@ -139,7 +138,6 @@ class Effects:
         rates = derivative(factor.expression, name, self.numbers)
         return factor.slopes(self.recipe.argument(factor, self.values), rates)
 
-    def _build(self, factors: Sequence[Factor], values: Mapping[str, Any]) -> Design:
-        term = Term("", tuple(factors))
+    def _build(self, term: Term, values: Mapping[str, Any]) -> Design:
         needed = {name: values[name] for name in term.variables}
         return replace(self.recipe, terms=(term,)).build(needed)

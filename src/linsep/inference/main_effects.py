@@ -45,7 +45,9 @@ def transfers(recipe: Recipe, coef: Array, mean: Array) -> Iterator[Transfer]:
         return np.array([column.fill]) if is_plain and isinstance(column, Numeric) else None
 
     for term, span in placed:
-        if len(term.factors) != 2 or term.is_local or span.start == span.stop:
+        if len(term.factors) != 2 or term.is_local or term.cells is not None:
+            continue
+        if span.start == span.stop:
             continue
         fast, slow = means = list(map(mean_of, term.factors))
         if fast is None or slow is None:

@@ -23,7 +23,7 @@ from linsep.model.recipe.columns import (
 from linsep.model.recipe.expressions import Among, Expression, column_of, is_condition, operands_in
 from linsep.model.recipe.local_bases import Pooled
 from linsep.model.recipe.recipe import Column, Recipe
-from linsep.model.recipe.terms import Indicators, LocalBasis, Term, Values, Whole
+from linsep.model.recipe.terms import MOST_CELLS, Indicators, LocalBasis, Term, Values, Whole
 from linsep.model.rules import LinearRule, Rule
 
 
@@ -121,7 +121,12 @@ def _suits(term: Term, recipe: Recipe) -> bool:
             suits = isinstance(recipe.column(factor.column), Numeric | Vector | Categories)
         if not suits:
             return False
-    return bool(term.factors)
+    if term.cells is None:
+        return bool(term.factors)
+    are_levels = len(term.factors) > 1 and all(isinstance(f, Indicators) for f in term.factors)
+    n_cells = math.prod(term.widths)
+    is_numbered = n_cells <= MOST_CELLS and _are_places(term.cells, n_cells)
+    return are_levels and is_numbered and len(term.cells) > 0
 
 
 def _is_numeric(expression: Expression, recipe: Recipe) -> bool:

@@ -37,7 +37,7 @@ LAYOUTS = {
     "categories": SavedObject("Categories", "name levels shares boolean"),
     "vector": SavedObject("Vector", "name fill"),
     "sparse_vector": SavedObject("SparseVector", "name indices"),
-    "term": SavedObject("Term", "label factors"),
+    "term": SavedObject("Term", "label factors cells"),
     "values": SavedObject("Values", "names expressions"),
     "indicators": SavedObject("Indicators", "column levels first"),
     "is_missing": SavedObject("IsMissing", "column"),

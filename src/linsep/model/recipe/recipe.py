@@ -15,7 +15,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.row_errors import refuse_rows
-from linsep.designs import Dense, Design, side_by_side
+from linsep.designs import Categorical, Dense, Design, side_by_side
 from linsep.model.recipe.columns import MISSING, Categories, Date, Numeric, SparseVector, Vector
 from linsep.model.recipe.expressions import (
     Expression,
@@ -171,6 +171,8 @@ class Recipe:
         return side_by_side(
             [
                 row_products([self._factor(factor, values, numbers) for factor in term.factors])
+                if term.cells is None
+                else Categorical(term.column_of(values), len(term.cells))
                 for term in self.terms
             ]
         )

@@ -1,14 +1,21 @@
 """Terms: how the columns that were read become the columns of a design."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from itertools import product
 from math import prod
+from typing import Any, cast
+
+import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.designs import Design
 from linsep.model.recipe.columns import MISSING_LEVEL, Categories
 from linsep.model.recipe.expressions import Expression, Piecewise, variables_in
+
+# The combinations of a cross are numbered, and an export holds those numbers as doubles.
+MOST_CELLS = 2**48
 
 
 @dataclass(frozen=True)
@@ -109,10 +116,15 @@ Factor = Values | Indicators | IsMissing | Whole | LocalBasis
 
 @dataclass(frozen=True)
 class Term:
-    """The row-wise products of its factors' columns, the first factor varying fastest."""
+    """The row-wise products of its factors' columns, the first factor varying fastest.
+
+    A cross of levels may have columns only for its `cells`: the places among those products, in
+    increasing order, of the combinations that training saw. Any other combination scores 0.
+    """
 
     label: str
     factors: tuple[Factor, ...]
+    cells: Array | None = field(default=None, compare=False, repr=False)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -129,10 +141,39 @@ class Term:
 
     @property
     def n_products(self) -> int:
+        return prod(self.widths) if self.cells is None else len(self.cells)
+
+    @property
+    def widths(self) -> list[int]:
         factors = (factor for factor in self.factors if not isinstance(factor, Whole))
-        return prod(f.n_columns if isinstance(f, LocalBasis) else len(f.names) for f in factors)
+        return [f.n_columns if isinstance(f, LocalBasis) else len(f.names) for f in factors]
+
+    def cell_places(self) -> tuple[Array, ...]:
+        """Return, for each factor, which of its columns each of the `cells` has."""
+        assert self.cells is not None
+        return np.unravel_index(self.cells, self.widths, order="F")
+
+    def cell_of(self, values: Mapping[str, Any]) -> Array:
+        """Return each row's place among the products of levels, or -1 if it has none."""
+        cell, is_absent = np.int64(0), np.False_
+        for factor in reversed(cast(tuple[Indicators, ...], self.factors)):
+            place = values[factor.column] - factor.first
+            cell = cell * (len(factor.levels) - factor.first) + np.asarray(place, np.int64)
+            is_absent = is_absent | (place < 0)
+        return np.where(is_absent, -1, cell)
+
+    def column_of(self, values: Mapping[str, Any]) -> Array:
+        """Return each row's place among the `cells`, or -1 if it has none."""
+        assert self.cells is not None
+        cell = self.cell_of(values)
+        place = np.minimum(self.cells.searchsorted(cell), len(self.cells) - 1)
+        return np.where(self.cells[place] == cell, place, -1).astype(np.int32)
 
     def product_names(self) -> list[str]:
+        if self.cells is not None:
+            pairs = zip(self._factor_names(), self.cell_places(), strict=True)
+            parts = (map(names.__getitem__, places.tolist()) for names, places in pairs)
+            return list(map(":".join, zip(*parts, strict=True)))
         return [":".join(parts[::-1]) for parts in product(*self._factor_names()[::-1])]
 
     def _factor_names(self) -> list[tuple[str, ...]]:
