@@ -112,6 +112,16 @@ def test_splines_and_interactions_have_the_shapes_that_explain_them(loans):
         assert_allclose(contributions(model, frame)[label], shape["contribution"], atol=1e-12)
 
 
+def test_a_cross_of_observed_combinations_has_a_cell_for_every_other_too(rng):
+    a = rng.integers(120, size=1500)
+    codes = {"a": a, "b": (a + rng.integers(2, size=1500)) % 120, "y": rng.integers(2, size=1500)}
+    frame = pl.DataFrame(codes).with_columns(pl.format("n{}", n).alias(n) for n in "ab")
+    model = linsep.fit(frame, formula="y ~ a:b", C=1.0)
+    assert model.recipe.terms[0].cells is not None
+    cells = model.shape("a:b").head(300)
+    assert_allclose(contributions(model, cells)["a:b"], cells["contribution"], atol=1e-12)
+
+
 def test_each_of_three_classes_has_the_band_of_its_own_score():
     frame = rows(n_classes=3).select("pay", "y")
     exact, ridge = (

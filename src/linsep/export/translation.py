@@ -82,7 +82,7 @@ class Translator:
             seen = (level for level in column.levels if level in bands)
             codes = {float(bands.index(level)): float(column.code(level)) for level in seen}
             beyond = apply("*", self._has_missing(expression), float(len(bands)))
-            band = apply("max", self._guarded(expression), beyond)
+            band = apply("max", self.guarded(expression), beyond)
             return Match(band, codes | {float(len(bands)): missing}, n_levels)
         numbers = enumerate(map(number_in, column.levels))
         places = {number: float(place) for place, number in numbers if number is not None}

@@ -57,7 +57,8 @@ class Scorecard:
         name = model.recipe.target.class_names[self.good]
         self.meaning = (
             f"A row gets the intercept's points, and those of its bin in each term. {points:g} "
-            f"points are odds of {odds:g} to 1 for {name!r}, and {pdo:g} more double them."
+            f"points are odds of {odds:g} to 1 for {name!r}, and {pdo:g} more double them. "
+            "(other) takes any level that is not listed, and a missing value that has no bin."
         )
         self.shapes = list(map(shapes.whole, self.recipe.terms, self.recipe.spans))
         self.points = [(per_score * s.contribution[0]).round(decimals) + 0.0 for s in self.shapes]

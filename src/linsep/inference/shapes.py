@@ -146,7 +146,10 @@ class Shapes:
             raise InputError(f"{term.label!r} has over {_MOST_CELLS:,} cells, too many to list.")
         places = dict(zip(axes, np.indices(sizes).reshape(len(sizes), -1), strict=True))
         values = {key: axes[key].points[at] for key, at in places.items() if isinstance(key, str)}
-        design = row_products([self._design(factor, places, values) for factor in term.factors])
+        if term.cells is None:
+            design = row_products([self._design(f, places, values) for f in term.factors])
+        else:
+            design = Categorical(term.column_of(values), len(term.cells))
         contribution = self._centred(self.coef, design, span, values).T.reshape(-1, *sizes)
         variance = self._variance(design, span, values)
         error = None if variance is None else np.sqrt(variance).T.reshape(contribution.shape)
@@ -240,6 +243,8 @@ class Shapes:
             return np.r_[self.recipe.column(first.column).shares, 0.0]
         if len(term.factors) == 1 and isinstance(first, IsMissing):
             return np.r_[1 - mean, mean]
+        if term.cells is not None:
+            mean = np.bincount(term.cells, mean, math.prod(term.widths))
         sizes, padding = [], []
         for factor in term.factors:
             if isinstance(factor, LocalBasis):
