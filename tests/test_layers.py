@@ -225,6 +225,7 @@ def test_loading_and_predicting_import_nothing_that_fits():
         "linsep.api.model",
         "linsep.pipeline",
         "linsep.pipeline.results",
+        "linsep.pipeline.results.few_rows",
         "linsep.pipeline.results.prediction",
     }
     assert not {"linsep.features.table_summary", "linsep.features.text.learning"}.intersection(

@@ -10,6 +10,7 @@ _HOMES = {
     "fit": "api.fitting",
     "load": "api.model",
     "Model": "api.model",
+    "Scorer": "model.serving.scorer",
     "compare": "api.compare",
     "Evaluation": "metrics.evaluation",
     "LogisticRegression": "estimators.logistic",

@@ -3,10 +3,9 @@
 Each method imports the code that it delegates to, so that loading and predicting import no fitting.
 """
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -14,18 +13,15 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
-from linsep.base.notices import warn
-from linsep.model.file.archive import read_model, write_model
+from linsep.model.file.archive import FilePath, Saved, model_bytes, read_model, write_model
 from linsep.model.fitted import Fitted
-from linsep.pipeline.results.prediction import Predictions, check_readable, new_rows
+from linsep.pipeline.results.prediction import Predictions, check_readable, new_rows, predicted
 from linsep.readers import Table
 from linsep.sources.source import Block, Source
 
 if TYPE_CHECKING:
     from linsep.present.evaluation import PrintableEvaluation
     from linsep.present.summary import Summary
-
-FilePath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,22 +53,17 @@ class Model(Fitted):
 
     def predict(self, data: Any, **options: Any) -> Array:
         """Return a label for every row, in order. See `predict_proba`."""
-        predictions = self.predictions(data, **options)
-        codes = np.concatenate([self.decide(proba) for _, proba in predictions])
-        warn(predictions.notices)
-        return np.array(self.classes)[codes]
+        return np.array(self.classes)[np.concatenate(predicted(self, data, options, self.decide))]
 
     def predict_proba(self, data: Any, **options: Any) -> Array:
         """Return a row of probabilities for every row, with a column for each of `classes`.
 
         A missing value gets the effect learned for those of its column, and an unseen level the
         average effect of the training levels; a `LinsepWarning` says where. The options are
-        `memory`, the budget for a batch, and those of `linsep.fit` for reading a file.
+        `memory`, the budget for a batch, and those of `linsep.fit` for reading a file. A string is
+        a path; `linsep.Scorer` takes it for a document.
         """
-        predictions = self.predictions(data, **options)
-        proba = np.concatenate([proba for _, proba in predictions])
-        warn(predictions.notices)
-        return proba
+        return np.concatenate(predicted(self, data, options, np.asarray))
 
     def predictions(
         self,
@@ -404,9 +395,25 @@ class Model(Fitted):
         require_polars_threads()
         return strongest(self, n)
 
-    def save(self, path: FilePath) -> None:
-        """Write the model to a file. If that fails, an older file of that name stays whole."""
+    def prune(self, max_size: int | str) -> "Model":
+        """Return a model whose file takes at most `max_size`, such as "2MB".
+
+        The weights of text and of svmlight rows keep three digits, and those that matter least
+        become 0. N-grams that are left without a weight leave the vocabulary.
+        """
+        from linsep.model.pruning import prune
+
+        return Model(**vars(prune(self, max_size)))
+
+    def save(self, path: FilePath | BinaryIO | None = None) -> bytes | None:
+        """Write the model to a path or a binary file; without either, return the file's bytes.
+
+        If writing to a path fails, an older file of that name stays whole.
+        """
+        if path is None:
+            return model_bytes(self)
         write_model(self, path)
+        return None
 
     def report(
         self,
@@ -468,8 +475,8 @@ class Model(Fitted):
         )
 
 
-def load(path: FilePath) -> Model:
-    """Read a model that `Model.save` wrote. The file is data only, so loading it runs nothing.
+def load(path: Saved) -> Model:
+    """Read a saved model from a path, bytes or a binary file. It is data only, so nothing runs.
 
     Raises
     ------

@@ -1,12 +1,15 @@
 """Checks of options, for every door. An error names the option and says what it may be."""
 
 import math
+import re
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
+
+_SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
 def check_number(
@@ -32,6 +35,17 @@ def check_number(
     others = "".join(f", or {other!r}" for other in or_else)
     kind = "a whole number" if whole else "a number"
     raise InputError(f"{name} must be {kind} {span}{others}, not {value!r}.")
+
+
+def check_size(value: Any, name: str, least: int, example: str) -> int:
+    """Read a number of bytes, or a size such as "1GB" or "512MiB"."""
+    size = float(value) if isinstance(value, Real) else 0
+    if isinstance(value, str) and (match := _SIZE.fullmatch(value)):
+        power = " kmgt".index((match[2] or " ").lower())
+        size = float(match[1]) * (1024 if match[3] else 1000) ** power
+    if not least <= size < math.inf:
+        raise InputError(f"{name} is {value!r}; give a size with its unit, such as {example!r}.")
+    return int(size)
 
 
 def check_choice(value: Any, name: str, options: Iterable[str | None]) -> Any:

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data or a setting cannot be used. The message names the cause and the remedy."""
 
 
+class NoFileError(InputError):
+    """A name that was given as data matches no file."""
+
+
 class NotFiniteError(InputError):
     """A sum over the rows came out as NaN or infinity."""
 

@@ -29,6 +29,7 @@ _COMMANDS = (
     "compare",
     "report",
     "export",
+    "prune",
     "lesson",
 )
 

@@ -26,7 +26,7 @@ from linsep.readers import Reading
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)?(?:(?:^|[ T])(\d\d:\d\d)(:\d\d)?(?:\.0+)?)?", re.ASCII)
-_TRUTHS = {True: ("true", "t", "yes", "y", "on"), False: ("false", "f", "no", "n", "off")}
+
 _MOST_DECIMALS = 6
 CASES = (str.lower, str.title, str.upper)
 
@@ -139,12 +139,7 @@ class Spellings:
     @property
     def by_truth(self) -> dict[bool, int]:
         """The levels that a database takes for booleans, such as "yes" and "no"."""
-        found = {}
-        for truth, words in _TRUTHS.items():
-            alike = [level for level in self.levels if level.lower() in words]
-            if len(alike) == 1:
-                found[truth] = self._code(alike[0])
-        return found
+        return {truth: self._code(level) for truth, level in self.column.truths.items()}
 
     @property
     def numbers_as_text(self) -> dict[str, int | None]:

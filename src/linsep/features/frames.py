@@ -1,6 +1,5 @@
 """A frame's columns as the plain arrays that a recipe takes, each read as it was in training."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,22 +15,23 @@ from linsep.model.recipe.columns import Categories, Date, Numeric, SparseVector,
 from linsep.model.recipe.recipe import Column, Recipe
 from linsep.readers.formats.svmlight import SPARSE_ROWS, to_csr
 
-# 1899-12-31, on which a workbook's times of day fall if they are taken for dates.
-_WORKBOOK_DAY = -25568
-
 
 def read_column(column: Column, series: pl.Series) -> Any:
     """Return floats, level codes or a design."""
     match column:
-        case Date() if series.dtype == pl.Time and math.floor(column.fill) == _WORKBOOK_DAY:
-            return _WORKBOOK_DAY + as_numbers(series)
+        case Date() if series.dtype == pl.Time and column.workbook_day is not None:
+            return column.workbook_day + as_numbers(series)
         case Date():
             return as_days(series)
         case Numeric():
             return finite(as_numbers(series), column.name)
         case Categories():
             names, places = factorise(series)
-            codes = np.array([column.code(name) for name in names], np.int32)
+            if series.dtype == pl.Boolean:
+                codes = np.array([*map(column.code_of_truth, (False, True)), column.code(None)])
+            else:
+                codes = np.array([column.code(name) for name in names])
+            codes = codes[: len(names)].astype(np.int32)
             is_in_order = np.array_equal(codes, np.arange(len(codes)))
             return places.astype(np.int32) if is_in_order else codes.take(places)
         case Vector():

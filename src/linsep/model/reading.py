@@ -29,6 +29,10 @@ class ColumnType:
     # A format that fits as well. Reading stops at the first cell on which the two differ.
     rival: str = ""
 
+    @property
+    def is_time_of_day(self) -> bool:
+        return self.format == TIME_OF_DAY
+
 
 @dataclass(frozen=True)
 class Reading:

@@ -73,7 +73,8 @@ class Training:
     n_missing : dict
         The number of missing values in each column that has some.
     log_likelihood : float
-        Of the model on its training rows. It tells those rows from any others.
+        Of the model on its training rows. It tells those rows from any others. NaN once the model
+        is pruned.
     average_row : AverageRow or None
         What explanations are measured from.
     weight_type : {"counts", "sampling"} or None
@@ -89,6 +90,12 @@ class Training:
     log_likelihood: float
     average_row: AverageRow | None = field(default=None, compare=False, repr=False)
     weight_type: WeightType | None = None
+
+    def may_match(self, n_rows: int, log_likelihood: float) -> bool:
+        """Like `matches`, but a pruned model knows its training rows only by their number."""
+        if math.isnan(self.log_likelihood):
+            return n_rows == self.n_rows
+        return self.matches(n_rows, log_likelihood)
 
     def matches(self, n_rows: int, log_likelihood: float) -> bool:
         """Whether rows with these totals are the training rows, in any order."""

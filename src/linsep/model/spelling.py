@@ -4,10 +4,14 @@ The readers apply these rules to whole columns in Polars, so its engine and `re`
 """
 
 import re
+from typing import Any
+
+import numpy as np
 
 PADDING = " \t\r\n\0\u00a0\u2009\u202f\u3000\ufeff"
 TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 
+PANDAS_MISSING = ("NAType", "NaTType")
 # Missing in any column. "None" and "-" are absent: they are often real levels.
 MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N", "?")
 
@@ -55,6 +59,17 @@ _DAYS = {
 def missing_words(na_values: tuple[str, ...] | None) -> set[str]:
     """The cells that are missing in any column."""
     return {"", *(MISSING_WORDS if na_values is None else na_values)}
+
+
+def native(value: Any) -> Any:
+    """A scalar of NumPy or pandas as one of Python."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, np.floating):
+        return float(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    return None if type(value).__name__ in PANDAS_MISSING else value
 
 
 def folded_name(name: str) -> str:

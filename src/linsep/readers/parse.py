@@ -103,6 +103,9 @@ class Parser:
     def _text(self, column: pl.Series, part: Part, locate: Locate) -> pl.Series:
         if column.dtype.is_nested() and column.dtype != MIXED:
             return column
+        is_new_level = self.columns.is_predicting and column.name in self.columns.as_levels
+        if column.dtype == pl.Boolean and is_new_level:
+            return column  # whose truths may stand for levels such as "yes" and "no"
         if column.dtype not in (pl.String, pl.Enum, pl.Binary):
             column = spelt(self._with_nulls(column))
         if column.dtype not in (pl.String, pl.Enum) or column.name in self.columns.clean:

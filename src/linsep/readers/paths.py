@@ -1,12 +1,13 @@
 """The files that a path, a folder or a glob stands for, and the columns that folders give them."""
 
+import errno
 import glob
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
-from linsep.base.errors import InputError
+from linsep.base.errors import InputError, NoFileError
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # These folders also hold rows that were deleted or replaced, which only their logs tell apart.
@@ -38,12 +39,13 @@ def some_files(pattern: str) -> list[str]:
         if files != [pattern]:
             _refuse_logged_tables(files)
     except OSError as error:
-        raise InputError(f"{error.filename or pattern} cannot be read: {error.strerror}.") from None
+        kind = NoFileError if error.errno == errno.ENAMETOOLONG else InputError
+        raise kind(f"{error.filename or pattern} cannot be read: {error.strerror}.") from None
     if files:
         return files
     if path.is_dir():
         raise InputError(f"The folder {pattern} holds no files.")
-    raise InputError(f"No file {'matches' if '*' in pattern else 'is called'} {pattern}.")
+    raise NoFileError(f"No file {'matches' if '*' in pattern else 'is called'} {pattern}.")
 
 
 def _is_partition(folder: Path) -> bool:

@@ -1,12 +1,8 @@
 """How much memory data may take."""
 
-import re
-from numbers import Real
-
-from linsep.base.errors import InputError
+from linsep.base.checks import check_size
 from linsep.base.machine import free_memory
 
-_SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _LEAST_BUDGET = 10_000
 _LEAST_DEFAULT = 16 << 20
 # The allocator reuses arrays below 32 MB. Larger ones are paged in afresh, which triples the time.
@@ -17,13 +13,7 @@ def memory_budget(memory: str | float | None) -> int:
     """Read a size such as "1GB" or "512MiB" as bytes. None is half of the memory that is free."""
     if memory is None:
         return max(free_memory() // 2, _LEAST_DEFAULT)
-    size = float(memory) if isinstance(memory, Real) else 0
-    if isinstance(memory, str) and (match := _SIZE.fullmatch(memory)):
-        power = " kmgt".index((match[2] or " ").lower())
-        size = float(match[1]) * (1024 if match[3] else 1000) ** power
-    if not _LEAST_BUDGET <= size < float("inf"):
-        raise InputError(f"memory is {memory!r}; give a size with its unit, such as '1GB'.")
-    return int(size)
+    return check_size(memory, "memory", _LEAST_BUDGET, "1GB")
 
 
 def most_batch_bytes(budget: int, n_threads: int) -> int:

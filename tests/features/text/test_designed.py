@@ -8,7 +8,7 @@ import linsep
 from linsep import InputError, TextVectorizer
 from linsep.features.text.options import text_options
 from linsep.model.rules import LinearRule
-from linsep.model.text.templates import fill_templates
+from linsep.model.text.templates import Templates
 
 # The review of Jurafsky and Martin, Speech and Language Processing, figure 5.2.
 REVIEW = (
@@ -63,7 +63,7 @@ def test_words_patterns_pronouns_and_length():
 
 def test_templates_describe_the_neighbours_of_the_marked_token():
     templates = ["word[-2] word[-1]", "shape[-2] shape[0] shape[1]", "short[-1]", "word[2]"]
-    (filled,) = fill_templates(templates, {"short": ["St."]}, ["on Main St[[.]] NASA"])
+    (filled,) = Templates(templates, {"short": ["St."]}).fill(["on Main St[[.]] NASA"])
     assert filled.split("\0") == [
         "word[-2]=main word[-1]=st",
         "shape[-2]=Capitalised shape[0]=symbol shape[1]=UPPER",

@@ -4,12 +4,14 @@ import io
 import json
 import math
 import os
+import shutil
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -18,12 +20,20 @@ from linsep.base.atomic import replacing
 from linsep.base.errors import InputError
 from linsep.model.file.consistency import check_model
 from linsep.model.file.documents import TYPE, UnknownPart, from_document, to_document
+from linsep.model.file.packing import Packed, packed, unpacked
 from linsep.model.fitted import Fitted
+from linsep.model.gaussian_rules import NaiveBayesRule
+from linsep.model.rules import LinearRule
+
+FilePath = str | os.PathLike[str]
+Saved = FilePath | bytes | bytearray | memoryview | BinaryIO
 
 FORMAT, VERSION = "linsep model", 1
 _DOCUMENT = "model.json"
 # Members are written uncompressed. A file that was zipped anew may unpack to this much.
 _MOST_GROWTH, _ALLOWANCE = 20, 1 << 22
+# A sparse array may have so many entries, with its zeros, to each byte of the file.
+_MOST_ENTRIES_TO_A_BYTE = 64
 LARGEST_DOCUMENT = 1 << 28
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -41,37 +51,72 @@ _DAMAGE = (
 )
 
 
-def write_model(model: Fitted, path: str | os.PathLike[str]) -> None:
-    arrays: dict[str, np.ndarray] = {}
-
-    def store(array: np.ndarray) -> dict[str, str]:
-        arrays[name := f"arrays/{len(arrays)}.npy"] = array
-        return {TYPE: "array", "file": name}
-
-    header = {"format": FORMAT, "version": VERSION, "written_by": f"linsep {__version__}"}
-    document = json.dumps({**header, "model": to_document(model, store)}, allow_nan=False)
+def write_model(model: Fitted, destination: FilePath | BinaryIO) -> None:
+    document, arrays = _members_of(model, packs=True)
     if len(document) > LARGEST_DOCUMENT:
         raise InputError(
             f"The model's levels, terms and lexicons take over {LARGEST_DOCUMENT >> 20} MiB, which "
             "a model file cannot hold; merge rare levels, or leave their column out."
         )
-    # ZipInfo's fixed date makes the same model the same bytes.
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
-        for name, array in arrays.items():
-            is_large = array.nbytes > 1 << 30
-            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=is_large) as member:
-                np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
+    with ExitStack() as stack:
+        if isinstance(destination, str | os.PathLike):
+            file = stack.enter_context(replacing(destination))
+        elif hasattr(destination, "write") and not isinstance(destination, io.TextIOBase):
+            # A stream that cannot seek, or is not at its start, would get other bytes.
+            file = io.BytesIO()
+        else:
+            raise InputError(
+                "A model is saved to a path, or to a file that is open for writing bytes; not to "
+                f"a {type(destination).__name__}."
+            )
+        # ZipInfo's fixed date makes the same model the same bytes.
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_DOCUMENT), document)
+            for name, array in arrays.items():
+                is_large = array.nbytes > 1 << 30
+                with archive.open(zipfile.ZipInfo(name), "w", force_zip64=is_large) as member:
+                    np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
+        if not isinstance(destination, str | os.PathLike):
+            file.seek(0)
+            shutil.copyfileobj(file, destination)
 
 
-def read_model(
-    path: str | os.PathLike[str], check: Callable[[Fitted], None] | None = None
-) -> Fitted:
+def model_bytes(model: Fitted) -> bytes:
+    write_model(model, file := io.BytesIO())
+    return file.getvalue()
+
+
+def _members_of(model: Fitted, *, packs: bool) -> tuple[str, dict[str, np.ndarray]]:
+    arrays: dict[str, np.ndarray] = {}
+    rule = model.rule.linear if isinstance(model.rule, NaiveBayesRule) else model.rule
+    coef = rule.coef if isinstance(rule, LinearRule) else np.empty(0)
+
+    def store(array: np.ndarray) -> dict[str, Any]:
+        if packs and array is coef and (parts := packed(array)):
+            nodes = {name: store(part) for name, part in parts._asdict().items()}
+            return {TYPE: "sparse_array", "n_rows": len(array), "dtype": array.dtype.name, **nodes}
+        arrays[name := f"arrays/{len(arrays)}.npy"] = array
+        return {TYPE: "array", "file": name}
+
+    header = {"format": FORMAT, "version": VERSION, "written_by": f"linsep {__version__}"}
+    document = json.dumps({**header, "model": to_document(model, store)}, allow_nan=False)
+    size = len(document) + sum(array.nbytes for array in arrays.values())
+    if packs and coef.size > _most_unpacked(size):
+        return _members_of(model, packs=False)
+    return document, arrays
+
+
+def _most_unpacked(n_bytes: int) -> int:
+    return _MOST_ENTRIES_TO_A_BYTE * n_bytes + _ALLOWANCE
+
+
+def read_model(source: Saved, check: Callable[[Fitted], None] | None = None) -> Fitted:
     """`check` raises ValueError for damage that only the caller can see."""
-    with Path(path).open("rb") as file:
+    name = source if isinstance(source, str | os.PathLike) else "The file"
+    with _opened(source) as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                members = _Members(archive, os.fstat(file.fileno()).st_size)
+                members = _Members(archive, file.seek(0, os.SEEK_END))
                 document = members.document()
                 if document["format"] != FORMAT:
                     raise ValueError("it is of another format")
@@ -88,12 +133,25 @@ def read_model(
             novelty = str(error)
         except _DAMAGE as error:
             raise InputError(
-                f"{path} is damaged, or is not a linsep model ({error!s:.200}); "
+                f"{name} is damaged, or is not a linsep model ({error!s:.200}); "
                 "restore it, or fit the model again."
             ) from None
     raise InputError(
-        f"{path} has {novelty}, which linsep {__version__} does not know; upgrade linsep."
+        f"{name} has {novelty}, which linsep {__version__} does not know; upgrade linsep."
     )
+
+
+def _opened(source: Saved) -> BinaryIO:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).open("rb")
+    is_file = hasattr(source, "read") and not isinstance(source, io.TextIOBase)
+    content = source.read() if is_file else source  # type: ignore[union-attr]
+    if not isinstance(content, bytes | bytearray | memoryview):
+        raise InputError(
+            "A model is read from a path, from bytes, or from a file that is open for reading "
+            f"bytes; not from a {type(source).__name__}."
+        )
+    return io.BytesIO(content)
 
 
 class _Members:
@@ -103,6 +161,7 @@ class _Members:
         self.archive, self.file_size = archive, file_size
         self.unread = {info.filename: info for info in archive.infolist()}
         self.n_bytes = sum(info.file_size for info in self.unread.values())
+        self.room = _most_unpacked(min(self.n_bytes, file_size))
         if self.n_bytes > _MOST_GROWTH * file_size + _ALLOWANCE:
             raise ValueError("it claims far more content than its size allows")
         if any(info.compress_size > file_size for info in self.unread.values()):
@@ -127,6 +186,16 @@ class _Members:
             return member.read(info.file_size + 1)
 
     def array(self, node: dict) -> np.ndarray:
+        if node[TYPE] == "array":
+            return self._plain_array(node)
+        parts = Packed(*(self._plain_array(node[name]) for name in Packed._fields))
+        n_rows = node["n_rows"]
+        if type(n_rows) is not int or not 0 < n_rows * max(parts.counts.size, 1) <= self.room:
+            raise ValueError("a sparse array claims more entries than its size allows")
+        self.room -= n_rows * parts.counts.size
+        return unpacked(parts, n_rows, node["dtype"])
+
+    def _plain_array(self, node: dict) -> np.ndarray:
         content = self.take(node["file"])
         stream = io.BytesIO(content)
         np.lib.format.read_magic(stream)

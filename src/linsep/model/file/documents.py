@@ -17,6 +17,7 @@ from linsep.model.fitted import Fitted
 
 TYPE = "@type"
 _TAGS = {layout.class_name: tag for tag, layout in LAYOUTS.items()}
+_ARRAYS = ("array", "sparse_array")
 _SCALARS = (type(None), bool, int, float, str)
 
 
@@ -62,13 +63,13 @@ def from_document(node: Any, hint: Any, fetch: Callable[[dict], np.ndarray]) -> 
             is_fixed = origin is tuple and arguments and arguments[-1] is not ...
             hints = arguments if is_fixed else (arguments or (Any,))[:1] * len(node)
             return origin(from_document(*pair, fetch) for pair in zip(node, hints, strict=True))
-        elif kind == "array" and origin is np.ndarray:
+        elif kind in _ARRAYS and origin is np.ndarray:
             return fetch(node)
         elif kind == "dict" and origin is dict:
             return {k: from_document(v, arguments[1], fetch) for k, v in node["items"].items()}
         elif kind and kind == _TAGS.get(getattr(origin, "__name__", "")):
             return _object(node, origin, fetch)
-    if isinstance(kind, str) and kind not in (*LAYOUTS, "array", "dict"):
+    if isinstance(kind, str) and kind not in (*LAYOUTS, *_ARRAYS, "dict"):
         raise UnknownPart(f"an object of type {kind!r:.40}")
     raise ValueError(f"a value of type {kind or type(node).__name__!s:.40} is out of place")
 

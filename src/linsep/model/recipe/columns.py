@@ -17,6 +17,8 @@ _WIDEST_STANDARDISED = 1000
 _WHOLE_MINUTE = re.compile(r"(\d\d:\d\d)(:00)?")
 _DAYS_A_YEAR = 365.2425
 _MOST_DAYS = 500 * _DAYS_A_YEAR
+_WORKBOOK_DAY = -25568  # 1899-12-31
+_TRUTHS = {True: ("true", "t", "yes", "y", "on"), False: ("false", "f", "no", "n", "off")}
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,15 @@ class Numeric:
     high: float = math.inf
     kind: ClassVar[str] = "numeric"
 
-    def far_outside(self, values: np.ndarray) -> np.ndarray:
-        """The values that lie beyond the training range by more than its width."""
+    @property
+    def usual_range(self) -> tuple[float, float]:
+        """The training range, widened at each end by its own width."""
         width = self.high - self.low
-        if not 0 < width < math.inf:
-            return values[:0]
-        return values[(values < self.low - width) | (values > self.high + width)]
+        return (self.low - width, self.high + width) if width > 0 else (-math.inf, math.inf)
+
+    def far_outside(self, values: np.ndarray) -> np.ndarray:
+        low, high = self.usual_range
+        return values[(values < low) | (values > high)]
 
     def spell(self, value: float) -> str:
         return f"{value:,.6g}"
@@ -48,6 +53,11 @@ class Date(Numeric):
     """Dates and times, as days since 1970-01-01."""
 
     kind: ClassVar[str] = "date"
+
+    @property
+    def workbook_day(self) -> int | None:
+        """The day on which a workbook's times of day fell, if they were taken for dates."""
+        return _WORKBOOK_DAY if math.floor(self.fill) == _WORKBOOK_DAY else None
 
     @property
     def last_year(self) -> int | None:
@@ -84,15 +94,29 @@ class Categories:
 
     def code(self, name: str | None) -> int:
         if name is None:
-            return self._codes.get(MISSING_LEVEL, MISSING)
+            return self.codes.get(MISSING_LEVEL, MISSING)
         if self.boolean:
             name = {"0": "false", "1": "true"}.get(name, name.lower())
-        if name not in self._codes:
+        if name not in self.codes:
             name = _other_spelling(name)
-        return self._codes.get(name, UNSEEN)
+        return self.codes.get(name, UNSEEN)
+
+    def code_of_truth(self, truth: bool) -> int:
+        level = self.truths.get(truth)
+        return self.code(str(truth).lower() if level is None else level)
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
+    def truths(self) -> dict[bool, str]:
+        """The levels that programs and databases take for booleans, such as "yes" and "no"."""
+        found = {}
+        for truth, words in _TRUTHS.items():
+            alike = [level for level in self.levels if level.lower() in words]
+            if len(alike) == 1:
+                found[truth] = alike[0]
+        return found
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
 

@@ -192,6 +192,10 @@ def call(function: str, *arguments: Expression) -> Call:
     return Call(function, tuple(float(a) if isinstance(a, int | float) else a for a in arguments))
 
 
+def function_named(name: str) -> Callable[..., Any]:
+    return _ALL[name].compute
+
+
 def evaluate(expression: Expression, numbers: Mapping[Any, np.ndarray]) -> Any:
     """Compute an expression from the `numbers` of its operands.
 

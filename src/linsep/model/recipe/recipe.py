@@ -16,6 +16,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.row_errors import refuse_rows
 from linsep.designs import Categorical, Dense, Design, side_by_side
+from linsep.model.reading import Reading
 from linsep.model.recipe.columns import MISSING, Categories, Date, Numeric, SparseVector, Vector
 from linsep.model.recipe.expressions import (
     Expression,
@@ -72,7 +73,7 @@ class Recipe:
         """The columns that prediction needs."""
         return list(dict.fromkeys(column.name for column in self.columns))
 
-    @property
+    @cached_property
     def used_columns(self) -> list[Column]:
         """The derived columns and the inputs, without those that only serve to derive others."""
         used = {name for term in self.terms for name in term.variables}
@@ -190,13 +191,18 @@ class Recipe:
     def build_rows(self, values: Mapping[str, Any], n_rows: int) -> tuple[Design, Array | None]:
         """The design and the offsets, for the columns as they were read."""
         design = self.build(values) if self.terms else Dense(np.empty((n_rows, 0)))
-        return design, self._offsets(values)
+        return design, self.offsets(values)
 
     def for_new_rows(self, header: Sequence[str]) -> "Recipe":
         """New rows need not be weighted as training's were."""
         return self if self.weights in header else replace(self, weights=None)
 
-    def _offsets(self, values: Mapping[str, Any]) -> Array | None:
+    def reading_of_new_rows(self, reading: Reading) -> Reading:
+        """Years of two digits fall in the century of the training dates."""
+        years = {c.name: c.last_year for c in self.columns if isinstance(c, Date) and c.last_year}
+        return replace(reading, last_years=years | reading.last_years) if years else reading
+
+    def offsets(self, values: Mapping[str, Any]) -> Array | None:
         if self.offset is None:
             return None
         (offsets,) = _computed(Values(("the offset",), (self.offset,)), self.operands(values))

@@ -32,10 +32,10 @@ class Target:
 
     @property
     def class_names(self) -> tuple[str, ...]:
-        return tuple(map(_spelt, self.classes))
+        return tuple(map(spelt_label, self.classes))
 
 
-def _spelt(label: Label) -> str:
+def spelt_label(label: Label) -> str:
     """Spell a label as the cells that hold it are spelt: "true", "2" for 2.0, and "1e-7"."""
     if isinstance(label, bool):
         return str(label).lower()

@@ -7,7 +7,7 @@ from functools import cached_property
 from linsep.base.arrays import Array
 from linsep.base.errors import import_extra
 from linsep.model.text.alphabets import SEPARATOR
-from linsep.model.text.templates import fill_templates
+from linsep.model.text.templates import Templates
 from linsep.model.text.tokens import encode
 
 VIEWS = ("words", "chars", "templates")
@@ -35,7 +35,7 @@ class Documents:
 
     def view(self, view: str) -> list[str]:
         if view == "templates":
-            return fill_templates(self.templates, self.lexicons, self.texts)
+            return Templates(self.templates, self.lexicons).fill(self.texts)
         if view == "chars" or self.tokenizer == "unicode":
             return self.texts
         if self.are_tokens:

@@ -45,7 +45,7 @@ def loop(function: Callable[..., Any]) -> Callable[..., Any]:
             with np.errstate(over="ignore"):  # hashes wrap around on purpose
                 return function(*arguments)
         with _compiling:
-            compiled = _compile(function)
+            compiled = compile_loop(function)
         return compiled(*arguments)
 
     return run
@@ -56,7 +56,7 @@ def prefetch(array: Any, index: Any) -> None:
 
 
 @cache
-def _compile(function: Callable[..., Any]) -> Any:
+def compile_loop(function: Callable[..., Any]) -> Any:
     from linsep.base.compiled import kernel
 
     _define_prefetch()

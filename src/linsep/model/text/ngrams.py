@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 LONGEST_NGRAM = 16
 
-_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
+NGRAM_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 _0, _1, _32 = np.uint64(0), np.uint64(1), np.uint64(32)
 # A chunk's arrays fit the processor's cache.
 _CHUNK_STEPS = 2**19
@@ -90,7 +90,7 @@ class NGrams:
             most_in_a_row = int(np.diff(tokens.row_ends, prepend=0).max(initial=0)) * most_each
             seen = np.zeros(2 << max(min(most_in_a_row, room), 4096).bit_length(), np.uint32)
             rule = self.shortest, self.longest, self.unit == "char_wb", np.uint64(n_buckets)
-            size = _count(*tokens[3:], *rule, seen, *fields, row_ends)
+            size = count_ngrams(*tokens[3:], *rule, seen, *fields, row_ends)
             if size < room:
                 keys, counts, firsts, lengths = (field[:size] for field in fields)
                 return NgramCounts(keys, counts, firsts, lengths, row_ends, tokens)
@@ -126,7 +126,7 @@ class NGrams:
 
 
 @loop
-def _count(
+def count_ngrams(
     kinds: Array,
     hashes: Array,
     token_ends: Array,
@@ -155,7 +155,7 @@ def _count(
                 halves += 1 if kinds[last] == UNSPACED else 2
                 if halves > 2 * longest:
                     break
-                code = (code + hashes[last]) * _MULTIPLIER
+                code = (code + hashes[last]) * NGRAM_MULTIPLIER
                 code ^= code >> _32
                 length += 1
                 if length >= shortest:

@@ -5,7 +5,7 @@ feature "word[-1]=prof shape[1]=Capitalised", and a column for each such value s
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
@@ -15,6 +15,9 @@ from linsep.model.text.ngrams import NGrams
 
 _PART = re.compile(r"(\w+)\[([-+]?[0-9]{1,3})\]")
 _BEYOND_THE_TEXT = "(none)"
+
+# Gives the words of each of some documents, in lower case or not.
+Splitter = Callable[[Sequence[str], bool], list[list[str]]]
 
 
 def parse_template(template: str, lexicons: Sequence[str]) -> list[tuple[str, int]]:
@@ -29,36 +32,51 @@ def parse_template(template: str, lexicons: Sequence[str]) -> list[tuple[str, in
     return [(part[1], int(part[2])) for part in parts if part]
 
 
-def fill_templates(
-    templates: Sequence[str], lexicons: Mapping[str, Sequence[str]], documents: Sequence[str]
-) -> list[str]:
-    """Return each document's features, as given tokens."""
-    parsed = [parse_template(template, list(lexicons)) for template in templates]
-    pieces = [piece for row, text in enumerate(documents) for piece in _around_mark(text, row)]
-    cased = NGrams("word", 1, 1, lowercase=False).split(pieces)
-    distinct = list({token for tokens in cased for token in tokens})
-    lower = dict(zip(distinct, _lowered(distinct), strict=True))
-    members = {name: set(_lowered(entries)) for name, entries in lexicons.items()}
+def _split_many(documents: Sequence[str], lowercase: bool) -> list[list[str]]:
+    return NGrams("word", 1, 1, lowercase).split(documents)
 
-    def value(name: str, token: str) -> str:
-        if name == "word":
-            return lower[token]
-        if name == "shape":
-            return _shape(token, lower[token])
-        return "yes" if lower[token] in members[name] else "no"
 
-    filled = []
-    for before, marked, after in zip(cased[::3], cased[1::3], cased[2::3], strict=True):
-        near = dict(enumerate([*before, *(marked[:1] or [""]), *after], start=-len(before)))
-        features = [
-            " ".join(
-                f"{name}[{at}]={value(name, near[at]) if near.get(at) else _BEYOND_THE_TEXT}"
-                for name, at in parts
-            )
-            for parts in parsed
-        ]
-        filled.append(SEPARATOR.join(features))
-    return filled
+class Templates:
+    def __init__(
+        self,
+        templates: Sequence[str],
+        lexicons: Mapping[str, Sequence[str]],
+        split: Splitter = _split_many,
+    ) -> None:
+        self._split = split
+        self._parsed = [parse_template(template, list(lexicons)) for template in templates]
+        self._members = {name: set(self._lowered(entries)) for name, entries in lexicons.items()}
+
+    def fill(self, documents: Sequence[str]) -> list[str]:
+        """Return each document's features, as given tokens."""
+        pieces = [piece for row, text in enumerate(documents) for piece in _around_mark(text, row)]
+        cased = self._split(pieces, False)
+        distinct = list({token for tokens in cased for token in tokens})
+        lower = dict(zip(distinct, self._lowered(distinct), strict=True))
+
+        def value(name: str, token: str) -> str:
+            if name == "word":
+                return lower[token]
+            if name == "shape":
+                return _shape(token, lower[token])
+            return "yes" if lower[token] in self._members[name] else "no"
+
+        filled = []
+        for before, marked, after in zip(cased[::3], cased[1::3], cased[2::3], strict=True):
+            near = dict(enumerate([*before, *(marked[:1] or [""]), *after], start=-len(before)))
+            features = [
+                " ".join(
+                    f"{name}[{at}]={value(name, near[at]) if near.get(at) else _BEYOND_THE_TEXT}"
+                    for name, at in parts
+                )
+                for parts in self._parsed
+            ]
+            filled.append(SEPARATOR.join(features))
+        return filled
+
+    def _lowered(self, words: Sequence[str]) -> list[str]:
+        """A list of abbreviations may have "Prof.", but the full stop is a token of its own."""
+        return ["".join(tokens).removesuffix(".") or "." for tokens in self._split(words, True)]
 
 
 def _around_mark(document: str, row: int) -> tuple[str, str, str]:
@@ -67,13 +85,6 @@ def _around_mark(document: str, row: int) -> tuple[str, str, str]:
     if document and not closing:
         raise RowError(row, "templates need one token to be marked, as in 'Prof[[.]] Smith'.")
     return before, marked, after
-
-
-def _lowered(words: Sequence[str]) -> list[str]:
-    """A list of abbreviations may have "Prof.", but the full stop is a token of its own."""
-    return [
-        "".join(tokens).removesuffix(".") or "." for tokens in NGrams("word", 1, 1).split(words)
-    ]
 
 
 def _shape(token: str, lower: str) -> str:

@@ -28,10 +28,10 @@ from linsep.model.text.loops import loop
 
 LARGEST_DOCUMENT = 2**28  # bytes; positions in a folded document then fit 32 bits
 
-_SEED = np.uint64(0xCBF29CE484222325)
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+SEED = np.uint64(0xCBF29CE484222325)
+TOKEN_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 # Unicode's stream-safe format allows no more marks in a row, and it keeps sorting them linear.
-_MOST_MARKS = 30
+MOST_MARKS = 30
 # Unsigned positions spare Numba a test for negative ones at every access.
 _0, _1, _32 = np.uint64(0), np.uint64(1), np.uint64(32)
 # The kinds of character that can continue a token, besides a letter after a letter.
@@ -74,11 +74,11 @@ def tokenise(documents: Sequence[str], alphabet: Alphabet, first_row: int = 0) -
     data = np.frombuffer(b"".join(encoded), np.uint8)
     # At worst, three bytes fold to 18 characters.
     points = np.empty(len(data) + 5 * np.count_nonzero(data >= 0x80), np.uint32)
-    points = points[: _fold(data, row_ends, *alphabet[1:], points)]
+    points = points[: fold_points(data, row_ends, *alphabet[1:], points)]
     fields = [
         np.empty(len(points) + 1, kind) for kind in (np.uint32, np.uint32, np.uint8, np.uint64)
     ]
-    n_tokens = _split(points, row_ends, alphabet.kinds, *fields)
+    n_tokens = split_tokens(points, row_ends, alphabet.kinds, *fields)
     starts, ends, kinds, hashes = (field[:n_tokens] for field in fields)
     return Tokens(points, starts, ends, kinds, hashes, row_ends)
 
@@ -108,7 +108,7 @@ def decode(document: bytes, row: int) -> str:
 
 
 @loop
-def _fold(
+def fold_points(
     data: Array,
     row_ends: Array,
     mark_order: Array,
@@ -139,7 +139,7 @@ def _fold(
                 if entry:
                     point = np.int64(spellings[(entry >> 8) + k])
                 place, order = size, mark_order[point]
-                while order and place > row_start and size - place < _MOST_MARKS:
+                while order and place > row_start and size - place < MOST_MARKS:
                     if mark_order[points[place - _1]] <= order:
                         break
                     points[place] = points[place - _1]
@@ -151,7 +151,7 @@ def _fold(
 
 
 @loop
-def _split(
+def split_tokens(
     points: Array,
     row_ends: Array,
     kind_of: Array,
@@ -180,10 +180,10 @@ def _split(
                     has_letter_after = at + _1 < end and kind_of[points[at + _1]] == LETTER
                     goes_on = previous == LETTER and has_letter_after
                 else:
-                    goes_on, point, code = previous == GAP, _32, _SEED
+                    goes_on, point, code = previous == GAP, _32, SEED
                 kind = previous if goes_on else kind
             kept = _0 - np.uint64(goes_on)  # every bit or none
-            code = (code & kept ^ (_SEED & ~kept ^ point)) * _MULTIPLIER
+            code = (code & kept ^ (SEED & ~kept ^ point)) * TOKEN_MULTIPLIER
             is_token = np.uint64(kind != SPACE)
             starts[count] = at
             count += is_token & ~kept

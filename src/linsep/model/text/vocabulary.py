@@ -46,12 +46,12 @@ class Vocabulary:
 
     def prepare(self) -> None:
         """Build the look-up table now, so that threads do not each build it."""
-        _ = self._table
+        _ = self.table
 
     def find(self, keys: Array) -> Array:
         """Return each key's column, or -1."""
         columns = np.empty(len(keys), np.int32)
-        _find(*self._table, keys, columns)
+        find_keys(*self.table, keys, columns)
         return columns
 
     def take(self, columns: Array, is_named: Array | None = None) -> "Vocabulary":
@@ -63,6 +63,10 @@ class Vocabulary:
         expect_steps(len(spelling) // 8)
         _gather(np.require(self.spelling, requirements="W"), starts, ends, spelling)
         return Vocabulary(self.keys[columns], spelling)
+
+    def where(self, stays: Array) -> "Vocabulary":
+        """Keep the columns that a mask marks."""
+        return Vocabulary(self.keys[stays], self.spelling[stays.repeat(np.diff(self._edges))])
 
     def alphabetical_order(self) -> Array:
         """Sort the names a few bytes at a time, each round only where they are still tied."""
@@ -100,7 +104,7 @@ class Vocabulary:
         return np.concatenate([[0], np.flatnonzero(self.spelling == 0) + 1])
 
     @cached_property
-    def _table(self) -> tuple[Array, np.uint64]:
+    def table(self) -> tuple[Array, np.uint64]:
         """Pairs of key and column, each at the slot that the key's top bits name, or soon after."""
         n_bits = (len(self) * 2 + 1).bit_length()
         shift = np.uint64(64 - n_bits)
@@ -113,7 +117,7 @@ class Vocabulary:
 
 
 @loop
-def _find(table: Array, shift: np.uint64, keys: Array, columns: Array) -> None:
+def find_keys(table: Array, shift: np.uint64, keys: Array, columns: Array) -> None:
     for i in range(len(keys)):
         prefetch(table, keys[min(i + LOOK_AHEAD, len(keys) - 1)] >> shift << _1)
         key = keys[i]

@@ -10,7 +10,7 @@ from linsep.designs.sparse import wrap
 from linsep.model.text.loops import expect_steps, loop
 
 SCHEMES = ("none", "idf", "ratio", "idf*ratio", "auto")
-_POWERS = {"none": 0, "l1": 1, "l2": 2}
+POWERS = {"none": 0, "l1": 1, "l2": 2}
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,17 @@ class Weights:
     scale: Array | None = None
 
     def __post_init__(self) -> None:
-        if self.scheme not in SCHEMES or self.norm not in _POWERS:
+        if self.scheme not in SCHEMES or self.norm not in POWERS:
             raise ValueError("the weighting scheme or its norm is unknown")
+
+    @property
+    def has_effect(self) -> bool:
+        return self.scale is not None and (self.scheme, self.norm) != ("none", "none")
+
+    @property
+    def multipliers(self) -> Array:
+        """The `scale`, as the compiled loop takes it."""
+        return np.require(np.empty(0) if self.scale is None else self.scale, np.float64, ["C", "W"])
 
     def learn(
         self, presence: Array, total_weight: float, smooth: bool = True, keeps_unseen: bool = False
@@ -47,12 +56,12 @@ class Weights:
 
     def apply(self, matrix: Any, start: int = 0, overwrite: bool = False) -> Any:
         """Return a CSR array with the columns from `start` on weighted, as far as `scale` goes."""
-        if self.scale is None or (self.scheme, self.norm) == ("none", "none"):
+        if not self.has_effect:
             return matrix
         values = matrix.data if overwrite else np.empty(len(matrix.data))
         expect_steps(len(values) // 2)
-        scale, power = np.require(self.scale, np.float64, ["C", "W"]), _POWERS[self.norm]
-        _reweigh(matrix.data, matrix.indices, matrix.indptr, start, scale, power, values)
+        scale, power = self.multipliers, POWERS[self.norm]
+        reweigh(matrix.data, matrix.indices, matrix.indptr, start, scale, power, values)
         return wrap("csr", values, matrix.indices, matrix.indptr, matrix.shape)
 
 
@@ -100,7 +109,7 @@ def _add_presence(
 
 
 @loop
-def _reweigh(
+def reweigh(
     data: Array,
     indices: Array,
     pointers: Array,

@@ -41,7 +41,7 @@ def evaluate(model: Fitted, table: Table, memory: float | str | None = None) -> 
         raise InputError(f"No row of {table.name} has {needs}, so none can be scored.")
     unscored = unscored_notice(n_read - n_scored, recipe.target, recipe.weights)
     notices = [*table.notices, *unusual.notices, *unscored]
-    is_training = model.training.matches(n_usable, log_likelihood)
+    is_training = model.training.may_match(n_usable, log_likelihood)
     if is_training:
         message = "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5)."
         notices.insert(0, Notice("training-scores", (), message))

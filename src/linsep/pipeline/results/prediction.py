@@ -1,17 +1,15 @@
 """New rows, read as the training rows were, with an account of what had to be filled in."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
-from linsep.base.errors import NotFiniteError
-from linsep.base.notices import Notice, listed
+from linsep.base.errors import InputError, NoFileError, NotFiniteError
+from linsep.base.notices import Notice, listed, warn
 from linsep.base.row_errors import located
 from linsep.designs import Design
 from linsep.features.cells import as_names
@@ -20,26 +18,27 @@ from linsep.features.frames import read_columns
 from linsep.features.operands import FrameOperands, derived_series
 from linsep.features.text.documents import is_pattern
 from linsep.model.fitted import Fitted
-from linsep.model.recipe.columns import MISSING, UNSEEN, Categories, Date, Numeric, Vector
-from linsep.model.recipe.recipe import Column, Recipe
-from linsep.model.recipe.terms import IsMissing
+from linsep.model.recipe.columns import UNSEEN, Categories, Numeric, Vector
+from linsep.model.recipe.recipe import Recipe
 from linsep.model.text.column import TextColumn
-from linsep.present.text import counted
+from linsep.model.unusual import unusual_notice
+from linsep.pipeline.results.few_rows import FEW_CHARACTERS, is_one_row, score_rows
 from linsep.readers import Reading, Table, open_table
 from linsep.readers.options import checked_options
 from linsep.sources.budget import batch_bytes, memory_budget, most_batch_bytes
 
+Result = TypeVar("Result")
+
 _EXAMPLES = 5
+_FEW_DOCUMENTS = 32
 
 
 def open_new_rows(data: Any, reading: Reading, recipe: Recipe, **options: Any) -> Table:
     """Open data so that it is read as the training rows were."""
     lines = recipe.inputs[0] if len(recipe.inputs) == len(recipe.texts) == 1 else None
     levels = [column.name for column in recipe.columns if isinstance(column, Categories)]
-    years = {c.name: c.last_year for c in recipe.columns if isinstance(c, Date) and c.last_year}
-    if years:
-        reading = replace(reading, last_years=years | reading.last_years)
-    return open_table(data, like=reading, as_levels=levels, lines=lines, **options)
+    like = recipe.reading_of_new_rows(reading)
+    return open_table(data, like=like, as_levels=levels, lines=lines, **options)
 
 
 def check_readable(model: Fitted) -> None:
@@ -53,7 +52,17 @@ def check_readable(model: Fitted) -> None:
 
 
 def new_rows(model: Fitted, data: Any, **options: Any) -> Table:
-    return open_new_rows(data, model.reading, model.recipe, **options)
+    try:
+        return open_new_rows(data, model.reading, model.recipe, **options)
+    except NoFileError as error:
+        first = data[0] if isinstance(data, list | tuple) else data
+        if not (model.recipe.texts and isinstance(first, str)):
+            raise
+        name = next(iter(model.recipe.texts.values())).name
+        raise InputError(
+            f"{error!s:.300} A string is a path here. To score text from Python, give "
+            f"{{{name!r}: [text]}}, or call linsep.Scorer(model).predict(text)."
+        ) from None
 
 
 def numbered_batches(
@@ -76,7 +85,7 @@ class UnusualValues:
     """Counts the missing values, unseen levels and far-out numbers that prediction meets."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.recipe = recipe
+        self.recipe, self.n_rows = recipe, 0
         self.missing: Counter[str] = Counter()
         self.unseen: Counter[str] = Counter()
         self.examples: defaultdict[str, dict[str, None]] = defaultdict(dict)
@@ -84,6 +93,7 @@ class UnusualValues:
         self.first_far: dict[str, float] = {}
 
     def count(self, frame: pl.DataFrame, values: Mapping[str, Any]) -> None:
+        self.n_rows += frame.height
         for column in self.recipe.columns:
             name, value = column.name, values[column.name]
             if isinstance(column, Numeric | Vector):
@@ -113,55 +123,19 @@ class UnusualValues:
 
     @property
     def notices(self) -> list[Notice]:
-        notices = []
-        for name, count in (+self.missing).items():
-            if name not in self._used:
-                continue
-            outcome = self._outcome(self.recipe.column(name), is_missing=True)
-            message = f"{name!r} has no value in {counted(count, 'row')}; there {outcome}."
-            notices.append(Notice("missing", (name,), message))
+        found = [("missing", name, count, "") for name, count in (+self.missing).items()]
         for name, count in (+self.unseen).items():
             levels = list(self.examples[name])
             shown = listed(levels) if len(levels) <= _EXAMPLES else f"such as {listed(levels[:3])}"
-            outcome = self._outcome(self.recipe.column(name), is_missing=False)
-            message = (
-                f"{name!r} has a level that training did not see ({shown}) in "
-                f"{counted(count, 'row')}; there {outcome}."
-            )
-            notices.append(Notice("unseen-level", (name,), message))
+            found.append(("unseen-level", name, count, f" ({shown})"))
         for name, count in self.far.items():
-            column = self.recipe.column(name)
-            low, high, first = map(column.spell, (column.low, column.high, self.first_far[name]))
-            message = (
-                f"{name!r} is far outside its training range, {low} to {high}, in "
-                f"{counted(count, 'row')} (first {first}). Check its unit, and any code for "
-                "missing values."
-            )
-            notices.append(Notice("out-of-range", (name,), message))
-        return notices
-
-    @cached_property
-    def _used(self) -> set[str]:
-        """The other columns' missing values are counted in those derived from them."""
-        return {column.name for column in self.recipe.used_columns}
-
-    def _outcome(self, column: Column, *, is_missing: bool) -> str:
-        if column.name not in self._used:
-            return "it differs from each level that the formula names"
-        if isinstance(column, TextColumn):
-            return "it counts as empty"
-        if self.recipe.missing == "keep":
-            return "it was skipped"
-        has_level = isinstance(column, Categories) and column.code(None) != MISSING
-        has_term = any(IsMissing(column.name) in term.factors for term in self.recipe.terms)
-        if is_missing and (has_level or has_term):
-            return "the effect learned for missing values stands in"
-        if any(term.is_local for term, _ in self.recipe.terms_using(column.name)):
-            learnt = "missing values" if is_missing else "rare levels"
-            return f"the effect learned for any {learnt} stands in, or else the average effect"
-        if not isinstance(column, Categories):
-            return "the training mean stands in"
-        return "the average effect of its levels stands in"
+            first = self.recipe.column(name).spell(self.first_far[name])
+            found.append(("out-of-range", name, count, f" (first {first})"))
+        notices = (
+            unusual_notice(self.recipe, kind, name, count, examples if self.n_rows > 1 else "")
+            for kind, name, count, examples in found
+        )
+        return list(filter(None, notices))
 
 
 class Predictions:
@@ -175,7 +149,7 @@ class Predictions:
         memory: float | str | None = None,
         **options: Any,
     ) -> None:
-        self.recipe, self.rule, self.memory = model.recipe, model.rule, memory
+        self.model, self.recipe, self.rule, self.memory = model, model.recipe, model.rule, memory
         inputs = model.recipe.inputs
         self.table = new_rows(model, data, as_written=set(keep).difference(inputs), **options)
         self.columns = list(dict.fromkeys([*inputs, *keep]))
@@ -185,13 +159,27 @@ class Predictions:
         self, copies: int = 1
     ) -> Iterator[tuple[pl.DataFrame, dict[str, Any], Design, Array | None]]:
         """Yield each batch, its values, design and offsets, with room for `copies` of it."""
+        for start, frame in self._batches(copies):
+            yield frame, *self._read(start, frame)
+
+    def _batches(self, copies: int = 1) -> Iterator[tuple[int, pl.DataFrame]]:
         footprint = Footprint(self.recipe, copies)
-        for start, frame in numbered_batches(self.table, self.columns, self.memory, footprint):
-            with located(self.table.where, start):
-                values = read_columns(self.recipe, frame)
-                self._unusual.count(frame, values)
-                design, offset = self.recipe.build_rows(values, frame.height)
-            yield frame, values, design, offset
+        return numbered_batches(self.table, self.columns, self.memory, footprint)
+
+    def _read(self, start: int, frame: pl.DataFrame) -> tuple[dict[str, Any], Design, Array | None]:
+        with located(self.table.where, start):
+            values = read_columns(self.recipe, frame)
+            self._unusual.count(frame, values)
+            return values, *self.recipe.build_rows(values, frame.height)
+
+    def _of_few_documents(self, frame: pl.DataFrame) -> Array | None:
+        """Row by row, a few documents take less time, and never wait for the compiler."""
+        texts = [column.name for column in self.recipe.texts.values()]
+        if not texts or frame.height > _FEW_DOCUMENTS or frame.estimated_size() > FEW_CHARACTERS:
+            return None
+        if scored := score_rows(self.model, frame.to_dicts()):
+            self._unusual.count(frame, read_columns(self.recipe, frame, dict.fromkeys(texts)))
+        return scored and scored[0]
 
     def proba(self, design: Design, offset: Array | None) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -201,9 +189,24 @@ class Predictions:
         return proba
 
     def __iter__(self) -> Iterator[tuple[pl.DataFrame, Array]]:
-        for frame, _, design, offset in self.read_batches():
-            yield frame, self.proba(design, offset)
+        for start, frame in self._batches():
+            if (proba := self._of_few_documents(frame)) is None:
+                proba = self.proba(*self._read(start, frame)[1:])
+            yield frame, proba
 
     @property
     def notices(self) -> list[Notice]:
         return [*self.table.notices, *self._unusual.notices]
+
+
+def predicted(
+    model: Fitted, data: Any, options: Mapping[str, Any], result: Callable[[Array], Result]
+) -> list[Result]:
+    """Return the `result` of each batch's probabilities, and warn the caller of `Model`."""
+    if not options and is_one_row(data) and (scored := score_rows(model, [data])):
+        results, notices = [result(scored[0])], scored[1]
+    else:
+        predictions = Predictions(model, data, **options)
+        results, notices = [result(proba) for _, proba in predictions], predictions.notices
+    warn(notices, stacklevel=4)
+    return results

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from linsep.model.spelling import PANDAS_MISSING, native
+
 # True fractions among words. As text they would fall under the file's decimal mark.
 MIXED = pl.Struct({"number": pl.Float64, "text": pl.String})
 _NUMBERS = {bool, int, float, Decimal}
 # Other unknown objects, such as UUIDs, are named by their text.
 _NO_LEVELS = {set, frozenset, complex}
-_PANDAS_MISSING = ("NAType", "NaTType")
 # Beyond this, a float no longer holds every integer.
 LARGEST_WHOLE = 2.0**53
 
@@ -22,8 +23,8 @@ LARGEST_WHOLE = 2.0**53
 def from_objects(name: str, values: Sequence[Any]) -> pl.Series:
     """A column of the one type that holds all values without loss."""
     kinds = set(map(type, values)) - {type(None)}
-    if any(issubclass(kind, np.generic) or kind.__name__ in _PANDAS_MISSING for kind in kinds):
-        return from_objects(name, list(map(_native, values)))
+    if any(issubclass(kind, np.generic) or kind.__name__ in PANDAS_MISSING for kind in kinds):
+        return from_objects(name, list(map(native, values)))
     if float in kinds and not kinds <= _NUMBERS:
         values = [
             None if isinstance(value, float) and value != value else value for value in values
@@ -44,16 +45,6 @@ def from_objects(name: str, values: Sequence[Any]) -> pl.Series:
     if fractions.count(None) == len(fractions):
         return pl.Series(name, texts, pl.String)
     return pl.DataFrame([fractions, texts], MIXED.to_schema(), orient="col").to_struct(name)
-
-
-def _native(value: Any) -> Any:
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        return value.astype(f"{value.dtype.kind}8[us]").item()
-    if isinstance(value, np.floating):
-        return float(value)
-    if isinstance(value, np.generic):
-        return value.item()
-    return None if type(value).__name__ in _PANDAS_MISSING else value
 
 
 def _instant(value: dt.date | None) -> dt.datetime | None:

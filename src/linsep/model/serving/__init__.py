@@ -1,0 +1,1 @@
+"""Scoring rows of Python values one at a time, on NumPy alone."""

@@ -1,0 +1,232 @@
+"""The probabilities of one row, at a cost that follows its own features."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from operator import mul
+from typing import Any
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError, NotFiniteError
+from linsep.base.notices import Notice
+from linsep.base.row_errors import RowError
+from linsep.designs import Dense
+from linsep.model.fitted import Fitted
+from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule, as_log_odds, linear_part
+from linsep.model.links import LOGIT, logistic_pair, softmax_row
+from linsep.model.recipe.columns import UNSEEN, Vector
+from linsep.model.recipe.expressions import variables_in
+from linsep.model.recipe.products import filled
+from linsep.model.serving.cells import Row, RowReader, Unusual
+from linsep.model.serving.factors import one_row
+from linsep.model.serving.terms import RowTerms
+from linsep.model.serving.text import DocumentFeatures, Entries
+from linsep.model.text.column import TextColumn
+from linsep.model.unusual import unusual_notice
+
+# Gives the entries of a span of a text or vector column, from what the span reads.
+Part = tuple[Callable[[Any], Entries], slice]
+Adder = Callable[[Any, Array], None]
+
+_FIRST_DOCUMENT = "[[Café]]"  # beyond ASCII, and marked as templates need
+
+
+class RowScorer:
+    """With `compiled`, Numba scores n-grams, and has compiled by the time that this is made."""
+
+    def __init__(self, model: Fitted, compiled: bool = False) -> None:
+        self._recipe, self._rule = recipe, rule = model.recipe, model.rule
+        self._reader, self._terms = RowReader(recipe, model.reading), RowTerms(recipe)
+        self._link, self._notice = rule.inverse_link, cache(partial(unusual_notice, recipe))
+        self._sources = tuple({n for d in recipe.derived for n in variables_in(d.expression)})
+        # Each text or vector column, the function that gives what its parts read, and those parts.
+        self._wholes = [
+            (term.whole, *self._parts_of(recipe.column(term.whole), span))
+            for term, span in zip(recipe.terms, recipe.spans, strict=True)
+            if term.whole is not None
+        ]
+        self._scores: Callable[[dict[str, Any], bool], Any] = self._linear_scores
+        if isinstance(rule, QuadraticRule):
+            self._scores = partial(self._quadratic_scores, rule)
+            return
+        linear = linear_part(rule)
+        self._by_feature, self._intercept = linear.coef.T, linear.intercept.astype(float)
+        self._averages = {
+            start: shares @ self._by_feature[start : start + len(shares)]
+            for start, shares in self._terms.averages.items()
+        }
+        self._adders = [
+            (name, views, self._adders_of(recipe.column(name), parts, compiled))
+            for name, views, parts in self._wholes
+        ]
+        self._has_terms = len(self._wholes) < len(recipe.terms)
+        if isinstance(rule, NaiveBayesRule):
+            self._gaussian_of = {place: j for j, place in enumerate(rule.numeric.tolist())}
+            self._scores = partial(self._naive_bayes_scores, rule)
+        elif len(self._intercept) == 1 and not self._wholes:
+            # One score of a few terms is summed in less time than NumPy takes to make an array.
+            self._weight_at = np.ascontiguousarray(linear.coef[0], float).data.__getitem__
+            self._scores = self._single_score
+
+    def proba(self, row: Row, unusual: Unusual) -> Array:
+        """Add what is unusual about the row to the empty list `unusual`."""
+        scores = self.scores(row, unusual)
+        if self._link is not LOGIT:
+            return self._link.proba(np.reshape(scores, (1, -1)))[0]
+        if type(scores) is float:
+            return logistic_pair(scores)
+        return softmax_row(scores) if len(scores) > 1 else logistic_pair(scores.item())
+
+    def proba_of_each(self, rows: Sequence[Row], unusual: Unusual) -> Array:
+        proba = np.empty((len(rows), len(self._recipe.target.classes)))
+        for place, row in enumerate(rows):
+            own: Unusual = []
+            try:
+                proba[place] = self.proba(row, own)
+            except RowError as error:
+                raise RowError(place, error.problem) from None
+            unusual += own
+        return proba
+
+    def notices(self, unusual: Unusual) -> list[Notice]:
+        return [notice for each in dict.fromkeys(unusual) if (notice := self._notice(*each))]
+
+    def scores(self, row: Row, unusual: Unusual) -> Any:
+        """Return what goes into the link: an array, or a float in place of an array of one."""
+        recipe = self._recipe
+        values = self._reader.read(row, unusual)
+        if recipe.derived:
+            self._derive(values, unusual)
+        scores = self._scores(values, bool(unusual))
+        if recipe.offset is not None:
+            offsets: Any = recipe.offsets(one_row(values, variables_in(recipe.offset)))
+            scores += offsets.item()
+        if self._rule.inverse_temperature != 1:
+            scores *= self._rule.inverse_temperature
+        if not math.isfinite(scores if type(scores) is float else scores.dot(_zeros(len(scores)))):
+            raise NotFiniteError
+        return scores
+
+    def warm_up(self) -> None:
+        """Do now what a first row would wait for: build tables, and compile patterns."""
+        for name, views, parts in self._wholes:
+            if isinstance(self._recipe.column(name), TextColumn):
+                for (entries, _), view in zip(parts, views(_FIRST_DOCUMENT), strict=True):
+                    entries(view)
+        with suppress(InputError):
+            self.proba(dict.fromkeys(self._recipe.inputs), [])
+
+    def _derive(self, values: dict[str, Any], unusual: Unusual) -> None:
+        for name, codes in self._recipe.derive(one_row(values, self._sources)).items():
+            values[name] = code = codes.item()
+            if code == self._recipe.column(name).code(None):
+                unusual.append(("missing", name))
+            elif code == UNSEEN:
+                unusual.append(("unseen-level", name))
+
+    def _single_score(self, values: dict[str, Any], is_unusual: bool) -> Any:
+        places, amounts, averaged = self._terms.entries(values, is_unusual)
+        score = sum(map(mul, amounts, map(self._weight_at, places)), self._intercept.item())
+        for start in averaged:
+            score += self._averages[start].item()
+        return score
+
+    def _linear_scores(self, values: dict[str, Any], is_unusual: bool) -> Any:
+        if self._has_terms:
+            places, amounts, averaged = self._terms.entries(values, is_unusual)
+            scores = np.array(amounts, float).dot(_rows_at(self._by_feature, np.array(places, int)))
+            scores += self._intercept
+            for start in averaged:
+                scores += self._averages[start]
+        else:
+            scores = self._intercept.copy()
+        for name, views, adders in self._adders:
+            for add, view in zip(adders, views(values[name]), strict=False):
+                add(view, scores)
+        return scores
+
+    def _naive_bayes_scores(
+        self, rule: NaiveBayesRule, values: dict[str, Any], is_unusual: bool
+    ) -> Array:
+        places, amounts, _ = self._entries(values, is_unusual)
+        numbers = np.zeros((1, len(rule.numeric)))
+        for at, place in enumerate(places):
+            if place in self._gaussian_of:
+                numbers[0, self._gaussian_of[place]], amounts[at] = amounts[at], 0.0
+        linear = np.array(amounts, float).dot(_rows_at(self._by_feature, np.array(places, int)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return as_log_odds(rule.log_densities(Dense(numbers)))[0] + linear + self._intercept
+
+    def _quadratic_scores(
+        self, rule: QuadraticRule, values: dict[str, Any], is_unusual: bool
+    ) -> Array:
+        """Every feature counts here, since each is measured from its class's mean."""
+        places, amounts, averaged = self._entries(values, is_unusual)
+        features = np.zeros(self._recipe.n_columns)
+        np.add.at(features, np.array(places, int), amounts)
+        for start in averaged:
+            shares = self._terms.averages[start]
+            features[start : start + len(shares)] = shares
+        with np.errstate(over="ignore", invalid="ignore"):
+            return rule.scores(Dense(features[np.newaxis]))[0]
+
+    def _entries(
+        self, values: dict[str, Any], is_unusual: bool
+    ) -> tuple[list[int], list[float], list[int]]:
+        """Return those of `RowTerms`, and those of text and vectors after them."""
+        places, amounts, averaged = self._terms.entries(values, is_unusual)
+        for name, views, parts in self._wholes:
+            for (entries, span), view in zip(parts, views(values[name]), strict=True):
+                columns, numbers = entries(view)
+                places += (columns + span.start).tolist()
+                amounts += numbers.tolist()
+        return places, amounts, averaged
+
+    def _parts_of(self, column: Any, span: slice) -> tuple[Callable[[Any], list], list[Part]]:
+        if isinstance(column, TextColumn):
+            features = DocumentFeatures(column)
+            edges = [span.start + edge for edge in (*column.edges, column.n_columns)]
+            spans = map(slice, edges, edges[1:])
+            return features.views, list(zip(features.parts, spans, strict=False))
+        if isinstance(column, Vector):
+            fill = np.nan if self._recipe.missing == "keep" else column.fill
+            everywhere = np.arange(column.n_columns)
+            return _alone, [(lambda numbers: (everywhere, filled(numbers, fill)), span)]
+        return _alone, [(lambda entries: entries, span)]
+
+    def _adders_of(self, column: Any, parts: list[Part], compiled: bool) -> list[Adder]:
+        tables = [self._by_feature[span] for _, span in parts]
+        adders: list[Adder] = [
+            partial(_add_entries, entries, table)
+            for (entries, _), table in zip(parts, tables, strict=True)
+        ]
+        if compiled and isinstance(column, TextColumn):
+            from linsep.model.serving.text_kernel import view_scorer
+
+            for place, view in enumerate(column.views):
+                if not view.bag.ngrams.stop_words:
+                    adders[place] = view_scorer(view, np.ascontiguousarray(tables[place]))
+        return adders
+
+
+@cache
+def _zeros(length: int) -> Array:
+    """A product with zeros is the quickest way to find an infinity or a NaN."""
+    return np.zeros(length)
+
+
+def _alone(value: Any) -> list:
+    return [value]
+
+
+def _add_entries(entries: Callable[[Any], Entries], table: Array, view: Any, scores: Array) -> None:
+    columns, values = entries(view)
+    scores += values.dot(_rows_at(table, columns))
+
+
+def _rows_at(table: Array, places: Array) -> Array:
+    """`take` is the quicker, but first copies an array that is not in C order."""
+    return table.take(places, 0) if table.flags.c_contiguous else table[places]
