@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import linsep
 from linsep.cli import main
-from linsep.lessons import LESSONS, run_lesson
+from linsep.lessons import LESSONS
 
 # An older Matplotlib calls pyparsing by its deprecated camel-case names.
 pytestmark = pytest.mark.filterwarnings("error", r"ignore:'[a-z]+[A-Z]\w+'.* deprecated")
 
-lesson = cache(run_lesson)
+lesson = cache(linsep.lesson)
 
 # Worked out independently of linsep, from the formulas in PRML chapter 4 and SLP chapter 5.
 KNOWN = {

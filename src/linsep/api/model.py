@@ -3,9 +3,10 @@
 Each method imports the code that it delegates to, so that loading and predicting import no fitting.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, BinaryIO
+from functools import wraps
+from typing import TYPE_CHECKING, Any, BinaryIO, ParamSpec
 
 import numpy as np
 import polars as pl
@@ -21,7 +22,22 @@ from linsep.sources.source import Block, Source
 
 if TYPE_CHECKING:
     from linsep.present.evaluation import PrintableEvaluation
+    from linsep.present.odds_ratios import OddsRatios
     from linsep.present.summary import Summary
+
+Arguments = ParamSpec("Arguments")
+
+
+def readable(method: Callable[Arguments, pl.DataFrame]) -> Callable[Arguments, pl.DataFrame]:
+    """Make the frame that a method returns print and display all its columns."""
+
+    @wraps(method)
+    def wrapper(*arguments: Arguments.args, **options: Arguments.kwargs) -> pl.DataFrame:
+        from linsep.present.frames import ResultFrame
+
+        return ResultFrame(method(*arguments, **options))
+
+    return wrapper
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,6 +152,7 @@ class Model(Fitted):
         require_polars_threads()
         return summarise(self)
 
+    @readable
     def coefficients(
         self,
         data: Any = None,
@@ -192,6 +209,7 @@ class Model(Fitted):
 
         return covariance(self, data, cov, cluster)
 
+    @readable
     def tests(
         self,
         data: Any = None,
@@ -201,6 +219,8 @@ class Model(Fitted):
         cluster: str | None = None,
     ) -> pl.DataFrame:
         """Test each term as a whole, except those that an interaction contains.
+
+        Each spline is also tested against a straight line, in a row that ends in "(non-linear)".
 
         Parameters
         ----------
@@ -220,11 +240,14 @@ class Model(Fitted):
 
         return term_tests(self, data, test, cov, cluster)
 
+    @readable
     def effects(
         self,
         data: Any,
         variables: str | Sequence[str] | None = None,
         *,
+        by: str | Sequence[str] | None = None,
+        scale: str = "difference",
         cov: str | None = None,
         cluster: str | None = None,
         level: float = 0.95,
@@ -240,7 +263,11 @@ class Model(Fitted):
         data : path or frame
             The training rows.
         variables : str or list of str, optional
-            By default all but text and vectors.
+            By default all but text, vectors and `by`.
+        by : str or list of str, optional
+            Average within each subgroup of these columns, which need not be in the model.
+        scale : {"difference", "risk_ratio", "odds_ratio"}
+            How the two average risks are compared. A number's ratio is for one unit more.
         cov, cluster, level
             As for `coefficients`. Standard errors come from the delta method.
 
@@ -251,8 +278,83 @@ class Model(Fitted):
         """
         from linsep.pipeline.results.effects import effects_table
 
-        return effects_table(self, data, variables, cov, cluster, level)
+        return effects_table(self, data, variables, by, scale, cov, cluster, level)
 
+    @readable
+    def contrast(
+        self,
+        first: Mapping[str, Any],
+        second: Mapping[str, Any],
+        data: Any = None,
+        *,
+        cov: str | None = None,
+        cluster: str | None = None,
+        interval: str | None = None,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """Return the score at some values less that at others, through splines and interactions.
+
+        Parameters
+        ----------
+        first, second : dict
+            Values of the same columns, such as {"dose": 5} and {"dose": 1}. Columns that cancel
+            need not be given.
+        data, cov, cluster, interval, level
+            As for `coefficients`.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each class against the baseline, with the numbers of `coefficients`.
+        """
+        from linsep.pipeline.results.contrasts import contrast
+
+        return contrast(self, first, second, data, cov, cluster, interval, level)
+
+    def odds_ratios(
+        self,
+        data: Any,
+        variables: str | Sequence[str] | None = None,
+        *,
+        crude: bool = True,
+        per: Mapping[str, float] | None = None,
+        at: Mapping[str, Any] | None = None,
+        labels: Mapping[str, str] | None = None,
+        cov: str | None = None,
+        cluster: str | None = None,
+        interval: str | None = None,
+        level: float = 0.95,
+    ) -> "OddsRatios":
+        """Return a paper's table: reference rows, events / n, and crude and adjusted odds ratios.
+
+        A spline is compared at its quartiles, and a variable in an interaction at each level of
+        the other. The result prints, has its numbers in `frame`, and has `save`.
+
+        Parameters
+        ----------
+        data : path or frame
+            The training rows.
+        variables : str or list of str, optional
+            Show only these, in this order.
+        crude : bool, default=True
+            Also fit each variable alone, to the same rows and with the same design.
+        per : dict, optional
+            The units of a number's ratio, such as {"age": 10}.
+        at : dict, optional
+            A variable's values to compare, the reference first, such as {"age": [50, 30, 70]}.
+        labels : dict, optional
+            What to call each variable.
+        cov, cluster, interval, level
+            As for `coefficients`.
+        """
+        from linsep.pipeline.results.odds_ratios import odds_ratios
+
+        errors: dict[str, Any] = {"cov": cov, "cluster": cluster, "interval": interval}
+        return odds_ratios(
+            self, data, variables, crude=crude, per=per, at=at, labels=labels, level=level, **errors
+        )
+
+    @readable
     def predict_interval(
         self,
         new: Any,
@@ -280,6 +382,7 @@ class Model(Fitted):
 
         return interval_table(self, new, data, cov, cluster, level)
 
+    @readable
     def diagnostics(self, data: Any) -> pl.DataFrame:
         """Return the influence of each training row, as R's `hatvalues` and `cooks.distance` do.
 
@@ -293,6 +396,7 @@ class Model(Fitted):
 
         return diagnostics_table(self, data)
 
+    @readable
     def vif(self) -> pl.DataFrame:
         """Return each term's variance inflation factor, generalised as in R's `car::vif`.
 
@@ -306,6 +410,7 @@ class Model(Fitted):
 
         return inflation_factors(self)
 
+    @readable
     def explain(self, data: Any, top: int | None = None, **options: Any) -> pl.DataFrame:
         """Return each feature's share of each row's score; the `top` largest, if that is given.
 
@@ -315,6 +420,7 @@ class Model(Fitted):
 
         return explain(self, data, top=top, **options)
 
+    @readable
     def importance(self, data: Any = None, **options: Any) -> pl.DataFrame:
         """Return each `term` with its `importance`, the mean size of its contribution.
 
@@ -326,6 +432,7 @@ class Model(Fitted):
         require_polars_threads()
         return importance(self, data, **options)
 
+    @readable
     def shape(self, term: str, *, level: float = 0.95) -> pl.DataFrame:
         """Return what a term of one or two variables adds to the score, from its average.
 
@@ -341,6 +448,7 @@ class Model(Fitted):
         require_polars_threads()
         return shape_table(self, term, level)
 
+    @readable
     def scorecard(
         self,
         points: float = 600,
@@ -366,6 +474,7 @@ class Model(Fitted):
         require_polars_threads()
         return Scorecard(self, points, odds, pdo, good, whole).table()
 
+    @readable
     def predict_points(
         self,
         data: Any,
@@ -388,6 +497,7 @@ class Model(Fitted):
         card = Scorecard(self, points, odds, pdo, good, whole)
         return points_table(card, self.predictions(data, **options), reasons)
 
+    @readable
     def strongest(self, n: int = 10) -> pl.DataFrame:
         """Return the `n` features that speak most for each class."""
         from linsep.inference.coefficients import strongest
@@ -467,6 +577,9 @@ class Model(Fitted):
         from linsep.pipeline.results.uncertainty import training_source
 
         return training_source(self, data)
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
     def __repr__(self) -> str:
         return (

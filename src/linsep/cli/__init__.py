@@ -17,6 +17,11 @@ from linsep.base.program import is_stopping, let_ctrl_c_end_waits
 from linsep.cli.output import print_notices
 from linsep.present.text import printable
 
+# These share cli/inference.py.
+_INFERENCE = (
+    *("coefficients", "tests", "effects", "contrast", "odds-ratios", "anova", "pool"),
+    *("predict-interval", "diagnostics", "vif"),
+)
 _COMMANDS = (
     "fit",
     "predict",
@@ -26,6 +31,8 @@ _COMMANDS = (
     "importance",
     "shape",
     "scorecard",
+    *_INFERENCE,
+    "plot",
     "compare",
     "report",
     "export",
@@ -43,7 +50,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command = import_module(f"linsep.cli.{cmd_name}").command
+        if cmd_name in _INFERENCE:
+            command = getattr(import_module("linsep.cli.inference"), cmd_name.replace("-", "_"))
+        else:
+            command = import_module(f"linsep.cli.{cmd_name}").command
         let_ctrl_c_end_waits()
         return command
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from linsep.cli.output import check_output, print_text
-from linsep.lessons import LESSONS, run_lesson
+from linsep.lessons import LESSONS
 from linsep.present.text import printable, table
 
 
@@ -28,6 +28,8 @@ def command(name: str | None, output: str | None, gallery: Path | None) -> None:
         rows = [(each, title) for each, (_, title) in LESSONS.items()]
         print_text(table(["lesson", "about"], rows, left=2))
     else:
+        from linsep.lessons.lesson import run_lesson
+
         output = output or f"lesson-{name}.png"
         lesson = run_lesson(name)
         check_output(output)

@@ -1,11 +1,8 @@
 """`linsep shape`."""
 
-from pathlib import Path
-
 import click
 
 from linsep.api.model import Model, load
-from linsep.base.atomic import replacing
 from linsep.base.errors import InputError
 from linsep.cli.options import json_flag
 from linsep.cli.output import check_output, print_json, print_text
@@ -49,12 +46,8 @@ def command(
 def _save_plot(model: Model, term: str, path: str, of: str | None, level: float) -> None:
     from matplotlib.figure import Figure
 
-    from linsep.plot import shape
+    from linsep.plot import shape, style
 
-    ending = Path(path).suffix[1:].lower()
-    if ending not in ("png", "svg", "pdf"):
-        raise InputError(f"The plot's name must end in .png, .svg or .pdf, unlike {path}.")
     figure = Figure((5.6, 4.2), layout="constrained")
     shape(model, term, of=of, level=level, ax=figure.add_subplot())
-    with replacing(path) as file:
-        figure.savefig(file, format=ending, dpi=130)
+    style.save_figure(figure, path)

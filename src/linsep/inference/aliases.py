@@ -11,7 +11,6 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.designs.side_by_side import cross_product
-from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.objective.families import LOGISTIC
 from linsep.objective.information import at_even_odds, information
@@ -77,7 +76,7 @@ class Aliases:
         covariance = estimates.covariance
         free[leaving], free[entering] = False, True
         if covariance is not None:
-            covariance = _without_diagonal(covariance, leaving)
+            covariance = covariance.without_diagonal(leaving)
             covariance = replace(covariance, factor=exchanged(covariance.factor))
         separated = estimates.separated.copy()
         separated[own] |= separated[leaving].any(axis=0)
@@ -102,15 +101,6 @@ def _within(columns: Array, spans: Sequence[slice]) -> Array:
     for span in spans:
         mask |= (columns >= span.start) & (columns < span.stop)
     return mask
-
-
-def _without_diagonal(covariance: Covariance, rows: Array) -> Covariance:
-    """Move some rows' part of the diagonal into the factor."""
-    rows, diagonal = rows[covariance.diagonal[rows] > 0], covariance.diagonal.copy()
-    roots = np.zeros((*covariance.factor.shape[:2], len(rows)))
-    roots[rows, 0, np.arange(len(rows))] = np.sqrt(diagonal[rows])
-    diagonal[rows] = 0
-    return replace(covariance, factor=np.dstack([covariance.factor, roots]), diagonal=diagonal)
 
 
 def _products(block: Block, columns: Array) -> tuple[Array, Array]:

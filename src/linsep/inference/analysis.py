@@ -12,9 +12,12 @@ from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.progress import report_progress
 from linsep.classifiers.glm.firth import augment, firth_likelihood
+from linsep.designs import Dense, side_by_side
 from linsep.inference.aliases import Aliases
 from linsep.inference.clusters import Clusters, cluster_covariance
-from linsep.inference.distributions import wald_p
+from linsep.inference.combinations import completed, rotated
+from linsep.inference.distributions import two_sided_p, wald_p
+from linsep.inference.nesting import Restriction
 from linsep.inference.profile import Maximum
 from linsep.inference.sandwich import ROBUST, robust_covariance
 from linsep.inference.statistics import greatest_log_lik
@@ -25,7 +28,7 @@ from linsep.moments.weights import per_observation
 from linsep.objective.families import LIKELIHOODS
 from linsep.objective.information import as_contrasts, block_likelihood, information
 from linsep.solvers.smooth.fisher_scoring import Likelihood, LocalLikelihood
-from linsep.sources.source import Source
+from linsep.sources.source import Block, Source
 
 
 class Analysis:
@@ -99,15 +102,46 @@ class Analysis:
     def likelihood_ratio_tests(self, terms: Mapping[str, slice]) -> pl.DataFrame:
         """Refit without each term's columns in turn."""
         self._require_likelihood("Likelihood-ratio tests")
+        return table_of_tests(self.rule, self.estimates, terms, self.aliases, self._deviance_lost)
 
-        def statistic(mask: Array, contrasts: Array, own: Estimates) -> float:
-            report_progress(f"refitting without {mask.sum():,} of the coefficients")
-            if self.is_firth:
-                return Maximum(self._likelihood(own.free), contrasts).likelihood_ratio(mask)
-            rest = greatest_log_lik(self.source, self.family, self.weights, own.free & ~mask[:, 0])
-            return max(2 * (own.statistics.log_lik_bernoulli - rest), 0.0)
+    def likelihood_ratio(self, held: Restriction) -> float:
+        """Refit with some combinations of the coefficients held at 0."""
+        self._require_likelihood("Likelihood-ratio tests")
+        turned = self if held.directions is None else self._rotated(held.rows, held.directions)
+        mask = _held_mask(turned.estimates, held)
+        return turned._deviance_lost(mask, turned.contrasts, turned.estimates)
 
-        return table_of_tests(self.rule, self.estimates, terms, self.aliases, statistic)
+    def profile_of(self, weights: Array, shift: float, level: float) -> dict[str, Array]:
+        """Return the profile interval of `weights @ contrasts + shift` for each score."""
+        rows = np.flatnonzero(weights)
+        size = np.linalg.norm(weights)
+        turned = self._rotated(rows, weights[rows, np.newaxis] / size)
+        last = np.arange(len(weights)) == len(weights) - 1
+        profile = turned.revised(interval="profile", level=level, chosen=last).profile
+        assert profile is not None
+        found = {
+            "ci_low": shift + size * profile.low[-1],
+            "ci_high": shift + size * profile.high[-1],
+        }
+        if profile.z is None or shift:
+            return found
+        return found | {"z": profile.z[-1], "p_value": two_sided_p(profile.z[-1])}
+
+    def _rotated(self, rows: Array, directions: Array) -> "Analysis":
+        if 0 in rows:
+            raise InputError(
+                "This test takes models that both have an intercept, or both lack one."
+            )
+        basis = completed(directions)
+        source = self.source.map(_rotate_columns, rows - 1, basis)
+        return Analysis(source, *rotated(self.rule, self.estimates, rows, basis))
+
+    def _deviance_lost(self, mask: Array, contrasts: Array, own: Estimates) -> float:
+        report_progress(f"refitting without {mask.sum():,} of the coefficients")
+        if self.is_firth:
+            return Maximum(self._likelihood(own.free), contrasts).likelihood_ratio(mask)
+        rest = greatest_log_lik(self.source, self.family, self.weights, own.free & ~mask[:, 0])
+        return max(2 * (own.statistics.log_lik_bernoulli - rest), 0.0)
 
     def _likelihood(self, free: Array) -> Likelihood:
         if self.is_firth:
@@ -145,6 +179,33 @@ def _wald_statistic(mask: Array, contrasts: Array, estimates: Estimates) -> floa
     return estimates.covariance.distance(mask, contrasts[mask])
 
 
+def restricted_wald(rule: LinearRule, estimates: Estimates, held: Restriction) -> float:
+    """Return Wald's statistic for holding some combinations of the coefficients at 0."""
+    contrasts, mask = as_contrasts(rule.parameters), np.zeros(estimates.separated.shape, bool)
+    mask[held.rows] = True
+    if held.directions is None or estimates.covariance is None or estimates.separated[mask].any():
+        return _wald_statistic(mask, contrasts, estimates)
+    values = held.directions.T @ contrasts[held.rows]
+    factor = estimates.covariance.without_diagonal(held.rows).factor[held.rows]
+    covariance = Covariance(np.tensordot(held.directions.T, factor, 1), np.zeros(len(values)))
+    return covariance.distance(np.ones(values.shape, bool), values.ravel())
+
+
+def _held_mask(estimates: Estimates, held: Restriction) -> Array:
+    """Mark what a restriction holds, in a fit that was rotated for it if that is needed."""
+    mask = np.zeros(estimates.separated.shape, bool)
+    mask[held.rows if held.directions is None else slice(-held.size, None)] = True
+    return mask
+
+
+def _rotate_columns(block: Block, columns: Array, basis: Array) -> Block:
+    design = block.design
+    others = design.take_columns(np.setdiff1d(np.arange(design.shape[1]), columns))
+    # Designs take their columns in rising order.
+    turned = design.take_columns(np.sort(columns)).matvec(basis[np.argsort(columns)])
+    return replace(block, design=side_by_side([others, Dense(turned)]))
+
+
 def table_of_tests(
     rule: LinearRule,
     estimates: Estimates,
@@ -153,14 +214,21 @@ def table_of_tests(
     statistic: Callable[[Array, Array, Estimates], float] = _wald_statistic,
 ) -> pl.DataFrame:
     """Test that each term adds nothing to the others. Without `aliases`, none may replace it."""
-    rows = []
+    found = {}
     for name, span in terms.items():
         contrasts, own = as_contrasts(rule.parameters), estimates
         if aliases is not None:
             contrasts, own = aliases.with_term_last(name, terms, contrasts, estimates)
         mask = own.mask(span)
-        df = int(mask.sum())
-        value = statistic(mask, contrasts, own) if df else np.nan
-        rows.append((name, df, value, np.nan if np.isnan(value) else wald_p(value, df, own.df)))
+        found[name] = int(mask.sum()), statistic(mask, contrasts, own) if mask.any() else np.nan
+    return tests_frame(found, estimates.df)
+
+
+def tests_frame(found: Mapping[str, tuple[int, float]], design_df: int | None) -> pl.DataFrame:
+    """Make a table of each test's degrees of freedom and statistic, and add its p-value."""
+    rows = [
+        (name, df, value, np.nan if np.isnan(value) else wald_p(value, df, design_df))
+        for name, (df, value) in found.items()
+    ]
     schema = {"term": pl.String, "df": pl.Int64, "statistic": pl.Float64, "p_value": pl.Float64}
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)

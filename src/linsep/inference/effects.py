@@ -37,16 +37,25 @@ class Effects:
         self.numbers = recipe.operands(values)
         self.scores = block_scores(block, self.contrasts)
 
-    def of(self, name: str, two_values: Sequence[float] = ()) -> tuple[Array, Array]:
-        """Stack a variable's effects: its slope, or each level or value against the first."""
+    def of(
+        self, name: str, two_values: Sequence[float] = (), *, as_slope: bool = True
+    ) -> tuple[Array, Array]:
+        """Stack the sums that a variable's effects compare, the reference first.
+
+        Those are the probabilities at each level, or at each of two values. Any other number has
+        0 and its slope, or else the probabilities as they are and at one unit more.
+        """
         column = self.recipe.column(name)
-        compared = range(len(column.levels)) if isinstance(column, Categories) else two_values
-        if not compared:
+        compared: Any = range(len(column.levels)) if isinstance(column, Categories) else two_values
+        if compared:
+            results = [self._at(name, np.full_like(self.values[name], each)) for each in compared]
+        elif as_slope:
             total, gradient = self._slope(name)
-            return total[np.newaxis], gradient[np.newaxis]
-        results = [self._at_level(name, value) for value in compared]
+            results = [(np.zeros_like(total), np.zeros_like(gradient)), (total, gradient)]
+        else:
+            results = [self._at(name, self.numbers[name] + step) for step in (0, 1)]
         totals, gradients = (np.array(part) for part in zip(*results, strict=True))
-        return totals[1:] - totals[0], gradients[1:] - gradients[0]
+        return totals, gradients
 
     def _slope(self, name: str) -> tuple[Array, Array]:
         slopes = [
@@ -79,9 +88,9 @@ class Effects:
                 gradient[k, 1:][span] += design.rmatvec(by_rates)
         return np.einsum("ik,ik->k", weighted, excess), gradient
 
-    def _at_level(self, name: str, value: float) -> tuple[Array, Array]:
-        """Sum the probabilities as if every row had one level's code, or one number."""
-        values = {**self.values, name: np.full_like(self.values[name], value)}
+    def _at(self, name: str, column: Array) -> tuple[Array, Array]:
+        """Sum the probabilities as if a variable had other values."""
+        values = {**self.values, name: column}
         if name in self.recipe.inputs:
             values |= self.recipe.derive(values)
         changed = [

@@ -1,6 +1,6 @@
 """The table of coefficients."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,16 +41,10 @@ def coefficient_table(
             estimate[estimates.at_bound] = rule.parameters[estimates.at_bound]
         estimate = np.where(estimates.limits, np.copysign(np.inf, estimates.limits), estimate)
 
-    # Neither a calibrated model's scores nor one softmax score alone are log odds.
-    is_logit = type(rule) is LinearRule and rule.link == "logit"
-    are_log_odds = is_logit and estimate.shape[1] < len(classes)
-    with np.errstate(over="ignore"):
-        odds = np.exp([estimate, statistics["ci_low"], statistics["ci_high"]])
-    if not are_log_odds:
-        odds[:] = np.nan
+    are_log_odds = np.full((len(estimate), 1), gives_odds_ratios(rule, classes, estimate.shape[1]))
     if in_bases is not None:  # one column of a basis cannot rise while the others stay
-        odds[:, 1:][:, in_bases] = np.nan
-    ratios = dict(zip(("odds_ratio", "odds_ratio_low", "odds_ratio_high"), odds, strict=True))
+        are_log_odds[1:][in_bases] = False
+    ratios = odds_ratio_columns({"estimate": estimate, **statistics}, are_log_odds)
 
     rows = np.arange(len(estimate)) if chosen is None else np.flatnonzero(chosen)
     rows = rows if has_intercept else rows[rows > 0]
@@ -66,6 +60,20 @@ def coefficient_table(
         },
         nan_to_null=True,
     )
+
+
+def gives_odds_ratios(rule: LinearRule, classes: Sequence[Any], n_scores: int = 1) -> bool:
+    """Neither a calibrated model's scores nor one softmax score alone are log odds."""
+    return type(rule) is LinearRule and rule.link == "logit" and n_scores < len(classes)
+
+
+def odds_ratio_columns(found: Mapping[str, Array], are_log_odds: Array | bool) -> dict[str, Array]:
+    ends = {"": "estimate", "_low": "ci_low", "_high": "ci_high"}
+    with np.errstate(over="ignore"):
+        return {
+            f"odds_ratio{end}": np.where(are_log_odds, np.exp(found[name]), np.nan)
+            for end, name in ends.items()
+        }
 
 
 def class_column(classes: Sequence[Any], codes: Array) -> pl.Series:

@@ -4,14 +4,6 @@ PRML is Bishop's *Pattern Recognition and Machine Learning*, and SLP is Jurafsky
 *Speech and Language Processing* (third edition draft).
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
-from linsep.base.errors import InputError
-
-if TYPE_CHECKING:
-    from linsep.lessons.lesson import Lesson
-
 # Each lesson's module and title. Its function has the lesson's name.
 LESSONS = {
     "geometry": ("boundaries", "The geometry of a boundary"),
@@ -26,14 +18,3 @@ LESSONS = {
     "sentiment": ("words", "Scoring a review with six designed features"),
     "weights": ("words", "A weight against a raw frequency"),
 }
-
-
-def run_lesson(name: str) -> "Lesson":
-    if name not in LESSONS:
-        raise InputError(f"There is no lesson {name!r}. There are: {', '.join(LESSONS)}.")
-    from linsep.lessons.lesson import Lesson
-
-    module, title = LESSONS[name]
-    lesson = Lesson(title)
-    getattr(import_module(f"{__name__}.{module}"), name.replace("-", "_"))(lesson)
-    return lesson

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from linsep.lessons import LESSONS, run_lesson
-from linsep.lessons.lesson import Lesson
+from linsep.lessons import LESSONS
+from linsep.lessons.lesson import Lesson, run_lesson
+from linsep.present.documents import markdown_table
 from linsep.present.tables import Part
 
 _OPENING = """\
@@ -44,5 +45,4 @@ def _save_small(lesson: Lesson, path: Path) -> None:
 def _markdown(part: Part) -> str:
     if isinstance(part, str):
         return part
-    rows = [part.header, ["---", *["--:"] * (len(part.header) - 1)], *part.rows]
-    return "\n".join("| " + " | ".join(c.replace("|", r"\|") for c in row) + " |" for row in rows)
+    return markdown_table(part, lambda cell: cell.replace("|", r"\|"))

@@ -1,17 +1,24 @@
 """What a lesson is made of, and how it is laid out."""
 
+import io
 import os
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from html import escape
+from importlib import import_module
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from matplotlib.figure import Figure
 
-from linsep.base.atomic import replacing
 from linsep.base.errors import InputError
+from linsep.lessons import LESSONS
+from linsep.plot import style
+from linsep.present.frames import ResultFrame
+from linsep.present.html import as_html
 from linsep.present.tables import Part, TextTable, as_text
 
 
@@ -23,7 +30,7 @@ def spell(value: Any) -> str:
     return f"({', '.join(map(spell, np.ravel(value)))})"
 
 
-@dataclass
+@dataclass(repr=False)
 class Lesson:
     """Paragraphs and tables, in the order of reading, and one figure."""
 
@@ -47,11 +54,34 @@ class Lesson:
         return panels
 
     def save_figure(self, path: str | os.PathLike[str]) -> None:
-        ending = Path(path).suffix[1:].lower()
-        if ending not in ("png", "svg", "pdf"):
-            raise InputError(f"The figure's name must end in .png, .svg or .pdf, unlike {path}.")
-        with replacing(path) as file:
-            self.figure.savefig(file, format=ending, dpi=130)
+        style.save_figure(self.figure, path)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return as_text([self.title, *self.parts])
+
+    def _repr_html_(self) -> str:
+        png = io.BytesIO()
+        self.figure.savefig(png, format="png", dpi=100)
+        picture = f'src="data:image/png;base64,{b64encode(png.getvalue()).decode()}"'
+        described = f'alt="{escape(self.title)}" style="max-width:100%"'
+        return f"{as_html(self.parts, self.title)}<img {picture} {described}>"
+
+
+def lesson(name: str | None = None) -> Lesson | pl.DataFrame:
+    """Work through one of the textbook's ideas. Without a name, list the lessons.
+
+    The result prints as text, and a notebook shows it with its figure. It has the Matplotlib
+    `figure`, and `save_figure(path)`.
+    """
+    if name is None:
+        return ResultFrame({"lesson": list(LESSONS), "about": [t for _, t in LESSONS.values()]})
+    return run_lesson(name)
+
+
+def run_lesson(name: str) -> Lesson:
+    if name not in LESSONS:
+        raise InputError(f"There is no lesson {name!r}. There are: {', '.join(LESSONS)}.")
+    module, title = LESSONS[name]
+    found = Lesson(title)
+    getattr(import_module(f"linsep.lessons.{module}"), name.replace("-", "_"))(found)
+    return found

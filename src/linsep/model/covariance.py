@@ -1,6 +1,6 @@
 """The covariance of a model's parameters, kept as a square root."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -89,6 +89,14 @@ class Covariance:
                 f"{len(self.diagonal):,}. Merge rare levels, or leave their column out."
             )
         return np.dstack([self.factor, np.diag(np.sqrt(self.diagonal))[:, np.newaxis, levels]])
+
+    def without_diagonal(self, rows: Array) -> "Covariance":
+        """Move some rows' part of the diagonal into the factor."""
+        rows, diagonal = rows[self.diagonal[rows] > 0], self.diagonal.copy()
+        roots = np.zeros((*self.factor.shape[:2], len(rows)))
+        roots[rows, 0, np.arange(len(rows))] = np.sqrt(diagonal[rows])
+        diagonal[rows] = 0
+        return replace(self, factor=np.dstack([self.factor, roots]), diagonal=diagonal)
 
     def _by_look_up(self, design: Design) -> Array | None:
         """Sum the few entries of F Fᵀ that a row of indicators picks, if that is quick and safe."""

@@ -6,6 +6,7 @@ fit in the legend.
 """
 
 from linsep.plot.coefficient_plots import coefficients, convergence, path
+from linsep.plot.effect_plots import effect, forest
 from linsep.plot.geometry import projection, regions
 from linsep.plot.performance import calibration, confusion, precision_recall, roc
 from linsep.plot.shapes import shape
@@ -15,6 +16,8 @@ __all__ = [
     "coefficients",
     "confusion",
     "convergence",
+    "effect",
+    "forest",
     "path",
     "precision_recall",
     "projection",

@@ -1,12 +1,17 @@
 """Colours, fonts and labels. Matplotlib's global settings are never changed."""
 
+import os
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
+from linsep.base.atomic import replacing
+from linsep.base.errors import InputError
 from linsep.present.text import printable, shorten
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -63,6 +68,18 @@ def axes(ax: Axes | None) -> Axes:
         ax = pyplot.subplots(figsize=(5.6, 4.2), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def figure_format(path: str | os.PathLike[str]) -> str:
+    if (ending := Path(path).suffix[1:].lower()) not in ("png", "svg", "pdf"):
+        raise InputError(f"The figure's name must end in .png, .svg or .pdf, unlike {path}.")
+    return ending
+
+
+def save_figure(figure: Figure, path: str | os.PathLike[str], dpi: int = 130) -> None:
+    ending = figure_format(path)
+    with replacing(path) as file:
+        figure.savefig(file, format=ending, dpi=dpi)
 
 
 def name_axes(ax: Axes, x: str, y: str) -> None:

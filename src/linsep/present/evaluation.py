@@ -6,7 +6,7 @@ import polars as pl
 
 from linsep.metrics.evaluation import METRICS, Evaluation
 from linsep.present.tables import Part, TextTable, as_text
-from linsep.present.text import number, preformatted, table, wrap
+from linsep.present.text import number, table, wrap
 
 # A larger confusion matrix does not fit a page.
 _MOST_CLASSES_IN_MATRIX = 12
@@ -47,7 +47,9 @@ class PrintableEvaluation(Evaluation):
             yield TextTable("", ["predicted rate", "observed rate", "rows"], rows, left=0)
 
     def _repr_html_(self) -> str:
-        return preformatted(str(self))
+        from linsep.present.html import as_html
+
+        return as_html([*self._parts(), *(f"Notice: {each}" for each in self.notices)])
 
 
 def titled_metrics(evaluation: Evaluation) -> dict[str, float]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from linsep.base.notices import listed
 from linsep.classifiers.catalogue import spec_named
+from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import linear_part
 from linsep.model.recipe.columns import Categories
@@ -172,20 +173,25 @@ def _scale(model: Fitted) -> str:
     return "log odds" if link == "logit" else f"on the {link} scale"
 
 
+def interval_method(estimates: Estimates) -> str:
+    if estimates.profile is not None and estimates.profile.z is not None:
+        return "Intervals and p-values come from the penalised profile likelihood."
+    if estimates.profile is not None:
+        return "Intervals come from the profile likelihood, and p-values are Wald's."
+    if df := estimates.df:
+        return (
+            "Standard errors follow the design, and intervals and p-values come from t with "
+            f"{counted(df, 'degree')} of freedom."
+        )
+    if estimates.cov.startswith("hc"):
+        return f"Standard errors are robust ({estimates.cov.upper()})."
+    return "Intervals and p-values are Wald's."
+
+
 def reading_aid(model: Fitted) -> str:
     """What the numbers in the table of coefficients are."""
     if model.estimates is not None:
-        if model.estimates.profile is not None:
-            method = "Intervals and p-values come from the penalised profile likelihood."
-        elif df := model.estimates.df:
-            method = (
-                "Standard errors follow the design, and intervals and p-values come from t with "
-                f"{counted(df, 'degree')} of freedom."
-            )
-        elif model.estimates.cov != "model":
-            method = "Standard errors are robust (HC0)."
-        else:
-            method = "Intervals and p-values are Wald's."
+        method = interval_method(model.estimates)
         return f"Estimates are {_scale(model)}, per unit or against the reference level. {method}"
     if model.route and model.route.is_penalised and not isinstance(model.rule, CalibratedRule):
         factors = (factor for term in model.recipe.terms for factor in term.factors)

@@ -18,6 +18,14 @@ class TextTable(NamedTuple):
 
 # A paragraph or a table.
 Part = str | TextTable
+# This begins the name of a row that stands under a heading.
+INDENT = "  "
+
+
+def indentation(name: str) -> tuple[int, str]:
+    """Return how deeply a name is indented, and the name itself."""
+    bare = name.lstrip(" ")
+    return (len(name) - len(bare)) // len(INDENT), bare
 
 
 def as_text(parts: Iterable[Part]) -> str:
@@ -52,7 +60,8 @@ def _pages(cells: TextTable) -> list[TextTable]:
     without_z = _only(cells, [name != "z" for name in cells.header])
     if "std error" in cells.header and _fits(without_z):
         return [without_z]
-    middle = (len(places) + left + 1) // 2
+    ratios = [j for j in places if cells.header[j] in ("odds_ratio", "odds ratio") and j > left]
+    middle = ratios[0] if ratios else (len(places) + left + 1) // 2
     halves = [j < middle for j in places], [j < left or j >= middle for j in places]
     return [page for half in halves for page in _pages(_only(cells, half))]
 

@@ -117,10 +117,3 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1
             row[0] = ""
         lines.append("  ".join(map(aligned, range(len(row)), row)).rstrip())
     return "\n".join(lines)
-
-
-def preformatted(text: str) -> str:
-    """Plain text for a notebook, in which neither markup nor `$` means anything."""
-    from html import escape
-
-    return f'<pre class="tex2jax_ignore mathjax_ignore">{escape(text)}</pre>'

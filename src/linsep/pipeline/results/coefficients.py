@@ -1,6 +1,8 @@
 """A model's coefficients, their covariance, and the tests of its terms."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,10 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed, warn
 from linsep.inference.aliases import aliased_rows
-from linsep.inference.analysis import table_of_tests
+from linsep.inference.analysis import restricted_wald, table_of_tests, tests_frame
 from linsep.inference.coefficients import table_of
 from linsep.inference.inflation import inflation_table
+from linsep.inference.nesting import NotNested, Restriction, restriction, straightened
 from linsep.inference.table import INTERCEPT
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
@@ -69,10 +72,42 @@ def term_tests(
     is_robust = cluster is not None or (cov or saved_estimates(model, "Tests").cov) != "model"
     terms = _outermost_terms(model.recipe)
     if test == "wald" or (test is None and (is_robust or model.settings.bounds)):
-        return _wald_table(model, data, revised_estimates(model, data, cov, cluster), terms)
-    if cluster is not None or cov not in (None, "model"):
+        estimates = revised_estimates(model, data, cov, cluster)
+        table = _wald_table(model, data, estimates, terms)
+        statistic = partial(restricted_wald, linear_rule(model), estimates)
+    elif cluster is not None or cov not in (None, "model"):
         raise InputError("Likelihood-ratio tests cannot be robust; use test='wald'.")
-    return analysis_of(model, data, "Likelihood-ratio tests").likelihood_ratio_tests(terms)
+    else:
+        analysis = analysis_of(model, data, "Likelihood-ratio tests")
+        estimates, statistic = analysis.estimates, analysis.likelihood_ratio
+        table = analysis.likelihood_ratio_tests(terms)
+    return pl.concat([table, _non_linearity(model.recipe, estimates, statistic)])
+
+
+def _non_linearity(
+    recipe: Recipe, estimates: Estimates, statistic: Callable[[Restriction], float]
+) -> pl.DataFrame:
+    """Test each spline against a straight line in its place."""
+    found = {}
+    for label, straight in straightened(recipe).items():
+        is_fitted = _fitted_rows(straight, recipe, estimates.free)
+        # A line is no special case of a spline that lacks an intercept, or is held at a bound.
+        with suppress(NotNested):
+            held = restriction(straight, is_fitted, recipe, estimates.free)
+            df = held.size * estimates.separated.shape[1]
+            found[f"{label} (non-linear)"] = df, statistic(held) if df else np.nan
+    return tests_frame(found, estimates.df)
+
+
+def _fitted_rows(straight: Recipe, recipe: Recipe, free: Array) -> Array:
+    """Mark the rows of the terms that stay as the fit did, and all rows of those that change."""
+    marks = np.append(free[0], np.ones(straight.n_columns, bool))
+    for new, old, span, old_span in zip(
+        straight.terms, recipe.terms, straight.spans, recipe.spans, strict=True
+    ):
+        if new == old:
+            marks[1:][span] = free[1:][old_span]
+    return marks
 
 
 def inflation_factors(model: Fitted) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Each variable's average effect on the probabilities."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,8 @@ from linsep.base.arrays import Array, concatenate_each
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.features.blocks import training_rows
+from linsep.base.row_errors import located
+from linsep.features.blocks import training_block, training_rows
 from linsep.features.frames import read_column, read_columns
 from linsep.features.responses import response_of
 from linsep.inference.effects import Effects
@@ -19,18 +20,37 @@ from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Categories, Numeric
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators
-from linsep.model.rules import CalibratedRule
+from linsep.pipeline.results.contrasts import require_regression
 from linsep.pipeline.results.prediction import new_rows, numbered_batches
 from linsep.pipeline.results.row_tables import training_batches
 from linsep.pipeline.results.uncertainty import (
+    Uncertainty,
+    estimates_for,
     linear_rule,
-    revised_estimates,
     training_source,
+    uncertainty_of,
 )
-from linsep.sources.source import add_up
+from linsep.sources.source import add
 
-# Each level's effect costs a pass over all rows.
-_MOST_LEVELS = 1000
+# Each level's effect costs a pass over all rows, and each subgroup a design of its own.
+_MOST_LEVELS = _MOST_SUBGROUPS = 1000
+
+
+class _Scale(NamedTuple):
+    """Mean risks are compared after this function. A ratio is then exponentiated."""
+
+    of: Callable[[Array], Array]
+    slope: Callable[[Array], Array]
+    is_ratio: bool
+
+
+_SCALES = {
+    "difference": _Scale(np.positive, np.ones_like, False),
+    "risk_ratio": _Scale(np.log, np.reciprocal, True),
+    "odds_ratio": _Scale(lambda p: np.log(p / (1 - p)), lambda p: 1 / (p * (1 - p)), True),
+}
+# The summed weight of some rows, and for each variable the sums of `Effects.of`.
+_Sums = tuple[float, tuple[tuple[Array, Array], ...]]
 
 
 @serial_blas()
@@ -38,48 +58,85 @@ def effects_table(
     model: Fitted,
     data: Any,
     variables: str | Sequence[str] | None,
+    by: str | Sequence[str] | None,
+    scale: str,
     cov: str | None,
     cluster: str | None,
     level: float,
 ) -> pl.DataFrame:
+    require_regression(model, "Marginal effects")
+    if scale not in _SCALES:
+        raise InputError(f"The choices for scale are {listed(list(_SCALES))}, not {scale!r}.")
     model = model.without_missing_shifts()
-    if model.route is None or isinstance(model.rule, CalibratedRule):
-        raise InputError("Marginal effects need a regression, such as model='logistic'.")
     training_source(model, data)  # which refuses other rows
-    estimates = revised_estimates(model, data, cov, cluster) if cov or cluster else model.estimates
-    recipe, df = model.recipe, estimates.df if estimates else None
-    names = _effect_variables(recipe, variables)
-    two_values = _two_valued(model, data, names)
-    total, sums = add_up(_effect_sums(model, data, names, two_values))
-    effect, gradient = (part / total for part in concatenate_each(sums))
-    terms = [term for name in names for term in _effect_names(recipe, name)]
+    estimates = estimates_for(model, data, cov, cluster) if cov or cluster else model.estimates
+    uncertainty = uncertainty_of(model, data, estimates)
+    by = [] if by is None else list(dict.fromkeys([by] if isinstance(by, str) else by))
+    names = _effect_variables(model.recipe, variables, by)
+    subgroups, sums = _subgroup_sums(model, data, names, by, _SCALES[scale])
+    tables = [_table(model, names, each, _SCALES[scale], uncertainty, level) for each in sums]
+    if not by:
+        return tables[0]
+    table = pl.concat(tables)
+    table.columns = [f"{name}_" if name in by else name for name in table.columns]
+    keys = subgroups[np.arange(len(tables)).repeat(tables[0].height)]
+    return pl.DataFrame([*table[:, :2], *keys, *table[:, 2:]])
+
+
+def _table(
+    model: Fitted,
+    names: list[str],
+    sums: _Sums,
+    scale: _Scale,
+    uncertainty: Uncertainty,
+    level: float,
+) -> pl.DataFrame:
+    (total, by_variable), (covariance, estimates), recipe = sums, uncertainty, model.recipe
+    changes = []
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for risks, gradients in by_variable:
+            values = scale.of(risks / total)
+            slopes = (scale.slope(risks / total).T * gradients.T).T / total
+            changes.append((values[1:] - values[0], slopes[1:] - slopes[0]))
+    effect, gradient = concatenate_each(changes)
 
     std_error = np.full(effect.shape, np.nan)
+    if covariance and effect.size:
+        std_error = np.sqrt([[covariance.variance_of(g) for g in each] for each in gradient])
     if estimates:
-        if covariance := estimates.covariance:
-            std_error = np.sqrt([[covariance.variance_of(g) for g in each] for each in gradient])
         aliased, separated = (
             np.concatenate([_rests_on(recipe, name, rows[1:]) for name in names])
             for rows in (estimates.left_out, (~estimates.finite).sum(axis=1) > 0)
         )
         effect[aliased], std_error[separated] = np.nan, np.nan
+    numbers = {"estimate": effect, **wald(effect, std_error, level, uncertainty.df)}
+    if not estimates:  # a posterior has no p-values
+        numbers["z"] = numbers["p_value"] = np.full(effect.shape, np.nan)
+    if scale.is_ratio:
+        with np.errstate(over="ignore"):
+            numbers |= {name: np.exp(numbers[name]) for name in ("estimate", "ci_low", "ci_high")}
+        numbers["std_error"] = numbers["estimate"] * std_error
 
+    terms = pl.Series([term for name in names for term in _effect_names(recipe, name)], dtype=str)
     codes = np.array([1]) if len(model.classes) == 2 else np.arange(len(model.classes))
-    numbers = {"estimate": effect, **wald(effect, std_error, level, df)}
     return pl.DataFrame(
         {
             "class": class_column(model.classes, codes.repeat(len(terms))),
-            "term": terms * len(codes),
+            "term": pl.concat([terms] * len(codes)),
             **{name: values[:, codes].T.ravel() for name, values in numbers.items()},
         },
         nan_to_null=True,
     )
 
 
-def _effect_variables(recipe: Recipe, wanted: str | Sequence[str] | None) -> list[str]:
+def _effect_variables(
+    recipe: Recipe, wanted: str | Sequence[str] | None, by: list[str]
+) -> list[str]:
     used = dict.fromkeys(name for term in recipe.terms for name in term.variables)
     known = [name for name in used if isinstance(recipe.column(name), Numeric | Categories)]
-    names = known if wanted is None else [wanted] if isinstance(wanted, str) else list(wanted)
+    names = [name for name in known if name not in by] or known
+    if wanted is not None:
+        names = [wanted] if isinstance(wanted, str) else list(wanted)
     if not known:
         raise InputError("This model has no numeric or categorical variable to give effects for.")
     if not names or set(names) - set(known):
@@ -98,7 +155,7 @@ def _effect_names(recipe: Recipe, name: str) -> Sequence[str]:
     return Indicators(name, column.levels, 1).names if isinstance(column, Categories) else [name]
 
 
-def _two_valued(model: Fitted, data: Any, names: list[str]) -> dict[str, list[float]]:
+def two_valued(model: Fitted, data: Any, names: list[str]) -> dict[str, list[float]]:
     """Find the numbers that have just two values in the training rows."""
     recipe = model.recipe
     seen = {name: np.empty(0) for name in names if isinstance(recipe.column(name), Numeric)}
@@ -115,15 +172,42 @@ def _two_valued(model: Fitted, data: Any, names: list[str]) -> dict[str, list[fl
     return {name: ends.tolist() for name, ends in seen.items() if len(ends) == 2}
 
 
-def _effect_sums(
-    model: Fitted, data: Any, names: list[str], two_values: dict[str, list[float]]
-) -> Iterator[tuple[float, tuple]]:
-    recipe, rule = model.recipe, linear_rule(model)
-    for _, frame, block in training_batches(model, data):
-        frame = frame[response_of(recipe.target).row_of_each_case(frame.height)]
-        effects = Effects(recipe, read_columns(recipe, frame), block, rule)
-        sums = tuple(effects.of(name, two_values.get(name, ())) for name in names)
-        yield float(block.weights.sum()), sums
+def _subgroup_sums(
+    model: Fitted, data: Any, names: list[str], by: list[str], scale: _Scale
+) -> tuple[pl.DataFrame, list[_Sums]]:
+    """Return the subgroups in order, and the sums of each. Without `by`, all rows are one."""
+    recipe, rule, two_values = model.recipe, linear_rule(model), two_valued(model, data, names)
+    found: dict[tuple, _Sums] = {}
+    keys = []
+    for _, frame, block in training_batches(model, data, by):
+        parts = {(): frame}
+        if by:
+            frame = frame.fill_nan(None)
+            if len(found) > _MOST_SUBGROUPS or frame.n_unique(by) > _MOST_SUBGROUPS:
+                raise InputError(
+                    f"{listed(by)} makes over {_MOST_SUBGROUPS:,} subgroups; cut it into bands."
+                )
+            parts = frame.partition_by(by, as_dict=True)
+        for key, part in parts.items():
+            cases = part[response_of(recipe.target).row_of_each_case(part.height)]
+            own = training_block(recipe, part) if by else block
+            effects = Effects(recipe, read_columns(recipe, cases), own, rule)
+            with located(lambda row: "With a variable changed in every row"):
+                sums = (
+                    float(own.weights.sum()),
+                    tuple(
+                        effects.of(name, two_values.get(name, ()), as_slope=not scale.is_ratio)
+                        for name in names
+                    ),
+                )
+            if key not in found:
+                keys.append(part[:1, by])
+            found[key] = add(found[key], sums) if key in found else sums
+    subgroups, totals = pl.concat(keys), list(found.values())
+    if not by:
+        return subgroups, totals
+    order = subgroups.select(pl.arg_sort_by(by, nulls_last=True)).to_series()
+    return subgroups[order], [totals[place] for place in order]
 
 
 def _rests_on(recipe: Recipe, name: str, marked: Array) -> Array:

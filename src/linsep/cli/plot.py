@@ -1,0 +1,79 @@
+"""`linsep plot`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from linsep.cli.inference import interval_flags, ratio_flags, values_flag
+from linsep.cli.options import _flags as flags
+from linsep.cli.options import given, read_flags
+from linsep.cli.output import check_output
+from linsep.cli.tables import model_and_rows
+from linsep.present.text import printable
+
+figure_flag = click.option(
+    "-o", "--output", metavar="FILE", required=True, help="The figure: .png, .svg or .pdf."
+)
+
+
+@click.group("plot")
+def command() -> None:
+    """Draw a figure from a saved model."""
+
+
+def save_drawing(output: str, inputs: list[str], draw: Callable[[], Any]) -> None:
+    """`draw` returns axes, on a figure of pyplot's."""
+    import matplotlib
+
+    matplotlib.use("agg")
+    from matplotlib import pyplot
+
+    from linsep.plot.style import figure_format, save_figure
+
+    check_output(output, *inputs)
+    figure_format(output)
+    figure = draw().figure
+    save_figure(figure, output, dpi=300)
+    pyplot.close(figure)
+    click.echo(f"Wrote {printable(output)}.", err=True)
+
+
+@command.command("forest")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data", nargs=-1)
+@click.option("--crude", is_flag=True, help="Also draw each variable's ratio alone.")
+@flags(figure_flag, ratio_flags, read_flags)
+def forest(model_file: str, data: tuple[str, ...], output: str, **options: Any) -> None:
+    """Draw MODEL's odds ratios on a log axis.
+
+    Crude ratios and the quartiles of a spline need the training rows as DATA.
+    """
+    from linsep import plot
+
+    model, rows = model_and_rows(model_file, data, options)
+    save_drawing(output, [model_file, *data], lambda: plot.forest(model, rows, **given(options)))
+
+
+@command.command("effect")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("variable")
+@click.argument("data", nargs=-1)
+@click.option("--scale", metavar="NAME", help="risk (default) or odds_ratio.")
+@click.option("--reference", metavar="VALUE", help="Where the odds ratio is 1.")
+@click.option("--by", metavar="COLUMN", help="Draw a curve for each of its levels.")
+@values_flag("--at", "Hold another column here, not at its average.")
+@flags(figure_flag, interval_flags, read_flags)
+def effect(
+    model_file: str, variable: str, data: tuple[str, ...], output: str, **options: Any
+) -> None:
+    """Draw the risk or the odds ratio along one VARIABLE.
+
+    With the training rows as DATA, ticks show where they lie.
+    """
+    from linsep import plot
+
+    model, rows = model_and_rows(model_file, data, options)
+    save_drawing(
+        output, [model_file, *data], lambda: plot.effect(model, variable, rows, **given(options))
+    )

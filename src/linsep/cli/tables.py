@@ -1,0 +1,49 @@
+"""What the commands that give a table share."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import click
+import polars as pl
+
+from linsep.api.model import Model, load
+from linsep.base.atomic import replacing
+from linsep.cli.options import Command, given, json_flag
+from linsep.cli.output import check_output, print_json, print_text
+from linsep.present.frames import frame_text
+from linsep.present.spreadsheet import write_csv
+from linsep.readers import Table
+from linsep.readers.options import READ_OPTIONS
+
+
+def table_flags(command: Command) -> Command:
+    about = "Write CSV here, or to standard output with -."
+    return json_flag(click.option("-o", "--output", metavar="FILE", help=about)(command))
+
+
+def check_table_output(output: str | None, as_json: bool, *inputs: str) -> None:
+    """Call this before the work."""
+    if output and as_json:
+        raise click.UsageError("--json prints to standard output, so it takes no -o.")
+    check_output(None if output == "-" else output, *inputs)
+
+
+def print_table(frame: pl.DataFrame, output: str | None, as_json: bool) -> None:
+    if as_json:
+        print_json(frame)
+    elif output is None:
+        print_text(frame_text(frame, frame.height))
+    else:
+        with nullcontext(sys.stdout.buffer) if output == "-" else replacing(output) as stream:
+            write_csv(frame, stream)
+
+
+def model_and_rows(
+    model_file: str, data: Sequence[str], options: dict[str, Any]
+) -> tuple[Model, Table | None]:
+    """Load a model and open any data for it, taking the flags for reading out of `options`."""
+    reading = given({name: options.pop(name) for name in READ_OPTIONS})
+    model = load(model_file)
+    return model, model.table(list(data), **reading) if data else None

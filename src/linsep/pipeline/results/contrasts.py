@@ -1,0 +1,98 @@
+"""The difference between two rows' scores, through any splines and interactions."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed, warn
+from linsep.classifiers.catalogue import spec_named
+from linsep.inference.combinations import combine
+from linsep.inference.scenarios import difference, read_scenario, unset_modifiers
+from linsep.inference.table import class_column, gives_odds_ratios, odds_ratio_columns
+from linsep.model.fitted import Fitted
+from linsep.model.rules import CalibratedRule, LinearRule
+from linsep.pipeline.results.uncertainty import (
+    analysis_of,
+    estimates_for,
+    linear_rule,
+    uncertainty_of,
+)
+
+
+def require_regression(model: Fitted, purpose: str) -> None:
+    """`purpose` is in the plural."""
+    is_linear = isinstance(model.rule, LinearRule) and not isinstance(model.rule, CalibratedRule)
+    if model.route is None or not is_linear:
+        title = spec_named(model.settings.model).title
+        raise InputError(f"{purpose} need a regression, such as model='logistic', unlike {title}.")
+
+
+def contrast(
+    model: Fitted,
+    first: Any,
+    second: Any,
+    data: Any,
+    cov: str | None,
+    cluster: str | None,
+    interval: str | None,
+    level: float,
+) -> pl.DataFrame:
+    require_regression(model, "Contrasts")
+    model = model.without_missing_shifts()
+    recipe = model.recipe
+    one, other = (read_scenario(recipe, each, "contrast") for each in (first, second))
+    if lone := sorted(set(one) ^ set(other)):
+        raise InputError(f"A contrast needs a value of {listed(lone)} on both sides, or neither.")
+    if not (changed := [name for name in one if one[name] != other[name]]):
+        raise InputError("The two sides of a contrast must differ, as in {'age': 60}, {'age': 50}.")
+    if lacking := unset_modifiers(recipe, changed, one):
+        raise InputError(
+            f"The effect of {listed(changed)} depends on {listed(lacking)}, so give a value of "
+            "that on both sides too."
+        )
+    weights, shifts = difference(recipe, one, other)
+    found = contrast_statistics(model, weights, shifts, data, cov, cluster, interval, level)
+    found |= odds_ratio_columns(found, gives_odds_ratios(linear_rule(model), model.classes))
+    numbers = {name: values[0] for name, values in found.items()}
+    if np.isnan(numbers["ci_low"]).all() and model.estimates:
+        message = (
+            "This contrast has no interval, since it rests on a coefficient that is aliased, "
+            "separated or at a bound. With Firth's method, pass the training rows to profile it."
+        )
+        warn([Notice("inference", tuple(changed), message)], stacklevel=5)
+    return pl.DataFrame({"class": score_classes(model), **numbers}, nan_to_null=True)
+
+
+def score_classes(model: Fitted) -> pl.Series:
+    """The class that each column of contrasts is for."""
+    n_scores = max(len(linear_rule(model).coef) - 1, 1)
+    return class_column(model.classes, np.arange(len(model.classes))[-n_scores:])
+
+
+def contrast_statistics(
+    model: Fitted,
+    weights: Array,
+    shifts: Array,
+    data: Any,
+    cov: str | None = None,
+    cluster: str | None = None,
+    interval: str | None = None,
+    level: float = 0.95,
+) -> dict[str, Array]:
+    """Estimate each row of weights, with the kind of interval that `coefficients` would give."""
+    is_used = weights != 0
+    is_single = (is_used.sum(axis=1) == 1) & (shifts == 0)
+    chosen = is_used[is_single].any(axis=0)
+    estimates = estimates_for(model, data, cov, cluster, interval, level, chosen)
+    covariance = uncertainty_of(model, data, estimates).covariance
+    found = combine(weights, shifts, linear_rule(model), covariance, estimates, level)
+    several = np.flatnonzero(~is_single & np.isfinite(found["std_error"]).all(axis=1))
+    if estimates and estimates.profile and data is not None and several.size:
+        analysis = analysis_of(model, data, "Profile intervals")
+        for row in several[is_used[several].any(axis=1)]:
+            for name, values in analysis.profile_of(weights[row], shifts[row], level).items():
+                found[name][row] = values
+    return found
