@@ -19,6 +19,7 @@ from linsep.model.file.documents import from_document
 
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 
+UNORDERED = [name for name in MODELS if name != "ordinal"]
 OF_TWO_CLASSES = ("probit", "cloglog")
 
 
@@ -43,8 +44,10 @@ def rewrite(path, members):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"model": name, "target": "status"} for name in MODELS),
-        *({"model": name, "target": "region"} for name in MODELS if name not in OF_TWO_CLASSES),
+        *({"model": name, "target": "status"} for name in UNORDERED),
+        *({"model": name, "target": "region"} for name in UNORDERED if name not in OF_TWO_CLASSES),
+        {"model": "ordinal", "target": "region", "order": ["south", "east", "north"]},
+        {"formula": "status ~ age + income + strata(owner)"},
         {"penalty": "firth", "costs": (1, 3)},
         {"penalty": "l1", "missing": "impute"},
         {"formula": "status ~ spline(age) * owner + offset(log(income))"},

@@ -29,6 +29,7 @@ def fit(
     *,
     positive: Label | None = None,
     model: str = "logistic",
+    order: Sequence[Label] | None = None,
     loss: str | None = None,
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
@@ -85,14 +86,17 @@ def fit(
         Of two classes, the one that scores are for. By default, the last in their declared
         order, or else in sorted order.
     model : str
-        "logistic", "probit", "cloglog", "svm", "lda", "qda", "fisher", "least-squares",
-        "perceptron" or "naive-bayes".
+        "logistic", "probit", "cloglog", "ordinal", "svm", "lda", "qda", "fisher",
+        "least-squares", "perceptron" or "naive-bayes".
+    order : list, optional
+        The classes of "ordinal", from the lowest. Numbers and ordered categories need none.
     loss : {"squared_hinge", "hinge"}, optional
         The loss of "svm"; by default the first.
     features, ignore : list of str
         The columns to use, or to leave out. By default, all but identifiers and constants.
     formula : str, optional
-        Terms in R's notation, as in "low ~ age + race * smoke + log(weight)".
+        Terms in R's notation, as in "low ~ age + race * smoke + log(weight)". With "+ strata(set)",
+        the fit is a conditional logistic regression of matched sets.
     text, categorical : list of str
         Columns to take as free text, or as levels, whatever they look like.
     reference : dict, optional

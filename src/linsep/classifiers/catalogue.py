@@ -20,6 +20,7 @@ MODELS: dict[str, Callable[[], Spec]] = {
     DEFAULT_MODEL: Glm,
     "probit": partial(Glm, title="Probit regression", family=PROBIT),
     "cloglog": partial(Glm, title="Complementary log-log regression", family=CLOGLOG),
+    "ordinal": _on_demand("specs.ordinal", "ProportionalOdds"),
     "svm": _on_demand("specs.svm", "Svm"),
     "lda": _on_demand("gaussian.lda", "Lda"),
     "qda": _on_demand("gaussian.qda", "Qda"),

@@ -8,6 +8,7 @@ import click
 from linsep.api.model import load
 from linsep.cli.options import given, json_flag, memory_flag, read_flags
 from linsep.cli.output import print_json, print_notices, print_text
+from linsep.model.gaussian_rules import linear_part
 from linsep.present.text import number, page_width, printable, shorten, table
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def command(
 
     model = load(model_file)
     top = _TOP if top is None and not as_json else top
-    contrast = len(model.classes) > 2 and not as_json
+    contrast = len(linear_part(model.rule).coef) > 1 and not as_json
     explanations = Explanations(model, list(data), top or None, contrast, centre, **given(options))
     for batch in explanations:
         for record in _records(model, batch):
@@ -87,5 +88,8 @@ def _layout(model: "Model", batch: "Explained", record: dict[str, Any]) -> str:
     cells = [(s["term"], number(s["value"]), f"{s['contribution']:+.4f}") for s in shares]
     against = shares[0].get("against", target.class_names[0])
     total = sum(share["contribution"] for share in shares)
-    cells.append((f"score of {shares[0]['class']} against {against}", "", f"{total:+.4f}"))
+    own = (
+        "the higher classes" if linear_part(model.rule).spacings is not None else shares[0]["class"]
+    )
+    cells.append((f"score of {own} against {against}", "", f"{total:+.4f}"))
     return "\n".join([*lines, "", table(["term", "value", "contribution"], cells), ""])

@@ -107,6 +107,7 @@ def take_scorecard(options: dict[str, Any]) -> dict[str, Any]:
 fit_flags = _flags(
     _flag("--target", "COLUMN", "The column to predict.", "-t"),
     _flag("--positive", "CLASS", "The class that scores are for (default: the last in order)."),
+    columns_flag("--order", "An ordinal model's classes, from the lowest."),
     _flag("--loss", "NAME", "An SVM's: squared_hinge (default) or hinge."),
     columns_flag("--features", "Use only these columns."),
     columns_flag("--ignore", "Leave these columns out."),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from inspect import Parameter, Signature, signature
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
 from linsep.base.notices import warn
+from linsep.classifiers.catalogue import MODELS, spec_named
 from linsep.estimators import inputs
 from linsep.estimators.base import ConvergenceWarning
 from linsep.features.formula import parse_formula
@@ -84,6 +85,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
             name = _unused("sample_weight", columns)
             options["weights"], columns[name] = name, rows.weight
 
+        if options["order"] is None and outcomes.dtype == pl.Enum and _orders_classes(options):
+            options["order"] = _declared_order(y)
         self.model_ = fit(columns, target, **options)
         # The model may have left a class's rows out, and puts the `positive` class last.
         fitted = self.model_.classes
@@ -143,6 +146,17 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         if len(response) > 1 or response[0].derived:
             raise InputError("The outcome is y, so write one name, or none, left of the ~.")
         return response[0].label
+
+
+def _orders_classes(options: Mapping[str, Any]) -> bool:
+    return options["model"] in MODELS and spec_named(options["model"]).orders_classes
+
+
+def _declared_order(y: Any) -> list[Any]:
+    dtype = getattr(y, "dtype", None)
+    if isinstance(dtype, pl.Enum) or getattr(dtype, "ordered", False):
+        return list(cast(Any, dtype).categories)
+    raise InputError("The classes are words, so an ordinal model needs their order: give order.")
 
 
 def _unused(name: str, columns: Mapping[str, Any]) -> str:

@@ -98,6 +98,7 @@ class Scoring:
 
     The highest score wins. With two classes, the first score is 0, and the second class wins
     if its score is above `cut`. A row has an answer only if its scores and `guards` are finite.
+    If the target has matched sets, the softmax is of the second score, over a set's rows.
     The nodes of the `stages` are worth computing ahead, and each reads only earlier stages.
     """
 

@@ -13,12 +13,13 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.export.arithmetic import Curve, Lookup, Match, Node, Points, Scoring, Sum, apply
 from linsep.export.inputs import Input
-from linsep.export.links import log_odds
+from linsep.export.links import class_scores
 from linsep.export.local_terms import LocalTerms
 from linsep.export.translation import Translator
 from linsep.inference.scorecard import Scorecard, reason_names
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
+from linsep.model.links import CONDITIONAL_LINK
 from linsep.model.reading import ColumnType
 from linsep.model.recipe.columns import MISSING_LEVEL, Categories, Numeric, Vector
 from linsep.model.recipe.expressions import Call, Expression, Piecewise, variables_in
@@ -48,10 +49,10 @@ def scoring_of(model: Fitted, card: Scorecard | None = None, n_reasons: int = 0)
     cells = (node for each in inputs for node in features.cells_of(each.name))
     guards = tuple(node for node in (*cells, *features.guards) if node not in features.summands)
     stages = [tuple(map(features.code, features.derived)), *features.local.stages]
-    if isinstance(model.rule, LinearRule) and model.rule.link != "logit":
-        linear = scores[1]
+    if isinstance(model.rule, LinearRule) and model.rule.link not in ("logit", CONDITIONAL_LINK):
+        linear = scores[-1]
         stages.append((linear,))
-        scores, guards = [0.0, log_odds(model.rule.link, linear)], (*guards, linear)
+        scores, guards = class_scores(model.rule, linear), (*guards, linear)
     return Scoring(
         inputs, recipe.target, tuple(scores), guards, cut, tuple(filter(None, stages)), points
     )

@@ -1,5 +1,6 @@
 """A model as one SELECT statement."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 
@@ -19,12 +20,14 @@ from linsep.export.arithmetic import (
     Sum,
 )
 from linsep.export.sql_dialects import DIALECTS, Dialect, case, double, first_of
-from linsep.export.sql_inputs import read_input
+from linsep.export.sql_inputs import read_input, read_set
 from linsep.export.sql_points import reason_name, reason_steps
 from linsep.model.recipe.expressions import COMPARISONS, Piecewise
 from linsep.model.recipe.target import Label
 
 _LONGEST_CHAIN = 32  # of additions; databases limit the depth of an expression
+# exp(-700) is 1e-304: nothing, yet short of the underflow that PostgreSQL refuses.
+_ODDS = "exp(CASE WHEN s{0} - top < -700 THEN -7e2 ELSE s{0} - top END)"
 
 
 def to_sql(
@@ -43,8 +46,9 @@ class _Query:
     def __init__(self, scoring: Scoring, dialect: Dialect, keep: Sequence[str]) -> None:
         self.scoring, self.dialect = scoring, dialect
         self.kept = {f"k{i}": name for i, name in enumerate(keep)}
+        self.sets = {f"g{i}": name for i, name in enumerate(scoring.target.sets)}
         self.aliases = {column.name: f"x{i}" for i, column in enumerate(scoring.inputs)}
-        self.carried = list(self.kept)
+        self.carried = [*self.kept, *self.sets, *(f"{alias}_ok" for alias in self.sets)]
         self.computed: dict[Node, str] = {}
         self.steps: dict[str, dict[str, str]] = {}
         self.outputs = ["prediction", *(f"p_{name}" for name in scoring.target.class_names)]
@@ -63,17 +67,37 @@ class _Query:
         last = self._add_scores(scores | {"guard": guard})
         # An infinite or undefined score or guard makes the whole row NULL rather than wrong.
         is_finite = " AND ".join(f"abs({each}) < 1e308" for each in [*scores, "guard"])
+        if self.sets:
+            return self._within_sets(table, is_finite)
         top = f"CASE WHEN {is_finite} THEN {self._extreme('max', [*scores])} END"
         self._add_step("highest", scores, {"top": top})
-        # exp(-700) is 1e-304: nothing, yet short of the underflow that PostgreSQL refuses.
-        exponent = "CASE WHEN s{0} - top < -700 THEN -7e2 ELSE s{0} - top END".format
-        odds = {f"e{k}": f"exp({exponent(k)})" for k in classes}
+        odds = {f"e{k}": _ODDS.format(k) for k in classes}
         self._add_step("odds", [], {"prediction": self._prediction([*scores])} | odds)
         self._add_step("totals", ["prediction", *odds], {"total": _sum([*odds])})
         return self._joined(table, ["prediction", *(f"{each} / total" for each in odds), *last])
 
+    def _within_sets(self, table: str, is_finite: str) -> str:
+        """Share out each set's chance among its rows. One without an answer leaves the set none."""
+        if self.scoring.points is not None:
+            raise InputError("A conditional model has no points, since it has no intercept.")
+        window = f"OVER (PARTITION BY {', '.join(self.sets)})"
+        is_sound = " AND ".join([is_finite, *(f"{alias}_ok = 1" for alias in self.sets)])
+        all_sound = f"min(CASE WHEN {is_sound} THEN 1 ELSE 0 END) {window} = 1"
+        self._add_step(
+            "highest", ["s1"], {"top": f"CASE WHEN {all_sound} THEN max(s1) {window} END"}
+        )
+        self._add_step("odds", [], {"e1": _ODDS.format(1)})
+        self._add_step("chances", [], {"p": f"e1 / sum(e1) {window}"})
+        no, yes = map(self._label, self.scoring.target.classes)
+        least = double(1 / (1 + math.exp(-self.scoring.cut)))
+        prediction = f"CASE WHEN p > {least} THEN {yes} WHEN p IS NOT NULL THEN {no} END"
+        return self._joined(table, [prediction, "1 - p", "p"])
+
     def _read_inputs(self) -> None:
         inputs = {alias: self._cell(name) for alias, name in self.kept.items()}
+        for alias, name in self.sets.items():
+            inputs[alias], is_plain = read_set(self._cell(name), self.dialect)
+            inputs[f"{alias}_ok"] = f"CASE WHEN {is_plain} THEN 1 END"
         for each in self.scoring.inputs:
             inputs[self.aliases[each.name]] = read_input(each, self._cell(each.name), self.dialect)
         self.steps["inputs"] = inputs or {"nothing": "0"}

@@ -28,6 +28,14 @@ def read_input(source: Input, cell: str, dialect: Dialect) -> str:
     return reader.number()
 
 
+def read_set(cell: str, dialect: Dialect) -> tuple[str, str]:
+    """Return the name of a row's matched set, and the condition that linsep reads it so too."""
+    text = dialect.text(cell)
+    name = f"trim({text}, {dialect.string(_PADDING)})"
+    words = ", ".join(map(dialect.string, _USUAL_MISSING))
+    return name, f"{text} = {name} AND lower({name}) NOT IN ({words})"
+
+
 class _Reader:
     def __init__(self, source: Input, cell: str, dialect: Dialect) -> None:
         self.source, self.cell, self.dialect = source, cell, dialect

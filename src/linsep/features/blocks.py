@@ -47,11 +47,15 @@ def _block(
         known = {**_single_precision(recipe, frame), **(known or {})}
         design, offset = recipe.build_rows(read_columns(recipe, frame, known), frame.height)
         weight = response.case_weights(frame, read_weights(frame, recipe.weights))
-        label = response.codes(frame)
+        label, sets = response.codes(frame), response.sets(frame)
+        if sets is not None and weight is not None:
+            from linsep.features.matched_sets import require_same_in_sets
+
+            require_same_in_sets(weight, sets, str(recipe.weights), "a weight is a whole set's")
     if len(label) > frame.height:
         rows = response.row_of_each_case(frame.height)
         design, offset = design.take_rows(rows), None if offset is None else offset[rows]
-    return Block(design, label, weight, offset, start)
+    return Block(design, label, weight, offset, start, sets)
 
 
 def _single_precision(recipe: Recipe, frame: pl.DataFrame) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """Builds the recipes of a summarised table: one for each way to treat its missing values."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
@@ -54,10 +54,11 @@ class RecipeBuilder:
         all_rows: TableSummary,
         positive: Label | None = None,
         reference: Mapping[str, Label] | None = None,
+        order: Sequence[str] = (),
     ) -> None:
         self.scan, self.formula = scan, roles.formula
         self.positive, self.reference = positive, {**self.formula.reference, **(reference or {})}
-        self.all, self.plan = all_rows, roles.plan
+        self.all, self.plan, self.order = all_rows, roles.plan, order
         with_classes(self.plan.target, self.all, None, None)
         self.kinds, self.left_out = sort_columns(self.all, self.plan)
         unused = {column.name for column in self.left_out}
@@ -131,7 +132,7 @@ class RecipeBuilder:
                 "purpose='prediction'."
             )
         baseline = self.reference.get(self.plan.target.name)
-        target = with_classes(self.plan.target, rows, self.positive, baseline)
+        target = with_classes(self.plan.target, rows, self.positive, baseline, self.order)
         columns = {
             name: (texts or {})[name] if kind == "text" else self._column(name, rows, missing)
             for name, kind in self.kinds.items()
@@ -152,7 +153,7 @@ class RecipeBuilder:
             tuple(terms),
             self.plan.weights,
             self.formula.offset,
-            self.formula.intercept,
+            self.formula.intercept and not target.sets,
             missing,
             derived=tuple(
                 Derived(derived[n], a.expression, a.bands) for n, a in self._derived_atoms.items()

@@ -7,7 +7,7 @@ from math import ceil, prod
 import numpy as np
 import polars as pl
 
-from linsep.base.slices import even_slices
+from linsep.base.slices import around_sets, even_slices
 from linsep.features.frames import read_column
 from linsep.features.text.options import planned_ngrams
 from linsep.model.recipe.columns import Vector
@@ -23,6 +23,7 @@ _SINGLE, _DOUBLE, _SPARSE_ENTRY = 4, 8, 12  # bytes
 _BYTES_OF_A_WORD = 4  # with its space; on the short side
 _FREE_COPIES = 20  # for which the size of any batch leaves room in the budget
 _SAMPLED_CELLS = 200
+_JOINED_SHARE = 8  # of the budget, for the rows of matched sets that may come in any order
 # The most that a byte of text becomes: an n-gram of each length, of words and of characters.
 _MOST_PER_BYTE = 2 * _SPARSE_ENTRY * LONGEST_NGRAM
 _SLACK = 1.1  # so that a slice of ordinary rows needs no second cut
@@ -61,17 +62,34 @@ class Footprint:
         return full + scores <= n_bytes or self.of(frame) <= n_bytes
 
     def slices(self, frame: pl.DataFrame, n_bytes: int, start: int = 0) -> Iterator[slice]:
-        """Cut the rows so that each slice takes at most `n_bytes`, or is a single row."""
+        """Cut the rows so that each slice takes at most `n_bytes`, or is a single row or set."""
         if frame.height <= 1 or self.fits(frame, n_bytes):
             yield slice(start, start + frame.height)
             return
         # Long documents and unknown levels may lie together, so each slice is measured again.
-        for rows in even_slices(frame.height, ceil(_SLACK * self.of(frame) / n_bytes)):
+        cuts = even_slices(frame.height, ceil(_SLACK * self.of(frame) / n_bytes))
+        if columns := self.recipe.target.sets:
+            from linsep.features.matched_sets import set_numbers
+
+            if len(cuts := around_sets(cuts, set_numbers(frame, columns))) == 1:
+                yield slice(start, start + frame.height)
+                return
+        for rows in cuts:
             yield from self.slices(frame[rows], n_bytes, start + rows.start)
 
     def batches(self, frame: pl.DataFrame, n_bytes: int) -> Iterator[pl.DataFrame]:
         slices = list(self.slices(frame, n_bytes))
         return iter([frame]) if len(slices) == 1 else (frame[rows] for rows in slices)
+
+    def recut(
+        self, frames: Iterable[pl.DataFrame], n_bytes: int, budget: int
+    ) -> Iterator[pl.DataFrame]:
+        """Cut a table's batches further. Those that part a matched set are joined first."""
+        if columns := self.recipe.target.sets:
+            from linsep.features.matched_sets import whole_sets
+
+            frames = whole_sets(frames, columns, budget // _JOINED_SHARE)
+        return (batch for frame in frames for batch in self.batches(frame, n_bytes))
 
     def _of_term(self, term: Term, frame: pl.DataFrame) -> int:
         if term.whole is not None:

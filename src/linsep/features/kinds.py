@@ -135,7 +135,11 @@ def find_level(wanted: Label, levels: Sequence[str], column: str, role: str) -> 
 
 
 def with_classes(
-    target: Target, table: TableSummary, positive: Label | None, baseline: Label | None
+    target: Target,
+    table: TableSummary,
+    positive: Label | None,
+    baseline: Label | None,
+    order: Sequence[str] = (),
 ) -> Target:
     """Fix the classes: the baseline first and, of two, the positive one last."""
     labels = _checked_labels(target, table)
@@ -143,7 +147,7 @@ def with_classes(
         if positive is not None and str(positive) != target.classes[1]:
             raise InputError("With grouped counts, the first of the two is the positive class.")
         return target
-    names = labels.ordered()
+    names = [name for name in order if name in table.class_weights] or labels.ordered()
     if len(names) > 2 and positive is not None:
         raise InputError(
             f"positive is for two classes, and {target.name!r} has {len(names)}: {listed(names)}. "

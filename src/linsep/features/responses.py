@@ -47,6 +47,14 @@ class Response(ABC):
         """Whether a row stands for several trials, which are counted and held out together."""
         return self.cases_per_row > 1
 
+    def sets(self, frame: pl.DataFrame) -> Array | None:
+        """Number each row's matched set, if the rows are matched."""
+        if not self.target.sets:
+            return None
+        from linsep.features.matched_sets import checked_sets
+
+        return checked_sets(frame, self.target.sets)
+
     def count_rows(self, n_cases: int) -> int:
         return n_cases // self.cases_per_row
 

@@ -22,7 +22,7 @@ class Roles:
     @property
     def wanted(self) -> list[str]:
         """The columns to read."""
-        others = filter(None, [self.plan.weights, *self.design])
+        others = filter(None, [self.plan.weights, *self.design, *self.formula.sets])
         return list(dict.fromkeys([*self.plan.target.variables, *others, *self.plan.columns]))
 
     @property
@@ -54,21 +54,21 @@ def roles_of(settings: Settings, header: Sequence[str]) -> Roles:
         raise InputError("Random intercepts such as (1 | site) cannot be fitted.")
     if parsed.smooths:
         raise InputError(f"{parsed.smooths[0].label} cannot be fitted; use ns().")
-    if parsed.sets:
-        raise InputError("Matched sets, as in strata(), cannot be fitted.")
-    if not settings.fit_intercept:
+    if parsed.sets:  # each has an intercept of its own, so levels have a reference, as in R
+        parsed = replace(parsed, intercept=True)
+    elif not settings.fit_intercept:
         parsed = replace(parsed, intercept=False)
     if offset is not None:
         if parsed.offset is not None:
             raise InputError("Give the offset either in the formula or as an option, not both.")
         parsed = replace(parsed, offset=offset)
 
-    outcome = _target(parsed.response, target, header)
+    outcome = replace(_target(parsed.response, target, header), sets=parsed.sets)
     expressions = [atom.expression for atom in parsed.atoms]
     predictors = [name for expression in expressions for name in variables_in(expression)]
     in_offset = () if parsed.offset is None else variables_in(parsed.offset)
     columns = tuple(dict.fromkeys([*predictors, *in_offset]))
-    _require(header, [*outcome.variables, *columns])
+    _require(header, [*outcome.variables, *columns, *parsed.sets])
     for name in (*outcome.variables, *columns):
         if name.startswith("^") and name.endswith("$"):
             raise InputError(f"Polars takes the column name {name!r} for a pattern; rename it.")

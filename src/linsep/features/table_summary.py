@@ -147,11 +147,16 @@ def summarise_table(scan: Callable[..., TableSummary], plan: Plan) -> tuple[Tabl
 
 
 def code_levels(
-    frame: pl.DataFrame, plan: Plan, counted: Mapping[str, Sample], n_threads: int
+    frame: pl.DataFrame,
+    plan: Plan,
+    counted: Mapping[str, Sample],
+    n_threads: int,
+    kept: tuple[str, ...] = (),
 ) -> pl.DataFrame:
     """Look up the strings of levels once, not in each pass. No result changes.
 
-    `counted` has the columns whose strings were all counted when they were read.
+    `counted` has the columns whose strings were all counted when they were read. Those
+    `kept` stay as they are, since coded levels would pass for a declared order.
     """
 
     def coded(series: pl.Series) -> pl.Series:
@@ -166,7 +171,7 @@ def code_levels(
         return series if is_free_text(sample) else series.cast(pl.Enum(levels))
 
     is_long = frame.height >= 20 * _SAMPLE_SIZE
-    strings = [s for s in frame if s.dtype == pl.String and s.name not in plan.text]
+    strings = [s for s in frame if s.dtype == pl.String and s.name not in (*plan.text, *kept)]
     strings = [s for s in strings if is_long or s.name in counted]
     return frame.with_columns(parallel_map(coded, strings, n_threads if is_long else 1))
 

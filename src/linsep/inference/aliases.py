@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.classifiers.glm.basis import block_gram
 from linsep.designs.side_by_side import cross_product
+from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.objective.families import LOGISTIC
-from linsep.objective.information import at_even_odds, information
+from linsep.objective.information import at_even_odds, information, inverse_root
 from linsep.sources.source import Block, Source
 
 # A smaller part of a column's length is rounding error. R's `lm` has the same tolerance.
@@ -33,13 +35,16 @@ class Aliases:
     needs: Array  # the same, as the part of the column's length that only that free one supplies
 
     @classmethod
-    def of(cls, source: Source, estimates: Estimates) -> "Aliases":
+    def of(cls, source: Source, estimates: Estimates, has_sets: bool = False) -> "Aliases":
         rows, free = aliased_rows(estimates), estimates.free
         if not rows.size:
             return cls(rows, np.empty((len(free), 0)), np.empty((len(free), 0)))
-        squares, cross = source.sum_over(_products, rows - 1)
-        even = source.map(at_even_odds)
-        inverse = information(even, LOGISTIC, np.zeros((len(free), 1)), free).covariance
+        if has_sets:
+            squares, cross, inverse = _within_sets(source, rows, free)
+        else:
+            squares, cross = source.sum_over(_products, rows - 1)
+            even = source.map(at_even_odds)
+            inverse = information(even, LOGISTIC, np.zeros((len(free), 1)), free).covariance
         factor = inverse.factor[:, 0]
         combinations = (factor @ (factor.T @ cross) + inverse.diagonal[:, np.newaxis] * cross) / 4
         scale = np.sqrt(inverse.variances() / 4 * squares)
@@ -101,6 +106,13 @@ def _within(columns: Array, spans: Sequence[slice]) -> Array:
     for span in spans:
         mask |= (columns >= span.start) & (columns < span.stop)
     return mask
+
+
+def _within_sets(source: Source, rows: Array, free: Array) -> tuple[Array, Array, Covariance]:
+    """Return the same products, and the inverse of a quarter of the Gram matrix, within sets."""
+    gram, factor = source.sum_over(block_gram), np.zeros((len(free), 1, int(free.sum())))
+    factor[free, 0] = inverse_root(gram[np.ix_(free, free)] / 4)[0]
+    return gram.diagonal()[rows], gram[:, rows], Covariance(factor, np.zeros(len(free)))
 
 
 def _products(block: Block, columns: Array) -> tuple[Array, Array]:

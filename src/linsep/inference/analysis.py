@@ -25,7 +25,7 @@ from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.rules import LinearRule
 from linsep.moments.weights import per_observation
-from linsep.objective.families import LIKELIHOODS
+from linsep.objective.families import family_of
 from linsep.objective.information import as_contrasts, block_likelihood, information
 from linsep.solvers.smooth.fisher_scoring import Likelihood, LocalLikelihood
 from linsep.sources.source import Block, Source
@@ -38,7 +38,7 @@ class Analysis:
         self.source, self.weights = per_observation(source)
         self.rule, self.estimates = rule, estimates
         self.contrasts = as_contrasts(rule.parameters)
-        self.family = LIKELIHOODS[rule.link].for_classes(source.n_classes)
+        self.family = family_of(rule).for_classes(source.n_classes)
         self.is_firth = estimates.method == "firth"
 
     @cached_property
@@ -49,7 +49,7 @@ class Analysis:
 
     @cached_property
     def aliases(self) -> Aliases:
-        return Aliases.of(self.source, self.estimates)
+        return Aliases.of(self.source, self.estimates, self.family.couples_rows)
 
     def revised(
         self,
@@ -71,6 +71,11 @@ class Analysis:
             return estimates
         self._require_likelihood("Profile intervals")
         wanted = estimates.finite if chosen is None else estimates.finite & chosen[:, np.newaxis]
+        if self.rule.spacings is not None:
+            from linsep.inference.ordinal import profile_slopes
+
+            found = profile_slopes(self.source, self.rule, self.inverse_information, wanted, level)
+            return replace(estimates, profile=found)
         maximum = Maximum(self._likelihood(estimates.free), self.contrasts)
         return replace(estimates, profile=maximum.profile(wanted, level, self.is_firth))
 
@@ -142,6 +147,19 @@ class Analysis:
             return Maximum(self._likelihood(own.free), contrasts).likelihood_ratio(mask)
         rest = greatest_log_lik(self.source, self.family, self.weights, own.free & ~mask[:, 0])
         return max(2 * (own.statistics.log_lik_bernoulli - rest), 0.0)
+
+    def proportional_odds(self, cov: str, clusters: Clusters | None) -> float:
+        """Return the score statistic against slopes that differ between the thresholds."""
+        from linsep.inference.ordinal import separate_slopes, unequal_slopes
+
+        free = self.estimates.free
+        step, covariance = separate_slopes(self.source, self.rule, self.inverse_information, free)
+        if clusters is not None:
+            scale = 1 / self.weights.unit**2
+            covariance = cluster_covariance(clusters, self.rule, covariance, scale)[0]
+        elif cov != "model":
+            covariance = robust_covariance(self.source, self.rule, covariance, self.weights, "hc0")
+        return unequal_slopes(step, covariance, free)
 
     def _likelihood(self, free: Array) -> Likelihood:
         if self.is_firth:

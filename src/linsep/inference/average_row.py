@@ -19,6 +19,7 @@ from linsep.model.recipe.terms import Indicators, IsMissing, Term, Values
 from linsep.model.rules import LinearRule, Rule
 from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps
 from linsep.moments.scaling import Scaling, block_scaling
+from linsep.objective.families import family_of
 from linsep.sources.sampling import PREVIEW_ROWS
 from linsep.sources.source import Block, Source
 
@@ -75,6 +76,8 @@ def _is_plain(term: Term) -> bool:
 
 
 def log_likelihood(block: Block, rule: Rule) -> float:
+    if block.sets is not None and isinstance(rule, LinearRule):
+        return -family_of(rule).derivatives(block, rule.parameters, with_hessian=False).value
     log_proba = rule.log_proba(block.design, block.offset)
     return float(block.weights @ log_proba[np.arange(block.n_rows), block.label])
 

@@ -1,7 +1,7 @@
 """Scores summed within clusters, from which the covariance of a survey or a panel follows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -11,13 +11,12 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.base.slices import narrow_slices
 from linsep.designs import Categorical
 from linsep.inference.influence import residuals
 from linsep.inference.sandwich import as_bread, sandwich, whitened_scores
 from linsep.model.covariance import Covariance
 from linsep.model.rules import LinearRule
-from linsep.sources.source import Block
+from linsep.sources.source import Block, narrow_chunks
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,8 @@ class ClusterScores:
     ) -> "ClusterScores":
         """`cluster` holds each row's place in `keys`."""
         sums = np.zeros((keys.height, 1 + bread.factor.shape[2]))
-        for rows in narrow_slices(block.n_rows, bread.factor[0].size):
-            chunk = block.take(rows)
+        for chunk in narrow_chunks(replace(block, start=0), bread.factor[0].size):
+            rows = slice(chunk.start, chunk.start + chunk.n_rows)
             residual = residuals(chunk, rule) * chunk.weights[:, np.newaxis]
             values = np.column_stack([chunk.weights, whitened_scores(chunk, residual, bread)])
             present, places = np.unique(cluster[rows], return_inverse=True)

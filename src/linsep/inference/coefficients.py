@@ -37,7 +37,7 @@ def strongest(model: Fitted, n: int = 10) -> pl.DataFrame:
     They are ranked per standard deviation of their columns, so that units do not matter. Among
     more than two classes, an estimate is measured from their mean. If there are n-grams, only
     they are ranked, and not those too rare to have a name. The columns of a spline or polynomial
-    mean nothing alone, and are left out.
+    mean nothing alone, and are left out. Of ordered classes, the lowest and highest are listed.
     """
     check_number(n, "n", 1, whole=True)
     coef, recipe = linear_part(model.rule).coef, model.recipe
@@ -50,7 +50,8 @@ def strongest(model: Fitted, n: int = 10) -> pl.DataFrame:
         for start, text in recipe.texts.items():
             scale[start : start + text.edges[-1]][~text.is_unnamed] = 1
     rows = []
-    for k, name in enumerate(recipe.target.class_names):
+    names = recipe.target.class_names
+    for k, name in enumerate((names[0], names[-1]) if is_binary else names):
         favour = scale * (-estimates[k] if is_binary and k == 0 else estimates[k])
         columns = np.flatnonzero(favour > 0)
         columns = columns[pl.Series(favour[columns]).arg_sort(descending=True)[:n].to_numpy()]

@@ -16,7 +16,7 @@ from linsep.inference.statistics import GroupedTerms, fit_statistics, greatest_l
 from linsep.model.covariance import TooManyParameters
 from linsep.model.estimates import Estimates
 from linsep.moments.weights import per_observation
-from linsep.objective.families import LIKELIHOODS
+from linsep.objective.families import family_of
 from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
 from linsep.sources.source import Source
 
@@ -32,7 +32,7 @@ def estimate(
     clusters: Clusters | None = None,
 ) -> Estimates:
     rule, contrasts = fit.rule, as_contrasts(fit.rule.parameters)
-    family = LIKELIHOODS[rule.link].for_classes(source.n_classes)
+    family = family_of(rule).for_classes(source.n_classes)
     free = free_rows(source.n_columns, fit_intercept, fit.aliased)
     at_bound = None if fit.at_bound is None else np.append(False, fit.at_bound)
     if at_bound is not None:
@@ -82,8 +82,8 @@ def estimate(
     statistics = fit_statistics(
         log_lik,
         greatest_log_lik(source, family, weights, free[:1]),
-        int(free.sum()) * contrasts.shape[1],
-        contrasts.shape[1] if fit_intercept else 0,
+        int(free.sum()) * contrasts.shape[1] + family.unfixed.n_extra,
+        source.n_classes - 1 if fit_intercept else 0,
         weights,
         groups,
         is_likelihood=cov == "model" and at_bound is None,

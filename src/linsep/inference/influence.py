@@ -5,19 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.errors import InputError
 from linsep.features.responses import Response
 from linsep.model.covariance import Covariance
 from linsep.model.rules import LinearRule
-from linsep.objective.families import LIKELIHOODS
+from linsep.objective.families import LIKELIHOODS, family_of
 from linsep.objective.information import as_contrasts, class_scores
 from linsep.sources.source import Block
 
 
 def residuals(block: Block, rule: LinearRule) -> Array:
     """Return `RowTerms.residual` alone, which is much quicker with many classes."""
-    contrasts = as_contrasts(rule.parameters)
-    family, scores = class_scores(block, LIKELIHOODS[rule.link], contrasts)
-    return -family.terms(scores, block.label).slope[:, -contrasts.shape[1] :]
+    family, scores = class_scores(block, family_of(rule), as_contrasts(rule.parameters))
+    return family.residuals(scores, block.label)
 
 
 class RowTerms(NamedTuple):
@@ -29,6 +29,11 @@ class RowTerms(NamedTuple):
 
     @classmethod
     def of(cls, block: Block, rule: LinearRule) -> "RowTerms":
+        if rule.link not in LIKELIHOODS:
+            raise InputError(
+                f"The {family_of(rule).name} model has no leverages, which diagnostics and "
+                "cov='hc3' need."
+            )
         contrasts = as_contrasts(rule.parameters)
         n_scores = contrasts.shape[1]
         family, scores = class_scores(block, LIKELIHOODS[rule.link], contrasts)

@@ -4,6 +4,8 @@ A ridge is a Gaussian prior, and the fit is the posterior's mode. The approximat
 at that mode whose precision is the Hessian of the penalised objective.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from linsep.base.arrays import Array
@@ -58,16 +60,17 @@ def laplace_covariance(problem: GlmProblem, C: float, rule: LinearRule) -> Covar
     projected = np.tensordot(axes, np.tensordot(blocks, axes, (2, 0)), (0, 0))
     root = inverse_root(projected.transpose(0, 1, 3, 2).reshape(height * axes.shape[1], -1))[0]
     factor = np.einsum("ka,ajq->jkq", axes, root.reshape(axes.shape[1], height, -1), order="C")
+    factor, extra = np.split(factor, [height - problem.family.n_extra])
     # Solvers see centred columns, so their intercept is the score at the centre.
     factor[0] -= np.tensordot(problem.centre, factor[1:], 1)
     if not problem.fit_intercept:
         factor[0] = 0
-    return Covariance(factor, np.zeros(height))
+    return Covariance(factor, np.zeros(len(factor)), None if rule.spacings is None else extra[:, 0])
 
 
 def of_contrasts(posterior: Covariance) -> Covariance:
     """Return the covariance of each class's parameters against the first's."""
-    return Covariance(as_contrasts(posterior.factor), posterior.diagonal)
+    return replace(posterior, factor=as_contrasts(posterior.factor))
 
 
 def _identified_axes(n_scores: int) -> Array:

@@ -5,6 +5,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
+from linsep.designs import Categorical
 from linsep.inference.influence import RowTerms, residuals
 from linsep.model.covariance import Covariance
 from linsep.model.rules import LinearRule, linear_scores
@@ -35,7 +36,7 @@ def effective_parameters(source: Source, rule: LinearRule, covariance: Covarianc
     bread = as_bread(covariance)
     if (rank := bread.factor.shape[2]) > _PROBES:  # Hutchinson's estimate of a trace
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (rank, _PROBES))
-        bread = Covariance(bread.factor @ signs / np.sqrt(_PROBES), bread.diagonal)
+        bread = bread.rotated(signs / np.sqrt(_PROBES))
     return float(np.trace(source.sum_over(_meat, rule, bread, True, False)))
 
 
@@ -57,6 +58,9 @@ def _meat(block: Block, rule: LinearRule, bread: Covariance, counts: bool, delet
         if counts:
             residual = residual * np.sqrt(chunk.weights)[:, np.newaxis]
         scores = whitened_scores(chunk, residual, bread)
+        if chunk.sets is not None:  # it is the sets that are independent
+            present, sets = np.unique(chunk.sets, return_inverse=True)
+            scores = Categorical(sets, len(present)).rmatvec(scores)
         meat += scores.T @ scores
     return meat
 
@@ -65,14 +69,18 @@ def whitened_scores(block: Block, residual: Array, bread: Covariance) -> Array:
     """Return each row's Fᵀu, whose sums of squares are well conditioned whatever the columns."""
     height, n_scores, rank = bread.factor.shape
     projected = linear_scores(block.design, bread.factor.reshape(height, -1))
+    if bread.extra is not None:
+        # A residual for each threshold: the score moves all, and a spacing those after it.
+        onwards = np.cumsum(residual[:, ::-1], axis=1)[:, ::-1]
+        return onwards[:, :1] * projected - onwards[:, 1:] @ bread.extra
     return np.einsum("si,sqi->qi", residual.T, projected.T.reshape(n_scores, rank, block.n_rows)).T
 
 
 def as_bread(covariance: Covariance) -> Covariance:
-    return Covariance(covariance.root("A robust covariance"), np.zeros_like(covariance.diagonal))
+    return covariance.dense("A robust covariance")
 
 
 def sandwich(bread: Covariance, meat: Array) -> Covariance:
     sizes, vectors = np.linalg.eigh(meat)
     root = vectors * np.sqrt(np.where(sizes > 1e-14 * sizes.max(initial=0), sizes, 0))
-    return Covariance(np.tensordot(bread.factor, root, 1), bread.diagonal)
+    return bread.rotated(root)

@@ -10,7 +10,7 @@ from linsep.classifiers.glm.fit import fit_glm
 from linsep.inference.distributions import chi_squared_p
 from linsep.model.estimates import FitStatistics
 from linsep.moments.weights import CaseCounts
-from linsep.objective.families import Family
+from linsep.objective.families import Family, family_of
 from linsep.objective.information import as_contrasts, block_likelihood
 from linsep.sources.source import Source, keep_columns
 
@@ -88,8 +88,8 @@ def greatest_log_lik(source: Source, family: Family, weights: CaseCounts, kept: 
     rest = source.map(keep_columns, columns, names=columns.tolist())
     contrasts = np.zeros((1, len(totals) - 1))
     if kept.any():
-        fit = fit_glm(rest, family, C=np.inf, fit_intercept=bool(kept[0]), tol=1e-13)
-        contrasts = as_contrasts(fit.rule.parameters)
+        fit = fit_glm(rest, family.unfixed, C=np.inf, fit_intercept=bool(kept[0]), tol=1e-13)
+        family, contrasts = family_of(fit.rule), as_contrasts(fit.rule.parameters)
     return rest.sum_over(block_likelihood, family, contrasts)[0]
 
 

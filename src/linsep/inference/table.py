@@ -1,6 +1,7 @@
 """The table of coefficients."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from linsep.base.arrays import Array
 from linsep.inference.distributions import interval_quantile, two_sided_p
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
+from linsep.model.recipe.target import Target
 from linsep.model.rules import LinearRule
 from linsep.objective.information import as_contrasts
 
@@ -46,12 +48,18 @@ def coefficient_table(
         are_log_odds[1:][in_bases] = False
     ratios = odds_ratio_columns({"estimate": estimate, **statistics}, are_log_odds)
 
-    rows = np.arange(len(estimate)) if chosen is None else np.flatnonzero(chosen)
+    numbers, labels = {"estimate": estimate, **statistics, **ratios}, [INTERCEPT, *map(str, names)]
+    if rule.spacings is not None:  # thresholds follow the slopes, in place of the intercept
+        more, has_intercept = _thresholds(rule, estimates, posterior, level), False
+        unknown = np.full_like(more["estimate"], np.nan)
+        numbers = {key: np.vstack([numbers[key], more.get(key, unknown)]) for key in numbers}
+        labels += threshold_names(classes)
+
+    rows = np.arange(len(labels)) if chosen is None else np.flatnonzero(chosen)
     rows = rows if has_intercept else rows[rows > 0]
-    terms = pl.Series([INTERCEPT, *map(str, names)], dtype=pl.String).gather(rows)
+    terms = pl.Series(labels, dtype=pl.String).gather(rows)
     n_scores = estimate.shape[1]
     codes = np.arange(len(classes))[-n_scores:]
-    numbers = {"estimate": estimate, **statistics, **ratios}
     return pl.DataFrame(
         {
             "class": class_column(classes, codes.repeat(len(terms))),
@@ -64,7 +72,7 @@ def coefficient_table(
 
 def gives_odds_ratios(rule: LinearRule, classes: Sequence[Any], n_scores: int = 1) -> bool:
     """Neither a calibrated model's scores nor one softmax score alone are log odds."""
-    return type(rule) is LinearRule and rule.link == "logit" and n_scores < len(classes)
+    return rule.has_odds_ratios and n_scores < len(classes)
 
 
 def odds_ratio_columns(found: Mapping[str, Array], are_log_odds: Array | bool) -> dict[str, Array]:
@@ -74,6 +82,25 @@ def odds_ratio_columns(found: Mapping[str, Array], are_log_odds: Array | bool) -
             f"odds_ratio{end}": np.where(are_log_odds, np.exp(found[name]), np.nan)
             for end, name in ends.items()
         }
+
+
+def threshold_names(classes: Sequence[Any]) -> list[str]:
+    return [f"{low}|{high}" for low, high in pairwise(Target("", tuple(classes)).class_names)]
+
+
+def _thresholds(
+    rule: LinearRule, estimates: Estimates | None, posterior: Covariance | None, level: float
+) -> dict[str, Array]:
+    estimate = rule.thresholds[:, np.newaxis]
+    if estimates and not estimates.finite[0, 0]:
+        return {"estimate": estimate * np.nan}
+    if not (covariance := estimates.covariance if estimates else posterior):
+        return {"estimate": estimate}
+    std_error = np.linalg.norm(covariance.of_thresholds(), axis=1, keepdims=True)
+    found = wald(estimate, std_error, level, estimates.df if estimates else None)
+    if not estimates:
+        del found["z"], found["p_value"]
+    return {"estimate": estimate, **found}
 
 
 def class_column(classes: Sequence[Any], codes: Array) -> pl.Series:

@@ -25,11 +25,37 @@ class Covariance:
     Variances taken from F are never negative, and keep digits that V itself would lose on nearly
     collinear columns. `factor` has the shape (columns + 1, scores, rank). `diagonal` has an entry
     for each row of parameters; it is 0 except on the indicators of a column with very many levels,
-    which it spares a dense square matrix.
+    which it spares a dense square matrix. `extra` continues F, with a row for each spacing between
+    an ordinal model's thresholds.
     """
 
     factor: Array
     diagonal: Array
+    extra: Array | None = None
+
+    def rotated(self, matrix: Array) -> "Covariance":
+        """Return the covariance whose factor is F @ matrix."""
+        extra = None if self.extra is None else self.extra @ matrix
+        return Covariance(np.tensordot(self.factor, matrix, 1), self.diagonal, extra)
+
+    def dense(self, purpose: str) -> "Covariance":
+        """Return the same covariance with its diagonal moved into the factor."""
+        root, extra = self.root(purpose), self.extra
+        if extra is not None:
+            extra = np.pad(extra, [(0, 0), (0, root.shape[2] - extra.shape[1])])
+        return Covariance(root, np.zeros_like(self.diagonal), extra)
+
+    def of_thresholds(self) -> Array:
+        """Return the rows of F for an ordinal model's thresholds."""
+        assert self.extra is not None
+        return np.cumsum(np.vstack([-self.factor[0], self.extra]), axis=0)
+
+    def with_extra_rows(self) -> "Covariance":
+        """Return the covariance of the parameters and then the spacings, as solvers have them."""
+        if self.extra is None:
+            return self
+        factor = np.vstack([self.factor, self.extra[:, np.newaxis]])
+        return Covariance(factor, np.pad(self.diagonal, (0, len(self.extra))))
 
     def variances(self) -> Array:
         return np.einsum("jsq,jsq->js", self.factor, self.factor) + self.diagonal[:, np.newaxis]

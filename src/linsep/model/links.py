@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.errors import InputError
 from linsep.model.normal import distance, log_density, mills_ratio
 
 _LARGEST_EXPONENT = 709.0  # exp overflows beyond it
@@ -81,6 +82,45 @@ def softmax_row(scores: Array) -> Array:
     return scores
 
 
+class Cumulative(Link):
+    """p(class ≤ k) = σ(cut k - score). The first cut is 0, and `spacings` lead to the others."""
+
+    def __init__(self, spacings: Array) -> None:
+        self.cuts = np.r_[0, np.cumsum(spacings)]
+        # σ(a) - σ(b) is σ(a) σ(-b) times this share, which has no difference to lose digits in.
+        self.log_shares = np.r_[0, np.log(-np.expm1(-spacings)), 0]
+
+    def log_odds(self, scores: Array) -> Array:
+        """Return a column for each class, which is its log probability."""
+        above = scores[:, 0] - self.cuts[:, np.newaxis]
+        if len(above) == 1:
+            return above.T
+        tail = np.log1p(np.exp(-np.abs(above)))
+        result = np.repeat(self.log_shares[:, np.newaxis], len(scores), axis=1)
+        result[1:] += np.minimum(above, 0) - tail
+        result[:-1] -= np.maximum(above, 0) + tail
+        return result.T
+
+
+class WithinSet(Link):
+    """A row's chance of being the case of its matched set: the softmax of the set's scores."""
+
+    def log_odds(self, scores: Array) -> Array:
+        raise InputError(
+            "A conditional model gives a row's chance within its matched set, so this has no "
+            "meaning for it. Give a table of whole sets to the Model's predict_proba or evaluate."
+        )
+
+    @staticmethod
+    def chances(scores: Array, sets: Array) -> Array:
+        """Return the probabilities of both classes. `sets` numbers each row's set from 0."""
+        top = np.full(sets.max(initial=0) + 1, -np.inf)
+        np.maximum.at(top, sets, scores[:, 0])
+        odds = np.exp(scores[:, 0] - top[sets])
+        chance = odds / np.bincount(sets, odds)[sets]
+        return np.column_stack([1 - chance, chance])
+
+
 def below_zero(scores: Array) -> Array:
     """Shift each row's largest score to 0. Column order makes sums over few classes fast."""
     scores = np.asfortranarray(scores)
@@ -88,5 +128,11 @@ def below_zero(scores: Array) -> Array:
 
 
 LOGIT = Logit()
-# Saved rules hold these names.
-LINKS: dict[str, Link] = {"logit": LOGIT, "probit": Probit(), "cloglog": Cloglog()}
+# Saved rules hold these names. The ordinal link is made of a rule's own spacings.
+ORDINAL_LINK, CONDITIONAL_LINK = "ordinal", "conditional"
+LINKS: dict[str, Link] = {
+    "logit": LOGIT,
+    "probit": Probit(),
+    "cloglog": Cloglog(),
+    CONDITIONAL_LINK: WithinSet(),
+}

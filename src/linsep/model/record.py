@@ -79,6 +79,8 @@ class Training:
         What explanations are measured from.
     weight_type : {"counts", "sampling"} or None
         What the weights were taken to mean. None stands for counts if they are whole numbers.
+    n_sets : int or None
+        The matched sets that have both a case and a control.
     """
 
     origin: str
@@ -90,6 +92,7 @@ class Training:
     log_likelihood: float
     average_row: AverageRow | None = field(default=None, compare=False, repr=False)
     weight_type: WeightType | None = None
+    n_sets: int | None = None
 
     def may_match(self, n_rows: int, log_likelihood: float) -> bool:
         """Like `matches`, but a pruned model knows its training rows only by their number."""

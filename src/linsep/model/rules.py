@@ -9,7 +9,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError, NotFiniteError
 from linsep.designs import Design
-from linsep.model.links import LINKS, LOGIT, Link
+from linsep.model.links import CONDITIONAL_LINK, LINKS, LOGIT, ORDINAL_LINK, Cumulative, Link
 
 
 class Rule(ABC):
@@ -38,8 +38,8 @@ class Rule(ABC):
     def predict(self, design: Design, offset: Array | None = None) -> Array:
         """Return class codes. A tie goes to the first class."""
         scores = self.scores(design, offset)
-        if link := getattr(self, "link", None):  # a score of 0 need not mean even odds
-            scores = LINKS[link].log_odds(scores)
+        if getattr(self, "link", None):  # a score of 0 need not mean even odds
+            scores = self.inverse_link.log_odds(scores)
         return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else highest(scores)
 
 
@@ -50,17 +50,36 @@ class LinearRule(Rule):
     coef: Array
     intercept: Array
     link: str | None = field(default="logit", kw_only=True)  # None gives no probabilities
+    # Ordered classes share one score, the log odds of being above the first. These are the
+    # distances between the thresholds that follow.
+    spacings: Array | None = field(default=None, kw_only=True)
 
     @staticmethod
-    def from_parameters(parameters: Array, link: str | None = "logit") -> "LinearRule":
+    def from_parameters(
+        parameters: Array, link: str | None = "logit", spacings: Array | None = None
+    ) -> "LinearRule":
         """Read a solver's layout: a column for each score, with the intercept on top."""
-        return LinearRule(parameters[1:].T.copy(), parameters[0].copy(), link=link)
+        return LinearRule(
+            parameters[1:].T.copy(), parameters[0].copy(), link=link, spacings=spacings
+        )
 
     @property
     def inverse_link(self) -> Link:
         if self.link is None:
             raise InputError("This model has scores, but no probabilities.")
-        return LINKS[self.link]
+        return LINKS[self.link] if self.spacings is None else Cumulative(self.spacings)
+
+    @property
+    def has_odds_ratios(self) -> bool:
+        """Whether the exponential of a coefficient, or of a contrast of classes, is one."""
+        is_logit = self.link in ("logit", ORDINAL_LINK, CONDITIONAL_LINK)
+        return is_logit and type(self) is LinearRule
+
+    @property
+    def thresholds(self) -> Array:
+        """Of ordered classes: the θ in P(class ≤ k) = σ(θ_k - wᵀx)."""
+        assert self.spacings is not None
+        return np.r_[0, np.cumsum(self.spacings)] - self.intercept
 
     @property
     def parameters(self) -> Array:
@@ -69,7 +88,9 @@ class LinearRule(Rule):
     def tempered(self) -> "LinearRule":
         """Return the rule whose scores go into the link as they are."""
         beta = self.inverse_temperature
-        return LinearRule(beta * self.coef, beta * self.intercept, link=self.link)
+        return LinearRule(
+            beta * self.coef, beta * self.intercept, link=self.link, spacings=self.spacings
+        )
 
     def scores(self, design: Design, offset: Array | None = None) -> Array:
         scores = design.matvec(self.coef.T)

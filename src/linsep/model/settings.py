@@ -71,6 +71,7 @@ class Settings:
     standardize: bool = True
     fit_intercept: bool = True
     bounds: dict[str, tuple[float, float]] | None = None
+    order: tuple[Label, ...] | None = None
     loss: str | None = None
 
     @property

@@ -49,7 +49,7 @@ def free_rows(n_columns: int, fit_intercept: bool, aliased: Array | tuple[int, .
 
 def class_scores(block: Block, family: Family, contrasts: Array) -> tuple[Family, Array]:
     """Return the family's form for these classes, and the scores in the layout that it takes."""
-    family = family.for_classes(contrasts.shape[1] + 1)
+    family = family.for_classes(contrasts.shape[1] + 1).given(block, contrasts)
     return family, block_scores(
         block, with_baseline(contrasts) if family.n_scores > 1 else contrasts
     )
@@ -123,8 +123,20 @@ def information(
     diagonal = np.zeros(len(free))
     diagonal[levels[free[levels]]] = 1 / curvature
     covariance = Covariance(factor.reshape(len(free), n_scores, width * n_scores), diagonal)
+    if family.unfixed is not family:
+        covariance = _with_extra(covariance, *source.sum_over(family.border, contrasts))
     log_det += n_scores * basis_log_det + float(np.log(curvature).sum())
     return Information(sums.log_lik, sums.gradient, covariance, log_det, inflation)
+
+
+def _with_extra(fixed: Covariance, cross: Array, own: Array) -> Covariance:
+    """Free the extra parameters, by the Schur complement of the others' information."""
+    factor = fixed.factor[:, 0]
+    whitened, by_levels = factor.T @ cross, fixed.diagonal[:, np.newaxis] * cross
+    root = inverse_root(own - whitened.T @ whitened - cross.T @ by_levels, np.diag(own))[0]
+    wider = np.hstack([factor, -(factor @ whitened + by_levels) @ root])
+    extra = np.pad(root, [(0, 0), (factor.shape[1], 0)])
+    return Covariance(wider[:, np.newaxis], fixed.diagonal, extra)
 
 
 def inverse_root(matrix: Array, sizes: Array | None = None) -> tuple[Array, float, float]:
@@ -176,7 +188,7 @@ def _information_of(
     block: Block, family: Family, contrasts: Array, basis: Array | None
 ) -> InformationSums:
     n_scores = contrasts.shape[1]
-    design, levels, rows = _without_many_levels(block.design, n_scores)
+    design, levels, rows = _without_many_levels(block.design, n_scores == 1 and family.is_rowwise)
     if contrasts.size * (design.shape[1] + 1) * n_scores > MOST_ENTRIES:
         raise TooManyParameters(
             f"This needs the information matrix of {contrasts.size:,} coefficients, and the limit "
@@ -200,11 +212,14 @@ def _information_of(
     return InformationSums(*_likelihood(block, terms, n_scores), matrix, curvature, cross, [rows])
 
 
-def _without_many_levels(design: Design, n_scores: int) -> tuple[Design, Design | None, slice]:
-    """Take out the widest categorical part if it has many levels, and say where it was."""
+def _without_many_levels(design: Design, is_diagonal: bool) -> tuple[Design, Design | None, slice]:
+    """Take out the widest categorical part if it has many levels, and say where it was.
+
+    That pays only if their block of the matrix `is_diagonal`.
+    """
     parts = parts_of(design)
     widths = [part.shape[1] if isinstance(part, Categorical) else 0 for part in parts]
-    if n_scores > 1 or max(widths) < MANY_LEVELS:
+    if not is_diagonal or max(widths) < MANY_LEVELS:
         return design, None, slice(0)
     place = widths.index(max(widths))
     start = 1 + sum(part.shape[1] for part in parts[:place])

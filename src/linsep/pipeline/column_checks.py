@@ -176,7 +176,7 @@ def matched_set_notices(recipe: Recipe, n_cases: float) -> list[Notice]:
             f"{term.label} has {len(factor.levels):,} levels of {n_cases / len(factor.levels):.1f} "
             "rows on average. A coefficient for each pushes the other odds ratios away from 1: "
             "those of matched pairs are squared. Matched sets need conditional logistic "
-            f"regression, as in R's clogit(y ~ x + strata({term.variables[0]})).",
+            f"regression: write strata({term.variables[0]}) in the formula.",
         )
         for term in recipe.terms
         if len(term.factors) == 1

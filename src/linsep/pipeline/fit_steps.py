@@ -34,12 +34,25 @@ def recipe_builder(
 ) -> tuple[RecipeBuilder, tuple[Notice, ...]]:
     """Summarise the rows, and settle what their weights mean."""
     report_progress("Summarising the columns")
+    is_ordered = spec_of(settings).orders_classes
     if isinstance(rows, FrameRows):
+        kept = roles.plan.target.variables if is_ordered else ()
         rows.frame = code_levels(
-            rows.frame, roles.plan, table.types.counted, thread_count(settings.n_jobs)
+            rows.frame, roles.plan, table.types.counted, thread_count(settings.n_jobs), kept
         )
     roles, all_rows, notices = settle_weights(rows, roles, settings, table)
-    builder = RecipeBuilder(rows.scan, roles, all_rows, settings.positive, settings.reference)
+    order: list[str] = []
+    if is_ordered:
+        from linsep.pipeline.ordered_classes import class_order
+
+        order = class_order(roles, all_rows, settings)
+    builder = RecipeBuilder(
+        rows.scan, roles, all_rows, settings.positive, settings.reference, order
+    )
+    if roles.formula.sets:
+        from linsep.pipeline.set_checks import check_options
+
+        check_options(rows, builder, settings)
     _check_classes(builder, settings)
     if settings.missing == "error":
         builder.refuse_missing()
@@ -114,7 +127,8 @@ def settings_to_refit(model: Fitted, settings: Settings) -> tuple[Settings, Role
 def _check_classes(builder: RecipeBuilder, settings: Settings) -> None:
     if (n_classes := len(builder.all.class_weights)) == 2:
         return
-    for name, given in ("costs", settings.costs), ("An offset", builder.formula.offset):
+    offset = None if builder.order else builder.formula.offset  # ordered classes share a score
+    for name, given in ("costs", settings.costs), ("An offset", offset):
         if given is not None:
             raise InputError(
                 f"{name} can be given for two classes only, and there are {n_classes}."

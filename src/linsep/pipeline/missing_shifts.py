@@ -17,7 +17,7 @@ from linsep.features.builder import missing_indicator
 from linsep.model.fitted import Fitted
 from linsep.model.rules import LinearRule
 from linsep.moments.weights import divide_weights
-from linsep.objective.families import LIKELIHOODS
+from linsep.objective.families import family_of
 from linsep.pipeline.training import Prepared
 from linsep.present.text import number
 from linsep.sources.source import Block, Source
@@ -66,7 +66,7 @@ def _fit_shifts(source: Source, rule: LinearRule, names: list[str]) -> Array:
     rows = source.map(_indicators_and_offsets, held, len(names), names=names).derive(
         _incomplete_rows
     )
-    family = LIKELIHOODS[rule.link]
+    family = family_of(rule)
     return fit_glm(rows, family, C=_PRIOR_VARIANCE, fit_intercept=False, tol=1e-12).rule.coef
 
 
@@ -79,7 +79,10 @@ def _indicators_and_offsets(block: Block, held: LinearRule, n_shifts: int) -> Bl
 
 
 def _incomplete_rows(block: Block) -> Block:
-    return block.take(np.flatnonzero(block.design.to_dense().any(axis=1)))
+    is_incomplete = block.design.to_dense().any(axis=1)
+    if block.sets is not None:  # a row is compared with the rest of its set
+        is_incomplete = np.isin(block.sets, block.sets[is_incomplete])
+    return block.take(np.flatnonzero(is_incomplete))
 
 
 def _notice(names: list[str], shifts: Array) -> Notice:

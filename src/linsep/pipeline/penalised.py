@@ -54,7 +54,11 @@ def fit_penalised(
 
 def spec_for(settings: Settings, recipe: Recipe, route: Route | None = None) -> Any:
     """Complete the settings' spec with the options that wait for a recipe, and for a route."""
-    spec = spec_of(settings)
+    spec: Any = spec_of(settings)
+    if recipe.target.sets:
+        from linsep.objective.families.conditional import Conditional
+
+        spec = replace(spec, family=Conditional())
     options: dict[str, Any] = {
         "fit_intercept": recipe.intercept,
         "bounds": _bounds(recipe, settings),

@@ -33,6 +33,7 @@ _CHOICES = {
 # The options that only some models take, each with the field of a spec that it sets.
 MODEL_OPTIONS = {
     "loss": "loss",
+    "order": "order",
     "solver": "solver",
     "max_iter": "max_iter",
     "shrinkage": "shrinkage",
@@ -64,6 +65,10 @@ def checked_settings(**given: Any) -> Settings:
     given["reference"] = {str(name): _label(level) for name, level in reference.items()}
     if "positive" in given:
         given["positive"] = _label(given["positive"])
+    if "order" in given:
+        if isinstance(given["order"], str) or not isinstance(given["order"], Iterable):
+            raise InputError("order takes a list of the classes, from the lowest.")
+        given["order"] = tuple(map(_label, given["order"]))
     if "costs" in given:
         given["costs"] = tuple(_number("costs", cost) for cost in np.ravel(given["costs"]))
     for name in given.keys() & {"class_weight", "priors"}:

@@ -50,6 +50,10 @@ def _cluster_scores(
     placed = only(frame, is_placed)
     # Without clusters, each row of a stratum was drawn on its own.
     number = np.arange(placed.height) if cluster is None else factorise(placed[cluster])[1]
+    if cluster is None and recipe.target.sets:  # or each set
+        from linsep.features.matched_sets import set_numbers
+
+        number = set_numbers(placed, recipe.target.sets)
     if strata is not None:
         number = ranks(factorise(placed[strata])[1], number)
     _, first, place = np.unique(number, return_index=True, return_inverse=True)
@@ -66,7 +70,7 @@ def _cluster_scores(
 
 def dependence_in(rows: TableRows, recipe: Recipe, settings: Settings, n_rows: int) -> Dependence:
     """Return what folds must respect, for each row of the recipe's source."""
-    if not (names := settings.design_columns):
+    if not (names := [*settings.design_columns, *recipe.target.sets]):
         return Dependence()
     if not isinstance(rows, FrameRows) and _BYTES_A_ROW * n_rows > memory_budget(settings.memory):
         raise InputError(
@@ -97,6 +101,9 @@ def _ties(frame: pl.DataFrame, recipe: Recipe, settings: Settings) -> list[pl.Da
         _missing_cells(frame, name, noun, kept)
         values = frame[name].filter(kept)
         ties[role] = _as_time(values) if role == "time" else as_names(values)
+    if recipe.target.sets and "groups" not in ties:  # any groups hold whole sets
+        names = [as_names(frame[name].filter(kept)) for name in recipe.target.sets]
+        ties["groups"] = pl.select(pl.concat_str(names, separator="\0")).to_series()
     return [pl.DataFrame(ties)]
 
 

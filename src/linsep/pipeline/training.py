@@ -83,18 +83,33 @@ class Prepared:
         symmetric = set(builder.kinds).difference(free) if is_penalised else ()
         recipe = builder.recipe(missing, symmetric=symmetric, texts=texts)
         self.notices += builder.notices(recipe)
+        if builder.order:
+            from linsep.pipeline.ordered_classes import empty_class_notices
+
+            self.notices += empty_class_notices(builder.order, recipe.target)
         self.mean_case_weight = 1.0
         if not builder.weights_are_counts:
             self.mean_case_weight = sum(self.summary.class_weights.values()) / self.summary.n_rows
         self._unit = 1.0 if purpose == "effects" else self.mean_case_weight
         # Both the choice of a purpose and the average row may ask for this, and it copies rows.
         self._previewed: Scaling | None = None
-        if after is None or builder.missing_counts:
+        self.n_sets: int | None = None
+        if recipe.target.sets:
+            self._use_sets(recipe)
+        elif after is None or builder.missing_counts:
             self._use(recipe, self._source_of(recipe))
-            return
-        self.strays = after.strays
-        is_coded_alike = recipe.terms == after.unweighted_recipe.terms
-        self._use(recipe, after._built if is_coded_alike else self._source_of(recipe))
+        else:
+            self.strays = after.strays
+            is_coded_alike = recipe.terms == after.unweighted_recipe.terms
+            self._use(recipe, after._built if is_coded_alike else self._source_of(recipe))
+
+    def _use_sets(self, recipe: Recipe) -> None:
+        from linsep.pipeline.set_checks import check_columns, count_sets
+
+        check_columns(self.rows, recipe, self.settings.design_columns)
+        self._use(recipe, self._source_of(recipe))
+        self.n_sets, notices = count_sets(self.raw, recipe.target.sets)
+        self.notices += notices
 
     def _source_of(self, recipe: Recipe) -> Source:
         report_progress("Building the design")
@@ -220,6 +235,7 @@ class Prepared:
             found * self._unit,
             average,
             self.plan.weight_type,
+            self.n_sets,
         )
 
     def _learn_text(self, name: str) -> TextColumn:

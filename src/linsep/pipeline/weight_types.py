@@ -11,6 +11,7 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
+from linsep.classifiers.catalogue import spec_named
 from linsep.features.cells import as_names, as_numbers
 from linsep.features.responses import Labels, response_of
 from linsep.features.roles import Roles
@@ -49,6 +50,7 @@ def settle_weights(rows: TableRows, roles: Roles, settings: Settings, table: Tab
         return Weighted(replace(roles, plan=plan), found)
 
     weight_type: WeightType = "counts"
+    may_be_shares = not (plan.target.sets or spec_named(settings.model).orders_classes)
     if plan.weights is None:
         if not is_whole:  # grouped counts that are not whole
             weight_type = "sampling"
@@ -59,7 +61,7 @@ def settle_weights(rows: TableRows, roles: Roles, settings: Settings, table: Tab
         )
     elif stated == "sampling" or not is_whole:
         weight_type = "sampling"
-    elif _is_proportion(rows, plan, found):
+    elif may_be_shares and _is_proportion(rows, plan, found):
         found, plan = summarise_table(rows.scan, _as_grouped_counts(plan))
         message = (
             f"{plan.target.name!r} was taken as the share of successes in the number of trials "

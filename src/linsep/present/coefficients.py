@@ -98,14 +98,28 @@ def _effects(model: Fitted) -> tuple[list[TextTable], str]:
     classes = table_of(model, model.estimates).partition_by("class", maintain_order=True)
     # The shifts for missing values come last, and are no part of the table.
     shown = np.r_[np.ones(int(recipe.intercept), bool), _worth_listing(model)][: len(classes[0])]
+    if linear_part(model.rule).spacings is not None:
+        return _with_thresholds(model, classes[0])
     tables, n_left = [], sum(map(len, classes))
     baseline, *others = recipe.target.class_names
     for name, rows in list(zip(others, classes, strict=True))[:_MOST_CLASSES]:
         rows = rows.filter(shown).head(_MOST_ROWS)
         tables.append(_table(rows, f"{name!r} against {baseline!r}" if len(others) > 1 else ""))
         n_left -= len(rows)
-    rest = f" {n_left:,} more coefficients are in coefficients(), or --json." if n_left else ""
-    return tables, reading_aid(model) + _unlisted(model) + rest
+    return tables, reading_aid(model) + _unlisted(model) + _rest(n_left)
+
+
+def _with_thresholds(model: Fitted, rows: pl.DataFrame) -> tuple[list[TextTable], str]:
+    """Ordered classes have one table of slopes, which their thresholds follow."""
+    n_thresholds = len(model.classes) - 1
+    slopes = rows.head(-n_thresholds)
+    slopes = slopes.filter(_worth_listing(model)[: len(slopes)]).head(_MOST_ROWS)
+    shown = pl.concat([slopes, rows.tail(n_thresholds)])
+    return [_table(shown)], reading_aid(model) + _unlisted(model) + _rest(len(rows) - len(shown))
+
+
+def _rest(n_left: int) -> str:
+    return f" {n_left:,} more coefficients are in coefficients(), or --json." if n_left else ""
 
 
 def _table(rows: pl.DataFrame, caption: str = "") -> TextTable:

@@ -8,6 +8,7 @@ from linsep.classifiers.catalogue import spec_named
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import linear_part
+from linsep.model.links import CONDITIONAL_LINK, ORDINAL_LINK
 from linsep.model.recipe.columns import Categories
 from linsep.model.recipe.terms import Indicators
 from linsep.model.record import Route
@@ -15,11 +16,20 @@ from linsep.model.rules import CalibratedRule
 from linsep.present.text import counted, number
 
 _PENALTIES = {"l2": "an L2 penalty", "l1": "an L1 penalty", "elasticnet": "an elastic net"}
+_SCALES: dict[str | None, str] = {
+    "logit": "log odds",
+    ORDINAL_LINK: "log odds of a higher class",
+    CONDITIONAL_LINK: "log odds within a set",
+}
 _MOST_NAMES = 20
 
 
 def title(model: Fitted) -> str:
-    return f"{spec_named(model.settings.model).title} of {model.recipe.target.name!r}"
+    target = model.recipe.target
+    kind = (
+        "Conditional logistic regression" if target.sets else spec_named(model.settings.model).title
+    )
+    return f"{kind} of {target.name!r}"
 
 
 def facts(model: Fitted) -> list[tuple[str, str]]:
@@ -68,6 +78,8 @@ def _design(model: Fitted) -> str:
     settings, estimates = model.settings, model.estimates
     n_clusters = estimates.n_clusters if estimates else None
     parts = []
+    if n_sets := model.training.n_sets:
+        parts.append(f"{counted(n_sets, 'matched set')} by {listed(model.recipe.target.sets)}")
     if name := settings.error_cluster:
         noun = "cluster" if n_clusters or settings.cluster else "group"
         parts.append(f"{counted(n_clusters, noun) if n_clusters else noun + 's'} by {name!r}")
@@ -89,6 +101,8 @@ def _classes(model: Fitted) -> str:
     target, settings = model.recipe.target, model.settings
     pairs = zip(target.class_names, model.training.class_weights, strict=True)
     sized = [f"{name!r} ({counted(weight)})" for name, weight in pairs]
+    if spec_named(settings.model).orders_classes:
+        return f"{' < '.join(sized[:_MOST_NAMES])}{_more(len(sized))}."
     if len(sized) > 2:
         names = ", ".join(sized[:_MOST_NAMES]) + _more(len(sized))
         baseline = f" The baseline is {target.class_names[0]!r}." if model.estimates else ""
@@ -170,7 +184,7 @@ def p_value(p: float | None) -> str:
 
 def _scale(model: Fitted) -> str:
     link = linear_part(model.rule).link
-    return "log odds" if link == "logit" else f"on the {link} scale"
+    return _SCALES.get(link, f"on the {link} scale")
 
 
 def interval_method(estimates: Estimates) -> str:
@@ -192,6 +206,8 @@ def reading_aid(model: Fitted) -> str:
     """What the numbers in the table of coefficients are."""
     if model.estimates is not None:
         method = interval_method(model.estimates)
+        if linear_part(model.rule).spacings is not None:
+            method = f"A threshold a|b is the log odds of a or lower, with all terms at 0. {method}"
         return f"Estimates are {_scale(model)}, per unit or against the reference level. {method}"
     if model.route and model.route.is_penalised and not isinstance(model.rule, CalibratedRule):
         factors = (factor for term in model.recipe.terms for factor in term.factors)

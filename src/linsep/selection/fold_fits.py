@@ -13,7 +13,7 @@ from linsep.designs import Dense
 from linsep.model.links import LOGIT
 from linsep.model.rules import Rule
 from linsep.moments.scaling import column_scaling
-from linsep.objective.families import Family
+from linsep.objective.families import Family, family_of
 from linsep.objective.hessian import block_scores
 from linsep.selection.path import PathFitter, PathPoint, nearest
 from linsep.selection.temperature import best_inverse_temperature, spaced_scores
@@ -123,6 +123,9 @@ def _log_loss(block: Block, rule: Rule) -> float:
 
 
 def _family_loss(block: Block, family: Family, point: PathPoint) -> float:
+    if not family.is_rowwise:
+        rule = point.rule
+        return float(block.weights @ family_of(rule).row_terms(block, rule.parameters)[1].loss)
     design, coef = block.design, point.coef
     if isinstance(design, Dense) and 16 * coef.shape[1] < point.n_columns:
         assert not isinstance(point.columns, slice)

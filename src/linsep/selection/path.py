@@ -15,7 +15,6 @@ from linsep.model.rules import LinearRule
 from linsep.objective.penalties import Penalty
 from linsep.objective.penalties.lasso import Lasso
 from linsep.solvers.constants import MAX_ITER
-from linsep.solvers.options import Options
 from linsep.solvers.solution import Solution, Status
 from linsep.solvers.table import choose, minimise
 
@@ -37,12 +36,13 @@ class PathPoint:
     n_columns: int
     n_iter: int
     converged: bool
+    spacings: Array | None
 
     @property
     def rule(self) -> LinearRule:
         coef = np.zeros((len(self.intercept), self.n_columns))
         coef[:, self.columns] = self.coef
-        return LinearRule(coef, self.intercept, link=self.link)
+        return LinearRule(coef, self.intercept, link=self.link, spacings=self.spacings)
 
 
 class PathFitter:
@@ -57,7 +57,7 @@ class PathFitter:
         if not problem.factor.any():
             raise InputError("Every penalty_factor is 0, so C has nothing to act on.")
         self._objective = problem.objective(1.0, l1_ratio)
-        self._options = options = Options(tol, self.max_iter, problem.seed, problem.subsample)
+        self._options = options = problem.options(tol, max_iter)
         solver = choose(self._objective, replace(options, is_path=True))
         self._path = solver.path(self._objective, options) if solver.path else None
         self._entry: tuple[float, Solution] | None = None
@@ -67,6 +67,7 @@ class PathFitter:
         """Return the largest C at which every penalised coefficient is 0."""
         problem, objective = self.problem, self._objective
         strength = problem.factor * problem.scale * max(self.l1_ratio, _LEAST_L1_RATIO)
+        strength = np.pad(strength, (0, problem.family.n_extra))
         is_penalised, none = strength > 0, Penalty.none(len(strength))
         unpenalised = replace(objective, penalty=none)
         empty = Solution(objective.neutral(), Status.CONVERGED)
@@ -120,6 +121,7 @@ class PathFitter:
             rule.coef.shape[1],
             len(solution.history),
             solution.status is Status.CONVERGED,
+            rule.spacings,
         )
         return self.points[C]
 

@@ -80,7 +80,9 @@ def find_basis(
         if _is_well_conditioned(gram):
             return None
     size = len(gram)
-    magnitude = np.sqrt(gram.diagonal() + gram[0, 0] * np.square(np.append(0, centre)))
+    # Rounding errors are in proportion to the values as given, before any centring.
+    squares = np.append(gram[0, 0], source.sum_over(_block_squares))
+    magnitude = np.sqrt(squares + gram[0, 0] * np.square(np.append(0, centre)))
     vectors = np.eye(size)  # each working column, as a combination of the given ones
     live = np.arange(size)
     dependencies: dict[int, tuple[int, ...]] = {}
@@ -131,12 +133,21 @@ def _change_basis(block: Block, basis: IndependentColumns) -> Block:
     return replace(block, design=side_by_side(parts))
 
 
-def _block_gram(block: Block) -> Array:
-    return bordered_gram(block.design, block.weights)
+def block_gram(block: Block) -> Array:
+    """Return the Gram matrix with the constant; for matched sets, of what varies within them."""
+    if block.sets is None:
+        return bordered_gram(block.design, block.weights)
+    from linsep.objective.matched_sets import within_sets
+
+    return sum(map(block_gram, within_sets(block)), np.zeros((block.design.shape[1] + 1,) * 2))
+
+
+def _block_squares(block: Block) -> Array:
+    return block.design.squares(block.weights)
 
 
 def _gram(source: Source, fit_intercept: bool) -> Array:
-    gram = source.sum_over(_block_gram)
+    gram = source.sum_over(block_gram)
     if not np.isfinite(gram.trace()):
         raise NotFiniteError
     if not fit_intercept:

@@ -24,8 +24,7 @@ from linsep.classifiers.glm.problem import GlmProblem
 from linsep.classifiers.glm.separation import Separation, find_separation
 from linsep.model.rules import LinearRule
 from linsep.objective.families import LOGISTIC, Family
-from linsep.solvers.constants import DEFAULT_TOL, MAX_ITER
-from linsep.solvers.options import Options
+from linsep.solvers.constants import DEFAULT_TOL
 from linsep.solvers.solution import Solution, Status
 from linsep.solvers.table import minimise
 from linsep.sources.source import Source, keep_columns
@@ -89,10 +88,10 @@ def fit_glm(
             held = aliased if bounds is None else tuple(np.flatnonzero(is_held).tolist())
             separation = find_separation(source, rule, fit_intercept=fit_intercept, aliased=held)
         elif family.link and (free := np.flatnonzero((problem.factor == 0) & ~is_held)).size:
-            separation = _separation_by(free, source, fit_intercept)
+            separation = _separation_by(free, source, problem.family, fit_intercept)
 
     converged = solution.status is Status.CONVERGED and separation is None
-    notices = [collinearity_notice(dependencies, source.names)] if dependencies else []
+    notices = [collinearity_notice(dependencies, source.names, family)] if dependencies else []
     if separation is not None:
         notices.append(separation.notice(source, family))
     elif not converged:
@@ -131,10 +130,12 @@ def _without_aliases(
     return solution, found
 
 
-def _separation_by(free: Array, source: Source, fit_intercept: bool) -> Separation | None:
+def _separation_by(
+    free: Array, source: Source, family: Family, fit_intercept: bool
+) -> Separation | None:
     """A penalty holds its own columns back, but the unpenalised ones may still run away."""
     alone = source.map(keep_columns, free, names=[source.names[j] for j in free])
-    found = fit_glm(alone, C=np.inf, fit_intercept=fit_intercept, tol=1e-4).separation
+    found = fit_glm(alone, family, C=np.inf, fit_intercept=fit_intercept, tol=1e-4).separation
     return found and replace(found, columns=tuple(free[list(found.columns)].tolist()))
 
 
@@ -149,7 +150,7 @@ def solve(
     max_iter: int | None = None,
 ) -> Solution:
     """Run the named solver at one penalty. Call it inside `serial_blas()`."""
-    options = Options(tol, max_iter or MAX_ITER, problem.seed, problem.subsample)
+    options = problem.options(tol, max_iter)
     name = "auto" if solver in _ALIASES else solver
     return minimise(problem.objective(C, l1_ratio), start, options, name)
 

@@ -14,7 +14,7 @@ from linsep.classifiers.glm.separating_cone import Cone, pair_margins, separatin
 from linsep.designs import Categorical, placed_parts
 from linsep.model.covariance import MOST_ENTRIES, TooManyParameters
 from linsep.model.rules import LinearRule, linear_scores
-from linsep.objective.families import LOGISTIC, Family
+from linsep.objective.families import LIKELIHOODS, LOGISTIC, Family
 from linsep.objective.information import as_contrasts, block_likelihood, free_rows, information
 from linsep.sources.sampling import sample_by_chance, sample_by_class
 from linsep.sources.source import Block, Source, narrow_chunks
@@ -74,10 +74,12 @@ def find_separation(
     source: Source, rule: LinearRule, *, fit_intercept: bool = True, aliased: Sequence[int] = ()
 ) -> Separation | None:
     """Examine the data behind an unpenalised fit, which need not have converged."""
+    if rule.link not in LIKELIHOODS:
+        return _among_comparisons(source, rule, fit_intercept, tuple(aliased))
     contrasts = as_contrasts(rule.parameters)
     free = free_rows(source.n_columns, fit_intercept, tuple(aliased))
     n_parameters = int(free.sum()) * contrasts.shape[1]
-    n_drawn = 30 * n_parameters + 1000
+    n_drawn = _rows_that_overlap(n_parameters)
 
     if n_parameters > _QUICK_SEARCH and _few_rows_balance(source, contrasts, free):
         return None
@@ -94,6 +96,34 @@ def find_separation(
     else:
         cone = separating_cone(source, contrasts, free)
     return None if cone is None else _describe(source, cone, fit_intercept)
+
+
+def _rows_that_overlap(n_parameters: int) -> int:
+    """So many usually do, if all do."""
+    return 30 * n_parameters + 1000
+
+
+def _among_comparisons(
+    source: Source, rule: LinearRule, fit_intercept: bool, aliased: tuple[int, ...]
+) -> Separation | None:
+    """Examine ordered classes or matched sets."""
+    from linsep.classifiers.glm.comparisons import as_comparisons
+
+    n_drawn = _rows_that_overlap(source.n_columns + source.n_classes)
+    if source.n_rows > 4 * n_drawn:
+        sample = sample_by_class(source, source.totals.by_class, n_drawn, seed=0)
+        rows, binary = as_comparisons(sample, rule)
+        if _overlaps(rows, binary.parameters, free_rows(rows.n_columns, fit_intercept, aliased)):
+            return None
+    rows, binary = as_comparisons(source, rule)
+    if not (found := find_separation(rows, binary, fit_intercept=fit_intercept, aliased=aliased)):
+        return None
+    undetermined, of_thresholds = np.split(found.undetermined.copy(), [source.n_columns + 1])
+    undetermined[0] |= of_thresholds.any()
+    columns = [column for column in found.columns if column < source.n_columns]
+    if not columns:  # with no overlap at all, a threshold's column may seem to suffice alone
+        return Separation(found.verdict, (*range(source.n_columns),), (), (), undetermined)
+    return Separation(found.verdict, tuple(columns), found.signs[: len(columns)], (), undetermined)
 
 
 def _overlaps(source: Source, contrasts: Array, free: Array) -> bool:

@@ -32,6 +32,8 @@ class Spec(ABC):
 
     penalties: ClassVar[tuple[str, ...]] = ("auto", "none")
     takes_offset: ClassVar[bool] = False
+    # Whether the classes are ranked, and share one score.
+    orders_classes: ClassVar[bool] = False
     # Whether a table's fit chooses an open C on held-out rows.
     chooses_c: ClassVar[bool] = False
     # Otherwise a table's model is calibrated, to give probabilities.
@@ -56,6 +58,11 @@ class Spec(ABC):
     @property
     def is_compared_by_default(self) -> bool:
         return True
+
+    @property
+    def takes_sets(self) -> bool:
+        """Whether its likelihood can be conditioned on matched sets."""
+        return False
 
     @abstractmethod
     def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> Fit:

@@ -47,6 +47,10 @@ class Glm(Spec):
         return self.family.is_cross_entropy and self.bounds is None
 
     @property
+    def takes_sets(self) -> bool:
+        return type(self) is Glm and self.family.is_cross_entropy
+
+    @property
     def is_compared_by_default(self) -> bool:
         """The other links predict almost as the logit does."""
         return self.family.is_cross_entropy

@@ -11,7 +11,7 @@ from linsep.model.estimates import Estimates
 from linsep.model.file.documents import UnknownPart
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
-from linsep.model.links import LINKS
+from linsep.model.links import CONDITIONAL_LINK, LINKS, ORDINAL_LINK
 from linsep.model.recipe.columns import (
     LARGEST_INDEX,
     MISSING_LEVEL,
@@ -34,6 +34,9 @@ def check_model(model: Fitted, n_bytes: int) -> None:
     _check_recipe(recipe)
     _require(recipe.n_columns <= n_bytes, "it claims more features than it holds")
     _check_rule(model.rule, n_classes, recipe.n_columns)
+    _check_link(model)
+    if getattr(model.rule, "spacings", None) is not None:
+        n_classes = 2  # as far as shapes go, since ordered classes share one score
     if model.training.average_row is not None:
         _check_average_row(model.training.average_row, recipe, n_classes)
     if model.posterior is not None:
@@ -66,7 +69,7 @@ def _check_recipe(recipe: Recipe) -> None:
     _check_derived(recipe)
     _require(all(_suits(term, recipe) for term in recipe.terms), "a term does not suit its column")
     if recipe.offset is not None:
-        _require(len(classes) == 2 and _is_numeric(recipe.offset, recipe), "the offset is amiss")
+        _require(_is_numeric(recipe.offset, recipe), "the offset is amiss")
 
 
 def _check_derived(recipe: Recipe) -> None:
@@ -142,9 +145,9 @@ def _is_numeric(expression: Expression, recipe: Recipe) -> bool:
 def _check_rule(rule: Rule, n_classes: int, n_columns: int) -> None:
     """Compiled loops trust these shapes."""
     if isinstance(rule, LinearRule):
-        if rule.link is not None and rule.link not in LINKS:
+        if rule.link not in (None, ORDINAL_LINK, *LINKS):
             raise UnknownPart(f"the link {rule.link!r:.40}")
-        n_scores = 1 if n_classes == 2 else n_classes
+        n_scores = 1 if n_classes == 2 or rule.link == ORDINAL_LINK else n_classes
         fits = _is_finite(rule.coef, n_scores, n_columns) and _is_finite(rule.intercept, n_scores)
         fits = fits and math.isfinite(rule.inverse_temperature)
     elif isinstance(rule, NaiveBayesRule):
@@ -163,6 +166,25 @@ def _check_rule(rule: Rule, n_classes: int, n_columns: int) -> None:
             and all(_is_finite(factor, n_columns, factor.shape[-1]) for factor in rule.factors)
         )
     _require(fits, "its parameters are not finite, or do not fit its columns and classes")
+
+
+def _check_link(model: Fitted) -> None:
+    """Ordered classes and matched sets each need their link, and what goes with it."""
+    rule, target, n_classes = model.rule, model.recipe.target, len(model.classes)
+    link, spacings = (rule.link, rule.spacings) if isinstance(rule, LinearRule) else (None, None)
+    fits = (link == ORDINAL_LINK) == (spacings is not None)
+    if spacings is not None:
+        fits = fits and _is_finite(spacings, n_classes - 2) and bool((spacings > 0).all())
+    estimated = model.estimates.covariance if model.estimates else None
+    for covariance in filter(None, [model.posterior, estimated]):
+        extra, rank = covariance.extra, covariance.factor.shape[-1]
+        fits = fits and (extra is None) == (spacings is None)
+        fits = fits and (extra is None or _is_finite(extra, n_classes - 2, rank))
+    _require(fits, "its thresholds are amiss")
+    has_one_score = n_classes == 2 or spacings is not None
+    _require(model.recipe.offset is None or has_one_score, "the offset is amiss")
+    fits = (link == CONDITIONAL_LINK) == bool(target.sets)
+    _require(fits and not (target.sets and (n_classes > 2 or target.counts)), "its sets are amiss")
 
 
 def _check_average_row(average: AverageRow, recipe: Recipe, n_classes: int) -> None:

@@ -31,7 +31,7 @@ LAYOUTS = {
     "recipe": SavedObject(
         "Recipe", "target columns terms weights offset intercept missing derived"
     ),
-    "target": SavedObject("Target", "name classes counts condition"),
+    "target": SavedObject("Target", "name classes counts condition sets"),
     "numeric": SavedObject("Numeric", "name fill low high"),
     "date": SavedObject("Date", "name fill low high"),
     "categories": SavedObject("Categories", "name levels shares boolean"),
@@ -60,9 +60,9 @@ LAYOUTS = {
     "ngram_weights": SavedObject("Weights", "scheme norm scale"),
     "designed": SavedObject("Designed", "name kind entries"),
     # How features become scores
-    "linear": SavedObject("LinearRule", "coef intercept link"),
+    "linear": SavedObject("LinearRule", "coef intercept link spacings"),
     "calibrated": SavedObject(
-        "CalibratedRule", "coef intercept link sharpness=inverse_temperature"
+        "CalibratedRule", "coef intercept link sharpness=inverse_temperature", unsaved="spacings"
     ),
     "quadratic": SavedObject("QuadraticRule", "mean origin factors constant precision"),
     "naive_bayes": SavedObject("NaiveBayesRule", "linear numeric mean variance"),
@@ -73,7 +73,7 @@ LAYOUTS = {
         "at_bound",
         unsaved="notices",
     ),
-    "covariance": SavedObject("Covariance", "factor diagonal"),
+    "covariance": SavedObject("Covariance", "factor diagonal extra"),
     "profile": SavedObject("Profile", "level low high z"),
     "statistics": SavedObject(
         "FitStatistics",
@@ -86,7 +86,7 @@ LAYOUTS = {
         "target positive model features ignore formula text categorical reference text_options "
         "weights offset missing penalty C l1_ratio prior_scale groups one_se costs solver tol "
         "random_state purpose weight_type cluster strata time class_weight max_iter shrinkage "
-        "priors unpenalised bounds alpha penalty_factor standardize fit_intercept loss",
+        "priors unpenalised bounds alpha penalty_factor standardize fit_intercept order loss",
         unsaved="n_jobs memory scheduler",  # they belong to a machine, not to a model
     ),
     "text_options": SavedObject(
@@ -98,7 +98,7 @@ LAYOUTS = {
     "training": SavedObject(
         "Training",
         "origin n_read n_rows class_weights left_out gaps=n_missing log_likelihood average_row "
-        "weight_type",
+        "weight_type n_sets",
     ),
     "average_row": SavedObject("AverageRow", "mean deviation known bag_scores offset importance"),
     "left_out": SavedObject("LeftOut", "name kind"),

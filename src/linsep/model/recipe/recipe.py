@@ -90,7 +90,9 @@ class Recipe:
     @property
     def training_inputs(self) -> list[str]:
         weights = [] if self.weights is None else [self.weights]
-        return list(dict.fromkeys([*self.target.variables, *weights, *self.inputs]))
+        return list(
+            dict.fromkeys([*self.target.variables, *weights, *self.inputs, *self.target.sets])
+        )
 
     @property
     def texts(self) -> dict[int, TextColumn]:

@@ -16,13 +16,15 @@ class Target:
     """The label column, and its classes with the baseline first and the positive class last.
 
     Grouped rows have `counts` of successes and failures in place of a label. If there is a
-    `condition`, its truth is the label, and `name` is how the formula spells it.
+    `condition`, its truth is the label, and `name` is how the formula spells it. Rows with
+    equal values in the columns of `sets` are a matched set.
     """
 
     name: str
     classes: tuple[Label, ...] = ()
     counts: tuple[Expression, Expression] | None = None
     condition: Expression | None = None
+    sets: tuple[str, ...] = ()
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
+from linsep.model.rules import LinearRule
 from linsep.objective.hessian import block_scores, bordered_gram, sum_over_columns
 from linsep.sources.source import Block
 
@@ -67,6 +68,14 @@ class Family(ABC):
     def is_rowwise(self) -> bool:
         """Whether a row's loss depends on its own scores and label, and on nothing else."""
         return not (self.n_extra or self.couples_rows)
+
+    @property
+    def unfixed(self) -> "Family":
+        """The family that fits the extra parameters, if this one holds them at some values."""
+        return self
+
+    def rule(self, parameters: Array, extra: Array) -> LinearRule:
+        return LinearRule.from_parameters(parameters, self.link)
 
     def given(self, block: Block, parameters: Array) -> "Family":
         """Return the family whose `terms` hold for these rows and extra parameters."""
@@ -125,6 +134,15 @@ class Family(ABC):
 
     def _terms_by_class(self, scores: Array) -> list[LossTerms]:
         return [self.terms(scores, np.full(len(scores), label)) for label in (0, 1)]
+
+    def border(self, block: Block, parameters: Array) -> tuple[Array, Array]:
+        """Return the Hessian's columns for extra parameters that are held fixed: the rows of the
+        other parameters, then their own."""
+        raise NotImplementedError
+
+    def residuals(self, scores: Array, label: Array) -> Array:
+        """Return the slopes of each row's log-likelihood, by its scores against the first class."""
+        return -self.terms(scores, label).slope[:, -max(self.n_scores - 1, 1) :]
 
     def fused_derivatives(self, block: Block, parameters: Array) -> tuple[float, Array, Array]:
         """Return a block's summed loss, gradient and curvature from one compiled pass."""

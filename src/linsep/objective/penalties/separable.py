@@ -78,4 +78,4 @@ def by_column(values: Array, coef: Array) -> Array:
 
 
 def picked(values: Array, columns: Array, for_intercept: float) -> Array:
-    return np.where(columns < 0, for_intercept, values[columns])
+    return np.where(columns < 0, for_intercept, values[columns] if len(values) else for_intercept)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from linsep.inference.analysis import restricted_wald, table_of_tests, tests_fra
 from linsep.inference.coefficients import table_of
 from linsep.inference.inflation import inflation_table
 from linsep.inference.nesting import NotNested, Restriction, restriction, straightened
-from linsep.inference.table import INTERCEPT
+from linsep.inference.table import INTERCEPT, threshold_names
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
@@ -24,6 +25,7 @@ from linsep.model.recipe.terms import Values
 from linsep.model.rules import LinearRule
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
+    clusters_of,
     estimates_for,
     linear_rule,
     required_posterior,
@@ -45,21 +47,26 @@ def coefficients(
     model = model.without_missing_shifts()
     if not isinstance(model.rule, LinearRule):
         raise InputError("This model's scores are not linear, so it has no coefficients.")
-    chosen = None if terms is None else _chosen_rows(model.recipe.names, terms)
-    estimates = estimates_for(model, data, cov, cluster, interval, level, chosen)
+    chosen = None if terms is None else _chosen_rows(model, terms)
+    rows = None if chosen is None else chosen[: model.recipe.n_columns + 1]  # without thresholds
+    estimates = estimates_for(model, data, cov, cluster, interval, level, rows)
     return table_of(with_any_posterior(model, data), estimates, level, chosen)
 
 
 def covariance(model: Fitted, data: Any, cov: str | None, cluster: str | None) -> Array:
     model = model.without_missing_shifts()
     if model.estimates is None and cov is None and cluster is None:
-        root = required_posterior(model, data).factor
+        found = required_posterior(model, data)
     else:
         estimates = revised_estimates(model, data, cov, cluster)
-        root = estimates.require_covariance().root("A full covariance matrix")
-        root = np.where(estimates.finite[:, :, np.newaxis], root, np.nan)
-    first = 0 if model.recipe.intercept else 1
-    rows = np.vstack(list(root[first:].transpose(1, 0, 2)))
+        found = estimates.require_covariance().dense("A full covariance matrix")
+        root = np.where(estimates.finite[:, :, np.newaxis], found.factor, np.nan)
+        found = replace(found, factor=root)
+    if found.extra is None:
+        first = 0 if model.recipe.intercept else 1
+        rows = np.vstack(list(found.factor[first:].transpose(1, 0, 2)))
+    else:
+        rows = np.vstack([found.factor[1:, 0], found.of_thresholds()])
     return rows @ rows.T
 
 
@@ -81,7 +88,23 @@ def term_tests(
         analysis = analysis_of(model, data, "Likelihood-ratio tests")
         estimates, statistic = analysis.estimates, analysis.likelihood_ratio
         table = analysis.likelihood_ratio_tests(terms)
-    return pl.concat([table, _non_linearity(model.recipe, estimates, statistic)])
+    tables = [table, _non_linearity(model.recipe, estimates, statistic)]
+    if linear_rule(model).spacings is not None:
+        tables.append(_proportional_odds(model, data, estimates, cov, cluster))
+    return pl.concat(tables)
+
+
+def _proportional_odds(
+    model: Fitted, data: Any, estimates: Estimates, cov: str | None, cluster: str | None
+) -> pl.DataFrame:
+    from linsep.inference.ordinal import MOST_SEPARATE_SLOPES, PROPORTIONAL_ODDS
+
+    df, statistic = (len(model.classes) - 2) * int(estimates.free[1:].sum()), np.nan
+    if data is not None and 0 < df <= MOST_SEPARATE_SLOPES and not estimates.separated.any():
+        analysis = analysis_of(model, data, "Tests")
+        with clusters_of(model, data, cov, cluster) as clusters:
+            statistic = analysis.proportional_odds(estimates.cov, clusters)
+    return tests_frame({PROPORTIONAL_ODDS: (df, statistic)}, estimates.df)
 
 
 def _non_linearity(
@@ -115,8 +138,13 @@ def inflation_factors(model: Fitted) -> pl.DataFrame:
     return inflation_table(saved_estimates(model, "Inflation factors"), model.recipe.term_slices)
 
 
-def _chosen_rows(names: Sequence[str], terms: str | Sequence[str]) -> Array:
-    known, wanted = [INTERCEPT, *names], {terms} if isinstance(terms, str) else set(terms)
+def _chosen_rows(model: Fitted, terms: str | Sequence[str]) -> Array:
+    known, wanted = (
+        [INTERCEPT, *model.recipe.names],
+        {terms} if isinstance(terms, str) else {*terms},
+    )
+    if linear_rule(model).spacings is not None:
+        known += threshold_names(model.classes)
     for name in wanted.difference(known):
         hint = did_you_mean(str(name), known, "terms")
         raise InputError(f"There is no term {name!r}. {hint}")

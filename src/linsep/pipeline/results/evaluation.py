@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from linsep.metrics.sums import MOST_SCORES, MetricSums
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Target
+from linsep.model.rules import LinearRule
+from linsep.objective.families import family_of
 from linsep.pipeline.results.prediction import UnusualValues, numbered_batches
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.text import counted
@@ -50,6 +53,8 @@ def evaluate(model: Fitted, table: Table, memory: float | str | None = None) -> 
 
 def score(model: Fitted, block: Block) -> tuple[MetricSums, Array, Array]:
     """Return a block's sums, and each row's log loss and whether it was predicted right."""
+    if block.sets is not None:
+        return _score_sets(model, block)
     log_proba = model.rule.log_proba(block.design, block.offset)
     predicted = model.decide(np.exp(log_proba))
     n_classes = log_proba.shape[1]
@@ -57,6 +62,22 @@ def score(model: Fitted, block: Block) -> tuple[MetricSums, Array, Array]:
         block.label, predicted, n_classes, log_proba=log_proba, weight=block.weight
     )
     return sums, -log_proba[np.arange(block.n_rows), block.label], predicted == block.label
+
+
+def _score_sets(model: Fitted, block: Block) -> tuple[MetricSums, Array, Array]:
+    """A row's chance is given how many cases its set has. A set of one class is not scored."""
+    assert block.sets is not None
+    rule, label = cast(LinearRule, model.rule), block.label
+    loss, slope, _ = family_of(rule).row_terms(block, rule.parameters)[1]
+    miss = np.abs(slope).clip(np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
+    proba = np.where(label[:, np.newaxis] == [0, 1], 1 - miss, miss)
+    predicted, n_cases = model.decide(proba), np.bincount(block.sets, label)
+    rows = ((n_cases > 0) & (n_cases < np.bincount(block.sets)))[block.sets]
+    weight = None if block.weight is None else block.weight[rows]
+    sums = MetricSums.of(
+        label[rows], predicted[rows], 2, log_proba=np.log(proba[rows]), weight=weight
+    )
+    return sums, loss, predicted == label
 
 
 def unscored_notice(n_rows: int, target: Target, weights: str | None) -> list[Notice]:

@@ -9,6 +9,7 @@ import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.checks import check_number
+from linsep.base.errors import InputError
 from linsep.base.notices import Notice, warn
 from linsep.classifiers.catalogue import spec_named
 from linsep.features.text.documents import documents_in
@@ -73,6 +74,8 @@ class Explanations:
     ) -> None:
         if top is not None:
             check_number(top, "top", 1, whole=True)
+        if contrast and len(linear_part(model.rule).coef) == 1 and len(model.classes) > 2:
+            raise InputError("Ordered classes share one score, so there is no contrast of two.")
         self.model, self.top, self.contrast = model, top, contrast
         self.intercept, self.mean_offset = linear_part(model.rule).intercept, 0.0
         self.intercept_name = "(Intercept at the means)" if centre else INTERCEPT
@@ -132,7 +135,7 @@ class Explanations:
             lead = terms[each, predicted] - terms[each, rival]
             parts = [{"class": predicted, "against": rival, "contribution": lead}]
         else:
-            codes = [1] if n_scores == 1 else range(n_scores)
+            codes = [len(self.model.classes) - 1] if n_scores == 1 else range(n_scores)
             pairs = zip(codes, terms.T, strict=True)
             parts = [{"class": np.full(len(rows), k), "contribution": share} for k, share in pairs]
         table = pl.concat(entries.hstack(pl.DataFrame(part)) for part in parts)

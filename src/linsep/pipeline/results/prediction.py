@@ -16,8 +16,10 @@ from linsep.features.cells import as_names
 from linsep.features.footprint import Footprint
 from linsep.features.frames import read_columns
 from linsep.features.operands import FrameOperands, derived_series
+from linsep.features.responses import response_of
 from linsep.features.text.documents import is_pattern
 from linsep.model.fitted import Fitted
+from linsep.model.links import WithinSet
 from linsep.model.recipe.columns import UNSEEN, Categories, Numeric, Vector
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.text.column import TextColumn
@@ -38,7 +40,9 @@ def open_new_rows(data: Any, reading: Reading, recipe: Recipe, **options: Any) -
     lines = recipe.inputs[0] if len(recipe.inputs) == len(recipe.texts) == 1 else None
     levels = [column.name for column in recipe.columns if isinstance(column, Categories)]
     like = recipe.reading_of_new_rows(reading)
-    return open_table(data, like=like, as_levels=levels, lines=lines, **options)
+    return open_table(
+        data, like=like, as_levels=[*levels, *recipe.target.sets], lines=lines, **options
+    )
 
 
 def check_readable(model: Fitted) -> None:
@@ -73,12 +77,12 @@ def numbered_batches(
 ) -> Iterator[tuple[int, pl.DataFrame]]:
     """Yield each batch after the number of rows before it. Its `footprint` keeps to the budget."""
     start, budget = 0, memory_budget(memory)
-    for frame in table.batches(columns, batch_bytes(budget, 1)):
-        for batch in (
-            footprint.batches(frame, most_batch_bytes(budget, 1)) if footprint else [frame]
-        ):
-            yield start, batch
-            start += batch.height
+    frames = table.batches(columns, batch_bytes(budget, 1))
+    if footprint:
+        frames = footprint.recut(frames, most_batch_bytes(budget, 1), budget)
+    for batch in frames:
+        yield start, batch
+        start += batch.height
 
 
 class UnusualValues:
@@ -150,10 +154,11 @@ class Predictions:
         **options: Any,
     ) -> None:
         self.model, self.recipe, self.rule, self.memory = model, model.recipe, model.rule, memory
-        inputs = model.recipe.inputs
+        inputs = [*model.recipe.inputs, *model.recipe.target.sets]
         self.table = new_rows(model, data, as_written=set(keep).difference(inputs), **options)
         self.columns = list(dict.fromkeys([*inputs, *keep]))
         self._unusual = UnusualValues(model.recipe)
+        self.sets: Array | None = None  # the matched sets of the batch at hand
 
     def read_batches(
         self, copies: int = 1
@@ -170,6 +175,7 @@ class Predictions:
         with located(self.table.where, start):
             values = read_columns(self.recipe, frame)
             self._unusual.count(frame, values)
+            self.sets = response_of(self.recipe.target).sets(frame)
             return values, *self.recipe.build_rows(values, frame.height)
 
     def _of_few_documents(self, frame: pl.DataFrame) -> Array | None:
@@ -183,7 +189,10 @@ class Predictions:
 
     def proba(self, design: Design, offset: Array | None) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
-            proba = self.rule.proba(design, offset)
+            if self.sets is None:
+                proba = self.rule.proba(design, offset)
+            else:
+                proba = WithinSet.chances(self.rule.scores(design, offset), self.sets)
         if np.isnan(proba).any():
             raise NotFiniteError
         return proba

@@ -42,11 +42,15 @@ def interval_table(
     # The shifts for missing values count as known.
     shifts = (0, recipe.n_columns + 1 - len(covariance.diagonal))
     covariance = Covariance(
-        np.pad(covariance.factor, [shifts, (0, 0), (0, 0)]), np.pad(covariance.diagonal, shifts)
+        np.pad(covariance.factor, [shifts, (0, 0), (0, 0)]),
+        np.pad(covariance.diagonal, shifts),
+        covariance.extra,
     )
     predictions, parts = Predictions(model, new), [np.empty((0, 3 * len(model.classes)))]
     for _, _, design, offset in predictions.read_batches():
-        parts.append(probability_intervals(design, offset, rule, covariance, quantile))
+        parts.append(
+            probability_intervals(design, offset, rule, covariance, quantile, predictions.sets)
+        )
     warn(predictions.notices)
     ends = ("", "_low", "_high")
     columns = [f"p_{name}{end}" for name in recipe.target.class_names for end in ends]

@@ -1,5 +1,7 @@
 """A model's standard errors: as they were saved, or computed anew from its training rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -8,6 +10,7 @@ from linsep.base.errors import InputError
 from linsep.features.responses import response_of
 from linsep.inference.analysis import Analysis, check_interval
 from linsep.inference.average_row import log_likelihood
+from linsep.inference.clusters import Clusters
 from linsep.inference.posterior import MOST_PARAMETERS, has_posterior, of_contrasts
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
@@ -111,15 +114,29 @@ def revised_estimates(
     if interval != "profile" and cluster is None and cov in (None, estimates.cov):
         return replace(estimates, profile=None)
     purpose = "Profile intervals" if interval == "profile" else "These standard errors"
-    analysis, strata = analysis_of(model, data, purpose), None
-    if estimates.cov == "cluster" and cov != "model":
+    analysis = analysis_of(model, data, purpose)
+    with clusters_of(model, data, cov, cluster) as clusters:
+        return analysis.revised(cov, clusters, interval, level, chosen)
+
+
+@contextmanager
+def clusters_of(
+    model: Fitted, data: Any, cov: str | None, cluster: str | None
+) -> Iterator[Clusters | None]:
+    """Open the training rows' clusters: those that are named, or else the fit's own."""
+    strata = None
+    if model.estimates and model.estimates.cov == "cluster" and cov != "model":
         cluster, strata = cluster or model.settings.error_cluster, model.settings.strata
     if cluster is None and strata is None:
-        return analysis.revised(cov, None, interval, level, chosen)
+        yield None
+        return
     columns = dict.fromkeys([*model.recipe.training_inputs, *filter(None, [cluster, strata])])
     with rows_of(new_rows(model, data), list(columns), model.settings) as rows:
-        clusters = clusters_in(rows, model.recipe, cluster, strata)
-        return analysis.revised(cov, clusters, interval, level, chosen)
+        if cluster is not None and model.recipe.target.sets:
+            from linsep.pipeline.set_checks import check_columns
+
+            check_columns(rows, model.recipe, [cluster])
+        yield clusters_in(rows, model.recipe, cluster, strata)
 
 
 def training_source(model: Fitted, data: Any) -> Source:

@@ -101,10 +101,8 @@ class StreamedRows:
     def _sized_for(self, recipe: Recipe | None) -> Iterator[pl.DataFrame]:
         """Cut batches further if the design or the scores are the larger."""
         if recipe is None:
-            yield from self._frames()
-            return
-        for frame in self._frames():
-            yield from Footprint(recipe).batches(frame, self.batch_bytes)
+            return self._frames()
+        return Footprint(recipe).recut(self._frames(), self.batch_bytes, self.budget)
 
     def _frames(self) -> Iterator[pl.DataFrame]:
         """Yield the batches. A slow format is read only once."""

@@ -56,7 +56,11 @@ def _categories(name: str, column: Any, *, is_label: bool) -> pl.Series:
         levels = from_pandas(name, categories.to_series())
     if levels.dtype.is_nested() or levels.dtype in (pl.Duration, pl.Binary):
         levels = pl.Series(name, list(map(str, categories)), pl.String)
-    if levels.dtype == pl.String or not is_label:
+    # pandas sorts the words that it is given no order for, which is no order of the user's.
+    is_undeclared = not column.cat.ordered and categories.is_monotonic_increasing
+    if is_label and levels.dtype == pl.String and is_undeclared:
+        levels = levels.cast(pl.Categorical)
+    elif levels.dtype == pl.String or not is_label:
         levels = spelt(levels).replace("-0", "0") if levels.dtype.is_float() else spelt(levels)
         levels = levels.cast(pl.Enum(levels.unique(maintain_order=True)))
     return levels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))

@@ -99,4 +99,7 @@ class Parquet(Lazy):
             first = next(file.iter_batches(1, columns=names), None)
         if first is None:
             return {}
-        return {name: pl.Enum(first[name].dictionary.to_pylist()) for name in names}
+        levels = {name: first[name].dictionary.to_pylist() for name in names}
+        # pandas sorts the words that it is given no order for, which is no order of the user's.
+        declared = (n for n in names if first[n].type.ordered or levels[n] != sorted(levels[n]))
+        return {name: pl.Enum(levels[name]) for name in declared}
