@@ -118,6 +118,30 @@ def test_other_links(assert_same_answers, link):
     assert_same_answers(model.with_costs(4, 1), new_rows())
 
 
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_ordered_classes(assert_same_answers, n_classes):
+    formula, order = "y ~ town + age + offset(log(income) / 9)", ["no", "yes", "zero", "zz"]
+    model = linsep.fit(table(0, 300, n_classes), formula=formula, model="ordinal", order=order)
+    through_both_tails = new_rows().with_columns(age=np.linspace(-4e4, 2e4, 60))
+    assert_same_answers(model, pl.concat([new_rows(), through_both_tails]))
+
+
+def test_matched_sets(database):
+    frame = table(0, 300).with_columns(ward=np.arange(300) % 20, day=np.arange(300) % 3)
+    model = linsep.fit(frame, formula="y ~ town + age + strata(ward, day)").with_costs(1, 2)
+    wards = pl.Series(["a", "it's", "A", "b", "c"] * 12)
+    rows = new_rows().with_columns(ward=wards, day=np.arange(60) % 4, place=np.arange(60))
+    # A row without a set has no answer, and one that may belong to a set leaves it none.
+    doubtful = rows[:2].with_columns(ward=pl.Series([None, "c "]), day=0, place=np.array([60, 61]))
+    both = pl.concat([rows, doubtful], how="vertical_relaxed")
+    answers = sorted(database(model, both, keep="place")[1])
+    is_sure = ((rows["ward"] != "c") | (rows["day"] != 0)).to_numpy()
+    expected = np.where(is_sure[:, None], model.predict_proba(rows), np.nan)
+    proba = np.array([row[2:] for row in answers], float)
+    np.testing.assert_allclose(proba, np.r_[expected, np.full((2, 2), np.nan)], atol=1e-9)
+    assert [row[1] for row in answers[:60]] == [*np.where(is_sure, model.predict(rows), None)]
+
+
 def test_threshold_and_offset(assert_same_answers):
     model = linsep.fit(table(0, 300), formula="y ~ town + age + offset(log(income) / 9)")
     cautious = model.with_costs(4, 1)

@@ -166,6 +166,7 @@ def test_files_beyond_memory_keep_sets_whole(tmp_path):
     assert_allclose(
         streamed.predict_proba(path, memory="1MB"), whole.predict_proba(path), rtol=1e-7
     )
+    assert whole.evaluate(path, memory="1MB").rows == "training"
     rows.sort("any").write_csv(path)
     with pytest.raises(InputError, match="Sort it by 'set' and 'copy'"):
         linsep.fit(path, formula=formula, memory="1MB")

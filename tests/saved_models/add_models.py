@@ -26,6 +26,8 @@ FITS = {
     **{f"{name}-3": {"target": "grade", **TABLE, "model": name} for name in OTHERS},
     "probit": {"formula": "status ~ age + region", "model": "probit"},
     "cloglog": {"formula": "status ~ age + offset(log(weight))", "model": "cloglog"},
+    "ordinal": {"formula": "grade ~ cut(age, c(35, 50)) + region", "model": "ordinal"},
+    "conditional": {"formula": "status ~ age + region + strata(trials, owner)"},
     "bounds": {"formula": "status ~ age + region", "bounds": {"age": (None, -0.5)}},
     "l2-imputed": {"target": "status", **TABLE, "penalty": "l2"},
     "posterior": {"target": "grade", **TABLE, "penalty": "l2", "C": 1},

@@ -10,12 +10,15 @@ import numpy as np
 import pytest
 from optimality import Streamed
 from samples import random_problem
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 
 from linsep import InputError
+from linsep.classifiers.glm.problem import with_extra_columns
 from linsep.designs import Categorical, Dense, SideBySide, as_design
 from linsep.objective import families
 from linsep.objective.families import LOGISTIC, Family, LossTerms
+from linsep.objective.families.conditional import Conditional
+from linsep.objective.families.ordinal import Ordinal
 from linsep.objective.objective import Objective
 from linsep.objective.penalties import Penalty
 from linsep.objective.penalties.bounds import Bounds
@@ -145,6 +148,74 @@ def test_a_solver_reaches_the_minimum_or_refuses(family, penalty):
         assert -1e-8 < excess < 3 * OPTIONS.tol, case
         coef = solution.parameters[1:].T
         assert (problem.box[0] <= coef).all() and (coef <= problem.box[1]).all(), case
+
+
+class ComparedRows(Problem):
+    """The same rows in four ordered classes, or in sets of four, with the loss spelt out."""
+
+    def __init__(self, name, penalty):
+        super().__init__(LOGISTIC, penalty)
+        self.is_ordinal, self.sets = name == "ordinal", np.arange(N_ROWS) // 4
+        if self.is_ordinal:
+            self.y = self.y + np.arange(N_ROWS) % 3
+        else:
+            self.weight = self.weight[::4].repeat(4)
+
+    def objectives(self):
+        self.n_classes = self.y.max() + 1
+        for where, plain in super().objectives():
+            if self.is_ordinal:
+                source = with_extra_columns(plain.source, 2)
+                penalty = plain.penalty.take(np.r_[:N_COLUMNS, -1, -1])
+                yield where, Objective(source, Ordinal(4), penalty)
+            else:
+                source = plain.source.map(self._matched)
+                yield where, Objective(source, Conditional(), plain.penalty, fit_intercept=False)
+
+    def _matched(self, block):
+        return replace(block, sets=self.sets[block.start :][: block.n_rows])
+
+    def loss(self, w):
+        """`w` has the intercept, the coefficients and any spacings."""
+        scores = self.phi @ w[: N_COLUMNS + 1] + self.offset[:, 0]
+        if self.is_ordinal:
+            below = special.expit(np.cumsum(np.r_[0, w[-2:]]) - scores[:, None])
+            chances = np.diff(below, prepend=0, append=1)[np.arange(N_ROWS), self.y]
+            return -self.weight @ np.log(chances)
+        picks = np.array(list(product([0, 1], repeat=4)))
+        scores, y = scores.reshape(-1, 4), self.y.reshape(-1, 4)
+        totals = special.logsumexp(scores @ picks.T, 1, y.sum(1, keepdims=True) == picks.sum(1))
+        return self.weight[::4] @ (totals - (scores * y).sum(axis=1))
+
+    def value(self, w):
+        coef = w[1 : N_COLUMNS + 1, 0]
+        return self.loss(w[:, 0]) + self.l2 @ coef**2 / 2 + self.l1 @ np.abs(coef)
+
+    def minimum(self):
+        def at(v):
+            up, down, others = np.split(v, [N_COLUMNS, 2 * N_COLUMNS])
+            loss = self.loss(np.r_[others[0], up - down, others[1:]])
+            return loss + self.l2 @ (up - down) ** 2 / 2 + self.l1 @ (up + down)
+
+        low, high = self.box
+        ends = np.c_[
+            np.maximum([np.r_[low, -high], np.r_[high, -low]], 0), [[-9, 0.1, 0.1], [9] * 3]
+        ]
+        start, options = np.r_[ends[0, :-3], 0, 1, 1], {"ftol": 1e-13}
+        return optimize.minimize(at, start, method="SLSQP", bounds=ends.T, options=options).fun
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("family", ["ordinal", "conditional"])
+def test_thresholds_and_sets_keep_the_contract(family, penalty):
+    problem = ComparedRows(family, penalty)
+    minimum = problem.minimum()
+    for where, objective in problem.objectives():
+        assert choose(objective, OPTIONS)
+        for solver in (solver for solver in SOLVERS if solver.accepts(objective)):
+            solution, case = minimise(objective, None, OPTIONS, solver.name), (solver.name, where)
+            assert solution.status is Status.CONVERGED, case
+            assert abs(problem.value(solution.parameters) / minimum - 1) < 3 * OPTIONS.tol, case
 
 
 def accepting(family, penalty):

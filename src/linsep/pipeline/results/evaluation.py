@@ -15,6 +15,7 @@ from linsep.features.footprint import Footprint
 from linsep.features.frames import read_columns
 from linsep.features.responses import response_of
 from linsep.features.usable_rows import kept_rows, only
+from linsep.inference.average_row import log_likelihood
 from linsep.metrics.evaluation import Rows
 from linsep.metrics.sums import MOST_SCORES, MetricSums
 from linsep.model.fitted import Fitted
@@ -38,13 +39,13 @@ def evaluate(model: Fitted, table: Table, memory: float | str | None = None) -> 
     recipe = model.recipe.for_new_rows(table.columns)
     unusual = UnusualValues(recipe)
     batches = _scored_batches(model, recipe, table, unusual, memory_budget(memory))
-    sums, n_read, n_scored, n_usable, log_likelihood = add_up(batches)
+    sums, n_read, n_scored, n_usable, likelihood = add_up(batches)
     if not n_scored:
         needs = " and ".join(_needs(recipe.target, recipe.weights))
         raise InputError(f"No row of {table.name} has {needs}, so none can be scored.")
     unscored = unscored_notice(n_read - n_scored, recipe.target, recipe.weights)
     notices = [*table.notices, *unusual.notices, *unscored]
-    is_training = model.training.may_match(n_usable, log_likelihood)
+    is_training = model.training.may_match(n_usable, likelihood)
     if is_training:
         message = "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5)."
         notices.insert(0, Notice("training-scores", (), message))
@@ -68,7 +69,7 @@ def _score_sets(model: Fitted, block: Block) -> tuple[MetricSums, Array, Array]:
     """A row's chance is given how many cases its set has. A set of one class is not scored."""
     assert block.sets is not None
     rule, label = cast(LinearRule, model.rule), block.label
-    loss, slope, _ = family_of(rule).row_terms(block, rule.parameters)[1]
+    slope = family_of(rule).row_terms(block, rule.parameters)[1].slope
     miss = np.abs(slope).clip(np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
     proba = np.where(label[:, np.newaxis] == [0, 1], 1 - miss, miss)
     predicted, n_cases = model.decide(proba), np.bincount(block.sets, label)
@@ -77,7 +78,7 @@ def _score_sets(model: Fitted, block: Block) -> tuple[MetricSums, Array, Array]:
     sums = MetricSums.of(
         label[rows], predicted[rows], 2, log_proba=np.log(proba[rows]), weight=weight
     )
-    return sums, loss, predicted == label
+    return sums, -np.log1p(-miss[:, 0]), predicted == label
 
 
 def unscored_notice(n_rows: int, target: Target, weights: str | None) -> list[Notice]:
@@ -107,8 +108,11 @@ def _scored_batches(
             usable = training_rows(recipe, rows)
         sums, loss, _ = score(model, block)
         in_fit = response_of(recipe.target).for_each_case(usable) & (block.weights > 0)
-        log_likelihood = -float(block.weights[in_fit] @ loss[in_fit])
-        yield _within(sums, budget), frame.height, rows.height, int(usable.sum()), log_likelihood
+        if block.sets is None:
+            likelihood = -float(block.weights[in_fit] @ loss[in_fit])
+        else:  # a set's likelihood is no sum over its rows
+            likelihood = log_likelihood(block.take(np.flatnonzero(in_fit)), model.rule)
+        yield _within(sums, budget), frame.height, rows.height, int(usable.sum()), likelihood
 
 
 def _within(sums: MetricSums, budget: int) -> MetricSums:
