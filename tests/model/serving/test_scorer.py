@@ -118,6 +118,25 @@ def test_missing_values_and_unseen_levels_pass_through_every_term(loans, rng, op
     assert_allclose(Scorer(model).predict_proba(rows), in_bulk(model, rows), atol=1e-12)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_wide_table_of_numbers_takes_every_kind_of_cell(rng, n_classes):
+    frame = pl.DataFrame(rng.normal(size=(200, 20)), [f"x{j}" for j in range(20)])
+    frame = frame.with_columns(
+        frame["x0"].scatter(range(30), None), y=rng.integers(n_classes, size=200)
+    )
+    formula = f"y ~ {' + '.join(frame.columns[:-1])} + x1:x2 + I(x3 > 0)"
+    model = linsep.fit(frame, formula=formula, C=1, na_values=["-999"])
+    scorer, row = Scorer(model), frame.row(50, named=True)
+    for name in "x0", "x1", "x9":
+        for cell in 0.5, 1, True, np.float32(0.1), "0.5", None, np.nan, -999, 1e6:
+            rows = [row | {name: cell}]
+            assert_allclose(scorer.predict_proba(rows), in_bulk(model, rows), atol=1e-12)
+    with pytest.warns(LinsepWarning, match="'x9' is far outside"):
+        scorer.predict(row | {"x9": 1e6})
+    with pytest.raises(InputError, match="'x9' is infinite"):
+        scorer.predict(row | {"x9": 10**400})
+
+
 def test_it_opens_a_path_bytes_a_file_a_model_and_a_pickle(tickets, tmp_path):
     tickets.save(path := tmp_path / "model")
     row = {"text": "card gone", "plan": "pro"}

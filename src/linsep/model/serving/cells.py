@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
@@ -35,7 +35,7 @@ _LISTS = list, tuple, np.ndarray
 class RowReader:
     """Gives floats for numbers, codes for levels, documents, and arrays for vectors."""
 
-    def __init__(self, recipe: Recipe, reading: Reading) -> None:
+    def __init__(self, recipe: Recipe, reading: Reading, skipped: Container[str] = ()) -> None:
         reading = recipe.reading_of_new_rows(reading)
         self._missing_numbers = frozenset(reading.missing_numbers)
         self._missing_strings = frozenset(reading.missing_strings)
@@ -51,10 +51,10 @@ class RowReader:
         self._levels: list[tuple[str, dict[str, int], Categories]] = []
         self._others: list[tuple[str, Callable[[Any, Row, Unusual], Any]]] = []
         for column in recipe.columns:
-            name, most = column.name, sys.float_info.max
+            if (name := column.name) in skipped:
+                continue
             if type(column) is Numeric:
-                low, high = column.usual_range
-                self._numbers.append((name, max(low, -most), min(high, most), column))
+                self._numbers.append((name, *plain_range(column), column))
             elif isinstance(column, Categories) and name not in self._parsers:
                 codes = {k: v for k, v in column.codes.items() if k not in self._missing_strings}
                 self._levels.append((name, codes, column))
@@ -156,6 +156,12 @@ class RowReader:
         if len(value) > LONGEST_DOCUMENT or not value.isascii():
             _check_text(value)
         return value
+
+
+def plain_range(column: Numeric) -> tuple[float, float]:
+    """The numbers that need neither a notice nor an error."""
+    low, high = column.usual_range
+    return max(low, -sys.float_info.max), min(high, sys.float_info.max)
 
 
 def _usual_type(column: Column) -> ColumnType:

@@ -22,6 +22,7 @@ from linsep.model.recipe.expressions import variables_in
 from linsep.model.recipe.products import filled
 from linsep.model.serving.cells import Row, RowReader, Unusual
 from linsep.model.serving.factors import one_row
+from linsep.model.serving.slopes import FEWEST_SLOPES, Slopes, plain_slopes
 from linsep.model.serving.terms import RowTerms
 from linsep.model.serving.text import DocumentFeatures, Entries
 from linsep.model.text.column import TextColumn
@@ -48,7 +49,8 @@ class RowScorer:
             for term, span in zip(recipe.terms, recipe.spans, strict=True)
             if term.whole is not None
         ]
-        self._scores: Callable[[dict[str, Any], bool], Any] = self._linear_scores
+        self._scores: Callable[[RowTerms, dict[str, Any], bool], Any] = self._linear_scores
+        self._slopes: Slopes | None = None
         if isinstance(rule, QuadraticRule):
             self._scores = partial(self._quadratic_scores, rule)
             return
@@ -62,11 +64,14 @@ class RowScorer:
             (name, views, self._adders_of(recipe.column(name), parts, compiled))
             for name, views, parts in self._wholes
         ]
-        self._has_terms = len(self._wholes) < len(recipe.terms)
         if isinstance(rule, NaiveBayesRule):
             self._gaussian_of = {place: j for j, place in enumerate(rule.numeric.tolist())}
             self._scores = partial(self._naive_bayes_scores, rule)
-        elif len(self._intercept) == 1 and not self._wholes:
+            return
+        if len(places := plain_slopes(model)) >= FEWEST_SLOPES:
+            self._slopes = Slopes(model, places, self._by_feature)
+            self._others = RowReader(recipe, model.reading, places), RowTerms(recipe, places.keys())
+        if len(self._intercept) == 1 and not self._wholes:
             # One score of a few terms is summed in less time than NumPy takes to make an array.
             self._weight_at = np.ascontiguousarray(linear.coef[0], float).data.__getitem__
             self._scores = self._single_score
@@ -96,11 +101,14 @@ class RowScorer:
 
     def scores(self, row: Row, unusual: Unusual) -> Any:
         """Return what goes into the link: an array, or a float in place of an array of one."""
-        recipe = self._recipe
-        values = self._reader.read(row, unusual)
+        recipe, of_slopes = self._recipe, self._slopes and self._slopes.scores(row)
+        reader, terms = (self._reader, self._terms) if of_slopes is None else self._others
+        values = reader.read(row, unusual)
         if recipe.derived:
             self._derive(values, unusual)
-        scores = self._scores(values, bool(unusual))
+        scores = self._scores(terms, values, bool(unusual))
+        if of_slopes is not None:
+            scores += of_slopes.item() if type(scores) is float else of_slopes
         if recipe.offset is not None:
             offsets: Any = recipe.offsets(one_row(values, variables_in(recipe.offset)))
             scores += offsets.item()
@@ -127,16 +135,18 @@ class RowScorer:
             elif code == UNSEEN:
                 unusual.append(("unseen-level", name))
 
-    def _single_score(self, values: dict[str, Any], is_unusual: bool) -> Any:
-        places, amounts, averaged = self._terms.entries(values, is_unusual)
+    def _single_score(self, terms: RowTerms, values: dict[str, Any], is_unusual: bool) -> Any:
+        if terms.is_empty:
+            return self._intercept.item()
+        places, amounts, averaged = terms.entries(values, is_unusual)
         score = sum(map(mul, amounts, map(self._weight_at, places)), self._intercept.item())
         for start in averaged:
             score += self._averages[start].item()
         return score
 
-    def _linear_scores(self, values: dict[str, Any], is_unusual: bool) -> Any:
-        if self._has_terms:
-            places, amounts, averaged = self._terms.entries(values, is_unusual)
+    def _linear_scores(self, terms: RowTerms, values: dict[str, Any], is_unusual: bool) -> Any:
+        if not terms.is_empty:
+            places, amounts, averaged = terms.entries(values, is_unusual)
             scores = np.array(amounts, float).dot(_rows_at(self._by_feature, np.array(places, int)))
             scores += self._intercept
             for start in averaged:
@@ -149,9 +159,9 @@ class RowScorer:
         return scores
 
     def _naive_bayes_scores(
-        self, rule: NaiveBayesRule, values: dict[str, Any], is_unusual: bool
+        self, rule: NaiveBayesRule, terms: RowTerms, values: dict[str, Any], is_unusual: bool
     ) -> Array:
-        places, amounts, _ = self._entries(values, is_unusual)
+        places, amounts, _ = self._entries(terms, values, is_unusual)
         numbers = np.zeros((1, len(rule.numeric)))
         for at, place in enumerate(places):
             if place in self._gaussian_of:
@@ -161,23 +171,23 @@ class RowScorer:
             return as_log_odds(rule.log_densities(Dense(numbers)))[0] + linear + self._intercept
 
     def _quadratic_scores(
-        self, rule: QuadraticRule, values: dict[str, Any], is_unusual: bool
+        self, rule: QuadraticRule, terms: RowTerms, values: dict[str, Any], is_unusual: bool
     ) -> Array:
         """Every feature counts here, since each is measured from its class's mean."""
-        places, amounts, averaged = self._entries(values, is_unusual)
+        places, amounts, averaged = self._entries(terms, values, is_unusual)
         features = np.zeros(self._recipe.n_columns)
         np.add.at(features, np.array(places, int), amounts)
         for start in averaged:
-            shares = self._terms.averages[start]
+            shares = terms.averages[start]
             features[start : start + len(shares)] = shares
         with np.errstate(over="ignore", invalid="ignore"):
             return rule.scores(Dense(features[np.newaxis]))[0]
 
     def _entries(
-        self, values: dict[str, Any], is_unusual: bool
+        self, terms: RowTerms, values: dict[str, Any], is_unusual: bool
     ) -> tuple[list[int], list[float], list[int]]:
         """Return those of `RowTerms`, and those of text and vectors after them."""
-        places, amounts, averaged = self._terms.entries(values, is_unusual)
+        places, amounts, averaged = terms.entries(values, is_unusual)
         for name, views, parts in self._wholes:
             for (entries, span), view in zip(parts, views(values[name]), strict=True):
                 columns, numbers = entries(view)

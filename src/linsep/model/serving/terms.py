@@ -1,5 +1,6 @@
 """The features of one row that are not 0, for all terms but those of text and vectors."""
 
+from collections.abc import Set
 from itertools import accumulate
 from operator import mul
 
@@ -19,7 +20,7 @@ class RowTerms:
         By column, the span and the shares that stand in for a level that it does not know.
     """
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, skipped: Set[str] = frozenset()) -> None:
         self._recipe = recipe
         self._slopes: list[str] = []
         self._slope_places: list[int] = []
@@ -31,8 +32,11 @@ class RowTerms:
         self._products: list[tuple[int, int, list[tuple[int, int]]]] = []
         self.averages: dict[int, Array] = {}
         for term, span in zip(recipe.terms, recipe.spans, strict=True):
-            if term.whole is None:
+            if term.whole is None and skipped.isdisjoint(term.variables):
                 self._add(term, span.start)
+        self.is_empty = not (
+            self._slopes or self._levels or self._flags or self._crosses or self._products
+        )
         self._factor_entries = [entries_of(factor, recipe) for factor in self._factors]
 
     def _add(self, term: Term, start: int) -> None:
