@@ -44,10 +44,19 @@ class Link(ABC):
         result += 1
         return np.reciprocal(result, out=result)
 
+    def of_score(self, score: float) -> Array:
+        """Return `proba` for a row of one score. Links may find it without arrays, to be quick."""
+        return self.proba(np.array([[score]]))[0]
+
 
 class Logit(Link):
     def log_odds(self, scores: Array) -> Array:
         return scores
+
+    def of_score(self, score: float) -> Array:
+        odds = math.exp(-min(abs(score), _LARGEST_EXPONENT))
+        likelier = 1 / (1 + odds)
+        return np.array((odds * likelier, likelier) if score > 0 else (likelier, odds * likelier))
 
 
 class Probit(Link):
@@ -58,6 +67,9 @@ class Probit(Link):
         log_tail = np.log(mills_ratio(x)) + log_density(x)
         return np.sign(scores) * (np.log1p(-np.exp(log_tail)) - log_tail)
 
+    def of_score(self, score: float) -> Array:
+        return np.array((math.erfc(score / math.sqrt(2)), math.erfc(-score / math.sqrt(2)))) / 2
+
 
 class Cloglog(Link):
     """p(class 1) = 1 - exp(-exp(score))."""
@@ -67,15 +79,8 @@ class Cloglog(Link):
         return rate + np.log(-np.expm1(-rate)) + np.minimum(scores - LEAST_LOG_RATE, 0)
 
 
-def logistic_pair(score: float) -> Array:
-    """`Logit.proba` for one row of two classes, in a fifth of the time."""
-    odds = math.exp(-min(abs(score), _LARGEST_EXPONENT))
-    likelier = 1 / (1 + odds)
-    return np.array((odds * likelier, likelier) if score > 0 else (likelier, odds * likelier))
-
-
 def softmax_row(scores: Array) -> Array:
-    """`Logit.proba` for one row of more classes. It overwrites the scores."""
+    """`Logit.proba` for one row of several scores. It overwrites the scores."""
     scores -= scores[scores.argmax()]
     np.exp(scores, scores)
     scores /= np.add.reduce(scores)

@@ -104,6 +104,9 @@ def test_a_regular_expression_is_refused_by_name_and_the_model_still_scores_it()
     [
         {"formula": "status ~ region * age * owner", "C": 1},
         {"formula": "status ~ region:ns(age, 3) + log(income):owner + I(age > 40):region", "C": 1},
+        {"formula": "status ~ C(region):C(owner) + cut(age, c(30, 50)) + log(income)", "C": 1},
+        {"target": "region", "model": "ordinal", "order": ["north", "east", "south"]},
+        {"target": "status", "model": "probit"},
         {"target": "status", "model": "qda"},
         {"target": "region", "model": "naive-bayes"},
         {"target": "region", "C": 1},
@@ -135,6 +138,21 @@ def test_a_wide_table_of_numbers_takes_every_kind_of_cell(rng, n_classes):
         scorer.predict(row | {"x9": 1e6})
     with pytest.raises(InputError, match="'x9' is infinite"):
         scorer.predict(row | {"x9": 10**400})
+
+
+def test_the_rows_of_a_list_share_their_matched_sets(rng):
+    frame = pl.DataFrame({"x": rng.normal(size=90), "pair": np.arange(90) % 30})
+    frame = frame.with_columns(y=np.arange(90) < 30)
+    model, rows = linsep.fit(frame, formula="y ~ x + strata(pair)"), frame.to_dicts()
+    scorer = Scorer(model.save())
+    rows[0]["pair"], rows[30]["pair"] = "0", 0.0
+    assert_allclose(scorer.predict_proba(rows), model.predict_proba(frame))
+    assert scorer.predict(rows) == model.predict(frame).tolist()
+    assert scorer.predict_proba([]).shape == (0, 2)
+    with pytest.raises(InputError, match="no column 'pair'"):
+        scorer.predict([{"x": 1}])
+    with pytest.raises(InputError, match=r"Row 2 .* every row needs a set"):
+        scorer.predict([rows[0], {"x": 1}])
 
 
 def test_it_opens_a_path_bytes_a_file_a_model_and_a_pickle(tickets, tmp_path):

@@ -39,11 +39,12 @@ class RowReader:
         reading = recipe.reading_of_new_rows(reading)
         self._missing_numbers = frozenset(reading.missing_numbers)
         self._missing_strings = frozenset(reading.missing_strings)
-        self._types = {column.name: _usual_type(column) for column in recipe.columns}
-        self._types |= {n: t for n, t in reading.column_types.items() if n in self._types}
+        self._sets = [Categories(name, (), np.empty(0)) for name in recipe.target.sets]
+        types = {column.name: _usual_type(column) for column in (*self._sets, *recipe.columns)}
+        types |= {name: known for name, known in reading.column_types.items() if name in types}
         self._parsers = {
             name: StringParser(name, known, reading)
-            for name, known in self._types.items()
+            for name, known in types.items()
             if known.kind in ("number", "date", "boolean")
         }
         # Most cells are an ordinary number or a known level, which `read` takes without a call.
@@ -76,6 +77,17 @@ class RowReader:
         for name, read in self._others:
             values[name] = read(row[name], row, unusual)
         return values
+
+    def set_of(self, row: Row, unusual: Unusual) -> tuple[str, ...]:
+        """Return the names that tell a row's matched set."""
+        names = []
+        for column in self._sets:
+            if (value := self._cell(column, row[column.name], row, unusual)) is None:
+                raise RowError(
+                    0, f"column {column.name!r} has no value, and every row needs a set."
+                )
+            names.append(_name(column, value))
+        return tuple(names)
 
     def _reader_of(self, column: Column) -> Callable[..., Any]:
         if isinstance(column, Vector | SparseVector):

@@ -16,7 +16,7 @@ from linsep.base.row_errors import RowError
 from linsep.designs import Dense
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule, as_log_odds, linear_part
-from linsep.model.links import LOGIT, logistic_pair, softmax_row
+from linsep.model.links import LOGIT, WithinSet, softmax_row
 from linsep.model.recipe.columns import UNSEEN, Vector
 from linsep.model.recipe.expressions import variables_in
 from linsep.model.recipe.products import filled
@@ -78,23 +78,23 @@ class RowScorer:
 
     def proba(self, row: Row, unusual: Unusual) -> Array:
         """Add what is unusual about the row to the empty list `unusual`."""
+        if self._recipe.target.sets:
+            return self.proba_of_each([row], unusual)[0]
         scores = self.scores(row, unusual)
-        if self._link is not LOGIT:
-            return self._link.proba(np.reshape(scores, (1, -1)))[0]
-        if type(scores) is float:
-            return logistic_pair(scores)
-        return softmax_row(scores) if len(scores) > 1 else logistic_pair(scores.item())
+        if type(scores) is float or len(scores) == 1:
+            return self._link.of_score(scores if type(scores) is float else scores.item())
+        if self._link is LOGIT:
+            return softmax_row(scores)
+        return self._link.proba(scores[np.newaxis])[0]
 
     def proba_of_each(self, rows: Sequence[Row], unusual: Unusual) -> Array:
-        proba = np.empty((len(rows), len(self._recipe.target.classes)))
-        for place, row in enumerate(rows):
-            own: Unusual = []
-            try:
-                proba[place] = self.proba(row, own)
-            except RowError as error:
-                raise RowError(place, error.problem) from None
-            unusual += own
-        return proba
+        if not self._recipe.target.sets:
+            proba = np.array(_each(self.proba, rows, unusual))
+            return proba.reshape(len(rows), len(self._recipe.target.classes))
+        numbers: dict[tuple[str, ...], int] = {}
+        keys = _each(self._reader.set_of, rows, unusual)
+        sets = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
+        return WithinSet.chances(np.reshape(_each(self.scores, rows, unusual), (-1, 1)), sets)
 
     def notices(self, unusual: Unusual) -> list[Notice]:
         return [notice for each in dict.fromkeys(unusual) if (notice := self._notice(*each))]
@@ -125,7 +125,7 @@ class RowScorer:
                 for (entries, _), view in zip(parts, views(_FIRST_DOCUMENT), strict=True):
                     entries(view)
         with suppress(InputError):
-            self.proba(dict.fromkeys(self._recipe.inputs), [])
+            self.scores(dict.fromkeys([*self._recipe.inputs, *self._recipe.target.sets]), [])
 
     def _derive(self, values: dict[str, Any], unusual: Unusual) -> None:
         for name, codes in self._recipe.derive(one_row(values, self._sources)).items():
@@ -226,6 +226,18 @@ class RowScorer:
 def _zeros(length: int) -> Array:
     """A product with zeros is the quickest way to find an infinity or a NaN."""
     return np.zeros(length)
+
+
+def _each(function: Callable[[Row, Unusual], Any], rows: Sequence[Row], unusual: Unusual) -> list:
+    results = []
+    for place, row in enumerate(rows):
+        own: Unusual = []
+        try:
+            results.append(function(row, own))
+        except RowError as error:
+            raise RowError(place, error.problem) from None
+        unusual += own
+    return results
 
 
 def _alone(value: Any) -> list:

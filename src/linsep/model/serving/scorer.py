@@ -50,7 +50,8 @@ class Scorer:
         self._fitted, self._compiled = _with_rows_of_features(fitted), compiled
         self._rows = RowScorer(self._fitted, _has_numba() if compiled is None else compiled)
         self._rows.warm_up()
-        self.classes, self.columns = fitted.classes, fitted.recipe.inputs
+        self.classes = fitted.classes
+        self.columns = list(dict.fromkeys([*fitted.recipe.inputs, *fitted.recipe.target.sets]))
         kinds = TextColumn | SparseVector
         self._documents = [each.name for each in fitted.recipe.columns if isinstance(each, kinds)]
 
