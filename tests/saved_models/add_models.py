@@ -58,6 +58,7 @@ FITS = {
     "text": TEXT,
     "text-softmax": TEXT | {"target": "grade", "features": ["note", "age"], "text_options": WORDS},
     "text-hashed": TEXT | {"text_options": {"n_features": 64}},
+    "text-sparse": TEXT | {"penalty": "l1", "text_options": {"n_features": 1024}},
     "text-whitespace": TEXT | {"text_options": {"tokenizer": "whitespace", "weighting": "nb"}},
     "text-designed": TEXT
     | {"text_options": {"preset": "sentiment", "lexicons": LEXICONS, "patterns": {"sum": r"\d+"}}},

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import shaped
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linsep
@@ -138,6 +139,13 @@ def test_a_wide_table_of_numbers_takes_every_kind_of_cell(rng, n_classes):
         scorer.predict(row | {"x9": 1e6})
     with pytest.raises(InputError, match="'x9' is infinite"):
         scorer.predict(row | {"x9": 10**400})
+
+
+@pytest.mark.parametrize(("binned", "n_classes"), [(False, 2), (True, 2), (False, 3)])
+def test_curves_steps_and_pairs_are_scored_as_in_a_frame(binned, n_classes):
+    model, frame = shaped.shaped(binned, n_classes), shaped.new_rows()
+    found = Scorer(model.save()).predict_proba(frame.to_dicts())
+    assert_allclose(found, model.predict_proba(frame), rtol=1e-9)
 
 
 def test_the_rows_of_a_list_share_their_matched_sets(rng):

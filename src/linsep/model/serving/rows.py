@@ -60,14 +60,14 @@ class RowScorer:
             start: shares @ self._by_feature[start : start + len(shares)]
             for start, shares in self._terms.averages.items()
         }
-        self._adders = [
-            (name, views, self._adders_of(recipe.column(name), parts, compiled))
-            for name, views, parts in self._wholes
-        ]
         if isinstance(rule, NaiveBayesRule):
             self._gaussian_of = {place: j for j, place in enumerate(rule.numeric.tolist())}
             self._scores = partial(self._naive_bayes_scores, rule)
             return
+        self._adders = [
+            (name, views, self._adders_of(recipe.column(name), parts, compiled))
+            for name, views, parts in self._wholes
+        ]
         if len(places := plain_slopes(model)) >= FEWEST_SLOPES:
             self._slopes = Slopes(model, places, self._by_feature)
             self._others = RowReader(recipe, model.reading, places), RowTerms(recipe, places.keys())
