@@ -11,6 +11,7 @@ from scipy.special import softmax
 from scipy.stats import norm
 
 import linsep
+from linsep.classifiers.additive.spec import Additive
 from linsep.classifiers.catalogue import MODELS, spec_named
 from linsep.classifiers.specs.glm import Glm
 from linsep.cli import main
@@ -18,7 +19,7 @@ from linsep.designs import Dense
 from linsep.selection.temperature import fit_calibrated
 from linsep.sources.source import Source
 
-OTHERS = [name for name in MODELS if not isinstance(spec_named(name), Glm)]
+OTHERS = [name for name in MODELS if not isinstance(spec_named(name), Glm | Additive)]
 pytestmark = pytest.mark.filterwarnings("ignore::linsep.LinsepWarning")
 
 

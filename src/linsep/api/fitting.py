@@ -31,6 +31,9 @@ def fit(
     model: str = "logistic",
     order: Sequence[Label] | None = None,
     loss: str | None = None,
+    interactions: str | int | Sequence[Sequence[str]] = "auto",
+    monotone: Mapping[str, int] | None = None,
+    bins: bool = False,
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     formula: str | None = None,
@@ -86,12 +89,19 @@ def fit(
         Of two classes, the one that scores are for. By default, the last in their declared
         order, or else in sorted order.
     model : str
-        "logistic", "probit", "cloglog", "ordinal", "svm", "lda", "qda", "fisher",
+        "logistic", "probit", "cloglog", "ordinal", "additive", "svm", "lda", "qda", "fisher",
         "least-squares", "perceptron" or "naive-bayes".
     order : list, optional
         The classes of "ordinal", from the lowest. Numbers and ordered categories need none.
     loss : {"squared_hinge", "hinge"}, optional
         The loss of "svm"; by default the first.
+    interactions : "auto", int or list of pairs
+        The pairs of columns that "additive" gives a surface: those that the evidence favours, so
+        many of the best, or these. With a formula or `bins`, "auto" adds none.
+    monotone : dict, optional
+        1 for a column with which the score may only rise, or -1 to only fall. Two classes.
+    bins : bool, default=False
+        Whether "additive" fits steps at a few round cut points, in place of curves.
     features, ignore : list of str
         The columns to use, or to leave out. By default, all but identifiers and constants.
     formula : str, optional

@@ -21,6 +21,7 @@ MODELS: dict[str, Callable[[], Spec]] = {
     "probit": partial(Glm, title="Probit regression", family=PROBIT),
     "cloglog": partial(Glm, title="Complementary log-log regression", family=CLOGLOG),
     "ordinal": _on_demand("specs.ordinal", "ProportionalOdds"),
+    "additive": _on_demand("additive.spec", "Additive"),
     "svm": _on_demand("specs.svm", "Svm"),
     "lda": _on_demand("gaussian.lda", "Lda"),
     "qda": _on_demand("gaussian.qda", "Qda"),

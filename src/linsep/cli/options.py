@@ -63,6 +63,12 @@ def _bounds(context: click.Context, flag: click.Parameter, values: tuple[str, ..
     return bounds or None
 
 
+def _interactions(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
+    if len(values) == 1 and ":" not in values[0]:
+        return int(values[0]) if values[0].isdecimal() else values[0]
+    return [pair for value in values for pair in value.split(",")] or None
+
+
 def _switch(name: str, about: str) -> Any:
     return _flag(f"--{name}/--no-{name}", None, about, default=None)
 
@@ -109,6 +115,15 @@ fit_flags = _flags(
     _flag("--positive", "CLASS", "The class that scores are for (default: the last in order)."),
     columns_flag("--order", "An ordinal model's classes, from the lowest."),
     _flag("--loss", "NAME", "An SVM's: squared_hinge (default) or hinge."),
+    _flag(
+        "--interactions",
+        "N|A:B",
+        "The additive model's pairs: auto (default), a number, or two columns.",
+        multiple=True,
+        callback=_interactions,
+    ),
+    _numbers_flag("--monotone", "COLUMN", "1 if the score may only rise with it; -1 to fall."),
+    _flag("--bins", None, "Fit the additive model in steps.", is_flag=True, default=None),
     columns_flag("--features", "Use only these columns."),
     columns_flag("--ignore", "Leave these columns out."),
     _flag("--formula", "TERMS", "As in 'low ~ age + race * smoke + log(weight)'."),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -74,6 +74,8 @@ def stack(designs: Sequence[Design]) -> Design:
         return Dense(np.concatenate([design.to_dense() for design in designs]))
     if all(isinstance(design, Categorical) for design in designs):
         return Categorical(np.concatenate([design.codes for design in alike]), first.shape[1])
+    if hasattr(first, "stacked"):  # a storage that is imported only on demand
+        return cast(Design, first.stacked(designs))
     if all(isinstance(design, SideBySide) and design.spans == first.spans for design in designs):
         return SideBySide([stack(parts) for parts in zip(*(d.parts for d in alike), strict=True)])
     from scipy.sparse import vstack

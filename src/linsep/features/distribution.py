@@ -69,6 +69,11 @@ class Histogram:
         return self._pooled(keys, np.concatenate([self.counts, other.counts]), shift)
 
     @property
+    def values(self) -> np.ndarray:
+        """The distinct values, if there is no `shift`."""
+        return _sortable(self.bins).view(float)
+
+    @property
     def n_distinct(self) -> float:
         return math.inf if self.shift else len(self.bins)
 
@@ -88,9 +93,10 @@ class Window:
 class Quantiles:
     """The search for evenly spaced quantiles, as R finds them in repeated rows (its type 7)."""
 
-    def __init__(self, histogram: Histogram, n_quantiles: int) -> None:
+    def __init__(self, histogram: Histogram, n_quantiles: int, with_ends: bool = False) -> None:
         last = max(histogram.counts.sum() - 1, 0)
-        below, remainders = np.divmod(last * np.arange(1, n_quantiles + 1), n_quantiles + 1)
+        steps = np.arange(n_quantiles + 2) if with_ends else np.arange(1, n_quantiles + 1)
+        below, remainders = np.divmod(last * steps, n_quantiles + 1)
         self.fractions = remainders / (n_quantiles + 1)
         self.ranks = np.array([below, below + (remainders > 0)])
         self.histogram = histogram
@@ -110,8 +116,13 @@ class Quantiles:
 
     @property
     def values(self) -> np.ndarray:
-        below, above = _sortable(self.histogram.bins[self._places()]).view(float)
+        below, above = self.histogram.values[self._places()]
         return below + self.fractions * (above - below)
+
+    @property
+    def values_below(self) -> np.ndarray:
+        """For each quantile, the nearest value at or below it that some row has."""
+        return self.histogram.values[self._places()[0]]
 
     def _places(self) -> np.ndarray:
         return np.searchsorted(np.cumsum(self.histogram.counts)[:-1], self.ranks, side="right")

@@ -52,8 +52,6 @@ def roles_of(settings: Settings, header: Sequence[str]) -> Roles:
         parsed = replace(parsed, terms=tuple(t for t in parsed.terms if t[0].label not in ignore))
     if parsed.random:
         raise InputError("Random intercepts such as (1 | site) cannot be fitted.")
-    if parsed.smooths:
-        raise InputError(f"{parsed.smooths[0].label} cannot be fitted; use ns().")
     if parsed.sets:  # each has an intercept of its own, so levels have a reference, as in R
         parsed = replace(parsed, intercept=True)
     elif not settings.fit_intercept:

@@ -7,7 +7,7 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.slices import narrow_slices
-from linsep.designs import Categorical, Dense, Design, SideBySide, placed_parts
+from linsep.designs import Categorical, Dense, Design, SideBySide, Sparse, placed_parts
 from linsep.model.rules import linear_scores
 
 # The largest dense matrix that inference forms: that of 5,000 parameters, or 200 MB.
@@ -25,8 +25,9 @@ class Covariance:
     Variances taken from F are never negative, and keep digits that V itself would lose on nearly
     collinear columns. `factor` has the shape (columns + 1, scores, rank). `diagonal` has an entry
     for each row of parameters; it is 0 except on the indicators of a column with very many levels,
-    which it spares a dense square matrix. `extra` continues F, with a row for each spacing between
-    an ordinal model's thresholds.
+    which it spares a dense square matrix. An additive model's holds what its few directions leave
+    of each variance, and with more than two classes has a column for each.
+    `extra` continues F, with a row for each spacing between an ordinal model's thresholds.
     """
 
     factor: Array
@@ -58,7 +59,7 @@ class Covariance:
         return Covariance(factor, np.pad(self.diagonal, (0, len(self.extra))))
 
     def variances(self) -> Array:
-        return np.einsum("jsq,jsq->js", self.factor, self.factor) + self.diagonal[:, np.newaxis]
+        return np.einsum("jsq,jsq->js", self.factor, self.factor) + self._by_score
 
     def times(self, values: Array) -> Array:
         flat = self._flat
@@ -80,8 +81,12 @@ class Covariance:
                 projected = linear_scores(design.take_rows(rows), self.factor.reshape(height, -1))
                 projected = projected.reshape(len(projected), n_scores, rank)
                 result[rows] = np.einsum("isq,itq->ist", projected, projected)
-        if self.diagonal.any():  # indicators are their own squares
-            result[:, 0, 0] += design.matvec(self.diagonal[1:])
+        if self.diagonal.any():
+            own = independent_variances(design, self._by_score[1:]) + self._by_score[0]
+            scores = np.arange(result.shape[1])
+            result[:, scores, scores] += own[:, -len(scores) :]
+            if own.shape[1] > len(scores):  # contrasts, which all share the first class's
+                result += own[:, :1, np.newaxis]
         return result
 
     def solve(self, chosen: Array, values: Array) -> Array:
@@ -106,15 +111,17 @@ class Covariance:
 
     def root(self, purpose: str) -> Array:
         """Return a dense factor of the whole matrix, in the layout of `factor`."""
-        levels = np.flatnonzero(self.diagonal)
+        levels, scores = np.nonzero(self._by_score)
         if not levels.size:
             return self.factor
-        if len(self.diagonal) ** 2 > MOST_ENTRIES:
+        if self.diagonal.size**2 > MOST_ENTRIES:
             raise TooManyParameters(
                 f"{purpose} can take up to 5,000 coefficients, and this model has "
-                f"{len(self.diagonal):,}. Merge rare levels, or leave their column out."
+                f"{self.diagonal.size:,}. Merge rare levels, or leave their column out."
             )
-        return np.dstack([self.factor, np.diag(np.sqrt(self.diagonal))[:, np.newaxis, levels]])
+        own = np.zeros((*self.factor.shape[:2], len(levels)))
+        own[levels, scores, range(len(levels))] = np.sqrt(self._by_score[levels, scores])
+        return np.dstack([self.factor, own])
 
     def without_diagonal(self, rows: Array) -> "Covariance":
         """Move some rows' part of the diagonal into the factor."""
@@ -151,9 +158,28 @@ class Covariance:
         return result.reshape(-1, 1, 1) if (result > 1e-6 * squares).all() else None
 
     @property
+    def _by_score(self) -> Array:
+        return self.diagonal.reshape(len(self.diagonal), -1)
+
+    @property
     def _flat(self) -> Array:
         height, n_scores, rank = self.factor.shape
         return self.factor.reshape(height * n_scores, rank)
+
+
+def independent_variances(design: Design, variances: Array) -> Array:
+    """Return each row's variance, given those of coefficients that are independent.
+
+    Indicators are their own squares, and the values at neighbouring knots move together.
+    """
+    result = np.zeros((design.shape[0], variances.shape[1]))
+    for part, span in placed_parts(design):
+        if isinstance(part, Dense):
+            part = Dense(np.square(part.to_dense()))
+        elif isinstance(part, Sparse):
+            part = Sparse(part.to_sparse().power(2))
+        result += part.matvec(variances[span])
+    return result
 
 
 def qr_triangle(matrix: Array) -> Array:

@@ -72,6 +72,9 @@ class Settings:
     fit_intercept: bool = True
     bounds: dict[str, tuple[float, float]] | None = None
     order: tuple[Label, ...] | None = None
+    interactions: str | int | tuple[tuple[str, ...], ...] = "auto"
+    monotone: dict[str, int] | None = None
+    bins: bool = False
     loss: str | None = None
 
     @property

@@ -29,6 +29,14 @@ class Local(NamedTuple):
     curvature: Array  # summed over rows, for each score
     hessian: Array | None = None
 
+    def repenalised(self, old: Penalty, new: Penalty, parameters: Array | None = None) -> "Local":
+        """Change the penalty, or go to parameters with the same loss, without a pass."""
+        parameters = self.parameters if parameters is None else parameters
+        before, after, gradient = self.parameters[1:], parameters[1:], self.gradient.copy()
+        gradient[1:] += new.ridge.gradient(after) - old.ridge.gradient(before)
+        value = self.value + (new.value(after) - old.value(before))
+        return self._replace(parameters=parameters, value=value, gradient=gradient)
+
 
 @dataclass(frozen=True)
 class Objective:

@@ -70,7 +70,15 @@ def fit_rows(
 ) -> Fitted:
     """Without `infer`, the model only predicts: it may lack standard errors and some notices."""
     builder, notices = recipe_builder(rows, roles, settings, table)
-    if isinstance(spec := spec_of(settings), Glm):
+    if (spec := spec_of(settings)).learns_curves or builder.formula.smooths:
+        from linsep.pipeline.additive_steps import fit_additive_table
+
+        result = fit_additive_table(rows, builder, settings, validation)
+    elif isinstance(spec, Glm):
+        if settings.monotone:
+            from linsep.pipeline.monotone import with_monotone_bounds
+
+            settings = with_monotone_bounds(settings, builder)
         result = fit_glm_table(rows, builder, settings, validation, infer)
     else:
         result = _fit_other(rows, builder, settings, spec, validation)
@@ -95,6 +103,7 @@ def fit_rows(
         estimates,
         notices,
         settings.threshold,
+        posterior=result.posterior,
     )
     if infer and has_posterior(model) and is_quick(prepared.source):
         model = with_posterior(model, prepared.source)

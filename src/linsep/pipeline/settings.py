@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from linsep.readers import READ_OPTIONS
 
 MISSING_POLICIES = ("auto", "impute", "drop", "error")
 PURPOSES = ("auto", "effects", "prediction")
+MOST_PAIRS = 200
 _CHOICES = {
     "model": MODELS,
     "missing": MISSING_POLICIES,
@@ -40,6 +41,9 @@ MODEL_OPTIONS = {
     "priors": "priors",
     "unpenalised": "penalty_factor",
     "bounds": "bounds",
+    "interactions": "interactions",
+    "monotone": "monotone",
+    "bins": "bins",
     "penalty_factor": "penalty_factor",
     "standardize": "standardize",
     "fit_intercept": "fit_intercept",
@@ -73,7 +77,7 @@ def checked_settings(**given: Any) -> Settings:
         given["costs"] = tuple(_number("costs", cost) for cost in np.ravel(given["costs"]))
     for name in given.keys() & {"class_weight", "priors"}:
         given[name] = _by_class(name, given[name])
-    for name in given.keys() & {"standardize", "fit_intercept"}:
+    for name in given.keys() & {"standardize", "fit_intercept", "bins"}:
         if not isinstance(given[name], bool):
             raise InputError(f"{name} must be True or False, not {given[name]!r}.")
     if "penalty_factor" in given:
@@ -82,6 +86,10 @@ def checked_settings(**given: Any) -> Settings:
         given["shrinkage"] = _number("shrinkage", given["shrinkage"])
     if "bounds" in given:
         given["bounds"] = _bounds(given["bounds"])
+    if "interactions" in given:
+        given["interactions"] = _interactions(given["interactions"])
+    if "monotone" in given:
+        given["monotone"] = _monotone(given["monotone"])
     given["text_options"] = text_options(given.get("text_options"))
     settings = Settings(**given)
     _check(settings)
@@ -169,6 +177,34 @@ def _bounds(bounds: Any) -> dict[str, tuple[float, float]] | None:
         str(term): checked_box(pair, 1, f"The bounds of {term!r}") for term, pair in bounds.items()
     }
     return {term: (box.item(0), box.item(1)) for term, box in boxes.items()} or None
+
+
+def _interactions(given: Any) -> str | int | tuple[tuple[str, ...], ...]:
+    """Take "auto", a number, or pairs, each as two names or as "a:b"."""
+    if isinstance(given, str) and given == "auto":
+        return given
+    if isinstance(given, Integral) and given is not True and 0 <= int(given) <= MOST_PAIRS:
+        return int(given)
+    pairs = []
+    for pair in given if isinstance(given, list | tuple | set) else [given]:
+        names = pair.split(":") if isinstance(pair, str) else pair
+        if not isinstance(names, list | tuple) or not len(set(map(str, names))) == len(names) == 2:
+            raise InputError(
+                f"interactions takes 'auto', a number from 0 to {MOST_PAIRS}, or a list of pairs "
+                f"of two different columns, as in [('age', 'dose')]; not {pair!r:.60}."
+            )
+        pairs.append(tuple(_name("interactions", name) for name in names))
+    if len(pairs) > MOST_PAIRS:
+        raise InputError(f"interactions takes up to {MOST_PAIRS} pairs, not {len(pairs):,}.")
+    return tuple(sorted(pairs) if isinstance(given, set) else pairs)
+
+
+def _monotone(signs: Any) -> dict[str, int] | None:
+    if not isinstance(signs, Mapping) or not all(
+        isinstance(sign, Real) and sign in (-1, 0, 1) for sign in signs.values()
+    ):
+        raise InputError("monotone must map columns to 1 (rising) or -1 (falling): {'age': 1}.")
+    return {str(name): int(sign) for name, sign in signs.items() if sign} or None
 
 
 def _label(value: Any) -> Label:

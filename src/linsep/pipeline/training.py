@@ -26,6 +26,7 @@ from linsep.features.text.weighting import learn_weighting
 from linsep.features.usable_rows import kept_rows, only, read_weights
 from linsep.folds import Dependence
 from linsep.inference.average_row import measure_training_rows
+from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Label
@@ -97,6 +98,7 @@ class Prepared:
         if recipe.target.sets:
             self._use_sets(recipe)
         elif after is None or builder.missing_counts:
+            recipe = self._stored(recipe)
             self._use(recipe, self._source_of(recipe))
         else:
             self.strays = after.strays
@@ -110,6 +112,10 @@ class Prepared:
         self._use(recipe, self._source_of(recipe))
         self.n_sets, notices = count_sets(self.raw, recipe.target.sets)
         self.notices += notices
+
+    def _stored(self, recipe: Recipe) -> Recipe:
+        """A model that makes its own columns from the recipe's may store the rows otherwise."""
+        return recipe
 
     def _source_of(self, recipe: Recipe) -> Source:
         report_progress("Building the design")
@@ -267,6 +273,7 @@ class Result:
     route: Route | None = None
     estimates: Estimates | None = None
     notices: tuple[Notice, ...] = ()
+    posterior: Covariance | None = None
 
 
 def _in_turn(transforms: list[Callable[[Block], Block]], block: Block) -> Block:

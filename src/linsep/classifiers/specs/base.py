@@ -41,6 +41,8 @@ class Spec(ABC):
     # Whether each column has a likelihood of its own. Then a missing value is skipped, text is
     # counted and not weighted, and a formula has no interactions.
     has_independent_columns: ClassVar[bool] = False
+    # Whether each number gets a curve, whose knots the fit of a table chooses.
+    learns_curves: ClassVar[bool] = False
     # Whether the time of a fit grows with the cube of the number of columns.
     decomposes_covariance: ClassVar[bool] = False
 

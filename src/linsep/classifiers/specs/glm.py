@@ -23,6 +23,7 @@ class Glm(Spec):
     family: Family = LOGISTIC
     penalty_factor: Any = None
     bounds: Any = None
+    monotone: Any = None  # by column; the fit of a table turns it into bounds
     standardize: Any = False  # a boolean, or one for each column
     fit_intercept: bool = True
     solver: str = "auto"

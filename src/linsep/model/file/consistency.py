@@ -218,8 +218,10 @@ def _check_estimates(estimates: Estimates, n_classes: int, n_columns: int) -> No
 def _check_posterior(posterior: Covariance, rule: Rule) -> None:
     shape = rule.parameters.shape if type(rule) is LinearRule else ()
     fits = bool(shape) and _is_finite(posterior.factor, *shape, *posterior.factor.shape[2:3])
-    fits = fits and posterior.factor.ndim == 3 and _is_finite(posterior.diagonal, shape[0])
-    _require(fits and not posterior.diagonal.any(), "its posterior is amiss")
+    diagonal = posterior.diagonal
+    fits = fits and posterior.factor.ndim == 3 and diagonal.ndim in (1, 2)
+    fits = fits and _is_finite(diagonal, *shape[: diagonal.ndim])
+    _require(fits and bool((diagonal >= 0).all()), "its posterior is amiss")
 
 
 def _is_finite(array: np.ndarray, *shape: int) -> bool:

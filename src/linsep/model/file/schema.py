@@ -86,7 +86,8 @@ LAYOUTS = {
         "target positive model features ignore formula text categorical reference text_options "
         "weights offset missing penalty C l1_ratio prior_scale groups one_se costs solver tol "
         "random_state purpose weight_type cluster strata time class_weight max_iter shrinkage "
-        "priors unpenalised bounds alpha penalty_factor standardize fit_intercept order loss",
+        "priors unpenalised bounds alpha penalty_factor standardize fit_intercept order loss "
+        "interactions monotone bins",
         unsaved="n_jobs memory scheduler",  # they belong to a machine, not to a model
     ),
     "text_options": SavedObject(

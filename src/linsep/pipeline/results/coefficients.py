@@ -56,7 +56,7 @@ def coefficients(
 def covariance(model: Fitted, data: Any, cov: str | None, cluster: str | None) -> Array:
     model = model.without_missing_shifts()
     if model.estimates is None and cov is None and cluster is None:
-        found = required_posterior(model, data)
+        found = required_posterior(model, data).dense("A full covariance matrix")
     else:
         estimates = revised_estimates(model, data, cov, cluster)
         found = estimates.require_covariance().dense("A full covariance matrix")

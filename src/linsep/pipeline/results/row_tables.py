@@ -43,7 +43,7 @@ def interval_table(
     shifts = (0, recipe.n_columns + 1 - len(covariance.diagonal))
     covariance = Covariance(
         np.pad(covariance.factor, [shifts, (0, 0), (0, 0)]),
-        np.pad(covariance.diagonal, shifts),
+        np.pad(covariance.diagonal, [shifts, (0, 0)][: covariance.diagonal.ndim]),
         covariance.extra,
     )
     predictions, parts = Predictions(model, new), [np.empty((0, 3 * len(model.classes)))]

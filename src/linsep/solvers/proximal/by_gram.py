@@ -56,7 +56,7 @@ class GramNewton:
         objective = replace(self._objective, penalty=penalty)
         if self._last and np.array_equal(start[1:], self._last[0][1:]):
             _, here, earlier = self._last  # one tiny step from `start`, and already evaluated
-            here = _repenalised(here, earlier, here.parameters, penalty)
+            here = here.repenalised(earlier, penalty)
         else:
             is_warm = start[1:].any()
             here = objective.evaluate(
@@ -70,7 +70,7 @@ class GramNewton:
         while len(history) < options.max_iter:
             if self.family.is_shift_invariant:
                 least = penalty.least_over_classes(here.parameters)
-                here = _repenalised(here, penalty, least, penalty)
+                here = here.repenalised(penalty, penalty, least)
             working = choose_working_set(here.parameters, here.gradient, penalty.separable, room)
             keys = self._keys(working)
             step_by = partial(_step, here, penalty, keys, goal * here.value)
@@ -170,11 +170,3 @@ def _step(
         hessian, here.gradient[cells], target[cells], own.separable, negligible
     )
     return target, gain
-
-
-def _repenalised(here: Local, old: Penalty, parameters: Array, new: Penalty) -> Local:
-    """Change the penalty, or go to parameters with the same loss, without a pass over the rows."""
-    before, after, gradient = here.parameters[1:], parameters[1:], here.gradient.copy()
-    gradient[1:] += new.ridge.gradient(after) - old.ridge.gradient(before)
-    value = here.value + (new.value(after) - old.value(before))
-    return here._replace(parameters=parameters, value=value, gradient=gradient)
