@@ -6,12 +6,10 @@ import os
 
 from linsep.base.program import run_to_its_end
 
-# Imports make few cycles, and at the default of 700 the search takes a tenth of a small fit.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-
 
 def run() -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Imports leave little garbage, and the search for it takes a tenth of a small fit.
+    gc.disable()
     # Collecting every module's garbage on the way out would take a fifth of a short command.
     atexit.register(gc.freeze)
     run_to_its_end(_main)
@@ -25,7 +23,12 @@ def _main() -> None:
         os.environ.setdefault(variable, str(usable_cores()))
     from linsep.cli import main
 
-    main(prog_name="linsep")
+    main(prog_name="linsep", obj=_after_imports)
+
+
+def _after_imports() -> None:
+    gc.freeze()
+    gc.enable()
 
 
 if __name__ == "__main__":

@@ -55,6 +55,8 @@ class _Commands(click.Group):
         else:
             command = import_module(f"linsep.cli.{cmd_name}").command
         let_ctrl_c_end_waits()
+        if ctx and ctx.obj:  # what the program does once its imports are over
+            ctx.obj()
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -39,8 +39,8 @@ def to_document(value: Any, store: Callable[[np.ndarray], Any]) -> Any:
         return value
     kind: type = Fitted if isinstance(value, Fitted) else type(value)
     if tag := _TAGS.get(kind.__name__):
-        fields = _fields(kind).items()
-        return {TYPE: tag, **{k: to_document(getattr(value, v), store) for k, (v, _) in fields}}
+        fields = _attributes(kind).items()
+        return {TYPE: tag, **{k: to_document(getattr(value, v), store) for k, v in fields}}
     if isinstance(value, tuple | list):
         return [to_document(item, store) for item in value]
     if isinstance(value, dict):
@@ -115,8 +115,14 @@ def _subclasses(origin: Any) -> Iterator[type]:
 @cache
 def _fields(kind: type) -> dict[str, tuple[str, Any]]:
     """The attribute that each field stands for, and its annotation."""
-    layout, hints = LAYOUTS[_TAGS[kind.__name__]], get_type_hints(kind)
+    hints = get_type_hints(kind)
+    return {field: (name, hints[name]) for field, name in _attributes(kind).items()}
+
+
+@cache
+def _attributes(kind: type) -> dict[str, str]:
+    layout = LAYOUTS[_TAGS[kind.__name__]]
     covered = {*layout.attributes.values(), *layout.unsaved.split()}
     if differing := covered ^ {field.name for field in dataclasses.fields(kind)}:
         raise TypeError(f"model/file/schema.py and {kind.__name__} differ in {sorted(differing)}.")
-    return {field: (name, hints[name]) for field, name in layout.attributes.items()}
+    return layout.attributes
