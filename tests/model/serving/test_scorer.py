@@ -95,9 +95,9 @@ def test_it_needs_only_numpy_and_imports_nothing_while_scoring(tmp_path):
 def test_a_regular_expression_is_refused_by_name_and_the_model_still_scores_it():
     with pytest.raises(InputError, match=r"'matches\(sum\)' is a regular expression"):
         Scorer(WITH_PATTERNS)
-    row = rows_in(SAVED / "rows.jsonl")[0]
-    proba = linsep.load(WITH_PATTERNS).predict_proba({"note": row["note"], "age": row["age"]})
-    assert_allclose(proba[0], saved_with(WITH_PATTERNS)["probabilities"][0])
+    model = linsep.load(WITH_PATTERNS)
+    for row in {"note": "I paid 12, on time!"}, {"note": "no, I paid late"}:
+        assert_allclose(model.predict_proba(row), in_bulk(model, [row]))
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ from linsep.model.serving.slopes import FEWEST_SLOPES, Slopes, plain_slopes
 from linsep.model.serving.terms import RowTerms
 from linsep.model.serving.text import DocumentFeatures, Entries
 from linsep.model.text.column import TextColumn
+from linsep.model.text.documents import Matcher
 from linsep.model.unusual import unusual_notice
 
 # Gives the entries of a span of a text or vector column, from what the span reads.
@@ -36,9 +37,15 @@ _FIRST_DOCUMENT = "[[Café]]"  # beyond ASCII, and marked as templates need
 
 
 class RowScorer:
-    """With `compiled`, Numba scores n-grams, and has compiled by the time that this is made."""
+    """With `compiled`, Numba scores n-grams, and has compiled by the time that this is made.
 
-    def __init__(self, model: Fitted, compiled: bool = False) -> None:
+    Without a `matcher`, regular expressions are refused.
+    """
+
+    def __init__(
+        self, model: Fitted, compiled: bool = False, matcher: Matcher | None = None
+    ) -> None:
+        self._matcher = matcher
         self._recipe, self._rule = recipe, rule = model.recipe, model.rule
         self._reader, self._terms = RowReader(recipe, model.reading), RowTerms(recipe)
         self._link, self._notice = rule.inverse_link, cache(partial(unusual_notice, recipe))
@@ -197,7 +204,7 @@ class RowScorer:
 
     def _parts_of(self, column: Any, span: slice) -> tuple[Callable[[Any], list], list[Part]]:
         if isinstance(column, TextColumn):
-            features = DocumentFeatures(column)
+            features = DocumentFeatures(column, self._matcher)
             edges = [span.start + edge for edge in (*column.edges, column.n_columns)]
             spans = map(slice, edges, edges[1:])
             return features.views, list(zip(features.parts, spans, strict=False))

@@ -11,7 +11,7 @@ from linsep.base.errors import InputError
 from linsep.model.text.alphabets import SEPARATOR
 from linsep.model.text.column import NgramView, TextColumn
 from linsep.model.text.designed import Designed
-from linsep.model.text.documents import cut_words
+from linsep.model.text.documents import Matcher, cut_words
 from linsep.model.text.single import NgramKeys, split_words, tokeniser
 from linsep.model.text.templates import Templates
 from linsep.model.text.weights import POWERS
@@ -77,13 +77,13 @@ def _tally(keys: Array) -> tuple[Array, Array]:
 class DocumentFeatures:
     """Each of the `parts` gives the entries of one span of a text column, from its own `view`."""
 
-    def __init__(self, column: TextColumn) -> None:
+    def __init__(self, column: TextColumn, matcher: Matcher | None) -> None:
         self.column = column
         self._templates = Templates(column.templates, column.lexicons, split_words)
         self.parts: list[Callable[[str], Entries]] = list(map(ViewFeatures, column.views))
         self._views = [view.name for view in column.views]
         if column.designed:
-            self.parts.append(_DesignedFeatures(column.designed))
+            self.parts.append(_DesignedFeatures(column.designed, matcher))
             self._views.append("chars")
 
     def views(self, document: Document) -> list[str]:
@@ -105,17 +105,18 @@ class DocumentFeatures:
 
 
 class _DesignedFeatures:
-    def __init__(self, features: Sequence[Designed]) -> None:
+    def __init__(self, features: Sequence[Designed], matcher: Matcher | None) -> None:
+        self._matcher = matcher
         self._features, self._words = features, tokeniser("word", True)
         # For each phrase, the features that list it.
         self._listed: dict[tuple[str, ...], set[int]] = defaultdict(set)
         for place, feature in enumerate(features):
-            if feature.kind == "pattern":
+            if feature.kind == "pattern" and matcher is None:
                 raise InputError(
                     f"The feature {feature.name!r} is a regular expression, which needs Polars. "
                     "Predict with linsep.load, or fit with words or lexicons in place of patterns."
                 )
-            for entry in feature.entries:
+            for entry in feature.entries if feature.kind != "pattern" else ():
                 self._listed[tuple(self._words.tokens(entry))].add(place)
         self._lengths = set(map(len, self._listed)) - {0}
 
@@ -130,4 +131,6 @@ class _DesignedFeatures:
                 values[place] = min(values[place], 1.0)
             elif feature.kind == "log_length":
                 values[place] = math.log(max(len(tokens), 1))
+            elif feature.kind == "pattern" and self._matcher:
+                values[place] = float(self._matcher(feature.entries[0], [document])[0])
         return np.arange(len(values)), np.array(values)

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
+from linsep.features.text.documents import pattern_matches
 from linsep.model.fitted import Fitted
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def score_rows(
         if (scorer := _scorers.get(model)) is None:
             from linsep.model.serving.rows import RowScorer
 
-            scorer = _scorers[model] = RowScorer(model)
+            scorer = _scorers[model] = RowScorer(model, matcher=pattern_matches)
         unusual: list[tuple[str, str]] = []
         return scorer.proba_of_each(rows, unusual), scorer.notices(unusual)
     return None
