@@ -17,6 +17,7 @@ _HOMES = {
     "OddsRatios": "present.odds_ratios",
     "lesson": "lessons.lesson",
     "Evaluation": "metrics.evaluation",
+    "MultilabelEvaluation": "metrics.multilabel",
     "LogisticRegression": "estimators.logistic",
     "LogisticRegressionCV": "estimators.logistic_cv",
     "logistic_path": "estimators.logistic_path",

@@ -25,6 +25,7 @@ def members(kind):
         ("## Plots", linsep.plot.__all__),
         ("### Model", members(linsep.Model)),
         ("### Evaluation", members(linsep.Evaluation)),
+        ("### MultilabelEvaluation", members(linsep.MultilabelEvaluation)),
     ],
 )
 def test_every_public_name_is_listed(heading, names):

@@ -133,9 +133,6 @@ def test_fasttext_lines(tmp_path):
         ("bad", "dull"),
         ("bad", ""),
     ]
-    path.write_text("__label__a x\n__label__a __label__b x\n")
-    with pytest.raises(InputError, match=r"line 2.*several labels"):
-        open_table(path).frame()
 
 
 def test_svmlight_gives_back_what_scikit_learn_wrote(tmp_path):

@@ -84,7 +84,8 @@ def fit(
         CSV, TSV, Parquet, JSON Lines, xlsx, svmlight or fastText files; or a pandas, Polars,
         Arrow or Dask frame.
     target : str
-        The label column. A formula may name it instead.
+        The label column. A formula may name it instead. A column of lists is multilabel: each
+        label gets a logistic regression, and a threshold that held-out rows choose.
     positive : label, optional
         Of two classes, the one that scores are for. By default, the last in their declared
         order, or else in sorted order.

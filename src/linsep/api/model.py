@@ -6,6 +6,7 @@ Each method imports the code that it delegates to, so that loading and predictin
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
+from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, ParamSpec
 
 import numpy as np
@@ -21,7 +22,6 @@ from linsep.readers import Table
 from linsep.sources.source import Block, Source
 
 if TYPE_CHECKING:
-    from linsep.present.evaluation import PrintableEvaluation
     from linsep.present.odds_ratios import OddsRatios
     from linsep.present.summary import Summary
 
@@ -60,6 +60,10 @@ class Model(Fitted):
         The penalty of a logistic model, its `C`, and why it was taken.
     threshold : float or None
         The probability above which `predict` gives the positive class, if costs have set one.
+    label_thresholds : ndarray or None
+        Of a multilabel model, the probability above which `predict` gives each of `classes`.
+    abstain_below : float or None
+        The probability below which `predict` gives None, if `with_abstain` has set one.
     training : Training
         How many rows and which columns were used.
     recipe, rule, settings, estimates, reading
@@ -67,9 +71,26 @@ class Model(Fitted):
         uncertainty of an unpenalised one; and how the training file was written.
     """
 
-    def predict(self, data: Any, **options: Any) -> Array:
-        """Return a label for every row, in order. See `predict_proba`."""
-        return np.array(self.classes)[np.concatenate(predicted(self, data, options, self.decide))]
+    def predict(self, data: Any, **options: Any) -> Any:
+        """Return an array with a label for every row, in order. See `predict_proba`.
+
+        A model that abstains gives None for some rows. A multilabel model gives a list of lists.
+        """
+        parts = predicted(self, data, options, self.labels_of)
+        return list(chain(*parts)) if self.is_multilabel else np.concatenate(parts)
+
+    @readable
+    def predict_top(self, data: Any, k: int = 3, **options: Any) -> pl.DataFrame:
+        """Return each row's `k` likeliest classes. The options are those of `predict_proba`.
+
+        Returns
+        -------
+        polars.DataFrame
+            `row` (its position in `data`, from 0), `rank` (from 1), `class` and `probability`.
+        """
+        from linsep.pipeline.results.ranks import predict_top
+
+        return predict_top(self, data, k, **options)
 
     def predict_proba(self, data: Any, **options: Any) -> Array:
         """Return a row of probabilities for every row, with a column for each of `classes`.
@@ -97,9 +118,12 @@ class Model(Fitted):
         from linsep.pipeline.settings import checked_settings
 
         costs = checked_settings(costs=(false_positive, false_negative))
+        settings = replace(self.settings, costs=costs.costs)
+        if self.is_multilabel:
+            thresholds = np.full(len(self.classes), costs.threshold)
+            return replace(self, settings=settings, label_thresholds=thresholds)
         if len(self.classes) != 2:
             raise InputError(f"Costs are for two classes, and there are {len(self.classes)}.")
-        settings = replace(self.settings, costs=costs.costs)
         return replace(self, settings=settings, threshold=costs.threshold)
 
     def evaluate(
@@ -110,7 +134,7 @@ class Model(Fitted):
         groups: str | None = None,
         memory: int | str | None = None,
         **read_options: Any,
-    ) -> "PrintableEvaluation":
+    ) -> Any:
         """Score the model on labelled rows.
 
         Parameters
@@ -132,17 +156,22 @@ class Model(Fitted):
         -------
         Evaluation
             Log loss, accuracy, AUC, precision, recall, Brier score, calibration and the confusion
-            matrix. Print it, or read its attributes.
+            matrix. Print it, or read its attributes. A multilabel model gives a
+            `MultilabelEvaluation`.
         """
         from linsep.pipeline.results.evaluation import evaluate
 
         table = self.table(data, **read_options)
+        if cv is None and groups is not None:
+            raise InputError("groups keeps rows together in folds, so it needs cv.")
+        if self.is_multilabel:
+            from linsep.pipeline.multilabel_evaluation import evaluate_labels
+
+            return evaluate_labels(self, table, memory, cv, groups)
         if cv is not None:
             from linsep.pipeline.cross_validation import cross_validate
 
             return cross_validate(self, table, cv, groups, memory)
-        if groups is not None:
-            raise InputError("groups keeps rows together in folds, so it needs cv.")
         return evaluate(self, table, memory)
 
     def summary(self) -> "Summary":
@@ -207,6 +236,7 @@ class Model(Fitted):
         """
         from linsep.pipeline.results.coefficients import covariance
 
+        self.require_single_label("covariance")
         return covariance(self, data, cov, cluster)
 
     @readable
@@ -238,6 +268,7 @@ class Model(Fitted):
         """
         from linsep.pipeline.results.coefficients import term_tests
 
+        self.require_single_label("tests")
         return term_tests(self, data, test, cov, cluster)
 
     @readable
@@ -278,6 +309,7 @@ class Model(Fitted):
         """
         from linsep.pipeline.results.effects import effects_table
 
+        self.require_single_label("effects")
         return effects_table(self, data, variables, by, scale, cov, cluster, level)
 
     @readable
@@ -309,6 +341,7 @@ class Model(Fitted):
         """
         from linsep.pipeline.results.contrasts import contrast
 
+        self.require_single_label("contrast")
         return contrast(self, first, second, data, cov, cluster, interval, level)
 
     def odds_ratios(
@@ -349,6 +382,7 @@ class Model(Fitted):
         """
         from linsep.pipeline.results.odds_ratios import odds_ratios
 
+        self.require_single_label("odds_ratios")
         errors: dict[str, Any] = {"cov": cov, "cluster": cluster, "interval": interval}
         return odds_ratios(
             self, data, variables, crude=crude, per=per, at=at, labels=labels, level=level, **errors
@@ -380,6 +414,7 @@ class Model(Fitted):
         """
         from linsep.pipeline.results.row_tables import interval_table
 
+        self.require_single_label("predict_interval")
         return interval_table(self, new, data, cov, cluster, level)
 
     @readable
@@ -394,6 +429,7 @@ class Model(Fitted):
         """
         from linsep.pipeline.results.row_tables import diagnostics_table
 
+        self.require_single_label("diagnostics")
         return diagnostics_table(self, data)
 
     @readable
@@ -408,6 +444,7 @@ class Model(Fitted):
         """
         from linsep.pipeline.results.coefficients import inflation_factors
 
+        self.require_single_label("vif")
         return inflation_factors(self)
 
     @readable
@@ -415,6 +452,8 @@ class Model(Fitted):
         """Return each feature's share of each row's score; the `top` largest, if that is given.
 
         With `contrast=True` the score is that of the predicted class against the runner-up.
+        `classes` is a number of likeliest classes, a list, or "all"; by default, all of up to 20
+        classes, the 3 likeliest of more, and the labels that a multilabel model predicts.
         """
         from linsep.pipeline.results.explain import explain
 
@@ -535,11 +574,13 @@ class Model(Fitted):
     ) -> None:
         """Write a self-contained HTML report, with the model's performance on `data`."""
         from linsep.pipeline.cross_validation import held_out_evaluation
+        from linsep.pipeline.multilabel_evaluation import held_out_labels
         from linsep.report.page import write_report
 
         require_polars_threads()
         table = None if data is None else self.table(data, **read_options)
-        evaluation = None if table is None else held_out_evaluation(self, table, memory)
+        score = held_out_labels if self.is_multilabel else held_out_evaluation
+        evaluation = None if table is None else score(self, table, memory)
         write_report(self, path, table, evaluation, memory)
 
     def export(self, format: str, path: FilePath | None = None, **options: Any) -> str | bytes:
@@ -576,6 +617,7 @@ class Model(Fitted):
         """Rebuild the source that was fitted, and refuse any other rows."""
         from linsep.pipeline.results.uncertainty import training_source
 
+        self.require_single_label("training_source")
         return training_source(self, data)
 
     def _repr_html_(self) -> str:

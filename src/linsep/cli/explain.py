@@ -1,11 +1,14 @@
 """`linsep explain`."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from linsep.api.model import load
+from linsep.base.arrays import Array
 from linsep.cli.options import given, json_flag, memory_flag, read_flags
 from linsep.cli.output import print_json, print_notices, print_text
 from linsep.model.gaussian_rules import linear_part
@@ -32,6 +35,9 @@ _TOP = 10
     default=True,
     help="Measure from the average training row (the default), or from 0.",
 )
+@click.option(
+    "--class", "named", metavar="CLASS", multiple=True, help="Explain this class's score."
+)
 @json_flag
 @memory_flag
 @read_flags
@@ -40,20 +46,26 @@ def command(
     data: tuple[str, ...],
     top: int | None,
     centre: bool,
+    named: tuple[str, ...],
     as_json: bool,
     **options: Any,
 ) -> None:
     """Show each feature's share of each row's score.
 
     DATA may be - for standard input, which is read as plain lines if the model's only input is
-    text. With --json, each row is one line of JSON, with the shares of every class's score.
+    text. With --json, each row is one line of JSON, with the shares of every class's score; of
+    over 20 classes, those of the 3 likeliest; and of a multilabel model, those of its predictions.
     """
     from linsep.pipeline.results.explain import Explanations
 
     model = load(model_file)
     top = _TOP if top is None and not as_json else top
-    contrast = len(linear_part(model.rule).coef) > 1 and not as_json
-    explanations = Explanations(model, list(data), top or None, contrast, centre, **given(options))
+    contrast = len(linear_part(model.rule).coef) > 1 and not (
+        as_json or named or model.is_multilabel
+    )
+    explanations = Explanations(
+        model, list(data), top or None, contrast, centre, named or None, **given(options)
+    )
     for batch in explanations:
         for record in _records(model, batch):
             if as_json:
@@ -65,31 +77,42 @@ def command(
 
 def _records(model: "Model", batch: "Explained") -> Iterator[dict[str, Any]]:
     rows = batch.shares.partition_by("row", maintain_order=True, include_key=False)
-    names, labels = model.recipe.target.class_names, model.classes
-    for position, code in enumerate(model.decide(batch.proba)):
+    names, labels = model.recipe.target.class_names, model.labels_of(batch.proba)
+    for position, label in enumerate(labels if model.is_multilabel else labels.tolist()):
         yield {
             "row": batch.start + position,
-            "prediction": labels[code],
+            "prediction": label,
             "probabilities": dict(zip(names, batch.proba[position].tolist(), strict=True)),
             "shares": rows[position].to_dicts(),
         }
 
 
 def _layout(model: "Model", batch: "Explained", record: dict[str, Any]) -> str:
-    target, shares = model.recipe.target, record["shares"]
-    predicted = target.class_names[model.classes.index(record["prediction"])]
-    probability = record["probabilities"][predicted]
-    lines = [printable(f"Row {record['row'] + 1:,}: {predicted}, probability {probability:.4f}")]
+    position = record["row"] - batch.start
+    lines = [printable(f"Row {record['row'] + 1:,}: {_verdict(model, batch.proba[[position]])}")]
     for text in model.recipe.texts.values():
-        document = batch.frame[text.name][record["row"] - batch.start]
+        document = batch.frame[text.name][position]
         if isinstance(document, str):
             excerpt = document if len(document) < 400 else document[:200] + document[-200:]
             lines.append(shorten(printable(f"{text.name}: {excerpt}"), page_width()))
-    cells = [(s["term"], number(s["value"]), f"{s['contribution']:+.4f}") for s in shares]
-    against = shares[0].get("against", target.class_names[0])
-    total = sum(share["contribution"] for share in shares)
-    own = (
-        "the higher classes" if linear_part(model.rule).spacings is not None else shares[0]["class"]
-    )
-    cells.append((f"score of {own} against {against}", "", f"{total:+.4f}"))
-    return "\n".join([*lines, "", table(["term", "value", "contribution"], cells), ""])
+    names = model.recipe.target.class_names
+    rule = linear_part(model.rule)
+    for name, found in groupby(record["shares"], itemgetter("class")):
+        shares = list(found)
+        cells = [(s["term"], number(s["value"]), f"{s['contribution']:+.4f}") for s in shares]
+        rival = shares[0].get("against", names[0] if len(rule.coef) == 1 else None)
+        own = name if rule.spacings is None else "the higher classes"
+        score = f"score of {own}" if rival is None else f"score of {own} against {rival}"
+        cells.append((score, "", f"{sum(share['contribution'] for share in shares):+.4f}"))
+        lines += ["", table(["term", "value", "contribution"], cells)]
+    return "\n".join([*lines, ""])
+
+
+def _verdict(model: "Model", proba: Array) -> str:
+    """Say what is predicted for a single row."""
+    names, (decided,) = model.recipe.target.class_names, model.decide(proba)
+    if model.is_multilabel:
+        labels = [f"{names[k]} ({proba[0, k]:.4f})" for k in decided.nonzero()[0]]
+        return ", ".join(labels) or "no label"
+    verdict = f"{names[decided]}, probability {proba[0, decided]:.4f}"
+    return f"no answer; the likeliest is {verdict}" if model.abstains(proba)[0] else verdict

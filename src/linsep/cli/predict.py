@@ -9,6 +9,7 @@ import click
 import polars as pl
 
 from linsep.api.model import load
+from linsep.base.arrays import Array
 from linsep.base.atomic import replacing
 from linsep.base.errors import InputError
 from linsep.base.progress import report_progress
@@ -22,8 +23,12 @@ from linsep.cli.options import (
     take_scorecard,
 )
 from linsep.cli.output import check_output, print_notices
+from linsep.model.fitted import Fitted
+from linsep.pipeline.results.ranks import ranked
 from linsep.present.progress import showing_progress
 from linsep.present.spreadsheet import write_csv
+
+_RANKED = ("row", "rank", "class", "probability")
 
 
 @click.command("predict")
@@ -31,6 +36,9 @@ from linsep.present.spreadsheet import write_csv
 @click.argument("data", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="FILE", help="Write here, not to standard output.")
 @columns_flag("--keep", "Copy these columns of DATA, such as an identifier, to the output.")
+@click.option(
+    "--top", metavar="K", type=int, help="Give only the K likeliest classes, a line each."
+)
 @scorecard_flags
 @json_flag
 @memory_flag
@@ -40,13 +48,15 @@ def command(
     data: tuple[str, ...],
     output: str | None,
     keep: list[str] | None,
+    top: int | None,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Score each row of DATA with a saved MODEL.
 
     Writes CSV, or JSON Lines with --json: one row for each input row, in order, with the
-    prediction and then each class's probability. DATA may be - for standard input.
+    prediction and then each class's probability. DATA may be - for standard input. A list of
+    labels is written as JSON, and a model that abstains leaves the prediction empty.
     """
     destination = None if output == "-" else output
     check_output(destination, model_file, *data)
@@ -58,9 +68,12 @@ def command(
 
         card, n_reasons = scorecard_asked(model, **asked)
         added = ["points", *reason_names(n_reasons)]
-    if clashes := [name for name in keep if name in ("prediction", *names, *added)]:
+    if top is not None and card is not None:
+        raise InputError("--top lists classes, and a scorecard has a line for each row; give one.")
+    taken = ("prediction", *names, *added) if top is None else _RANKED
+    if clashes := [name for name in keep if name in taken]:
         raise InputError(f"The output has a column {clashes[0]!r} already, so it cannot be kept.")
-    labels, n_rows = pl.Series("prediction", model.classes), 0
+    n_rows = 0
     predictions = model.predictions(list(data), keep=keep, **given(options))
     with (
         replacing(destination) if destination else nullcontext(sys.stdout.buffer) as stream,
@@ -68,11 +81,15 @@ def command(
     ):
         for number, (frame, read, design, offset) in enumerate(predictions.read_batches()):
             proba = predictions.proba(design, offset)
-            scores = list(map(pl.Series, names, proba.T))
-            if card is not None:
-                scores += card.of_rows(read, frame.height, n_reasons).get_columns()
-            kept = (_writable(frame[name], as_json) for name in keep)
-            scored = pl.DataFrame([labels.gather(model.decide(proba)), *scores, *kept])
+            kept = pl.DataFrame([_writable(frame[name], as_json) for name in keep])
+            if top is None:
+                scores = [_prediction(model, proba, as_json), *map(pl.Series, names, proba.T)]
+                if card is not None:
+                    scores += card.of_rows(read, frame.height, n_reasons).get_columns()
+                scored = pl.DataFrame([*scores, *kept])
+            else:
+                scored = ranked(model, proba, top, n_rows)
+                scored = scored.with_columns(each.gather(scored["row"] - n_rows) for each in kept)
             if as_json:
                 _write_json_lines(scored, stream)
             else:
@@ -81,6 +98,20 @@ def command(
             report_progress(f"Scored {n_rows:,} rows")
         stream.flush()
     print_notices(predictions.notices)
+
+
+def _prediction(model: Fitted, proba: Array, as_json: bool) -> pl.Series:
+    labels = pl.Series("prediction", model.classes)
+    if not model.is_multilabel:
+        predicted = labels.gather(model.decide(proba))
+        if model.abstain_below is None:
+            return predicted
+        return predicted.set(pl.Series(model.abstains(proba)), None)
+    lists = model.labels_of(proba)
+    if as_json:
+        return pl.Series(labels.name, lists, pl.List(labels.dtype))
+    spelt = [json.dumps(each, ensure_ascii=False, separators=(",", ":")) for each in lists]
+    return pl.Series(labels.name, spelt, pl.String)
 
 
 def _writable(column: pl.Series, as_json: bool) -> pl.Series:

@@ -34,6 +34,8 @@ def print_summary(model: Model, as_json: bool) -> None:
             "weight_type": model.training.weight_type if model.settings.weights else None,
             "route": model.route,
             "threshold": model.threshold,
+            "label_thresholds": model.label_thresholds,
+            "abstain_below": model.abstain_below,
             "n_read": model.training.n_read,
             "n_rows": model.training.n_rows,
             "columns": kinds,

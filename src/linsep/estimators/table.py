@@ -17,8 +17,10 @@ from linsep.base.notices import warn
 from linsep.classifiers.catalogue import MODELS, spec_named
 from linsep.estimators import inputs
 from linsep.estimators.base import ConvergenceWarning
+from linsep.estimators.label_sets import read_label_sets
 from linsep.features.formula import parse_formula
 from linsep.readers.formats.frames import as_polars
+from linsep.sources.labels import checked_weights
 
 # The options of `linsep.fit`, with those for reading that concern a frame's strings.
 _PARAMETERS = [
@@ -42,7 +44,8 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     ----------
     **options
         Those of `linsep.fit`, such as `model`, `formula`, `text` and `C`. The outcome is `y`,
-        under the name that stands left of a formula's ~.
+        under the name that stands left of a formula's ~. A list for each row, or a matrix with a
+        column of 0 and 1 for each label, makes it multilabel.
 
     Attributes
     ----------
@@ -68,6 +71,7 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.classifier_tags.multi_label = True
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -75,24 +79,31 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         inputs.refuse_misaligned(X=X, y=y, sample_weight=sample_weight)
         columns, options = self._columns(X, reset=True), self.get_params(deep=False)
         n_rows = len(next(iter(columns.values())))
-        classes, rows = inputs.labelled_rows(n_rows, y, sample_weight)
         target = self._target(y, columns)
-        outcomes = _outcomes(classes)
-        columns[target] = outcomes.gather(rows.label)
+        if label_sets := read_label_sets(y, n_rows):
+            classes, columns[target] = label_sets.classes, label_sets.cells
+            weight = None if sample_weight is None else checked_weights(sample_weight, n_rows)
+            outcomes = pl.Series(classes.tolist())
+        else:
+            classes, rows = inputs.labelled_rows(n_rows, y, sample_weight)
+            outcomes, weight = _outcomes(classes), rows.weight
+            columns[target] = outcomes.gather(rows.label)
         if sample_weight is not None:
             if options["weights"] is not None:
                 raise InputError("weights and sample_weight both weigh the rows: give only one.")
             name = _unused("sample_weight", columns)
-            options["weights"], columns[name] = name, rows.weight
+            options["weights"], columns[name] = name, weight
 
         if options["order"] is None and outcomes.dtype == pl.Enum and _orders_classes(options):
             options["order"] = _declared_order(y)
         self.model_ = fit(columns, target, **options)
         # The model may have left a class's rows out, and puts the `positive` class last.
-        fitted = self.model_.classes
-        is_fitted = np.array([label in fitted for label in outcomes])
-        self.classes_ = classes[is_fitted]
-        self._places = [fitted.index(label) for label in outcomes.filter(is_fitted)]
+        fitted = {label: place for place, label in enumerate(self.model_.classes)}
+        self._takes_matrix = bool(label_sets and label_sets.is_matrix)
+        places = np.array([fitted.get(label, -1) for label in outcomes])
+        # A matrix keeps all its columns, even those of labels that no row has.
+        is_kept = (places >= 0) | self._takes_matrix
+        self.classes_, self._places = classes[is_kept], places[is_kept]
         self.notices_ = list(self.model_.notices)
         unconverged = (notice for notice in self.notices_ if notice.kind == "convergence")
         warn(unconverged, convergence=ConvergenceWarning)
@@ -100,17 +111,35 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         """Return each class's probability, in the order of `classes_`."""
-        return self._model_proba(X)[:, self._places]
+        return self._in_order(self._model_proba(X))
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def predict(self, X: Any) -> Array:
-        """Return each row's likeliest class, or the cheapest if there are `costs`."""
+    def predict(self, X: Any) -> Any:
+        """Return each row's likeliest class, or the cheapest if there are `costs`.
+
+        A multilabel fit gives what it took: a list for each row, or a matrix of 0 and 1.
+        """
         proba = self._model_proba(X)
+        if self._takes_matrix:
+            return self._in_order(self.model_.decide(proba)).astype(int)
+        if self.model_.is_multilabel:
+            return self.model_.labels_of(proba)
         return self.classes_[np.argsort(self._places)[self.model_.decide(proba)]]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy: for lists of labels, the share that are right as a whole."""
+        check_is_fitted(self, "model_")
+        if self._takes_matrix or not self.model_.is_multilabel:
+            return float(super().score(X, y, sample_weight))
+        is_right = [set(a) == set(b) for a, b in zip(self.predict(X), y, strict=True)]
+        return float(np.average(is_right, weights=sample_weight))
+
+    def _in_order(self, by_class: Array) -> Array:
+        return by_class[:, self._places] * (self._places >= 0)
 
     def _model_proba(self, X: Any) -> Array:
         check_is_fitted(self, "model_")

@@ -100,6 +100,8 @@ class Scoring:
     if its score is above `cut`. A row has an answer only if its scores and `guards` are finite.
     If the target has matched sets, the softmax is of the second score, over a set's rows.
     The nodes of the `stages` are worth computing ahead, and each reads only earlier stages.
+
+    With `label_cuts`, each score is the log odds of a label, which is given above its cut.
     """
 
     inputs: tuple[Input, ...]
@@ -109,6 +111,8 @@ class Scoring:
     cut: float
     stages: tuple[tuple[Node, ...], ...]
     points: Points | None = None
+    label_cuts: tuple[float, ...] | None = None
+    abstain_below: float | None = None
 
 
 def apply(function: str, *arguments: Node) -> Apply:

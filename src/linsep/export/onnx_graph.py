@@ -46,6 +46,11 @@ def to_onnx(scoring: Scoring) -> bytes:
         raise InputError("ONNX scores each row alone, so not within matched sets. Export as SQL.")
     if not scoring.inputs:
         raise InputError("ONNX cannot express a model that reads no column.")
+    if scoring.abstain_below is not None:
+        raise InputError(
+            "ONNX has no null for a model that abstains. Export the model without with_abstain, "
+            f"and set aside the predictions whose probability is below {scoring.abstain_below!r}."
+        )
     for column in scoring.inputs:
         if column.name in ("", *_OUTPUTS):
             raise InputError(f"ONNX cannot have an input called {column.name!r}. Rename it.")
@@ -73,19 +78,10 @@ class _Graph:
     def serialised(self) -> bytes:
         helper, double = self.onnx.helper, self.onnx.TensorProto.DOUBLE
         classes = self.scoring.target.classes
-        labels = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
         scores = self.side_by_side(self.scoring.scores)
-        # A label cannot be NaN, so a row without an answer asks for one that is not there.
-        absent = self.constant(len(labels))
-        winner = self.add("Where", self.has_answer(scores), self.winner(scores), absent)
-        self.nodes += [
-            helper.make_node("Gather", [self.constant(labels), winner], _OUTPUTS[:1], _REFUSAL),
-            helper.make_node("Softmax", [scores], _OUTPUTS[1:], axis=1),
-        ]
+        cuts = self.scoring.label_cuts
         outputs = [
-            helper.make_tensor_value_info(
-                _OUTPUTS[0], helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]
-            ),
+            self.add_class(scores) if cuts is None else self.add_labels(scores, cuts),
             helper.make_tensor_value_info(_OUTPUTS[1], double, ["rows", len(classes)]),
         ]
         inputs = [self.declaration(each.column) for each in self.scoring.inputs]
@@ -97,6 +93,34 @@ class _Graph:
             producer_version=__version__,
         )
         return model.SerializeToString()
+
+    def add_class(self, scores: str) -> Any:
+        """Add both outputs, and return the declaration of the first."""
+        helper, classes = self.onnx.helper, self.scoring.target.classes
+        labels = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+        # A label cannot be NaN, so a row without an answer asks for one that is not there.
+        absent = self.constant(len(labels))
+        winner = self.add("Where", self.has_answer(scores), self.winner(scores), absent)
+        self.nodes += [
+            helper.make_node("Gather", [self.constant(labels), winner], _OUTPUTS[:1], _REFUSAL),
+            helper.make_node("Softmax", [scores], _OUTPUTS[1:], axis=1),
+        ]
+        kind = helper.np_dtype_to_tensor_dtype(labels.dtype)
+        return helper.make_tensor_value_info(_OUTPUTS[0], kind, ["rows"])
+
+    def add_labels(self, scores: str, cuts: Sequence[float]) -> Any:
+        """The same for a multilabel model, whose prediction is a boolean for each label."""
+        helper, row_cuts = self.onnx.helper, f"{self.prefix}#cuts"
+        place = self.whole(self.add("Not", self.has_answer(scores)))  # which is not there
+        one = self.constant(1.0)
+        total = self.add("Add", one, self.add("Exp", self.add("Neg", scores)))
+        self.nodes += [
+            helper.make_node("Gather", [self.constant([cuts]), place], [row_cuts], _REFUSAL),
+            helper.make_node("Greater", [scores, row_cuts], _OUTPUTS[:1]),
+            helper.make_node("Div", [one, total], _OUTPUTS[1:]),
+        ]
+        kind = self.onnx.TensorProto.BOOL
+        return helper.make_tensor_value_info(_OUTPUTS[0], kind, ["rows", len(cuts)])
 
     def declaration(self, column: Numeric | Categories | Vector) -> Any:
         types = self.onnx.TensorProto

@@ -19,7 +19,7 @@ from linsep.export.translation import Translator
 from linsep.inference.scorecard import Scorecard, reason_names
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
-from linsep.model.links import CONDITIONAL_LINK
+from linsep.model.links import CONDITIONAL_LINK, MULTILABEL_LINK
 from linsep.model.reading import ColumnType
 from linsep.model.recipe.columns import MISSING_LEVEL, Categories, Numeric, Vector
 from linsep.model.recipe.expressions import Call, Expression, Piecewise, variables_in
@@ -33,6 +33,7 @@ from linsep.readers import Reading
 _LEAST_EXPONENT = -230.0
 _MOST_QUADRATIC_WEIGHTS = 100_000
 _LARGEST_WHOLE_DOUBLE = 2**53
+_GIVE_LOG_ODDS = ("logit", CONDITIONAL_LINK, MULTILABEL_LINK)
 _NO_FILE = "the data"
 
 
@@ -41,7 +42,7 @@ def scoring_of(model: Fitted, card: Scorecard | None = None, n_reasons: int = 0)
     inputs = tuple(_inputs(recipe, model.reading, model.training.origin != _NO_FILE))
     features = _Features(recipe)
     scores = _scores(features, model.rule)
-    if len(recipe.target.classes) == 2:
+    if len(recipe.target.classes) == 2 and not model.is_multilabel:
         scores = [0.0, scores[0] if len(scores) == 1 else apply("-", scores[1], scores[0])]
     points = None if card is None else _points(features, card, n_reasons)
     cut = 0.0 if threshold is None else math.log(threshold / (1 - threshold))
@@ -49,12 +50,23 @@ def scoring_of(model: Fitted, card: Scorecard | None = None, n_reasons: int = 0)
     cells = (node for each in inputs for node in features.cells_of(each.name))
     guards = tuple(node for node in (*cells, *features.guards) if node not in features.summands)
     stages = [tuple(map(features.code, features.derived)), *features.local.stages]
-    if isinstance(model.rule, LinearRule) and model.rule.link not in ("logit", CONDITIONAL_LINK):
+    if isinstance(model.rule, LinearRule) and model.rule.link not in _GIVE_LOG_ODDS:
         linear = scores[-1]
         stages.append((linear,))
         scores, guards = class_scores(model.rule, linear), (*guards, linear)
+    label_cuts = None
+    if (thresholds := model.label_thresholds) is not None:
+        label_cuts = tuple(np.log(thresholds / (1 - thresholds)).tolist())
     return Scoring(
-        inputs, recipe.target, tuple(scores), guards, cut, tuple(filter(None, stages)), points
+        inputs,
+        recipe.target,
+        tuple(scores),
+        guards,
+        cut,
+        tuple(filter(None, stages)),
+        points,
+        label_cuts,
+        model.abstain_below,
     )
 
 

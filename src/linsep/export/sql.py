@@ -1,5 +1,6 @@
 """A model as one SELECT statement."""
 
+import json
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -66,7 +67,11 @@ class _Query:
         guard = _sum(["0e0", *(f"abs({self._spell(each)})" for each in self.scoring.guards)])
         last = self._add_scores(scores | {"guard": guard})
         # An infinite or undefined score or guard makes the whole row NULL rather than wrong.
-        is_finite = " AND ".join(f"abs({each}) < 1e308" for each in [*scores, "guard"])
+        is_finite = _sum([f"abs({each}) < 1e308" for each in [*scores, "guard"]], " AND ")
+        if (cuts := self.scoring.label_cuts) is not None:
+            return self._joined(
+                table, self._of_labels(dict(zip(scores, cuts, strict=True)), is_finite)
+            )
         if self.sets:
             return self._within_sets(table, is_finite)
         top = f"CASE WHEN {is_finite} THEN {self._extreme('max', [*scores])} END"
@@ -74,7 +79,29 @@ class _Query:
         odds = {f"e{k}": _ODDS.format(k) for k in classes}
         self._add_step("odds", [], {"prediction": self._prediction([*scores])} | odds)
         self._add_step("totals", ["prediction", *odds], {"total": _sum([*odds])})
-        return self._joined(table, ["prediction", *(f"{each} / total" for each in odds), *last])
+        answer = self._answer([*odds])
+        return self._joined(table, [answer, *(f"{each} / total" for each in odds), *last])
+
+    def _answer(self, odds: list[str]) -> str:
+        """The prediction, unless the model abstains. The highest score has the odds 1."""
+        if (least := self.scoring.abstain_below) is None:
+            return "prediction"
+        own = "1e0"
+        if len(odds) == 2:  # costs may favour the less likely class
+            own = case("prediction", {self._label(self.scoring.target.classes[1]): "e1"}, "e0")
+        return f"CASE WHEN {own} / total >= {double(least)} THEN prediction END"
+
+    def _of_labels(self, cuts: dict[str, float], is_finite: str) -> list[str]:
+        """The predicted labels as the text of a JSON list, and then their probabilities."""
+        self._add_step("checked", cuts, {"sound": f"CASE WHEN {is_finite} THEN 1e0 END"})
+        spelt = (json.dumps(label, ensure_ascii=False) for label in self.scoring.target.classes)
+        items = [
+            f"CASE WHEN {score} > {double(cut)} THEN {self.dialect.string(',' + label)} ELSE '' END"
+            for (score, cut), label in zip(cuts.items(), spelt, strict=True)
+        ]
+        labels = f"CASE WHEN sound = 1e0 THEN '[' || substr({_sum(items, ' || ')}, 2) || ']' END"
+        exponent = "CASE WHEN {0} > 700 THEN -7e2 WHEN {0} < -700 THEN 7e2 ELSE -{0} END".format
+        return [labels, *(f"sound / (1e0 + exp({exponent(score)}))" for score in cuts)]
 
     def _within_sets(self, table: str, is_finite: str) -> str:
         """Share out each set's chance among its rows. One without an answer leaves the set none."""

@@ -222,7 +222,7 @@ class RecipeBuilder:
             levels.sort(key=lambda level: level != first)
         if summary.n_missing and missing == "impute":
             levels = list(dict.fromkeys([*levels, MISSING_LEVEL]))
-            absent = sum(rows.class_weights.values()) - sum(weights.values())
+            absent = rows.total_weight - sum(weights.values())
             weights[MISSING_LEVEL] = weights.get(MISSING_LEVEL, 0) + absent
         shares = np.array([weights[level] for level in levels])
         return Categories(name, tuple(levels), shares / shares.sum(), summary.stored_as is bool)

@@ -4,6 +4,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed
@@ -142,6 +143,12 @@ def with_classes(
     order: Sequence[str] = (),
 ) -> Target:
     """Fix the classes: the baseline first and, of two, the positive one last."""
+    if table.is_multilabel and table.n_rows:
+        from linsep.features.label_sets import LabelCounts, with_labels
+
+        if positive is not None or baseline is not None:
+            raise InputError("A target of lists has no positive class, and no reference.")
+        return with_labels(target, cast(LabelCounts, table.labels))
     labels = _checked_labels(target, table)
     if target.counts is not None:
         if positive is not None and str(positive) != target.classes[1]:

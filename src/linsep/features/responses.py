@@ -116,7 +116,30 @@ class Labels(Response):
         return codes.astype(np.intp)
 
     def count_classes(self, frame: pl.DataFrame, case_weights: Array | None) -> Levels:
-        return summarise_levels(self.labels(frame), case_weights, MOST_CLASSES)
+        """Cells that turn out to be lists make the target multilabel."""
+        cells = self.labels(frame)
+        if cells.dtype in (pl.List, pl.Array, pl.Object):
+            return LabelSets(self.target).count_classes(frame, case_weights)
+        return summarise_levels(cells, case_weights, MOST_CLASSES)
+
+
+class LabelSets(Response):
+    """Any number of labels in each row. Its code is a row of bits: see `sources/label_sets.py`."""
+
+    cases_per_row, noun = 1, "a list of labels"
+
+    def case_weights(self, frame: pl.DataFrame, weight: Array | None) -> Array | None:
+        return weight
+
+    def codes(self, frame: pl.DataFrame) -> Array:
+        from linsep.features.label_sets import label_bits
+
+        return label_bits(self.target, frame[self.target.name])
+
+    def count_classes(self, frame: pl.DataFrame, case_weights: Array | None) -> Levels:
+        from linsep.features.label_sets import count_labels
+
+        return count_labels(frame[self.target.name], case_weights)
 
 
 class GroupedCounts(Response):
@@ -144,4 +167,6 @@ class GroupedCounts(Response):
 
 
 def response_of(target: Target) -> Response:
+    if target.multilabel:
+        return LabelSets(target)
     return Labels(target) if target.counts is None else GroupedCounts(target)

@@ -89,6 +89,14 @@ class TableSummary:
     def class_weights(self) -> dict[str, float]:
         return getattr(self.labels, "weights", None) or {}
 
+    @property
+    def is_multilabel(self) -> bool:
+        return hasattr(self.labels, "total")
+
+    @property
+    def total_weight(self) -> float:
+        return getattr(self.labels, "total", None) or sum(self.class_weights.values())
+
 
 def _sum(left: Any, right: Any) -> Any:
     return {key: left[key] + right[key] for key in left} if isinstance(left, dict) else left + right

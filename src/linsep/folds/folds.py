@@ -62,6 +62,11 @@ class Folds:
         whole_rows: bool = False,
     ) -> None:
         dependence = dependence or Dependence()
+        if source.n_classes == 1:  # rows with sets of labels
+            from linsep.sources.label_sets import by_rarest_label
+
+            # A fold that looks forward needs every class before it, which rare labels are not.
+            source = by_rarest_label(source, n_folds if dependence.time is None else np.inf)
         self._source, self._seed, self._wanted = source, seed, n_folds
         self.count = count = count_cases(source)
         fingerprint = fingerprint_of(source, seed)

@@ -35,14 +35,14 @@ def strongest(model: Fitted, n: int = 10) -> pl.DataFrame:
     """Return the columns class, term and estimate: the coefficients most in each one's favour.
 
     They are ranked per standard deviation of their columns, so that units do not matter. Among
-    more than two classes, an estimate is measured from their mean. If there are n-grams, only
-    they are ranked, and not those too rare to have a name. The columns of a spline or polynomial
-    mean nothing alone, and are left out. Of ordered classes, the lowest and highest are listed.
+    more than two exclusive classes, an estimate is measured from their mean. If there are n-grams,
+    only they are ranked, and not those too rare to have a name. The columns of a spline or
+    polynomial mean nothing alone, and are left out.
     """
     check_number(n, "n", 1, whole=True)
     coef, recipe = linear_part(model.rule).coef, model.recipe
     is_binary = len(coef) == 1
-    estimates = np.repeat(coef, 2, axis=0) if is_binary else coef - coef.mean(axis=0)
+    centre = 0.0 if is_binary or model.is_multilabel else coef.mean(axis=0)
     _, scale, _ = average_row_of(model).by_column(recipe)
     scale[recipe.in_bases] = 0
     if ngram_mask(recipe.texts, recipe.n_columns).any():
@@ -52,9 +52,10 @@ def strongest(model: Fitted, n: int = 10) -> pl.DataFrame:
     rows = []
     names = recipe.target.class_names
     for k, name in enumerate((names[0], names[-1]) if is_binary else names):
-        favour = scale * (-estimates[k] if is_binary and k == 0 else estimates[k])
+        estimates = coef[0 if is_binary else k] - centre
+        favour = scale * (-estimates if is_binary and k == 0 else estimates)
         columns = np.flatnonzero(favour > 0)
         columns = columns[pl.Series(favour[columns]).arg_sort(descending=True)[:n].to_numpy()]
-        rows += [(name, recipe.names[j], estimates[k, j]) for j in columns.tolist()]
+        rows += [(name, recipe.names[j], estimates[j]) for j in columns.tolist()]
     schema = {"class": pl.String, "term": pl.String, "estimate": pl.Float64}
     return pl.DataFrame(rows, schema, orient="row")

@@ -11,6 +11,7 @@ from linsep.base.arrays import Array
 from linsep.inference.distributions import interval_quantile, two_sided_p
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
+from linsep.model.links import MULTILABEL_LINK
 from linsep.model.recipe.target import Target
 from linsep.model.rules import LinearRule
 from linsep.objective.information import as_contrasts
@@ -72,7 +73,7 @@ def coefficient_table(
 
 def gives_odds_ratios(rule: LinearRule, classes: Sequence[Any], n_scores: int = 1) -> bool:
     """Neither a calibrated model's scores nor one softmax score alone are log odds."""
-    return rule.has_odds_ratios and n_scores < len(classes)
+    return rule.has_odds_ratios and (n_scores < len(classes) or rule.link == MULTILABEL_LINK)
 
 
 def odds_ratio_columns(found: Mapping[str, Array], are_log_odds: Array | bool) -> dict[str, Array]:

@@ -1,11 +1,12 @@
 """A fitted model: a recipe, a rule, and the record of their fit."""
 
 from dataclasses import dataclass, field, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
@@ -33,11 +34,18 @@ class Fitted:
     threshold: float | None = None
     reading: Reading = field(default_factory=Reading)
     posterior: Covariance | None = None  # Laplace's, of a ridge fit's `rule.parameters`
+    label_thresholds: Array | None = None  # of a multilabel model: a probability for each label
+    abstain_below: float | None = None
 
     @property
     def classes(self) -> list[Label]:
         """The labels, in the order of `predict_proba`'s columns."""
         return list(self.recipe.target.classes)
+
+    @property
+    def is_multilabel(self) -> bool:
+        """Whether a row may have any number of the `classes`."""
+        return self.recipe.target.multilabel
 
     @property
     def purpose(self) -> Purpose:
@@ -58,10 +66,41 @@ class Fitted:
         return is_measured or self.recipe.has_local_bases
 
     def decide(self, proba: Array) -> Array:
-        """Return the place in `classes` of the class to predict for each row of probabilities."""
+        """Return the place in `classes` of the class to predict for each row of probabilities.
+
+        It never abstains. A multilabel model marks the labels of each row instead.
+        """
+        if self.label_thresholds is not None:
+            return proba > self.label_thresholds
         if self.threshold is None:
             return highest(proba)
         return (proba[:, 1] > self.threshold).astype(np.intp)
+
+    def abstains(self, proba: Array) -> Array:
+        """Mark the rows whose predicted class is too improbable to be given."""
+        confidence = proba[np.arange(len(proba)), self.decide(proba)]
+        return confidence < (self.abstain_below or 0.0)
+
+    def labels_of(self, proba: Array) -> Any:
+        """Return what `predict` gives: an array of labels, or a list of them for each row."""
+        classes, decided = self.recipe.target.classes, self.decide(proba)
+        if self.is_multilabel:
+            lists: list[list[Label]] = [[] for _ in range(len(proba))]
+            for row, code in np.argwhere(decided).tolist():
+                lists[row].append(classes[code])
+            return lists
+        if self.abstain_below is None:
+            return np.array(classes)[decided]
+        return np.array([*classes, None], object)[np.where(self.abstains(proba), -1, decided)]
+
+    def top_classes(self, proba: Array, k: int) -> Array:
+        """Return the places in `classes` of each row's `k` likeliest. Ties go to the first."""
+        return np.argsort(-proba, axis=1, kind="stable")[:, :k]
+
+    def require_single_label(self, use: str) -> None:
+        """Refuse a `use` that a multilabel model does not have."""
+        if self.is_multilabel:
+            raise InputError(f"{use} is for models of one class a row, and this one is multilabel.")
 
     def without_missing_shifts(self) -> "Fitted":
         """Return the model of the complete rows, which its table and its tests are about."""

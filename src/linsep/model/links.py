@@ -79,6 +79,16 @@ class Cloglog(Link):
         return rate + np.log(-np.expm1(-rate)) + np.minimum(scores - LEAST_LOG_RATE, 0)
 
 
+class Independent(Logit):
+    """Each score is the log odds of a label of its own, so probabilities need not sum to 1."""
+
+    def log_proba(self, scores: Array) -> Array:
+        return np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
+
+    def proba(self, scores: Array) -> Array:
+        return 1 / (1 + np.exp(np.minimum(-scores, _LARGEST_EXPONENT)))
+
+
 def softmax_row(scores: Array) -> Array:
     """`Logit.proba` for one row of several scores. It overwrites the scores."""
     scores -= scores[scores.argmax()]
@@ -134,10 +144,11 @@ def below_zero(scores: Array) -> Array:
 
 LOGIT = Logit()
 # Saved rules hold these names. The ordinal link is made of a rule's own spacings.
-ORDINAL_LINK, CONDITIONAL_LINK = "ordinal", "conditional"
+ORDINAL_LINK, CONDITIONAL_LINK, MULTILABEL_LINK = "ordinal", "conditional", "independent"
 LINKS: dict[str, Link] = {
     "logit": LOGIT,
     "probit": Probit(),
     "cloglog": Cloglog(),
     CONDITIONAL_LINK: WithinSet(),
+    MULTILABEL_LINK: Independent(),
 }

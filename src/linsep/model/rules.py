@@ -9,7 +9,15 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError, NotFiniteError
 from linsep.designs import Design
-from linsep.model.links import CONDITIONAL_LINK, LINKS, LOGIT, ORDINAL_LINK, Cumulative, Link
+from linsep.model.links import (
+    CONDITIONAL_LINK,
+    LINKS,
+    LOGIT,
+    MULTILABEL_LINK,
+    ORDINAL_LINK,
+    Cumulative,
+    Link,
+)
 
 
 class Rule(ABC):
@@ -72,7 +80,7 @@ class LinearRule(Rule):
     @property
     def has_odds_ratios(self) -> bool:
         """Whether the exponential of a coefficient, or of a contrast of classes, is one."""
-        is_logit = self.link in ("logit", ORDINAL_LINK, CONDITIONAL_LINK)
+        is_logit = self.link in ("logit", ORDINAL_LINK, CONDITIONAL_LINK, MULTILABEL_LINK)
         return is_logit and type(self) is LinearRule
 
     @property

@@ -15,7 +15,7 @@ DESIGN_OPTIONS = ("groups", "cluster", "strata", "time")
 class TextOptions:
     """An empty range turns those n-grams off. None leaves a choice to the amount of text."""
 
-    ngram_range: tuple[int, ...] = (1, 2)
+    ngram_range: tuple[int, ...] | None = (1, 2)
     char_ngram_range: tuple[int, ...] | None = None
     min_df: int | None = None
     weighting: str = "auto"

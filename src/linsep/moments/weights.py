@@ -104,7 +104,7 @@ def _block_headcount(
     weight = block.weights
     is_count = (weight == np.floor(weight)) & (weight < 2**53)  # from there, every float is whole
     return (
-        np.bincount(block.label[weight > 0], minlength=n_classes),
+        np.bincount(block.class_codes[weight > 0], minlength=n_classes),
         class_totals(block, n_classes),
         int(np.count_nonzero(~is_count)),
         0 if block.offset is None else block.n_rows,

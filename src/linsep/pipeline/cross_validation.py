@@ -105,7 +105,7 @@ class FoldedTable:
         self.notices = [
             *unscored_notice(unscored, recipe.target, recipe.weights),
             *weight_notices,
-            *self._notices(np.asarray(source.classes)[whole.label[stands_for]], settings),
+            *self._notices(np.asarray(source.classes)[whole.class_codes[stands_for]], settings),
             *([] if len(self.shares) == n_folds else folds.notices("cross-validate")),
         ]
 
@@ -124,6 +124,7 @@ class FoldedTable:
         def fit(training: FrameRows, test: FrameRows) -> tuple[Fitted, float, Any]:
             began = perf_counter()
             model = fit_rows(training, self.roles, settings, self.table, infer=False)
+            model.require_single_label("Comparing models")
             seconds = perf_counter() - began
             return model, seconds, test.scan(_scored, model.recipe, model)
 

@@ -70,6 +70,10 @@ def fit_rows(
 ) -> Fitted:
     """Without `infer`, the model only predicts: it may lack standard errors and some notices."""
     builder, notices = recipe_builder(rows, roles, settings, table)
+    if builder.all.is_multilabel:
+        from linsep.pipeline.multilabel_steps import fit_multilabel_table
+
+        return fit_multilabel_table(rows, builder, settings, validation, table.name, notices)
     if (spec := spec_of(settings)).learns_curves or builder.formula.smooths:
         from linsep.pipeline.additive_steps import fit_additive_table
 
@@ -130,11 +134,15 @@ def settings_to_refit(model: Fitted, settings: Settings) -> tuple[Settings, Role
         settings = replace(settings, weight_type=model.training.weight_type)
     if model.route and model.route.validation and settings.purpose == "auto":
         settings = replace(settings, purpose="prediction")
-    return settings, roles_of(settings, columns)
+    roles = roles_of(settings, columns)
+    if model.is_multilabel:  # even if these rows have one label each
+        target = replace(roles.plan.target, multilabel=True)
+        roles = replace(roles, plan=replace(roles.plan, target=target))
+    return settings, roles
 
 
 def _check_classes(builder: RecipeBuilder, settings: Settings) -> None:
-    if (n_classes := len(builder.all.class_weights)) == 2:
+    if (n_classes := len(builder.all.class_weights)) == 2 or builder.all.is_multilabel:
         return
     offset = None if builder.order else builder.formula.offset  # ordered classes share a score
     for name, given in ("costs", settings.costs), ("An offset", offset):

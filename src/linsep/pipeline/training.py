@@ -90,7 +90,7 @@ class Prepared:
             self.notices += empty_class_notices(builder.order, recipe.target)
         self.mean_case_weight = 1.0
         if not builder.weights_are_counts:
-            self.mean_case_weight = sum(self.summary.class_weights.values()) / self.summary.n_rows
+            self.mean_case_weight = self.summary.total_weight / self.summary.n_rows
         self._unit = 1.0 if purpose == "effects" else self.mean_case_weight
         # Both the choice of a purpose and the average row may ask for this, and it copies rows.
         self._previewed: Scaling | None = None
@@ -250,14 +250,18 @@ class Prepared:
         if n_empty := self.summary.summaries[name].n_missing:
             message = f"{name!r} has no text in {counted(n_empty, 'row')}, taken as empty."
             self.notices.append(Notice("missing", (name,), message))
+        options = settings.text_options
+        if self.summary.is_multilabel:
+            from linsep.features.text.for_labels import measure_text, options_for_labels
+
+            sizes = self.rows.scan(measure_text, name)
+            options = options_for_labels(options, sizes, len(self.summary.class_weights))
         if isinstance(self.rows, FrameRows):
             learn = partial(learn_text_column, n_jobs=settings.n_jobs, counts=counts)
-            column, self._designs[name] = self.rows.scan(
-                _of_text, learn, name, self.plan, settings.text_options
-            )
+            column, self._designs[name] = self.rows.scan(_of_text, learn, name, self.plan, options)
             return column
         count = partial(summarise_text, budget=memory_budget(settings.memory) // 8)
-        found = self.rows.scan(_of_text, count, name, self.plan, settings.text_options)
+        found = self.rows.scan(_of_text, count, name, self.plan, options)
         if found.outgrew_budget:
             message = f"The vocabulary of {name!r} outgrew the memory budget, so it is hashed."
             self.notices.append(Notice("hashing", (name,), message))

@@ -76,7 +76,7 @@ def settle_weights(rows: TableRows, roles: Roles, settings: Settings, table: Tab
 
 
 def _is_proportion(rows: TableRows, plan: Plan, found: TableSummary) -> bool:
-    if getattr(found.labels, "stored_as", None) is not float:
+    if getattr(found.labels, "stored_as", None) is not float or found.is_multilabel:
         return False
     values = [float(name) for name in found.class_weights]  # none, if they are very many
     if values and ({*values} <= {0, 1} or min(values) < 0 or max(values) > 1):
@@ -109,7 +109,7 @@ def _are_counts(rows: TableRows, plan: Plan, found: TableSummary, table: Table) 
     """Whether whole numbers evidently count rows."""
     if response_of(plan.target).is_grouped:
         return False
-    if sum(found.class_weights.values()) == found.n_rows:  # every weight is 1
+    if found.total_weight == found.n_rows:  # every weight is 1
         return True
     if found.n_read * len(plan.columns) > _MOST_CELLS:
         return False

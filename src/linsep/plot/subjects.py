@@ -10,6 +10,7 @@ from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
 from linsep.base.notices import listed
 from linsep.metrics.evaluation import Evaluation
+from linsep.metrics.multilabel import MultilabelEvaluation
 from linsep.metrics.sums import MetricSums
 from linsep.model.fitted import Fitted
 from linsep.pipeline.results.evaluation import evaluate
@@ -44,6 +45,10 @@ def evaluation_of(subject: Any, X: Any, y: Any) -> Evaluation:
     require_polars_threads()
     if isinstance(subject, Evaluation):
         return subject
+    if isinstance(subject, MultilabelEvaluation) or getattr(subject, "is_multilabel", False):
+        raise InputError(
+            "This plot is for one class a row. A multilabel model's report has its own."
+        )
     classes = classes_of(subject)
     if X is None:
         raise InputError("This plot needs labelled rows to score, or the result of `evaluate`.")

@@ -16,7 +16,7 @@ from linsep.model.rules import LinearRule
 from linsep.model.text.column import ngram_mask
 from linsep.present.facts import p_value, reading_aid
 from linsep.present.tables import TextTable
-from linsep.present.text import number
+from linsep.present.text import number, width
 
 # A longer table gives way to a selection.
 _MOST_ROWS = 150
@@ -24,6 +24,7 @@ _MOST_LEVELS = 30
 _N_STRONGEST = 10
 _MOST_CLASSES = 20
 _ABREAST = 6
+_WIDEST_LIST = 48
 
 
 def coefficient_tables(model: Fitted) -> tuple[list[TextTable], str]:
@@ -36,7 +37,8 @@ def coefficient_tables(model: Fitted) -> tuple[list[TextTable], str]:
         return _effects(model)
     ngrams = ngram_mask(model.recipe.texts, model.recipe.n_columns)
     shown = np.flatnonzero(_worth_listing(model) & ~ngrams)
-    if len(shown) * math.ceil(len(model.rule.coef) / _ABREAST) > _MOST_ROWS:
+    n_tables = math.ceil(len(model.rule.coef) / _ABREAST)
+    if len(shown) * n_tables > _MOST_ROWS or len(model.rule.coef) > _MOST_CLASSES:
         shown = shown[:0]
     if len(shown) == model.recipe.n_columns:
         return _estimates(model, shown), reading_aid(model)
@@ -146,6 +148,8 @@ def _side_by_side(classes: Sequence[pl.DataFrame]) -> TextTable:
 
 
 def _strongest(model: Fitted) -> list[TextTable]:
+    if len(model.classes) > _ABREAST:
+        return [_a_line_each(model)]
     classes = strongest(model, _N_STRONGEST).partition_by("class", maintain_order=True)
     return [
         TextTable(
@@ -153,8 +157,32 @@ def _strongest(model: Fitted) -> list[TextTable]:
             [f"strongest for {rows['class'][0]!r}", "estimate"],
             list(zip(rows["term"], _numbers(rows["estimate"]), strict=True)),
         )
-        for rows in classes[:_MOST_CLASSES]
+        for rows in classes
     ]
+
+
+def _a_line_each(model: Fitted) -> TextTable:
+    """The strongest terms of the commonest classes, as many as fit on a line."""
+    recipe, names = model.recipe, model.recipe.target.class_names
+    order = np.argsort(np.negative(model.training.class_weights), kind="stable")[:_MOST_CLASSES]
+    terms = strongest(model, _N_STRONGEST)
+    if len(recipe.texts) == 1:  # whose name would be in every term
+        (text,) = recipe.texts.values()
+        words = pl.col("term").str.extract(rf"^{pl.escape_regex(text.name)}\[(.*)\]$")
+        terms = terms.with_columns(
+            term=words.fill_null(pl.col("term").str.strip_prefix(text.name + "."))
+        )
+    rows = []
+    for name in (names[k] for k in order):
+        own = terms.filter(pl.col("class") == name)["term"].to_list()
+        while len(own) > 1 and width(", ".join(own)) > _WIDEST_LIST:
+            own.pop()
+        rows.append((name, ", ".join(own)))
+    noun = "label" if model.is_multilabel else "class"
+    caption = f"The {len(rows)} commonest of {len(names):,}; strongest() has all."
+    return TextTable(
+        caption if len(rows) < len(names) else "", [noun, "strongest terms"], rows, left=2
+    )
 
 
 def _numbers(values: Iterable[float | None], absent: str = "") -> list[str]:

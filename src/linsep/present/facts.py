@@ -21,14 +21,13 @@ _SCALES: dict[str | None, str] = {
     ORDINAL_LINK: "log odds of a higher class",
     CONDITIONAL_LINK: "log odds within a set",
 }
-_MOST_NAMES = 20
+_MOST_NAMES, _MOST_OF_MANY = 20, 5
 
 
 def title(model: Fitted) -> str:
-    target = model.recipe.target
-    kind = (
-        "Conditional logistic regression" if target.sets else spec_named(model.settings.model).title
-    )
+    target, kind = model.recipe.target, spec_named(model.settings.model).title
+    if target.sets or target.multilabel:
+        kind = f"{'Conditional' if target.sets else 'Multilabel'} logistic regression"
     return f"{kind} of {target.name!r}"
 
 
@@ -49,7 +48,13 @@ def facts(model: Fitted) -> list[tuple[str, str]]:
         ("Formula", settings.formula),
         ("Data", f"{rows}{origin}{weights}{offset}."),
         ("Design", _design(model)),
-        ("Classes", _classes(model)),
+        ("Labels" if model.is_multilabel else "Classes", _classes(model)),
+        ("Thresholds", model.label_thresholds is not None and _label_thresholds(model)),
+        (
+            "Abstains",
+            model.abstain_below is not None
+            and f"Below a probability of {model.abstain_below:.4g}.",
+        ),
         ("Threshold", model.threshold is not None and _threshold(model)),
     ]
     return [(label, sentence) for label, sentence in pairs if sentence]
@@ -103,8 +108,12 @@ def _classes(model: Fitted) -> str:
     sized = [f"{name!r} ({counted(weight)})" for name, weight in pairs]
     if spec_named(settings.model).orders_classes:
         return f"{' < '.join(sized[:_MOST_NAMES])}{_more(len(sized))}."
-    if len(sized) > 2:
-        names = ", ".join(sized[:_MOST_NAMES]) + _more(len(sized))
+    if len(sized) > 2 or model.is_multilabel:
+        names = ", ".join(sized)
+        if len(sized) > _MOST_NAMES:
+            sizes = model.training.class_weights
+            *common, rarest = (sized[k] for k in sorted(range(len(sized)), key=lambda k: -sizes[k]))
+            names = f"{len(sized):,} in all, from {', '.join(common[:_MOST_OF_MANY])} to {rarest}"
         baseline = f" The baseline is {target.class_names[0]!r}." if model.estimates else ""
         return f"{names}.{baseline}"
     is_default = settings.positive is None and target.name not in settings.reference
@@ -115,6 +124,17 @@ def _classes(model: Fitted) -> str:
 
 def _threshold(model: Fitted) -> str:
     return f"{model.classes[1]!r} is predicted above a probability of {model.threshold:.4g}."
+
+
+def _label_thresholds(model: Fitted) -> str:
+    assert model.label_thresholds is not None
+    low, high = model.label_thresholds.min(), model.label_thresholds.max()
+    if low == high:
+        return f"A label is predicted above a probability of {high:.3g}."
+    return (
+        f"A label is predicted above a probability of {high:.3g} for the commonest, down to "
+        f"{low:.3g} for the rarest, which gave held-out rows the best F1."
+    )
 
 
 def column_kinds(model: Fitted) -> list[tuple[str, str]]:
@@ -214,8 +234,9 @@ def reading_aid(model: Fitted) -> str:
         is_even = any(isinstance(factor, Indicators) and not factor.first for factor in factors)
         aid = (
             "Estimates are in each column's own units, and shrunk by the penalty, so they have no "
-            "standard errors or p-values; for those, fit with purpose='effects'."
+            "standard errors or p-values"
         )
+        aid += "." if model.is_multilabel else "; for those, fit with purpose='effects'."
         if model.posterior:
             aid += " Credible intervals are in coefficients(), or --json."
         if is_even:

@@ -77,6 +77,8 @@ class Parser:
             return spelt(column) if dtype == MIXED else column
         if name in self.columns.spilled:
             return column.clear(len(column))
+        if known.kind == "other" and name == part.default_target and dtype == pl.String:
+            return part.as_label_lists(column)
         if known.kind == "text":
             return self._text(column, part, at)
         if dtype.is_numeric():

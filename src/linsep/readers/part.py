@@ -65,6 +65,10 @@ class Part(ABC):
         """A few rows, if they are cheap and have the types of all rows."""
         return None
 
+    def as_label_lists(self, labels: pl.Series) -> pl.Series:
+        """Return lines' labels as lists, since other lines of the table have several."""
+        return labels
+
     def pieces(self, n_bytes: int) -> list["Part"]:
         """Split into parts of about this size that can be read apart, if the format allows."""
         return [copy(self)]

@@ -54,7 +54,7 @@ def coefficient_picture(model: Fitted, sample: pl.DataFrame | None) -> Picture |
         terms = strongest(model, max(2, _MOST_TERMS // n_classes))
         if terms.is_empty():
             return None
-        if n_classes == 2:  # both lists are of the one score
+        if len(model.rule.coef) == 1:  # both lists are of the one score
             terms = terms.with_columns(pl.lit(str(model.classes[1])).alias("class"))
         caption, arguments = "The strongest features of each class.", (terms, None)
     elif not model.rule.coef.any():

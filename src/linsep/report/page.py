@@ -13,6 +13,7 @@ from linsep import __version__
 from linsep.base.atomic import replacing
 from linsep.features.footprint import Footprint
 from linsep.metrics.evaluation import Evaluation
+from linsep.metrics.multilabel import MultilabelEvaluation
 from linsep.model.fitted import Fitted
 from linsep.present import facts
 from linsep.present.coefficients import coefficient_tables
@@ -22,6 +23,7 @@ from linsep.present.text import printable, shorten
 from linsep.readers import Table
 from linsep.report.figures import coefficient_picture, performance_pictures
 from linsep.report.highlights import examples
+from linsep.report.multilabel import label_examples, label_section
 from linsep.report.shapes import MOST_PICTURES, shape_pictures
 from linsep.sources.budget import batch_bytes, memory_budget
 
@@ -34,7 +36,7 @@ def write_report(
     model: Fitted,
     path: str | os.PathLike[str],
     table: Table | None = None,
-    evaluation: Evaluation | None = None,
+    evaluation: Evaluation | MultilabelEvaluation | None = None,
     memory: float | str | None = None,
 ) -> None:
     """Write the page, with an `evaluation` on the `table` that its examples are taken from."""
@@ -42,6 +44,9 @@ def write_report(
     if table is not None:
         sample = _sample(model, table, memory)
         sources.append(table.name)
+    labels, choose_examples = None, label_examples if model.is_multilabel else examples
+    if isinstance(evaluation, MultilabelEvaluation):
+        labels, evaluation = label_section(evaluation), None
     tables, reading_aid = coefficient_tables(model)
     page = _template(_folders(sources)).render(
         version=__version__,
@@ -56,11 +61,12 @@ def write_report(
         shapes=shape_pictures(model, sample) if model.has_curves else None,
         most_shapes=MOST_PICTURES,
         fit_facts=facts.fit_facts(model),
+        labels=labels,
         evaluation=evaluation,
         metrics=evaluation and titled_metrics(evaluation),
         by_class=evaluation and _by_class(evaluation),
         pictures=evaluation and performance_pictures(evaluation),
-        examples=[] if sample is None else examples(model, sample),
+        examples=[] if sample is None else choose_examples(model, sample),
         most=_MOST_LISTED,
     )
     with replacing(path) as file:

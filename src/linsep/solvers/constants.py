@@ -95,6 +95,14 @@ DUAL_LONGEST_AXIS = 0.6  # a shared axis's variance, as a share of the intercept
 DUAL_SHARED = 1 / 16  # a column counts as shared from this share of that variance
 DUAL_INTERCEPT_SAFETY = 10  # multiplies the estimate of the intercept's part of the gap
 
+# Dual ascent for sets of labels. Chosen on news stories with 90 topics.
+LABELS_AT_ONCE = 32  # two cache lines of float32 for each feature
+LABEL_FEW_COLUMNS = 300  # up to so many, L-BFGS is the faster
+LABEL_NEWTON_STEPS, LABEL_STEP_TOL = 30, 0.05  # for a row; the last bounds the squared steps' sum
+LABEL_WORST_SHARE, LABEL_EXTRA_VISITS = 0.1, 6  # the rows with most of the gap, between two epochs
+LABEL_PATIENCE = 6  # it hands over if so many epochs do not halve the gap,
+LABEL_LEAST_GAP = 1e-6  # or at this gap, below which single precision proves nothing
+
 # Stochastic steps. The logistic loss curves by at most 1/4, so a step overshoots if it moves its
 # row's score by over 8 times the slope. The others were chosen on the benchmarks.
 LARGEST_MOVE, TYPICAL_MOVE = 8.0, 3.0

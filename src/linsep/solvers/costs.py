@@ -127,6 +127,15 @@ def dual(objective: Objective, options: Options) -> float:
     return n_epochs * epoch / ((8 + 4 * conditioning**0.5) * costs.iteration)
 
 
+def dual_labels(objective: Objective, options: Options) -> float:
+    """An epoch costs a fifth of an iteration, but the columns of a table make the rows alike."""
+    costs, block = Costs.of(objective), next(objective.source.blocks())
+    table_width = sum(part.n_values for part, _ in table_parts(block.design)) / max(block.n_rows, 1)
+    is_wide = costs.size > const.LABEL_FEW_COLUMNS and not costs.is_dense
+    is_text = is_wide and table_width <= min(costs.width / 2, MOST_SHARED)
+    return _FASTER if is_text and costs.iteration > _ITERATION_WORTH_A_KERNEL else _SLOWER
+
+
 def dual_squared_hinge(objective: Objective, options: Options) -> float:
     """With more columns than rows, many end near the margin, whose kink slows L-BFGS."""
     costs = Costs.of(objective)

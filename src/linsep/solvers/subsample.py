@@ -16,6 +16,8 @@ from linsep.sources.source import Source
 
 def draw_subsample(source: Source, seed: int) -> Source | None:
     """Return a weighted sample with every class in it, or None if the source is not tall."""
+    if source.n_classes == 1:  # rows with sets of labels, whose rare ones a sample would miss
+        return None
     n_scores = 1 if source.n_classes == 2 else source.n_classes
     width = max(source.totals.n_values / source.n_rows, 1)
     n_rows = max(

@@ -74,7 +74,8 @@ def _has_curvature(objective: Objective) -> bool:
 
 
 def _is_smooth(objective: Objective) -> bool:
-    return _has_curvature(objective) and objective.penalty.is_smooth
+    is_known = _has_curvature(objective) or objective.family.has_label_sets
+    return is_known and objective.penalty.is_smooth
 
 
 def _is_smooth_in_any_sample(objective: Objective) -> bool:
@@ -98,6 +99,12 @@ def _is_logistic(objective: Objective) -> bool:
 
 def _is_logistic_ridge_in_memory(objective: Objective) -> bool:
     return _is_logistic(objective) and _is_ridge_in_memory(objective)
+
+
+def _is_label_ridge_in_memory(objective: Objective) -> bool:
+    family, is_in_memory = objective.family, isinstance(objective.source, MemorySource)
+    is_batch = family.has_label_sets and family.n_scores <= const.LABELS_AT_ONCE
+    return is_batch and is_in_memory and objective.penalty.is_full_ridge
 
 
 def _is_margin_ridge(objective: Objective, *, is_smooth: bool = False) -> bool:
@@ -147,6 +154,12 @@ def _dual(objective: Objective, start: Array | None, options: Options) -> Soluti
 
     goal = max(options.goal, const.LEAST_DUALITY_GAP)
     return dual_ascent(objective, tol=goal, max_iter=options.max_iter, seed=options.seed)
+
+
+def _dual_labels(objective: Objective, start: Array | None, options: Options) -> Solution:
+    from linsep.solvers.dual.labels import ascend_labels
+
+    return ascend_labels(objective, options)
 
 
 def _dual_descent(objective: Objective, start: Array | None, options: Options) -> Solution:
@@ -205,6 +218,9 @@ SOLVERS = (
     Solver("newton", _is_smooth, costs.newton, _newton),
     Solver("row-space", _is_ridge_in_memory, costs.row_space, _row_space, finisher="l-bfgs"),
     Solver("dual", _is_logistic_ridge_in_memory, costs.dual, _dual, finisher="l-bfgs"),
+    Solver(
+        "dual-labels", _is_label_ridge_in_memory, costs.dual_labels, _dual_labels, finisher="l-bfgs"
+    ),
     Solver(
         "dual-squared-hinge",
         partial(_is_margin_ridge, is_smooth=True),

@@ -81,7 +81,8 @@ def _checksum(block: Block) -> float:
             by_row = np.abs(np.nan_to_num(block.design.matvec(mix))) + 1
             if block.offset is not None and block.n_rows:
                 by_row += np.abs(block.offset).reshape(block.n_rows, -1).sum(axis=1)
-            vars(block)["checksum"] = float((by_row * block.weights) @ (block.label + 1.0))
+            labels = block.label if block.label.ndim == 1 else block.label.sum(axis=1)
+            vars(block)["checksum"] = float((by_row * block.weights) @ (labels + 1.0))
     return vars(block)["checksum"]
 
 

@@ -45,7 +45,7 @@ def spaced(block: Block, n_rows: int) -> Block:
 
 
 def _chance_by_class(block: Block, rates: Array) -> Array:
-    chance = rates[block.label]
+    chance = rates[block.class_codes]
     return chance if block.weight is None else chance * block.weight
 
 

@@ -49,6 +49,11 @@ class Block:
     def weights(self) -> Array:
         return np.ones(self.n_rows) if self.weight is None else self.weight
 
+    @property
+    def class_codes(self) -> Array:
+        """Rows with sets of labels (see `label_sets`) are all of one class."""
+        return self.label if self.label.ndim == 1 else np.zeros(self.n_rows, np.intp)
+
     def take(self, rows: Rows) -> "Block":
         return Block(
             self.design.take_rows(rows),
@@ -302,7 +307,7 @@ def keep_columns(block: Block, columns: Array) -> Block:
 
 def class_totals(block: Block, n_classes: int) -> Array:
     """Return each class's summed weight."""
-    return np.bincount(block.label, block.weight, n_classes).astype(np.float64, copy=False)
+    return np.bincount(block.class_codes, block.weight, n_classes).astype(np.float64, copy=False)
 
 
 def block_totals(block: Block, n_classes: int) -> SourceTotals:

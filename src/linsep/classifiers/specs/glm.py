@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from linsep.base.checks import choice, number
 from linsep.base.errors import InputError
@@ -68,7 +68,7 @@ class Glm(Spec):
             "seed": self.random_state,
         }
 
-    def at(self, C: float) -> "Glm":
+    def at(self, C: float) -> Self:
         return replace(self, penalty=replace(self.penalty, C=C))
 
     def fit(

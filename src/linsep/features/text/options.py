@@ -30,7 +30,7 @@ WEIGHTINGS = {
 
 # With up to this many characters, rare n-grams and parts of words improve a model, and cost little.
 _LITTLE_TEXT = 2_000_000
-_PARTS_OF_WORDS = (2, 5)
+_WORDS, _PARTS_OF_WORDS = (1, 2), (2, 5)
 DESIGNED_KEYS = ("words", "patterns", "pronouns", "log_length", "preset")
 
 
@@ -52,7 +52,7 @@ def text_options(given: Mapping[str, Any] | TextOptions | None = None) -> TextOp
     designed = _designed(given, counted)
 
     # A preset and templates stand alone, unless n-grams are asked for too.
-    ngrams = given.get("ngram_range", None if templates or given.get("preset") else (1, 2))
+    ngrams = given.get("ngram_range", None if templates or given.get("preset") else _WORDS)
     ngrams = () if ngrams is None else ngram_range(ngrams, "ngram_range")
     characters = given.get("char_ngram_range", "auto")
     n_features = whole_number(given.get("n_features"), "n_features", MOST_COLUMNS)
@@ -64,7 +64,7 @@ def text_options(given: Mapping[str, Any] | TextOptions | None = None) -> TextOp
     if not (ngrams or characters or templates or designed):
         raise InputError("These text options leave no features. Give an ngram_range.")
     return TextOptions(
-        ngrams,
+        ngrams if "ngram_range" in given or not ngrams else None,
         characters,
         whole_number(given.get("min_df"), "min_df"),
         check_choice(given.get("weighting", "auto"), "weighting", WEIGHTINGS),
@@ -82,9 +82,9 @@ def planned_ngrams(options: TextOptions, amount: int) -> dict[str, NGrams]:
     characters, own_tokens = options.char_ngram_range, options.tokenizer == "whitespace"
     if characters is None and amount <= _LITTLE_TEXT and not own_tokens:
         characters = _PARTS_OF_WORDS
-    if options.ngram_range:
+    if words := _WORDS if options.ngram_range is None else options.ngram_range:
         unit = "word" if options.tokenizer == "unicode" else "given"
-        ngrams["words"] = NGrams(unit, options.ngram_range[0], options.ngram_range[1])
+        ngrams["words"] = NGrams(unit, words[0], words[1])
     if characters:
         ngrams["chars"] = NGrams("char_wb", characters[0], characters[1])
     if options.templates:

@@ -50,7 +50,9 @@ def learn_weighting(texts: Texts, source: Source) -> Weighting:
 def _block_presence(block: Block, spans: list[slice], n_classes: int) -> tuple[Any, ...]:
     parts = parts_of(block.design)
     presences = [
-        count_presence(parts[number].to_sparse(), block.label, block.weights, n_classes, within)
+        count_presence(
+            parts[number].to_sparse(), block.class_codes, block.weights, n_classes, within
+        )
         for number, within in (_locate(parts, span) for span in spans)
     ]
     return block.weights.sum(), *presences

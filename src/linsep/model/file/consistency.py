@@ -11,7 +11,7 @@ from linsep.model.estimates import Estimates
 from linsep.model.file.documents import UnknownPart
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
-from linsep.model.links import CONDITIONAL_LINK, LINKS, ORDINAL_LINK
+from linsep.model.links import CONDITIONAL_LINK, LINKS, MULTILABEL_LINK, ORDINAL_LINK
 from linsep.model.recipe.columns import (
     LARGEST_INDEX,
     MISSING_LEVEL,
@@ -33,12 +33,15 @@ def check_model(model: Fitted, n_bytes: int) -> None:
     _check_record(model)
     _check_recipe(recipe)
     _require(recipe.n_columns <= n_bytes, "it claims more features than it holds")
-    _check_rule(model.rule, n_classes, recipe.n_columns)
+    has_one_score = n_classes == 2 or getattr(model.rule, "link", None) == ORDINAL_LINK
+    n_scores = 1 if has_one_score and not model.is_multilabel else n_classes
+    _check_rule(model.rule, n_classes, n_scores, recipe.n_columns)
+    _check_decisions(model)
     _check_link(model)
     if getattr(model.rule, "spacings", None) is not None:
         n_classes = 2  # as far as shapes go, since ordered classes share one score
     if model.training.average_row is not None:
-        _check_average_row(model.training.average_row, recipe, n_classes)
+        _check_average_row(model.training.average_row, recipe, n_scores)
     if model.posterior is not None:
         _check_posterior(model.posterior, model.without_missing_shifts().rule)
     if model.estimates is not None:
@@ -58,6 +61,17 @@ def _check_record(model: Fitted) -> None:
         _require((route.C or 0) > 0 and 0 <= route.l1_ratio <= 1, "the penalty is amiss")
     threshold = model.threshold
     _require(threshold is None or (n_classes == 2 and 0 < threshold < 1), "a threshold is amiss")
+
+
+def _check_decisions(model: Fitted) -> None:
+    rule, thresholds, least = model.rule, model.label_thresholds, model.abstain_below
+    _require(least is None or 0 <= least <= 1, "the threshold of abstaining is amiss")
+    has_labels = type(rule) is LinearRule and rule.link == MULTILABEL_LINK
+    _require(model.is_multilabel == has_labels == (thresholds is not None), "its labels are amiss")
+    if thresholds is not None:
+        fits = _is_finite(thresholds, len(model.classes)) and (abs(thresholds - 0.5) < 0.5).all()
+        others = least, model.threshold, model.estimates, model.posterior, model.recipe.offset
+        _require(fits and all(other is None for other in others), "its thresholds are amiss")
 
 
 def _check_recipe(recipe: Recipe) -> None:
@@ -142,16 +156,15 @@ def _is_numeric(expression: Expression, recipe: Recipe) -> bool:
     return bool(operands)
 
 
-def _check_rule(rule: Rule, n_classes: int, n_columns: int) -> None:
+def _check_rule(rule: Rule, n_classes: int, n_scores: int, n_columns: int) -> None:
     """Compiled loops trust these shapes."""
     if isinstance(rule, LinearRule):
         if rule.link not in (None, ORDINAL_LINK, *LINKS):
             raise UnknownPart(f"the link {rule.link!r:.40}")
-        n_scores = 1 if n_classes == 2 or rule.link == ORDINAL_LINK else n_classes
         fits = _is_finite(rule.coef, n_scores, n_columns) and _is_finite(rule.intercept, n_scores)
         fits = fits and math.isfinite(rule.inverse_temperature)
     elif isinstance(rule, NaiveBayesRule):
-        _check_rule(rule.linear, n_classes, n_columns)
+        _check_rule(rule.linear, n_classes, n_scores, n_columns)
         shape = n_classes, len(rule.numeric)
         fits = _is_finite(rule.mean, *shape) and _is_finite(rule.variance, *shape)
         fits = fits and _are_places(rule.numeric, n_columns) and bool((rule.variance >= 0).all())
@@ -187,8 +200,8 @@ def _check_link(model: Fitted) -> None:
     _require(fits and not (target.sets and (n_classes > 2 or target.counts)), "its sets are amiss")
 
 
-def _check_average_row(average: AverageRow, recipe: Recipe, n_classes: int) -> None:
-    n_columns, n_scores = int(outside_bags(recipe).sum()), 1 if n_classes == 2 else n_classes
+def _check_average_row(average: AverageRow, recipe: Recipe, n_scores: int) -> None:
+    n_columns = int(outside_bags(recipe).sum())
     fits = all(_is_finite(a, n_columns) for a in (average.mean, average.deviation, average.known))
     fits = fits and _is_finite(average.bag_scores, len(bags(recipe)), n_scores)
     if average.importance is not None:

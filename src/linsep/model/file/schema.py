@@ -25,13 +25,14 @@ class SavedObject(NamedTuple):
 LAYOUTS = {
     "model": SavedObject(
         "Fitted",
-        "recipe rule settings route training estimates notices threshold reading posterior",
+        "recipe rule settings route training estimates notices threshold reading posterior "
+        "label_thresholds abstain_below",
     ),
     # How columns become features
     "recipe": SavedObject(
         "Recipe", "target columns terms weights offset intercept missing derived"
     ),
-    "target": SavedObject("Target", "name classes counts condition sets"),
+    "target": SavedObject("Target", "name classes counts condition sets multilabel"),
     "numeric": SavedObject("Numeric", "name fill low high"),
     "date": SavedObject("Date", "name fill low high"),
     "categories": SavedObject("Categories", "name levels shares boolean"),

@@ -17,7 +17,8 @@ class Target:
 
     Grouped rows have `counts` of successes and failures in place of a label. If there is a
     `condition`, its truth is the label, and `name` is how the formula spells it. Rows with
-    equal values in the columns of `sets` are a matched set.
+    equal values in the columns of `sets` are a matched set. If it is `multilabel`, each row has a
+    list of any of the classes.
     """
 
     name: str
@@ -25,6 +26,12 @@ class Target:
     counts: tuple[Expression, Expression] | None = None
     condition: Expression | None = None
     sets: tuple[str, ...] = ()
+    multilabel: bool = False
+
+    @property
+    def exclusive_classes(self) -> tuple[Label, ...]:
+        """The classes of which each row has exactly one. Lists of labels leave a single one."""
+        return (self.name,) if self.multilabel else self.classes
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -66,7 +66,8 @@ class Scorer:
     def predict(self, rows: Rows) -> Any:
         """Return what `Model.predict` gives for a row, as a plain value; for a list, a list."""
         proba = self._proba(rows)
-        labels = [self.classes[k] for k in self._fitted.decide(np.atleast_2d(proba)).tolist()]
+        labels = self._fitted.labels_of(np.atleast_2d(proba))
+        labels = labels if isinstance(labels, list) else labels.tolist()
         return labels[0] if proba.ndim == 1 else labels
 
     def _proba(self, rows: Rows) -> Array:

@@ -58,6 +58,7 @@ class Family(ABC):
     is_shift_invariant: ClassVar[bool] = False  # adding one number to all scores changes nothing
     has_kernel: ClassVar[bool] = False  # it defines `fused_derivatives`
     couples_rows: ClassVar[bool] = False  # a row's loss depends on the other rows of its set
+    has_label_sets: ClassVar[bool] = False  # each score is for a label, and has its own loss
     row_loss: ClassVar[RowLoss | None] = None
 
     @abstractmethod

@@ -36,6 +36,7 @@ _FEWEST_RANKS = 256  # for each class
 
 
 def evaluate(model: Fitted, table: Table, memory: float | str | None = None) -> PrintableEvaluation:
+    model.require_single_label("This evaluation")
     recipe = model.recipe.for_new_rows(table.columns)
     unusual = UnusualValues(recipe)
     batches = _scored_batches(model, recipe, table, unusual, memory_budget(memory))

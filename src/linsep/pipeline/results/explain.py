@@ -1,7 +1,8 @@
 """Why a row got its score: each feature's share of it (SLP 5.7)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from linsep.base.checks import check_number
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, warn
 from linsep.classifiers.catalogue import spec_named
+from linsep.features.kinds import find_level
 from linsep.features.text.documents import documents_in
 from linsep.inference.average_row import average_row_of
 from linsep.inference.table import INTERCEPT
@@ -25,6 +27,8 @@ from linsep.pipeline.results.shares import Centring, Shares, shares_from_zero
 _INTERCEPT, _OFFSET = -2, -1
 # A line of the table takes about this many times the memory of the level that it explains.
 _COPIES_PER_SCORE = 40
+# Of more classes than the first, so many are explained for each row.
+_MOST_CLASSES, _USUAL_CLASSES = 20, 3
 
 
 def explain(model: Fitted, data: Any, **options: Any) -> pl.DataFrame:
@@ -61,6 +65,10 @@ class Explanations:
         is named in the column `against`.
     centre : bool
         Measure from the average training row, whose score is then the intercept, and not from 0.
+    classes : int, list or "all", optional
+        Explain each row's so many likeliest classes, or those that are named. By default all of up
+        to 20 classes, and the 3 likeliest of more; of a multilabel model, the labels that it
+        predicts, or else the likeliest.
     """
 
     def __init__(
@@ -70,13 +78,19 @@ class Explanations:
         top: int | None = None,
         contrast: bool = False,
         centre: bool = True,
+        classes: Any = None,
         **options: Any,
     ) -> None:
         if top is not None:
             check_number(top, "top", 1, whole=True)
         if contrast and len(linear_part(model.rule).coef) == 1 and len(model.classes) > 2:
             raise InputError("Ordered classes share one score, so there is no contrast of two.")
+        if contrast:
+            model.require_single_label("contrast")
+        if classes is not None and (contrast or len(linear_part(model.rule).coef) == 1):
+            raise InputError("Each row has a single score here, so there are no classes to choose.")
         self.model, self.top, self.contrast = model, top, contrast
+        self.choose_classes = _class_chooser(model, classes)
         self.intercept, self.mean_offset = linear_part(model.rule).intercept, 0.0
         self.intercept_name = "(Intercept at the means)" if centre else INTERCEPT
         self.centring = None
@@ -134,10 +148,16 @@ class Explanations:
             each, predicted, rival = np.arange(len(rows)), predicted[rows], rival[rows]
             lead = terms[each, predicted] - terms[each, rival]
             parts = [{"class": predicted, "against": rival, "contribution": lead}]
+        elif n_scores == 1:
+            parts = [
+                {
+                    "class": np.full(len(rows), len(self.model.classes) - 1),
+                    "contribution": terms[:, 0],
+                }
+            ]
         else:
-            codes = [len(self.model.classes) - 1] if n_scores == 1 else range(n_scores)
-            pairs = zip(codes, terms.T, strict=True)
-            parts = [{"class": np.full(len(rows), k), "contribution": share} for k, share in pairs]
+            each, codes = np.nonzero(self.choose_classes(proba)[rows])
+            entries, parts = entries[each], [{"class": codes, "contribution": terms[each, codes]}]
         table = pl.concat(entries.hstack(pl.DataFrame(part)) for part in parts)
         return table.filter((pl.col("contribution") != 0) | (pl.col("column") < 0))
 
@@ -191,6 +211,31 @@ class Explanations:
             "value",
             "contribution",
         )
+
+
+def _class_chooser(model: Fitted, classes: Any) -> Callable[[Array], Array]:
+    """Return a function that marks, for each row of probabilities, the classes to explain."""
+    names = model.recipe.target.class_names
+    if classes is None and model.is_multilabel:
+        likeliest = _class_chooser(model, 1)
+        return lambda p: (given := model.decide(p)) | (likeliest(p) & ~given.any(1, keepdims=True))
+    if classes is None:
+        classes = "all" if len(names) <= _MOST_CLASSES else _USUAL_CLASSES
+    if isinstance(classes, str | Integral):
+        k = check_number(classes, "classes", 1, whole=True, or_else=("all",))
+        if k == "all":
+            return lambda proba: np.ones(proba.shape, bool)
+
+        def mark(proba: Array) -> Array:
+            marks = np.zeros(proba.shape, bool)
+            np.put_along_axis(marks, model.top_classes(proba, k), True, axis=1)
+            return marks
+
+        return mark
+    wanted = [find_level(c, names, model.recipe.target.name, "One of classes") for c in classes]
+    if not wanted:
+        raise InputError("classes names no class.")
+    return lambda proba: np.broadcast_to(np.isin(names, wanted), proba.shape)
 
 
 def _names(recipe: Recipe, columns: Array, frame: pl.DataFrame) -> list[str]:

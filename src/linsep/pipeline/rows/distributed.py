@@ -70,7 +70,7 @@ class WorkerRows:
 
     def source(self, recipe: Recipe) -> Source:
         blocks = self._run(partial(training_block, recipe), ())
-        source = DaskSource(self.client, blocks, recipe.target.classes, recipe.names)
+        source = DaskSource(self.client, blocks, recipe.target.exclusive_classes, recipe.names)
         self._pieces = []
         return source
 

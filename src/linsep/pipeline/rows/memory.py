@@ -57,7 +57,10 @@ class FrameRows:
     def source(self, recipe: Recipe, known: Mapping[str, Any] | None = None) -> Source:
         """`known` holds the designs of text columns, for the rows that the recipe keeps."""
         known = known or {}
-        classes, batches = recipe.target.classes, self._batches(Footprint(recipe, built=known))
+        classes, batches = (
+            recipe.target.exclusive_classes,
+            self._batches(Footprint(recipe, built=known)),
+        )
         if len(batches) == 1:
             block = self._call(partial(training_block, recipe), batches[0], 0, known)
             return MemorySource(block, classes, recipe.names, self.n_jobs)

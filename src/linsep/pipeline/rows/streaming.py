@@ -75,7 +75,7 @@ class StreamedRows:
         builders = partial(self._builders, recipe)
         return keep_blocks(
             self._results(builders()),
-            recipe.target.classes,
+            recipe.target.exclusive_classes,
             recipe.names,
             self.budget,
             self.n_threads,

@@ -87,7 +87,7 @@ class PlainLines(LinePart):
 
 
 class LabelledLines(PlainLines):
-    """fastText's format: a word that starts with `__label__`, anywhere on the line."""
+    """fastText's format: words that start with `__label__`, anywhere on the line."""
 
     default_target = "label"
 
@@ -98,15 +98,19 @@ class LabelledLines(PlainLines):
     def parse(self, lines: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         line, label = pl.col("line"), rf"(?:^|\s){LABEL_PREFIX}(\S+)"
         lines = lines.filter(line.str.contains(r"\S"))
-        self.refuse(
-            lines,
-            line.str.count_matches(LABEL_PREFIX, literal=True) > 1,
-            "{line} has several labels. Keep one label on each line.",
-        )
+        labels = line.str.extract(label)
+        if (lines["line"].str.count_matches(LABEL_PREFIX, literal=True) > 1).any():
+            words = line.str.extract_all(label).list.eval(pl.element().str.extract(label))
+            if lines.select(words.list.len().max()).item() > 1:
+                labels = pl.when(labels.is_not_null()).then(words)
         return lines.select(
-            line.str.extract(label).alias("label"),
-            line.str.replace(label, "").str.strip_chars().alias(self.column),
+            labels.alias("label"),
+            line.str.replace_all(label, "").str.strip_chars().alias(self.column),
         )[list(columns)]
+
+    def as_label_lists(self, labels: pl.Series) -> pl.Series:
+        """A line without a label has not been labelled."""
+        return labels.str.split(" ")
 
 
 class JsonLines(LinePart):

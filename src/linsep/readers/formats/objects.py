@@ -35,6 +35,9 @@ def from_objects(name: str, values: Sequence[Any]) -> pl.Series:
         values, kinds = [None if value is None else number(value) for value in values], {number}
     elif kinds - {dt.date} and all(issubclass(kind, dt.date) for kind in kinds):
         values, kinds = list(map(_instant, values)), {dt.datetime}
+    if np.ndarray in kinds and len({v.dtype.kind for v in values if type(v) is np.ndarray}) > 1:
+        # An empty array holds floats, whatever the others hold.
+        values = [value.tolist() if type(value) is np.ndarray else value for value in values]
     if len(kinds) <= 1 or kinds <= {list, tuple, np.ndarray}:
         with suppress(pl.exceptions.PolarsError, TypeError, ValueError, OverflowError):
             column = pl.Series(name, values, strict=not kinds.isdisjoint({int}))

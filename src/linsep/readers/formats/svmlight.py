@@ -1,4 +1,7 @@
-"""svmlight (LIBSVM) files: `label index:value ...`, read into one column of sparse rows."""
+"""svmlight (LIBSVM) files: `label index:value ...`, read into one column of sparse rows.
+
+Commas part the labels of a line that has several.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -27,15 +30,21 @@ class Svmlight(LinePart):
         line = pl.col("line")
         lines = lines.with_columns(line.str.replace_all(r"#.*|\bqid:\S*", "").str.strip_chars())
         lines = lines.filter(line != "").with_columns(label=line.str.extract(r"^([^\s:]+)(?:\s|$)"))
-        self.refuse(
-            lines,
-            pl.col("label").str.contains(",", literal=True),
-            "{line} has several labels. Keep one label on each line.",
-        )
         words = line.str.replace(r"^[^\s:]+(?:\s|$)", "").str.extract_all(r"\S+")
         rows = lines.select("number", "label", line=words)
-        features = self._sparse_rows(rows)
-        return pl.DataFrame({"label": rows["label"], "features": features})[list(columns)]
+        labels, features = rows["label"], self._sparse_rows(rows)
+        if labels.str.contains(",", literal=True).any():
+            has_empty_label = pl.col("label").str.contains("^,|,,|,$")
+            self.refuse(lines, has_empty_label, "{line} has a comma without a label beside it.")
+            labels = self.as_label_lists(labels)
+        return pl.DataFrame({"label": labels, "features": features})[list(columns)]
+
+    def as_label_lists(self, labels: pl.Series) -> pl.Series:
+        """A line that starts with its features has none of the labels."""
+        lists = labels.cast(pl.String).str.split(",").fill_null(pl.lit([], pl.List(pl.String)))
+        numbers = lists.cast(pl.List(pl.Float64), strict=False)
+        are_whole = numbers.list.eval((pl.element() % 1 == 0).fill_null(False)).list.all().all()
+        return numbers.cast(pl.List(pl.Int64)) if are_whole else lists
 
     def _sparse_rows(self, rows: pl.DataFrame) -> pl.Series:
         halves = pl.col("line").str.splitn(":", 2).struct

@@ -82,6 +82,8 @@ def evidence_of(
     if dtype == MIXED:
         found = evidence_of(column.struct["text"].alias(name), part, reading)
         return found + _numbers(name, column.struct["number"], reading)
+    if name == part.default_target and dtype == pl.String:  # other lines may have several labels
+        return found + _strings(column, reading)
     if not has_cells or dtype.is_nested() or dtype == pl.Duration:
         found = replace(found, declared=(_declared_type(dtype), part.name))
         if dtype != pl.String:

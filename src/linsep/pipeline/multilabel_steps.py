@@ -1,0 +1,178 @@
+"""A table whose target is a list of labels. Held-out rows choose C and the thresholds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed
+from linsep.base.progress import report_progress
+from linsep.classifiers.multilabel import Multilabel, first_label_likelihood, label_shares, varies
+from linsep.classifiers.specs.glm import Glm
+from linsep.features.builder import RecipeBuilder
+from linsep.model.fitted import Fitted
+from linsep.model.record import Route
+from linsep.model.settings import Settings
+from linsep.objective.families import LOGISTIC
+from linsep.pipeline.penalised import spec_for
+from linsep.pipeline.rows.memory import TableRows
+from linsep.pipeline.settings import spec_of
+from linsep.pipeline.training import Prepared, Validation
+from linsep.selection.cross_fit import Split, cross_fit
+from linsep.selection.thresholds import N_BINS, best_thresholds, count_scores
+from linsep.selection.tuning import tune
+from linsep.solvers.constants import LABELS_AT_ONCE
+from linsep.sources.label_sets import with_labels
+from linsep.sources.source import Block, Source
+
+# So many held-out rows settle the three numbers that they choose: C, and the thresholds' line.
+_ENOUGH_ROWS = 1200
+# Held-out scores settle long before the objective does.
+_ROUGH_TOL = 2e-2
+# So many labels choose C where each takes a fit of its own.
+_SAMPLED_ALONE = 8
+_FEW_ROWS = 5
+
+
+def fit_multilabel_table(
+    rows: TableRows,
+    builder: RecipeBuilder,
+    settings: Settings,
+    validation: Validation | None,
+    origin: str,
+    notices: tuple[Notice, ...],
+) -> Fitted:
+    route = _route(settings, builder)
+    prepared = Prepared(rows, builder, settings, "prediction", is_penalised=route.is_penalised)
+    if route.C is None:
+        prepared.cap_strays()
+    recipe = prepared.unweighted_recipe
+    if not recipe.n_columns:
+        raise InputError("A target of lists needs at least one feature.")
+    names = recipe.target.class_names
+    spec = Multilabel.like(spec_for(settings, recipe, route), names)
+    splits: list[Split[Source]] = []
+    if route.C is None or settings.costs is None:
+        enough = np.inf if settings.one_se else _ENOUGH_ROWS
+        found = prepared.holdout(validation).splits(prepared.raw, "choose thresholds", enough)[0]
+        splits = [cache(split) for split in found]
+    rough = replace(spec, tol=max(spec.tol, _ROUGH_TOL))
+    if route.C is None:
+        route = replace(route, C=_choose_c(rough, splits, settings.one_se))
+        if validation is None:
+            route = replace(route, n_folds=len(splits))
+        else:
+            route = replace(route, validation=validation.name)
+    assert route.C is not None
+
+    frequency = np.array([prepared.summary.class_weights[name] for name in names])
+    if settings.threshold is None:
+        count = partial(_held_out_counts, rough.at(route.C))
+        counts = sum(cross_fit(splits, count, title="Choosing thresholds"), _no_counts(spec))
+        thresholds = best_thresholds(counts, frequency)
+    else:
+        thresholds = np.full(len(names), settings.threshold)
+    report_progress("Fitting")
+    fit = spec.at(route.C).fit(prepared.source)
+    lacks_folds = not splits and settings.costs is None
+    signature = prepared.source.sum_over(first_label_likelihood, fit.rule)
+    return Fitted(
+        prepared.recipe,
+        fit.rule,
+        replace(settings, scheduler=None, memory=None),
+        route,
+        prepared.training(origin, fit.rule, signature),
+        notices=(
+            *notices,
+            *prepared.notices,
+            *fit.notices,
+            *_notices(prepared, frequency, lacks_folds),
+        ),
+        label_thresholds=thresholds,
+    )
+
+
+def _route(settings: Settings, builder: RecipeBuilder) -> Route:
+    spec = spec_of(settings)
+    is_logistic = type(spec) is Glm and spec.family is LOGISTIC
+    for is_given, what, remedy in [
+        (not is_logistic, f"model={settings.model!r}", "Use model='logistic'."),
+        (settings.purpose == "effects", "purpose='effects'", _ONE_AT_A_TIME),
+        (spec.penalty.kind == "firth", "penalty='firth'", _ONE_AT_A_TIME),
+        (bool(builder.plan.target.sets), "strata() in a formula", _ONE_AT_A_TIME),
+        (bool(builder.formula.smooths), "s() in a formula", "Use ns()."),
+        (bool(builder.formula.random), "random intercepts", _ONE_AT_A_TIME),
+        (bool(settings.monotone), "monotone", "Use bounds."),
+        (builder.formula.offset is not None, "offset", _ONE_AT_A_TIME),
+        (settings.class_weight is not None, "class_weight", "Its thresholds favour rare labels."),
+    ]:
+        if is_given:
+            raise InputError(f"A target of lists (multilabel) takes no {what}. {remedy}")
+    penalty = spec.penalty
+    if penalty.kind == "auto":
+        return Route("l2", "each row has a list of labels")
+    return Route(penalty.kind, "you asked for it", penalty.C, penalty.l1_ratio, 0, "prediction")
+
+
+_ONE_AT_A_TIME = "Fit one label at a time, as a column of true and false."
+
+
+def _choose_c(spec: Multilabel, splits: Sequence[Split[Source]], one_se: bool) -> float:
+    """All labels share the C that suits some of them, from the rarest to the commonest."""
+    if not splits:
+        return 1.0
+    shares = np.array([label_shares(split()[0]) for split in splits])
+    labels = np.flatnonzero(varies(shares).all(axis=0))
+    if not len(labels):
+        return 1.0
+    typical = shares.mean(axis=0)
+    labels = labels[np.argsort(-typical[labels], kind="stable")]
+    count = min(len(labels), LABELS_AT_ONCE if spec.shares_passes else _SAMPLED_ALONE)
+    labels = labels[((np.arange(count) + 0.5) * len(labels) / count).astype(np.intp)]
+
+    def narrowed(split: Split[Source]) -> tuple[Source, Source]:
+        training, held_out = split()
+        return with_labels(training, labels), with_labels(held_out.derive(_weighted), labels)
+
+    source = splits[0]()[0]
+    tuned: Glm = replace(spec, names=tuple(spec.names[k] for k in labels))
+    if spec.shares_passes:
+        tuned = spec.for_batch(source, labels, typical)[0]
+    trials = tune(source, [partial(narrowed, split) for split in splits], tuned, one_se=one_se)
+    return float(trials.Cs[trials.best(one_se)])
+
+
+def _held_out_counts(spec: Multilabel, training: Source, held_out: Source) -> Array:
+    counts, held_out = _no_counts(spec), held_out.derive(_weighted)
+    for labels, fit in spec.fit_batches(training):
+        counts[labels] = held_out.sum_over(count_scores, labels, fit.rule)
+    return counts
+
+
+def _no_counts(spec: Multilabel) -> Array:
+    return np.zeros((len(spec.names), 2, N_BINS))
+
+
+def _weighted(block: Block) -> Block:
+    return block.take(np.flatnonzero(block.weights))
+
+
+def _notices(prepared: Prepared, frequency: Array, lacks_folds: bool) -> tuple[Notice, ...]:
+    target, notices = prepared.unweighted_recipe.target, []
+    names = np.array(target.class_names)
+    if always := names[~varies(frequency / prepared.summary.total_weight)].tolist():
+        message = f"Every row has the label {listed(always)}, so the features say nothing of it."
+        notices.append(Notice("rare-labels", (target.name,), message))
+    if rare := names[frequency < _FEW_ROWS * prepared.mean_case_weight].tolist():
+        message = (
+            f"Fewer than {_FEW_ROWS} rows have {len(rare):,} of the {len(names):,} labels, which "
+            f"are hard to learn from so few: {listed(rare)}."
+        )
+        notices.append(Notice("rare-labels", (target.name,), message))
+    if lacks_folds:
+        message = "There are too few different rows to hold any out, so every threshold is 0.5."
+        notices.append(Notice("folds", (), message))
+    return tuple(notices)
