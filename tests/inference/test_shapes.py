@@ -214,7 +214,7 @@ def test_the_summary_and_the_report_rank_the_terms(tmp_path):
     assert [line.split()[0] for line in lines[: len(ranked)]] == ranked
     model.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    places = [page.index(f"<figcaption>{term}: importance") for term in ranked]
+    places = [page.index(f"<figcaption>{term} (importance") for term in ranked]
     assert places == sorted(places)
 
 
@@ -235,7 +235,7 @@ def test_the_command_line_reaches_it_all(tmp_path, monkeypatch):
     )
     for line in "importance m.linsep new.parquet", "shape m.linsep age:city", "scorecard m.linsep":
         assert "age" in run(line)
-    run("shape m.linsep age --plot age.svg")
+    run("plot shape m.linsep age -o age.svg")
     assert "<svg" in (tmp_path / "age.svg").read_text()
     scored = pl.read_csv(run("predict m.linsep new.parquet --scorecard --whole --good 1").encode())
     assert scored[:, 3:].equals(model.predict_points(new_rows(), whole=True, good=1))

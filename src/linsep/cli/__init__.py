@@ -22,15 +22,14 @@ _INFERENCE = (
     *("coefficients", "tests", "effects", "contrast", "odds-ratios", "anova", "pool"),
     *("predict-interval", "diagnostics", "vif"),
 )
+_TERMS = ("importance", "shape", "scorecard")  # which share cli/terms.py
 _COMMANDS = (
     "fit",
     "predict",
     "summary",
     "evaluate",
     "explain",
-    "importance",
-    "shape",
-    "scorecard",
+    *_TERMS,
     *_INFERENCE,
     "plot",
     "compare",
@@ -52,6 +51,8 @@ class _Commands(click.Group):
             return None
         if cmd_name in _INFERENCE:
             command = getattr(import_module("linsep.cli.inference"), cmd_name.replace("-", "_"))
+        elif cmd_name in _TERMS:
+            command = getattr(import_module("linsep.cli.terms"), cmd_name)
         else:
             command = import_module(f"linsep.cli.{cmd_name}").command
         let_ctrl_c_end_waits()

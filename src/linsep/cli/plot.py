@@ -77,3 +77,23 @@ def effect(
     save_drawing(
         output, [model_file, *data], lambda: plot.effect(model, variable, rows, **given(options))
     )
+
+
+@command.command("shape")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("term")
+@click.argument("data", nargs=-1)
+@click.option("--of", metavar="CLASS", help="Of more than two classes, the one to draw.")
+@click.option("--level", type=float, help="Of the band (default 0.95).")
+@flags(figure_flag, read_flags)
+def shape(model_file: str, term: str, data: tuple[str, ...], output: str, **options: Any) -> None:
+    """Draw what one TERM adds to the score: its curve, levels or heat map.
+
+    A straight line or a spline takes the density of its rows from DATA.
+    """
+    from linsep import plot
+
+    model, rows = model_and_rows(model_file, data, options)
+    save_drawing(
+        output, [model_file, *data], lambda: plot.shape(model, term, rows, **given(options))
+    )

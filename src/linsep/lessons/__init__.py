@@ -13,6 +13,7 @@ LESSONS = {
     "perceptron": ("learning", "The perceptron on AND and XOR"),
     "bayes": ("probabilities", "Sigmoid and softmax from Bayes' theorem"),
     "descent": ("learning", "IRLS against three kinds of gradient descent"),
+    "basis-functions": ("bases", "Where a line fails, basis functions succeed"),
     "priors": ("probabilities", "L1 and L2 penalties as priors"),
     "naive-bayes": ("words", "Naive Bayes counts correlated features twice"),
     "sentiment": ("words", "Scoring a review with six designed features"),

@@ -76,7 +76,7 @@ class Prepared:
         missing = missing_policy(settings, purpose)
         self.rows, self.builder, self.settings = rows, builder, settings
         self.plan, self.summary = builder.plan_for(missing), builder.summary_for(missing)
-        self.notices = _row_notices(builder, missing)
+        self.notices = _row_notices(builder, missing, spec_named(settings.model).learns_curves)
         self._designs: dict[str, Any] = {}
         texts = {name: self._learn_text(name) for name in builder.text_columns}
         free = [term for term, factor in settings.term_factors.items() if factor == 0]
@@ -294,7 +294,7 @@ def _of_text(frame: pl.DataFrame, function: Any, name: str, plan: Plan, options:
         return function(rows[name], options, weight if plan.weight_type == "counts" else None)
 
 
-def _row_notices(builder: RecipeBuilder, missing: Missing) -> list[Notice]:
+def _row_notices(builder: RecipeBuilder, missing: Missing, learns_curves: bool) -> list[Notice]:
     rows, target, notices = builder.all, builder.plan.target, []
     if rows.n_unlabelled:
         message = f"Left out {counted(rows.n_unlabelled, 'row')} with no value in {target.name!r}."
@@ -315,6 +315,8 @@ def _row_notices(builder: RecipeBuilder, missing: Missing) -> list[Notice]:
             f"Left out {counted(n_lost, 'row')} of {rows.n_rows:,} for missing values in {names}. "
             f"Their outcomes were {_counts(lost)}."
         )
+    elif missing == "impute" and (learns_curves or builder.formula.smooths):
+        message = f"The missing values of {names} have an effect of their own."
     elif missing == "impute":
         fillings = {
             "a level of their own"

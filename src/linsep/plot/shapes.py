@@ -23,7 +23,7 @@ from linsep.plot.legend import Legend
 
 _MOST_LEVELS, _MOST_CLASSES, _MOST_TICKS = 20, 8, 7
 _DENSITY_BARS, _DENSITY_HEIGHT, _DENSITY_COLOUR = 40, 0.16, "#D5D9DE"
-_SAMPLES_A_CELL = 8
+_SAMPLES_A_CELL, _DOT_SIZES = 6, 6
 # An axis is logarithmic if this part of the rows lies within that part of its length.
 _MOST_ROWS, _CROWDED = 0.9, 0.12
 _CYCLE_TICKS = {"hour": [0, 6, 12, 18, 24], "weekday": range(7), "yearday": [0, 90, 181, 273]}
@@ -169,12 +169,12 @@ def _levels(ax: Axes, axis: Axis, lines: Array, position: int, shift: float) -> 
 
 def _missing_value(ax: Axes, line: Array, colour: Any, shift: float) -> None:
     """It stands just outside the axes, on the right."""
-    x, place = 1.07 + shift / 10, ax.get_yaxis_transform()
+    x, place = 1.055 + shift / 10, ax.get_yaxis_transform()
     ax.plot([x, x], line[1:], color=colour, alpha=0.5, transform=place, clip_on=False)
     ax.plot(x, line[0], "o", color=colour, markersize=5, transform=place, clip_on=False)
     ax.update_datalim(np.c_[np.zeros(3), line], updatex=False)
     if not ax.texts:
-        ax.text(1.07, -0.03, "missing", transform=ax.transAxes, ha="center", va="top", size="small")
+        ax.text(1.11, line[0], "missing", transform=place, rotation=90, va="center", size="small")
 
 
 def _under_curve(ax: Axes, found: Shape, effect: str) -> None:
@@ -220,7 +220,9 @@ def _crowded_below(points: Array, share: Array) -> float:
     most = points[min(np.searchsorted(share.cumsum(), _MOST_ROWS * share.sum()), len(points) - 1)]
     if len(points) <= 3 or points[0] < 0 or most - points[0] > _CROWDED * np.ptp(points):
         return 0.0
-    return float(10 ** np.floor(np.log10(points[1]))) if points[-1] > 30 * points[1] else 0.0
+    above = share[1:].cumsum()  # without the rows at the least value, which is often 0
+    unit = points[1 + np.searchsorted(above, (1 - _MOST_ROWS) * above[-1])]
+    return float(10 ** np.floor(np.log10(unit))) if points[-1] > 30 * unit else 0.0
 
 
 def _are_whole(points: Array) -> bool:
@@ -307,17 +309,26 @@ def _heat_map(ax: Axes, found: Shape, score: int, effect: str) -> None:
         interpolation="none",
     )
     if share is not None:
-        x, y = np.nonzero(share)
-        area = min(40, 3000 / max(table.shape) ** 2) * share[x, y] / share.max()
-        ax.scatter(x + 0.5, y + 0.5, area, "black", alpha=0.45, linewidths=0)
+        widest = min(6, 55 / max(table.shape))
+        sizes = np.round(_DOT_SIZES * np.sqrt(share / share.max()))
+        for size in range(1, _DOT_SIZES + 1):  # a few sizes keep an SVG small
+            x, y = np.nonzero(sizes == size)
+            ax.plot(
+                x + 0.5,
+                y + 0.5,
+                "ko",
+                markersize=widest * size / _DOT_SIZES,
+                alpha=0.45,
+                markeredgewidth=0,
+            )
     is_long = axes[0].kind == "levels" and sum(map(len, axes[0].labels)) > 30
     slant: dict[str, Any] = (
         {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_long else {}
     )
     ticks, labels = _ticks(axes[0], len(table))
     ax.set_xticks(ticks, labels, size="small", **slant, **style.literal())
-    size = "small" if table.shape[1] <= _MOST_LEVELS // 2 or axes[1].kind != "levels" else "x-small"
-    ax.set_yticks(*_ticks(axes[1], table.shape[1]), size=size, **style.literal())
+    font = "small" if table.shape[1] <= _MOST_LEVELS // 2 or axes[1].kind != "levels" else "x-small"
+    ax.set_yticks(*_ticks(axes[1], table.shape[1]), size=font, **style.literal())
     ax.figure.colorbar(image, ax=ax).set_label(effect, **style.literal())
     style.name_axes(ax, *map(_title, axes))
 

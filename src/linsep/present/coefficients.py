@@ -53,14 +53,25 @@ def _with_curves(model: Fitted) -> tuple[list[TextTable], str]:
     """The terms by importance; then a formula's other coefficients, and the strongest words."""
     from linsep.present.terms import term_aid, term_table
 
-    recipe, tables = model.recipe, [TextTable("", *term_table(model))]
+    recipe, tables = model.recipe, [term_table(model)]
     ngrams = ngram_mask(recipe.texts, recipe.n_columns)
-    shown = np.flatnonzero(_worth_listing(model) & ~recipe.in_bases & ~ngrams)
-    if model.settings.formula and 0 < len(shown) * len(linear_part(model.rule).coef) <= _MOST_ROWS:
-        tables += _estimates(model, shown)
+    shown, aid = _worth_listing(model) & ~recipe.in_bases & ~ngrams, term_aid(model)
+    if model.settings.formula and 0 < shown.sum() * len(linear_part(model.rule).coef) <= _MOST_ROWS:
+        rows = table_of(
+            model,
+            None,
+            chosen=np.r_[False, shown][: model.without_missing_shifts().recipe.n_columns + 1],
+        )
+        classes = rows.partition_by("class", maintain_order=True)
+        tables += [
+            _table(each, str(each["class"][0]) if len(classes) > 1 else "") for each in classes
+        ]
+        aid += (
+            " The other coefficients have the deviations and credible intervals of the posterior."
+        )
     if ngrams.any():
         tables += _strongest(model)
-    return tables, term_aid(model)
+    return tables, aid
 
 
 def _worth_listing(model: Fitted) -> np.ndarray:

@@ -45,6 +45,7 @@ def facts(model: Fitted) -> list[tuple[str, str]]:
     offset = f", with {settings.offset!r} as offset" if settings.offset else ""
     pairs = [
         ("Purpose", model.route and _route(model, model.route)),
+        ("Terms", model.has_curves and _terms(model)),
         ("Formula", settings.formula),
         ("Data", f"{rows}{origin}{weights}{offset}."),
         ("Design", _design(model)),
@@ -58,6 +59,12 @@ def facts(model: Fitted) -> list[tuple[str, str]]:
         ("Threshold", model.threshold is not None and _threshold(model)),
     ]
     return [(label, sentence) for label, sentence in pairs if sentence]
+
+
+def _terms(model: Fitted) -> str:
+    from linsep.present.terms import method
+
+    return method(model)
 
 
 def _route(model: Fitted, route: Route) -> str:

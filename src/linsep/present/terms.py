@@ -6,21 +6,21 @@ from linsep.base.arrays import Array
 from linsep.inference.importance import ranked_terms, recorded_importance
 from linsep.inference.shapes import Shape, Shapes, score_names
 from linsep.model.fitted import Fitted
+from linsep.present.tables import TextTable
 from linsep.present.text import counted, shorten
 
 _MOST_TERMS = 40
 _MOST_CLASSES = 6
-_LONGEST_PLACE = 22
+_LONGEST_PLACE = 20
 # A term whose mean absolute contribution is below this changes the odds by under 0.5%.
-FLAT = 0.005
+_FLAT = 0.005
 # A turn counts if it takes back this much of a curve's whole range.
 _LEAST_TURN = 0.15
 # Extremes are sought among the points that have this part of an even share of the rows.
 _LEAST_SHARE = 0.05
 
 
-def term_table(model: Fitted) -> tuple[list[str], list[list[str]]]:
-    """Return the header and the rows."""
+def term_table(model: Fitted) -> TextTable:
     importance, shapes, names = recorded_importance(model)[0], Shapes(model), score_names(model)
     recipe, rows = model.recipe, []
     by_class = list(names) if 1 < len(names) <= _MOST_CLASSES else []
@@ -30,13 +30,27 @@ def term_table(model: Fitted) -> tuple[list[str], list[list[str]]]:
             details = [f"{value:.3f}" for value in importance[place, : len(by_class)]]
         elif not shapes.has_shape(term):
             details = [""] * 3
-        elif overall < FLAT and np.abs(shapes.coef[:, recipe.spans[place]]).max() < 10 * FLAT:
+        elif overall < _FLAT and np.abs(shapes.coef[:, recipe.spans[place]]).max() < 10 * _FLAT:
             details = ["flat", "", ""]
         else:
             details = _description(shapes.seen(term, recipe.spans[place]))
         rows.append([term.label, f"{overall:.3f}", *details])
-    details = by_class if len(names) > 1 else ["shape", "lowest", "highest"]
-    return ["term", "importance", *details], rows
+    if len(names) > 1:
+        return TextTable("", ["term", "importance", *by_class], rows)
+    header = ["term", "importance", "shape", "lowest", "highest"]
+    return TextTable("", header, rows, left=len(header))
+
+
+def method(model: Fitted) -> str:
+    """What was learnt, and within which constraints."""
+    n_pairs = sum(term.is_local and len(term.factors) == 2 for term in model.recipe.terms)
+    terms = counted(len(model.recipe.terms) - n_pairs, "term")
+    pairs = f" and {counted(n_pairs, 'pair')}" if n_pairs else ""
+    ways = (model.settings.monotone or {}).items()
+    held = [
+        f" The score never {'falls' if way > 0 else 'rises'} with {name!r}." for name, way in ways
+    ]
+    return f"{terms}{pairs}. The evidence chose how smooth each curve is.{''.join(held)}"
 
 
 def term_aid(model: Fitted) -> str:
@@ -56,19 +70,18 @@ def _description(shape: Shape) -> list[str]:
     if shape.share is not None:
         is_common = shape.share >= _LEAST_SHARE / heights.size
     common = np.where(is_common, heights, np.nan)
-    ends = (np.unravel_index(find(common), heights.shape) for find in (np.nanargmin, np.nanargmax))
-    extremes = [f"{heights[at]:+z.2f} at {_place(shape, at)}" for at in ends]
+    ends = np.nanargmin(common), np.nanargmax(common)
+    extremes = [f"{heights.flat[at]:+z.2f}" for at in ends]
     first, *others = shape.axes
-    if others or first.kind == "levels":
-        return ["pair" if others else counted(len(first.labels), "level"), *extremes]
+    if others:
+        return ["pair", *extremes]
+    places = (shorten(first.labels[at], _LONGEST_PLACE) for at in ends)
+    extremes = [f"{height} at {place}" for height, place in zip(extremes, places, strict=True)]
+    if first.kind == "levels":
+        return [counted(len(first.labels), "level"), *extremes]
     if first.unit not in ("", "date"):
         return ["cycle", *extremes]
     return [_trend(heights[is_common & ~np.isnan(first.points)]), *extremes]
-
-
-def _place(shape: Shape, at: tuple[np.intp, ...]) -> str:
-    most = _LONGEST_PLACE // len(at) + len(at)
-    return ", ".join(shorten(a.labels[i], most) for a, i in zip(shape.axes, at, strict=True))
 
 
 def _trend(heights: Array) -> str:

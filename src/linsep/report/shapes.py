@@ -27,7 +27,7 @@ def shape_pictures(model: Fitted, sample: pl.DataFrame | None) -> list[Picture]:
     reach = 2 * np.nanmax(importance[list(found)], initial=0.05)
     for place, shape in found.items():
         shape = shape if sample is None else with_density(shape, model, sample)
-        caption = f"{shape.term}: importance {importance[place]:.3f}"
+        caption = f"{shape.term} (importance {importance[place]:.3f})"
         pictures.append(Picture(caption, svg_image(_SIZE, partial(_draw, reach), shape, model)))
     return pictures
 

@@ -1,0 +1,59 @@
+"""`linsep importance`, `shape` and `scorecard`."""
+
+from typing import Any
+
+import click
+
+from linsep.api.model import load
+from linsep.cli.options import given, memory_flag, read_flags, scale_flags
+from linsep.cli.output import print_text
+from linsep.cli.tables import check_table_output, model_and_rows, print_table, table_flags
+from linsep.present.text import table, wrap
+
+
+@click.command("importance")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("data", nargs=-1)
+@table_flags
+@memory_flag
+@read_flags
+def importance(
+    model_file: str, data: tuple[str, ...], output: str | None, as_json: bool, **options: Any
+) -> None:
+    """Rank MODEL's terms by the mean size of their contributions.
+
+    That is over the training rows, or over DATA.
+    """
+    check_table_output(output, as_json, model_file, *data)
+    model, rows = model_and_rows(model_file, data, options)
+    print_table(model.importance(rows, **given(options)), output, as_json)
+
+
+@click.command("shape")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("term")
+@click.option("--level", type=float, default=0.95, help="Of the band (default 0.95).")
+@table_flags
+def shape(model_file: str, term: str, level: float, output: str | None, as_json: bool) -> None:
+    """List what one TERM of MODEL adds to the score. `linsep plot shape` draws it."""
+    check_table_output(output, as_json, model_file)
+    print_table(load(model_file).shape(term, level=level), output, as_json)
+
+
+@click.command("scorecard")
+@click.argument("model_file", metavar="MODEL")
+@scale_flags
+@table_flags
+def scorecard(model_file: str, output: str | None, as_json: bool, **scale: Any) -> None:
+    """Turn a MODEL of bins and levels into points that add up."""
+    from linsep.inference.scorecard import Scorecard
+
+    check_table_output(output, as_json, model_file)
+    card = Scorecard(load(model_file), **given(scale))
+    points = card.table()
+    if output or as_json:
+        print_table(points, output, as_json)
+        return
+    decimals = 0 if scale["whole"] else 1
+    rows = [(term, each, f"{amount:z.{decimals}f}") for term, each, amount in points.rows()]
+    print_text(f"{table(points.columns, rows, left=2)}\n\n{wrap(card.meaning)}")
