@@ -1,4 +1,4 @@
-"""Ordered outcomes and matched sets, with standard errors, against R."""
+"""Ordered outcomes, matched sets and surveys, with standard errors, against R."""
 
 import numpy as np
 
@@ -30,6 +30,14 @@ def matched():
     return frame.with_columns(y=is_case.astype(int), set=np.arange(len(z)) // SET_SIZE)
 
 
+def surveyed():
+    frame, z = latent_table(200_000, 20)
+    rng = np.random.default_rng(1)
+    stratum, unit = rng.integers([[50], [20]], size=(2, len(z)))
+    weight = rng.uniform(0.5, 3, len(z))
+    return frame.with_columns(y=(z > 0).astype(int), stratum=stratum, unit=unit, weight=weight)
+
+
 def standard_errors(formula, **options):
     def run(frame):
         import linsep
@@ -44,6 +52,8 @@ def first_error(data, std_errors):
 
 
 MATCHED_FORMULA = f"y ~ {' + '.join(f'x{j}' for j in range(10))} + strata(set)"
+SURVEY_FORMULA = f"y ~ {' + '.join(f'x{j}' for j in range(20))}"
+SURVEY = {"weights": "weight", "cluster": "unit", "strata": "stratum"}
 
 WORKLOADS = [
     Workload(
@@ -75,5 +85,20 @@ WORKLOADS = [
         ],
         note=first_error,
         warm_up=lambda frame: frame.head(250 * SET_SIZE),
+    ),
+    Workload(
+        "survey",
+        "A survey's regression with standard errors, 200,000 x 20, 50 strata of 20 clusters",
+        surveyed,
+        [
+            Contender("linsep", lambda frame: standard_errors(SURVEY_FORMULA, **SURVEY)(frame)[1:]),
+            in_r(
+                "R survey::svyglm",
+                "design <- svydesign(~unit, strata = ~stratum, weights = ~weight, nest = TRUE, "
+                f"data = d); SE(svyglm({SURVEY_FORMULA}, design, family = quasibinomial))[-1]",
+                "library(survey)",
+            ),
+        ],
+        note=first_error,
     ),
 ]

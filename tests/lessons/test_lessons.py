@@ -30,6 +30,8 @@ KNOWN = {
     "bayes": ["slope 3 and the intercept -1.5", "0.817574 1.5 0.817574"],
     "naive-bayes": ["1 0.8 0.8", "2 0.941176 0.8", "3 0.984615 0.8"],
     "sentiment": ["score z 0.832758", "σ(z) = 0.696938", "0.361059", "1.193817"],
+    "confounding": ["coffee 2.70 (2.00 to 3.66) 1.00", "the odds by 6, and the risk by 4."],
+    "separation": ["1 -1.5683", "peaks at a slope of 1.033"],
     "weights": ["66% positive", "34%", "a -0.81093 b 3.583519 bias -1.386294"],
 }
 
@@ -68,6 +70,19 @@ def test_the_gallery_has_the_lesson_as_it_is_today(name, tmp_path):
     gallery = (Path(__file__).parents[2] / "docs" / "gallery.md").read_text("utf-8")
     paragraphs = [part for part in lesson(name).parts if isinstance(part, str)]
     assert [paragraph for paragraph in paragraphs if paragraph not in gallery] == []
+
+
+def test_miscalibration_leaves_the_auc_alone():
+    _, auc, log_loss, _, error = zip(*rows_of("calibration"), strict=True)
+    assert len(set(auc)) == 1
+    assert log_loss[0] == min(log_loss)
+    assert float(error[0]) < 0.03 < 0.1 < min(map(float, error[1:]))
+
+
+def test_a_notebook_gets_the_text_the_table_and_the_figure():
+    html = lesson("naive-bayes")._repr_html_()
+    assert all(part in html for part in ("witnesses", "0.941176</td>", "data:image/png;base64,"))
+    assert linsep.lesson()["lesson"].to_list() == list(LESSONS)
 
 
 def test_the_command(tmp_path, monkeypatch):

@@ -20,6 +20,7 @@ def natural_splines(x: Expression, knots: np.ndarray) -> list[Expression]:
     """The combinations of cubic B-splines that have no curvature at the boundary knots."""
     cubics = _cox_de_boor(knots, CUBIC)[1:]
     curvatures = np.column_stack([cubics[:, 0] @ [0, 0, 2, 0], cubics[:, -1] @ [0, 0, 2, 6]])
+    curvatures[:-3, 1] = 0  # exactly, since the sign of a rounding error would steer the QR
     # Any basis of the null space would give the same fit; this one gives R's coefficients.
     combinations = np.linalg.qr(curvatures + 0.0, mode="complete").Q[:, 2:]
     inner = np.tensordot(combinations, cubics, (0, 0))

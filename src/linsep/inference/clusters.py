@@ -38,9 +38,12 @@ class ClusterScores:
         for chunk in narrow_chunks(replace(block, start=0), bread.factor[0].size):
             rows = slice(chunk.start, chunk.start + chunk.n_rows)
             residual = residuals(chunk, rule) * chunk.weights[:, np.newaxis]
-            values = np.column_stack([chunk.weights, whitened_scores(chunk, residual, bread)])
-            present, places = np.unique(cluster[rows], return_inverse=True)
-            sums[present] += _summed(values, places, len(present))
+            present, places = np.arange(len(sums)), cluster[rows]
+            if len(sums) > chunk.n_rows:
+                present, places = np.unique(places, return_inverse=True)
+            members = Categorical(places, len(present))
+            sums[present, 0] += members.rmatvec(chunk.weights)
+            sums[present, 1:] += members.rmatvec(whitened_scores(chunk, residual, bread))
         return cls(((keys, sums),))
 
     def __add__(self, other: "ClusterScores") -> "ClusterScores":

@@ -77,7 +77,9 @@ def rotated(
     separated[-len(rows) :] = separated[-len(rows) :].any(axis=0)
     if covariance is not None:
         covariance = covariance.without_diagonal(rows)
-        covariance = Covariance(turned(covariance.factor), covariance.diagonal[order])
+        covariance = replace(
+            covariance, factor=turned(covariance.factor), diagonal=covariance.diagonal[order]
+        )
     return replace(rule, coef=turned(rule.parameters)[1:].T), replace(
         estimates,
         covariance=covariance,

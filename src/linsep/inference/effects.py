@@ -22,6 +22,39 @@ from linsep.objective.information import as_contrasts, with_baseline
 from linsep.sources.source import Block
 
 
+def effects_of(
+    recipe: Recipe, values: Mapping[str, Any], block: Block, rule: LinearRule
+) -> "Effects | OrderedEffects":
+    return (Effects if rule.spacings is None else OrderedEffects)(recipe, values, block, rule)
+
+
+class OrderedEffects:
+    """The chance of being above a threshold is logistic, and a class lies between two thresholds.
+
+    Gradients have further rows, for the spacings between the thresholds.
+    """
+
+    def __init__(
+        self, recipe: Recipe, values: Mapping[str, Any], block: Block, rule: LinearRule
+    ) -> None:
+        rules = (LinearRule(rule.coef, np.array([-threshold])) for threshold in rule.thresholds)
+        self.above = [Effects(recipe, values, block, each) for each in rules]
+
+    def of(
+        self, name: str, two_values: Sequence[float] = (), *, as_slope: bool = True
+    ) -> tuple[Array, Array]:
+        found = [each.of(name, two_values, as_slope=as_slope) for each in self.above]
+        totals, gradients = (np.stack(part, axis=1)[:, :, 1] for part in zip(*found, strict=True))
+        # A spacing raises every threshold after it, which is to lower their intercepts.
+        is_after = np.tri(len(found), len(found) - 1, -1)[:, :, np.newaxis]
+        gradients = np.concatenate([gradients, -gradients[:, :, :1] * is_after], axis=2)
+        everyone = found[0][0].sum(axis=1, keepdims=True)
+        return (
+            -np.diff(totals, axis=1, prepend=everyone, append=0),
+            -np.diff(gradients, axis=1, prepend=0, append=0),
+        )
+
+
 class Effects:
     """Weighted sums, over one batch of rows, of effects and of their gradients by the contrasts.
 

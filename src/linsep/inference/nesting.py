@@ -3,7 +3,6 @@
 That is a question about functions, so made-up rows answer it as well as the training rows would.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from linsep.base.row_errors import RowError
 from linsep.features.frames import design_of
 from linsep.inference.scenarios import sources_of
 from linsep.model.recipe.columns import Categories, Date, Numeric
-from linsep.model.recipe.expressions import Piecewise
+from linsep.model.recipe.expressions import Expression, Piecewise
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Factor, IsMissing, Term, Values, Whole
 
@@ -47,14 +46,16 @@ def restriction(small: Recipe, small_free: Array, large: Recipe, free: Array) ->
     """Compare two recipes, of which the masks mark the rows of parameters that were estimated."""
     spans = dict(zip(large.terms, large.spans, strict=True))
     is_shared, own = np.zeros(len(free), bool), {}
-    is_shared[0] = small.intercept or not large.intercept
+    # Within matched sets a constant cancels, so every model is as good as one that has it.
+    small_has_constant, has_constant = (r.intercept or bool(r.target.sets) for r in (small, large))
+    is_shared[0] = small_has_constant or not has_constant
     for term, span in zip(small.terms, small.spans, strict=True):
         fitted = small_free[1:][span]
         if term in spans and free[1:][spans[term]][fitted].all():
             is_shared[1:][spans[term]] = fitted
         elif fitted.any():
             own[term] = span
-    lacks_constant = small.intercept and not large.intercept
+    lacks_constant = small_has_constant and not has_constant
     if not own and not lacks_constant:
         return Restriction(np.flatnonzero(free & ~is_shared), None)
 
@@ -66,7 +67,7 @@ def restriction(small: Recipe, small_free: Array, large: Recipe, free: Array) ->
     }
     frame = _made_up_rows(small, large, sum(s.stop - s.start for s in related.values()), own)
     wanted, _ = _columns(small, own, frame, np.append(lacks_constant, small_free[1:]))
-    offered, rows = _columns(large, related, frame, np.append(large.intercept, free[1:]))
+    offered, rows = _columns(large, related, frame, np.append(has_constant, free[1:]))
     scale = np.linalg.norm(offered, axis=0) + np.finfo(float).tiny
     wanted /= np.linalg.norm(wanted, axis=0) + np.finfo(float).tiny
     solution = np.linalg.lstsq(offered / scale, wanted, rcond=None)[0]
@@ -154,7 +155,7 @@ def straightened(recipe: Recipe) -> dict[str, Recipe]:
     return found
 
 
-def _argument(factor: Factor) -> Sequence[Any]:
+def _argument(factor: Factor) -> tuple[Expression, ...]:
     if isinstance(factor, Values) and isinstance(first := factor.expressions[0], Piecewise):
         return first.arguments
     return ()

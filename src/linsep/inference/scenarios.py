@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date
-from numbers import Real
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def read_value(recipe: Recipe, name: str, value: Any, option: str) -> float:
     if isinstance(column, Date):
         found = days_in(str(value)) if isinstance(value, date | str) else None
     else:
-        found = number_in(value) if isinstance(value, str | Real) else None
+        found = number_in(str(value)) if isinstance(value, str | Number | np.bool_) else None
     if found is None or not np.isfinite(float(found)):
         wanted = "a date, such as '2024-01-31'" if isinstance(column, Date) else "a finite number"
         raise InputError(f"In {option}, {name!r} needs {wanted}, not {value!r}.")
@@ -115,8 +115,9 @@ def difference(recipe: Recipe, first: Scenario, second: Scenario) -> tuple[Array
     weights = np.zeros((n_rows, recipe.n_columns + 1))
     columns = [j + 1 for span in placed.values() for j in range(span.start, span.stop)]
     weights[:, columns] = one.to_dense() - other.to_dense()
-    is_offset = one_offset is not None and other_offset is not None
-    return weights, one_offset - other_offset if is_offset else np.zeros(n_rows)
+    if one_offset is None or other_offset is None:
+        return weights, np.zeros(n_rows)
+    return weights, one_offset - other_offset
 
 
 def unset_modifiers(recipe: Recipe, changed: Iterable[str], given: Iterable[str]) -> list[str]:

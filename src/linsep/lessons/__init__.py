@@ -18,4 +18,7 @@ LESSONS = {
     "naive-bayes": ("words", "Naive Bayes counts correlated features twice"),
     "sentiment": ("words", "Scoring a review with six designed features"),
     "weights": ("words", "A weight against a raw frequency"),
+    "confounding": ("studies", "Odds ratios, crude and adjusted"),
+    "separation": ("studies", "Separation, and Firth's way out"),
+    "calibration": ("studies", "An ROC curve says nothing of calibration"),
 }

@@ -1,6 +1,6 @@
 """The covariance of a model's parameters, kept as a square root."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -129,7 +129,8 @@ class Covariance:
         roots = np.zeros((*self.factor.shape[:2], len(rows)))
         roots[rows, 0, np.arange(len(rows))] = np.sqrt(diagonal[rows])
         diagonal[rows] = 0
-        return replace(self, factor=np.dstack([self.factor, roots]), diagonal=diagonal)
+        extra = None if self.extra is None else np.pad(self.extra, [(0, 0), (0, len(rows))])
+        return Covariance(np.dstack([self.factor, roots]), diagonal, extra)
 
     def _by_look_up(self, design: Design) -> Array | None:
         """Sum the few entries of F Fᵀ that a row of indicators picks, if that is quick and safe."""

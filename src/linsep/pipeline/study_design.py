@@ -55,8 +55,9 @@ def _cluster_scores(
 
         number = set_numbers(placed, recipe.target.sets)
     if strata is not None:
-        number = ranks(factorise(placed[strata])[1], number)
-    _, first, place = np.unique(number, return_index=True, return_inverse=True)
+        names, stratum = factorise(placed[strata])
+        number = number.astype(np.int64) * len(names) + stratum
+    first, place = _renumbered(number)
     absent = pl.repeat(None, len(first), dtype=pl.String, eager=True)
     keys = pl.DataFrame(
         {
@@ -66,6 +67,15 @@ def _cluster_scores(
     )
     place = response_of(recipe.target).for_each_case(place[kept[is_placed]])
     return ClusterScores.of(training_block(recipe, frame), keys, place, rule, bread)
+
+
+def _renumbered(number: Array) -> tuple[Array, Array]:
+    """Return a row for each distinct number, and each row's place among those."""
+    if number.max(initial=0) > len(number):
+        return np.unique(number, return_index=True, return_inverse=True)[1:]
+    row = np.full(len(number) + 1, -1)  # small numbers need no sorting
+    row[number] = np.arange(len(number))
+    return row[row >= 0], (np.cumsum(row >= 0) - 1)[number]
 
 
 def dependence_in(rows: TableRows, recipe: Recipe, settings: Settings, n_rows: int) -> Dependence:

@@ -71,6 +71,8 @@ def forest(
     ax.set_xscale("log")
     ax.set_ylim(len(lines) - 0.4, -0.6)
     _name_lines(ax, lines)
+    if len(series) > 1:
+        ax.annotate("adjusted", (1, 1), (8, 4), "axes fraction", "offset points", style="italic")
     _ratio_ticks(ax.xaxis)
     ax.spines[["left", "top", "right"]].set_visible(False)
     legend.draw(loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
@@ -100,8 +102,8 @@ def _name_lines(ax: Axes, lines: list[tuple[str, dict[str, Any] | None]]) -> Non
     ax.tick_params(axis="y", length=0, pad=widest * 72 / ax.figure.dpi + 6)
     for place, (_, row) in enumerate(lines):
         if row is not None:
-            where = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points"}
-            ax.annotate(spell_ratio(row), (1, place), (8, 0), va="center", **where)
+            edge = ax.get_yaxis_transform()
+            ax.annotate(spell_ratio(row), (1, place), (8, 0), edge, "offset points", va="center")
 
 
 def _ratio_ticks(axis: Axis) -> None:
@@ -110,7 +112,8 @@ def _ratio_ticks(axis: Axis) -> None:
     if high / low < 6:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,), numticks=9))
+        subs = (1, 2, 5) if high / low < 200 else (1, 3) if high / low < 3000 else (1,)
+        axis.set_major_locator(LogLocator(subs=subs, numticks=9))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
 
@@ -144,22 +147,22 @@ def effect(
     recipe, ax = model.recipe, style.axes(ax)
     legend = Legend(ax, label)
     for k, (name, estimate, low, high) in enumerate(found.curves):
-        place, look = legend.next_style, {"color": style.colour(legend.next_style)}
+        place, colour = legend.next_style, style.colour(legend.next_style)
         if found.is_discrete:
             x = np.arange(len(estimate)) + 0.5 * (k - (len(found.curves) - 1) / 2) / len(
                 found.curves
             )
-            ax.vlines(x, low, high, linewidth=1.3, **look)
+            ax.vlines(x, low, high, linewidth=1.3, color=colour)
             (line,) = ax.plot(x, estimate, linestyle="none", **style.point(place))
         else:
-            ax.fill_between(found.values, low, high, alpha=0.18, linewidth=0, **look)
+            ax.fill_between(found.values, low, high, alpha=0.18, linewidth=0, color=colour)
             (line,) = ax.plot(found.values, estimate, **style.line(place))
         legend.add(line, style.label(name), only_to_compare=not name)
 
     if found.is_discrete:
         names = [style.label(spell_value(recipe, variable, value)) for value in found.values]
         slant = {"rotation": 40, "ha": "right"} if sum(map(len, names)) > _LONGEST_NAME else {}
-        ax.set_xticks(range(len(names)), names, **slant, **style.literal())
+        ax.set_xticks(range(len(names)), names, **(style.literal() | slant))
         ax.set_xlim(-0.6, len(names) - 0.4)
     elif isinstance(recipe.column(variable), Date):  # Matplotlib too counts days from 1970
         ax.xaxis.set_major_locator(locator := AutoDateLocator())

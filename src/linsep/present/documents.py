@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path
 from typing import BinaryIO
@@ -22,6 +22,8 @@ _MARKDOWN_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!@:]|^[-+=]")
 _ROWS_OF_A_PAGE = 36
 # A longer name wraps.
 _WIDEST_NAME = 28
+# A table of this width fits both A4 and US Letter.
+_MARGIN_CM, _TEXT_WIDTH_CM = 2.3, 16.4
 
 
 def save_table(
@@ -90,37 +92,26 @@ TABLES
 def _latex(cells: TextTable, note: str) -> str:
     literal = _latex_encoder()
 
-    def line(row: list[str]) -> str:
+    def line(row: Sequence[str]) -> str:
         depth, name = indentation(row[0])
-        indent = rf"\leftskip={depth}em\relax " if depth else ""
+        indent = rf"\raggedright\leftskip={depth}em" if wraps else r"\quad" * depth
         # Braces keep a leading [ or * from being read as part of the last row's \\.
-        first = rf"\raggedright {indent}{{{literal(name)}}}" if wraps else r"\quad" * depth
-        first += "" if wraps else f"{{{literal(name)}}}"
-        return " & ".join([first, *map(literal, row[1:])]) + r" \\"
+        return " & ".join([f"{indent}{{{literal(name)}}}", *map(literal, row[1:])]) + r" \\"
 
     wraps = max(width(row[0]) for row in cells.rows) > _WIDEST_NAME
     columns = (r"p{0.3\linewidth}" if wraps else "l") + "r" * (len(cells.header) - 1)
     tables = []
     for start in range(0, len(cells.rows), _ROWS_OF_A_PAGE):
-        rows = [line(list(row)) for row in cells.rows[start : start + _ROWS_OF_A_PAGE]]
-        is_last = start + _ROWS_OF_A_PAGE >= len(cells.rows)
-        tables += [
-            r"\begin{table}[htbp]\centering\small",
-            *(
-                [rf"\caption{{{literal(cells.caption)}}}\smallskip"]
-                if cells.caption and not start
-                else []
-            ),
-            rf"\begin{{tabular}}{{{columns}}}",
-            *(r"\hline", line(list(cells.header)), r"\hline", *rows, r"\hline"),
-            r"\end{tabular}",
-            *(
-                [rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {literal(note)}}}"]
-                if is_last
-                else []
-            ),
-            r"\end{table}" + ("" if is_last else r"\clearpage"),
-        ]
+        rows = cells.rows[start : start + _ROWS_OF_A_PAGE]
+        tables.append(r"\begin{table}[htbp]\centering\small")
+        if cells.caption and not start:
+            tables.append(rf"\caption{{{literal(cells.caption)}}}\smallskip")
+        tables += [rf"\begin{{tabular}}{{{columns}}}", r"\hline", line(cells.header), r"\hline"]
+        tables += [*map(line, rows), r"\hline", r"\end{tabular}"]
+        if start + len(rows) < len(cells.rows):
+            tables.append(r"\end{table}\clearpage")
+    tables.append(rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {literal(note)}}}")
+    tables.append(r"\end{table}")
     text = _LATEX.replace("TABLES", "\n".join(tables))
     if foreign := list(dict.fromkeys(re.findall(r"[^\x00-\x7f]", text))):
         message = (
@@ -152,34 +143,43 @@ def _latex_encoder() -> Callable[[str], str]:
 def _write_docx(cells: TextTable, note: str, file: BinaryIO) -> None:
     from docx import Document
     from docx.enum.text import WD_ALIGN_PARAGRAPH
-    from docx.oxml import OxmlElement
     from docx.shared import Cm, Pt
 
     document = Document()
     document.core_properties.author = document.core_properties.comments = ""
-    section = document.sections[0]
-    section.left_margin = section.right_margin = Cm(2.3)
+    document.sections[0].left_margin = document.sections[0].right_margin = Cm(_MARGIN_CM)
+    font = document.styles["Normal"].font
+    font.name, font.size = "Times New Roman", Pt(10)
     if cells.caption:
         document.add_paragraph().add_run(printable(cells.caption)).bold = True
+    # This style has a journal's three rules. Its stripes and its bold first column are turned off.
     table = document.add_table(0, len(cells.header), style="Light Shading")
     table.autofit = False
+    look = table._tbl.tblPr.xpath("w:tblLook")[0]
+    look.attrib.clear()
+    for name, value in {"val": "0620", "firstRow": "1", "noHBand": "1", "noVBand": "1"}.items():
+        look.set(f"{{{look.nsmap['w']}}}{name}", value)
     lines = [cells.header, *cells.rows]
-    sizes = [min(max(map(width, column)), _WIDEST_NAME) + 4 for column in zip(*lines, strict=True)]
+    sizes = [min(max(map(width, column)), _WIDEST_NAME) + 3 for column in zip(*lines, strict=True)]
     for column, size in zip(table.columns, sizes, strict=True):
-        column.width = Cm(17 * size / sum(sizes))
+        column.width = Cm(_TEXT_WIDTH_CM * size / sum(sizes))
     for line in lines:
         for place, (cell, text) in enumerate(zip(table.add_row().cells, line, strict=True)):
             (depth, text), paragraph = indentation(text), cell.paragraphs[0]
-            run = paragraph.add_run(printable(text))
-            run.font.size, run.bold = Pt(9.5), line is cells.header
-            paragraph.paragraph_format.left_indent = Cm(0.4 * depth)
+            paragraph.add_run(printable(text))
+            layout = paragraph.paragraph_format
+            layout.left_indent, layout.space_before, layout.space_after = (
+                Pt(12 * depth),
+                Pt(1),
+                Pt(1),
+            )
             if place >= cells.left:
-                paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-    # Repeat the header on each page.
-    table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
+                layout.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    header = table.rows[0]._tr.get_or_add_trPr()
+    header.append(header.makeelement(f"{{{look.nsmap['w']}}}tblHeader"))  # repeated on each page
     paragraph = document.add_paragraph()
     paragraph.paragraph_format.space_before = Pt(6)
-    paragraph.add_run(printable(note)).font.size = Pt(8.5)
+    paragraph.add_run(printable(note)).font.size = Pt(9)
     document.save(file)
 
 

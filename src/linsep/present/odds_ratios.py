@@ -11,6 +11,7 @@ import polars as pl
 from linsep.base.notices import listed
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
+from linsep.model.gaussian_rules import linear_part
 from linsep.present.facts import interval_method
 from linsep.present.tables import INDENT, TextTable, as_text
 from linsep.present.text import counted
@@ -121,14 +122,18 @@ def _ratio(value: float, decimals: int) -> str:
     return f"{value:.{max(decimals, 1 - math.floor(math.log10(value)))}f}"
 
 
-def footnote(model: Fitted, estimates: Estimates, has_crude: bool) -> str:
+def footnote(model: Fitted, estimates: Estimates, has_crude: bool, cluster: str | None) -> str:
     target, training = model.recipe.target, model.training
     baseline, *others = target.class_names
-    outcome = listed(others) if len(others) == 1 else "each outcome"
+    outcome = f"{listed(others) if len(others) == 1 else 'each outcome'} against {baseline!r}"
+    if len(others) > 1 and linear_part(model.rule).spacings is not None:
+        outcome = f"a later against an earlier of {listed(target.class_names)}"
     rows = counted(training.n_rows, "row")
     if training.n_rows < training.n_read:
         rows = f"{training.n_rows:,} of {training.n_read:,} rows"
-    sentences = [f"Odds ratios (OR) for {target.name}: {outcome} against {baseline!r}, in {rows}."]
+    if target.sets:
+        rows += f", within sets matched by {' and '.join(target.sets)}"
+    sentences = [f"Odds ratios (OR) for {target.name}: {outcome}, in {rows}."]
     if has_crude:
         sentences.append(
             "Adjusted ratios and p-values come from the whole model, and crude ratios from a model "
@@ -136,6 +141,13 @@ def footnote(model: Fitted, estimates: Estimates, has_crude: bool) -> str:
         )
     if training.weight_type == "sampling" and model.recipe.weights:
         sentences.append(f"Ratios are weighted by {model.recipe.weights}, and counts are not.")
+    if estimates.cov == "cluster":
+        design = {
+            "clusters": cluster or model.settings.error_cluster,
+            "strata": model.settings.strata,
+        }
+        parts = (f"{kind} by {name}" for kind, name in design.items() if name)
+        sentences.append(f"The design has {' within '.join(parts)}.")
     if estimates.method == "firth":
         sentences.append("Estimates are by Firth's method.")
     return " ".join([*sentences, interval_method(estimates)])

@@ -92,6 +92,7 @@ def _traits(model: Fitted) -> dict[str, object]:
     recipe, settings = model.recipe, model.settings
     return {
         "kind": spec_named(settings.model).title,
+        "matched sets": recipe.target.sets,
         "outcome and its classes": recipe.target,
         "offset": recipe.offset,
         "weights": recipe.weights and (recipe.weights, model.training.weight_type),

@@ -78,6 +78,7 @@ def term_tests(
         raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
     is_robust = cluster is not None or (cov or saved_estimates(model, "Tests").cov) != "model"
     terms = _outermost_terms(model.recipe)
+    statistic: Callable[[Restriction], float]
     if test == "wald" or (test is None and (is_robust or model.settings.bounds)):
         estimates = revised_estimates(model, data, cov, cluster)
         table = _wald_table(model, data, estimates, terms)

@@ -30,6 +30,13 @@ def require_regression(model: Fitted, purpose: str) -> None:
         raise InputError(f"{purpose} need a regression, such as model='logistic', unlike {title}.")
 
 
+def require_risks(model: Fitted, remedy: str) -> None:
+    if model.recipe.target.sets:
+        raise InputError(
+            f"A conditional model has no risks, since each matched set's own cancels. {remedy}"
+        )
+
+
 def contrast(
     model: Fitted,
     first: Any,

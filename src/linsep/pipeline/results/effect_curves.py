@@ -23,7 +23,12 @@ from linsep.inference.scenarios import (
 )
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Categories
-from linsep.pipeline.results.contrasts import contrast_statistics, require_regression, score_classes
+from linsep.pipeline.results.contrasts import (
+    contrast_statistics,
+    require_regression,
+    require_risks,
+    score_classes,
+)
 from linsep.pipeline.results.effects import two_valued
 from linsep.pipeline.results.odds_ratios import require_odds_ratios
 from linsep.pipeline.results.quantiles import quantiles_of, quartiles_of, rounded
@@ -71,6 +76,8 @@ def effect_curves(
         require_odds_ratios(model)
     elif reference is not None:
         raise InputError("reference is where the odds ratio is 1, so it needs scale='odds_ratio'.")
+    else:
+        require_risks(model, "Use scale='odds_ratio'.")
     model = model.without_missing_shifts()
     recipe = model.recipe
     require_variable(recipe, variable, "variable")

@@ -8,19 +8,20 @@ import polars as pl
 
 from linsep.base.arrays import Array, concatenate_each
 from linsep.base.blas import serial_blas
+from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.row_errors import located
 from linsep.features.blocks import training_block, training_rows
 from linsep.features.frames import read_column, read_columns
 from linsep.features.responses import response_of
-from linsep.inference.effects import Effects
+from linsep.inference.effects import effects_of
 from linsep.inference.table import class_column, wald
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Categories, Numeric
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators
-from linsep.pipeline.results.contrasts import require_regression
+from linsep.pipeline.results.contrasts import require_regression, require_risks
 from linsep.pipeline.results.prediction import new_rows, numbered_batches
 from linsep.pipeline.results.row_tables import training_batches
 from linsep.pipeline.results.uncertainty import (
@@ -65,8 +66,8 @@ def effects_table(
     level: float,
 ) -> pl.DataFrame:
     require_regression(model, "Marginal effects")
-    if scale not in _SCALES:
-        raise InputError(f"The choices for scale are {listed(list(_SCALES))}, not {scale!r}.")
+    require_risks(model, "Use odds_ratios or contrast.")
+    check_choice(scale, "scale", _SCALES)
     model = model.without_missing_shifts()
     training_source(model, data)  # which refuses other rows
     estimates = estimates_for(model, data, cov, cluster) if cov or cluster else model.estimates
@@ -102,7 +103,8 @@ def _table(
 
     std_error = np.full(effect.shape, np.nan)
     if covariance and effect.size:
-        std_error = np.sqrt([[covariance.variance_of(g) for g in each] for each in gradient])
+        variance_of = covariance.with_extra_rows().variance_of
+        std_error = np.sqrt([[variance_of(g) for g in each] for each in gradient])
     if estimates:
         aliased, separated = (
             np.concatenate([_rests_on(recipe, name, rows[1:]) for name in names])
@@ -117,7 +119,9 @@ def _table(
             numbers |= {name: np.exp(numbers[name]) for name in ("estimate", "ci_low", "ci_high")}
         numbers["std_error"] = numbers["estimate"] * std_error
 
-    terms = pl.Series([term for name in names for term in _effect_names(recipe, name)], dtype=str)
+    terms = pl.Series(
+        [term for name in names for term in _effect_names(recipe, name)], dtype=pl.String
+    )
     codes = np.array([1]) if len(model.classes) == 2 else np.arange(len(model.classes))
     return pl.DataFrame(
         {
@@ -191,7 +195,7 @@ def _subgroup_sums(
         for key, part in parts.items():
             cases = part[response_of(recipe.target).row_of_each_case(part.height)]
             own = training_block(recipe, part) if by else block
-            effects = Effects(recipe, read_columns(recipe, cases), own, rule)
+            effects = effects_of(recipe, read_columns(recipe, cases), own, rule)
             with located(lambda row: "With a variable changed in every row"):
                 sums = (
                     float(own.weights.sum()),

@@ -44,6 +44,7 @@ from linsep.pipeline.results.uncertainty import (
     training_source,
 )
 from linsep.pipeline.rows.memory import rows_of
+from linsep.present.frames import ResultFrame
 from linsep.present.odds_ratios import OddsRatios, footnote
 
 
@@ -80,8 +81,8 @@ def odds_ratios(
     rows = _comparisons(model, data, shown, _checked_units(known, per), _read_at(model.recipe, at))
     groups = [list(group) for _, group in groupby(rows, lambda row: row.variable)]
 
-    options = {"cov": cov, "cluster": cluster, "interval": interval, "level": level}
-    ratios = partial(_ratios, data=data, **options)
+    options: dict[str, Any] = {"cov": cov, "cluster": cluster, "interval": interval, "level": level}
+    ratios = partial(_ratios, data, options)
     numbers = {} if data is None else _counts(model, data, rows)
     if crude:
         found = [ratios(alone, [group]) for alone, group in _crude_models(model, data, groups)]
@@ -91,7 +92,7 @@ def odds_ratios(
     estimates = estimates_for(model, data, cov, cluster, interval, level, nothing)
     assert estimates is not None
     frame = _frame(model, rows, numbers, labels or {})
-    return OddsRatios(frame, footnote(model, estimates, crude), level)
+    return OddsRatios(ResultFrame(frame), footnote(model, estimates, crude, cluster), level)
 
 
 def require_odds_ratios(model: Fitted) -> None:
@@ -162,7 +163,7 @@ def _comparisons(
 
 
 def _ratios(
-    model: Fitted, groups: list[list[Comparison]], data: Any, **options: Any
+    data: Any, options: dict[str, Any], model: Fitted, groups: list[list[Comparison]]
 ) -> dict[str, Array]:
     weights = np.vstack([weights_of(model.recipe, group) for group in groups])
     found = contrast_statistics(model, weights, np.zeros(len(weights)), data, **options)

@@ -46,7 +46,7 @@ def rounded(column: Numeric, values: Array) -> list[float]:
 def _histograms(
     model: Fitted, data: Any, makers: Mapping[str, Callable[[Array, Array], Histogram]]
 ) -> tuple[Histogram, ...]:
-    recipe, found = model.recipe, []
+    recipe, found = model.recipe, list[tuple[Histogram, ...]]()
     for _, frame, block in training_batches(model, data):
         counts = response_of(recipe.target).by_row(block.weights).sum(axis=1)
         if model.training.weight_type == "sampling":
