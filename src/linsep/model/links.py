@@ -89,14 +89,6 @@ class Independent(Logit):
         return 1 / (1 + np.exp(np.minimum(-scores, _LARGEST_EXPONENT)))
 
 
-def softmax_row(scores: Array) -> Array:
-    """`Logit.proba` for one row of several scores. It overwrites the scores."""
-    scores -= scores[scores.argmax()]
-    np.exp(scores, scores)
-    scores /= np.add.reduce(scores)
-    return scores
-
-
 class Cumulative(Link):
     """p(class ≤ k) = σ(cut k - score). The first cut is 0, and `spacings` lead to the others."""
 

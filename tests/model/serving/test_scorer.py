@@ -10,6 +10,7 @@ import tracemalloc
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,8 @@ def test_it_equals_the_model_on_every_saved_model(path):
     assert_allclose(proba, model.predict_proba(SAVED / saved["rows"]), rtol=1e-9, atol=1e-12)
     assert_allclose(proba, saved["probabilities"], rtol=1e-9, atol=1e-12)
     assert scorer.predict(rows) == saved["labels"]
+    if not model.recipe.target.sets:
+        assert list(map(scorer.predict, rows)) == saved["labels"]
 
 
 ON_NUMPY_ALONE = """
@@ -146,6 +149,23 @@ def test_curves_steps_and_pairs_are_scored_as_in_a_frame(binned, n_classes):
     model, frame = shaped.shaped(binned, n_classes), shaped.new_rows()
     found = Scorer(model.save()).predict_proba(frame.to_dicts())
     assert_allclose(found, model.predict_proba(frame), rtol=1e-9)
+
+
+def test_it_ranks_abstains_and_gives_several_labels_as_the_model_does(loans):
+    rows, model = loans.to_dicts(), linsep.fit(loans, "region", C=1)
+    top = Scorer(model).predict_top(rows, k=2)
+    labels, proba = zip(*(pair for pairs in top for pair in pairs), strict=True)
+    expected = model.predict_top(loans, k=2)
+    assert list(labels) == expected["class"].to_list()
+    assert_allclose(proba, expected["probability"])
+    assert Scorer(model).predict_top(rows[0], k=2) == top[0]
+
+    tags = pl.concat_list("status", pl.when("owner").then(pl.lit("home"))).list.drop_nulls()
+    tagged = linsep.fit(loans.with_columns(status=tags), "status", C=1)
+    wary = replace(model, abstain_below=0.5)
+    assert None in wary.predict(loans)
+    for each in tagged, wary:
+        assert list(map(Scorer(each.save()).predict, rows)) == list(each.predict(loans))
 
 
 def test_the_rows_of_a_list_share_their_matched_sets(rng):

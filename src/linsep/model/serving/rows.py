@@ -16,7 +16,7 @@ from linsep.base.row_errors import RowError
 from linsep.designs import Dense
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule, as_log_odds, linear_part
-from linsep.model.links import LOGIT, WithinSet, softmax_row
+from linsep.model.links import LOGIT, WithinSet
 from linsep.model.recipe.columns import UNSEEN, Vector
 from linsep.model.recipe.expressions import variables_in
 from linsep.model.recipe.products import filled
@@ -57,6 +57,8 @@ class RowScorer:
             if term.whole is not None
         ]
         self._scores: Callable[[RowTerms, dict[str, Any], bool], Any] = self._linear_scores
+        # A product with ones is the quickest sum.
+        self._ones = np.ones(_n_scores(model))
         self._slopes: Slopes | None = None
         if isinstance(rule, QuadraticRule):
             self._scores = partial(self._quadratic_scores, rule)
@@ -91,7 +93,11 @@ class RowScorer:
         if type(scores) is float or len(scores) == 1:
             return self._link.of_score(scores if type(scores) is float else scores.item())
         if self._link is LOGIT:
-            return softmax_row(scores)
+            # `Logit.proba` in place, in half the time.
+            scores -= scores.item(scores.argmax())
+            np.exp(scores, scores)
+            scores /= scores.dot(self._ones)
+            return scores
         return self._link.proba(scores[np.newaxis])[0]
 
     def proba_of_each(self, rows: Sequence[Row], unusual: Unusual) -> Array:
@@ -108,7 +114,7 @@ class RowScorer:
 
     def scores(self, row: Row, unusual: Unusual) -> Any:
         """Return what goes into the link: an array, or a float in place of an array of one."""
-        recipe, of_slopes = self._recipe, self._slopes and self._slopes.scores(row)
+        recipe, of_slopes = self._recipe, self._slopes.scores(row) if self._slopes else None
         reader, terms = (self._reader, self._terms) if of_slopes is None else self._others
         values = reader.read(row, unusual)
         if recipe.derived:
@@ -121,7 +127,7 @@ class RowScorer:
             scores += offsets.item()
         if self._rule.inverse_temperature != 1:
             scores *= self._rule.inverse_temperature
-        if not math.isfinite(scores if type(scores) is float else scores.dot(_zeros(len(scores)))):
+        if not math.isfinite(scores if type(scores) is float else scores.dot(self._ones)):
             raise NotFiniteError
         return scores
 
@@ -229,10 +235,10 @@ class RowScorer:
         return adders
 
 
-@cache
-def _zeros(length: int) -> Array:
-    """A product with zeros is the quickest way to find an infinity or a NaN."""
-    return np.zeros(length)
+def _n_scores(model: Fitted) -> int:
+    if isinstance(model.rule, QuadraticRule):
+        return 1 if len(model.classes) == 2 else len(model.classes)
+    return len(linear_part(model.rule).intercept)
 
 
 def _each(function: Callable[[Row, Unusual], Any], rows: Sequence[Row], unusual: Unusual) -> list:

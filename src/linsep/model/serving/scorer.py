@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.checks import check_number
 from linsep.base.errors import InputError
 from linsep.base.notices import did_you_mean, listed, warn
 from linsep.base.row_errors import RowError
@@ -52,6 +53,8 @@ class Scorer:
         self._rows.warm_up()
         self.classes = fitted.classes
         self.columns = list(dict.fromkeys([*fitted.recipe.inputs, *fitted.recipe.target.sets]))
+        rules = fitted.threshold, fitted.label_thresholds, fitted.abstain_below
+        self._takes_likeliest = all(rule is None for rule in rules)
         kinds = TextColumn | SparseVector
         self._documents = [each.name for each in fitted.recipe.columns if isinstance(each, kinds)]
 
@@ -66,9 +69,22 @@ class Scorer:
     def predict(self, rows: Rows) -> Any:
         """Return what `Model.predict` gives for a row, as a plain value; for a list, a list."""
         proba = self._proba(rows)
+        if proba.ndim == 1 and self._takes_likeliest:
+            return self.classes[proba.argmax()]
         labels = self._fitted.labels_of(np.atleast_2d(proba))
         labels = labels if isinstance(labels, list) else labels.tolist()
         return labels[0] if proba.ndim == 1 else labels
+
+    def predict_top(self, rows: Rows, k: int = 3) -> Any:
+        """Return a row's `k` likeliest labels, each with its probability; for a list, a list."""
+        proba = self._proba(rows)
+        table = np.atleast_2d(proba)
+        places = self._fitted.top_classes(table, check_number(k, "k", 1, whole=True))
+        top = [
+            [(self.classes[place], float(row[place])) for place in own]
+            for row, own in zip(table, places.tolist(), strict=True)
+        ]
+        return top[0] if proba.ndim == 1 else top
 
     def _proba(self, rows: Rows) -> Array:
         unusual: Unusual = []

@@ -82,12 +82,15 @@ class DocumentFeatures:
         self._templates = Templates(column.templates, column.lexicons, split_words)
         self.parts: list[Callable[[str], Entries]] = list(map(ViewFeatures, column.views))
         self._views = [view.name for view in column.views]
+        self._reads_as_it_is = column.tokenizer == "unicode" and "templates" not in self._views
         if column.designed:
             self.parts.append(_DesignedFeatures(column.designed, matcher))
             self._views.append("chars")
 
     def views(self, document: Document) -> list[str]:
         """Return the string that each part reads."""
+        if self._reads_as_it_is and isinstance(document, str):
+            return [document] * len(self._views)
         text = document if isinstance(document, str) else " ".join(document)
         return [
             text if view == "chars" else self._words(view, text, document) for view in self._views
