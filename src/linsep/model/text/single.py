@@ -18,7 +18,7 @@ from linsep.model.text.tokens import MOST_MARKS, SEED, TOKEN_MULTIPLIER
 
 # A document's kinds are a string, with one of these for each character.
 _L, _M, _S, _J, _G, _U = (chr(kind) for kind in (LETTER, MARK, SPACE, JOINER, GAP, UNSPACED))
-_TOKEN = "[{L}](?:[{L}{M}]+|[{J}](?=[{L}]))*+|[{G}]+|[^{S}][{M}]*"
+_TOKEN = "[{L}](?:[{L}{M}]+|[{J}](?=[{L}]))*|[{G}]+|[^{S}][{M}]*"
 _TOKEN_OF_KINDS = re.compile(_TOKEN.format(L=_L, M=_M, J=_J, G=_G, S=_S))
 _SEVERAL_MARKS = re.compile("[^\0]{2,}")
 _SEED, _TOKEN_MULTIPLIER, _ALL_BITS = int(SEED), int(TOKEN_MULTIPLIER), 2**64 - 1
