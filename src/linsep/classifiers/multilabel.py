@@ -19,7 +19,11 @@ from linsep.classifiers.glm.fit import GlmFit
 from linsep.classifiers.specs.glm import Glm
 from linsep.model.rules import LinearRule
 from linsep.objective.families.label_sets import IndependentLogistic
+from linsep.objective.objective import Objective
+from linsep.objective.penalties import Penalty
 from linsep.solvers.constants import LABELS_AT_ONCE
+from linsep.solvers.options import Options
+from linsep.solvers.table import DUAL_LABELS, choose
 from linsep.sources.label_sets import label_totals, one_label, unpacked, with_labels
 from linsep.sources.source import Block, MemorySource, Source
 
@@ -48,6 +52,15 @@ class Multilabel(Glm):
         is_ridge = self.penalty.kind == "l2" and self.bounds is None
         is_full = self.penalty_factor is None or bool(np.all(self.penalty_factor))
         return is_ridge and is_full and self.solver == "auto"
+
+    def ascends_dual(self, source: Source) -> bool:
+        """Whether a batch's fit to these rows would start with dual ascent."""
+        family = IndependentLogistic((0.5,) * min(len(self.names), LABELS_AT_ONCE))
+        ridge = Penalty.elastic_net(1.0, 0.0, *np.ones((2, source.n_columns)))
+        return (
+            self.shares_passes
+            and choose(Objective(source, family, ridge), Options()).name == DUAL_LABELS
+        )
 
     def fit(
         self, source: Source, groups: Sequence[ColumnGroup] = (), start: LinearRule | None = None

@@ -12,6 +12,7 @@ from linsep.base.notices import Notice, listed
 from linsep.base.progress import report_progress
 from linsep.classifiers.multilabel import Multilabel, first_label_likelihood, label_shares, varies
 from linsep.classifiers.specs.glm import Glm
+from linsep.designs import Sparse, parts_of
 from linsep.features.builder import RecipeBuilder
 from linsep.model.fitted import Fitted
 from linsep.model.record import Route
@@ -26,12 +27,12 @@ from linsep.selection.thresholds import N_BINS, best_thresholds, count_scores
 from linsep.selection.tuning import tune
 from linsep.solvers.constants import LABELS_AT_ONCE
 from linsep.sources.label_sets import with_labels
-from linsep.sources.source import Block, Source
+from linsep.sources.source import Block, MemorySource, Source
 
 # So many held-out rows settle the three numbers that they choose: C, and the thresholds' line.
 _ENOUGH_ROWS = 1200
-# Held-out scores settle long before the objective does.
-_ROUGH_TOL = 2e-2
+# Held-out scores settle long before the objective does, and soonest in dual ascent.
+_ROUGH_TOL, _ROUGH_TOL_OF_DUAL = 3e-3, 0.1
 # So many labels choose C where each takes a fit of its own.
 _SAMPLED_ALONE = 8
 _FEW_ROWS = 5
@@ -58,8 +59,9 @@ def fit_multilabel_table(
     if route.C is None or settings.costs is None:
         enough = np.inf if settings.one_se else _ENOUGH_ROWS
         found = prepared.holdout(validation).splits(prepared.raw, "choose thresholds", enough)[0]
-        splits = [cache(split) for split in found]
-    rough = replace(spec, tol=max(spec.tol, _ROUGH_TOL))
+        splits = [cache(partial(_ready, split)) for split in found]
+    is_dual = bool(splits) and spec.ascends_dual(splits[0]()[0])
+    rough = replace(spec, tol=max(spec.tol, _ROUGH_TOL_OF_DUAL if is_dual else _ROUGH_TOL))
     if route.C is None:
         route = replace(route, C=_choose_c(rough, splits, settings.one_se))
         if validation is None:
@@ -76,7 +78,7 @@ def fit_multilabel_table(
     else:
         thresholds = np.full(len(names), settings.threshold)
     report_progress("Fitting")
-    fit = spec.at(route.C).fit(prepared.source)
+    fit = spec.at(route.C).fit(_joined(prepared.source))
     lacks_folds = not splits and settings.costs is None
     signature = prepared.source.sum_over(first_label_likelihood, fit.rule)
     return Fitted(
@@ -135,7 +137,7 @@ def _choose_c(spec: Multilabel, splits: Sequence[Split[Source]], one_se: bool) -
 
     def narrowed(split: Split[Source]) -> tuple[Source, Source]:
         training, held_out = split()
-        return with_labels(training, labels), with_labels(held_out.derive(_weighted), labels)
+        return with_labels(training, labels), with_labels(held_out, labels)
 
     source = splits[0]()[0]
     tuned: Glm = replace(spec, names=tuple(spec.names[k] for k in labels))
@@ -146,7 +148,7 @@ def _choose_c(spec: Multilabel, splits: Sequence[Split[Source]], one_se: bool) -
 
 
 def _held_out_counts(spec: Multilabel, training: Source, held_out: Source) -> Array:
-    counts, held_out = _no_counts(spec), held_out.derive(_weighted)
+    counts = _no_counts(spec)
     for labels, fit in spec.fit_batches(training):
         counts[labels] = held_out.sum_over(count_scores, labels, fit.rule)
     return counts
@@ -154,6 +156,22 @@ def _held_out_counts(spec: Multilabel, training: Source, held_out: Source) -> Ar
 
 def _no_counts(spec: Multilabel) -> Array:
     return np.zeros((len(spec.names), 2, N_BINS))
+
+
+def _ready(split: Split[Source]) -> tuple[Source, Source]:
+    training, held_out = split()
+    return _joined(training), held_out.derive(_weighted)
+
+
+def _joined(source: Source) -> Source:
+    """Join a text's words and parts of words once, and not for every batch of labels."""
+    return source.map(_join_sparse_parts) if isinstance(source, MemorySource) else source
+
+
+def _join_sparse_parts(block: Block) -> Block:
+    if not all(isinstance(part, Sparse) for part in parts_of(block.design)):
+        return block
+    return replace(block, design=Sparse(block.design.to_sparse()))
 
 
 def _weighted(block: Block) -> Block:

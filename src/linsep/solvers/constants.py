@@ -99,7 +99,7 @@ DUAL_INTERCEPT_SAFETY = 10  # multiplies the estimate of the intercept's part of
 LABELS_AT_ONCE = 32  # two cache lines of float32 for each feature
 LABEL_FEW_COLUMNS = 300  # up to so many, L-BFGS is the faster
 LABEL_NEWTON_STEPS, LABEL_STEP_TOL = 30, 0.05  # for a row; the last bounds the squared steps' sum
-LABEL_WORST_SHARE, LABEL_EXTRA_VISITS = 0.1, 6  # the rows with most of the gap, between two epochs
+LABEL_WORST_SHARE, LABEL_EXTRA_VISITS = 0.1, 8  # the rows with most of the gap, between two epochs
 LABEL_PATIENCE = 6  # it hands over if so many epochs do not halve the gap,
 LABEL_LEAST_GAP = 1e-6  # or at this gap, below which single precision proves nothing
 

@@ -21,6 +21,8 @@ from linsep.solvers.solution import Solution, Status, judged
 from linsep.solvers.subsample import fit_subsample
 from linsep.sources.source import MemorySource
 
+DUAL_LABELS = "dual-labels"
+
 
 @dataclass(frozen=True)
 class Solver:
@@ -219,7 +221,7 @@ SOLVERS = (
     Solver("row-space", _is_ridge_in_memory, costs.row_space, _row_space, finisher="l-bfgs"),
     Solver("dual", _is_logistic_ridge_in_memory, costs.dual, _dual, finisher="l-bfgs"),
     Solver(
-        "dual-labels", _is_label_ridge_in_memory, costs.dual_labels, _dual_labels, finisher="l-bfgs"
+        DUAL_LABELS, _is_label_ridge_in_memory, costs.dual_labels, _dual_labels, finisher="l-bfgs"
     ),
     Solver(
         "dual-squared-hinge",
