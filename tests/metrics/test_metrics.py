@@ -6,6 +6,7 @@ from sklearn import metrics
 
 from linsep import InputError
 from linsep.metrics import sums as linsep_metrics
+from linsep.metrics.cases import Cases
 from linsep.metrics.sums import MetricSums
 
 
@@ -19,7 +20,8 @@ def scored_rows(n_classes, n_rows=400, decimals=0):
 
 def tally(label, log_proba, weight=None):
     n_classes = log_proba.shape[1]
-    return MetricSums.of(label, log_proba.argmax(1), n_classes, log_proba=log_proba, weight=weight)
+    cases = Cases.of(label, log_proba.argmax(1), n_classes, log_proba=log_proba, weight=weight)
+    return MetricSums.of(cases, n_classes)
 
 
 @pytest.mark.parametrize("positive", [0, 1])
@@ -91,6 +93,6 @@ def test_confident_rows_are_ranked_although_their_probabilities_round_to_one():
 
 def test_undefined_metrics_are_none():
     label = np.zeros(3, dtype=int)
-    got = MetricSums.of(label, label, 2, scores=-np.ones(3)).evaluation(["no", "yes"])
+    got = MetricSums.of(Cases.of(label, label, 2, scores=-np.ones(3)), 2).evaluation(["no", "yes"])
     assert got.accuracy == 1
     assert {got.auc, got.log_loss, got.precision, got.recall, got.calibration_error} == {None}

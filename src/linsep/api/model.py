@@ -132,6 +132,8 @@ class Model(Fitted):
         *,
         cv: int | None = None,
         groups: str | None = None,
+        cluster: str | None = None,
+        by: str | Sequence[str] | None = None,
         memory: int | str | None = None,
         **read_options: Any,
     ) -> Any:
@@ -147,6 +149,11 @@ class Model(Fitted):
             The folds follow the fit's `cluster`, `strata` and `time`.
         groups : str, optional
             With `cv`, a column whose equal values keep rows in one fold; by default the fit's.
+        cluster : str, optional
+            A column whose equal values mark rows that depend on each other, for the intervals and
+            the folds; by default the fit's.
+        by : str or list of str, optional
+            Columns whose values cut the rows into segments, each of which is scored apart.
         memory : int or str, optional
             The budget for data.
         **read_options
@@ -156,23 +163,32 @@ class Model(Fitted):
         -------
         Evaluation
             Log loss, accuracy, AUC, precision, recall, Brier score, calibration and the confusion
-            matrix. Print it, or read its attributes. A multilabel model gives a
-            `MultilabelEvaluation`.
+            matrix. Print it, read its attributes, or ask for its `intervals()`. A multilabel model
+            gives a `MultilabelEvaluation`.
+        polars.DataFrame
+            With `by`: a row for each segment, with `n_rows`, the `observed` and `predicted` rates
+            of a positive class, each metric, and the limits `auc_low` and `auc_high`.
         """
-        from linsep.pipeline.results.evaluation import evaluate
+        from linsep.pipeline.results.evaluation import Sampling, evaluate
+        from linsep.pipeline.results.segments import segment_names, segment_table
 
-        table = self.table(data, **read_options)
+        table, segments = self.table(data, **read_options), segment_names(by)
         if cv is None and groups is not None:
             raise InputError("groups keeps rows together in folds, so it needs cv.")
+        if segments or cluster:
+            self.require_single_label("by" if segments else "cluster")
         if self.is_multilabel:
             from linsep.pipeline.multilabel_evaluation import evaluate_labels
 
             return evaluate_labels(self, table, memory, cv, groups)
-        if cv is not None:
+        sampling = Sampling.of(self, table, cluster or groups, segments)
+        if cv is None:
+            evaluation = evaluate(self, table, memory, sampling)
+        else:
             from linsep.pipeline.cross_validation import cross_validate
 
-            return cross_validate(self, table, cv, groups, memory)
-        return evaluate(self, table, memory)
+            evaluation = cross_validate(self, table, cv, groups or cluster, memory, sampling)
+        return segment_table(self, evaluation, segments) if segments else evaluation
 
     def summary(self) -> "Summary":
         """Return what was read, what was fitted, the coefficients and the notices, as text."""

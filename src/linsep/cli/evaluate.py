@@ -4,30 +4,107 @@ from typing import Any
 
 import click
 
-from linsep.cli.options import given, json_flag, memory_flag, read_flags
+from linsep.base.errors import InputError
+from linsep.cli.options import _flags as flags
+from linsep.cli.options import columns_flag, given, memory_flag, read_flags
 from linsep.cli.output import print_json, print_notices, print_text
+from linsep.cli.tables import check_table_output, print_table, table_flags
+from linsep.metrics.evaluation import Evaluation
 from linsep.present.progress import showing_progress
+
+# The tables of an evaluation, and the options that each takes.
+_TABLES = {
+    "intervals": ("cls", "level", "bootstrap", "random_state"),
+    "calibration": ("cls", "bins"),
+    "calibration-curve": ("cls", "level"),
+    "decision-curve": ("cls", "thresholds"),
+    "roc": ("cls",),
+    "precision-recall": ("cls",),
+    "per-class": (),
+}
+_OF_TABLES = ("cls", "level", "bootstrap", "random_state", "bins", "thresholds")
+
+scoring_flags = flags(
+    click.option("--cv", metavar="N", type=int, help="Refit and score on this many folds of DATA."),
+    click.option("--groups", metavar="COLUMN", help="Keep its rows together in the folds."),
+    click.option("--cluster", metavar="COLUMN", help="Resample its rows together for intervals."),
+)
+thresholds_flag = columns_flag(
+    "--thresholds", "The risks of a decision curve (default: 1% to 99%)."
+)
+
+
+def numbers_in(words: list[str]) -> list[float]:
+    try:
+        return list(map(float, words))
+    except ValueError:
+        raise InputError("--thresholds takes numbers, as in 0.05,0.1,0.2.") from None
+
+
+def class_named(evaluation: Evaluation, word: str) -> Any:
+    from linsep.features.kinds import find_level
+    from linsep.model.recipe.target import Target
+
+    names = Target("", evaluation.classes).class_names
+    return evaluation.classes[names.index(find_level(word, names, "the outcome", "--class"))]
 
 
 @click.command("evaluate")
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
-@click.option("--cv", metavar="N", type=int, help="Refit and score on this many folds of DATA.")
-@click.option("--groups", metavar="COLUMN", help="Keep its rows together in the folds.")
-@json_flag
-@memory_flag
-@read_flags
-def command(model: str, data: tuple[str, ...], as_json: bool, **options: Any) -> None:
+@scoring_flags
+@columns_flag("--by", "Give a row of metrics for each segment of these columns.")
+@click.option("--intervals", is_flag=True, help="Give each metric's interval: --table intervals.")
+@click.option("--table", type=click.Choice(list(_TABLES)), help="Give this table alone.")
+@click.option("--class", "cls", metavar="NAME", help="The class that the table is of.")
+@click.option("--level", metavar="P", type=float, help="The confidence level (default 0.95).")
+@click.option("--bootstrap", metavar="N", type=int, help="Samples for intervals (default 1000).")
+@click.option("--random-state", metavar="N", type=int, help="The seed of those samples.")
+@click.option("--bins", metavar="N", type=int, help="The bins of calibration (default 10).")
+@flags(thresholds_flag, table_flags, memory_flag, read_flags)
+def command(
+    model: str,
+    data: tuple[str, ...],
+    intervals: bool,
+    table: str | None,
+    output: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Score MODEL on the labelled rows of DATA.
 
     Give rows that the model has not seen, or the training rows with --cv.
     """
     from linsep.api.model import load
 
+    if len(list(filter(None, [intervals, table, options["by"]]))) > 1:
+        raise click.UsageError("Give only one of --intervals, --table and --by.")
+    table = "intervals" if intervals else table
+    own = _table_options(table, given({name: options.pop(name) for name in _OF_TABLES}))
+    if output and not (table or options["by"]):
+        raise click.UsageError("-o writes a table, so it needs --intervals, --table or --by.")
+    check_table_output(output, as_json, model, *data)
     with showing_progress():
         evaluation = load(model).evaluate(list(data), **given(options))
-    if as_json:
+    if options["by"]:
+        print_table(evaluation, output, as_json)
+        return
+    if table:
+        if "cls" in own:
+            own["cls"] = class_named(evaluation, own["cls"])
+        print_table(getattr(evaluation, table.replace("-", "_"))(**own), output, as_json)
+    elif as_json:
         print_json(evaluation.to_dict())
     else:
         print_text(evaluation.tables())
     print_notices(evaluation.notices)
+
+
+def _table_options(table: str | None, options: dict[str, Any]) -> dict[str, Any]:
+    for name in options.keys() - _TABLES.get(table or "", ()):
+        flag = "--class" if name == "cls" else f"--{name.replace('_', '-')}"
+        takers = " or ".join(each for each, taken in _TABLES.items() if name in taken)
+        raise click.UsageError(f"{flag} is for --table {takers}.")
+    if "thresholds" in options:
+        options["thresholds"] = numbers_in(options["thresholds"])
+    return options

@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
+from linsep.cli.evaluate import numbers_in, scoring_flags, thresholds_flag
 from linsep.cli.inference import interval_flags, ratio_flags, values_flag
 from linsep.cli.options import _flags as flags
-from linsep.cli.options import given, read_flags
-from linsep.cli.output import check_output
+from linsep.cli.options import given, memory_flag, read_flags
+from linsep.cli.output import check_output, print_notices
 from linsep.cli.tables import model_and_rows
 from linsep.present.text import printable
 
@@ -97,3 +98,38 @@ def shape(model_file: str, term: str, data: tuple[str, ...], output: str, **opti
     save_drawing(
         output, [model_file, *data], lambda: plot.shape(model, term, rows, **given(options))
     )
+
+
+def _performance(name: str, about: str, *own_flags: Any) -> None:
+    """Add the command that draws `plot.<name>` of a model's evaluation."""
+
+    @command.command(name.replace("_", "-"), help=f"Draw {about} on the labelled rows of DATA.")
+    @click.argument("model_file", metavar="MODEL")
+    @click.argument("data", nargs=-1, required=True)
+    @flags(figure_flag, *own_flags, scoring_flags, memory_flag, read_flags)
+    def draw(model_file: str, data: tuple[str, ...], output: str, **options: Any) -> None:
+        from linsep import plot
+
+        model, rows = model_and_rows(model_file, data, options)
+        own = given({key: options.pop(key, None) for key in ("bins", "level", "thresholds")})
+        if "thresholds" in own:
+            own["thresholds"] = numbers_in(own["thresholds"])
+
+        def drawn() -> Any:
+            evaluation = model.evaluate(rows, **given(options))
+            print_notices(evaluation.notices)
+            return getattr(plot, name)(evaluation, **own)
+
+        save_drawing(output, [model_file, *data], drawn)
+
+
+_performance("roc", "MODEL's ROC curve")
+_performance("precision_recall", "MODEL's precision against its recall")
+_performance("confusion", "MODEL's confusion matrix")
+_performance(
+    "calibration",
+    "observed against predicted risks, with a band,",
+    click.option("--bins", metavar="N", type=int, help="How many dots (default 10)."),
+    click.option("--level", metavar="P", type=float, help="The band's level (default 0.95)."),
+)
+_performance("decision_curve", "the net benefit of acting on MODEL's risks", thresholds_flag)

@@ -1,39 +1,38 @@
 """How well a model did on some rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from linsep.base.arrays import Array
+from linsep.base.checks import check_number
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice, listed
+from linsep.base.notices import Notice, listed, warn
+from linsep.metrics.calibration import binned_rates, probability
+from linsep.metrics.cases import ScoredRows
+from linsep.metrics.measures import METRICS, Measures
 from linsep.metrics.ranking import Ranking
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from linsep.metrics.intervals import Intervals
+
 Rows = Literal["new", "training", "cross-validated"]
 
-METRICS = {
-    "log_loss": "Log loss",
-    "accuracy": "Accuracy",
-    "auc": "AUC",
-    "average_precision": "Average precision",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "brier": "Brier score",
-    "calibration_error": "Calibration error",
-}
+N_SAMPLES = 1000
+_PERCENTAGES = np.arange(1, 100) / 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     """A model's metrics on labelled rows. A metric that is not defined is None.
 
-    With two classes, `auc`, `average_precision`, `precision`, `recall`, `f1` and
-    `calibration_error` are those of the positive class. With more, they are plain means over
+    With two classes, `auc`, `average_precision`, `precision`, `recall`, `f1`, `ks` and the
+    measures of calibration are those of the positive class. With more, they are plain means over
     the classes that occur, each against the rest. All of them use the rows' weights.
 
     Attributes
@@ -59,9 +58,10 @@ class Evaluation:
     positive: Any
     log_loss: float | None
     brier: float | None
-    confusion: np.ndarray
+    confusion: Array
     rankings: tuple[Ranking, ...]
     notices: tuple[Notice, ...] = ()
+    scored: ScoredRows | None = None
 
     @property
     def heading(self) -> str:
@@ -75,7 +75,7 @@ class Evaluation:
     @property
     def accuracy(self) -> float:
         """The share of rows whose class was predicted."""
-        return float(np.trace(self.confusion) / self.confusion.sum())
+        return self.measures.overall("accuracy")
 
     @cached_property
     def auc(self) -> float | None:
@@ -105,11 +105,60 @@ class Evaluation:
         """The mean distance between predicted and observed rates over ten bins of equal weight."""
         return self._overall("calibration_error")
 
+    @cached_property
+    def calibration_slope(self) -> float | None:
+        """The slope of the outcome's log odds on the predicted ones; below 1, those are extreme."""
+        return self._overall("calibration_slope")
+
+    @cached_property
+    def calibration_intercept(self) -> float | None:
+        """What the predicted log odds lack, at a slope of 1; above 0, the risks are too low.
+
+        With more than two classes it is None, and `intervals(cls)` has each class's.
+        """
+        return self._overall("calibration_intercept")
+
+    @cached_property
+    def ks(self) -> float | None:
+        """Kolmogorov and Smirnov's distance between the scores of the class and of the rest."""
+        return self._overall("ks")
+
+    def intervals(
+        self,
+        cls: Any = None,
+        *,
+        level: float = 0.95,
+        bootstrap: int = N_SAMPLES,
+        random_state: int = 0,
+    ) -> "pl.DataFrame":
+        """Return each metric with its confidence interval, which follows weights and clusters.
+
+        The AUC of one class on independent rows has DeLong's interval. All others rest on the
+        standard error over `bootstrap` samples of the rows, or of the clusters in each stratum.
+
+        Parameters
+        ----------
+        cls : label, optional
+            Give the metrics of this class against the rest, in place of the overall ones.
+        level : float, default=0.95
+        bootstrap : int, default=1000
+        random_state : int, default=0
+
+        Returns
+        -------
+        polars.DataFrame
+            `metric`, `estimate`, `ci_low` and `ci_high`.
+        """
+        code = None if cls is None else self._code(cls)
+        uncertainty = self.uncertainty(level, bootstrap, random_state)
+        warn(uncertainty.scored.notices)
+        return uncertainty.table(code)
+
     def per_class(self) -> "pl.DataFrame":
         """Return each class's weight, precision, recall, F1 and AUC against the rest."""
-        codes = range(len(self.classes))
+        codes, of_class = range(len(self.classes)), self.measures.of_class
         metrics = ("precision", "recall", "f1", "auc")
-        columns = {name: [self._for_class(name, code) for code in codes] for name in metrics}
+        columns = {name: [_known(of_class(name, code)) for code in codes] for name in metrics}
         return _frame({"class": self.classes, "rows": self.confusion.sum(axis=1), **columns})
 
     def roc(self, cls: Any = None) -> "pl.DataFrame":
@@ -133,12 +182,57 @@ class Evaluation:
 
     def calibration(self, cls: Any = None, bins: int = 10) -> "pl.DataFrame":
         """Return a class's mean predicted and observed rate in bins of about equal weight."""
-        if self.log_loss is None:
-            raise InputError("This model gives no probabilities, so it has no calibration.")
+        self._require_probabilities("calibration")
         if bins < 1:
             raise InputError(f"bins must be at least 1, not {bins}.")
-        predicted, observed, rows = _calibration(self.rankings[self._code(cls)], bins)
+        predicted, observed, rows = binned_rates(self.rankings[self._code(cls)], bins)
         return _frame({"predicted": predicted, "observed": observed, "rows": rows})
+
+    def calibration_curve(self, cls: Any = None, *, level: float = 0.95) -> "pl.DataFrame":
+        """Return a class's observed rate as a smooth function of the predicted one, with a band.
+
+        The curve is a logistic regression on a restricted cubic spline of the predicted log odds.
+        `ci_low` and `ci_high` are pointwise limits, which follow the design as `intervals` does.
+        """
+        self._require_probabilities("calibration")
+        return self.uncertainty(level).calibration_curve(self._code(cls))
+
+    def decision_curve(
+        self, cls: Any = None, *, thresholds: Sequence[float] | None = None
+    ) -> "pl.DataFrame":
+        """Return the net benefit of acting on the rows whose risk reaches each threshold.
+
+        At a threshold t, a false alarm costs t / (1 - t) of what a hit gains (Vickers and Elkin
+        2006). A model is of use where it beats both acting on all rows and acting on none.
+
+        Parameters
+        ----------
+        cls : label, optional
+            The class to act on; by default the positive one.
+        thresholds : list of float, optional
+            By default 1% to 99%.
+
+        Returns
+        -------
+        polars.DataFrame
+            `threshold`, `net_benefit`, `treat_all`, `treat_none`, and `treated`, the share of the
+            rows that are acted on.
+        """
+        self._require_probabilities("decision curve")
+        given = _PERCENTAGES if thresholds is None else np.ravel(np.array(thresholds, object))
+        at = np.array([check_number(t, "Each threshold", 0, 1, strict=True) for t in given])
+        ranking, odds = self.rankings[self._code(cls)], at / (1 - at)
+        n_treated = len(ranking.score) - np.searchsorted(ranking.score, np.log(odds))
+        hits, false_alarms = (np.append(0, side) / self.confusion.sum() for side in ranking.above)
+        return _frame(
+            {
+                "threshold": at,
+                "net_benefit": hits[n_treated] - odds * false_alarms[n_treated],
+                "treat_all": hits[-1] - odds * false_alarms[-1],
+                "treat_none": np.zeros(len(at)),
+                "treated": hits[n_treated] + false_alarms[n_treated],
+            }
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the metrics as plain Python values."""
@@ -157,30 +251,37 @@ class Evaluation:
         shown = [f"{name}={value:.4f}" for name, value in values.items() if value is not None]
         return f"Evaluation(rows={self.rows!r}, n_rows={self.n_rows}, {', '.join(shown)})"
 
-    def _overall(self, metric: str) -> float | None:
-        if self.positive is not None:
-            return self._for_class(metric, self._code(None))
-        present = np.flatnonzero(self.confusion.sum(axis=1)).tolist()
-        values = [self._for_class(metric, code) for code in present]
-        if metric == "precision":  # a class that is never predicted must not raise the mean
-            values = [value or 0.0 for value in values]
-        known = [value for value in values if value is not None]
-        return float(np.mean(known)) if known else None
+    @cached_property
+    def measures(self) -> Measures:
+        losses = (
+            None if self.log_loss is None or self.brier is None else (self.log_loss, self.brier)
+        )
+        positive = None if self.positive is None else self._code(None)
+        return Measures(self.confusion, self.rankings, losses, positive)
 
-    def _for_class(self, metric: str, code: int) -> float | None:
-        actual, predicted = self.confusion[code].sum(), self.confusion[:, code].sum()
-        totals = {"precision": predicted, "recall": actual, "f1": (actual + predicted) / 2}
-        if metric in totals:
-            return float(self.confusion[code, code] / totals[metric]) if totals[metric] else None
-        if metric == "calibration_error":
-            if self.log_loss is None:
-                return None
-            expected, observed, rows = _calibration(self.rankings[code], 10)
-            return float(np.average(np.abs(expected - observed), weights=rows))
-        if not self.rankings:
-            return None
-        ranking = self.rankings[code]
-        return ranking.auc() if metric == "auc" else ranking.average_precision()
+    def uncertainty(
+        self, level: float = 0.95, n_samples: int = N_SAMPLES, seed: int = 0
+    ) -> "Intervals":
+        """Return what computes intervals. The last is kept, as each class's curve needs it."""
+        from linsep.metrics.intervals import Intervals
+
+        if self.scored is None:
+            raise InputError("Intervals need the scored rows, which this evaluation lacks.")
+        key, kept = (level, n_samples, seed), self._intervals
+        if not kept or kept[0] != key:
+            kept[:] = key, Intervals(self.measures, self.scored, *key)
+        return kept[1]
+
+    @cached_property
+    def _intervals(self) -> list[Any]:
+        return []
+
+    def _overall(self, metric: str) -> float | None:
+        return _known(self.measures.overall(metric))
+
+    def _require_probabilities(self, purpose: str) -> None:
+        if self.log_loss is None:
+            raise InputError(f"This model gives no probabilities, so it has no {purpose}.")
 
     def _code(self, cls: Any) -> int:
         cls = self.positive if cls is None else cls
@@ -188,7 +289,7 @@ class Evaluation:
             raise InputError(f"Name one of the classes: {listed(self.classes)}.")
         return self.classes.index(cls)
 
-    def _curve(self, cls: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _curve(self, cls: Any) -> tuple[Array, Array, Array]:
         code = self._code(cls)
         if not self.rankings:
             raise InputError("This model gives no scores to draw a curve from.")
@@ -196,20 +297,11 @@ class Evaluation:
             raise InputError(f"No row has the class {self.classes[code]!r}, so it has no curve.")
         ranking = self.rankings[code]
         score = ranking.score[::-1]
-        return score if self.log_loss is None else _probability(score), *ranking.above
+        return score if self.log_loss is None else probability(score), *ranking.above
 
 
-def _probability(log_odds: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-log_odds))
-
-
-def _calibration(ranking: Ranking, bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    starts = ranking.equal_bins(bins)
-    weight = ranking.inside + ranking.outside
-    rows = np.add.reduceat(weight, starts)
-    predicted = np.add.reduceat(weight * _probability(ranking.score), starts)
-    return predicted / rows, np.add.reduceat(ranking.inside, starts) / rows, rows
+def _known(value: float) -> float | None:
+    return None if np.isnan(value) else value
 
 
 def _frame(columns: dict[str, Any]) -> "pl.DataFrame":

@@ -6,7 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
+
+_LARGEST_SCORE = 1e6  # log odds may be infinite, which no mean survives
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,9 @@ class Ranking:
 
     A ranking of one batch is exact. A sum of batches is too, until it would pass `capacity`
     scores; neighbours are then pooled, which moves the AUC by about 1 / capacity.
+
+    The weights may have a row for each bootstrap sample, and each metric then has a value for
+    each. A metric that is not defined is NaN.
     """
 
     score: Array
@@ -50,21 +55,56 @@ class Ranking:
     @cached_property
     def above(self) -> tuple[Array, Array]:
         """The weight inside and outside at or above each score, from the highest down."""
-        return np.cumsum(self.inside[::-1]), np.cumsum(self.outside[::-1])
+        return np.cumsum(self.inside[..., ::-1], -1), np.cumsum(self.outside[..., ::-1], -1)
 
-    def auc(self) -> float | None:
+    def auc(self) -> Array:
         """Return the chance that a row of the class outscores another row; a tie counts half."""
         hits, false_alarms = self.above
-        pairs = hits[-1] * false_alarms[-1]
-        wins = np.einsum("i,i", hits, self.outside[::-1]) - self.inside @ self.outside / 2
-        return float(wins / pairs) if pairs else None
+        wins = _dot(hits, self.outside[..., ::-1]) - _dot(self.inside, self.outside) / 2
+        return quotient(wins, hits[..., -1] * false_alarms[..., -1])
 
-    def average_precision(self) -> float | None:
+    def auc_variance(self) -> float:
+        """Return DeLong's estimate, for weights that count independent rows."""
         hits, false_alarms = self.above
-        precision = hits / (hits + false_alarms)
-        return (
-            float(np.einsum("i,i", self.inside[::-1], precision) / hits[-1]) if hits[-1] else None
-        )
+        n_inside, n_outside, auc = hits[-1], false_alarms[-1], self.auc()
+        if min(n_inside, n_outside) <= 1:
+            return np.nan
+        inside, outside = self.inside[::-1], self.outside[::-1]
+        beats = 1 - (false_alarms - outside / 2) / n_outside
+        is_beaten_by = (hits - inside / 2) / n_inside
+        of_inside = inside @ np.square(beats - auc) / (n_inside * (n_inside - 1))
+        return of_inside + outside @ np.square(is_beaten_by - auc) / (n_outside * (n_outside - 1))
+
+    def average_precision(self) -> Array:
+        hits, false_alarms = self.above
+        precision = hits + false_alarms
+        np.divide(hits, precision, out=precision, where=precision > 0)
+        return quotient(_dot(self.inside[..., ::-1], precision), hits[..., -1])
+
+    def ks(self) -> Array:
+        """Return the largest distance between the distributions of the two sides' scores."""
+        hits, false_alarms = self.above
+        distance = hits * quotient(false_alarms[..., -1:], hits[..., -1:])
+        distance -= false_alarms
+        return quotient(np.maximum(distance.max(-1), -distance.min(-1)), false_alarms[..., -1])
+
+    def balanced_bins(self, n_bins: int) -> Array:
+        """Return where runs start that cut each side, however rare, into `n_bins` equal parts."""
+        if (n_scores := len(self.score)) <= 2 * n_bins:
+            return np.arange(n_scores)
+        shares = np.arange(1, n_bins) / n_bins
+        ends = [np.searchsorted(side, shares * side[-1]) for side in self.above]
+        return np.unique(np.append(0, n_scores - 1 - np.concatenate(ends)))
+
+    def binned(self, starts: Array) -> tuple[Array, Array]:
+        """Return the mean score and the weight of each run: a row outside, and a row inside."""
+        score = self.score
+        if max(-score[0], score[-1]) > _LARGEST_SCORE:
+            score = score.clip(-_LARGEST_SCORE, _LARGEST_SCORE)
+        sides = self.outside, self.inside
+        weight = np.array([np.add.reduceat(side, starts) for side in sides])
+        sums = np.array([np.add.reduceat(side * score, starts) for side in sides])
+        return np.where(weight > 0, ratio(sums, weight), score[starts]), weight
 
     def equal_bins(self, n_bins: int) -> Array:
         """Return where each of at most `n_bins` runs of about equal weight starts."""
@@ -92,3 +132,12 @@ class Ranking:
     def _pooled(self, starts: Array, score: Array) -> "Ranking":
         inside, outside = (np.add.reduceat(side, starts) for side in (self.inside, self.outside))
         return replace(self, score=score, inside=inside, outside=outside)
+
+
+def quotient(top: Array, bottom: Array) -> Array:
+    """Divide, with NaN where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def _dot(left: Array, right: Array) -> Array:
+    return np.einsum("...i,...i", left, right)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from time import perf_counter
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,13 +19,20 @@ from linsep.features.responses import response_of
 from linsep.features.roles import Roles
 from linsep.features.usable_rows import read_weights
 from linsep.folds import Folds
+from linsep.metrics.cases import Cases
 from linsep.metrics.sums import MetricSums
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Vector
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.settings import Settings
 from linsep.pipeline.fit_steps import fit_rows, recipe_builder, settings_to_refit
-from linsep.pipeline.results.evaluation import evaluate, evaluation_of, score, unscored_notice
+from linsep.pipeline.results.evaluation import (
+    Sampling,
+    evaluate,
+    evaluation_of,
+    score,
+    unscored_notice,
+)
 from linsep.pipeline.rows.memory import FrameRows, holds_its_text
 from linsep.pipeline.training import Prepared
 from linsep.present.evaluation import PrintableEvaluation
@@ -45,6 +51,7 @@ class HeldOut:
     """A model's scores on held-out rows, which come in the same order for every model."""
 
     sums: MetricSums
+    cases: list[Cases]
     weight: Array
     loss: Array
     is_right: Array
@@ -120,31 +127,32 @@ class FoldedTable:
             return []
         return [Notice("folds", (), message)]
 
-    def held_out(self, settings: Settings) -> HeldOut:
-        def fit(training: FrameRows, test: FrameRows) -> tuple[Fitted, float, Any]:
+    def held_out(self, settings: Settings, columns: pl.DataFrame | None = None) -> HeldOut:
+        """The cases carry `columns`, which are of all the table's rows."""
+
+        def fit(training: FrameRows, test: FrameRows) -> tuple[Fitted, float, list[Cases]]:
             began = perf_counter()
             model = fit_rows(training, self.roles, settings, self.table, infer=False)
             model.require_single_label("Comparing models")
             seconds = perf_counter() - began
-            return model, seconds, test.scan(_scored, model.recipe, model)
+            return model, seconds, test.scan(_scored, model.recipe, model, self._position, columns)
 
         splits: list[Split[FrameRows]] = [
             partial(self._split, settings, *shares) for shares in self.shares
         ]
         models, seconds, scores = zip(*cross_fit(splits, fit, title=settings.model), strict=True)
-        model, (sums, per_row) = models[-1], add_up(scores)
-        weight, loss, is_right = concatenate_each(per_row)
-        sums = replace(sums, n_rows=int(self.is_scored.sum()))
-        scored, group = weight > 0, None
-        if self.groups is not None:
-            in_order = np.concatenate([self.groups[scores > 0] for _, scores in self.shares])
-            group = in_order.repeat(len(weight) // len(in_order))[scored]
+        model, cases = models[-1], add_up(scores)
+        sums = add_up(MetricSums.of(each, len(model.classes)) for each in cases)
+        weight, loss, is_right, row = concatenate_each(
+            (c.weights, c.losses[0], c.label == c.predicted, c.row) for c in cases
+        )
         return HeldOut(
-            sums,
-            weight[scored],
-            loss[scored],
-            is_right[scored],
-            group,
+            replace(sums, n_rows=int(self.is_scored.sum())),
+            cases,
+            weight,
+            loss,
+            is_right,
+            None if self.groups is None else self.groups[np.searchsorted(self.rows, row)],
             self.roles.plan.weight_type == "counts",
             float(np.mean(seconds)),
             model,
@@ -153,7 +161,14 @@ class FoldedTable:
     def _split(
         self, settings: Settings, trains: Array, scores: Array
     ) -> tuple[FrameRows, FrameRows]:
-        return self._part(trains, settings), self._part(scores, settings)
+        training, test = self._part(trains, settings), self._part(scores, settings)
+        test.frame = test.frame.with_columns(pl.Series(self._position, self.rows[scores > 0]))
+        return training, test
+
+    @property
+    def _position(self) -> str:
+        """A name for the held-out rows' positions that is longer than any column's."""
+        return max(self.frame.columns, key=len) + " position"
 
     def _part(self, share: Array, settings: Settings) -> FrameRows:
         rows, share = self.rows[share > 0], share[share > 0]
@@ -172,10 +187,13 @@ def _labels_and_weights(source: Source) -> Block:
     return Block(Dense(np.empty((len(label), 0))), label, weight)
 
 
-def _scored(frame: pl.DataFrame, recipe: Recipe, model: Fitted) -> tuple[MetricSums, list[Any]]:
-    block = labelled_block(recipe, frame)
-    sums, loss, is_right = score(model, block)
-    return sums, [(block.weights, loss, is_right)]
+def _scored(
+    frame: pl.DataFrame, recipe: Recipe, model: Fitted, position: str, columns: pl.DataFrame | None
+) -> list[Cases]:
+    row = frame[position].to_numpy()
+    return [
+        score(model, labelled_block(recipe, frame), row, None if columns is None else columns[row])
+    ]
 
 
 def held_out_evaluation(
@@ -199,6 +217,7 @@ def cross_validate(
     n_folds: int,
     groups: str | None = None,
     memory: float | str | None = None,
+    sampling: Sampling | None = None,
 ) -> PrintableEvaluation:
     """Refit with a model's settings, from the columns that it uses and no others."""
     settings = replace(model.settings, memory=memory)
@@ -206,10 +225,14 @@ def cross_validate(
         settings = replace(settings, groups=groups, cluster=None)
     settings, roles = settings_to_refit(model, settings)
     folded = FoldedTable(table, roles, settings, n_folds)
-    result = folded.held_out(settings)
+    sampling = sampling or Sampling.of(model, table)
+    notices = [*table.notices, *folded.notices]  # before another reading starts them anew
+    result = folded.held_out(settings, table.frame(sampling.columns) if sampling.columns else None)
     if result.model.classes != model.classes:
         raise InputError(
             f"{table.name} has the classes {listed(result.model.classes)}, where the model has "
             f"{listed(model.classes)}."
         )
-    return evaluation_of(model, result.sums, "cross-validated", [*table.notices, *folded.notices])
+    return evaluation_of(
+        model, model.recipe, result.sums, result.cases.copy, sampling, "cross-validated", notices
+    )

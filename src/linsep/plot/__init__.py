@@ -8,7 +8,7 @@ fit in the legend.
 from linsep.plot.coefficient_plots import coefficients, convergence, path
 from linsep.plot.effect_plots import effect, forest
 from linsep.plot.geometry import projection, regions
-from linsep.plot.performance import calibration, confusion, precision_recall, roc
+from linsep.plot.performance import calibration, confusion, decision_curve, precision_recall, roc
 from linsep.plot.shapes import shape
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "coefficients",
     "confusion",
     "convergence",
+    "decision_curve",
     "effect",
     "forest",
     "path",

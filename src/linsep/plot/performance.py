@@ -1,12 +1,16 @@
 """How well a classifier does. Each plot takes `(estimator, X, y)`, `(model, data)` or an
 `Evaluation`. With more than two classes, each class is drawn against the rest."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from linsep.base.arrays import Array, ratio
+from linsep.base.checks import check_number
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, warn
 from linsep.metrics.evaluation import Evaluation
 from linsep.plot import style
 from linsep.plot.legend import Legend
@@ -15,7 +19,13 @@ from linsep.plot.subjects import evaluation_of
 _MOST_POINTS = 1000
 _MOST_NAMED_CLASSES = 30
 _MOST_COUNTED_CLASSES = 12
+_MOST_BANDS = 6
 _MATRIX = "_confusion"
+# An axis ends at these multiples of its range, and of the highest value that is drawn.
+_MARGIN, _ROOM = 1.02, 1.1
+_NEARLY_ALL = 0.7  # of a probability's range, from which all of it is shown
+_BELOW_ZERO = 0.2  # how far a decision curve is followed, as a share of its highest benefit
+_HIGHEST_RISK, _FEW_ROWS = 0.95, 0.005
 
 
 def roc(
@@ -57,19 +67,86 @@ def calibration(
     y: Any = None,
     *,
     bins: int = 10,
+    level: float | None = 0.95,
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw observed against predicted rates, in `bins` groups of about equal size."""
+    """Draw observed against predicted rates: dots for `bins` groups of about equal size, and a
+    smooth curve with a confidence band. With `level=None`, or over 6 classes, lines join the dots.
+
+    The axes end soon after the highest rate, so that rare outcomes can be seen.
+    """
     evaluation = evaluation_of(subject, X, y)
+    level = check_number(level, "level", 0, 1, strict=True, or_else=(None,))
+    reach = ax.get_xlim()[1] / _MARGIN if ax and ax.has_data() else 0.0
     ax = _unit_square(ax, "Predicted probability", "Observed rate", diagonal=True)
-    legend = Legend(ax, label)
-    for _, cls in _drawn_classes(evaluation):
+    legend, classes = Legend(ax, label), _drawn_classes(evaluation)
+    for _, cls in classes:
+        look = style.point(legend.next_style)
         points = evaluation.calibration(cls, bins).select("predicted", "observed").to_numpy()
-        (line,) = ax.plot(*points.T, markersize=5, linewidth=1, **style.point(legend.next_style))
-        legend.add(line, style.label(cls))
+        reach = max(reach, points.max())
+        has_band = level is not None and len(classes) <= _MOST_BANDS
+        if has_band and (curve := _curve(evaluation, cls, level)) is not None:
+            x, centre, low, high = curve
+            ax.plot(x, centre, color=look["color"], linewidth=1.4)
+            ax.fill_between(x, low, high, color=look["color"], alpha=0.15, linewidth=0)
+            reach, look["linestyle"] = max(reach, x[-1], centre.max()), "none"
+        (dots,) = ax.plot(*points.T, markersize=4, linewidth=1, **look)
+        legend.add(dots, style.label(cls))
+    top = 1.0 if reach > _NEARLY_ALL else _ROOM * reach or 1.0
+    ax.set(xlim=((1 - _MARGIN) * top, _MARGIN * top), ylim=((1 - _MARGIN) * top, _MARGIN * top))
     legend.draw(loc="upper left")
     return ax
+
+
+def _curve(evaluation: Evaluation, cls: Any, level: Any) -> Array | None:
+    try:
+        return evaluation.calibration_curve(cls, level=level).to_numpy().T
+    except InputError as error:
+        warn([Notice("calibration", (), f"{cls!r} has no calibration band. {error}")])
+        return None
+
+
+def decision_curve(
+    subject: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    thresholds: Sequence[float] | None = None,
+    label: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the net benefit of acting where the risk reaches a threshold, beside that of acting on
+    all rows and on none. By default the thresholds end where next to no risk reaches them."""
+    evaluation, ax = evaluation_of(subject, X, y), style.axes(ax)
+    legend, highest = Legend(ax, label), ax.get_ylim()[1] / _ROOM if ax.has_data() else 0.0
+    earlier = {entry.details for entry in legend.earlier}
+    for _, cls in _drawn_classes(evaluation):
+        at = _useful(evaluation, cls) if thresholds is None else thresholds
+        table = evaluation.decision_curve(cls, thresholds=at)
+        table = table.sort("threshold")
+        (line,) = ax.plot(table["threshold"], table["net_benefit"], **style.line(legend.next_style))
+        share = float(evaluation.confusion[evaluation.classes.index(cls)].sum())
+        share /= evaluation.confusion.sum()
+        legend.add(line, style.label(cls), details=share)
+        highest = max(highest, share)
+        if share not in earlier:  # rows with another rate of the class have another line
+            look = {"color": line.get_color(), "linewidth": 0.8, "linestyle": ":"}
+            ax.plot(table["threshold"], table["treat_all"], **look)
+    if not legend.fit:
+        ax.axhline(0, color=style.GREY, linewidth=0.8)
+    ax.set_ylim(-_BELOW_ZERO * highest, _ROOM * highest or 1)
+    style.name_axes(ax, "Risk threshold (dotted: act on all; grey: act on none)", "Net benefit")
+    legend.draw(loc="upper right")
+    return ax
+
+
+def _useful(evaluation: Evaluation, cls: Any) -> list[float]:
+    """Return thresholds up to the risk that few rows reach, however low that is."""
+    table = evaluation.decision_curve(cls, thresholds=np.geomspace(1e-6, _HIGHEST_RISK, 400))
+    reached = table.filter(table["treated"] >= _FEW_ROWS)["threshold"]
+    top = min(_ROOM * (reached[-1] if len(reached) else 1), _HIGHEST_RISK)
+    return np.linspace(0, top, 101)[1:].tolist()
 
 
 def confusion(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:

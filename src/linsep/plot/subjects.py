@@ -9,6 +9,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
 from linsep.base.notices import listed
+from linsep.metrics.cases import Cases, ScoredRows
 from linsep.metrics.evaluation import Evaluation
 from linsep.metrics.multilabel import MultilabelEvaluation
 from linsep.metrics.sums import MetricSums
@@ -61,4 +62,5 @@ def evaluation_of(subject: Any, X: Any, y: Any) -> Evaluation:
     elif hasattr(subject, "decision_function"):
         outputs["scores"] = subject.decision_function(X)
     label, predicted = (class_codes(classes, each, len(predicted)) for each in (y, predicted))
-    return MetricSums.of(label, predicted, len(classes), **outputs).evaluation(classes)
+    cases = Cases.of(label, predicted, len(classes), **outputs)
+    return MetricSums.of(cases, len(classes)).evaluation(classes, scored=ScoredRows([cases].copy))

@@ -1,15 +1,22 @@
 """Evaluations and comparisons as text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import wraps
 
 import polars as pl
 
-from linsep.metrics.evaluation import METRICS, Evaluation
+from linsep.metrics.evaluation import Evaluation
+from linsep.metrics.measures import METRICS
+from linsep.present.frames import ResultFrame
 from linsep.present.tables import Part, TextTable, as_text
 from linsep.present.text import number, table, wrap
 
 # A larger confusion matrix does not fit a page.
 _MOST_CLASSES_IN_MATRIX = 12
+
+
+def _readable(method: Callable[..., pl.DataFrame]) -> Callable[..., pl.DataFrame]:
+    return wraps(method)(lambda *given, **options: ResultFrame(method(*given, **options)))
 
 
 class PrintableEvaluation(Evaluation):
@@ -18,6 +25,9 @@ class PrintableEvaluation(Evaluation):
     def __str__(self) -> str:
         notes = [wrap(notice.message, "Notice: ", "  ") for notice in self.notices]
         return "\n\n".join([self.tables(), *notes])
+
+    intervals = _readable(Evaluation.intervals)
+    decision_curve = _readable(Evaluation.decision_curve)
 
     def tables(self) -> str:
         return as_text(self._parts())

@@ -1,10 +1,12 @@
 """Scoring a model on labelled rows."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import cast
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
+import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
@@ -16,8 +18,9 @@ from linsep.features.frames import read_columns
 from linsep.features.responses import response_of
 from linsep.features.usable_rows import kept_rows, only
 from linsep.inference.average_row import log_likelihood
+from linsep.metrics.cases import Cases, ScoredRows
 from linsep.metrics.evaluation import Rows
-from linsep.metrics.sums import MOST_SCORES, MetricSums
+from linsep.metrics.sums import MetricSums
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Target
@@ -30,56 +33,116 @@ from linsep.readers import Table
 from linsep.sources.budget import memory_budget
 from linsep.sources.source import Block, add_up
 
-# Three numbers, held twice while batches are added, in half of the budget.
-_BYTES_OF_A_RANK = 3 * 8 * 2 * 2
-_FEWEST_RANKS = 256  # for each class
+# An evaluation keeps its scored cases up to these sizes. Beyond, intervals read the table again.
+_KEPT_SHARE, _MOST_KEPT_BYTES = 1 / 8, 2**27
 
 
-def evaluate(model: Fitted, table: Table, memory: float | str | None = None) -> PrintableEvaluation:
+@dataclass(frozen=True)
+class Sampling:
+    """The columns that say how scored rows were sampled, and those that `by` segments them by."""
+
+    cluster: tuple[str, ...] = ()
+    strata: str | None = None
+    by: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+    @classmethod
+    def of(
+        cls, model: Fitted, table: Table, cluster: str | None = None, by: Sequence[str] = ()
+    ) -> "Sampling":
+        """Take the fit's design, as far as the table has its columns. `cluster` overrides it."""
+        settings, recipe, notices = model.settings, model.recipe, []
+        strata = settings.strata if settings.strata in table.columns else None
+        if cluster is None and (own := settings.error_cluster) in table.columns:
+            cluster = own
+        elif cluster is None and own is not None:
+            message = (
+                f"{table.name} has no column {own!r}, so intervals take its rows as independent."
+            )
+            notices.append(Notice("clusters", (own,), message))
+        unit = recipe.target.sets if cluster is None else (cluster,)
+        is_counted = recipe.weights is not None or response_of(recipe.target).is_grouped
+        if not unit and is_counted and model.training.weight_type == "counts":
+            strata = None  # whose units would be rows, where these stand for many cases
+        sampling = cls(unit, strata, tuple(by), tuple(notices))
+        table.reading_as(as_levels=set(sampling.columns).difference(recipe.training_inputs))
+        return sampling
+
+    @property
+    def columns(self) -> list[str]:
+        names = *self.cluster, self.strata, *self.by
+        return list(dict.fromkeys(name for name in names if name is not None))
+
+
+class _Counts(NamedTuple):
+    """The rows read, scored, and of use to a fit, and the log-likelihood of the last."""
+
+    n_read: int
+    n_scored: int
+    n_usable: int
+    log_likelihood: float
+
+
+def evaluate(
+    model: Fitted, table: Table, memory: float | str | None = None, sampling: Sampling | None = None
+) -> PrintableEvaluation:
     model.require_single_label("This evaluation")
-    recipe = model.recipe.for_new_rows(table.columns)
-    unusual = UnusualValues(recipe)
-    batches = _scored_batches(model, recipe, table, unusual, memory_budget(memory))
-    sums, n_read, n_scored, n_usable, likelihood = add_up(batches)
-    if not n_scored:
+    sampling = sampling or Sampling.of(model, table)
+    recipe, budget = model.recipe.for_new_rows(table.columns), memory_budget(memory)
+    scored_batches = partial(_scored_batches, model, recipe, table, sampling.columns, budget)
+    unusual, kept = UnusualValues(recipe), []
+    room = min(_KEPT_SHARE * budget, _MOST_KEPT_BYTES)
+
+    def tally(cases: Cases, counts: _Counts) -> tuple[MetricSums, _Counts]:
+        nonlocal room
+        room -= cases.n_bytes
+        if room < 0:
+            kept.clear()
+        else:
+            kept.append(cases)
+        return MetricSums.of(cases, len(model.classes), budget), counts
+
+    sums, counts = add_up(tally(*batch) for batch in scored_batches(unusual))
+    if not counts.n_scored:
         needs = " and ".join(_needs(recipe.target, recipe.weights))
         raise InputError(f"No row of {table.name} has {needs}, so none can be scored.")
-    unscored = unscored_notice(n_read - n_scored, recipe.target, recipe.weights)
+    unscored = unscored_notice(counts.n_read - counts.n_scored, recipe.target, recipe.weights)
     notices = [*table.notices, *unusual.notices, *unscored]
-    is_training = model.training.may_match(n_usable, likelihood)
+    is_training = model.training.may_match(counts.n_usable, counts.log_likelihood)
     if is_training:
         message = "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5)."
         notices.insert(0, Notice("training-scores", (), message))
-    return evaluation_of(model, sums, "training" if is_training else "new", notices)
+    batches = kept.copy if kept else partial(_read_again, scored_batches, recipe)
+    rows: Rows = "training" if is_training else "new"
+    return evaluation_of(model, recipe, sums, batches, sampling, rows, notices)
 
 
-def score(model: Fitted, block: Block) -> tuple[MetricSums, Array, Array]:
-    """Return a block's sums, and each row's log loss and whether it was predicted right."""
-    if block.sets is not None:
-        return _score_sets(model, block)
-    log_proba = model.rule.log_proba(block.design, block.offset)
-    predicted = model.decide(np.exp(log_proba))
-    n_classes = log_proba.shape[1]
-    sums = MetricSums.of(
-        block.label, predicted, n_classes, log_proba=log_proba, weight=block.weight
+def score(model: Fitted, block: Block, row: Array, columns: pl.DataFrame | None = None) -> Cases:
+    """Score a block, given the position and some `columns` of each row that its cases are of."""
+    if block.sets is None:
+        log_proba, weight = model.rule.log_proba(block.design, block.offset), block.weight
+    else:
+        log_proba, weight = _within_sets(cast(LinearRule, model.rule), block, block.sets)
+    by_case = response_of(model.recipe.target).row_of_each_case(len(row))
+    return Cases.of(
+        block.label,
+        model.decide(np.exp(log_proba)),
+        log_proba.shape[1],
+        log_proba=log_proba,
+        weight=weight,
+        row=row[by_case],
+        columns=None if columns is None else columns[by_case],
     )
-    return sums, -log_proba[np.arange(block.n_rows), block.label], predicted == block.label
 
 
-def _score_sets(model: Fitted, block: Block) -> tuple[MetricSums, Array, Array]:
-    """A row's chance is given how many cases its set has. A set of one class is not scored."""
-    assert block.sets is not None
-    rule, label = cast(LinearRule, model.rule), block.label
+def _within_sets(rule: LinearRule, block: Block, sets: Array) -> tuple[Array, Array]:
+    """A row's chance is given how many cases its set has. A set of one class gets no weight."""
     slope = family_of(rule).row_terms(block, rule.parameters)[1].slope
     miss = np.abs(slope).clip(np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
-    proba = np.where(label[:, np.newaxis] == [0, 1], 1 - miss, miss)
-    predicted, n_cases = model.decide(proba), np.bincount(block.sets, label)
-    rows = ((n_cases > 0) & (n_cases < np.bincount(block.sets)))[block.sets]
-    weight = None if block.weight is None else block.weight[rows]
-    sums = MetricSums.of(
-        label[rows], predicted[rows], 2, log_proba=np.log(proba[rows]), weight=weight
-    )
-    return sums, -np.log1p(-miss[:, 0]), predicted == label
+    proba = np.where(block.label[:, np.newaxis] == [0, 1], 1 - miss, miss)
+    n_cases = np.bincount(sets, block.label)
+    is_mixed = (n_cases > 0) & (n_cases < np.bincount(sets))
+    return np.log(proba), np.where(is_mixed[sets], block.weights, 0)
 
 
 def unscored_notice(n_rows: int, target: Target, weights: str | None) -> list[Notice]:
@@ -94,10 +157,16 @@ def _needs(target: Target, weights: str | None) -> list[str]:
 
 
 def _scored_batches(
-    model: Fitted, recipe: Recipe, table: Table, unusual: UnusualValues, budget: int
-) -> Iterator[tuple[MetricSums, int, int, int, float]]:
+    model: Fitted,
+    recipe: Recipe,
+    table: Table,
+    columns: list[str],
+    budget: int,
+    unusual: UnusualValues,
+) -> Iterator[tuple[Cases, _Counts]]:
     filling = replace(recipe, missing="impute") if recipe.missing == "drop" else recipe
-    for start, frame in numbered_batches(table, recipe.training_inputs, budget, Footprint(recipe)):
+    wanted = [*recipe.training_inputs, *columns]
+    for start, frame in numbered_batches(table, wanted, budget, Footprint(recipe)):
         with located(table.where, start):
             labelled = kept_rows(frame, recipe.target, recipe.weights)
             rows = only(frame, labelled)
@@ -107,30 +176,40 @@ def _scored_batches(
                 block = training_block(filling, rows, 0, values)
             # Of these rows, the ones that a fit would use tell whether this fit did.
             usable = training_rows(recipe, rows)
-        sums, loss, _ = score(model, block)
-        in_fit = response_of(recipe.target).for_each_case(usable) & (block.weights > 0)
-        if block.sets is None:
-            likelihood = -float(block.weights[in_fit] @ loss[in_fit])
-        else:  # a set's likelihood is no sum over its rows
+        places = np.flatnonzero(labelled)
+        cases = score(model, block, start + places, rows[columns] if columns else None)
+        in_fit = response_of(recipe.target).for_each_case(usable)
+        if block.sets is not None:  # a set's likelihood is no sum over its rows
             likelihood = log_likelihood(block.take(np.flatnonzero(in_fit)), model.rule)
-        yield _within(sums, budget), frame.height, rows.height, int(usable.sum()), likelihood
+        else:
+            loss = cases.weighted_loss
+            likelihood = -float((loss if in_fit.all() else loss[in_fit[block.weights > 0]]).sum())
+        yield cases, _Counts(frame.height, rows.height, np.count_nonzero(usable), likelihood)
 
 
-def _within(sums: MetricSums, budget: int) -> MetricSums:
-    """Pool the scores of very many classes sooner, if all their ranks would exceed the budget."""
-    affordable = budget // (_BYTES_OF_A_RANK * len(sums.rankings))
-    most = max(affordable, _FEWEST_RANKS, MOST_SCORES // len(sums.rankings))
-    rankings = (replace(each, capacity=min(each.capacity, most)) for each in sums.rankings)
-    return replace(sums, rankings=tuple(rankings))
+def _read_again(
+    scored_batches: Callable[[UnusualValues], Iterator[tuple[Cases, _Counts]]], recipe: Recipe
+) -> Iterator[Cases]:
+    return (cases for cases, _ in scored_batches(UnusualValues(recipe)))
 
 
 def evaluation_of(
-    model: Fitted, sums: MetricSums, rows: Rows, notices: Iterable[Notice]
+    model: Fitted,
+    recipe: Recipe,
+    sums: MetricSums,
+    batches: Callable[[], Iterable[Cases]],
+    sampling: Sampling,
+    rows: Rows,
+    notices: Iterable[Notice],
 ) -> PrintableEvaluation:
-    if response_of(model.recipe.target).is_grouped:
+    """`recipe` is the one by which the rows were read, which may lack the fit's weights."""
+    if is_grouped := response_of(recipe.target).is_grouped:
         sums = replace(sums, n_rows=round(sums.confusion.sum()))
+    are_counts = model.training.weight_type != "sampling" and not (sums.confusion % 1).any()
+    are_counts |= recipe.weights is None and not is_grouped
+    scored = ScoredRows(batches, are_counts, sampling.cluster, sampling.strata, sampling.notices)
     if model.threshold is not None:
         message = f"A row is predicted positive if its probability is above {model.threshold:.4g}."
         notices = [*notices, Notice("threshold", (), message)]
-    plain = replace(sums.evaluation(model.classes, rows=rows), notices=tuple(notices))
-    return PrintableEvaluation(**vars(plain))
+    plain = sums.evaluation(model.classes, rows=rows, scored=scored)
+    return PrintableEvaluation(**vars(replace(plain, notices=tuple(notices))))

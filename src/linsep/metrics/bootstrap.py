@@ -1,0 +1,114 @@
+"""The sums behind every metric, in each of many bootstrap samples, from one pass."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from linsep.base.arrays import Array
+from linsep.base.slices import narrow_slices
+from linsep.metrics.cases import Cases, ScoredRows
+from linsep.metrics.measures import CALIBRATION_BINS, LOSSES, Measures
+from linsep.metrics.resampling import Groups, draw_within
+
+_MOST_GROUPS, _FEWEST_GROUPS = 2000, 100
+_MOST_SUMS = 2**22  # over all groups
+# Only the differences between samples come from binned scores, so few bins do.
+_ALL_BINS, _MOST_BINS, _FEWEST_BINS = 512, 128, 8
+
+
+class BinnedSamples(NamedTuple):
+    """A class's binned scores and weights, as from `Ranking.binned`, and each sample's weights."""
+
+    score: Array
+    weight: Array
+    samples: Array
+    calibration_bins: Array  # the places at which the bins of the calibration error start
+
+
+class Bootstrap:
+    """Each group's sums are a row of a table, and a sample's are a weighted sum of those rows.
+
+    The columns are the losses; each class's hits, actual weight and predicted weight; and for each
+    ranked class the weight outside and inside it in each bin of its scores.
+
+    Attributes
+    ----------
+    df : float
+        The degrees of freedom of a variance.
+    n_units : float
+        How many independent cases or clusters there are, less for unequal weights.
+    """
+
+    def __init__(self, measures: Measures, scored: ScoredRows, n_samples: int, seed: int) -> None:
+        self._measures, self._n_classes = measures, len(measures.confusion)
+        ranked = range(len(measures.rankings))
+        n_bins = np.clip(_ALL_BINS // max(len(ranked), 1), _FEWEST_BINS, _MOST_BINS)
+        self._bins: dict[int, tuple[Array, int]] = {}  # their starts, and their first column
+        width = len(LOSSES) + 3 * self._n_classes
+        for code, ranking in enumerate(measures.rankings):
+            starts = np.union1d(ranking.balanced_bins(n_bins), ranking.equal_bins(CALIBRATION_BINS))
+            self._bins[code] = starts, width
+            width += 2 * len(starts)
+
+        groups = Groups(scored, np.clip(_MOST_SUMS // width, _FEWEST_GROUPS, _MOST_GROUPS), seed)
+        shape = groups.sizes.sum(), width
+        table, self._fixed = sparse.csr_array(shape), np.zeros(width)
+        squares, is_present = 0.0, np.zeros(shape[0], bool)
+        for batch, group, varies in groups:
+            squares, is_present[group] = squares + varies @ varies, True
+            for rows in narrow_slices(len(group), len(ranked) + 1):
+                cases = batch.take(np.arange(len(group))[rows])
+                columns, values = self._entries(cases)
+                places = np.tile(group[rows], len(columns)), columns.ravel()
+                table += sparse.csr_array(((values * varies[rows]).ravel(), places), shape)
+                steady = values * (cases.weights - varies[rows])
+                self._fixed += np.bincount(columns.ravel(), steady.ravel(), width)
+        self._table = table.tocsc()
+        self._factors = draw_within(
+            groups.sizes, n_samples, np.random.default_rng([seed, 1])
+        ).T.copy()
+        self.df, self.n_units = groups.df, measures.confusion.sum() ** 2 / squares
+        if scored.whole and scored.cluster and not is_present.all():
+            self.df = min(self.df, np.count_nonzero(is_present) - 1)
+        self.n_units = min(self.n_units, self.df + 1)
+
+    @property
+    def losses(self) -> Array:
+        """The summed `LOSSES`, by loss and sample."""
+        return self._sums(0, len(LOSSES))
+
+    @property
+    def decisions(self) -> Array:
+        """The hits, the actual weight and the predicted weight, each by class and sample."""
+        return self._sums(len(LOSSES), 3 * self._n_classes).reshape(3, self._n_classes, -1)
+
+    def binned(self, code: int) -> BinnedSamples:
+        (starts, first), ranking = self._bins[code], self._measures.rankings[code]
+        samples = self._sums(first, 2 * len(starts)).T.reshape(-1, 2, len(starts))
+        coarse = np.searchsorted(starts, ranking.equal_bins(CALIBRATION_BINS))
+        return BinnedSamples(*ranking.binned(starts), samples, coarse)
+
+    def _sums(self, first: int, count: int) -> Array:
+        columns = slice(first, first + count)
+        return self._table[:, columns].T @ self._factors + self._fixed[columns, np.newaxis]
+
+    def _entries(self, cases: Cases) -> tuple[Array, Array]:
+        """Return the columns that each case adds to, and how much for a unit of its weight."""
+        label, first, n_classes = cases.label, len(LOSSES), self._n_classes
+        columns = [
+            *np.indices((first, len(label)))[0],
+            first + label,
+            first + n_classes + label,
+            first + 2 * n_classes + cases.predicted,
+        ]
+        for code, (starts, start) in self._bins.items():
+            assert cases.score is not None
+            score = cases.score[:, code] if n_classes > 2 else cases.score[:, 0] * (2 * code - 1)
+            edges = self._measures.rankings[code].score[starts[1:]]
+            place = np.searchsorted(edges, score, side="right")
+            columns.append(start + np.where(label == code, len(starts), 0) + place)
+        values = np.ones((len(columns), len(label)))
+        values[:first] = 0 if cases.losses is None else np.nan_to_num(cases.losses, posinf=0)
+        values[first] = label == cases.predicted
+        return np.array(columns), values

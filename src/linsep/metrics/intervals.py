@@ -1,0 +1,201 @@
+"""Confidence intervals for the metrics, from their standard errors over bootstrap samples.
+
+Each is built on a scale that keeps it within the metric's range, with t for few clusters.
+"""
+
+from collections import defaultdict
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri, stdtrit
+
+from linsep.base.arrays import Array
+from linsep.base.checks import check_number
+from linsep.base.errors import InputError
+from linsep.metrics.bootstrap import BinnedSamples, Bootstrap
+from linsep.metrics.calibration import fit_curve, probability, quantiles, spline_basis
+from linsep.metrics.cases import ScoredRows
+from linsep.metrics.measures import (
+    LOSSES,
+    METRICS,
+    OF_DECISIONS,
+    OF_RANKS,
+    REGRESSIONS,
+    Measures,
+    class_mean,
+    decision_rate,
+)
+from linsep.metrics.ranking import Ranking, quotient
+
+_FEWEST_SAMPLES, MOST_SAMPLES = 20, 10_000
+# The calibration curve spans these shares of the rows, where they can tell its course.
+_CURVE_SPAN = (0.01, 0.99)
+_CURVE_POINTS = 100
+# What `_of_class` calls the calibration error that chance alone gives.
+_NOISE = "noise"
+# The largest of many noisy distances is too large. That bias grows as the noise's variance to the
+# power of 2/3, and a sample doubles the variance, so the samples' mean shows this share of it.
+_SHARE_OF_BIAS_SEEN = 2 ** (2 / 3) - 1
+_UNKNOWN = (np.nan, np.nan)
+_SCHEMA = {"metric": str, "estimate": float, "ci_low": float, "ci_high": float}
+
+
+class Intervals:
+    """The intervals of one evaluation at one confidence level."""
+
+    def __init__(
+        self, measures: Measures, scored: ScoredRows, level: float, n_samples: int, seed: int
+    ) -> None:
+        self.measures, self.scored = measures, scored
+        self.level = check_number(level, "level", 0, 1, strict=True)
+        self._n_samples = check_number(
+            n_samples, "bootstrap", _FEWEST_SAMPLES, MOST_SAMPLES, whole=True
+        )
+        self._seed = check_number(seed, "random_state", whole=True)
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.measures, self.scored, self._n_samples, self._seed)
+
+    @cached_property
+    def multiple(self) -> float:
+        """The standard errors on each side of an estimate."""
+        return float(stdtrit(self.bootstrap.df, (1 + self.level) / 2))
+
+    def table(self, code: int | None) -> pl.DataFrame:
+        """List the overall metrics, or those of one class against the rest."""
+        measures, rows = self.measures, []
+        samples = self._samples(code)
+        for metric in METRICS:
+            if metric not in samples:
+                continue
+            estimate = measures.overall(metric) if code is None else measures.of_class(metric, code)
+            if not np.isnan(estimate):
+                rows.append((metric, estimate, *self._limits(metric, estimate, samples, code)))
+        return pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)
+
+    def auc(self) -> tuple[float, float]:
+        """Return the limits of the overall AUC alone, which may need no bootstrap."""
+        estimate = self.measures.overall("auc")
+        if np.isnan(estimate):
+            return _UNKNOWN
+        samples = {} if self._has_delong(None) else self._samples(None)
+        return self._limits("auc", estimate, samples, None)
+
+    def calibration_curve(self, code: int) -> pl.DataFrame:
+        score, weight, samples, _ = self.bootstrap.binned(code)
+        fit, knots = None, np.empty(0)
+        if n_rarer := self._n_cases(weight.sum(axis=1).min()):
+            fit, knots = fit_curve(score, weight, n_rarer)
+        if fit is None:
+            raise InputError(
+                "A calibration curve needs rows in and outside the class, whose scores overlap."
+            )
+        ends = quantiles(score, weight, _CURVE_SPAN)
+        # Equal steps of the log odds are dense near 0 and 1, and those of the probability between.
+        even = np.linspace(*probability(ends), _CURVE_POINTS // 2 + 2)[1:-1]
+        even = even[(even > 0) & (even < 1)]
+        grid = np.union1d(np.linspace(*ends, _CURVE_POINTS // 2), np.log(even / (1 - even)))
+        basis = spline_basis(grid, knots)
+        centre = basis @ fit.coef
+        reach = self.multiple * (fit.resampled(samples) @ basis.T).std(axis=0, ddof=1)
+        curves = {"predicted": grid, "observed": centre}
+        curves |= {"ci_low": centre - reach, "ci_high": centre + reach}
+        return pl.DataFrame({name: probability(each) for name, each in curves.items()})
+
+    def _samples(self, code: int | None) -> dict[str, Array]:
+        """Return each metric's value in each sample."""
+        decisions, found = self.bootstrap.decisions, {}
+        if code is None:
+            total = decisions[1].sum(axis=0)
+            found = dict(zip(LOSSES, quotient(self.bootstrap.losses, total), strict=True))
+            found["accuracy"] = quotient(decisions[0].sum(axis=0), total)
+        codes, by_class = self.measures.codes if code is None else [code], defaultdict(list)
+        for each in codes:
+            for metric, values in self._of_class(each, decisions[:, each]).items():
+                by_class[metric].append(values)
+        for metric, rows in by_class.items():
+            found[metric] = rows[0] if len(codes) == 1 else class_mean(metric, np.array(rows))
+        return found
+
+    def _of_class(self, code: int, decisions: Array) -> dict[str, Array]:
+        found = {metric: decision_rate(metric, *decisions) for metric in OF_DECISIONS}
+        if not self.measures.rankings:
+            return found
+        binned = self.bootstrap.binned(code)
+        score, weight, samples, _ = binned
+        ranking = Ranking(score[0], samples[:, 1], samples[:, 0], 0)
+        found |= {metric: measure(ranking) for metric, measure in OF_RANKS.items()}
+        # Measured from the estimate, so that their mean shows its bias.
+        found["ks"] -= Ranking(score[0], weight[1], weight[0], 0).ks()
+        if self.measures.losses is None:
+            return found
+        for metric, regression in REGRESSIONS.items():
+            fit = regression(score, weight)
+            found[metric] = fit.resampled(samples)[:, -1] if fit else np.full(len(samples), np.nan)
+        errors = _calibration_errors(binned, samples)
+        found["calibration_error"] = np.abs(errors).sum(axis=1)
+        found[_NOISE] = np.abs(errors - _calibration_errors(binned, weight)).sum(axis=1)
+        return found
+
+    def _has_delong(self, code: int | None) -> bool:
+        return self.scored.is_simple and (code is not None or self.measures.positive is not None)
+
+    def _limits(
+        self, metric: str, estimate: float, samples: dict[str, Array], code: int | None
+    ) -> tuple[float, float]:
+        measures = self.measures
+        if metric == "auc" and self._has_delong(code):
+            ranking = measures.rankings[measures.codes[0] if code is None else code]
+            reach = ndtri((1 + self.level) / 2) * np.sqrt(ranking.auc_variance())
+            return np.maximum(estimate - reach, 0), np.minimum(estimate + reach, 1)
+        values = samples[metric][np.isfinite(samples[metric])]
+        if len(values) < 2 or not np.isfinite(estimate) or not self.multiple > 0:
+            return _UNKNOWN
+        error = float(values.std(ddof=1))
+        reach = self.multiple * error
+        if metric in REGRESSIONS:
+            return estimate - reach, estimate + reach
+        if metric in LOSSES:
+            with np.errstate(over="ignore"):
+                factor = np.exp(reach / (estimate or 1))
+            most = 1 if measures.positive is not None else 2
+            return estimate / factor, min(estimate * factor, most if metric == "brier" else np.inf)
+        if metric == "calibration_error":
+            # Chance adds to it even if a model is calibrated, but at most the noise.
+            noise = np.nanquantile(samples[_NOISE], (1 + self.level) / 2)
+            return max(estimate - noise, 0.0), min(estimate + reach, 1.0)
+        variance = estimate * (1 - estimate)
+        is_certain = min(variance, error) < np.finfo(float).eps ** 0.5
+        n_cases = self._n_behind(metric, code) if is_certain else variance / error**2
+        low, high = _wilson(estimate, n_cases, self.multiple)
+        if metric == "ks":
+            low = max(low - max(values.mean(), 0) / _SHARE_OF_BIAS_SEEN, 0.0)
+        return min(low, estimate), max(high, estimate)
+
+    def _n_behind(self, metric: str, code: int | None) -> float:
+        """How many cases a rate rests on, for when it is the same in every sample."""
+        confusion, codes = self.measures.confusion, self.measures.codes if code is None else [code]
+        if metric == "accuracy":
+            return self._n_cases(confusion.sum())
+        weight = (confusion[:, codes] if metric == "precision" else confusion[codes]).sum()
+        return self._n_cases(weight)
+
+    def _n_cases(self, weight: float) -> float:
+        return self.bootstrap.n_units * weight / self.measures.confusion.sum()
+
+
+def _calibration_errors(binned: BinnedSamples, weight: Array) -> Array:
+    """Return the observed less the predicted weight in each calibration bin, as a share of all."""
+    residuals = (weight * ([[0], [1]] - probability(binned.score))).sum(axis=-2)
+    total = weight.sum(axis=(-2, -1))[..., np.newaxis]
+    return quotient(np.add.reduceat(residuals, binned.calibration_bins, axis=-1), total)
+
+
+def _wilson(rate: float, n_cases: float, multiple: float) -> tuple[float, float]:
+    """Wilson's interval for a proportion, which holds up near 0 and 1."""
+    prior = multiple**2
+    centre = (n_cases * rate + prior / 2) / (n_cases + prior)
+    reach = multiple * np.sqrt(n_cases * rate * (1 - rate) + prior / 4) / (n_cases + prior)
+    return max(centre - reach, 0.0), min(centre + reach, 1.0)

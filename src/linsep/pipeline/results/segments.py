@@ -1,0 +1,109 @@
+"""An evaluation's metrics for each segment of its rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+
+from linsep.base.arrays import Array
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, listed, warn
+from linsep.features.responses import response_of
+from linsep.metrics.calibration import binned_rates
+from linsep.metrics.cases import Cases, ScoredRows
+from linsep.metrics.evaluation import Evaluation
+from linsep.metrics.measures import METRICS
+from linsep.metrics.sums import MetricSums
+from linsep.model.fitted import Fitted
+from linsep.present.frames import ResultFrame
+
+MOST_SEGMENTS = 1000
+_LIMITS = ("auc_low", "auc_high")
+_RATES = ("observed", "predicted")
+# The scores that all segments together may keep as batches are added: 100 MB.
+_ALL_SCORES, _FEWEST_SCORES = 2**22, 256
+
+Key = tuple[Any, ...]
+
+
+def segment_names(by: str | Sequence[str] | None) -> list[str]:
+    names = [] if by is None else list(dict.fromkeys([by] if isinstance(by, str) else by))
+    if by is not None and not names:
+        raise InputError("by needs the name of a column.")
+    if taken := {"n_rows", *METRICS, *_LIMITS, *_RATES}.intersection(names):
+        raise InputError(f"The table of segments has its own {listed(sorted(taken))}; rename it.")
+    return names
+
+
+def segment_table(model: Fitted, evaluation: Evaluation, by: list[str]) -> pl.DataFrame:
+    """The evaluation's cases must carry the columns `by`."""
+    whole, rows = cast(ScoredRows, evaluation.scored), []
+    notices = dict.fromkeys([*evaluation.notices, *whole.notices])
+    totals, schema = _sums_by_segment(whole, by, len(model.classes))
+    for key, sums in totals.items():
+        scored = replace(whole, batches=partial(_within, whole, by, key), whole=whole)
+        own = sums.evaluation(model.classes, scored=scored)
+        is_grouped = response_of(model.recipe.target).is_grouped
+        row = {"n_rows": round(sums.confusion.sum()) if is_grouped else sums.n_rows, **_rates(own)}
+        for metric in METRICS:
+            row[metric] = getattr(own, metric)
+            if metric == "auc":
+                try:
+                    row |= zip(_LIMITS, own.uncertainty().auc(), strict=True)
+                except InputError as error:
+                    row |= dict.fromkeys(_LIMITS)
+                    notices[Notice("clusters", (), f"The AUCs have no intervals. {error}")] = None
+        rows.append(row)
+    warn(notices)
+    keys = pl.DataFrame(list(totals), schema, orient="row", strict=False)
+    table = pl.DataFrame(rows, {name: int if name == "n_rows" else float for name in rows[0]})
+    return ResultFrame(keys.hstack(table.fill_nan(None)).sort(by, nulls_last=True))
+
+
+def _rates(evaluation: Evaluation) -> dict[str, float]:
+    """The observed and the mean predicted rate of the positive class, if there is one."""
+    if evaluation.positive is None:
+        return {}
+    predicted, observed, _ = binned_rates(evaluation.rankings[-1], 1)
+    return dict(zip(_RATES, (observed[0], predicted[0]), strict=True))
+
+
+def _sums_by_segment(
+    scored: ScoredRows, by: list[str], n_classes: int
+) -> tuple[dict[Key, MetricSums], dict[str, pl.DataType]]:
+    totals: dict[Key, MetricSums] = {}
+    schema: dict[str, pl.DataType] = {}
+    for cases in scored.batches():
+        keys = _keys(cases, by)
+        # A column is text once any batch has a word in it.
+        schema |= {c.name: c.dtype for c in keys if c.count() and schema.get(c.name) != pl.String}
+        places = keys.with_row_index("n_rows").group_by(by, maintain_order=True).agg("n_rows")
+        if len(totals.keys() | places[by].head(MOST_SEGMENTS + 1).rows()) > MOST_SEGMENTS:
+            raise InputError(
+                f"{listed(by)} makes over {MOST_SEGMENTS:,} segments. Group its values into fewer, "
+                "such as dates into quarters."
+            )
+        for key, rows in zip(places[by].rows(), places["n_rows"], strict=True):
+            sums = MetricSums.of(cases.take(rows.to_numpy()), n_classes)
+            most = max(_ALL_SCORES // (max(len(totals), 1) * len(sums.rankings)), _FEWEST_SCORES)
+            sums = replace(sums, rankings=tuple(replace(r, capacity=most) for r in sums.rankings))
+            totals[key] = sums + totals[key] if key in totals else sums
+    return totals, {name: schema.get(name, pl.String()) for name in by}
+
+
+def _keys(cases: Cases, by: list[str]) -> pl.DataFrame:
+    keys = cast(pl.DataFrame, cases.columns)[by]
+    if nested := [column.name for column in keys if column.dtype.is_nested()]:
+        raise InputError(f"Column {listed(nested)} holds lists, which cannot name segments.")
+    return keys
+
+
+def _within(whole: ScoredRows, by: list[str], key: Key) -> Iterator[Cases]:
+    for cases in whole.batches():
+        cells = zip(_keys(cases, by), key, strict=True)
+        marks: list[Array] = [column.eq_missing(value).to_numpy() for column, value in cells]
+        if len(rows := np.flatnonzero(np.all(marks, axis=0))):
+            yield cases.take(rows)
