@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 from scipy.special import expit, logit, ndtr
 
 import linsep
+from linsep.features.frames import design_of
 
 FILE = Path(__file__).parents[2] / "examples" / "surgery.csv"
 ALL = pl.read_csv(FILE)
@@ -179,6 +180,25 @@ def test_ordinal_effects_are_the_changes_in_the_average_chances(scale):
     effect = np.log(table["estimate"]) if scale == "risk_ratio" else table["estimate"]
     assert_allclose(effect, changes(estimates), rtol=1e-5)
     assert_allclose(effect / table["z"], errors, rtol=1e-3)
+
+
+@pytest.mark.parametrize("outcome", ["infection", "discharge"])
+def test_a_smooth_has_the_credible_intervals_of_its_posterior(outcome):
+    model = fit("s(bmi) + diabetes", outcome)
+    table, n_scores = model.odds_ratios(DATA).frame, len(model.classes) - 1
+    rows = DATA.head(2).with_columns(bmi=pl.Series([30, 22]), diabetes=0)
+    weights = np.append(0, np.subtract(*design_of(model.recipe, rows).to_dense()))
+    sides = np.eye(n_scores) if n_scores == 1 else np.c_[-np.ones(n_scores), np.eye(n_scores)]
+    weights = np.kron(sides, weights)
+    found = model.contrast({"bmi": 30}, {"bmi": 22})
+    assert_allclose(found["estimate"], weights @ model.rule.parameters.T.ravel())
+    assert_allclose(found["std_error"] ** 2, np.diag(weights @ model.covariance() @ weights.T))
+    crude = fit("diabetes", outcome).coefficients(terms="diabetes")["odds_ratio"]
+    assert_allclose(table.filter(term="diabetes")["crude_odds_ratio"], crude)
+    assert table["p_value"].is_null().all()
+    assert (model.effects(DATA, scale="risk_ratio")["std_error"] > 0).all()
+    with pytest.raises(linsep.InputError, match=r"ns\(x, 4\)"):
+        model.tests(DATA)
 
 
 def test_subgroups_may_be_missing_or_have_the_name_of_a_result():

@@ -30,7 +30,9 @@ def combine(
     std_error = np.full(estimate.shape, np.nan)
     if covariance is not None:
         whitened = np.square(np.tensordot(weights, covariance.factor, 1)).sum(axis=2)
-        std_error = np.sqrt(whitened + (np.square(weights) @ covariance.diagonal)[:, np.newaxis])
+        own = np.square(weights) @ covariance.diagonal.reshape(weights.shape[1], -1)
+        # A diagonal with a column for each class adds the first class's to every contrast.
+        std_error = np.sqrt(whitened + (own if own.shape[1] == 1 else own[:, 1:] + own[:, :1]))
     if estimates is None:  # a posterior has no p-values
         unknown = np.full(estimate.shape, np.nan)
         found = wald(estimate, std_error, level) | {"z": unknown, "p_value": unknown}

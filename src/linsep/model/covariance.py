@@ -69,7 +69,7 @@ class Covariance:
     def variance_of(self, gradient: Array) -> float:
         """Return gᵀ V g: by the delta method, the variance of a function with this gradient."""
         whitened = gradient.ravel() @ self._flat
-        return float(whitened @ whitened + (self.diagonal @ np.square(gradient)).sum())
+        return float(whitened @ whitened + self._by_score[:, 0] @ np.square(gradient).sum(axis=1))
 
     def of_scores(self, design: Design) -> Array:
         """Return the covariance of each row's scores, in the shape (rows, scores, scores)."""

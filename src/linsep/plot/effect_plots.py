@@ -161,7 +161,9 @@ def effect(
 
     if found.is_discrete:
         names = [style.label(spell_value(recipe, variable, value)) for value in found.values]
-        slant = {"rotation": 40, "ha": "right"} if sum(map(len, names)) > _LONGEST_NAME else {}
+        slant: dict[str, Any] = (
+            {"rotation": 40, "ha": "right"} if sum(map(len, names)) > _LONGEST_NAME else {}
+        )
         ax.set_xticks(range(len(names)), names, **(style.literal() | slant))
         ax.set_xlim(-0.6, len(names) - 0.4)
     elif isinstance(recipe.column(variable), Date):  # Matplotlib too counts days from 1970

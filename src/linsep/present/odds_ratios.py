@@ -55,9 +55,11 @@ class OddsRatios:
             frame = frame.drop("n")
         if "n" in frame.columns:
             header.insert(1, "Events / n" if frame["events"].count() else "n")
+        if not frame["p_value"].count():
+            header.pop()
         rows = []
         for name, row in named_rows(frame):
-            cells = [] if row is None else _cells(row)
+            cells = [] if row is None else _cells(row)[: len(header) - 1]
             rows.append([name, *cells, *[""] * (len(header) - len(cells) - 1)])
         return TextTable("", header, rows)
 
@@ -122,7 +124,9 @@ def _ratio(value: float, decimals: int) -> str:
     return f"{value:.{max(decimals, 1 - math.floor(math.log10(value)))}f}"
 
 
-def footnote(model: Fitted, estimates: Estimates, has_crude: bool, cluster: str | None) -> str:
+def footnote(
+    model: Fitted, estimates: Estimates | None, has_crude: bool, cluster: str | None
+) -> str:
     target, training = model.recipe.target, model.training
     baseline, *others = target.class_names
     outcome = f"{listed(others) if len(others) == 1 else 'each outcome'} against {baseline!r}"
@@ -136,11 +140,13 @@ def footnote(model: Fitted, estimates: Estimates, has_crude: bool, cluster: str 
     sentences = [f"Odds ratios (OR) for {target.name}: {outcome}, in {rows}."]
     if has_crude:
         sentences.append(
-            "Adjusted ratios and p-values come from the whole model, and crude ratios from a model "
-            "of each variable alone, in the same rows."
+            f"Adjusted ratios{' and p-values' if estimates else ''} come from the whole model, and "
+            "crude ratios from a model of each variable alone, in the same rows."
         )
     if training.weight_type == "sampling" and model.recipe.weights:
         sentences.append(f"Ratios are weighted by {model.recipe.weights}, and counts are not.")
+    if estimates is None:
+        return " ".join([*sentences, "Curves are smoothed, and intervals are credible intervals."])
     if estimates.cov == "cluster":
         design = {
             "clusters": cluster or model.settings.error_cluster,

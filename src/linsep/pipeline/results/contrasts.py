@@ -25,7 +25,7 @@ from linsep.pipeline.results.uncertainty import (
 def require_regression(model: Fitted, purpose: str) -> None:
     """`purpose` is in the plural."""
     is_linear = isinstance(model.rule, LinearRule) and not isinstance(model.rule, CalibratedRule)
-    if model.route is None or not is_linear:
+    if not is_linear or (model.route is None and not model.recipe.has_local_bases):
         title = spec_named(model.settings.model).title
         raise InputError(f"{purpose} need a regression, such as model='logistic', unlike {title}.")
 

@@ -23,6 +23,7 @@ from linsep.inference.scenarios import (
 )
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Categories
+from linsep.model.recipe.local_bases import Pooled
 from linsep.pipeline.results.contrasts import (
     contrast_statistics,
     require_regression,
@@ -71,6 +72,7 @@ def effect_curves(
     cluster: str | None,
     level: float,
 ) -> EffectCurves:
+    model.require_single_label("plot.effect")
     require_regression(model, "Plots of an effect")
     if is_ratio := check_choice(scale, "scale", ["risk", "odds_ratio"]) == "odds_ratio":
         require_odds_ratios(model)
@@ -87,6 +89,11 @@ def effect_curves(
     if data is not None:
         training_source(model, data)  # which refuses other rows
     values, is_discrete, percentiles = _values(model, variable, data)
+
+    # Pooled levels have no column for the average level.
+    pooled = (f.column for term in recipe.terms for f in term.factors if isinstance(f, Pooled))
+    for name in (name for name in pooled if name not in (variable, by) and not is_ratio):
+        held.setdefault(name, recipe.column(name).shares.argmax(keepdims=True))
 
     origin = None
     if is_ratio:

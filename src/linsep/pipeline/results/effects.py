@@ -72,6 +72,8 @@ def effects_table(
     training_source(model, data)  # which refuses other rows
     estimates = estimates_for(model, data, cov, cluster) if cov or cluster else model.estimates
     uncertainty = uncertainty_of(model, data, estimates)
+    if model.posterior and model.posterior.diagonal.any():
+        uncertainty = Uncertainty(None)  # an average rests on the correlations that were not saved
     by = [] if by is None else list(dict.fromkeys([by] if isinstance(by, str) else by))
     names = _effect_variables(model.recipe, variables, by)
     subgroups, sums = _subgroup_sums(model, data, names, by, _SCALES[scale])

@@ -63,7 +63,8 @@ def odds_ratios(
     level: float = 0.95,
 ) -> OddsRatios:
     require_odds_ratios(model)
-    saved_estimates(model, "Tables of odds ratios")
+    if spec_named(model.settings.model).learns_curves or not model.recipe.has_local_bases:
+        saved_estimates(model, "Tables of odds ratios")  # beside s(x), the terms are not shrunk
     model = model.without_missing_shifts()
     if data is not None:
         training_source(model, data)  # which refuses other rows
@@ -90,7 +91,6 @@ def odds_ratios(
     numbers |= ratios(model, groups)
     nothing = np.zeros(model.recipe.n_columns + 1, bool)
     estimates = estimates_for(model, data, cov, cluster, interval, level, nothing)
-    assert estimates is not None
     frame = _frame(model, rows, numbers, labels or {})
     return OddsRatios(ResultFrame(frame), footnote(model, estimates, crude, cluster), level)
 
@@ -177,10 +177,10 @@ def _crude_models(
     model: Fitted, data: Any, groups: list[list[Comparison]]
 ) -> Iterator[tuple[Fitted, list[Comparison]]]:
     """Fit each variable with its modifiers alone, to the same rows and by the same method."""
-    assert model.route is not None
     settings, roles = settings_to_refit(model, model.settings)
     # The other columns are still read, so their missing values leave the same rows out.
-    settings = replace(settings, purpose="effects", penalty=model.route.penalty)
+    penalty = model.route.penalty if model.route else "auto"
+    settings = replace(settings, purpose="effects", penalty=penalty, missing=model.recipe.missing)
     table, fits = new_rows(model, data), dict[frozenset[str], Fitted]()
     with rows_of(table, roles.wanted, settings) as rows:
         for group in groups:
@@ -192,8 +192,12 @@ def _crude_models(
                 )
                 labels = {":".join(atom.label for atom in term) for term in terms}
                 bounds = {k: v for k, v in (settings.bounds or {}).items() if k in labels}
+                signs = {k: v for k, v in (settings.monotone or {}).items() if k in sources}
                 formula = replace(roles.formula, terms=terms, intercept=True)
-                own = replace(roles, formula=formula), replace(settings, bounds=bounds or None)
+                own = (
+                    replace(roles, formula=formula),
+                    replace(settings, bounds=bounds or None, monotone=signs or None),
+                )
                 alone = fit_rows(rows, *own, table).without_missing_shifts()
                 if alone.training.n_rows != model.training.n_rows:
                     raise InputError(

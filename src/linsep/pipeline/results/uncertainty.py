@@ -29,6 +29,11 @@ def linear_rule(model: Fitted) -> LinearRule:
 
 def saved_estimates(model: Fitted, purpose: str) -> Estimates:
     """`purpose` names, in the plural, what a model without them cannot give."""
+    if model.estimates is None and model.recipe.has_local_bases:
+        raise InputError(
+            f"{purpose} need a regression without shrinkage, and learnt curves are shrunk. "
+            "Fit a formula with ns(x, 4) for each curve, in place of s(x) or model='additive'."
+        )
     if model.estimates is None:
         raise InputError(
             f"{purpose} need a regression without shrinkage. "
