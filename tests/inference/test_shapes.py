@@ -150,7 +150,7 @@ def test_points_are_scaled_log_odds_and_add_up_from_the_card():
     card = {row[:2]: row[2] for row in model.scorecard(whole=True).rows()}
     row = {"age": 30, "pay": None, "city": "new", "when": "2024-06-01"}
     bins = {"(Intercept)": "", "age": "30 to < 50", "pay": "(missing)", "city": "(other)"}
-    bins |= {"weekday(when)": "Sat, Sun", "age:city": "30 to < 50 & (other)", "when": "(present)"}
+    bins |= {"weekday(when)": "Sat, Sun", "age:city": "30 to < 50 & (other)"}
     by_hand = sum(card[each] for each in bins.items())
     assert model.predict_points([row], whole=True)["points"][0] == by_hand
 

@@ -70,6 +70,8 @@ class Scorecard:
     def table(self) -> pl.DataFrame:
         rows = [(INTERCEPT, "", self.base)]
         for shape, points in zip(self.shapes, self.points, strict=True):
+            if not points.any():
+                continue
             bins = map(" & ".join, product(*(axis.labels for axis in shape.axes)))
             rows += zip([shape.term] * points.size, bins, points.ravel().tolist(), strict=True)
         return pl.DataFrame(rows, {"term": str, "bin": str, "points": float}, orient="row")

@@ -337,8 +337,8 @@ def _blending(axis: Axis) -> Array:
     """A row for each pixel, with the weight of each cell in it. Only a curve's cells blend."""
     n_cells = len(axis.labels)
     weights = np.eye(n_cells).repeat(_SAMPLES_A_CELL, axis=0)
-    if axis.kind == "curve":
-        n_knots = int((~np.isnan(axis.points)).sum())
+    n_knots = int((~np.isnan(axis.points)).sum())
+    if axis.kind == "curve" and n_knots > 2:  # two knots are a column's only two values
         at = np.clip(
             (np.arange(n_knots * _SAMPLES_A_CELL) + 0.5) / _SAMPLES_A_CELL - 0.5, 0, n_knots - 1
         )

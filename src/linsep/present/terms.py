@@ -16,8 +16,6 @@ _LONGEST_PLACE = 20
 _FLAT = 0.005
 # A turn counts if it takes back this much of a curve's whole range.
 _LEAST_TURN = 0.15
-# Extremes are sought among the points that have this part of an even share of the rows.
-_LEAST_SHARE = 0.05
 
 
 def term_table(model: Fitted) -> TextTable:
@@ -66,11 +64,8 @@ def term_aid(model: Fitted) -> str:
 
 def _description(shape: Shape) -> list[str]:
     heights = shape.contribution[0]
-    is_common = np.ones(heights.shape, bool)
-    if shape.share is not None:
-        is_common = shape.share >= _LEAST_SHARE / heights.size
-    common = np.where(is_common, heights, np.nan)
-    ends = np.nanargmin(common), np.nanargmax(common)
+    seen = heights if shape.share is None else np.where(shape.share > 0, heights, np.nan)
+    ends = np.nanargmin(seen), np.nanargmax(seen)
     extremes = [f"{heights.flat[at]:+z.2f}" for at in ends]
     first, *others = shape.axes
     if others:
@@ -81,7 +76,7 @@ def _description(shape: Shape) -> list[str]:
         return [counted(len(first.labels), "level"), *extremes]
     if first.unit not in ("", "date"):
         return ["cycle", *extremes]
-    return [_trend(heights[is_common & ~np.isnan(first.points)]), *extremes]
+    return [_trend(heights[~np.isnan(first.points)]), *extremes]
 
 
 def _trend(heights: Array) -> str:

@@ -21,7 +21,7 @@ def shape_pictures(model: Fitted, sample: pl.DataFrame | None) -> list[Picture]:
     recipe, shapes = model.recipe, Shapes(model)
     importance = recorded_importance(model)[0].mean(axis=1)
     places = [place for place in ranked_terms(model) if shapes.has_shape(recipe.terms[place])]
-    pictures = []
+    pictures, places = [], [p for p in places if shapes.coef[:, recipe.spans[p]].any()]
     found = {p: shapes.seen(recipe.terms[p], recipe.spans[p]) for p in places[:MOST_PICTURES]}
     # Each scale is at least this long, so that a term that does little looks flat.
     reach = 2 * np.nanmax(importance[list(found)], initial=0.05)
