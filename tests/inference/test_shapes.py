@@ -131,6 +131,22 @@ def test_each_of_three_classes_has_the_band_of_its_own_score():
     assert_allclose(exact["ci_low"], ridge["ci_low"], atol=1e-3)
 
 
+def test_a_smooth_fit_that_left_rows_out_is_saved_and_read_whole(tmp_path):
+    linsep.fit(rows(), formula="y ~ s(age) + pay", purpose="effects").save(tmp_path / "m.linsep")
+    model = linsep.load(tmp_path / "m.linsep")
+    assert model.importance().row(-1) == ("age=(missing)", 0)
+    error = model.coefficients().filter(term="pay")["std_error"][0]
+    assert f"{error:.4g}" in model.summary()
+
+
+def test_times_of_day_are_named_by_the_clock(draw):
+    minutes = np.arange(1440)
+    times = pl.Series(minutes * 60 * 10**9).cast(pl.Time)
+    frame = pl.DataFrame({"at": times, "y": draw(np.where(minutes < 720, -3, 3))})
+    model = linsep.fit(frame, "y", model="additive", bins=True)
+    assert any("12:00" in name for name in model.scorecard()["bin"])
+
+
 def test_a_curves_average_effect_is_its_slope():
     model, frame = shaped(), rows()
     nudged = model.predict_proba(frame.with_columns(pl.col("pay") + 1e-6))

@@ -20,9 +20,9 @@ from linsep.present.text import table, wrap
 def importance(
     model_file: str, data: tuple[str, ...], output: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Rank MODEL's terms by the mean size of their contributions.
+    """Rank MODEL's terms by how much they move its scores.
 
-    That is over the training rows, or over DATA.
+    That is the mean size of their contributions over the training rows, or over DATA.
     """
     check_table_output(output, as_json, model_file, *data)
     model, rows = model_and_rows(model_file, data, options)

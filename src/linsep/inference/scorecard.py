@@ -119,7 +119,7 @@ def _check_model(model: Fitted) -> None:
     rule, recipe = linear_rule_of(model), model.recipe
     if len(model.classes) != 2 or len(rule.coef) != 1 or rule.link != "logit":
         raise InputError(
-            "Points stand for log odds, so a scorecard needs two classes and the logit."
+            "Points stand for the log odds of one of two classes, which this model lacks."
         )
     unbinned = [
         term.label

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from linsep.inference.average_row import average_row_of
 from linsep.inference.main_effects import transfers
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import MISSING_LEVEL, UNSEEN, Categories, Date, Numeric
-from linsep.model.recipe.expressions import CYCLES, cycle_of
+from linsep.model.recipe.expressions import CYCLES, SECONDS_A_DAY, Expression, cycle_of
 from linsep.model.recipe.local_bases import OTHER_LEVEL, Hats, Pooled, Steps, spelt
 from linsep.model.recipe.products import row_products
 from linsep.model.recipe.recipe import Recipe
@@ -25,6 +26,7 @@ from linsep.model.rules import LinearRule
 
 _POINTS_OF_A_CURVE, _POINTS_OF_A_SIDE = 101, 21
 _MOST_CELLS = 1_000_000
+_SECONDS_A_UNIT = {"hour": 3600.0, "time": SECONDS_A_DAY}
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
@@ -33,7 +35,7 @@ class Axis:
     """One variable of a term.
 
     `points` has the numbers on a curve, the lower edges of bins, or the codes of levels. NaN
-    stands for a missing number. A `unit` is "date", the name of a date's cycle, or empty.
+    stands for a missing number. A `unit` is "date", "time" of day, a date's cycle, or empty.
     """
 
     name: str
@@ -172,9 +174,9 @@ class Shapes:
         if isinstance(key, Pooled):
             return Axis(key.name, "levels", np.r_[key.codes, UNSEEN], (*key.levels, OTHER_LEVEL))
         if isinstance(key, Hats):
-            return _curve_axis(key.name, np.r_[key.knots, np.nan], self._unit(key))
+            return _curve_axis(key.name, np.r_[key.knots, np.nan], self._unit(key.expression))
         if isinstance(key, Steps):
-            unit = self._unit(key)
+            unit = self._unit(key.expression)
             labels = (*_bin_names(key.cuts, unit), MISSING_LEVEL)
             return Axis(key.name, "bins", np.r_[-np.inf, key.cuts, np.nan], labels, unit)
         column = self.recipe.column(key)
@@ -184,12 +186,15 @@ class Shapes:
         if not isinstance(column, Numeric) or not np.isfinite(column.high - column.low):
             raise InputError(f"This model holds no range of {key!r} to follow it over. Refit it.")
         points = np.unique(np.linspace(column.low, column.high, n_points))
-        return _curve_axis(key, points, "date" if isinstance(column, Date) else "")
+        return _curve_axis(key, points, self._unit(key))
 
-    def _unit(self, factor: LocalBasis) -> str:
-        if isinstance(factor.expression, str):
-            return "date" if isinstance(self.recipe.column(factor.expression), Date) else ""
-        cycle = cycle_of(factor.expression)
+    def _unit(self, expression: Expression) -> str:
+        if isinstance(expression, str):
+            if isinstance(self.recipe.column(expression), Date):
+                return "date"
+            stored = self.model.reading.column_types.get(expression)
+            return "time" if stored and stored.kind == "date" else ""
+        cycle = cycle_of(expression)
         return next((name for name, each in CYCLES.items() if each == cycle), "")
 
     def _design(
@@ -275,8 +280,8 @@ def _spell(number: float, unit: str) -> str:
         return MISSING_LEVEL
     if unit == "date":
         return str(np.datetime64(int(number // 1), "D"))
-    if unit == "hour":
-        return "{}:{:02}".format(*divmod(round(60 * number), 60))
+    if unit in _SECONDS_A_UNIT:
+        return "{}:{:02}".format(*divmod(round(_SECONDS_A_UNIT[unit] * number / 60), 60))
     if unit == "weekday":
         return _WEEKDAYS[int(number) % 7]
     if unit == "yearday":
@@ -290,10 +295,13 @@ def _bin_names(cuts: tuple[float, ...], unit: str) -> list[str]:
         days = np.split(np.array(_WEEKDAYS), list(map(int, cuts)))
         return [f"{d[0]} to {d[-1]}" if len(d) > 2 else ", ".join(d) for d in days]
     if unit == "date":
-        moments = np.round(np.array(cuts) * 86_400).astype("datetime64[s]")
+        moments = np.round(np.array(cuts) * SECONDS_A_DAY).astype("datetime64[s]")
         edges = [str(moment).removesuffix("T00:00:00") for moment in moments]
+    elif unit in _SECONDS_A_UNIT:
+        times = (timedelta(seconds=round(_SECONDS_A_UNIT[unit] * cut)) for cut in cuts)
+        edges = [str(time).removesuffix(":00") for time in times]
     else:
-        edges = [_spell(cut, unit) if unit == "hour" else spelt(cut) for cut in cuts]
+        edges = list(map(spelt, cuts))
     if not edges:
         return ["(present)"]
     inner = [f"{low} to < {high}" for low, high in pairwise(edges)]

@@ -52,6 +52,10 @@ def with_missing_shifts(model: Fitted, prepared: Prepared) -> Fitted:
         mean, deviation = np.r_[average.mean, zeros], np.r_[average.deviation, zeros]
         known = np.r_[average.known, zeros + 1]
         average = replace(average, mean=mean, deviation=deviation, known=known)
+        if average.importance is not None:  # no row of the fit had a shift
+            average = replace(
+                average, importance=np.pad(average.importance, [(0, len(names)), (0, 0)])
+            )
     return replace(
         model,
         recipe=shifted,

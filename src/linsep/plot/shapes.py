@@ -26,6 +26,7 @@ _DENSITY_BARS, _DENSITY_HEIGHT, _DENSITY_COLOUR = 40, 0.16, "#D5D9DE"
 _SAMPLES_A_CELL, _DOT_SIZES = 6, 6
 # An axis is logarithmic if this part of the rows lies within that part of its length.
 _MOST_ROWS, _CROWDED = 0.9, 0.12
+_PALEST = 0.1  # the least range of colours, so that a pair that does nothing looks pale
 _CYCLE_TICKS = {"hour": [0, 6, 12, 18, 24], "weekday": range(7), "yearday": [0, 90, 181, 273]}
 
 
@@ -184,6 +185,8 @@ def _under_curve(ax: Axes, found: Shape, effect: str) -> None:
     if cycle := CYCLES.get(axis.unit):
         edges[[0, -1]] = 0, cycle.length
         ax.set_xticks(_CYCLE_TICKS[axis.unit], list(map(axis.spell, _CYCLE_TICKS[axis.unit])))
+    elif axis.unit == "time":
+        ax.set_xticks(quarters := np.linspace(0, 1, 5), list(map(axis.spell, quarters)))
     elif axis.unit == "date":  # Matplotlib counts days from 1970 too
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=_MOST_TICKS))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
@@ -296,7 +299,7 @@ def _heat_map(ax: Axes, found: Shape, score: int, effect: str) -> None:
     if axes[0].kind == "levels" and (axes[1].kind != "levels" or len(table) > table.shape[1]):
         table, share, axes = table.T, None if share is None else share.T, axes[::-1]
     across, up = map(_blending, axes)
-    limit = float(np.abs(table if share is None else table[share > 0]).max()) or 1.0
+    limit = float(np.abs(table if share is None else table[share > 0]).max(initial=_PALEST))
     extent = 0, len(table), 0, table.shape[1]
     image = ax.imshow(
         (across @ table @ up.T).T,

@@ -74,7 +74,7 @@ def _description(shape: Shape) -> list[str]:
     extremes = [f"{height} at {place}" for height, place in zip(extremes, places, strict=True)]
     if first.kind == "levels":
         return [counted(len(first.labels), "level"), *extremes]
-    if first.unit not in ("", "date"):
+    if first.unit not in ("", "date", "time"):
         return ["cycle", *extremes]
     return [_trend(heights[~np.isnan(first.points)]), *extremes]
 
