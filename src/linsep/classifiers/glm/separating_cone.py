@@ -24,6 +24,8 @@ from linsep.sources.source import Block, Source, centre_block
 
 # Margins below this, in units of the columns' typical spread, are rounding errors.
 _TIE = 1e-9
+# A separated fit may have run so far that a step of one margin would be lost in its rounding.
+_LONGEST_START = 1e6
 
 
 class Cone(NamedTuple):
@@ -44,6 +46,7 @@ def separating_cone(source: Source, contrasts: Array, free: Array) -> Cone | Non
 
     standardised = np.vstack([contrasts[0] + mean @ contrasts[1:], (contrasts[1:].T * scale).T])
     direction = standardised[free].ravel()
+    direction /= max(np.linalg.norm(direction) / _LONGEST_START, 1)
     span = np.eye(len(direction))
     pairs = np.empty((0, len(direction)))
     rng = np.random.default_rng(0)
