@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from shaped import new_rows, shaped
+from shaped import new_rows, rows, shaped
 
 import linsep
 
@@ -33,11 +33,11 @@ def test_each_coefficient_of_a_pair_is_spelt_once():
 @pytest.mark.parametrize("scale", [{}, {"pdo": 2, "whole": True, "good": 1}])
 def test_points_and_reasons(database, scale):
     model, frame = shaped(binned=True), new_rows()
-    names, rows = database(model, frame, scorecard=scale, reasons=4, keep=["pay"])
+    names, found = database(model, frame, scorecard=scale, reasons=4, keep=["pay"])
     expected = model.predict_points(frame, reasons=4, **scale)
     assert names == ["pay", "prediction", "p_0", "p_1", *expected.columns]
-    np.testing.assert_allclose([row[4] for row in rows], expected["points"], atol=1e-9, rtol=0)
-    assert [row[5:] for row in rows] == expected.drop("points").rows()
+    np.testing.assert_allclose([row[4] for row in found], expected["points"], atol=1e-9, rtol=0)
+    assert [row[5:] for row in found] == expected.drop("points").rows()
 
 
 def test_a_row_without_an_answer_has_no_points(database):
@@ -50,3 +50,10 @@ def test_json_has_the_knots_and_onnx_no_scorecard():
     assert terms[0]["factors"][0]["knots"] == [20, 30, 45, 70]
     with pytest.raises(linsep.InputError, match="scorecard is not an option of onnx"):
         shaped(binned=True).export("onnx", scorecard=True)
+
+
+def test_a_fitted_additive_model(assert_same_answers):
+    model = linsep.fit(
+        rows(), "y", model="additive", interactions=[("age", "city"), ("pay", "when")]
+    )
+    assert_same_answers(model, new_rows())

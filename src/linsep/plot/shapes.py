@@ -20,13 +20,12 @@ from linsep.pipeline.results.prediction import new_rows
 from linsep.pipeline.results.term_tables import band
 from linsep.plot import style
 from linsep.plot.legend import Legend
+from linsep.plot.surfaces import axis_title, cell_ticks, heat_map
 
 _MOST_LEVELS, _MOST_CLASSES, _MOST_TICKS = 20, 8, 7
 _DENSITY_BARS, _DENSITY_HEIGHT, _DENSITY_COLOUR = 40, 0.16, "#D5D9DE"
-_SAMPLES_A_CELL, _DOT_SIZES = 6, 6
 # An axis is logarithmic if this part of the rows lies within that part of its length.
 _MOST_ROWS, _CROWDED = 0.9, 0.12
-_PALEST = 0.1  # the least range of colours, so that a pair that does nothing looks pale
 _CYCLE_TICKS = {"hour": [0, 6, 12, 18, 24], "weekday": range(7), "yearday": [0, 90, 181, 273]}
 
 
@@ -87,7 +86,7 @@ def draw(
         else f"contribution to “{style.label(names[scores[0]])}”"
     )
     if is_pair:
-        _heat_map(ax, found, scores[0], effect)
+        heat_map(ax, found, scores[0], effect)
         return ax
 
     (axis,), legend = found.axes, Legend(ax, label)
@@ -138,12 +137,6 @@ def _commonest_levels(found: Shape, dimension: int, score: int) -> Shape:
     return replace(found, axes=tuple(axes))
 
 
-def _title(axis: Axis) -> str:
-    return style.label(axis.name) + (
-        f" ({axis.unit})" if axis.kind == "levels" and axis.unit else ""
-    )
-
-
 def _curve(ax: Axes, axis: Axis, lines: Array, position: int, shift: float) -> Any:
     known = ~np.isnan(axis.points)
     x, lines = axis.points[known], lines[:, known]
@@ -180,7 +173,7 @@ def _missing_value(ax: Axes, line: Array, colour: Any, shift: float) -> None:
 
 def _under_curve(ax: Axes, found: Shape, effect: str) -> None:
     (axis,) = found.axes
-    known, title = ~np.isnan(axis.points), _title(axis)
+    known, title = ~np.isnan(axis.points), axis_title(axis)
     edges = _edges(axis.points[known])
     if cycle := CYCLES.get(axis.unit):
         edges[[0, -1]] = 0, cycle.length
@@ -257,10 +250,10 @@ def _under_steps(ax: Axes, found: Shape, effect: str) -> None:
     n_bins = int((~np.isnan(axis.points)).sum())
     if found.share is not None:
         _density(ax, np.arange(n_bins + 1), found.share[:n_bins])
-    ax.set_xticks(*_ticks(axis, n_bins), **style.literal())
+    ax.set_xticks(*cell_ticks(axis, n_bins), **style.literal())
     ax.set_xlim(0, n_bins)
     ax.axhline(0, color=style.GREY, linewidth=0.7, zorder=1)
-    style.name_axes(ax, _title(axis), effect)
+    style.name_axes(ax, axis_title(axis), effect)
 
 
 def _under_levels(ax: Axes, found: Shape, effect: str) -> None:
@@ -274,76 +267,4 @@ def _under_levels(ax: Axes, found: Shape, effect: str) -> None:
     ax.set_yticks(y, list(map(style.label, axis.labels)), size=size, **style.literal())
     ax.set_ylim(-0.7, len(y) - 0.3)
     ax.axvline(0, color=style.GREY, linewidth=0.7, zorder=1)
-    style.name_axes(ax, effect, _title(axis))
-
-
-def _ticks(axis: Axis, n_cells: int) -> tuple[Array, list[str]]:
-    """Ticks for so many cells of width 1: at the cuts between bins, or else at the middles."""
-    cells, labels = np.arange(n_cells), list(map(style.label, axis.labels))
-    if axis.kind == "levels" or (axis.kind == "bins" and axis.unit == "weekday"):
-        return cells + 0.5, labels[:n_cells]
-    is_number = np.isfinite(axis.points[:n_cells])
-    is_missing = np.isnan(axis.points[:n_cells])
-    longest = max((len(axis.spell(x)) for x in axis.points[:n_cells][is_number]), default=1)
-    stride = -(-int(is_number.sum()) // max(3, min(_MOST_TICKS + 3, 40 // (longest + 2)))) or 1
-    shown = cells[is_number][::stride]
-    if is_missing.any():  # whose label needs room
-        shown = shown[shown <= n_cells - 1 - stride]
-    places = np.r_[shown + 0.5 * (axis.kind == "curve"), cells[is_missing] + 0.5]
-    return places, [*map(axis.spell, axis.points[shown]), *["missing"] * int(is_missing.sum())]
-
-
-def _heat_map(ax: Axes, found: Shape, score: int, effect: str) -> None:
-    """Knots are drawn evenly spaced, which gives room where the rows are."""
-    table, share, axes = found.contribution[score], found.share, found.axes
-    if axes[0].kind == "levels" and (axes[1].kind != "levels" or len(table) > table.shape[1]):
-        table, share, axes = table.T, None if share is None else share.T, axes[::-1]
-    across, up = map(_blending, axes)
-    limit = float(np.abs(table if share is None else table[share > 0]).max(initial=_PALEST))
-    extent = 0, len(table), 0, table.shape[1]
-    image = ax.imshow(
-        (across @ table @ up.T).T,
-        cmap="RdBu_r",
-        vmin=-limit,
-        vmax=limit,
-        origin="lower",
-        extent=extent,
-        aspect="auto",
-        interpolation="none",
-    )
-    if share is not None:
-        widest = min(6, 55 / max(table.shape))
-        sizes = np.round(_DOT_SIZES * np.sqrt(share / share.max()))
-        for size in range(1, _DOT_SIZES + 1):  # a few sizes keep an SVG small
-            x, y = np.nonzero(sizes == size)
-            ax.plot(
-                x + 0.5,
-                y + 0.5,
-                "ko",
-                markersize=widest * size / _DOT_SIZES,
-                alpha=0.45,
-                markeredgewidth=0,
-            )
-    is_long = axes[0].kind == "levels" and sum(map(len, axes[0].labels)) > 30
-    slant: dict[str, Any] = (
-        {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_long else {}
-    )
-    ticks, labels = _ticks(axes[0], len(table))
-    ax.set_xticks(ticks, labels, size="small", **slant, **style.literal())
-    font = "small" if table.shape[1] <= _MOST_LEVELS // 2 or axes[1].kind != "levels" else "x-small"
-    ax.set_yticks(*_ticks(axes[1], table.shape[1]), size=font, **style.literal())
-    ax.figure.colorbar(image, ax=ax).set_label(effect, **style.literal())
-    style.name_axes(ax, *map(_title, axes))
-
-
-def _blending(axis: Axis) -> Array:
-    """A row for each pixel, with the weight of each cell in it. Only a curve's cells blend."""
-    n_cells = len(axis.labels)
-    weights = np.eye(n_cells).repeat(_SAMPLES_A_CELL, axis=0)
-    n_knots = int((~np.isnan(axis.points)).sum())
-    if axis.kind == "curve" and n_knots > 2:  # two knots are a column's only two values
-        at = np.clip(
-            (np.arange(n_knots * _SAMPLES_A_CELL) + 0.5) / _SAMPLES_A_CELL - 0.5, 0, n_knots - 1
-        )
-        weights[: len(at), :n_knots] = np.maximum(1 - np.abs(at[:, None] - np.arange(n_knots)), 0)
-    return weights
+    style.name_axes(ax, effect, axis_title(axis))
