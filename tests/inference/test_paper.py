@@ -133,6 +133,17 @@ def test_the_table_has_the_intervals_of_the_coefficients_whatever_the_method():
         assert_allclose(table[1:].select("^crude_odds.*$"), crude, rtol=1e-5)
 
 
+def test_what_collinear_columns_leave_open_is_not_estimable():
+    table = fit("region + hospital").odds_ratios(DATA).frame.filter(reference=False)
+    in_first_region = [f"hospital=H{k:02}" for k in range(5, 25, 4)]
+    assert table.drop_nulls("odds_ratio")["term"].to_list() == in_first_region
+    sides = {"age": 70}, {"age": 40}
+    expected = fit("ns(age, 3)").contrast(*sides)
+    assert_frame_equal(fit("age + ns(age, 3)").contrast(*sides, DATA), expected)
+    with pytest.warns(linsep.LinsepWarning, match="training rows may give one"):
+        assert fit("age + ns(age, 3)").contrast(*sides)["estimate"].item() is None
+
+
 def test_an_empty_cell_is_not_estimable():
     rows = DATA.filter(~((pl.col("smoking") == "never") & (pl.col("admission") == "emergency")))
     table = linsep.fit(rows, formula="infection ~ smoking * admission").odds_ratios(rows)

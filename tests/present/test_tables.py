@@ -97,14 +97,18 @@ def test_latex_holds_no_command_of_a_users(awkward, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
 def test_latex_compiles_alone_and_as_an_input(awkward, tmp_path):
-    awkward[1].save(tmp_path / "t.tex", "50% }")
+    every_letter = " ".join(
+        map(chr, [*range(33, 127), *range(161, 400), *range(900, 1000), 0x65E5])
+    )
+    with pytest.warns(linsep.LinsepWarning, match="XeLaTeX"):
+        awkward[1].save(tmp_path / "t.tex", every_letter + " –—‘’“”‚„‹›…‰€™−≤≥≠≈∞←→↑↓ ■ ✓")
     paper = r"\documentclass{article}\begin{document}\input{t}\input{t}\typeout{END}\end{document}"
     (tmp_path / "paper.tex").write_text(paper)
     for name in "t", "paper":
         command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name]
-        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
         assert result.returncode == 0, result.stdout
-    assert "END" in result.stdout
+    assert b"END" in result.stdout
 
 
 def test_a_notebook_shows_every_column_and_name(awkward):

@@ -20,6 +20,7 @@ from linsep.sources.source import Block, Source
 
 # A smaller part of a column's length is rounding error. R's `lm` has the same tolerance.
 _RANK_TOLERANCE = 1e-7
+_SAME_WEIGHT = 1e-5
 
 
 def aliased_rows(estimates: Estimates) -> Array:
@@ -50,6 +51,14 @@ class Aliases:
         scale = np.sqrt(inverse.variances() / 4 * squares)
         needs = np.divide(combinations, scale, out=np.zeros_like(scale), where=scale > 0)
         return cls(rows, combinations, needs)
+
+    def are_estimable(self, weights: Array) -> Array:
+        """Mark the weighted sums that would be the same whichever columns had been left out."""
+        combinations = np.where(np.abs(self.needs) > _RANK_TOLERANCE, self.combinations, 0)
+        own, size = weights[:, self.rows], np.abs(weights) @ np.abs(combinations)
+        # The weights of a spline's columns have rounding errors of their own.
+        size += np.abs(weights).max(axis=1, keepdims=True) * _RANK_TOLERANCE
+        return (np.abs(own - weights @ combinations) <= _SAME_WEIGHT * size).all(axis=1)
 
     def with_term_last(
         self, name: str, terms: Mapping[str, slice], contrasts: Array, estimates: Estimates

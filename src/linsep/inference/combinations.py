@@ -23,7 +23,8 @@ def combine(
 ) -> dict[str, Array]:
     """Return `weights @ contrasts + shifts` and its statistics, with a column for each score.
 
-    NaN marks what is not known. A multiple of one coefficient has that one's profile interval, if
+    Aliased columns must have no weight. NaN marks what is not known.
+    A multiple of one coefficient has that one's profile interval, if
     there is any, and its infinite limit.
     """
     estimate = weights @ as_contrasts(rule.parameters) + shifts[:, np.newaxis]
@@ -39,10 +40,7 @@ def combine(
         return {"estimate": estimate, **found}
 
     is_used = weights != 0
-    has_no_value = estimates.left_out[:, np.newaxis] | (
-        estimates.free[:, np.newaxis] & ~estimates.finite
-    )
-    estimate[is_used @ has_no_value] = np.nan
+    estimate[is_used @ (estimates.free[:, np.newaxis] & ~estimates.finite)] = np.nan
     std_error[is_used @ ~estimates.finite] = np.nan
     trusted = np.where(is_used @ estimates.separated, np.nan, estimate)
     found = {"estimate": estimate, **wald(trusted, std_error, level, estimates.df)}

@@ -74,6 +74,10 @@ def _markdown(cells: TextTable, note: str) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+# Found by compiling all that pylatexenc spells: letters that LaTeX's default font lacks, and all
+# but the Latin and Greek letters and the common signs.
+_ONLY_IN_T1 = re.compile("[«»ÐÞðþĄąĐđĘęĮįŊŋŲų‚„‹›]")
+_NEEDS_A_PACKAGE = re.compile("[^ -ňŊ-žΑ-Ωα-ω–—‘’“”‚„‹›…‰€™−≤≥≠≈∞←→↑↓]+")
 # Once a document has begun, \@nodocument is \relax.
 _LATEX = r"""% Compile this file alone, or \input it. It needs no package.
 \expandafter\ifx\csname @nodocument\endcsname\relax
@@ -84,6 +88,8 @@ _LATEX = r"""% Compile this file alone, or \input it. It needs no package.
   \def\linsepend{\end{document}}
   \begin{document}
 \fi
+% Only XeLaTeX and LuaLaTeX can set other scripts; pdfLaTeX shows their code points.
+\providecommand\linsepforeign[2]{\ifdefined\Umathchar#1\else[#2]\fi}
 TABLES
 \linsepend
 """
@@ -115,8 +121,8 @@ def _latex(cells: TextTable, note: str) -> str:
     text = _LATEX.replace("TABLES", "\n".join(tables))
     if foreign := list(dict.fromkeys(re.findall(r"[^\x00-\x7f]", text))):
         message = (
-            f"pdfLaTeX has no letters such as {listed(foreign[:3])}. Compile the table with "
-            "XeLaTeX or LuaLaTeX, and a font that has them."
+            f"pdfLaTeX has no letters such as {listed(foreign[:3])}, and will show their numbers. "
+            "Compile the table with XeLaTeX or LuaLaTeX, and a font that has them."
         )
         warn([Notice("latex", (), message)], stacklevel=5)
     return text
@@ -125,17 +131,24 @@ def _latex(cells: TextTable, note: str) -> str:
 def _latex_encoder() -> Callable[[str], str]:
     from pylatexenc import latexencode as encode
 
+    def foreign(text: str) -> str:
+        return rf"\linsepforeign{{{text}}}{{{' '.join(f'U+{ord(c):04X}' for c in text)}}}"
+
+    def in_t1(match: re.Match[str]) -> str:
+        return rf"{{\fontencoding{{T1}}\selectfont {encode.unicode_to_latex(match[0])}}}"
+
     own = [
         (re.compile(r"\|"), r"\\textbar{}"),
         (re.compile('"'), r'\\texttt{"}'),
         (re.compile("`"), r"\\textasciigrave{}"),
         (re.compile(r"'(?=\w)(?<!\w')"), "`"),
         (re.compile(r"-(?=-)"), "-{}"),  # two hyphens would make a dash
-        (re.compile("[\u0400-\u052f]"), r"\g<0>"),  # Cyrillic's commands need a package
+        (_ONLY_IN_T1, in_t1),
+        (_NEEDS_A_PACKAGE, lambda match: foreign(match[0])),
     ]
     rules = [encode.UnicodeToLatexConversionRule(encode.RULE_REGEX, own), "defaults"]
     encoder = encode.UnicodeToLatexEncoder(
-        conversion_rules=rules, replacement_latex_protection="braces", unknown_char_warning=False
+        conversion_rules=rules, unknown_char_policy=foreign, unknown_char_warning=False
     )
     return lambda text: encoder.unicode_to_latex(printable(text))
 
@@ -160,7 +173,7 @@ def _write_docx(cells: TextTable, note: str, file: BinaryIO) -> None:
     for name, value in {"val": "0620", "firstRow": "1", "noHBand": "1", "noVBand": "1"}.items():
         look.set(f"{{{look.nsmap['w']}}}{name}", value)
     lines = [cells.header, *cells.rows]
-    sizes = [min(max(map(width, column)), _WIDEST_NAME) + 3 for column in zip(*lines, strict=True)]
+    sizes = [min(max(map(width, column)), _WIDEST_NAME) + 2 for column in zip(*lines, strict=True)]
     for column, size in zip(table.columns, sizes, strict=True):
         column.width = Cm(_TEXT_WIDTH_CM * size / sum(sizes))
     for line in lines:

@@ -8,7 +8,7 @@ from linsep.present.text import printable
 
 # Styles are inline, since notebooks drop style sheets. Colours are the host's, light or dark.
 _RULE = "1px solid #888"
-_CELL = "padding:0.2em 0.7em;vertical-align:top"
+_CELL = "padding:0.2em 0.5em;vertical-align:top"
 _NUMBER = f"{_CELL};text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums"
 _NAME = f"{_CELL};text-align:left;overflow-wrap:break-word;max-width:50em"
 
@@ -36,7 +36,7 @@ def html_table(cells: TextTable) -> str:
         for place, cell in enumerate(row):
             depth, text = indentation(str(cell)) if place == 0 else (0, str(cell))
             style = (_NAME if place < cells.left else _NUMBER) + extra
-            style += f";padding-left:{0.7 + 1.2 * depth:g}em" if depth else ""
+            style += f";padding-left:{0.5 + 1.2 * depth:g}em" if depth else ""
             found.append(f'<{tag} style="{style}">{_text(text.rstrip())}</{tag}>')
         return f"<tr>{''.join(found)}</tr>"
 

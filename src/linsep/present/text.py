@@ -115,5 +115,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1
         if left and width(row[0]) > widths[0]:
             lines.append(shorten(row[0], page_width()))
             row[0] = ""
+            if not any(row):
+                continue
         lines.append("  ".join(map(aligned, range(len(row)), row)).rstrip())
     return "\n".join(lines)

@@ -9,6 +9,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed, warn
 from linsep.classifiers.catalogue import spec_named
+from linsep.inference.aliases import aliased_rows
 from linsep.inference.combinations import combine
 from linsep.inference.scenarios import difference, read_scenario, unset_modifiers
 from linsep.inference.table import class_column, gives_odds_ratios, odds_ratio_columns
@@ -18,6 +19,7 @@ from linsep.pipeline.results.uncertainty import (
     analysis_of,
     estimates_for,
     linear_rule,
+    saved_estimates,
     uncertainty_of,
 )
 
@@ -66,8 +68,9 @@ def contrast(
     numbers = {name: values[0] for name, values in found.items()}
     if np.isnan(numbers["ci_low"]).all() and model.estimates:
         message = (
-            "This contrast has no interval, since it rests on a coefficient that is aliased, "
-            "separated or at a bound. With Firth's method, pass the training rows to profile it."
+            "This contrast has no interval, since it rests on a coefficient that is collinear, "
+            "separated or at a bound."
+            + ("" if data is not None else " The training rows may give one.")
         )
         warn([Notice("inference", tuple(changed), message)], stacklevel=5)
     return pl.DataFrame({"class": score_classes(model), **numbers}, nan_to_null=True)
@@ -90,6 +93,11 @@ def contrast_statistics(
     level: float = 0.95,
 ) -> dict[str, Array]:
     """Estimate each row of weights, with the kind of interval that `coefficients` would give."""
+    is_estimable = np.ones(len(weights), bool)
+    if model.estimates and (aliased := aliased_rows(model.estimates)).size:
+        is_estimable, weights = _are_estimable(model, weights, data), weights.copy()
+        weights[:, aliased] = 0  # as their coefficients are
+        weights[~is_estimable] = 0
     is_used = weights != 0
     is_single = (is_used.sum(axis=1) == 1) & (shifts == 0)
     chosen = is_used[is_single].any(axis=0)
@@ -102,4 +110,16 @@ def contrast_statistics(
         for row in several[is_used[several].any(axis=1)]:
             for name, values in analysis.profile_of(weights[row], shifts[row], level).items():
                 found[name][row] = values
+    for values in found.values():
+        values[~is_estimable] = np.nan
     return found
+
+
+def _are_estimable(model: Fitted, weights: Array, data: Any) -> Array:
+    """Without the rows, only what avoids all collinear columns is known to be."""
+    if data is not None:
+        return analysis_of(model, data, "Contrasts").aliases.are_estimable(weights)
+    collinear = {name for n in model.notices if n.kind == "collinearity" for name in n.columns}
+    is_collinear = np.array([False, *(name in collinear for name in model.recipe.names)])
+    is_collinear[aliased_rows(saved_estimates(model, "Contrasts"))] = True
+    return ~weights[:, is_collinear].any(axis=1)
