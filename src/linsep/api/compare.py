@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from linsep.api.fitting import open_training_table
+from linsep.api.model import readable
 from linsep.base.arrays import Array
 from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
@@ -26,6 +27,7 @@ _NUMBERS = ("log_loss", "log_loss_se", "behind", "behind_se", "accuracy", "accur
 _SCHEMA = {"model": str, **dict.fromkeys((*_NUMBERS, "seconds"), float), "note": str}
 
 
+@readable
 def compare(
     data: Any,
     target: str | None = None,

@@ -1,7 +1,7 @@
 """A paper's table: each variable's counts, and its crude and adjusted odds ratios."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -29,12 +29,10 @@ from linsep.inference.scenarios import read_value, spell_value
 from linsep.inference.table import gives_odds_ratios, odds_ratio_columns
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Numeric
-from linsep.model.recipe.expressions import variables_in
 from linsep.model.recipe.recipe import Recipe
-from linsep.pipeline.fit_steps import fit_rows, settings_to_refit
 from linsep.pipeline.results.contrasts import contrast_statistics, require_regression, score_classes
+from linsep.pipeline.results.crude_models import crude_models
 from linsep.pipeline.results.effects import two_valued
-from linsep.pipeline.results.prediction import new_rows
 from linsep.pipeline.results.quantiles import quartiles_of
 from linsep.pipeline.results.row_tables import training_batches
 from linsep.pipeline.results.uncertainty import (
@@ -43,7 +41,6 @@ from linsep.pipeline.results.uncertainty import (
     saved_estimates,
     training_source,
 )
-from linsep.pipeline.rows.memory import rows_of
 from linsep.present.frames import ResultFrame
 from linsep.present.odds_ratios import OddsRatios, footnote
 
@@ -86,7 +83,8 @@ def odds_ratios(
     ratios = partial(_ratios, data, options)
     numbers = {} if data is None else _counts(model, data, rows)
     if crude:
-        found = [ratios(alone, [group]) for alone, group in _crude_models(model, data, groups)]
+        alone = crude_models(model, data, (variable.sources for variable in shown))
+        found = [ratios(alone[group[0].variable.sources], [group]) for group in groups]
         numbers |= {f"crude_{name}": np.vstack([each[name] for each in found]) for name in found[0]}
     numbers |= ratios(model, groups)
     nothing = np.zeros(model.recipe.n_columns + 1, bool)
@@ -171,41 +169,6 @@ def _ratios(
     for name in "ci_low", "ci_high", "p_value":
         found[name][is_reference] = np.nan
     return odds_ratio_columns(found, True) | {"p_value": found["p_value"]}
-
-
-def _crude_models(
-    model: Fitted, data: Any, groups: list[list[Comparison]]
-) -> Iterator[tuple[Fitted, list[Comparison]]]:
-    """Fit each variable with its modifiers alone, to the same rows and by the same method."""
-    settings, roles = settings_to_refit(model, model.settings)
-    # The other columns are still read, so their missing values leave the same rows out.
-    penalty = model.route.penalty if model.route else "auto"
-    settings = replace(settings, purpose="effects", penalty=penalty, missing=model.recipe.missing)
-    table, fits = new_rows(model, data), dict[frozenset[str], Fitted]()
-    with rows_of(table, roles.wanted, settings) as rows:
-        for group in groups:
-            if (sources := group[0].variable.sources) not in fits:
-                terms = tuple(
-                    term
-                    for term in roles.formula.terms
-                    if all(sources.issuperset(variables_in(atom.expression)) for atom in term)
-                )
-                labels = {":".join(atom.label for atom in term) for term in terms}
-                bounds = {k: v for k, v in (settings.bounds or {}).items() if k in labels}
-                signs = {k: v for k, v in (settings.monotone or {}).items() if k in sources}
-                formula = replace(roles.formula, terms=terms, intercept=True)
-                own = (
-                    replace(roles, formula=formula),
-                    replace(settings, bounds=bounds or None, monotone=signs or None),
-                )
-                alone = fit_rows(rows, *own, table).without_missing_shifts()
-                if alone.training.n_rows != model.training.n_rows:
-                    raise InputError(
-                        "Crude ratios would leave out other rows than the model did. Drop the rows "
-                        "with missing values first, or give crude=False."
-                    )
-                fits[sources] = replace(alone, reading=model.reading)
-            yield fits[sources], group
 
 
 def _counts(model: Fitted, data: Any, rows: list[Comparison]) -> dict[str, Array]:
