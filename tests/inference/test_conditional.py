@@ -182,6 +182,7 @@ def test_files_beyond_memory_keep_sets_whole(tmp_path):
         ({"formula": "g ~ x + strata(set)"}, "3 classes"),
         ({"formula": "cbind(one, any) ~ x + strata(set)"}, "grouped counts"),
         ({"formula": "one ~ strata(set)"}, "no other term"),
+        ({"formula": "one ~ I(x > 99) + strata(set)"}, "No term varies"),
         ({"formula": "one ~ x + strata(set, one)"}, "both a case and a control"),
         ({"formula": "one ~ x + strata(partly)"}, "every row needs a set"),
     ],
@@ -194,7 +195,7 @@ def test_what_has_no_meaning_is_refused(options, message):
 
 def test_what_needs_an_absolute_risk_is_refused():
     model = linsep.fit(ROWS, formula=ONE)
-    for ask in [model.diagnostics]:
+    for ask in model.effects, model.diagnostics:
         with pytest.raises(InputError, match="conditional"):
             ask(ROWS)
     with pytest.raises(InputError, match="matched sets"):

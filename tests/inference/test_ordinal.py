@@ -134,6 +134,7 @@ def test_bounds_hold():
         options={"ftol": 1e-13},
     )
     assert_allclose(estimates_of(fit(bounds={"x": (None, 0.5)})), found.x, atol=1e-4)
+    assert fit(monotone={"x": -1}).rule.coef[0, 0] == 0
 
 
 def test_wide_rows_reach_the_minimum():

@@ -3,12 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
 
 from linsep.base.errors import InputError
 from linsep.features.bases import BASES, SMOOTH, Basis
 from linsep.features.formula_expressions import LOGICAL, ExpressionParser
-from linsep.features.formula_specials import Grouping, parse_cut, parse_groupings, parse_strata
+from linsep.features.formula_specials import (
+    Grouping,
+    parse_basis,
+    parse_cut,
+    parse_groupings,
+    parse_strata,
+)
 from linsep.model.recipe.expressions import Expression, is_condition, variables_in
 
 _MOST_CHARACTERS = 100_000
@@ -17,14 +22,6 @@ _MOST_TERMS = 5_000
 _MOST_STEPS = 500_000
 _FACTORS = ("C", "factor", "as.factor")
 _ONLY_ADDED = "(1 | site) and strata() can only be added to the other terms"
-# The first keyword of each may be left out.
-_KEYWORDS = {
-    "poly": ("degree", "raw"),
-    "bs": ("df", "knots", "Boundary.knots", "degree"),
-    "ns": ("df", "knots", "Boundary.knots"),
-    "spline": ("df", "knots", "Boundary.knots"),
-    SMOOTH: ("k",),
-}
 
 
 @dataclass(frozen=True)
@@ -282,7 +279,7 @@ class _Parser(ExpressionParser):
         if function == "cut":
             expression, bands = parse_cut(self)
         elif self.take_call(*BASES):
-            expression, basis = self.expression(), self.basis(function)
+            expression, basis = self.expression(), parse_basis(self, function)
         else:
             self.take("offset")
             expression = self.operand()
@@ -332,33 +329,6 @@ class _Parser(ExpressionParser):
                 self.fail(f"{name!r} is given two references")
         if not is_relevel:
             self.close("Treatment")
-
-    def basis(self, function: str) -> Basis:
-        keywords, given = _KEYWORDS.get(function, ("df",)), dict[str, Any]()
-        while self.take(","):
-            keyword = self.take_keyword() or keywords[0]
-            if keyword not in keywords or keyword in given:
-                self.fail(f"{function}() takes a column and {', '.join(keywords)}, each once")
-            if keyword == "raw":
-                given[keyword] = self.truth()
-            elif keyword == "k":
-                given[keyword] = self.smooth_size()
-            else:
-                is_size = keyword in ("df", "degree")
-                given[keyword] = self.whole_number() if is_size else self.vector(self.knot)
-        self.expect(")")
-        names = {"Boundary.knots": "boundary", keywords[0]: "size"}
-        kind = "powers" if given.pop("raw", False) else function
-        return Basis.checked(kind, **{names.get(key, key): given[key] for key in given})
-
-    def smooth_size(self) -> int:
-        least, _, most = BASES[SMOOTH]
-        if not least <= (size := self.whole_number() - 1) <= most:
-            self.fail(f"s() takes a k from {least + 1} to {most + 1}")
-        return size
-
-    def knot(self) -> float:
-        return self.days(self.string()) if self.kind() == "string" else self.number()
 
     def limit(self, n_terms: int) -> None:
         if n_terms > _MOST_TERMS:

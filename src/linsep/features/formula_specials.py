@@ -1,10 +1,11 @@
-"""The parts of a formula that have a syntax of their own: `(1 | g)`, `strata()` and `cut()`."""
+"""A formula's parts with a syntax of their own: `(1 | g)`, `strata()`, bases and `cut()`."""
 
 import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+from linsep.features.bases import BASES, SMOOTH, Basis
 from linsep.features.formula_expressions import ExpressionParser
 from linsep.model.recipe.expressions import Expression, call
 
@@ -14,6 +15,14 @@ Grouping = tuple[str, ...]
 _MOST_BREAKS = 100
 _MOST_GROUPING_COLUMNS = 10
 _CUT_KEYWORDS = ("breaks", "labels", "include.lowest", "right")
+# The first keyword of each may be left out.
+_BASIS_KEYWORDS = {
+    "poly": ("degree", "raw"),
+    "bs": ("df", "knots", "Boundary.knots", "degree"),
+    "ns": ("df", "knots", "Boundary.knots"),
+    "spline": ("df", "knots", "Boundary.knots"),
+    SMOOTH: ("k",),
+}
 
 
 def parse_groupings(parser: ExpressionParser) -> list[Grouping]:
@@ -52,6 +61,39 @@ def _grouping_column(parser: ExpressionParser) -> str:
     if is_wrapped:
         parser.close("factor")
     return name
+
+
+def parse_basis(parser: ExpressionParser, function: str) -> Basis:
+    """Read the arguments that follow the column."""
+    keywords, given = _BASIS_KEYWORDS.get(function, ("df",)), dict[str, Any]()
+    while parser.take(","):
+        keyword = parser.take_keyword() or keywords[0]
+        if keyword not in keywords or keyword in given:
+            parser.fail(f"{function}() takes a column and {', '.join(keywords)}, each once")
+        if keyword == "raw":
+            given[keyword] = parser.truth()
+        elif keyword == "k":
+            given[keyword] = _smooth_size(parser)
+        else:
+            is_size = keyword in ("df", "degree")
+            given[keyword] = (
+                parser.whole_number() if is_size else parser.vector(lambda: _knot(parser))
+            )
+    parser.expect(")")
+    names = {"Boundary.knots": "boundary", keywords[0]: "size"}
+    kind = "powers" if given.pop("raw", False) else function
+    return Basis.checked(kind, **{names.get(key, key): given[key] for key in given})
+
+
+def _smooth_size(parser: ExpressionParser) -> int:
+    least, _, most = BASES[SMOOTH]
+    if not least <= (size := parser.whole_number() - 1) <= most:
+        parser.fail(f"s() takes a k from {least + 1} to {most + 1}")
+    return size
+
+
+def _knot(parser: ExpressionParser) -> float:
+    return parser.days(parser.string()) if parser.kind() == "string" else parser.number()
 
 
 def parse_cut(parser: ExpressionParser) -> tuple[Expression, tuple[str, ...]]:

@@ -14,7 +14,7 @@ from linsep.model.settings import Settings
 
 def checked_monotone(settings: Settings, builder: RecipeBuilder, has_pairs: bool) -> dict[str, int]:
     """Return the sign of each column's one term, by its label."""
-    if (n_classes := len(builder.all.class_weights)) > 2:
+    if (n_classes := len(builder.all.class_weights)) > 2 and not builder.order:
         raise InputError(
             f"monotone needs two classes, and there are {n_classes}, each with a score of its own."
         )

@@ -41,6 +41,8 @@ def check_options(rows: TableRows, builder: RecipeBuilder, settings: Settings) -
 
 def check_columns(rows: TableRows, recipe: Recipe, design: list[str]) -> None:
     """`design` names the columns that tie rows together."""
+    if not recipe.n_columns:
+        raise InputError("No term varies, so the rows of a matched set cannot be compared.")
     if recipe.n_columns > MOST_COLUMNS:
         raise InputError(
             f"Matched sets take up to {MOST_COLUMNS:,} coefficients, and these terms have "

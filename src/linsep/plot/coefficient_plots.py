@@ -114,7 +114,10 @@ def _table(subject: Any, names: Sequence[str] | None) -> pl.DataFrame:
     if isinstance(subject, pl.DataFrame):
         return subject
     if isinstance(subject, Fitted):
-        return fitted_coefficients(subject)
+        table = fitted_coefficients(subject)
+        is_ordinal = getattr(subject.rule, "spacings", None) is not None
+        # The last rows of an ordinal model are its thresholds, which are intercepts.
+        return table.head(1 - len(subject.classes)) if is_ordinal else table
     classes = classes_of(subject)
     if not hasattr(subject, "coef_"):
         raise InputError(f"{type(subject).__name__} is not linear, so it has no coefficients.")

@@ -124,7 +124,7 @@ def _log_loss(block: Block, rule: Rule) -> float:
 
 def _family_loss(block: Block, family: Family, point: PathPoint) -> float:
     if not family.is_rowwise:
-        rule = point.rule
+        rule, block = point.rule, block.take(np.flatnonzero(block.weights))
         return float(block.weights @ family_of(rule).row_terms(block, rule.parameters)[1].loss)
     design, coef = block.design, point.coef
     if isinstance(design, Dense) and 16 * coef.shape[1] < point.n_columns:
