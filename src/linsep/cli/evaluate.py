@@ -5,8 +5,7 @@ from typing import Any
 import click
 
 from linsep.base.errors import InputError
-from linsep.cli.options import _flags as flags
-from linsep.cli.options import columns_flag, given, memory_flag, read_flags
+from linsep.cli.options import columns_flag, flags, given, memory_flag, read_flags
 from linsep.cli.output import print_json, print_notices, print_text
 from linsep.cli.tables import check_table_output, print_table, table_flags
 from linsep.metrics.evaluation import Evaluation

@@ -9,9 +9,7 @@ import polars as pl
 
 from linsep.api import inference
 from linsep.api.model import Model, load
-from linsep.cli.options import Command, columns_flag, given, read_flags
-from linsep.cli.options import _flags as flags
-from linsep.cli.options import _numbers_flag as numbers_flag
+from linsep.cli.options import Command, columns_flag, flags, given, numbers_flag, read_flags
 from linsep.cli.output import print_text
 from linsep.cli.tables import check_table_output, model_and_rows, print_table, table_flags
 from linsep.cli.text_flags import named_values

@@ -17,7 +17,7 @@ def _names(context: click.Context, flag: click.Parameter, values: tuple[str, ...
     return [name for row in csv.reader(values, skipinitialspace=True) for name in row] or None
 
 
-def _flags(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def flags(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -49,7 +49,7 @@ def _by_name(context: click.Context, flag: click.Parameter, values: tuple[str, .
     return {name: _number(context, flag, value) for name, value in pairs}
 
 
-def _numbers_flag(name: str, key: str, about: str) -> Any:
+def numbers_flag(name: str, key: str, about: str) -> Any:
     return _flag(name, f"{key}=NUMBER", about, multiple=True, callback=_by_name)
 
 
@@ -78,7 +78,7 @@ _READ_TYPES: dict[str, dict[str, Any]] = {
     "na_values": {"multiple": True},
 }
 
-read_flags = _flags(
+read_flags = flags(
     *(
         _flag(f"--{name.replace('_', '-')}", None, f"Reading: {about}", **_READ_TYPES.get(name, {}))
         for name, about in READ_OPTIONS.items()
@@ -86,7 +86,7 @@ read_flags = _flags(
 )
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 memory_flag = _flag("--memory", "SIZE", "The budget for data, such as 1GB; more is streamed.")
-scale_flags = _flags(
+scale_flags = flags(
     _flag("--points", "NUMBER", "Scorecard: the points at --odds (default 600).", type=float),
     _flag("--odds", "NUMBER", "Scorecard: of good to bad (default 50).", type=float),
     _flag(
@@ -95,7 +95,7 @@ scale_flags = _flags(
     _flag("--good", "CLASS", "Scorecard: the class that points favour (default: the commoner)."),
     _flag("--whole", None, "Scorecard: round each bin's points.", is_flag=True, default=None),
 )
-scorecard_flags = _flags(
+scorecard_flags = flags(
     _flag("--scorecard", None, "Add points and reasons, for a model of bins.", is_flag=True),
     _flag("--reasons", "N", "Scorecard: so many terms that cost most (default 3).", type=int),
     scale_flags,
@@ -110,7 +110,7 @@ def take_scorecard(options: dict[str, Any]) -> dict[str, Any]:
 
 
 # All of `linsep.fit`'s arguments but `model`.
-fit_flags = _flags(
+fit_flags = flags(
     _flag("--target", "COLUMN", "The column to predict.", "-t"),
     _flag("--positive", "CLASS", "The class that scores are for (default: the last in order)."),
     columns_flag("--order", "An ordinal model's classes, from the lowest."),
@@ -122,7 +122,7 @@ fit_flags = _flags(
         multiple=True,
         callback=_interactions,
     ),
-    _numbers_flag("--monotone", "COLUMN", "1 if the score may only rise with it; -1 to fall."),
+    numbers_flag("--monotone", "COLUMN", "1 if the score may only rise with it; -1 to fall."),
     _flag("--bins", None, "Fit the additive model in steps.", is_flag=True, default=None),
     columns_flag("--features", "Use only these columns."),
     columns_flag("--ignore", "Leave these columns out."),
@@ -143,7 +143,7 @@ fit_flags = _flags(
     _flag("--strata", "COLUMN", "A survey's strata, within which clusters nest."),
     _flag("--time", "COLUMN", "Dates or numbers, so that folds only look forward."),
     _flag("--validation", "FILE", "Held-out rows on which to choose C."),
-    _numbers_flag("--class-weight", "CLASS", "Multiply a class's weights; or 'balanced'."),
+    numbers_flag("--class-weight", "CLASS", "Multiply a class's weights; or 'balanced'."),
     _flag("--offset", "COLUMN", "A column that is added to the score as it is."),
     _flag("--missing", "POLICY", "auto (default), impute, drop or error."),
     _flag("--penalty", "NAME", "auto (default), none, firth, l2, l1 or elasticnet."),
@@ -159,7 +159,7 @@ fit_flags = _flags(
     _flag("--l1-ratio", "NUMBER", "The share of L1 in an elastic net (default 0.5).", type=float),
     _flag("--prior-scale", "NUMBER", "The penalty as the scale of a prior.", type=float),
     columns_flag("--unpenalised", "Terms that the penalty leaves alone."),
-    _numbers_flag("--penalty-factor", "TERM", "Multiply a term's penalty."),
+    numbers_flag("--penalty-factor", "TERM", "Multiply a term's penalty."),
     _switch("standardize", "Penalise standardised columns (default)."),
     _switch("fit-intercept", "Fit an intercept (default)."),
     _flag(
@@ -170,7 +170,7 @@ fit_flags = _flags(
         callback=_bounds,
     ),
     _flag("--shrinkage", "SHARE", "A discriminant's: 0 to 1, auto or diagonal.", callback=_number),
-    _numbers_flag("--priors", "CLASS", "A class's probability, for lda, qda and naive-bayes."),
+    numbers_flag("--priors", "CLASS", "A class's probability, for lda, qda and naive-bayes."),
     _flag("--groups", "COLUMN", "Keep its rows together in folds, and cluster errors by it."),
     _flag("--one-se", None, "Take the strongest penalty within one standard error.", is_flag=True),
     _flag(

@@ -7,8 +7,7 @@ import click
 
 from linsep.cli.evaluate import numbers_in, scoring_flags, thresholds_flag
 from linsep.cli.inference import interval_flags, ratio_flags, values_flag
-from linsep.cli.options import _flags as flags
-from linsep.cli.options import given, memory_flag, read_flags
+from linsep.cli.options import flags, given, memory_flag, read_flags
 from linsep.cli.output import check_output, print_notices
 from linsep.cli.tables import model_and_rows
 from linsep.present.text import printable

@@ -5,8 +5,7 @@ A variable in an interaction is compared at each value of the variables that it 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
-from math import prod
+from itertools import chain, islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -85,103 +84,83 @@ def _is_linear(term: Term, name: str) -> bool:
     return len(uses) == 1 and isinstance(uses[0], Values) and uses[0].expressions == (name,)
 
 
-def comparisons_of(
-    recipe: Recipe,
-    variables: Sequence[Variable],
-    per: Mapping[str, float],
-    at: Mapping[str, Sequence[float]],
-    two_values: Mapping[str, Sequence[float]],
-    quartiles: Mapping[str, Sequence[float]],
-) -> list[Comparison]:
-    """A number is set to its values in `at`, or to its only two, or else by its quartiles."""
+@dataclass(frozen=True)
+class Choices:
+    """What decides the values at which numbers are compared: the user, or else the rows."""
 
-    def settings(name: str) -> Sequence[float]:
-        if isinstance(column := recipe.column(name), Categories):
-            return at.get(name) or range(len(column.levels))
-        return at.get(name) or two_values.get(name) or quartiles[name][1:2]
+    recipe: Recipe
+    per: Mapping[str, float]
+    at: Mapping[str, Sequence[float]]
+    two_values: Mapping[str, Sequence[float]]  # of the numbers that have no others
+    quartiles: Mapping[str, Sequence[float]]
 
-    rows: list[Comparison] = []
-    for variable in variables:
-        name, values = variable.name, None
-        if variable.columns:
-            size = len(variable.columns)
-        else:
-            values = _compared(recipe, variable, per, at, two_values, quartiles)
-            size = len(values or "1") * prod(len(settings(each)) for each in variable.modifiers)
-        if len(rows) + size > MOST_COMPARISONS:
+    def comparisons(self, variables: Sequence[Variable]) -> list[Comparison]:
+        rows = list(islice(chain.from_iterable(map(self._rows, variables)), MOST_COMPARISONS + 1))
+        if len(rows) > MOST_COMPARISONS:
             raise InputError(
-                f"With {name!r}, the table would have over {MOST_COMPARISONS:,} rows. Name the "
-                "other variables in `variables`, or some of its levels in `at`."
+                f"With {rows[-1].variable.name!r}, the table would have over {MOST_COMPARISONS:,} "
+                "rows. Name the other variables in `variables`, or some of its levels in `at`."
             )
-        unit = per.get(name, 1.0)
-        rows += [
-            Comparison(variable, column, _per(per, name), unit, cell={} if size == 1 else None)
-            for column in variable.columns
-        ]
-        for chosen in product(*map(settings, variable.modifiers)) if not variable.columns else ():
-            given = dict(zip(variable.modifiers, chosen, strict=True))
-            rows += _rows(recipe, variable, values, given, per, two_values)
-    return rows
+        return rows
 
+    def _rows(self, variable: Variable) -> Iterator[Comparison]:
+        if variable.columns:
+            cell: dict[str, float] | None = {} if len(variable.columns) == 1 else None
+            unit, level = self.per.get(variable.name, 1.0), self._per(variable.name)
+            yield from (Comparison(variable, c, level, unit, cell=cell) for c in variable.columns)
+            return
+        for held in product(*map(self._held, variable.modifiers)):
+            yield from self._rows_given(variable, dict(zip(variable.modifiers, held, strict=True)))
 
-def _compared(
-    recipe: Recipe,
-    variable: Variable,
-    per: Mapping[str, float],
-    at: Mapping[str, Sequence[float]],
-    two_values: Mapping[str, Sequence[float]],
-    quartiles: Mapping[str, Sequence[float]],
-) -> Sequence[float] | None:
-    """Return the values to compare, the reference first; None for a number that goes per unit."""
-    name = variable.name
-    if name in per:
-        return None
-    if len(at.get(name, ())) > 1:
-        return at[name]
-    if isinstance(column := recipe.column(name), Categories):
-        return range(len(column.levels))
-    if name in two_values and (not variable.is_linear or np.ptp(two_values[name]) == 1):
-        return two_values[name]
-    if variable.is_linear:
-        return None
-    low, median, high = quartiles[name]
-    reference = at[name][0] if name in at else median
-    values = list(dict.fromkeys([reference, low, median, high]))
-    return values if len(values) > 1 else list(dict.fromkeys([reference, column.low, column.high]))
+    def _rows_given(self, variable: Variable, given: dict[str, float]) -> Iterator[Comparison]:
+        recipe, name = self.recipe, variable.name
+        cell = {other: value for other, value in given.items() if self._is_discrete(other)}
+        where = ", ".join(f"{other}={spell_value(recipe, other, v)}" for other, v in given.items())
+        where = where and f" | {where}"
+        if (values := self._compared(variable)) is None:
+            level = self._per(name, "day" if isinstance(recipe.column(name), Date) else "")
+            unit = self.per.get(name, 1.0)
+            yield Comparison(variable, name + where, level, unit, 0.0, given, cell)
+            return
+        for value in values if self._is_discrete(name) else sorted(values):
+            level = spell_value(recipe, name, value)
+            # The step of a 0-or-1 number has its coefficient's name.
+            is_slope = variable.is_linear and name in self.two_values and value - values[0] == 1
+            term = name if is_slope else f"{name}={level}"
+            own = {**cell, name: value} if self._is_discrete(name) else None
+            yield Comparison(variable, term + where, level, value, values[0], given, own)
 
+    def _compared(self, variable: Variable) -> Sequence[float] | None:
+        """Return the values to compare, the reference first; None for a ratio per unit."""
+        name, column = variable.name, self.recipe.column(variable.name)
+        named, two = self.at.get(name, ()), self.two_values.get(name)
+        if name in self.per:
+            return None
+        if len(named) > 1:
+            return named
+        if isinstance(column, Categories):
+            return list(dict.fromkeys([*named, *range(len(column.levels))]))
+        if two and (not variable.is_linear or two[1] - two[0] == 1):
+            return list(dict.fromkeys([*named, *two]))
+        if variable.is_linear:
+            return None
+        quartiles = self.quartiles[name]
+        others = quartiles if len(set(quartiles)) > 1 else (column.low, column.high)
+        return list(dict.fromkeys([*(named or quartiles[1:2]), *others]))
 
-def _per(per: Mapping[str, float], name: str, unit: str = "") -> str:
-    if name not in per:
-        return unit and f"per {unit}"
-    return f"per {per[name]:,.10g}" + (unit and f" {unit}s")
+    def _held(self, name: str) -> Sequence[float]:
+        """Return the values of a modifier."""
+        if isinstance(column := self.recipe.column(name), Categories):
+            return self.at.get(name) or range(len(column.levels))
+        return self.at.get(name) or self.two_values.get(name) or self.quartiles[name][1:2]
 
+    def _is_discrete(self, name: str) -> bool:
+        return name in self.two_values or isinstance(self.recipe.column(name), Categories)
 
-def _rows(
-    recipe: Recipe,
-    variable: Variable,
-    values: Sequence[float] | None,
-    given: dict[str, float],
-    per: Mapping[str, float],
-    two_values: Mapping[str, Sequence[float]],
-) -> Iterator[Comparison]:
-    def is_discrete(name: str) -> bool:
-        return name in two_values or isinstance(recipe.column(name), Categories)
-
-    name, column = variable.name, recipe.column(variable.name)
-    cell = {other: value for other, value in given.items() if is_discrete(other)}
-    where = ", ".join(f"{other}={spell_value(recipe, other, v)}" for other, v in given.items())
-    where = where and f" | {where}"
-    if values is None:
-        level = _per(per, name, "day" if isinstance(column, Date) else "")
-        yield Comparison(variable, name + where, level, per.get(name, 1.0), 0.0, given, cell)
-        return
-    for value in values if is_discrete(name) else sorted(values):
-        level = spell_value(recipe, name, value)
-        # The step of a 0-or-1 number has its coefficient's name.
-        is_slope = variable.is_linear and name in two_values and value - values[0] == 1
-        term = name if is_slope else f"{name}={level}"
-        own = {**cell, name: value} if is_discrete(name) else None
-        yield Comparison(variable, term + where, level, value, values[0], given, own)
+    def _per(self, name: str, unit: str = "") -> str:
+        if name not in self.per:
+            return unit and f"per {unit}"
+        return f"per {self.per[name]:,.10g}" + (unit and f" {unit}s")
 
 
 def weights_of(recipe: Recipe, rows: Sequence[Comparison]) -> Array:

@@ -19,9 +19,9 @@ from linsep.features.frames import read_columns
 from linsep.features.responses import response_of
 from linsep.features.usable_rows import read_weights
 from linsep.inference.comparisons import (
+    Choices,
     Comparison,
     Variable,
-    comparisons_of,
     variables_of,
     weights_of,
 )
@@ -157,7 +157,7 @@ def _comparisons(
             f"The odds ratios depend on the value of {unset[0]!r}. Pass the training rows, for "
             "its quartiles, or name its values in `at`."
         )
-    return comparisons_of(recipe, shown, per, at, two_values, quartiles_of(model, data, unset))
+    return Choices(recipe, per, at, two_values, quartiles_of(model, data, unset)).comparisons(shown)
 
 
 def _ratios(
