@@ -1,6 +1,7 @@
-"""Exports of a multilabel model, run in the real engines."""
+"""Exports of models that give several labels or none, run in the real engines."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -35,3 +36,14 @@ def test_onnx_marks_each_label(model, onnx_answers):
     assert_allclose(proba, model.predict_proba(ROWS), rtol=0, atol=1e-9)
     with pytest.raises(Exception, match="infinite or unreadable"):
         onnx_answers(model, UNSCORABLE)
+
+
+@pytest.mark.parametrize(("target", "costs"), [("plan", None), ("y", None), ("y", (1, 3))])
+def test_sql_is_null_where_a_model_abstains(target, costs, database):
+    table = TABLE.drop("tags").with_columns(y=HAS[:, 0].astype(int))
+    model = linsep.fit(table, target, C=1, costs=costs)
+    model = replace(model, abstain_below=0.37 if target == "plan" else 0.7)
+    predicted = [row[0] for row in database(model, table)[1]]
+    assert predicted == model.predict(table).tolist() and 0 < predicted.count(None) < len(table)
+    with pytest.raises(linsep.InputError, match="ONNX has no null"):
+        model.export("onnx")

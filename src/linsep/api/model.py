@@ -126,6 +126,33 @@ class Model(Fitted):
             raise InputError(f"Costs are for two classes, and there are {len(self.classes)}.")
         return replace(self, settings=settings, threshold=costs.threshold)
 
+    def with_abstain(
+        self,
+        data: Any,
+        precision: float = 0.95,
+        *,
+        memory: int | str | None = None,
+        **read_options: Any,
+    ) -> "Model":
+        """Return this model with the lowest threshold at which its answers reach a precision.
+
+        `predict` then gives None where the predicted class is less probable than `abstain_below`.
+
+        Parameters
+        ----------
+        data : path or frame
+            Labelled rows, like those to come. The training rows are cross-validated. An answer is
+            wrong for a row whose label training lacked.
+        precision : float, default=0.95
+            The share of the answers that must be right.
+        memory, **read_options
+            As for `evaluate`.
+        """
+        from linsep.pipeline.abstaining import abstaining_threshold
+
+        table = self.table(data, **read_options)
+        return replace(self, abstain_below=abstaining_threshold(self, table, precision, memory))
+
     def evaluate(
         self,
         data: Any,

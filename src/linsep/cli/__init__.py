@@ -35,6 +35,7 @@ _COMMANDS = (
     "compare",
     "report",
     "export",
+    "abstain",
     "prune",
     "lesson",
 )

@@ -3,12 +3,14 @@
 from typing import Any
 
 import click
+import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.cli.options import columns_flag, flags, given, memory_flag, read_flags
 from linsep.cli.output import print_json, print_notices, print_text
-from linsep.cli.tables import check_table_output, print_table, table_flags
+from linsep.cli.tables import check_table_output, model_and_rows, print_table, table_flags
 from linsep.metrics.evaluation import Evaluation
+from linsep.pipeline.results.prediction import numbered_batches
 from linsep.present.progress import showing_progress
 
 # The tables of an evaluation, and the options that each takes.
@@ -20,8 +22,11 @@ _TABLES = {
     "roc": ("cls",),
     "precision-recall": ("cls",),
     "per-class": (),
+    "mistakes": ("top", "keep"),
+    "confused-pairs": ("top",),
 }
-_OF_TABLES = ("cls", "level", "bootstrap", "random_state", "bins", "thresholds")
+_OF_TABLES = ("cls", "level", "bootstrap", "random_state", "bins", "thresholds", "top", "keep")
+_OF_LABEL_SETS = ("per-class", "mistakes", "confused-pairs")
 
 scoring_flags = flags(
     click.option("--cv", metavar="N", type=int, help="Refit and score on this many folds of DATA."),
@@ -60,6 +65,8 @@ def class_named(evaluation: Evaluation, word: str) -> Any:
 @click.option("--bootstrap", metavar="N", type=int, help="Samples for intervals (default 1000).")
 @click.option("--random-state", metavar="N", type=int, help="The seed of those samples.")
 @click.option("--bins", metavar="N", type=int, help="The bins of calibration (default 10).")
+@click.option("--top", metavar="N", type=int, help="List only so many mistakes or pairs.")
+@columns_flag("--keep", "Show these columns of DATA, such as the text, beside each mistake.")
 @flags(thresholds_flag, table_flags, memory_flag, read_flags)
 def command(
     model: str,
@@ -74,8 +81,6 @@ def command(
 
     Give rows that the model has not seen, or the training rows with --cv.
     """
-    from linsep.api.model import load
-
     if len(list(filter(None, [intervals, table, options["by"]]))) > 1:
         raise click.UsageError("Give only one of --intervals, --table and --by.")
     table = "intervals" if intervals else table
@@ -83,20 +88,37 @@ def command(
     if output and not (table or options["by"]):
         raise click.UsageError("-o writes a table, so it needs --intervals, --table or --by.")
     check_table_output(output, as_json, model, *data)
+    fitted, rows = model_and_rows(model, data, options)
+    if table and fitted.is_multilabel and table not in _OF_LABEL_SETS:
+        fitted.require_single_label(f"The table of {table}")
     with showing_progress():
-        evaluation = load(model).evaluate(list(data), **given(options))
+        evaluation = fitted.evaluate(rows, **given(options))
     if options["by"]:
         print_table(evaluation, output, as_json)
         return
     if table:
         if "cls" in own:
             own["cls"] = class_named(evaluation, own["cls"])
-        print_table(getattr(evaluation, table.replace("-", "_"))(**own), output, as_json)
+        keep, top = own.pop("keep", ()), [own.pop("top")] if "top" in own else []
+        found = getattr(evaluation, table.replace("-", "_"))(*top, **own)
+        print_table(_with_columns(found, rows, keep) if keep else found, output, as_json)
     elif as_json:
         print_json(evaluation.to_dict())
     else:
         print_text(evaluation.tables())
     print_notices(evaluation.notices)
+
+
+def _with_columns(mistakes: pl.DataFrame, rows: Any, keep: list[str]) -> pl.DataFrame:
+    """Add the cells of the rows that are listed, without holding the others."""
+    if clashes := [name for name in keep if name in mistakes.columns]:
+        raise InputError(f"The output has a column {clashes[0]!r} already, so it cannot be kept.")
+    wanted, found = mistakes["row"].implode(), []
+    for start, frame in numbered_batches(rows, keep):
+        numbered = frame.with_columns(row=pl.int_range(start, start + frame.height))
+        found.append(numbered.filter(pl.col("row").is_in(wanted)))
+    cells = pl.concat(found, how="vertical_relaxed")
+    return mistakes.join(cells, "row", "left", maintain_order="left")
 
 
 def _table_options(table: str | None, options: dict[str, Any]) -> dict[str, Any]:

@@ -34,20 +34,33 @@ def training_block(
     return _block(recipe, frame, training_rows(recipe, frame), start, known)
 
 
-def labelled_block(recipe: Recipe, frame: pl.DataFrame) -> Block:
-    """All rows with a label, their missing values treated as in prediction."""
-    return _block(recipe, frame, kept_rows(frame, recipe.target, recipe.weights), 0, None)
+def labelled_block(
+    recipe: Recipe,
+    frame: pl.DataFrame,
+    known: Mapping[str, Any] | None = None,
+    codes: Array | None = None,
+) -> Block:
+    """All rows with a label, their missing values treated as in prediction.
+
+    Any `codes` take the place of those rows' labels.
+    """
+    return _block(recipe, frame, kept_rows(frame, recipe.target, recipe.weights), 0, known, codes)
 
 
 def _block(
-    recipe: Recipe, frame: pl.DataFrame, kept: Array, start: int, known: Mapping[str, Any] | None
+    recipe: Recipe,
+    frame: pl.DataFrame,
+    kept: Array,
+    start: int,
+    known: Mapping[str, Any] | None,
+    codes: Array | None = None,
 ) -> Block:
     frame, response = only(frame, kept), response_of(recipe.target)
     with among(kept):
         known = {**_single_precision(recipe, frame), **(known or {})}
         design, offset = recipe.build_rows(read_columns(recipe, frame, known), frame.height)
         weight = response.case_weights(frame, read_weights(frame, recipe.weights))
-        label, sets = response.codes(frame), response.sets(frame)
+        label, sets = response.codes(frame) if codes is None else codes, response.sets(frame)
         if sets is not None and weight is not None:
             from linsep.features.matched_sets import require_same_in_sets
 

@@ -15,6 +15,7 @@ _MOST_GROUPS, _FEWEST_GROUPS = 2000, 100
 _MOST_SUMS = 2**22  # over all groups
 # Only the differences between samples come from binned scores, so few bins do.
 _ALL_BINS, _MOST_BINS, _FEWEST_BINS = 512, 128, 8
+CONFIDENCE = -1  # in place of a class's code, for the ranking of right against wrong
 
 
 class BinnedSamples(NamedTuple):
@@ -41,12 +42,15 @@ class Bootstrap:
     """
 
     def __init__(self, measures: Measures, scored: ScoredRows, n_samples: int, seed: int) -> None:
-        self._measures, self._n_classes = measures, len(measures.confusion)
+        self._n_classes = len(measures.confusion)
         ranked = range(len(measures.rankings))
         n_bins = np.clip(_ALL_BINS // max(len(ranked), 1), _FEWEST_BINS, _MOST_BINS)
         self._bins: dict[int, tuple[Array, int]] = {}  # their starts, and their first column
         width = len(LOSSES) + 3 * self._n_classes
-        for code, ranking in enumerate(measures.rankings):
+        self._rankings = dict(enumerate(measures.rankings))
+        if measures.confidence:
+            self._rankings[CONFIDENCE] = measures.confidence
+        for code, ranking in self._rankings.items():
             starts = np.union1d(ranking.balanced_bins(n_bins), ranking.equal_bins(CALIBRATION_BINS))
             self._bins[code] = starts, width
             width += 2 * len(starts)
@@ -68,7 +72,7 @@ class Bootstrap:
         self._factors = draw_within(
             groups.sizes, n_samples, np.random.default_rng([seed, 1])
         ).T.copy()
-        self.df, self.n_units = groups.df, measures.confusion.sum() ** 2 / squares
+        self.df, self.n_units = groups.df, measures.predicted.sum() ** 2 / squares
         if scored.whole and scored.cluster and not is_present.all():
             self.df = min(self.df, np.count_nonzero(is_present) - 1)
         self.n_units = min(self.n_units, self.df + 1)
@@ -84,7 +88,7 @@ class Bootstrap:
         return self._sums(len(LOSSES), 3 * self._n_classes).reshape(3, self._n_classes, -1)
 
     def binned(self, code: int) -> BinnedSamples:
-        (starts, first), ranking = self._bins[code], self._measures.rankings[code]
+        (starts, first), ranking = self._bins[code], self._rankings[code]
         samples = self._sums(first, 2 * len(starts)).T.reshape(-1, 2, len(starts))
         coarse = np.searchsorted(starts, ranking.equal_bins(CALIBRATION_BINS))
         return BinnedSamples(*ranking.binned(starts), samples, coarse)
@@ -95,20 +99,25 @@ class Bootstrap:
 
     def _entries(self, cases: Cases) -> tuple[Array, Array]:
         """Return the columns that each case adds to, and how much for a unit of its weight."""
-        label, first, n_classes = cases.label, len(LOSSES), self._n_classes
+        first, n_classes = len(LOSSES), self._n_classes
+        label, is_right = np.minimum(cases.label, n_classes - 1), cases.label == cases.predicted
         columns = [
             *np.indices((first, len(label)))[0],
             first + label,
             first + n_classes + label,
             first + 2 * n_classes + cases.predicted,
         ]
+        scores = cases.class_scores if self._bins else np.empty(0)
         for code, (starts, start) in self._bins.items():
-            assert cases.score is not None
-            score = cases.score[:, code] if n_classes > 2 else cases.score[:, 0] * (2 * code - 1)
-            edges = self._measures.rankings[code].score[starts[1:]]
+            score = cases.confidence if code == CONFIDENCE else scores[:, code]
+            is_inside = is_right if code == CONFIDENCE else label == code
+            edges = self._rankings[code].score[starts[1:]]
             place = np.searchsorted(edges, score, side="right")
-            columns.append(start + np.where(label == code, len(starts), 0) + place)
+            columns.append(start + np.where(is_inside, len(starts), 0) + place)
         values = np.ones((len(columns), len(label)))
         values[:first] = 0 if cases.losses is None else np.nan_to_num(cases.losses, posinf=0)
-        values[first] = label == cases.predicted
+        values[first] = is_right
+        # A label that the model lacks belongs to no class, and so only its prediction counts.
+        of_classes = [first + 1, *(first + 3 + k for k in self._bins if k != CONFIDENCE)]
+        values[of_classes] *= cases.label < n_classes
         return np.array(columns), values

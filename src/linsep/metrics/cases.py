@@ -19,7 +19,7 @@ class Cases(NamedTuple):
     Attributes
     ----------
     label, predicted : array
-        Class codes.
+        Class codes. A label that the model lacks has the code after its last, and losses of 0.
     weight : array or None
         None stands for weights of 1.
     score : array or None
@@ -31,6 +31,8 @@ class Cases(NamedTuple):
         Each case's position in its table, from 0.
     columns : polars.DataFrame or None
         Each case's cluster, stratum or segment, under the names that `ScoredRows` gives.
+    unknown : array or None
+        If the model lacks some cases' labels: the name of each such label, and else None.
     """
 
     label: Array
@@ -40,6 +42,7 @@ class Cases(NamedTuple):
     losses: Array | None
     row: Array | None = None
     columns: "pl.DataFrame | None" = None
+    unknown: Array | None = None
 
     @classmethod
     def of(
@@ -88,7 +91,23 @@ class Cases(NamedTuple):
             None if self.losses is None else self.losses[:, rows],
             None if self.row is None else self.row[rows],
             None if self.columns is None else self.columns[rows],
+            None if self.unknown is None else self.unknown[rows],
         )
+
+    def known(self, n_classes: int) -> "Cases":
+        """Return the cases whose label is one of the model's classes."""
+        return self if self.unknown is None else self.take(np.flatnonzero(self.label < n_classes))
+
+    @property
+    def class_scores(self) -> Array:
+        """The scores with a column for each class, even of two."""
+        assert self.score is not None
+        return self.score * [-1, 1] if self.score.shape[1] == 1 else self.score
+
+    @property
+    def confidence(self) -> Array:
+        """The score of each case's predicted class."""
+        return self.class_scores[np.arange(len(self.label)), self.predicted]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """How well a model did on some rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -12,7 +12,7 @@ from linsep.base.checks import check_number
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed, warn
 from linsep.metrics.calibration import binned_rates, probability
-from linsep.metrics.cases import ScoredRows
+from linsep.metrics.cases import Cases, ScoredRows
 from linsep.metrics.measures import METRICS, Measures
 from linsep.metrics.ranking import Ranking
 
@@ -23,7 +23,15 @@ if TYPE_CHECKING:
 
 Rows = Literal["new", "training", "cross-validated"]
 
+HEADINGS = {
+    "new": "Scores on {:,} rows",
+    "training": "Scores on the {:,} training rows, which flatter the model",
+    "cross-validated": "Cross-validated scores on {:,} rows",
+}
+
 N_SAMPLES = 1000
+# Of more classes than this, the likeliest few are worth a metric of their own.
+_FEW_CLASSES, _USUAL_RANKS = 10, (3, 5)
 _PERCENTAGES = np.arange(1, 100) / 100
 
 
@@ -33,7 +41,9 @@ class Evaluation:
 
     With two classes, `auc`, `average_precision`, `precision`, `recall`, `f1`, `ks` and the
     measures of calibration are those of the positive class. With more, they are plain means over
-    the classes that occur, each against the rest. All of them use the rows' weights.
+    the classes that occur, each against the rest, except for `calibration_error`. All of them use
+    the rows' weights. A row whose label training lacked is a wrong prediction, and is left out of
+    the losses and of the classes' curves.
 
     Attributes
     ----------
@@ -49,6 +59,8 @@ class Evaluation:
         all probabilities, summed.
     confusion : ndarray of shape (n_classes, n_classes)
         Summed weights, with a row for each actual class and a column for each predicted one.
+    unknown : ndarray of shape (n_classes,)
+        One more row of that matrix, for the labels that training lacked.
     notices : tuple of Notice
     """
 
@@ -62,15 +74,14 @@ class Evaluation:
     rankings: tuple[Ranking, ...]
     notices: tuple[Notice, ...] = ()
     scored: ScoredRows | None = None
+    confidence: Ranking | None = None
+    unknown: Array | None = None
+    abstain_below: float | None = None
 
     @property
     def heading(self) -> str:
         """Say which rows were scored, and how many."""
-        return {
-            "new": "Scores on {:,} rows",
-            "training": "Scores on the {:,} training rows, which flatter the model",
-            "cross-validated": "Cross-validated scores on {:,} rows",
-        }[self.rows].format(self.n_rows)
+        return HEADINGS[self.rows].format(self.n_rows)
 
     @property
     def accuracy(self) -> float:
@@ -102,7 +113,11 @@ class Evaluation:
 
     @cached_property
     def calibration_error(self) -> float | None:
-        """The mean distance between predicted and observed rates over ten bins of equal weight."""
+        """The mean distance between predicted and observed rates over ten bins of equal weight.
+
+        With more than two classes, those are the probability of the predicted class and the
+        accuracy. A mean over classes would vanish as they grow many.
+        """
         return self._overall("calibration_error")
 
     @cached_property
@@ -122,6 +137,49 @@ class Evaluation:
     def ks(self) -> float | None:
         """Kolmogorov and Smirnov's distance between the scores of the class and of the rest."""
         return self._overall("ks")
+
+    @property
+    def coverage(self) -> float:
+        """The share of rows that get an answer: 1, unless the model abstains."""
+        return self._answered[0]
+
+    @property
+    def answered_accuracy(self) -> float | None:
+        """The accuracy of those answers. All other metrics take the best guess for every row."""
+        return _known(self._answered[1])
+
+    def top_k_accuracy(self, k: int) -> float:
+        """Return the share of rows whose class is among their `k` likeliest."""
+        return float(self._by_rank[: check_number(k, "k", 1, whole=True)].sum())
+
+    def mistakes(self, n: int | None = None) -> "pl.DataFrame":
+        """Return the rows that were predicted wrongly, those with the least likely labels first.
+
+        Under cross-validation, the first are often rows whose label is wrong.
+
+        Returns
+        -------
+        polars.DataFrame
+            The first `n`: `row` (its position in the data, from 0), `actual`, `predicted`, the
+            latter's `probability`, and `actual_probability`.
+        """
+        from linsep.metrics.mistakes import mistakes
+
+        return mistakes(self._cases("mistakes"), self.classes, n)
+
+    def confused_pairs(self, n: int | None = None) -> "pl.DataFrame":
+        """Return the `n` commonest pairs of an actual class and another that was predicted for it.
+
+        Returns
+        -------
+        polars.DataFrame
+            `actual`, `predicted`, `rows`, and their `share` of the actual class's rows.
+        """
+        from linsep.metrics.mistakes import confused_pairs
+
+        has_unknown = self.unknown is not None and self.unknown.any()
+        batches = self._cases("confused_pairs") if has_unknown else ()
+        return confused_pairs(self.confusion, batches, self.classes, n)
 
     def intervals(
         self,
@@ -242,6 +300,7 @@ class Evaluation:
             "classes": list(self.classes),
             "positive": self.positive,
             **{name: getattr(self, name) for name in METRICS},
+            **self.routing_metrics,
             "confusion": self.confusion.tolist(),
             "notices": [notice.message for notice in self.notices],
         }
@@ -251,13 +310,25 @@ class Evaluation:
         shown = [f"{name}={value:.4f}" for name, value in values.items() if value is not None]
         return f"Evaluation(rows={self.rows!r}, n_rows={self.n_rows}, {', '.join(shown)})"
 
+    @property
+    def routing_metrics(self) -> dict[str, float | None]:
+        """The metrics that only a model of many classes has, or one that abstains."""
+        found: dict[str, float | None] = {}
+        if len(self.classes) > _FEW_CLASSES and self.scored and self.rankings:
+            found |= {f"top_{k}_accuracy": self.top_k_accuracy(k) for k in _USUAL_RANKS}
+        if self.abstain_below is not None:
+            found |= {"coverage": self.coverage, "answered_accuracy": self.answered_accuracy}
+        return found
+
     @cached_property
     def measures(self) -> Measures:
         losses = (
             None if self.log_loss is None or self.brier is None else (self.log_loss, self.brier)
         )
         positive = None if self.positive is None else self._code(None)
-        return Measures(self.confusion, self.rankings, losses, positive)
+        return Measures(
+            self.confusion, self.rankings, losses, positive, self.confidence, self.unknown
+        )
 
     def uncertainty(
         self, level: float = 0.95, n_samples: int = N_SAMPLES, seed: int = 0
@@ -275,6 +346,25 @@ class Evaluation:
     @cached_property
     def _intervals(self) -> list[Any]:
         return []
+
+    @cached_property
+    def _by_rank(self) -> Array:
+        from linsep.metrics.mistakes import rank_weights
+
+        return sum(map(rank_weights, self._cases("top_k_accuracy"))) / self.measures.predicted.sum()
+
+    @cached_property
+    def _answered(self) -> tuple[float, float]:
+        from linsep.metrics.abstaining import answered
+
+        if self.abstain_below is None:
+            return 1.0, self.accuracy
+        return answered(self._cases("coverage"), self.abstain_below)
+
+    def _cases(self, use: str) -> Iterable[Cases]:
+        if self.scored is None or not self.rankings:
+            raise InputError(f"{use} needs the rows' scores, which this evaluation lacks.")
+        return self.scored.batches()
 
     def _overall(self, metric: str) -> float | None:
         return _known(self.measures.overall(metric))

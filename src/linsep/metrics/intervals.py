@@ -13,7 +13,7 @@ from scipy.special import ndtri, stdtrit
 from linsep.base.arrays import Array
 from linsep.base.checks import check_number
 from linsep.base.errors import InputError
-from linsep.metrics.bootstrap import BinnedSamples, Bootstrap
+from linsep.metrics.bootstrap import CONFIDENCE, BinnedSamples, Bootstrap
 from linsep.metrics.calibration import fit_curve, probability, quantiles, spline_basis
 from linsep.metrics.cases import ScoredRows
 from linsep.metrics.measures import (
@@ -110,13 +110,15 @@ class Intervals:
         if code is None:
             total = decisions[1].sum(axis=0)
             found = dict(zip(LOSSES, quotient(self.bootstrap.losses, total), strict=True))
-            found["accuracy"] = quotient(decisions[0].sum(axis=0), total)
+            found["accuracy"] = quotient(decisions[0].sum(axis=0), decisions[2].sum(axis=0))
         codes, by_class = self.measures.codes if code is None else [code], defaultdict(list)
         for each in codes:
             for metric, values in self._of_class(each, decisions[:, each]).items():
                 by_class[metric].append(values)
         for metric, rows in by_class.items():
             found[metric] = rows[0] if len(codes) == 1 else class_mean(metric, np.array(rows))
+        if code is None and self.measures.confidence:
+            found |= _of_calibration(self.bootstrap.binned(CONFIDENCE))
         return found
 
     def _of_class(self, code: int, decisions: Array) -> dict[str, Array]:
@@ -134,10 +136,7 @@ class Intervals:
         for metric, regression in REGRESSIONS.items():
             fit = regression(score, weight)
             found[metric] = fit.resampled(samples)[:, -1] if fit else np.full(len(samples), np.nan)
-        errors = _calibration_errors(binned, samples)
-        found["calibration_error"] = np.abs(errors).sum(axis=1)
-        found[_NOISE] = np.abs(errors - _calibration_errors(binned, weight)).sum(axis=1)
-        return found
+        return found | _of_calibration(binned)
 
     def _has_delong(self, code: int | None) -> bool:
         return self.scored.is_simple and (code is not None or self.measures.positive is not None)
@@ -184,6 +183,12 @@ class Intervals:
 
     def _n_cases(self, weight: float) -> float:
         return self.bootstrap.n_units * weight / self.measures.confusion.sum()
+
+
+def _of_calibration(binned: BinnedSamples) -> dict[str, Array]:
+    errors = _calibration_errors(binned, binned.samples)
+    noise = errors - _calibration_errors(binned, binned.weight)
+    return {"calibration_error": np.abs(errors).sum(axis=1), _NOISE: np.abs(noise).sum(axis=1)}
 
 
 def _calibration_errors(binned: BinnedSamples, weight: Array) -> Array:

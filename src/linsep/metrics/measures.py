@@ -1,6 +1,7 @@
 """The definition of every metric, from a confusion matrix, rankings and mean losses."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -33,12 +34,17 @@ _REGRESSION_BINS = 4096
 
 @dataclass(frozen=True)
 class Measures:
-    """`losses` are the means of `LOSSES`. With two classes, `positive` is a class's code."""
+    """`losses` are the means of `LOSSES`. With two classes, `positive` is a class's code.
+
+    `confidence` and `unknown` are as in `MetricSums`.
+    """
 
     confusion: Array
     rankings: tuple[Ranking, ...]
     losses: tuple[float, ...] | None
     positive: int | None
+    confidence: Ranking | None = None
+    unknown: Array | None = None
     regression_bins: int = _REGRESSION_BINS
     _binned: dict[int, tuple[Array, Array]] = field(default_factory=dict)
 
@@ -49,12 +55,19 @@ class Measures:
             return [self.positive]
         return np.flatnonzero(self.confusion.sum(axis=1)).tolist()
 
+    @cached_property
+    def predicted(self) -> Array:
+        """The weight of the cases that are predicted as each class."""
+        return self.confusion.sum(axis=0) + (0 if self.unknown is None else self.unknown)
+
     def overall(self, metric: str) -> float:
         """Return NaN for a metric that is not defined."""
         if metric in LOSSES:
             return self.losses[LOSSES.index(metric)] if self.losses else np.nan
         if metric == "accuracy":
-            return float(np.trace(self.confusion) / self.confusion.sum())
+            return float(np.trace(self.confusion) / self.predicted.sum())
+        if metric == "calibration_error" and self.confidence:
+            return _calibration_error(self.confidence)
         if self.positive is not None:
             return self.of_class(metric, self.positive)
         if metric == "calibration_intercept":  # the classes' errors would cancel in a mean
@@ -64,7 +77,7 @@ class Measures:
     def of_class(self, metric: str, code: int) -> float:
         """Return a metric of one class against the rest."""
         if metric in OF_DECISIONS:
-            counts = self.confusion[code, code], self.confusion[code], self.confusion[:, code]
+            counts = self.confusion[code, code], self.confusion[code], self.predicted[code]
             return float(decision_rate(metric, *map(np.sum, counts)))
         if metric in OF_RANKS:
             return float(OF_RANKS[metric](self.rankings[code])) if self.rankings else np.nan
@@ -72,13 +85,17 @@ class Measures:
             return np.nan
         ranking = self.rankings[code]
         if metric == "calibration_error":
-            predicted, observed, rows = binned_rates(ranking, CALIBRATION_BINS)
-            return float(np.average(np.abs(predicted - observed), weights=rows))
+            return _calibration_error(ranking)
         if code not in self._binned:
             self._binned.clear()
             self._binned[code] = ranking.binned(ranking.balanced_bins(self.regression_bins))
         fit = REGRESSIONS[metric](*self._binned[code])
         return float(fit.coef[-1]) if fit else np.nan
+
+
+def _calibration_error(ranking: Ranking) -> float:
+    predicted, observed, rows = binned_rates(ranking, CALIBRATION_BINS)
+    return float(np.average(np.abs(predicted - observed), weights=rows))
 
 
 def decision_rate(metric: str, hits: Array, actual: Array, predicted: Array) -> Array:

@@ -1,13 +1,13 @@
 """How well a multilabel model did on some rows."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import polars as pl
 
 from linsep.base.checks import check_number
 from linsep.base.notices import Notice
-from linsep.metrics.evaluation import Evaluation, Rows
+from linsep.metrics.evaluation import HEADINGS, Rows
 from linsep.metrics.label_sums import MOST_RANKS, LabelSums
 from linsep.metrics.mistakes import commonest, first_rows
 
@@ -47,7 +47,10 @@ class MultilabelEvaluation:
         """The number of rows that were scored."""
         return self.sums.n_rows
 
-    heading: ClassVar[Any] = Evaluation.heading
+    @property
+    def heading(self) -> str:
+        """Say which rows were scored, and how many."""
+        return HEADINGS[self.rows].format(self.n_rows)
 
     @property
     def micro_f1(self) -> float | None:

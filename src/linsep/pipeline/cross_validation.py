@@ -135,11 +135,9 @@ class FoldedTable:
             model = fit_rows(training, self.roles, settings, self.table, infer=False)
             model.require_single_label("Comparing models")
             seconds = perf_counter() - began
-            return model, seconds, test.scan(_scored, model.recipe, model, self._position, columns)
+            return model, seconds, test.scan(_scored, model.recipe, model, self.position, columns)
 
-        splits: list[Split[FrameRows]] = [
-            partial(self._split, settings, *shares) for shares in self.shares
-        ]
+        splits = self.splits(settings)
         models, seconds, scores = zip(*cross_fit(splits, fit, title=settings.model), strict=True)
         model, cases = models[-1], add_up(scores)
         sums = add_up(MetricSums.of(each, len(model.classes)) for each in cases)
@@ -158,15 +156,19 @@ class FoldedTable:
             model,
         )
 
+    def splits(self, settings: Settings) -> list[Split[FrameRows]]:
+        """The held-out rows have one more column: their `position`."""
+        return [partial(self._split, settings, *shares) for shares in self.shares]
+
     def _split(
         self, settings: Settings, trains: Array, scores: Array
     ) -> tuple[FrameRows, FrameRows]:
         training, test = self._part(trains, settings), self._part(scores, settings)
-        test.frame = test.frame.with_columns(pl.Series(self._position, self.rows[scores > 0]))
+        test.frame = test.frame.with_columns(pl.Series(self.position, self.rows[scores > 0]))
         return training, test
 
     @property
-    def _position(self) -> str:
+    def position(self) -> str:
         """A name for the held-out rows' positions that is longer than any column's."""
         return max(self.frame.columns, key=len) + " position"
 
@@ -200,15 +202,28 @@ def held_out_evaluation(
     model: Fitted, table: Table, memory: float | str | None
 ) -> PrintableEvaluation:
     """Score these rows. The training rows are cross-validated instead, unless very many."""
-    evaluation, n_rows = evaluate(model, table, memory), model.training.n_read
-    n_cells = n_rows * sum(
-        c.n_columns if isinstance(c, Vector) else 1 for c in model.recipe.columns
-    )
-    is_quick = n_rows <= _MOST_REFITTED_ROWS and n_cells <= _MOST_REFITTED_CELLS
-    if evaluation.rows == "training" and is_quick:
+    evaluation = evaluate(model, table, memory)
+    if evaluation.rows == "training" and is_quick_to_refit(model):
         with suppress(InputError):  # too few rows to fold; the evaluation says which it scored
             return cross_validate(model, table, _N_FOLDS, memory=memory)
     return evaluation
+
+
+def is_quick_to_refit(model: Fitted) -> bool:
+    n_rows = model.training.n_read
+    width = sum(c.n_columns if isinstance(c, Vector) else 1 for c in model.recipe.columns)
+    return n_rows <= _MOST_REFITTED_ROWS and n_rows * width <= _MOST_REFITTED_CELLS
+
+
+def folded_like(
+    model: Fitted, table: Table, n_folds: int, groups: str | None, memory: float | str | None
+) -> tuple[Settings, FoldedTable]:
+    """Prepare to refit with a model's settings, from the columns that it uses and no others."""
+    settings = replace(model.settings, memory=memory)
+    if groups is not None:
+        settings = replace(settings, groups=groups, cluster=None)
+    settings, roles = settings_to_refit(model, settings)
+    return settings, FoldedTable(table, roles, settings, n_folds)
 
 
 def cross_validate(
@@ -219,12 +234,7 @@ def cross_validate(
     memory: float | str | None = None,
     sampling: Sampling | None = None,
 ) -> PrintableEvaluation:
-    """Refit with a model's settings, from the columns that it uses and no others."""
-    settings = replace(model.settings, memory=memory)
-    if groups is not None:
-        settings = replace(settings, groups=groups, cluster=None)
-    settings, roles = settings_to_refit(model, settings)
-    folded = FoldedTable(table, roles, settings, n_folds)
+    settings, folded = folded_like(model, table, n_folds, groups, memory)
     sampling = sampling or Sampling.of(model, table)
     notices = [*table.notices, *folded.notices]  # before another reading starts them anew
     result = folded.held_out(settings, table.frame(sampling.columns) if sampling.columns else None)

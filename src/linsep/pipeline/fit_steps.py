@@ -118,7 +118,12 @@ def refit(model: Fitted, table: Table) -> Fitted:
     settings, roles = settings_to_refit(model, model.settings)
     with rows_of(table, roles.wanted, settings) as rows:
         refitted = fit_rows(rows, roles, settings, table)
-    return replace(refitted, threshold=model.threshold, reading=model.reading)
+    return replace(
+        refitted,
+        threshold=model.threshold,
+        abstain_below=model.abstain_below,
+        reading=model.reading,
+    )
 
 
 def settings_to_refit(model: Fitted, settings: Settings) -> tuple[Settings, Roles]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,7 +13,7 @@ from linsep.base.notices import Notice, listed
 from linsep.base.row_errors import among, located
 from linsep.base.slices import narrow_slices
 from linsep.classifiers.multilabel import first_label_likelihood
-from linsep.features.blocks import labelled_block, training_block, training_rows
+from linsep.features.blocks import labelled_block, training_rows
 from linsep.features.footprint import Footprint
 from linsep.features.frames import read_columns
 from linsep.features.label_sets import label_codes
@@ -25,10 +24,11 @@ from linsep.metrics.label_sums import LabelCases, LabelSums
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import linear_part
 from linsep.model.recipe.recipe import Recipe
-from linsep.pipeline.cross_validation import FoldedTable
-from linsep.pipeline.fit_steps import fit_rows, settings_to_refit
-from linsep.pipeline.results.evaluation import unscored_notice
+from linsep.pipeline.cross_validation import folded_like, is_quick_to_refit
+from linsep.pipeline.fit_steps import fit_rows
+from linsep.pipeline.results.evaluation import TRAINING_SCORES, unscored_notice
 from linsep.pipeline.results.prediction import UnusualValues, numbered_batches
+from linsep.pipeline.rows.memory import FrameRows
 from linsep.present.multilabel import PrintableMultilabelEvaluation
 from linsep.readers import Table
 from linsep.selection.cross_fit import cross_fit
@@ -54,11 +54,8 @@ def evaluate_labels(
         raise InputError(f"No row of {table.name} has a list of labels, so none can be scored.")
     unscored = unscored_notice(n_read - sums.n_rows, recipe.target, recipe.weights)
     notices = [*table.notices, *unusual.notices, *unscored]
-    if model.training.matches(n_usable, signature):
-        message = "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5)."
-        return labels_evaluation(
-            model, sums, "training", [Notice("training-scores", (), message), *notices]
-        )
+    if model.training.may_match(n_usable, signature):
+        return labels_evaluation(model, sums, "training", [TRAINING_SCORES, *notices])
     return labels_evaluation(model, sums, "new", notices)
 
 
@@ -66,23 +63,13 @@ def _cross_validate(
     model: Fitted, table: Table, n_folds: int, groups: str | None, memory: float | str | None
 ) -> PrintableMultilabelEvaluation:
     """A label that a fold's training rows lack counts as missed."""
-    settings = replace(model.settings, memory=memory)
-    if groups is not None:
-        settings = replace(settings, groups=groups, cluster=None)
-    settings, roles = settings_to_refit(model, settings)
-    folded = FoldedTable(table, roles, settings, n_folds)
+    settings, folded = folded_like(model, table, n_folds, groups, memory)
 
-    def fold(trains: Array, scores: Array) -> LabelSums:
-        training, test = folded._split(settings, trains, scores)
+    def fit(training: FrameRows, test: FrameRows) -> LabelSums:
         own = fit_rows(training, folded.roles, settings, table, infer=False)
-        test.frame = test.frame.with_columns(pl.Series("linsep position", folded.rows[scores > 0]))
-        return test.scan(_held_out_sums, own.recipe, own, "linsep position")
+        return test.scan(_held_out_sums, own.recipe, own, folded.position)
 
-    sums = add_up(
-        cross_fit(
-            [partial(tuple, shares) for shares in folded.shares], fold, title="Cross-validating"
-        )
-    )
+    sums = add_up(cross_fit(folded.splits(settings), fit, title="Cross-validating"))
     sums = replace(sums, n_rows=int(folded.is_scored.sum()))
     return labels_evaluation(model, sums, "cross-validated", [*table.notices, *folded.notices])
 
@@ -96,7 +83,7 @@ def held_out_labels(
 ) -> PrintableMultilabelEvaluation:
     """Score these rows. The training rows are cross-validated instead, unless very many."""
     evaluation = evaluate_labels(model, table, memory)
-    if evaluation.rows == "training" and model.training.n_read <= 100_000:
+    if evaluation.rows == "training" and is_quick_to_refit(model):
         with suppress(InputError):  # too few rows to fold; the evaluation says which it scored
             return _cross_validate(model, table, N_FOLDS, None, memory)
     return evaluation
@@ -133,7 +120,6 @@ def _batches(
     model: Fitted, recipe: Recipe, table: Table, unusual: UnusualValues, memory: float | str | None
 ) -> Iterator[tuple[LabelSums, int, int, float]]:
     """Yield each batch's sums and size, and its rows that a fit would use, with their signature."""
-    filling = replace(recipe, missing="impute") if recipe.missing == "drop" else recipe
     for start, frame in numbered_batches(table, recipe.training_inputs, memory, Footprint(recipe)):
         with located(table.where, start):
             labelled = kept_rows(frame, recipe.target, recipe.weights)
@@ -141,7 +127,7 @@ def _batches(
             with among(labelled):
                 values = read_columns(recipe, rows)
                 unusual.count(rows, values)
-                block = training_block(filling, rows, 0, values)
+                block = labelled_block(recipe, rows, values)
             usable = training_rows(recipe, rows)
         sums = label_sums(model, rows, block, start + np.flatnonzero(labelled))
         in_fit = replace(block, weight=block.weights * usable)

@@ -8,6 +8,7 @@ import polars as pl
 from linsep.metrics.evaluation import Evaluation
 from linsep.metrics.measures import METRICS
 from linsep.present.frames import ResultFrame
+from linsep.present.many_classes import class_table, pairs_table
 from linsep.present.tables import Part, TextTable, as_text
 from linsep.present.text import number, table, wrap
 
@@ -15,7 +16,7 @@ from linsep.present.text import number, table, wrap
 _MOST_CLASSES_IN_MATRIX = 12
 
 
-def _readable(method: Callable[..., pl.DataFrame]) -> Callable[..., pl.DataFrame]:
+def readable_table(method: Callable[..., pl.DataFrame]) -> Callable[..., pl.DataFrame]:
     return wraps(method)(lambda *given, **options: ResultFrame(method(*given, **options)))
 
 
@@ -26,8 +27,10 @@ class PrintableEvaluation(Evaluation):
         notes = [wrap(notice.message, "Notice: ", "  ") for notice in self.notices]
         return "\n\n".join([self.tables(), *notes])
 
-    intervals = _readable(Evaluation.intervals)
-    decision_curve = _readable(Evaluation.decision_curve)
+    intervals = readable_table(Evaluation.intervals)
+    decision_curve = readable_table(Evaluation.decision_curve)
+    mistakes = readable_table(Evaluation.mistakes)
+    confused_pairs = readable_table(Evaluation.confused_pairs)
 
     def tables(self) -> str:
         return as_text(self._parts())
@@ -42,13 +45,13 @@ class PrintableEvaluation(Evaluation):
         metrics = [[title, _fixed(value)] for title, value in titled_metrics(self).items()]
         yield TextTable("", ["metric", "value"], metrics)
         if self.positive is None:
-            by_class = self.per_class()
-            rows = [[name, _count(n), *map(_fixed, rest)] for name, n, *rest in by_class.rows()]
-            yield TextTable("", by_class.columns, rows)
+            yield class_table(self.per_class())
         if len(self.classes) <= _MOST_CLASSES_IN_MATRIX:
             counts = zip(self.classes, self.confusion, strict=True)
             rows = [[name, *map(_count, row)] for name, row in counts]
             yield TextTable("", ["actual \\ predicted", *self.classes], rows)
+        elif len(pairs := self.confused_pairs()):
+            yield pairs_table(pairs)
         if self.log_loss is not None and self.positive is not None:
             bins = self.calibration().rows()
             rows = [
@@ -65,6 +68,8 @@ class PrintableEvaluation(Evaluation):
 def titled_metrics(evaluation: Evaluation) -> dict[str, float]:
     """The metrics that could be computed, by their titles."""
     values = {title: getattr(evaluation, name) for name, title in METRICS.items()}
+    for name, value in evaluation.routing_metrics.items():
+        values[name.replace("_", " ").capitalize()] = value
     return {title: value for title, value in values.items() if value is not None}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from linsep.metrics.multilabel import MULTILABEL_METRICS, USUAL_RANKS, MultilabelEvaluation
+from linsep.present.evaluation import readable_table
 from linsep.present.many_classes import class_table, pairs_table
 from linsep.present.tables import Part, TextTable, as_text
 from linsep.present.text import wrap
@@ -14,6 +15,9 @@ SCOPE = "Precision and recall are over all pairs of a row and a label."
 
 class PrintableMultilabelEvaluation(MultilabelEvaluation):
     """A `MultilabelEvaluation` that prints as tables, in a terminal or a notebook."""
+
+    mistakes = readable_table(MultilabelEvaluation.mistakes)
+    confused_pairs = readable_table(MultilabelEvaluation.confused_pairs)
 
     def __str__(self) -> str:
         notes = [wrap(notice.message, "Notice: ", "  ") for notice in self.notices]

@@ -10,12 +10,13 @@ import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice
+from linsep.base.notices import Notice, listed
 from linsep.base.row_errors import among, located
-from linsep.features.blocks import training_block, training_rows
+from linsep.features.blocks import labelled_block, training_rows
+from linsep.features.cells import as_names
 from linsep.features.footprint import Footprint
 from linsep.features.frames import read_columns
-from linsep.features.responses import response_of
+from linsep.features.responses import MOST_CLASSES, Labels, response_of
 from linsep.features.usable_rows import kept_rows, only
 from linsep.inference.average_row import log_likelihood
 from linsep.metrics.cases import Cases, ScoredRows
@@ -35,6 +36,11 @@ from linsep.sources.source import Block, add_up
 
 # An evaluation keeps its scored cases up to these sizes. Beyond, intervals read the table again.
 _KEPT_SHARE, _MOST_KEPT_BYTES = 1 / 8, 2**27
+TRAINING_SCORES = Notice(
+    "training-scores",
+    (),
+    "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5).",
+)
 
 
 @dataclass(frozen=True)
@@ -91,11 +97,14 @@ def evaluate(
     recipe, budget = model.recipe.for_new_rows(table.columns), memory_budget(memory)
     scored_batches = partial(_scored_batches, model, recipe, table, sampling.columns, budget)
     unusual, kept = UnusualValues(recipe), []
+    unknown: set[str] = set()
     room = min(_KEPT_SHARE * budget, _MOST_KEPT_BYTES)
 
     def tally(cases: Cases, counts: _Counts) -> tuple[MetricSums, _Counts]:
         nonlocal room
         room -= cases.n_bytes
+        if cases.unknown is not None and len(unknown) < MOST_CLASSES:
+            unknown.update(cases.unknown[cases.label == len(model.classes)])
         if room < 0:
             kept.clear()
         else:
@@ -108,10 +117,10 @@ def evaluate(
         raise InputError(f"No row of {table.name} has {needs}, so none can be scored.")
     unscored = unscored_notice(counts.n_read - counts.n_scored, recipe.target, recipe.weights)
     notices = [*table.notices, *unusual.notices, *unscored]
+    notices += _unknown_notice(sorted(unknown), sums, recipe.target)
     is_training = model.training.may_match(counts.n_usable, counts.log_likelihood)
     if is_training:
-        message = "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5)."
-        notices.insert(0, Notice("training-scores", (), message))
+        notices.insert(0, TRAINING_SCORES)
     batches = kept.copy if kept else partial(_read_again, scored_batches, recipe)
     rows: Rows = "training" if is_training else "new"
     return evaluation_of(model, recipe, sums, batches, sampling, rows, notices)
@@ -164,7 +173,6 @@ def _scored_batches(
     budget: int,
     unusual: UnusualValues,
 ) -> Iterator[tuple[Cases, _Counts]]:
-    filling = replace(recipe, missing="impute") if recipe.missing == "drop" else recipe
     wanted = [*recipe.training_inputs, *columns]
     for start, frame in numbered_batches(table, wanted, budget, Footprint(recipe)):
         with located(table.where, start):
@@ -173,11 +181,14 @@ def _scored_batches(
             with among(labelled):
                 values = read_columns(recipe, rows)
                 unusual.count(rows, values)
-                block = training_block(filling, rows, 0, values)
+                codes, unknown = _codes(recipe, rows)
+                block = labelled_block(recipe, rows, values, codes)
             # Of these rows, the ones that a fit would use tell whether this fit did.
             usable = training_rows(recipe, rows)
         places = np.flatnonzero(labelled)
         cases = score(model, block, start + places, rows[columns] if columns else None)
+        if unknown is not None:
+            cases = _with_unknown(cases, unknown, len(model.classes))
         in_fit = response_of(recipe.target).for_each_case(usable)
         if block.sets is not None:  # a set's likelihood is no sum over its rows
             likelihood = log_likelihood(block.take(np.flatnonzero(in_fit)), model.rule)
@@ -185,6 +196,39 @@ def _scored_batches(
             loss = cases.weighted_loss
             likelihood = -float((loss if in_fit.all() else loss[in_fit[block.weights > 0]]).sum())
         yield cases, _Counts(frame.height, rows.height, np.count_nonzero(usable), likelihood)
+
+
+def _codes(recipe: Recipe, rows: pl.DataFrame) -> tuple[Array | None, pl.Series | None]:
+    """Return the rows' classes, with 0 for a label that the model lacks; and any such labels."""
+    response = response_of(recipe.target)
+    if not isinstance(response, Labels) or recipe.target.sets:
+        return None, None
+    codes = response.known_codes(rows).astype(np.intp)
+    if codes.min(initial=0) >= 0:
+        return codes, None
+    return codes.clip(0), as_names(response.labels(rows)).set(pl.Series(codes >= 0), None)
+
+
+def _with_unknown(cases: Cases, names: pl.Series, n_classes: int) -> Cases:
+    is_known = names.is_null().to_numpy()
+    label, losses = np.where(is_known, cases.label, n_classes), np.where(is_known, cases.losses, 0)
+    return cases._replace(label=label, losses=losses, unknown=names.to_numpy())
+
+
+def _unknown_notice(names: Sequence[str], sums: MetricSums, target: Target) -> list[Notice]:
+    if not names:
+        return []
+    if not sums.confusion.any():
+        raise InputError(
+            f"Each label in column {target.name!r}, such as {names[0]!r}, is none of the model's "
+            f"classes: {listed(target.classes)}."
+        )
+    share = sums.unknown.sum() / (sums.unknown.sum() + sums.confusion.sum())
+    message = (
+        f"Training had no class {listed(names)}. Those rows ({share:.1%}) count as predicted "
+        "wrongly, and are left out of the losses and of the classes' curves."
+    )
+    return [Notice("unseen-label", (target.name,), message)]
 
 
 def _read_again(
@@ -212,4 +256,5 @@ def evaluation_of(
         message = f"A row is predicted positive if its probability is above {model.threshold:.4g}."
         notices = [*notices, Notice("threshold", (), message)]
     plain = sums.evaluation(model.classes, rows=rows, scored=scored)
-    return PrintableEvaluation(**vars(replace(plain, notices=tuple(notices))))
+    plain = replace(plain, notices=tuple(notices), abstain_below=model.abstain_below)
+    return PrintableEvaluation(**vars(plain))

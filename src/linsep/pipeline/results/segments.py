@@ -67,6 +67,8 @@ def _rates(evaluation: Evaluation) -> dict[str, float]:
     """The observed and the mean predicted rate of the positive class, if there is one."""
     if evaluation.positive is None:
         return {}
+    if not evaluation.rankings:  # the model lacks all its labels
+        return dict.fromkeys(_RATES, np.nan)
     predicted, observed, _ = binned_rates(evaluation.rankings[-1], 1)
     return dict(zip(_RATES, (observed[0], predicted[0]), strict=True))
 
