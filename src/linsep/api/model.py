@@ -646,7 +646,8 @@ class Model(Fitted):
         self, data: Any, columns: Sequence[str] | None = None, **options: Any
     ) -> pl.DataFrame:
         """Read some columns; by default, those that prediction needs."""
-        return self.table(data, **options).frame(self.recipe.inputs if columns is None else columns)
+        needed = list(dict.fromkeys([*self.recipe.inputs, *self.recipe.target.sets]))
+        return self.table(data, **options).frame(needed if columns is None else columns)
 
     def training_blocks(
         self, data: Any, extra: Sequence[str] = ()

@@ -28,8 +28,8 @@ def class_order(roles: Roles, rows: TableSummary, settings: Settings) -> list[st
         return _given_order(settings.order, labels)
     if labels.declared is None and labels.stored_as is str:
         raise InputError(
-            f"The classes of {target.name!r} are words, so an ordinal model needs their order: "
-            f"list {listed(labels.sorted())} in order, from the lowest."
+            f"The classes of {target.name!r} are words, so an ordinal model needs their order. "
+            f"Give the option order, with {listed(labels.sorted())} listed from the lowest."
         )
     return list(labels.declared or labels.sorted())
 
