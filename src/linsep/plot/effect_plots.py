@@ -27,6 +27,7 @@ from linsep.present.text import printable, shorten
 _MOST_LINES = 100
 _LONGEST_NAME = 48
 _INCHES_A_LINE = 0.26
+_LEAST_REACH = 1.2  # of the axis, on each side of 1
 _ENDS = ("odds_ratio", "odds_ratio_low", "odds_ratio_high")
 
 
@@ -69,6 +70,8 @@ def forest(
     ax.scatter([1] * len(references), references, s=24, c="white", edgecolors=style.GREY, zorder=3)
 
     ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    ax.set_xlim(min(low, 1 / _LEAST_REACH), max(high, _LEAST_REACH))
     ax.set_ylim(len(lines) - 0.4, -0.6)
     _name_lines(ax, lines)
     if len(series) > 1:

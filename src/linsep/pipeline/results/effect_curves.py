@@ -106,7 +106,7 @@ def effect_curves(
             raise InputError(
                 f"The odds ratio of {variable!r} depends on {listed(levels)}; name it in by or at."
             )
-        held |= {name: np.array([recipe.column(name).fill]) for name in lacking}
+        held |= {name: np.array([_middle(model, name, np.empty(0))]) for name in lacking}
 
     curves = []
     for name, subgroup in _subgroups(model, by, data).items():
