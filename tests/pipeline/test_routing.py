@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 from sklearn import metrics
@@ -138,6 +139,21 @@ def test_many_classes_make_short_pages(model):
     explained = model.explain(NEW.head(1))
     assert set(explained["class"]) == set(model.predict_top(NEW.head(1))["class"].cast(str))
     assert model.explain(NEW.head(1), classes="all")["class"].n_unique() == 24
+
+
+def test_plots_of_many_classes_keep_to_those_that_matter():
+    rows = queues(800, 40, 0)
+    found = linsep.fit(rows, "y", C=30).evaluate(rows)
+    roc, calibration, confusion = Figure().subplots(3)
+    linsep.plot.roc(found, ax=roc)
+    worst = found.per_class().sort("f1", maintain_order=True)["class"][:6].cast(str).to_list()
+    assert [text.get_text().split()[0] for text in roc.get_legend().get_texts()] == worst
+    linsep.plot.calibration(found, ax=calibration)
+    assert calibration.lines[-1].get_ydata().mean() == pytest.approx(found.accuracy)
+    linsep.plot.confusion(found, ax=confusion)
+    shown = [int(text.get_text()) for text in confusion.get_yticklabels()]
+    errors = found.confusion + found.confusion.T - 2 * np.diag(found.confusion.diagonal())
+    assert len(shown) == 16 and errors[shown[0], shown[1]] == errors.max()
 
 
 def test_the_command_line(model, tmp_path, monkeypatch):

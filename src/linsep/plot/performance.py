@@ -1,5 +1,6 @@
 """How well a classifier does. Each plot takes `(estimator, X, y)`, `(model, data)` or an
-`Evaluation`. With more than two classes, each class is drawn against the rest."""
+`Evaluation`. With more than two classes, each class is drawn against the rest; with more than 12,
+only the 6 of the lowest F1."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,15 +12,17 @@ from linsep.base.arrays import Array, ratio
 from linsep.base.checks import check_number
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, warn
+from linsep.metrics.calibration import binned_rates
 from linsep.metrics.evaluation import Evaluation
 from linsep.plot import style
 from linsep.plot.legend import Legend
 from linsep.plot.subjects import evaluation_of
 
 _MOST_POINTS = 1000
-_MOST_NAMED_CLASSES = 30
+MOST_NAMED_CLASSES = 30
 _MOST_COUNTED_CLASSES = 12
 _MOST_BANDS = 6
+MOST_CURVES, N_WORST, N_CONFUSED = 12, 6, 16
 _MATRIX = "_confusion"
 # An axis ends at these multiples of its range, and of the highest value that is drawn.
 _MARGIN, _ROOM = 1.02, 1.1
@@ -74,13 +77,19 @@ def calibration(
     """Draw observed against predicted rates: dots for `bins` groups of about equal size, and a
     smooth curve with a confidence band. With `level=None`, or over 6 classes, lines join the dots.
 
-    The axes end soon after the highest rate, so that rare outcomes can be seen.
+    The axes end soon after the highest rate, so that rare outcomes can be seen. Over 12 classes
+    share one line: the accuracy against the probability of the predicted class.
     """
     evaluation = evaluation_of(subject, X, y)
     level = check_number(level, "level", 0, 1, strict=True, or_else=(None,))
     reach = ax.get_xlim()[1] / _MARGIN if ax and ax.has_data() else 0.0
     ax = _unit_square(ax, "Predicted probability", "Observed rate", diagonal=True)
     legend, classes = Legend(ax, label), _drawn_classes(evaluation)
+    if len(_present(evaluation)) > MOST_CURVES and evaluation.confidence:
+        rates = binned_rates(evaluation.confidence, check_number(bins, "bins", 1, whole=True))[:2]
+        (dots,) = ax.plot(*rates, markersize=4, linewidth=1, **style.point(legend.next_style))
+        legend.add(dots, "the predicted class")
+        classes, reach = [], 1.0
     for _, cls in classes:
         look = style.point(legend.next_style)
         points = evaluation.calibration(cls, bins).select("predicted", "observed").to_numpy()
@@ -152,25 +161,25 @@ def _useful(evaluation: Evaluation, cls: Any) -> list[float]:
 def confusion(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Draw the confusion matrix, each cell shaded by its share of the actual class.
 
-    It takes the place of any matrix that is on the axes.
+    Of over 30 classes, it has the 16 that are confused most. It takes the place of any matrix that
+    is on the axes.
     """
     evaluation = evaluation_of(subject, X, y)
     counts, ax = evaluation.confusion, style.axes(ax)
     shares = ratio(counts, counts.sum(axis=1, keepdims=True))
+    names = [style.label(cls) for cls in evaluation.classes]
+    if len(names) > MOST_NAMED_CLASSES:
+        shown = _most_confused(counts)
+        counts, shares = counts[np.ix_(shown, shown)], shares[np.ix_(shown, shown)]
+        names = [names[k] for k in shown]
     for earlier in ax.findobj(lambda artist: artist.get_label() == _MATRIX):
         earlier.remove()
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest", label=_MATRIX)
     style.name_axes(ax, "Predicted", "Actual")
-    names = [style.label(cls) for cls in evaluation.classes]
-    if len(names) <= _MOST_NAMED_CLASSES:
-        text: dict[str, Any] = style.literal() | {
-            "fontsize": "medium" if len(names) < 7 else "x-small"
-        }
-        slanted: dict[str, Any] = (
-            {"rotation": 45, "ha": "right"} if len("".join(names)) > 24 else {}
-        )
-        ax.set_xticks(range(len(names)), names, **(text | slanted))
-        ax.set_yticks(range(len(names)), names, **text)
+    text: dict[str, Any] = style.literal() | {"fontsize": "medium" if len(names) < 7 else "x-small"}
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if len("".join(names)) > 24 else {}
+    ax.set_xticks(range(len(names)), names, **(text | slanted))
+    ax.set_yticks(range(len(names)), names, **text)
     if len(names) <= _MOST_COUNTED_CLASSES:
         for (row, column), count in np.ndenumerate(counts):
             ax.text(
@@ -189,7 +198,22 @@ def confusion(subject: Any, X: Any = None, y: Any = None, *, ax: Axes | None = N
 def _drawn_classes(evaluation: Evaluation) -> list[tuple[int, Any]]:
     if evaluation.positive is not None:
         return [(evaluation.classes.index(evaluation.positive), evaluation.positive)]
-    return [each for each in enumerate(evaluation.classes) if evaluation.confusion[each[0]].any()]
+    codes = _present(evaluation)
+    if len(codes) > MOST_CURVES:
+        codes = sorted(codes, key=lambda code: evaluation.measures.of_class("f1", code))[:N_WORST]
+    return [(code, evaluation.classes[code]) for code in codes]
+
+
+def _present(evaluation: Evaluation) -> list[int]:
+    return np.flatnonzero(evaluation.confusion.any(axis=1)).tolist()
+
+
+def _most_confused(counts: Array) -> list[int]:
+    """Return the classes of the commonest confusions, each beside its partner if that is new."""
+    errors = np.triu(counts + counts.T, 1)
+    pairs = np.argsort(-errors, axis=None, kind="stable")[: N_CONFUSED**2]
+    codes = np.column_stack(np.unravel_index(pairs, errors.shape)).ravel().tolist()
+    return list(dict.fromkeys(codes))[:N_CONFUSED]
 
 
 def _unit_square(ax: Axes | None, x: str, y: str, *, diagonal: bool) -> Axes:

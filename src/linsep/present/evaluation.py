@@ -13,7 +13,7 @@ from linsep.present.tables import Part, TextTable, as_text
 from linsep.present.text import number, table, wrap
 
 # A larger confusion matrix does not fit a page.
-_MOST_CLASSES_IN_MATRIX = 12
+MOST_CLASSES_IN_MATRIX = 12
 
 
 def readable_table(method: Callable[..., pl.DataFrame]) -> Callable[..., pl.DataFrame]:
@@ -46,7 +46,7 @@ class PrintableEvaluation(Evaluation):
         yield TextTable("", ["metric", "value"], metrics)
         if self.positive is None:
             yield class_table(self.per_class())
-        if len(self.classes) <= _MOST_CLASSES_IN_MATRIX:
+        if len(self.classes) <= MOST_CLASSES_IN_MATRIX:
             counts = zip(self.classes, self.confusion, strict=True)
             rows = [[name, *map(_count, row)] for name, row in counts]
             yield TextTable("", ["actual \\ predicted", *self.classes], rows)

@@ -16,9 +16,10 @@ from linsep.inference.coefficients import strongest
 from linsep.metrics.evaluation import Evaluation
 from linsep.model.fitted import Fitted
 from linsep.model.rules import LinearRule
+from linsep.plot.performance import MOST_CURVES, MOST_NAMED_CLASSES
 
 _MOST_TERMS = 20
-# More curves or dots than this cannot be told apart.
+# More dots than this cannot be told apart.
 _MOST_CLASSES = 12
 
 
@@ -30,12 +31,18 @@ class Picture(NamedTuple):
 def performance_pictures(evaluation: Evaluation) -> list[Picture]:
     captions: dict[Any, str] = {plot.confusion: "Confusion matrix, shaded by share of the row."}
     n_present = evaluation.confusion.any(axis=1).sum()
-    if 2 <= n_present <= _MOST_CLASSES:
+    if 2 <= n_present <= MOST_CURVES:
         captions |= {
             plot.roc: "ROC curve. Guessing would follow the dotted line.",
             plot.precision_recall: "Precision against recall, over all thresholds.",
             plot.calibration: "Calibration. The dotted line is the ideal.",
         }
+    elif n_present > MOST_CURVES:
+        captions[plot.calibration] = (
+            "Accuracy against the probability of the predicted class. The dotted line is the ideal."
+        )
+    if len(evaluation.classes) > MOST_NAMED_CLASSES:
+        captions[plot.confusion] = "The classes that are confused most, shaded by share of the row."
     return [
         Picture(caption, svg_image((4.2, 3.9), draw, evaluation))
         for draw, caption in captions.items()

@@ -17,7 +17,8 @@ from linsep.metrics.multilabel import MultilabelEvaluation
 from linsep.model.fitted import Fitted
 from linsep.present import facts
 from linsep.present.coefficients import coefficient_tables
-from linsep.present.evaluation import titled_metrics
+from linsep.present.evaluation import MOST_CLASSES_IN_MATRIX, titled_metrics
+from linsep.present.many_classes import class_table, pairs_table
 from linsep.present.tables import TextTable
 from linsep.present.text import printable, shorten
 from linsep.readers import Table
@@ -83,14 +84,13 @@ def _sample(model: Fitted, table: Table, memory: float | str | None) -> pl.DataF
     return sample.gather_every(n_parts)
 
 
-def _by_class(evaluation: Evaluation) -> TextTable:
-    classes = evaluation.per_class().sort("rows", descending=True, maintain_order=True)
-    rows = [
-        [str(name), f"{n_rows:,.0f}", *("" if m is None else f"{m:.3f}" for m in measures)]
-        for name, n_rows, *measures in classes.head(_MOST_LISTED).rows()
-    ]
-    caption = "Each class" if len(rows) == len(classes) else f"The {len(rows)} commonest classes"
-    return TextTable(caption, ["class", "rows", "precision", "recall", "F1", "AUC"], rows)
+def _by_class(evaluation: Evaluation) -> list[TextTable]:
+    tables = [class_table(evaluation.per_class())]
+    if len(evaluation.classes) > MOST_CLASSES_IN_MATRIX and len(
+        pairs := evaluation.confused_pairs()
+    ):
+        tables.append(pairs_table(pairs))
+    return tables
 
 
 def _missing(model: Fitted) -> TextTable:
