@@ -14,18 +14,18 @@ TOL = 1e-8
 _N_PROBLEMS = {"small": 60, "wide": 12, "tall": 6}
 
 
-def _prefer(name):
-    """Make one solver the cheapest, wherever it accepts the objective."""
+def _prefer(*names):
+    """Make some solvers the cheapest, wherever they accept the objective."""
 
     def steer(patch):
-        rows = [replace(s, cost=lambda *_: -1) if s.name == name else s for s in table.SOLVERS]
+        rows = [replace(s, cost=lambda *_: -1) if s.name in names else s for s in table.SOLVERS]
         patch.setattr(table, "SOLVERS", rows)
 
     return steer
 
 
-_never = _prefer(None)
-_by_lbfgs, _by_dual, _by_columns = map(_prefer, ["l-bfgs", "dual", "coordinate-descent"])
+_never, _by_dual = _prefer(), _prefer("dual", "dual-softmax")
+_by_lbfgs, _by_columns = _prefer("l-bfgs"), _prefer("coordinate-descent")
 
 
 def _by_lbfgs_on_the_diagonal(patch):

@@ -15,12 +15,11 @@ from linsep.model.rules import highest
 from linsep.objective.fused import fused_derivatives
 from linsep.objective.logistic_terms import logistic_terms
 from linsep.solvers import constants
-from linsep.solvers.dual.ascent import dual_ascent
 from linsep.solvers.options import Options
 from linsep.solvers.smooth.preconditioner_schedule import PreconditionerSchedule
 from linsep.solvers.smooth.row_space import RowSpace
 from linsep.solvers.solution import Status
-from linsep.solvers.table import minimise
+from linsep.solvers.table import choose, minimise
 from linsep.sources import source as sources
 from linsep.sources.sampling import sample_by_class
 from linsep.sources.source import Block, MemorySource
@@ -171,6 +170,13 @@ def test_every_preconditioner_gets_there(monkeypatch, n_classes, C, kind):
     solution = minimise(objective, None, Options(1e-9, 500, goal=1e-9), "l-bfgs")
     assert solution.status is Status.CONVERGED
     assert Definition(X, y, 1 / C).excess(solution.parameters) <= 1e-9
+
+
+def dual_ascent(objective, tol, max_iter, seed):
+    """Run the dual solver alone, without the one that finishes its work."""
+    name = "dual" if objective.family.n_scores == 1 else "dual-softmax"
+    options = Options(tol, max_iter, seed, goal=tol)
+    return choose(objective, options, name).run(objective, None, options)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -67,7 +67,7 @@ def fit(
     one_se: bool = False,
     costs: tuple[float, float] | None = None,
     solver: str = "auto",
-    tol: float = 1e-8,
+    tol: float | None = None,
     max_iter: int | None = None,
     n_jobs: int | None = None,
     random_state: int | None = 0,
@@ -169,7 +169,8 @@ def fit(
         The costs of a false positive and a false negative, which set the decision threshold.
     solver, tol, max_iter, n_jobs, random_state
         How to compute. `tol` bounds the objective's relative distance from its minimum, which
-        a closed form always meets. Only the regressions have a choice of `solver`.
+        a closed form always meets. By default it is 1e-8, or a certified 1e-4 for many classes of
+        text or vectors. Only the regressions have a choice of `solver`.
     progress : bool, optional
         Whether a long fit shows its progress. By default, if standard error is a terminal.
     memory : int or str, optional

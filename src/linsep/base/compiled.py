@@ -40,6 +40,7 @@ _SHARED_SOURCES = (
     "objective/logistic_terms.py",
     "objective/row_losses.py",
     "objective/simd_math.py",
+    "solvers/dual/lanes.py",
 )
 _PACKAGE = Path(__file__).parents[1]
 _SHARED_DIGEST = hashlib.sha256(

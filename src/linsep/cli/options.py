@@ -177,7 +177,12 @@ fit_flags = flags(
         "--costs", "FP FN", "The costs of the two errors set the threshold.", type=float, nargs=2
     ),
     _flag("--solver", "NAME", "A regression's: auto (default), irls, gd or sgd."),
-    _flag("--tol", "NUMBER", "The relative distance from the minimum (default 1e-8).", type=float),
+    _flag(
+        "--tol",
+        "NUMBER",
+        "The relative distance from the minimum (default 1e-8; for text, 1e-4).",
+        type=float,
+    ),
     _flag("--max-iter", "N", "The most iterations (default 1000).", type=int),
     _flag("--n-jobs", "N", "Threads to use (default: all cores).", type=int),
     _flag("--random-state", "N", "The seed of folds and samples (default 0).", type=int),

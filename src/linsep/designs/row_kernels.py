@@ -13,7 +13,7 @@ from numba.extending import overload
 from linsep.base.arrays import Array
 from linsep.base.compiled import OPTIONS, prefetch
 
-_ONE, _SOON, _AHEAD = np.uint64(1), np.uint64(16), np.uint64(64)
+_ONE, _AHEAD = np.uint64(1), np.uint64(64)
 
 
 class DenseRows(NamedTuple):
@@ -104,37 +104,6 @@ def _sparse_add(rows: SparseRows, i: int, scale: float, out: Array) -> None:
         out[rows.columns[entry]] += scale * rows.values[entry]
 
 
-def _dense_dots(rows: DenseRows, i: int, coef: Array, out: Array) -> None:
-    for j in range(rows.values.shape[1]):
-        value = rows.values[i, j] - rows.centre[j]
-        for k in range(coef.shape[1]):
-            out[k] += value * coef[j, k]
-
-
-def _sparse_dots(rows: SparseRows, i: int, coef: Array, out: Array) -> None:
-    for entry in range(rows.starts[i], rows.starts[i + 1]):
-        value, j = rows.values[entry], rows.columns[entry]
-        soon = np.int64(rows.columns[min(entry + _SOON, rows.starts[i + 1] - _ONE)]) * len(out)
-        for k in range(0, len(out) + 7, 8):
-            prefetch(coef, soon + k)
-        for k in range(coef.shape[1]):
-            out[k] += value * coef[j, k]
-
-
-def _dense_outer(rows: DenseRows, i: int, scales: Array, out: Array) -> None:
-    for j in range(rows.values.shape[1]):
-        value = rows.values[i, j] - rows.centre[j]
-        for k in range(out.shape[1]):
-            out[j, k] += value * scales[k]
-
-
-def _sparse_outer(rows: SparseRows, i: int, scales: Array, out: Array) -> None:
-    for entry in range(rows.starts[i], rows.starts[i + 1]):
-        value, j = rows.values[entry], rows.columns[entry]
-        for k in range(out.shape[1]):
-            out[j, k] += value * scales[k]
-
-
 def _dense_square(rows: DenseRows, i: int) -> float:
     total = 0.0
     for j in range(rows.values.shape[1]):
@@ -170,12 +139,6 @@ row_dot_ahead = per_layout(_dense_dot_ahead, _sparse_dot_ahead)
 
 add_row = per_layout(_dense_add, _sparse_add)
 """add_row(rows, i, scale, out) adds scale * x_i to out."""
-
-row_dots = per_layout(_dense_dots, _sparse_dots)
-"""row_dots(rows, i, coef, out) adds x_i @ coef to out, for a matrix `coef`."""
-
-add_outer = per_layout(_dense_outer, _sparse_outer)
-"""add_outer(rows, i, scales, out) adds the outer product of x_i and `scales` to out."""
 
 row_square = per_layout(_dense_square, _sparse_square)
 """row_square(rows, i) returns x_i · x_i."""

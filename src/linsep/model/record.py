@@ -29,6 +29,8 @@ class Route:
         By default, effects if there is no penalty.
     validation : str or None
         The name of the data on which C was chosen in place of folds.
+    certified_gap : float or None
+        If the fit stopped before 1e-8, a bound on its relative distance from the minimum.
     """
 
     penalty: str
@@ -38,6 +40,7 @@ class Route:
     n_folds: int = 0
     purpose: Purpose | None = None
     validation: str | None = None
+    certified_gap: float | None = None
 
     def __post_init__(self) -> None:
         if self.purpose is None:

@@ -51,7 +51,7 @@ class Settings:
     one_se: bool = False
     costs: tuple[float, ...] | None = None
     solver: str = "auto"
-    tol: float = 1e-8
+    tol: float | None = None
     n_jobs: int | None = None
     random_state: int = 0
     memory: int | float | str | None = None

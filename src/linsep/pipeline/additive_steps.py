@@ -31,6 +31,7 @@ from linsep.pipeline.penalised import fit_penalised
 from linsep.pipeline.rows.memory import TableRows
 from linsep.pipeline.settings import spec_of
 from linsep.pipeline.training import Prepared, Result, Validation
+from linsep.solvers.constants import DEFAULT_TOL
 from linsep.sources.source import Block, Source, centre_block
 
 MOST_CLASSES = 100
@@ -125,7 +126,7 @@ def fit_additive_table(
         settings.bins,
         fit_intercept=recipe.intercept,
         is_thorough=not is_additive,
-        tol=settings.tol,
+        tol=settings.tol or DEFAULT_TOL,
         max_iter=settings.max_iter,
     )
     fit = fit_additive(source, problem)

@@ -36,6 +36,8 @@ from linsep.sources.source import Source
 # A table of effects is read to six digits, which takes the objective to twelve.
 _TOL_OF_EFFECTS = 1e-12
 _USUAL_ITERATIONS = 15
+# Nobody reads a table of so many effects unasked, and its errors take time with their cube.
+_MOST_SLOPES = 1000
 
 
 def fit_glm_table(
@@ -76,6 +78,10 @@ _Instead = tuple[Route, tuple[Notice, ...]]
 def _try_effects(prepared: Prepared, infer: bool) -> Result | _Instead:
     """Fit without a penalty, and keep that fit only if it predicts as well as a ridge would."""
     source, recipe = prepared.source, prepared.recipe
+    if (
+        n_slopes := source.n_columns * (source.n_classes - 1)
+    ) > _MOST_SLOPES and source.n_classes > 2:
+        return Route("l2", f"{source.n_classes:,} classes make {n_slopes:,} coefficients"), ()
     if strays := prepared.strays:
         return Route("l2", f"{next(iter(strays))!r} has stray values"), ()
     fitted = _maximum_likelihood(prepared, has_remedy=True)

@@ -15,6 +15,7 @@ from linsep.model.record import Route
 from linsep.model.settings import Settings
 from linsep.pipeline.settings import spec_of
 from linsep.pipeline.training import Prepared, Result, Validation
+from linsep.solvers.constants import CERTIFIED_TOL
 
 
 def fit_penalised(
@@ -27,7 +28,8 @@ def fit_penalised(
     spec = spec or spec_for(settings, prepared.unweighted_recipe, route)
     if route.C is not None and spec.scores_are_log_odds:
         report_progress("Fitting")
-        return Result(prepared, spec.fit(prepared.class_weighted), route)
+        fit = spec.fit(prepared.class_weighted)
+        return Result(prepared, fit, _with_gap(route, fit, spec))
 
     from linsep.selection.temperature import calibrated, calibration_splits, fit_calibrated
     from linsep.selection.tuning import choose_c
@@ -45,11 +47,19 @@ def fit_penalised(
     spec, source = spec.at(choice.C), prepared.class_weighted
     if spec.scores_are_log_odds:
         fit = spec.fit(source, start=choice.start)
+        route = _with_gap(route, fit, spec)
     elif choice.inverse_temperature is None:  # there were too few rows to hold any out
         fit = fit_calibrated(spec, source)
     else:
         fit = calibrated(spec.fit(source), choice.inverse_temperature, "held-out")
     return Result(prepared, fit, route, notices=choice.notices)
+
+
+def _with_gap(route: Route, fit: Any, spec: Any) -> Route:
+    """Record the gap of a fit that converged short of `tol`, as only a certified one can."""
+    if getattr(spec, "certified_tol", 0) and fit.converged and fit.history[-1].gap > spec.tol:
+        return replace(route, certified_gap=fit.history[-1].gap)
+    return route
 
 
 def spec_for(settings: Settings, recipe: Recipe, route: Route | None = None) -> Any:
@@ -69,6 +79,9 @@ def spec_for(settings: Settings, recipe: Recipe, route: Route | None = None) -> 
             "standardize": settings.standardize and recipe.standardised,
             "penalty_factor": _penalty_factor(recipe, settings),
         }
+        # Nobody reads the last digits of a weight for an n-gram, or for a place in a vector.
+        if settings.tol is None and any(term.whole for term in recipe.terms):
+            options["certified_tol"] = CERTIFIED_TOL
     taken = {name: options[name] for name in options.keys() & spec.options}
     return replace(spec, **taken)
 

@@ -21,6 +21,7 @@ from linsep.model.settings import DESIGN_OPTIONS, Settings
 from linsep.moments.weights import WEIGHT_TYPES
 from linsep.objective.penalties.bounds import checked_box
 from linsep.readers import READ_OPTIONS
+from linsep.solvers.constants import DEFAULT_TOL
 
 MISSING_POLICIES = ("auto", "impute", "drop", "error")
 PURPOSES = ("auto", "effects", "prediction")
@@ -102,6 +103,8 @@ def spec_of(settings: Settings) -> Spec:
     spec = spec_named(settings.model)
     given = {name: vars(settings)[name] for name in spec.options if name in vars(settings)}
     given["penalty"] = penalty_of(settings)
+    if "tol" in given:
+        given["tol"] = settings.tol or DEFAULT_TOL
     return replace(spec, **given)
 
 
@@ -119,7 +122,7 @@ def penalty_of(settings: Settings) -> PenaltySpec:
 def _check(settings: Settings) -> None:
     for name, known in _CHOICES.items():
         choice(settings, name, *known)
-    number(settings, "tol", 0, 1, strict=True)
+    number(settings, "tol", 0, 1, strict=True, or_else=(None,))
     number(settings, "random_state", whole=True)
     spec = spec_of(settings)
     for name, sets in MODEL_OPTIONS.items():

@@ -82,6 +82,11 @@ def _route(model: Fitted, route: Route) -> str:
         strength += f", chosen by the log loss on {origin}"
     if model.settings.prior_scale and model.prior:
         strength += f" (a {model.prior})"
+    if route.certified_gap:
+        strength += (
+            f". The fit stopped within a certified {route.certified_gap:.1e} of its minimum; "
+            "tol=1e-8 goes on"
+        )
     return f"To predict, with {_PENALTIES[route.penalty]}, because {route.reason}. {strength}."
 
 

@@ -42,7 +42,7 @@ class CrossValidation:
 
         def prepare(training: Source, held_out: Source) -> FoldFits:
             _refuse_absent_classes(training)
-            return fold_fits(spec, training, _without_strays(held_out, training))
+            return fold_fits(spec, training, _without_strays(held_out, training), keep_fits)
 
         self.fitters = cross_fit(splits, prepare, n_threads=self._n_threads)
         count = count_cases(source)
@@ -65,7 +65,7 @@ class CrossValidation:
             f"choosing C: {C:.3g} has a held-out log loss of {self.losses[C].mean():.4f}"
         )
         if not self._keep_fits:
-            best = min(self.fitters[0].points, key=lambda known: self.losses[known].mean())
+            best = min(self.losses, key=lambda known: self.losses[known].mean())
             for fitter in self.fitters:
                 for known in fitter.points.keys() - {best, C}:
                     del fitter.points[known]
@@ -78,7 +78,8 @@ class CrossValidation:
         asked = self.fitters if is_sparse else self.fitters[:1]
         ranges = self._for_each(lambda fold: fold.search_range(self._case_weight), asked)
         first, last = min(first for first, _ in ranges), ranges[0][1]
-        Search(self.measure, self.n_held_out, is_sparse).run(first, last, one_se)
+        search = Search(self.measure, self.n_held_out, is_sparse, lambda: self.fitters[0].noise)
+        search.run(first, last, one_se)
 
     def _for_each(self, function: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
         return quietly(function, items, self._n_threads)

@@ -17,11 +17,16 @@ from linsep.objective.families import Family, family_of
 from linsep.objective.hessian import block_scores
 from linsep.selection.path import PathFitter, PathPoint, nearest
 from linsep.selection.temperature import best_inverse_temperature, spaced_scores
-from linsep.sources.source import Block, Source
+from linsep.solvers.options import Options
+from linsep.solvers.table import DUAL_SOFTMAX, choose
+from linsep.sources.source import Block, MemorySource, Source, centre_block
 
 # Where nothing is known of the loss, a ridge's search starts from the first of these, and does not
 # end for lack of progress below the second.
 _FIRST_C, _LEAST_LAST_C = 0.01, 1.0
+# At each C, a dual solver runs until an epoch gains this share of the objective, or for so many.
+_SEARCH_GAP, _SEARCH_EPOCHS = 0.05, 30
+_SEARCH_NOISE = 0.003  # the share by which its held-out loss is then out, on five sets of texts
 
 
 class Tunable(Protocol):
@@ -43,6 +48,8 @@ class Tunable(Protocol):
 class FoldFits:
     """Fits any spec anew for each C, starting from the nearest fit in `points`."""
 
+    noise = 0.0  # the share of a held-out loss that it may be out by
+
     def __init__(self, spec: Tunable, training: Source, held_out: Source) -> None:
         self.spec, self.training, self.held_out = spec, training, held_out
         self.points: dict[float, Any] = {}
@@ -52,7 +59,7 @@ class FoldFits:
         self.points[C] = self.spec.at(C).fit(self.training, start=start)
 
     def loss(self, C: float) -> float:
-        """Return the summed held-out loss of a fit in `points`."""
+        """Return the summed held-out loss of the latest fit."""
         summed_loss = getattr(self.spec, "summed_loss", _log_loss)
         return self.held_out.sum_over(summed_loss, self.points[C].rule)
 
@@ -66,9 +73,8 @@ class FoldFits:
 class FoldPath(FoldFits):
     """A regression is set up once, and its solver may keep its work from one C to the next."""
 
-    def __init__(self, spec: Glm, training: Source, held_out: Source) -> None:
-        super().__init__(spec, training, held_out)
-        problem = GlmProblem(training, **spec.problem)
+    def __init__(self, spec: Glm, problem: GlmProblem, held_out: Source) -> None:
+        super().__init__(spec, problem.source, held_out)
         self._path = PathFitter(problem, spec.penalty.l1_ratio, spec.tol, spec.max_iter)
         self.points = self._path.points
 
@@ -98,11 +104,55 @@ class FoldPath(FoldFits):
         return float(first), float(last.max())
 
 
-def fold_fits(spec: Tunable, training: Source, held_out: Source) -> FoldFits:
+class SoftmaxFoldPath(FoldPath):
+    """Where a softmax's dual solver is the quickest, it moves from one C to the next in place.
+
+    Its held-out loss settles within a few epochs, long before its objective does. So its fits are
+    rough, and none is kept in `points`.
+    """
+
+    _solver: Any = None
+    _C = _loss = np.nan  # where the solver stands
+
+    def fit(self, C: float) -> None:
+        if self._solver is not None:
+            self._solver.rescale(C / self._C)
+        elif not self.points:
+            self._solver = self._dual_solver(C)
+        if self._solver is not None:
+            self._C, self.noise = C, _SEARCH_NOISE
+            self._solver.approach(_SEARCH_GAP, min(self._path.max_iter, _SEARCH_EPOCHS))
+            self._loss = self._solver.held_out_loss()
+            if np.isfinite(self._loss):
+                return
+            self._solver = None  # the numbers are beyond float32
+        super().fit(C)
+
+    def loss(self, C: float) -> float:
+        return super().loss(C) if self._solver is None else self._loss
+
+    def _dual_solver(self, C: float) -> Any:
+        problem = self._path.problem
+        objective = problem.objective(C, self._path.l1_ratio)
+        if (
+            choose(objective, Options(self.spec.tol, subsample=problem.subsample)).name
+            != DUAL_SOFTMAX
+        ):
+            return None
+        from linsep.solvers.dual.softmax import SoftmaxDual
+
+        rows = centre_block(self.held_out.whole("Scoring a fold"), problem.centre)
+        return SoftmaxDual(objective, problem.seed, rows)
+
+
+def fold_fits(spec: Tunable, training: Source, held_out: Source, keep_fits: bool) -> FoldFits:
     # A subclass that fits in its own way is more than its family and penalty.
-    if isinstance(spec, Glm) and type(spec).fit is Glm.fit:
-        return FoldPath(spec, training, held_out)
-    return FoldFits(spec, training, held_out)
+    if not (isinstance(spec, Glm) and type(spec).fit is Glm.fit):
+        return FoldFits(spec, training, held_out)
+    problem = GlmProblem(training, **spec.problem)
+    may_be_rough = not keep_fits and isinstance(held_out, MemorySource)
+    kind = SoftmaxFoldPath if may_be_rough and problem.family.n_scores > 1 else FoldPath
+    return kind(spec, problem, held_out)
 
 
 def tempered_losses(folds: Sequence[FoldFits], C: float) -> tuple[Array, float]:

@@ -29,11 +29,14 @@ class Search:
         How many cases the folds score in all.
     is_sparse : bool
         With an L1 penalty the loss bends more sharply, so steps are shorter.
+    noise : callable
+        Returns the share of a loss that it may be out by: 0, unless the fits have been rough.
     """
 
     measure: Callable[[float], Array]
     n_held_out: float
     is_sparse: bool
+    noise: Callable[[], float] = float
     _losses: dict[int, Array] = field(default_factory=dict)
 
     def run(self, first: float, last: float, one_se: bool) -> None:
@@ -44,6 +47,9 @@ class Search:
         for _ in range(_MOST_STEPS):
             high += stride
             self._visit(high)
+            gain = self._total(high - stride) - self._total(high)
+            if self.noise() and gain < self._indifference:
+                break
             if self._excess(high) > _CLEARLY_WORSE or (
                 _c(high) > last and self._is_level(high, -1)
             ):
@@ -60,7 +66,7 @@ class Search:
 
     @property
     def _indifference(self) -> float:
-        return indifference(self._total(self._best()))
+        return indifference(self._total(self._best()), self.noise())
 
     def _visit(self, point: int) -> None:
         self._losses[point] = self.measure(_c(point))
@@ -111,14 +117,9 @@ def widen(scores: dict[float, float], score: Callable[[float], float], least_gai
         scores[beyond] = score(beyond)
 
 
-def indifference(total_loss: float) -> float:
+def indifference(total_loss: float, noise: float = 0.0) -> float:
     """Return a difference in log likelihood that is too small to matter, or to measure."""
-    return max(0.01, 1e-5 * total_loss)
-
-
-def mean_indifference(mean_loss: float, n_rows: float) -> float:
-    """Return `indifference` for a loss that is a mean over so many rows."""
-    return indifference(mean_loss * n_rows) / n_rows
+    return max(0.01, max(1e-5, noise) * total_loss)
 
 
 def standard_error(losses: Array) -> float:

@@ -17,12 +17,14 @@ from linsep.selection.cross_fit import Holdout, Split
 from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.fold_fits import FoldFits, Tunable
 from linsep.selection.path import PathPoint, checked_cs, nearest
-from linsep.selection.search import LEVEL, mean_indifference, strongest_good_enough, widen
+from linsep.selection.search import LEVEL, indifference, strongest_good_enough, widen
 from linsep.sources.source import Source
 
 # Scoring more held-out rows than this, in all and outside the largest class, hardly moves the C.
 _ENOUGH_ROWS = 4000
 _ENOUGH_MINORITY = 400
+# A large softmax is costly to fit, and its loss changes so slowly with C that fewer rows will do.
+_MANY_COEFFICIENTS, _ENOUGH_ROWS_IF_LARGE = 10_000, 1000
 # A search needs only to tell values of C apart. Wide fits are slow to finish, and their held-out
 # losses lie far apart. Fits that are kept for the user to read get one more digit.
 _SEARCH_TOL, _SEARCH_TOL_IF_WIDE, _WIDE = 1e-6, 1e-3, 2000
@@ -85,7 +87,8 @@ def tune(
             widen(scores, mean_score, LEVEL / folds.n_held_out)
     slack = 0.0
     if grid is None and scorer is None:
-        slack = mean_indifference(-max(scores.values()), folds.n_held_out)
+        least = -max(scores.values()) * folds.n_held_out
+        slack = indifference(least, folds.fitters[0].noise) / folds.n_held_out
     Cs = sorted(losses)
     table = np.column_stack([losses[C] for C in Cs])
     return Trials(np.array(Cs), table, folds.fitters, slack, folds.inverse_temperatures)
@@ -111,7 +114,8 @@ def choose_c(
     one_se: bool = False,
 ) -> Choice:
     """Find the C with the lowest log loss on held-out rows: by default, those of folds."""
-    enough = np.inf if one_se else _ENOUGH_ROWS
+    is_large = source.n_classes > 2 and source.n_columns * source.n_classes > _MANY_COEFFICIENTS
+    enough = np.inf if one_se else _ENOUGH_ROWS_IF_LARGE if is_large else _ENOUGH_ROWS
     with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
         splits, notices = (holdout or Holdout()).splits(
             source, "choose C", enough, _ENOUGH_MINORITY
@@ -121,5 +125,11 @@ def choose_c(
     trials = tune(source, splits, spec or Glm(), one_se=one_se)
     best = trials.best(one_se)
     C, loss = float(trials.Cs[best]), float(trials.losses[:, best].mean())
-    start, factor = nearest(trials.fitters[0].points, C).rule, trials.inverse_temperatures.get(C)
+    if trials.fitters[0].noise and best:
+        # Rough fits are not refined, so find where between two of them the loss is good enough.
+        worse, least = trials.losses[:, best - 1].mean(), trials.losses.mean(axis=0).min()
+        share = np.clip((least + trials.slack - loss) / (worse - loss), 0, 1)
+        C = float(f"{C * (trials.Cs[best - 1] / C) ** share:.2g}")
+    points, factor = trials.fitters[0].points, trials.inverse_temperatures.get(C)
+    start = nearest(points, C).rule if points else None
     return Choice(C, loss, len(splits), tuple(notices), start, factor)

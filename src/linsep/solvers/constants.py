@@ -7,6 +7,7 @@ Compiled kernels keep the values that they were cached with: after a change, cle
 
 # Accuracy. These are conventions, which docs/logistic.md states.
 DEFAULT_TOL = 1e-8
+CERTIFIED_TOL = 1e-4  # for a table of text or vectors, where a duality gap proves it
 MAX_ITER = 1000
 REFINED_VALUES = 1_000_000  # up to so many stored values times scores, fits go on past `tol`
 REFINED_VALUES_IF_READ = 50_000_000  # the same, without a penalty or with few parameters
@@ -19,6 +20,7 @@ LEAST_GAP = 1e-14  # a smaller share of the objective is lost in its sum
 LEAST_GOAL = 1e-22  # the decrement is a squared gradient, so it resolves gaps this small
 LEAST_PROXIMAL_GOAL = 1e-16  # a proximal step's gain is a difference, and resolves less
 LEAST_DUALITY_GAP = 1e-13
+LEAST_SINGLE_GAP = 1e-9  # that a solver in float32 can be relied on to reach
 
 # The line search. Wolfe's conditions have the values of Nocedal and Wright, section 3.1.
 SUFFICIENT_DECREASE, SUFFICIENT_FLATTENING = 1e-4, 0.9
@@ -94,6 +96,15 @@ DUAL_LEAST_BIAS = 100  # the intercept's curvature, as a multiple of its extra p
 DUAL_LONGEST_AXIS = 0.6  # a shared axis's variance, as a share of the intercept's square
 DUAL_SHARED = 1 / 16  # a column counts as shared from this share of that variance
 DUAL_INTERCEPT_SAFETY = 10  # multiplies the estimate of the intercept's part of the gap
+
+# The softmax's dual ascent. Chosen on five sets of texts, of 4 to 77 classes.
+SOFTMAX_LEAST_BIAS = 0.05  # the intercept's square, as a share of a row's
+SOFTMAX_OVERRELAXATION, SOFTMAX_DEEPEST_CUT = 1.5, 0.3  # which leaves this much of a share
+SOFTMAX_NEWTON_STEPS, SOFTMAX_STEP_TOL = 20, 0.1  # for one row
+SOFTMAX_LEAST_VISITS = 0.25  # to each row in an epoch
+SOFTMAX_SPAN, SOFTMAX_MOST_EPOCHS = 8, 400  # hand over if, at the rate of a span, more are left
+SOFTMAX_BALANCE_TOL = 1e-6  # the share of the classes' imbalance that a certificate neglects
+SOFTMAX_VALUES_PER_CALL = 2**30  # between calls, Ctrl-C gets through
 
 # Dual ascent for sets of labels. Chosen on news stories with 90 topics.
 LABELS_AT_ONCE = 32  # two cache lines of float32 for each feature

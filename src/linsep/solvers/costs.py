@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linsep.designs import Dense, Design, placed_parts
 from linsep.objective.objective import Objective
 from linsep.solvers import constants as const
 from linsep.solvers.dual.columns import MOST_SHARED, table_parts
@@ -15,6 +16,7 @@ from linsep.solvers.options import Options
 
 _ITERATION_WORTH_A_KERNEL = 1e6  # in nanoseconds
 _USUAL_ITERATIONS = 20  # of L-BFGS
+_MANY_COLUMNS = 2000  # for which it has no good preconditioner
 
 # Where there is no formula, a rule of thumb says on which side of the general solver a solver is.
 _FASTER, _SLOWER = 0.95, 2.0
@@ -108,22 +110,17 @@ def dual(objective: Objective, options: Options) -> float:
     costs = Costs.of(objective)
     if costs.iteration < _ITERATION_WORTH_A_KERNEL or options.subsample is not None:
         return _SLOWER
-    if costs.is_dense:  # with more scores, BLAS outruns a visit to each row
-        return _FASTER if costs.size > costs.n_rows and costs.n_scores == 1 else _SLOWER
+    if costs.is_dense:
+        return _FASTER if costs.size > costs.n_rows else _SLOWER
     block = next(objective.source.blocks())
     table = table_parts(block.design)
     table_width = sum(part.n_values for part, _ in table) / max(block.n_rows, 1)
-    if costs.size < 2000 or table_width > min(costs.width / 2, MOST_SHARED):
+    if costs.size < _MANY_COLUMNS or table_width > min(costs.width / 2, MOST_SHARED):
         return _SLOWER
-    some = block.take(slice(0, None, block.n_rows // 64 | 1))
-    squares = some.design.squares(some.weights)
-    for _, span in table:
-        squares[span] = 0
-    # The rows' mean of Σ_j weight x_j² / ridge_j stands for the condition number.
-    conditioning = float(squares @ (1 / objective.penalty.ridge.diagonal)) / some.n_rows
+    conditioning = _conditioning(objective, table)
     # Dual ascent slows as more rows share each column.
     n_epochs = 6 + conditioning * min(4 * costs.n_rows / costs.size, 2)
-    epoch = costs.n_rows * (70 + 50 * costs.n_scores + costs.width * (2 + 0.5 * costs.n_scores))
+    epoch = costs.n_rows * (120 + 2.5 * costs.width)
     return n_epochs * epoch / ((8 + 4 * conditioning**0.5) * costs.iteration)
 
 
@@ -134,6 +131,42 @@ def dual_labels(objective: Objective, options: Options) -> float:
     is_wide = costs.size > const.LABEL_FEW_COLUMNS and not costs.is_dense
     is_text = is_wide and table_width <= min(costs.width / 2, MOST_SHARED)
     return _FASTER if is_text and costs.iteration > _ITERATION_WORTH_A_KERNEL else _SLOWER
+
+
+def dual_softmax(objective: Objective, options: Options) -> float:
+    costs, block = Costs.of(objective), next(objective.source.blocks())
+    is_wide = not costs.is_dense and costs.size >= _MANY_COLUMNS
+    # Text has had Numba loaded already, and a table has L-BFGS's good preconditioners.
+    least = _ITERATION_WORTH_A_KERNEL * (1 if is_wide else 5)
+    if costs.iteration < least or options.subsample is not None:
+        return _SLOWER
+    table = table_parts(block.design) if is_wide else []
+    is_shortened = sum(part.n_values for part, _ in table) <= MOST_SHARED * block.n_rows
+    conditioning = _conditioning(objective, table if is_shortened else [], objective.fit_intercept)
+    # With far more parameters than rows, most rows end where their loss is nearly flat.
+    crowding = min(costs.n_rows / (costs.size * costs.n_scores), 1)
+    n_epochs = 15 + crowding * (conditioning**0.5 if crowding < 0.5 else 0.8 * conditioning)
+    if max(options.tol, options.certified_tol) >= const.CERTIFIED_TOL:
+        n_epochs /= 2
+    k = costs.n_scores
+    epoch = costs.n_rows * (100 + 4 * k + costs.width * (1 + 0.15 * k))
+    n_iterations = 2 * (8 + 4 * conditioning**0.5 if is_wide else _USUAL_ITERATIONS)
+    return n_epochs * epoch / (n_iterations * costs.iteration)
+
+
+def _conditioning(
+    objective: Objective, left_out: list[tuple[Design, slice]], is_centred: bool = False
+) -> float:
+    """The rows' mean of Σ_j weight x_j² / ridge_j stands for the condition number."""
+    block = next(objective.source.blocks())
+    some = block.take(slice(0, None, block.n_rows // 64 | 1))
+    squares = some.design.squares(some.weights)
+    for part, span in placed_parts(some.design):
+        if is_centred and isinstance(part, Dense):
+            squares[span] -= np.square(part.rmatvec(some.weights)) / (some.weights.sum() or 1)
+    for _, span in left_out:
+        squares[span] = 0
+    return max(float(squares @ (1 / objective.penalty.ridge.diagonal)) / some.n_rows, 0.0)
 
 
 def dual_squared_hinge(objective: Objective, options: Options) -> float:

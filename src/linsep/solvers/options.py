@@ -19,6 +19,7 @@ class Options:
     subsample: Source | None = None  # from `draw_subsample`
     is_path: bool = False  # many values of C will follow
     goal: float = math.nan  # set by `with_goal`
+    certified_tol: float = 0.0  # takes the place of `tol`, for a solver that proves its gap
 
     def with_goal(self, objective: Objective) -> "Options":
         """Aim at `tol`, or at `tol ** 2.5` if it is strict and the data not large.

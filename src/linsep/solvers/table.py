@@ -22,6 +22,7 @@ from linsep.solvers.subsample import fit_subsample
 from linsep.sources.source import MemorySource
 
 DUAL_LABELS = "dual-labels"
+DUAL_SOFTMAX = "dual-softmax"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Solver:
     finisher: str | None = None  # takes over if this solver stops short of the tolerance
     # Makes an object that keeps its work from one value of C to the next.
     path: Callable[[Objective, Options], ProximalPath] | None = None
+    certifies: bool = False  # the gap at which it stops is a bound, not an estimate
 
 
 def minimise(
@@ -43,10 +45,13 @@ def minimise(
     """Run the named solver, or the cheapest one that accepts the objective."""
     options = options.with_goal(objective)
     solver = choose(objective, options, name)
-    found = solver.run(objective, start, options).by(solver.name)
+    own = options
+    if solver.certifies and options.certified_tol > options.tol:
+        own = replace(options, tol=options.certified_tol).aiming_at(options.certified_tol)
+    found = solver.run(objective, start, own).by(solver.name)
     if solver.finisher is None:
         return found
-    if found.history[-1].gap <= options.tol:
+    if found.history[-1].gap <= own.tol:
         return replace(found, status=Status.CONVERGED)
     if len(found.history) >= options.max_iter:
         return replace(found, status=Status.OUT_OF_ITERATIONS)
@@ -99,8 +104,14 @@ def _is_logistic(objective: Objective) -> bool:
     return objective.family.is_cross_entropy and not objective.penalty.separable.is_bounded
 
 
-def _is_logistic_ridge_in_memory(objective: Objective) -> bool:
-    return _is_logistic(objective) and _is_ridge_in_memory(objective)
+def _is_sigmoid_ridge(objective: Objective) -> bool:
+    is_ridge = _is_logistic(objective) and _is_ridge_in_memory(objective)
+    return is_ridge and objective.family.n_scores == 1
+
+
+def _is_softmax_ridge(objective: Objective) -> bool:
+    is_ridge = _is_logistic(objective) and _is_ridge_in_memory(objective)
+    return is_ridge and objective.family.n_scores > 1
 
 
 def _is_label_ridge_in_memory(objective: Objective) -> bool:
@@ -164,6 +175,12 @@ def _dual_labels(objective: Objective, start: Array | None, options: Options) ->
     return ascend_labels(objective, options)
 
 
+def _dual_softmax(objective: Objective, start: Array | None, options: Options) -> Solution:
+    from linsep.solvers.dual.softmax import dual_softmax
+
+    return dual_softmax(objective, options)
+
+
 def _dual_descent(objective: Objective, start: Array | None, options: Options) -> Solution:
     """It hands over halfway, or once it has taken as long as an interior point would."""
     from linsep.solvers.dual.coordinate_descent import coordinate_descent
@@ -219,7 +236,15 @@ SOLVERS = (
     Solver("l-bfgs", _is_smooth_in_any_sample, costs.general, _lbfgs),
     Solver("newton", _is_smooth, costs.newton, _newton),
     Solver("row-space", _is_ridge_in_memory, costs.row_space, _row_space, finisher="l-bfgs"),
-    Solver("dual", _is_logistic_ridge_in_memory, costs.dual, _dual, finisher="l-bfgs"),
+    Solver("dual", _is_sigmoid_ridge, costs.dual, _dual, finisher="l-bfgs"),
+    Solver(
+        DUAL_SOFTMAX,
+        _is_softmax_ridge,
+        costs.dual_softmax,
+        _dual_softmax,
+        finisher="l-bfgs",
+        certifies=True,
+    ),
     Solver(
         DUAL_LABELS, _is_label_ridge_in_memory, costs.dual_labels, _dual_labels, finisher="l-bfgs"
     ),

@@ -55,6 +55,7 @@ def fit_glm(
     fit_intercept: bool = True,
     solver: str = "auto",
     tol: float = 1e-8,
+    certified_tol: float = 0.0,
     max_iter: int | None = None,
     start: LinearRule | None = None,
     seed: int = 0,
@@ -75,7 +76,16 @@ def fit_glm(
             C = np.inf
         if is_unpenalised and bounds is None:  # a change of basis would break a bound
             problem.remove_collinearity()
-        solve_from = partial(solve, problem, C, l1_ratio, solver=solver, tol=tol, max_iter=max_iter)
+        solve_from = partial(
+            solve,
+            problem,
+            C,
+            l1_ratio,
+            solver=solver,
+            tol=tol,
+            certified_tol=certified_tol,
+            max_iter=max_iter,
+        )
         solution = solve_from(None if start is None else problem.parameters(start))
         dependencies = problem.basis.dependencies if problem.basis else {}
         if is_unpenalised and bounds is not None:
@@ -147,10 +157,11 @@ def solve(
     *,
     solver: str = "auto",
     tol: float = 1e-8,
+    certified_tol: float = 0.0,
     max_iter: int | None = None,
 ) -> Solution:
     """Run the named solver at one penalty. Call it inside `serial_blas()`."""
-    options = problem.options(tol, max_iter)
+    options = replace(problem.options(tol, max_iter), certified_tol=certified_tol)
     name = "auto" if solver in _ALIASES else solver
     return minimise(problem.objective(C, l1_ratio), start, options, name)
 

@@ -28,6 +28,7 @@ class Glm(Spec):
     fit_intercept: bool = True
     solver: str = "auto"
     tol: float = 1e-8
+    certified_tol: float = 0.0  # a looser one, which holds only where a duality gap proves it
     max_iter: int | None = None
 
     penalties = PENALTIES
@@ -80,6 +81,7 @@ class Glm(Spec):
             l1_ratio=self.penalty.l1_ratio,
             solver=self.solver,
             tol=self.tol,
+            certified_tol=self.certified_tol,
             max_iter=self.max_iter,
             start=start,
             **self.problem,

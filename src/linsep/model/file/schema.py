@@ -96,7 +96,9 @@ LAYOUTS = {
         "ngram_range char_ngram_range min_df weighting n_features tokenizer lexicons templates "
         "designed",
     ),
-    "route": SavedObject("Route", "penalty reason C l1_ratio n_folds purpose validation"),
+    "route": SavedObject(
+        "Route", "penalty reason C l1_ratio n_folds purpose validation certified_gap"
+    ),
     "training": SavedObject(
         "Training",
         "origin n_read n_rows class_weights left_out gaps=n_missing log_likelihood average_row "

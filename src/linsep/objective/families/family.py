@@ -76,7 +76,8 @@ class Family(ABC):
         return self
 
     def rule(self, parameters: Array, extra: Array) -> LinearRule:
-        return LinearRule.from_parameters(parameters, self.link)
+        # No copy, so a column keeps its classes side by side, as scoring reads them.
+        return LinearRule(parameters[1:].T, parameters[0].copy(), link=self.link)
 
     def given(self, block: Block, parameters: Array) -> "Family":
         """Return the family whose `terms` hold for these rows and extra parameters."""

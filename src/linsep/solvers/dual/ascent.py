@@ -1,4 +1,4 @@
-"""Dual coordinate ascent for L2-penalised fits with many columns (Yu, Huang and Lin, 2011).
+"""Dual coordinate ascent for two classes and a ridge on many columns (Yu, Huang and Lin, 2011).
 
 Each row n holds a distribution q_n over the classes, and w = Σ_n weight_n (t_n - q_n) x_n / l2.
 At the optimum, q_n is the model's own prediction. Visiting a row moves q_n towards that
@@ -15,11 +15,9 @@ from linsep.base.compiled import OPTIONS, kernel, prefetch
 from linsep.base.errors import NotFiniteError
 from linsep.designs.design import read_only
 from linsep.designs.row_kernels import (
-    add_outer,
     add_row,
     prefetch_row,
     row_dot,
-    row_dots,
     row_square,
 )
 from linsep.model.links import LOGIT
@@ -37,14 +35,13 @@ def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -
     columns = DualColumns(block, objective.penalty.ridge.diagonal, objective.fit_intercept)
     rows, l2 = columns.design.for_kernels(), columns.l2
     anchored, proximal = columns.anchored, columns.proximal
-    n_classes, n_scores = objective.source.n_classes, objective.family.n_scores
-    dual = np.eye(n_classes)[block.label]
-    offset = np.zeros((block.n_rows, n_scores))
+    dual = np.eye(2)[block.label]
+    offset = np.zeros(block.n_rows)
     if block.offset is not None:
-        offset += block.offset.reshape(block.n_rows, -1)
+        offset += block.offset.ravel()
     weight, counted = block.weights / l2, np.flatnonzero(block.weights)
     squared_norms = np.full(block.n_rows, -1.0)  # measured on the first visit
-    parameters = np.zeros((columns.design.shape[1] + 1, n_scores))
+    parameters = np.zeros((columns.design.shape[1] + 1, 1))
     parameters[0] = objective.neutral()[0]
     anchor = parameters[anchored]
     label = read_only(np.ascontiguousarray(block.label, np.intp))
@@ -144,45 +141,31 @@ def _epoch(
     parameters: Array,
 ) -> tuple[float, float]:
     """Visit each row. Return the loss and the gap met on the way, both divided by l2."""
-    n_classes, n_scores = dual.shape[1], parameters.shape[1]
-    coef, flat_coef = parameters[1:], parameters[1:].ravel()
-    # Of two classes, the first keeps the score 0.
-    first = n_classes - n_scores
-    score, change = np.zeros(n_classes), np.zeros(n_classes)
+    coef = parameters[1:].ravel()
+    score, change = np.zeros(2), np.zeros(2)
     total_loss = total_gap = 0.0
     for position, i in enumerate(order):
         if squared_norms[i] < 0:
             squared_norms[i] = row_square(rows, i)
-        score[0] = 0.0
-        for k in range(n_scores):
-            score[first + k] = parameters[0, k] + offset[i, k]
-        if n_scores == 1:
-            score[1] += row_dot(rows, i, flat_coef)
-        else:
-            row_dots(rows, i, coef, score)
+        score[0], score[1] = 0.0, parameters[0, 0] + offset[i] + row_dot(rows, i, coef)
         following = order[min(position + 1, len(order) - 1)]
         prefetch_row(rows, following)
-        prefetch(dual, following * n_classes)
+        prefetch(dual, 2 * following)
 
-        normaliser, distance, divergence = softmax(score, change), 0.0, 0.0
-        for k in range(n_classes):
+        normaliser, divergence = softmax(score, change), 0.0
+        for k in range(2):
             score[k] -= normaliser
             change[k] -= dual[i, k]
-            distance += change[k] ** 2 if k >= first else 0.0
             if dual[i, k] > 0:
                 divergence += dual[i, k] * (np.log(dual[i, k]) - score[k])
         total_loss -= weight[i] * score[label[i]]
         total_gap += weight[i] * divergence
 
-        quadratic = weight[i] * (squared_norms[i] + bias) * distance
+        quadratic = weight[i] * (squared_norms[i] + bias) * change[1] ** 2
         length = _step_length(dual[i], change, score, quadratic)
-        for k in range(n_classes):
+        for k in range(2):
             dual[i, k] = max(dual[i, k] + length * change[k], 0.0)
-            change[k] *= -length * weight[i]
-        for k in range(n_scores):
-            parameters[0, k] += bias * change[first + k]
-        if n_scores == 1:
-            add_row(rows, i, change[1], flat_coef)
-        else:
-            add_outer(rows, i, change, coef)
+        step = -length * weight[i] * change[1]
+        parameters[0, 0] += bias * step
+        add_row(rows, i, step, coef)
     return total_loss, total_gap

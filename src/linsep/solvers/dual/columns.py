@@ -5,6 +5,8 @@ alike, so that visiting one undoes another. They are shortened by an extra penal
 from the last epoch's value, which vanishes in the end (the method of multipliers).
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from linsep.base.arrays import Array
@@ -23,11 +25,13 @@ class DualColumns:
     is the extra one. The intercept, in row 0, is a feature whose square is `bias`.
     """
 
-    def __init__(self, block: Block, l2: Array, fit_intercept: bool) -> None:
+    def __init__(
+        self, block: Block, l2: Array, fit_intercept: bool, least_bias: float = 0.0
+    ) -> None:
         design, shares = block.design, block.weights / block.weights.sum()
         is_even = l2.min() == l2.max()
         self.l2 = float(l2[0] if is_even else np.median(l2))
-        self._scale = scale = np.ones(len(l2)) if is_even else np.sqrt(self.l2 / l2)
+        self.scale = scale = np.ones(len(l2)) if is_even else np.sqrt(self.l2 / l2)
         squares = np.zeros(len(l2))
         for part, span in table_parts(design):
             squares[span] = part.squares(shares) * np.square(scale[span])
@@ -39,7 +43,9 @@ class DualColumns:
         mean_row[squares > 0] = 0
         # The rows' curvature must still outweigh the extra penalty.
         bias = max(
-            float(mean_row @ mean_row), const.DUAL_LEAST_BIAS * self.l2 / block.weights.sum()
+            float(mean_row @ mean_row),
+            least_bias,
+            const.DUAL_LEAST_BIAS * self.l2 / block.weights.sum(),
         )
         self.bias, longest = bias if fit_intercept else 0.0, const.DUAL_LONGEST_AXIS * bias
         shared = np.flatnonzero(squares > const.DUAL_SHARED * longest)
@@ -54,14 +60,24 @@ class DualColumns:
             axes *= np.sqrt(kept)
             self._basis = scale[self._shared, np.newaxis] * axes
             scale[self._shared] = 0
-            design = SideBySide([*parts_of(design), Dense(values @ axes)])
         self._kept = kept
         self.anchored = np.append(0, 1 + len(l2) + np.arange(len(kept)))
         self.proximal = np.append(1, 1 - kept)[:, np.newaxis]
         self._is_unchanged = is_even and not len(kept)
-        if not self._is_unchanged:
-            design = _rescaled(design, np.append(scale, np.ones(len(kept))))
-        self.design = design
+        self._given = design
+
+    @cached_property
+    def design(self) -> Design:
+        if self._is_unchanged:
+            return self._given
+        design = self._given
+        if len(self._kept):
+            design = SideBySide([*parts_of(design), Dense(self.on_axes(design))])
+        return _rescaled(design, np.append(self.scale, np.ones(len(self._kept))))
+
+    def on_axes(self, design: Design) -> Array:
+        """Return some rows' places along the shared columns' axes."""
+        return (design.take_columns(self._shared).to_dense() - self._centre) @ self._basis
 
     def remaining_gap(self, drift: Array) -> float:
         """What an epoch's `drift` of the anchored rows adds to the duality gap, divided by l2.
@@ -77,11 +93,15 @@ class DualColumns:
     def to_given(self, parameters: Array) -> Array:
         if self._is_unchanged:
             return parameters
-        size = len(self._scale) + 1
-        given = parameters[:size] * np.append(1, self._scale)[:, np.newaxis]
-        given[1 + self._shared] = shared = self._basis @ parameters[size:]
-        given[0] -= self._centre @ shared
+        size = len(self.scale) + 1
+        given = parameters[:size] * np.append(1, self.scale)[:, np.newaxis]
+        self.add_axes(parameters[size:], given)
         return given
+
+    def add_axes(self, by_axis: Array, given: Array) -> None:
+        """Write the axes' coefficients into the parameters of the given columns."""
+        given[1 + self._shared] = shared = self._basis @ by_axis
+        given[0] -= self._centre @ shared
 
 
 def table_parts(design: Design) -> list[tuple[Design, slice]]:
