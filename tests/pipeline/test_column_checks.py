@@ -65,6 +65,15 @@ def test_codes_that_get_a_slope_are_named_and_amounts_are_not(rng):
     assert named(linsep.fit(data, "y"), "codes") == ["postcode"]
 
 
+@pytest.mark.parametrize("n_codes", [8, 40, 300])
+def test_codes_that_lie_side_by_side_are_named_and_curves_are_not(rng, n_codes):
+    store, hour, age = rng.integers(0, [n_codes, 24, 60], (6000, 3)).T
+    effect = rng.normal(0, 0.7, n_codes) + np.resize([0.5, -0.5], n_codes)
+    score = effect[store] + np.sin(hour / 4) + np.square(age / 20 - 1.5) - 1
+    data = {"store": store + 1, "hour": hour, "age": age, "y": rng.logistic(size=6000) < score}
+    assert named(linsep.fit(data, "y"), "codes") == ["store"]
+
+
 @pytest.mark.parametrize(("size", "expected"), [(2, ["pair"]), (50, [])])
 def test_matched_sets_as_levels_are_named(rng, size, expected):
     y = np.arange(600) % 2

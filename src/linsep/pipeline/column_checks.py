@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, concatenate_each
 from linsep.base.notices import Notice, listed
 from linsep.designs import Categorical, Dense, placed_parts
 from linsep.model.recipe.columns import Numeric
@@ -21,7 +21,12 @@ _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 20, 5
 # Levels of fewer rows than this have one outcome each by chance.
 _FEWEST_OF_A_LEVEL = 5
 # Codes recur, are of several kinds, lie far apart and are seldom round.
-_ROWS_FOR_CODES, _ROWS_OF_A_CODE, _FEWEST_CODES, _GAP_OF_CODES = 2000, 10, 5, 100
+_ROWS_OF_A_CODE, _FEWEST_CODES, _GAP_OF_CODES = 10, 5, 100
+_VALUES_FOR_CODES, _ROWS_FOR_CODES = 50_000, (2000, 10_000)  # in the sample that shows them
+# Or they lie side by side, and with so many rows each, their outcomes differ far beyond chance,
+_ROWS_TO_COMPARE, _CLEAR_DEVIATIONS, _CLEAR_CHI_SQUARE = 4, 6, 30
+# and neither a slope nor likeness among neighbours explains this share of that.
+_JUMPING_SHARE = 0.5
 # Matched sets are many and small.
 _FEWEST_SETS, _LARGEST_SET = 10, 10
 
@@ -129,41 +134,76 @@ def _perfect(found: _Description, n_rows: int) -> Array:
 
 
 def code_notices(source: Source, recipe: Recipe, summaries: dict[str, Any]) -> list[Notice]:
-    """Name the columns of whole numbers that look like codes, and were given a slope."""
+    """Name the columns of whole numbers that look or act like codes, and were given a slope."""
     places = {
         name: place
         for name, place in plain_numbers(recipe).items()
         if type(recipe.column(name)) is Numeric
-        and summaries[name].high - summaries[name].low >= _FEWEST_CODES * _GAP_OF_CODES
-        and summaries[name].high % 1 == 0
+        and not summaries[name].two_valued
+        and summaries[name].low % 1 == summaries[name].high % 1 == 0
     }
     if not places:
         return []
-    votes = (source.sample or source).sum_over(_vote_on_codes, np.array([*places.values()]))
-    return [
-        Notice(
-            "codes",
-            (name,),
-            f"{name!r} was fitted as a number, though its few, scattered values look like codes. "
-            "If they are, name it in categorical.",
+    rows = source.sample or source
+    n_wanted = np.clip(_VALUES_FOR_CODES // len(places), *_ROWS_FOR_CODES)
+    stride = max(rows.n_rows // n_wanted, 1)
+    some = rows.sum_over(_spaced_numbers, np.array([*places.values()]), stride)
+    numbers, label = concatenate_each(some)
+    notices = []
+    for name, values in zip(places, numbers.T, strict=True):
+        is_whole = values == np.rint(values)
+        if not is_whole.all() and np.ptp(values[~is_whole]):  # not just the mean, where missing
+            continue
+        distinct, which, counts = np.unique(
+            values[is_whole], return_inverse=True, return_counts=True
         )
-        for name, vote in zip(places, votes, strict=True)
-        if vote > 0
-    ]
+        if 2 * np.count_nonzero(distinct % 5 == 0) >= len(distinct):  # round amounts
+            continue
+        if _are_scattered(distinct, counts):
+            sign = "its few, scattered values look like codes"
+        elif label.ndim == 1 and _outcome_jumps(distinct, which, counts, label[is_whole]):
+            sign = "the outcome jumps from each of its values to the next, as it does with codes"
+        else:
+            continue
+        message = (
+            f"{name!r} was fitted as a number, though {sign}. If they are, name it in categorical."
+        )
+        notices.append(Notice("codes", (name,), message))
+    return notices
 
 
-def _vote_on_codes(block: Block, columns: Array) -> Array:
-    rows = spaced(block, _ROWS_FOR_CODES).design.take_columns(columns).to_dense()
-    return np.array([len(rows) if _are_codes(values) else -len(rows) for values in rows.T])
+def _spaced_numbers(block: Block, columns: Array, stride: int) -> list[tuple[Array, Array]]:
+    rows = np.arange(-block.start % stride, block.n_rows, stride)
+    rows = rows[block.weights[rows] > 0]
+    some = block if len(rows) == block.n_rows else block.take(rows)
+    return [(some.design.take_columns(columns).to_dense(), some.label)]
 
 
-def _are_codes(values: Array) -> bool:
-    distinct, counts = np.unique(values[values == np.rint(values)], return_counts=True)
+def _outcome_jumps(distinct: Array, which: Array, counts: Array, label: Array) -> bool:
+    """Whether the commonest class's share differs among the values, in no smooth way."""
+    if not 3 <= len(distinct) <= len(label) / _ROWS_TO_COMPARE:
+        return False
+    is_commonest = label == np.bincount(label).argmax()
+    share = is_commonest.mean()
+    if share == 1:
+        return False
+    # In units of one row's deviation, so that chance adds about 1 to each square below.
+    excess = (np.bincount(which, is_commonest) / counts - share) / np.sqrt(share * (1 - share))
+    df, centred = len(distinct) - 1, distinct - counts @ distinct / len(label)
+    spread = counts @ np.square(excess) - df
+    sloped = (counts * centred @ excess) ** 2 / (counts @ np.square(centred))
+    if spread - sloped < max(_CLEAR_DEVIATIONS * np.sqrt(2 * df), _CLEAR_CHI_SQUARE):
+        return False
+    # Von Neumann's ratio: neighbours differ as much as any two values do, unless there is a curve.
+    steps = np.square(np.diff(excess)) @ (1 / (1 / counts[1:] + 1 / counts[:-1])) - df
+    return bool(min(steps, spread - sloped) > _JUMPING_SHARE * spread)
+
+
+def _are_scattered(distinct: Array, counts: Array) -> bool:
     return bool(
         _FEWEST_CODES <= len(distinct) <= counts.sum() / _ROWS_OF_A_CODE
         and np.median(np.diff(distinct)) >= _GAP_OF_CODES
-        and np.mean(distinct % 5 == 0) < 0.5
-        and counts.max() < len(values) / 2  # unlike an amount that is mostly 0
+        and counts.max() < counts.sum() / 2  # unlike an amount that is mostly 0
     )
 
 

@@ -155,7 +155,8 @@ class Term:
 
     def cell_of(self, values: Mapping[str, Any]) -> Array:
         """Return each row's place among the products of levels, or -1 if it has none."""
-        cell, is_absent = np.int64(0), np.False_
+        cell: Any = np.int64(0)
+        is_absent = np.False_
         for factor in reversed(cast(tuple[Indicators, ...], self.factors)):
             place = values[factor.column] - factor.first
             cell = cell * (len(factor.levels) - factor.first) + np.asarray(place, np.int64)
