@@ -9,6 +9,7 @@ from linsep.designs.grid_layout import FRACTION_BITS, Layout
 _SHIFT, _MASK = np.uint32(FRACTION_BITS), np.uint32(2**FRACTION_BITS - 1)
 _STEP = 2.0**-FRACTION_BITS
 _ONE, _TWO = np.uint64(1), np.uint64(2)
+_BISECTED_AT_ONCE = 256
 
 
 @kernel
@@ -19,17 +20,24 @@ def _split(place: int) -> tuple[np.uint64, float]:
 @kernel
 def locate(knots: Array, values: Array, missing: int, out: Array) -> None:
     """Write the places of values among knots, beyond whose ends they stay. NaN gets `missing`."""
-    last = len(knots) - 1
-    for i in range(len(values)):
-        x, low, count = values[i], 0, len(knots)
-        while count > 1:  # a bisection without branches, which could not be predicted
-            half = count >> 1
-            low += half if knots[np.uint64(low + half)] <= x else 0
-            count -= half
-        way = 0.0
-        if low < last and x > knots[low]:  # halves, since a difference may overflow
-            way = (x / 2 - knots[low] / 2) / (knots[low + 1] / 2 - knots[low] / 2)
-        out[i] = np.int64(((missing if np.isnan(x) else low) + way) / _STEP + 0.5)
+    # Halves, since a difference may overflow.
+    rates = np.zeros(len(knots))
+    for k in range(len(knots) - 1):
+        rates[k] = 1 / max(knots[k + 1] / 2 - knots[k] / 2, 1e-300)
+    below = np.empty(_BISECTED_AT_ONCE, np.uint64)
+    for start in range(0, len(values), _BISECTED_AT_ONCE):
+        some, count = values[start : start + _BISECTED_AT_ONCE], len(knots)
+        for i in range(len(some)):
+            below[i] = 0
+        while count > 1:  # many values take each step together, so that none waits on a branch
+            half = np.uint64(count >> 1)
+            for i in range(len(some)):
+                below[i] += half * np.uint64(knots[below[i] + half] <= some[i])
+            count -= count >> 1
+        for i in range(len(some)):
+            way = min(max((some[i] / 2 - knots[below[i]] / 2) * rates[below[i]], 0.0), 1.0)
+            place = missing if np.isnan(some[i]) else np.int64(below[i]) + way
+            out[start + i] = np.int64(place / _STEP + 0.5)
 
 
 @kernel

@@ -51,11 +51,11 @@ class Products:
 
     def _layout(self, lengths: Array) -> Layout:
         a, b = self.axis_of[self.first], self.axis_of[self.second]
-        is_new_term = np.r_[True, (a[1:] != a[:-1]) | (b[1:] != b[:-1])][: len(a)]
-        starts = np.flatnonzero(is_new_term | (np.diff(self.second, prepend=-1) != 0))
+        is_new_term = _changes(a) | _changes(b)
+        starts = np.flatnonzero(is_new_term | _changes(self.second))
         term, a, b = np.cumsum(is_new_term)[starts] - 1, a[is_new_term], b[is_new_term]
         width, height = lengths[a], np.append(lengths, 1)[b]
-        edges = np.r_[0, np.cumsum(width * height)]
+        edges = np.append(0, np.cumsum(width * height))
         stops = np.append(starts[1:], len(self.first))[: len(starts)]
         # Unsigned indices spare Numba a test for negative ones at every access.
         return Layout(
@@ -64,3 +64,9 @@ class Products:
             np.column_stack([starts, stops, edges[term], width[term], height[term]]),
             int(edges[-1]),
         )
+
+
+def _changes(values: Array) -> Array:
+    is_new = np.ones(len(values), bool)
+    is_new[1:] = values[1:] != values[:-1]
+    return is_new

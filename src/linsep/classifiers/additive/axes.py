@@ -1,8 +1,8 @@
 """An axis: a column's knots, bins or levels, in a basis in which their smoothing prior is a ridge.
 
-A number's basis is a straight line, and the waves that make up a random walk along its ranks
-(Demmler and Reinsch, 1975). Smooth curves, rough ones and spikes differ only in how fast the
-variances of those waves fall.
+A number's basis is a straight line, a few splines, and the waves that make up a random walk along
+its ranks (Demmler and Reinsch, 1975). Smooth curves, rough ones and spikes differ only in how fast
+the variances of those waves fall.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,9 @@ from linsep.model.recipe.terms import LocalBasis
 
 # Waves are orthogonal over the rows, but for this share, which keeps empty knots from blowing up.
 _EVEN_SHARE = 0.1
-BENDS = 0
+# Waves flatten out in the tails, so a few splines of the value join them. Those level off where a
+# tail reaches this share of the rest's width beyond it, or an outlier would be all that they see.
+_N_SPLINES, _TAIL, _REACH = 3, 0.05, 0.4
 
 
 @dataclass(frozen=True)
@@ -96,11 +98,7 @@ def number_axis(factor: Hats | Steps, profile: Profile, size: int | None = None)
     elif is_cycle:
         functions, shapes = _waves(ranks, known, is_cycle)
     else:
-        line, lines = _line_and_splines(points, known, BENDS if isinstance(factor, Hats) else 0)
-        waves, shapes = _waves(ranks, known, is_cycle)
-        functions = np.vstack([line, waves])
-        shapes = {kind: np.append(np.zeros(len(line)), shapes[kind]) for kind in shapes}
-        shapes |= {kind: np.append(lines[kind], np.zeros(len(waves))) for kind in lines}
+        functions, shapes = _all_shapes(points, ranks, known, isinstance(factor, Hats))
     functions = np.column_stack(
         [functions - (functions @ known)[:, None], np.zeros(len(functions))]
     )
@@ -112,18 +110,37 @@ def number_axis(factor: Hats | Steps, profile: Profile, size: int | None = None)
     return _normalised(factor, shares, functions, shapes, profile)
 
 
+def _all_shapes(
+    points: Array, ranks: Array, shares: Array, has_splines: bool
+) -> tuple[Array, dict[str, Array]]:
+    low, high = np.interp([_TAIL, 1 - _TAIL], ranks, points / 4)
+    tamed = np.clip(points / 4, low - _REACH * (high - low), high + _REACH * (high - low))
+    smooth, shapes = _line_and_splines(tamed, shares, _N_SPLINES if has_splines else 0)
+    smooth[0] = _line(points, shares)
+    waves, of_waves = _waves(ranks, shares, is_cycle=False)
+    shapes = {kind: np.append(shape, np.zeros(len(waves))) for kind, shape in shapes.items()}
+    shapes |= {kind: np.append(np.zeros(len(smooth)), shape) for kind, shape in of_waves.items()}
+    return np.vstack([smooth, waves]), shapes
+
+
+def _line(points: Array, shares: Array) -> Array:
+    line = (points / 2 - points[0] / 2) / (points[-1] / 2 - points[0] / 2)  # halves cannot overflow
+    line -= line @ shares
+    return np.asarray(line / np.sqrt(np.square(line) @ shares))
+
+
 def _line_and_splines(points: Array, shares: Array, count: int) -> tuple[Array, dict[str, Array]]:
     """The line, and the first few principal components of a cubic smoothing spline's prior."""
-    line = (points / 2 - points[0] / 2) / (points[-1] / 2 - points[0] / 2)
-    line -= line @ shares
-    line /= np.sqrt(np.square(line) @ shares)
+    line = _line(points, shares)
     if not count:
         return line[np.newaxis], {"line": np.ones(1)}
     residual = np.eye(len(line)) - shares - np.outer(line, line * shares)
     covariance = residual @ np.abs(line - line[:, np.newaxis]) ** 3 @ residual.T
     root = _roots(shares)
     variances, vectors = np.linalg.eigh(covariance * root * root[:, np.newaxis])
-    kept = np.flatnonzero(variances > 1e-10 * variances[-1])[::-1][: min(count, len(line) - 2)]
+    kept = np.flatnonzero(variances > 1e-9 * max(variances[-1], 1e-3))[::-1][
+        : min(count, len(line) - 2)
+    ]
     shapes = {"line": np.eye(len(kept) + 1)[0], "spline": np.append(0, variances[kept])}
     return np.vstack([line, _signed(vectors[:, kept].T / root)]), shapes
 

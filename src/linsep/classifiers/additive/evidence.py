@@ -94,10 +94,15 @@ def learn_variances(
     for group, span in zip(groups, spans, strict=True):
         start[span] = 0 if group.coef is None else group.coef
     draw = RowDraw(source, prior.sizes, max(n_cases, source.n_rows))
-    here, is_settled = objective.evaluate(start), False
+    here, laplace, is_settled = objective.evaluate(start), None, False
     for n_updates in range(most_updates + 1):
         is_last = is_settled or n_updates == most_updates
-        laplace = Laplace(objective, here.parameters, None if is_thorough and is_last else draw)
+        is_exact = is_thorough and is_last
+        # After the first steps the mode moves little, and one curvature serves two updates.
+        if laplace is None or n_updates % 2 or is_exact:
+            laplace = Laplace(objective, here.parameters, None if is_exact else draw)
+        else:
+            laplace.take_prior(objective)
         enough = _ROUGH_GAIN * len(laplace.coupled)
         here, solution = laplace.descend(here, enough, _ROUGH_STEPS)
         if is_last:
@@ -105,6 +110,7 @@ def learn_variances(
         is_settled = prior.update(here.parameters[1:], laplace, overcount(family)) < _SETTLED
         before, objective = objective.penalty, objective_for(prior.of_columns())
         here = here.repenalised(before, objective.penalty)
+    assert laplace is not None
     edges = np.cumsum([len(group.kinds) for group in groups])
     learnt = (
         replace(group, variances=variances, coef=here.parameters[span])

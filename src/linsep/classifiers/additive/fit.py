@@ -7,6 +7,7 @@ Curves come first. Pairs then join in a few rounds, each ranked on what is left 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import prod
 
 import numpy as np
 
@@ -29,10 +30,11 @@ from linsep.solvers.solution import Status
 from linsep.sources.source import Source
 
 # The most updates of the variances: before pairs, after each round of them, and at the end.
-_FIRST_UPDATES, _ROUND_UPDATES, _LAST_UPDATES = 5, 2, 10
+_FIRST_UPDATES, _ROUND_UPDATES, _LAST_UPDATES = 4, 2, 6
 _ROUNDS, _PAIRS_PER_ROUND = 3, 8
 # The search for pairs takes time in proportion to the square of the columns that it looks at.
 _MOST_SEARCHED = 64
+_FEW_CELLS = 200  # about as many as two coarse axes have
 _MAX_ITER = 500
 
 
@@ -91,6 +93,7 @@ class _Search:
         # For each axis, the one that it is a coarser copy of, or else itself.
         self.origins = list(range(len(self.grid.axes)))
         self.current = list(self.origins)  # for each of the problem's axes, its copy in use
+        self.coarser: dict[int, int] = {}  # the copies for pairs
 
     def learn(self, most_updates: int, is_thorough: bool = False) -> None:
         report_progress(f"Learning the smoothness of {len(self.groups):,} terms")
@@ -138,18 +141,10 @@ class _Search:
         self.learn(_FIRST_UPDATES)
 
     def add_pairs(self) -> None:
-        wanted, axes = self.problem.pairs, self.grid.axes
-        if isinstance(wanted, Sequence):
-            listed = [tuple(self.current[axis] for axis in pair) for pair in wanted]
-            searched = sorted({axis for pair in listed for axis in pair})
-        else:
-            searched = self._most_important()
-        n_rows = float(self.source.totals.by_class.sum())
-        copies = self._coarsen({i: for_pairs(axes[i], self._shape(i), n_rows) for i in searched})
-        if isinstance(wanted, Sequence):
-            self._add([tuple(copies[axis] for axis in pair) for pair in listed])
-        elif len(copies) > 1:
-            self._search_pairs(list(copies.values()), wanted)
+        if isinstance(wanted := self.problem.pairs, Sequence):
+            self._add([tuple(self.current[axis] for axis in pair) for pair in wanted])
+        elif len(searched := self._most_important()) > 1:
+            self._search_pairs(searched, wanted)
 
     def _most_important(self) -> list[int]:
         """A column of very many levels has its main effect beside the grid, and always counts."""
@@ -179,8 +174,16 @@ class _Search:
             self._add([(axes[a], axes[b]) for a, b in found])
 
     def _add(self, pairs: list[Axes]) -> None:
-        usable = (pair for pair in pairs if all(map(len, self.grid.functions(pair))))
-        self.groups |= {pair: self.grid.group(pair) for pair in usable}
+        """Give pairs coarser axes, unless they have few cells, as a number and a flag do."""
+        axes = self.grid.axes
+        pairs = [pair for pair in pairs if all(map(len, self.grid.functions(pair)))]
+        large = [p for p in pairs if prod(axes[i].factor.n_columns for i in p) > _FEW_CELLS]
+        new = sorted({axis for pair in large for axis in pair} - self.coarser.keys())
+        n_cases = self.problem.n_cases
+        self.coarser |= self._coarsen({i: for_pairs(axes[i], self._shape(i), n_cases) for i in new})
+        for pair in pairs:
+            term = tuple(self.coarser[axis] for axis in pair) if pair in large else pair
+            self.groups[term] = self.grid.group(term)
 
     def finish(self) -> AdditiveFit:
         problem = self.problem

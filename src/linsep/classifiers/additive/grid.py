@@ -16,7 +16,9 @@ from linsep.sources.source import Block, Source
 
 Axes = tuple[int, ...]  # a term, as the places of its axes
 
-_FIRST_OF_A_MAIN, _FIRST_OF_A_PAIR = 0.02, 0.005  # the variances that learning starts from
+# The variances that learning starts from. Lines start free: collinear columns may need large slopes
+# together, which none of them shows while the others are held back.
+_FIRST_OF_A_LINE, _FIRST_OF_A_MAIN, _FIRST_OF_A_PAIR = 1.0, 0.02, 0.005
 _PAIR_KINDS = ("smooth pair", "rough pair", "noisy pair")
 
 
@@ -32,7 +34,13 @@ class Grid:
         if len(term) == 1:
             kinds = tuple(first.shapes)
             shapes = np.reshape([*first.shapes.values()], (len(kinds), len(first.functions)))
-            return Group(shapes, kinds, np.full(len(kinds), _FIRST_OF_A_MAIN))
+            return Group(
+                shapes,
+                kinds,
+                np.array(
+                    [_FIRST_OF_A_LINE if kind == "line" else _FIRST_OF_A_MAIN for kind in kinds]
+                ),
+            )
         products = second.in_pairs[1][:, :, np.newaxis] * first.in_pairs[1][:, np.newaxis]
         is_curved = "rough" in first.shapes or "rough" in second.shapes
         kinds = _PAIR_KINDS if is_curved else ("pair of levels",)

@@ -44,28 +44,36 @@ class Laplace:
 
     def __init__(self, objective: Objective, parameters: Array, draw: RowDraw | None) -> None:
         source, family, self.draw = objective.source, objective.family, draw
-        self._objective, ridge = objective, objective.penalty.ridge.diagonal
         # Of the loss alone, with the intercept's in row 0.
         self.curvature = source.sum_over(_diagonal, family, parameters)
-        precision = self.curvature + np.append(_FLAT, ridge)[:, np.newaxis]
-        self.independent = 1 / precision  # the variances, if no column were coupled
+        ridge = objective.penalty.ridge.diagonal
         columns = _coupled(self.curvature[1:].mean(axis=1) / ridge, family.n_scores, draw is None)
-        self.coupled = np.append(0, columns + 1) if objective.fit_intercept else columns + 1
-
         rows, rates, lots = np.append(0, columns + 1), np.empty(0), None
         n_wanted = max(_ROWS_PER_COLUMN * len(rows), _FEWEST_ROWS)
         if draw is not None and 2 * n_wanted < draw.n_cases:
-            leverages = (self.curvature / precision)[rows].sum(axis=0)
-            rates = self.independent[rows] * (n_wanted / np.maximum(leverages, 1e-300))
-            lots = draw.lots
+            variances = 1 / self._precision(objective)[rows]
+            leverages = (self.curvature[rows] * variances).sum(axis=0)
+            rates, lots = variances * (n_wanted / np.maximum(leverages, 1e-300)), draw.lots
         grams = source.sum_over(_grams, family, parameters, columns, rates, lots)
+        first = 0 if objective.fit_intercept else 1
+        self.coupled, self._grams = rows[first:], grams[:, first:, first:]
+        self.take_prior(objective)
+
+    def take_prior(self, objective: Objective) -> None:
+        """Go on with another ridge, without a pass over the rows."""
+        self._objective, precision = objective, self._precision(objective)
+        self.independent = 1 / precision  # the variances, if no column were coupled
         if not objective.fit_intercept:
-            self.independent[0], grams = 0, grams[:, 1:, 1:]
+            self.independent[0] = 0
         # For each score, R such that RᵀR is the covariance of the coupled parameters.
         self.roots = [
             _inverse_root(gram, self.curvature[self.coupled, k], precision[self.coupled, k])
-            for k, gram in enumerate(grams)
+            for k, gram in enumerate(self._grams)
         ]
+
+    def _precision(self, objective: Objective) -> Array:
+        prior = np.append(_FLAT, objective.penalty.ridge.diagonal)
+        return np.asarray(self.curvature + prior[:, np.newaxis])
 
     def solve(self, gradient: Array) -> Array:
         step = gradient * self.independent
