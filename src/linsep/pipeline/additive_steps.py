@@ -16,7 +16,6 @@ from linsep.classifiers.specs.glm import Glm
 from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.features.builder import RecipeBuilder
 from linsep.features.term_checks import check_size
-from linsep.folds.copies import Fingerprint, find_repeats
 from linsep.model.average_row import outside_bags
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators, Term
@@ -25,6 +24,7 @@ from linsep.model.settings import Settings
 from linsep.moments.scaling import Scaling, column_scaling
 from linsep.moments.weights import ClassWeighting, divide_weights
 from linsep.pipeline.additive_terms import GriddedRecipe, additive_layout, grid_of, smooth_layout
+from linsep.pipeline.additive_weights import design_effect, overstatement
 from linsep.pipeline.column_checks import give_away_notices
 from linsep.pipeline.monotone import checked_monotone
 from linsep.pipeline.penalised import fit_penalised
@@ -32,7 +32,7 @@ from linsep.pipeline.rows.memory import TableRows
 from linsep.pipeline.settings import spec_of
 from linsep.pipeline.training import Prepared, Result, Validation
 from linsep.solvers.constants import DEFAULT_TOL
-from linsep.sources.source import Block, Source, centre_block
+from linsep.sources.source import centre_block
 
 MOST_CLASSES = 100
 _FLAT = 1e6  # the prior variance of what an unpenalised column adds to the log odds
@@ -86,14 +86,15 @@ def fit_additive_table(
 ) -> Result:
     spec: Any = spec_of(settings)
     is_additive = spec.learns_curves
-    if builder.formula.sets:
-        raise InputError("Matched sets, as in strata(), take no learnt curves. Use ns().")
+    if builder.formula.sets or builder.formula.random:
+        raise InputError("Learnt curves go with neither strata() nor (1 | group). Use ns().")
     if is_additive:
         _check_additive(builder)
     else:
         _check_smooths(builder, settings, spec, validation)
     signs = checked_monotone(settings, builder, is_additive) if settings.monotone else {}
-    if settings.purpose == "effects" and settings.missing == "auto":
+    predicts = is_additive or settings.purpose == "prediction" or settings.class_weight
+    if settings.missing == "auto" and not predicts:  # filled values would bias the effects
         settings = replace(settings, missing="drop")
     prepared = _OnGrid(rows, builder, settings, "prediction", is_penalised=is_additive)
     recipe, grid = prepared.recipe, prepared.grid
@@ -112,7 +113,7 @@ def fit_additive_table(
     centre = np.where(is_centred, scaling.mean, 0.0)
     if centre.any():
         source = source.map(centre_block, centre)
-    if (overstated := _overstatement(prepared, source, is_additive)) != 1:
+    if (overstated := overstatement(prepared, grid, source, is_additive)) != 1:
         source = source.map(divide_weights, overstated)
     problem = Problem(
         grid,
@@ -129,6 +130,8 @@ def fit_additive_table(
         tol=settings.tol or DEFAULT_TOL,
         max_iter=settings.max_iter,
     )
+    if settings.error_cluster and (effect := design_effect(prepared, source, problem)) > 1:
+        source = source.map(divide_weights, effect)
     fit = fit_additive(source, problem)
     notices = _give_away_notices(prepared, fit)
     prepared.finish(fit, centre)
@@ -216,29 +219,6 @@ def _c_of_words(prepared: _OnGrid) -> float | None:
     linear.strays = {}  # which curves will not mind
     route = fit_penalised(linear, Route("l2", "words need one"), None, spec).route
     return route.C if route else None
-
-
-def _overstatement(prepared: _OnGrid, source: Source, is_additive: bool) -> float:
-    """How many times the summed weights exceed the number of independent rows that they are worth.
-
-    Uneven weights count by Kish's formula, and copies of a row count once.
-    """
-    are_counts = prepared.builder.weights_are_counts
-    weighted = source.totals.by_class
-    if are_counts:  # only the classes' weights are uneven
-        unevenness = weighted @ (weighted / prepared.source.totals.by_class) / weighted.sum()
-    else:
-        unevenness = source.sum_over(_squared_weights) / weighted.sum()
-    if not is_additive:
-        return float(unevenness)
-    mains = with_products(prepared.source, prepared.grid.products, source.n_columns)
-    direction = np.random.default_rng(0).standard_normal(mains.n_columns)
-    repeats = find_repeats(mains, Fingerprint(direction, np.zeros(mains.n_columns)), are_counts)
-    return float(unevenness * round(repeats.multiplicity))
-
-
-def _squared_weights(block: Block) -> float:
-    return float(block.weights @ block.weights)
 
 
 def _give_away_notices(prepared: _OnGrid, fit: AdditiveFit) -> list[Notice]:

@@ -169,7 +169,8 @@ class _Prior:
             freedom += np.add.reduceat(1 - shrinkage, self._starts, axis=1)
         # The one variance that shrinks as much as the posterior does on average.
         expected = (_posterior(log_evidence, self._kind) * freedom).sum(axis=0)
-        above, own = np.clip((freedom < expected).sum(axis=0), 1, len(tried) - 1), self._each
+        above = np.clip((freedom < expected).sum(axis=0), 1, len(tried) - 1)
+        own = np.arange(len(above))
         low, high = freedom[above - 1, own], freedom[above, own]
         way = np.clip((expected - low) / np.maximum(high - low, 1e-300), 0, 1)
         wanted = np.exp(_LOG_VARIANCES[above - 1, 0] + way)
@@ -177,10 +178,6 @@ class _Prior:
 
         old, new = (1 / (1 + each[:, np.newaxis] * sparsity) for each in (prior, self.of_columns()))
         return float(np.abs(new - old).sum() / ((1 - new).sum() + 1))
-
-    @property
-    def _each(self) -> Array:
-        return np.arange(len(self.variances))
 
 
 def _posterior(log_evidence: Array, kind: Array) -> Array:

@@ -31,7 +31,7 @@ from linsep.sources.source import Source
 
 # The most updates of the variances: before pairs, after each round of them, and at the end.
 _FIRST_UPDATES, _ROUND_UPDATES, _LAST_UPDATES = 4, 2, 6
-_ROUNDS, _PAIRS_PER_ROUND = 3, 8
+_ROUNDS, _PAIRS_PER_ROUND = 4, 8
 # The search for pairs takes time in proportion to the square of the columns that it looks at.
 _MOST_SEARCHED = 64
 _FEW_CELLS = 200  # about as many as two coarse axes have
@@ -166,12 +166,13 @@ class _Search:
                 self.learn(_ROUND_UPDATES)
             report_progress("Looking for pairs")
             gains = pair_gains(self._columns(), self.mode, self.grid, axes)
+            is_open &= np.isfinite(gains)
             found = best_pairs(gains, is_open, most, n_taken if count is None else None)
             if not found:
                 return
             is_open[tuple(np.transpose(found))] = False
-            n_taken += len(found)
             self._add([(axes[a], axes[b]) for a, b in found])
+            n_taken += len(found)
 
     def _add(self, pairs: list[Axes]) -> None:
         """Give pairs coarser axes, unless they have few cells, as a number and a flag do."""

@@ -19,11 +19,18 @@ _FUNCTIONS, _FEWEST_EACH, _MOST_EACH = 160, 4, 8
 # and it has the best of these variances.
 _TRIAL_VARIANCES = (0.003, 0.03, 0.3)
 # Beyond its prior odds, the first pair needs this much log evidence, the second half, and so on.
-_DOUBT = 3.0
+# None joins on less than the least, or a few false pairs of a narrow table would let in the rest.
+_DOUBT, _LEAST_EVIDENCE = 4.0, 2.5
+# While a strong pair is left out, others seem to matter too. Those so much weaker wait a round.
+_OUTSHONE = 30
+_TWINS = 0.9995  # the correlation of two axes' smoothest functions
 
 
 def pair_gains(source: Source, mode: Mode, grid: Grid, axes: Sequence[int]) -> Array:
-    """Return the log evidence that each pair of these axes would add, with all else held."""
+    """Return the log evidence that each pair of these axes would add, with all else held.
+
+    An axis that only repeats an earlier one, as a price in another currency does, gets -inf.
+    """
     count = int(np.clip(_FUNCTIONS // len(axes), _FEWEST_EACH, _MOST_EACH))
     scaled = []
     for axis in (grid.axes[place] for place in axes):
@@ -34,13 +41,18 @@ def pair_gains(source: Source, mode: Mode, grid: Grid, axes: Sequence[int]) -> A
         scaled.append([functions[top] * np.sqrt(variances[top, np.newaxis])])
     products = grid.products_of([(place,) for place in axes], scaled)
     family = mode.objective.family
-    slopes, curvatures = source.sum_over(_derivatives, family, mode.parameters, products)
     starts = np.cumsum([0, *(len(functions) for (functions,) in scaled[:-1])])
+    slopes, curvatures, gram = source.sum_over(
+        _derivatives, family, mode.parameters, products, starts
+    )
     gains = []
     for variance in _TRIAL_VARIANCES:
         each = np.square(slopes) / (curvatures + 1 / variance) - np.log1p(curvatures * variance)
         gains.append(np.add.reduceat(np.add.reduceat(each.sum(0), starts, 0), starts, 1) / 2)
-    return np.asarray(np.max(gains, axis=0))
+    is_curve = np.array(["rough" in grid.axes[place].shapes for place in axes])
+    is_alike = np.square(gram) > _TWINS**2 * np.outer(gram.diagonal(), gram.diagonal())
+    is_twin = np.triu(is_alike & is_curve & is_curve[:, np.newaxis], 1).any(axis=0)
+    return np.where(is_twin | is_twin[:, np.newaxis], -np.inf, np.max(gains, axis=0))
 
 
 def best_pairs(gains: Array, is_open: Array, most: int, n_taken: int | None) -> list[list[int]]:
@@ -54,23 +66,26 @@ def best_pairs(gains: Array, is_open: Array, most: int, n_taken: int | None) -> 
         return list(ranked)
     for rank, (a, b) in enumerate(ranked):
         n_before = n_taken + rank + 1
-        if gains[a, b] < log((len(candidates) - rank) / n_before) + _DOUBT / n_before:
+        needed = log((len(candidates) - rank) / n_before) + _DOUBT / n_before
+        if gains[a, b] < max(needed, _LEAST_EVIDENCE, gains[is_open].max() / _OUTSHONE):
             return list(ranked[:rank])
     return list(ranked)
 
 
 def _derivatives(
-    block: Block, family: Family, parameters: Array, products: Products
-) -> tuple[Array, Array]:
-    """The loss's first and second derivatives by the product of each two functions."""
+    block: Block, family: Family, parameters: Array, products: Products, firsts: Array
+) -> tuple[Array, Array, Array]:
+    """The loss's derivatives by the product of each two functions; the Gram matrix of some."""
     _, slope, curvature = family.terms(block_scores(block, parameters), block.label)
     slope *= block.weights[:, np.newaxis]
     roots = np.sqrt(curvature * block.weights[:, np.newaxis])
     slopes, curvatures = np.zeros((2, family.n_scores, len(products.first), len(products.first)))
+    gram = np.zeros((len(firsts), len(firsts)))
     for rows, values in Gridded(gridded_part(block.design).places, products).chunks():
         squares = np.square(values)
+        gram += (values[:, firsts].T * block.weights[rows]) @ values[:, firsts]
         for k in range(family.n_scores):
             slopes[k] += (values.T * slope[rows, k]) @ values
             weighted = squares.T * roots[rows, k]
             curvatures[k] += weighted @ weighted.T
-    return slopes, curvatures
+    return slopes, curvatures, gram
