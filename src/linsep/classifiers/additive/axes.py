@@ -18,9 +18,7 @@ from linsep.model.recipe.terms import LocalBasis
 
 # Waves are orthogonal over the rows, but for this share, which keeps empty knots from blowing up.
 _EVEN_SHARE = 0.1
-# Waves flatten out in the tails, so a few splines of the value join them. Those level off where a
-# tail reaches this share of the rest's width beyond it, or an outlier would be all that they see.
-_N_SPLINES, _TAIL, _REACH = 3, 0.05, 0.4
+_N_SPLINES = 3  # of the value, beside the waves, which flatten out in the tails
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,8 @@ def number_axis(factor: Hats | Steps, profile: Profile, size: int | None = None)
     elif is_cycle:
         functions, shapes = _waves(ranks, known, is_cycle)
     else:
-        functions, shapes = _all_shapes(points, ranks, known, isinstance(factor, Hats))
+        tamed = profile.tamed(points) if isinstance(factor, Hats) else None
+        functions, shapes = _all_shapes(points, ranks, known, tamed)
     functions = np.column_stack(
         [functions - (functions @ known)[:, None], np.zeros(len(functions))]
     )
@@ -111,12 +110,13 @@ def number_axis(factor: Hats | Steps, profile: Profile, size: int | None = None)
 
 
 def _all_shapes(
-    points: Array, ranks: Array, shares: Array, has_splines: bool
+    points: Array, ranks: Array, shares: Array, tamed: Array | None
 ) -> tuple[Array, dict[str, Array]]:
-    low, high = np.interp([_TAIL, 1 - _TAIL], ranks, points / 4)
-    tamed = np.clip(points / 4, low - _REACH * (high - low), high + _REACH * (high - low))
-    smooth, shapes = _line_and_splines(tamed, shares, _N_SPLINES if has_splines else 0)
-    smooth[0] = _line(points, shares)
+    if tamed is None:
+        smooth, shapes = _line_and_splines(points, shares, 0)
+    else:
+        smooth, shapes = _line_and_splines(tamed, shares, _N_SPLINES)
+        smooth[0] = _line(points, shares)
     waves, of_waves = _waves(ranks, shares, is_cycle=False)
     shapes = {kind: np.append(shape, np.zeros(len(waves))) for kind, shape in shapes.items()}
     shapes |= {kind: np.append(np.zeros(len(smooth)), shape) for kind, shape in of_waves.items()}

@@ -25,7 +25,7 @@ def for_pairs(axis: Axis, shape: Array, n_rows: float) -> tuple[Axis, Array] | N
     factor, profile = axis.factor, axis.profile
     if isinstance(factor, Pooled) and len(factor.codes) > LEVELS_IN_PAIRS:
         kept = commonest(axis.shares[:-1])
-        levels, codes = (tuple(each[i] for i in kept) for each in (factor.levels, factor.codes))
+        levels, codes = tuple(factor.levels[i] for i in kept), tuple(factor.codes[i] for i in kept)
         places = np.full(factor.n_columns, len(kept))
         places[kept] = range(len(kept))
         shares = np.bincount(places, axis.shares, len(kept) + 1)

@@ -15,7 +15,7 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.progress import report_progress
 from linsep.classifiers.additive.coarsening import for_pairs, into_bins
-from linsep.classifiers.additive.evidence import Group, Mode, learn_variances
+from linsep.classifiers.additive.evidence import Group, Mode, doubted, learn_variances
 from linsep.classifiers.additive.grid import Axes, Grid, with_coarser_axes, with_products
 from linsep.classifiers.additive.monotone import Constraints, Monotone, constrained_mode
 from linsep.classifiers.additive.pairs import best_pairs, pair_gains
@@ -190,6 +190,8 @@ class _Search:
         problem = self.problem
         self.learn(_LAST_UPDATES, problem.is_thorough)
         mode, grid, max_iter = self.mode, self.grid, problem.max_iter or _MAX_ITER
+        if all(group.kinds for group in self.others):  # or some columns have a prior of their own
+            mode = mode if problem.is_thorough else doubted(mode)
         report_progress("Fitting")
         here, solution = mode.laplace.descend(mode.here, problem.tol * mode.here.value, max_iter)
         mode = replace(mode, here=here, solution=solution)

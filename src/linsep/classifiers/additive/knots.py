@@ -12,6 +12,9 @@ from linsep.base.arrays import Array
 # A curve has this many knots for each root of the number of rows, within limits. The prior does
 # the smoothing, so more knots only cost time.
 _KNOTS_PER_ROOT, _FEWEST_KNOTS, _MOST_KNOTS = 0.6, 32, 96
+_BY_VALUE = 0.4
+# A tail of this share of the ranks counts as far out beyond this share of the rest's width.
+_TAIL, _REACH = 0.05, 0.4
 _CANDIDATE_CUTS = 32
 MOST_BINS = 8
 # A further cut must explain this much of the fitted shape: in log-likelihood, and as a share.
@@ -32,12 +35,20 @@ class Profile:
         by_rows = (np.cumsum(self.shares) - self.shares / 2) / self.shares.sum()
         return np.asarray(by_rows + (np.arange(len(self.values)) + 0.5) / len(self.values)) / 2
 
+    def tamed(self, points: Array) -> Array:
+        """Scale values to between 0 and 1. Far outliers stop at the ends, and do not set them."""
+        low, high = np.interp([_TAIL, 1 - _TAIL], self.ranks, self.values / 4)
+        low, high = low - _REACH * (high - low), high + _REACH * (high - low)
+        return np.clip((points / 4 - low) / (high - low or 1), 0, 1)
+
     def knots(self, count: int) -> Array:
-        return self.values[evenly_spaced(self.ranks, count)]
+        """Mostly by rank, but a long tail gets a few more than its rows would earn it."""
+        spacing = self.ranks + _BY_VALUE * self.tamed(self.values)
+        return self.values[evenly_spaced(spacing, count)]
 
     def round_cuts(self) -> Array:
         """Near each of some quantiles, the number with the fewest digits."""
-        edges = self.knots(_CANDIDATE_CUTS + 1)
+        edges = self.values[evenly_spaced(self.ranks, _CANDIDATE_CUTS + 1)]
         return np.array([_roundest(low, high) for low, high in pairwise(edges.tolist())])
 
 

@@ -93,6 +93,16 @@ class Laplace:
             variances[self.coupled, k] = np.einsum("ij,ij->j", root, root)
         return variances
 
+    def log_occam_factor(self) -> float:
+        """Return the log of the posterior's volume over the prior's, given the intercept."""
+        prior = 1 / self._objective.penalty.ridge.diagonal
+        # The diagonal of a triangular root gives each variance given the later parameters.
+        # The intercept's is then its own, and cancels against the model without features.
+        variances = self.independent.copy()
+        variances[self.coupled] = np.square([root.diagonal() for root in self.roots]).T
+        total = np.log(variances[1:] / prior[:, np.newaxis]).sum()
+        return float(total / (2 * overcount(self._objective.family)))
+
     def descend(self, here: Local, enough: float, max_iter: int) -> tuple[Local, Solution]:
         """Take L-BFGS steps, at least one, until the next would gain less than `enough`."""
         pairs: deque[Pair] = deque(maxlen=10)
