@@ -160,6 +160,30 @@ def test_any_collection_is_a_list(cell, model):
     assert_allclose(linsep.fit(frame, "tags").rule.coef, model.rule.coef)
 
 
+@pytest.mark.parametrize("spell", [str, json.dumps, lambda tags: str(np.array(tags))])
+def test_a_csv_file_may_spell_its_lists(spell, model, tmp_path):
+    names = ["a, b", "it's", 'l"o', "é\\"]
+    cells = [spell(tags) for tags in as_lists(HAS, names)]
+    TABLE.with_columns(tags=pl.Series(cells)).write_csv(path := tmp_path / "t.csv")
+    spelt = linsep.fit(path, "tags")
+    assert spelt.classes == names and spelt.evaluate(path).rows == "training"
+    assert_allclose(spelt.rule.coef, model.rule.coef)
+
+
+def test_a_single_label_may_stand_for_its_list(model, tmp_path):
+    rows = TABLE.to_dicts()
+    rows = [row | {"tags": row["tags"][0]} if len(row["tags"]) == 1 else row for row in rows]
+    (path := tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    for data in rows, path:
+        assert_allclose(linsep.fit(data, "tags").rule.coef, model.rule.coef)
+
+
+def test_a_column_that_gives_a_label_away_is_named(model):
+    leaky = linsep.fit(TABLE.with_columns(copy=HAS[:, 1]), "tags", C=1)
+    assert [(n.kind, n.columns) for n in leaky.notices] == [("leak", ("copy",))]
+    assert "'card'" in leaky.notices[0].message and not model.notices
+
+
 def test_null_is_unlabelled_and_an_empty_list_is_not():
     tags = [None] * 10 + TABLE["tags"].to_list()[10:]
     assert [] in tags

@@ -87,6 +87,9 @@ FITS = {
     },
     "stated": {"target": "status", **TABLE, "time": "opened", "class_weight": {"bad": 2}},
     "average-row": TEXT | {"features": ["age", "region", "note"], "text_options": WORDS},
+    "multilabel": {"target": "tags", "features": ["age", "region"]},
+    "multilabel-text": TEXT | {"target": "tags", "text_options": WORDS},
+    "abstaining": {"target": "grade", "features": ["age", "region"]},
 }
 FITS["wide-qda"]["text_options"] = {"n_features": 512}
 
@@ -123,6 +126,12 @@ def loans(seed, n_rows):
     )
 
 
+def with_tags(frame):
+    is_tagged = {"bad": pl.col("status") == "bad", "owner": "owner", "low": pl.col("grade") == 0}
+    tags = (pl.when(condition).then(pl.lit(tag)) for tag, condition in is_tagged.items())
+    return frame.with_columns(tags=pl.concat_list(tags).list.drop_nulls())
+
+
 def write_rows(frame, stem):
     frame.write_ndjson(f"{stem}.jsonl")
     rows = frame.select(pl.col("status") == "bad", "weight", "trials").rows()
@@ -139,11 +148,15 @@ if __name__ == "__main__":
         if not Path(f"{name}.linsep").exists():
             suffix = "svm" if name == "svmlight" else "jsonl"
             data = loans(0, 8) if name == "wide-qda" else f"training.{suffix}"
+            if options.get("target") == "tags":
+                data = with_tags(pl.read_ndjson(data))
             model = linsep.fit(data, **options)
+            if name == "abstaining":
+                model = model.with_abstain(data, precision=0.55)
             model.save(f"{name}.linsep")
             answers = {
                 "rows": f"rows.{suffix}",
-                "labels": model.predict(f"rows.{suffix}").tolist(),
+                "labels": np.array(model.predict(f"rows.{suffix}"), object).tolist(),
                 "probabilities": model.predict_proba(f"rows.{suffix}").tolist(),
                 "estimates": None,
             }

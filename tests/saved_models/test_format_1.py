@@ -28,7 +28,7 @@ def test_it_opens_whole_and_predicts_the_same(path, tmp_path):
     model, saved = linsep.load(path), json.loads(path.with_suffix(".json").read_text())
     rows = FOLDER / saved["rows"]
     assert_allclose(model.predict_proba(rows), saved["probabilities"], rtol=1e-9, atol=1e-12)
-    assert model.predict(rows).tolist() == saved["labels"]
+    assert list(model.predict(rows)) == saved["labels"]
     assert repr(model.recipe.target.name) in model.summary()
     assert json.loads(model.export("json"))["features"] == list(model.recipe.names)
     if "qda" not in path.stem:

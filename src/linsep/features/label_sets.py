@@ -1,5 +1,8 @@
 """A target that gives each row a list of labels."""
 
+import ast
+import json
+import re
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -9,11 +12,13 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.row_errors import refuse_rows
-from linsep.features.cells import factorise
+from linsep.features.cells import factorise, is_words
 from linsep.features.summaries import Levels, summarise_levels
 from linsep.model.recipe.target import Target
 
 MOST_LABELS = 10_000
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|["](?:[^"\\]|\\.)*["]"""
+_SPELT_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED})[\s,]*)*\]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +44,9 @@ def label_pairs(cells: pl.Series) -> tuple[Array, pl.Series]:
     """Return the row and the value of each label. A cell that is no list is a single label."""
     if cells.dtype == pl.Object:  # Python's sets
         cells = pl.Series(cells.name, [c if c is None else list(c) for c in cells], strict=False)
+    if is_words(cells):
+        names, places = factorise(cells)
+        cells = pl.Series(cells.name, list(map(_parsed, names)), pl.List(pl.String)).gather(places)
     if not isinstance(cells.dtype, pl.List | pl.Array):
         return np.arange(len(cells)), cells
     lists = cells.arr.to_list() if cells.dtype == pl.Array else cells
@@ -53,6 +61,22 @@ def label_pairs(cells: pl.Series) -> tuple[Array, pl.Series]:
             has_fraction, f"the list in column {cells.name!r} holds measurements, not labels."
         )
     return rows, labels.cast(pl.String) if labels.dtype == pl.Categorical else labels
+
+
+def _parsed(cell: str | None) -> list[str] | None:
+    """Read a list as JSON or Python spells it, or as NumPy does, without commas."""
+    if cell is None or not _SPELT_LIST.fullmatch(cell):
+        return None if cell is None else [cell]
+    try:
+        return [_unquoted(word) for word in re.findall(_QUOTED, cell)]
+    except (ValueError, SyntaxError):
+        raise InputError(f"{cell!r:.60} is not a list of labels; check its backslashes.") from None
+
+
+def _unquoted(word: str) -> str:
+    if "\\" not in word:
+        return word[1:-1]
+    return json.loads(word) if word[0] == '"' else ast.literal_eval(word)
 
 
 def count_labels(cells: pl.Series, weight: Array | None) -> LabelCounts:

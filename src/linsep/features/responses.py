@@ -12,8 +12,10 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
+from linsep.base.errors import InputError
 from linsep.base.row_errors import RowError, refuse_rows
 from linsep.designs import Rows
+from linsep.features.cells import is_words
 from linsep.features.frames import read_column
 from linsep.features.operands import FrameOperands, derived_series
 from linsep.features.summaries import Levels, summarise_levels
@@ -22,6 +24,7 @@ from linsep.model.recipe.expressions import evaluate
 from linsep.model.recipe.target import Target
 
 MOST_CLASSES = 10_000
+_LISTS = (pl.List, pl.Array, pl.Object)
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,10 @@ class Labels(Response):
     def known_codes(self, frame: pl.DataFrame) -> Array:
         """Return each row's place in the classes, or a negative code if it has none."""
         target = self.target
+        if self.labels(frame).dtype in _LISTS:
+            raise InputError(
+                f"Column {target.name!r} has lists of labels, and the model has one class a row."
+            )
         shares, boolean = np.zeros(len(target.classes)), isinstance(target.classes[0], bool)
         return read_column(
             Categories(target.name, target.class_names, shares, boolean), self.labels(frame)
@@ -118,9 +125,12 @@ class Labels(Response):
     def count_classes(self, frame: pl.DataFrame, case_weights: Array | None) -> Levels:
         """Cells that turn out to be lists make the target multilabel."""
         cells = self.labels(frame)
-        if cells.dtype in (pl.List, pl.Array, pl.Object):
-            return LabelSets(self.target).count_classes(frame, case_weights)
-        return summarise_levels(cells, case_weights, MOST_CLASSES)
+        if cells.dtype not in _LISTS:
+            found = summarise_levels(cells, case_weights, MOST_CLASSES)
+            names = cells.head(MOST_CLASSES).cast(str) if found.weights is None else found.weights
+            if not (is_words(cells) and _spells_lists(list(filter(None, names)))):
+                return found
+        return LabelSets(self.target).count_classes(frame, case_weights)
 
 
 class LabelSets(Response):
@@ -164,6 +174,12 @@ class GroupedCounts(Response):
         totals = zip(self.target.class_names, self.by_row(case_weights).sum(axis=0), strict=True)
         weights = {name: float(total) for name, total in totals if total}
         return Levels(self.target.name, frame.height, 0, weights=weights, most=2, stored_as=str)
+
+
+def _spells_lists(names: list[str]) -> bool:
+    """Whether some cells are lists of words in quotes, which is how a CSV file holds lists."""
+    is_list = (name.startswith(("['", '["')) and name.endswith(("']", '"]')) for name in names)
+    return names == ["[]"] or any(is_list)
 
 
 def response_of(target: Target) -> Response:

@@ -18,6 +18,7 @@ from linsep.model.fitted import Fitted
 from linsep.model.record import Route
 from linsep.model.settings import Settings
 from linsep.objective.families import LOGISTIC
+from linsep.pipeline.column_checks import code_notices, give_away_notices
 from linsep.pipeline.penalised import spec_for
 from linsep.pipeline.rows.memory import TableRows
 from linsep.pipeline.settings import spec_of
@@ -26,7 +27,7 @@ from linsep.selection.cross_fit import Split, cross_fit
 from linsep.selection.thresholds import N_BINS, best_thresholds, count_scores
 from linsep.selection.tuning import tune
 from linsep.solvers.constants import LABELS_AT_ONCE
-from linsep.sources.label_sets import with_labels
+from linsep.sources.label_sets import one_label, with_labels
 from linsep.sources.source import Block, MemorySource, Source
 
 # So many held-out rows settle the three numbers that they choose: C, and the thresholds' line.
@@ -36,6 +37,8 @@ _ROUGH_TOL, _ROUGH_TOL_OF_DUAL = 3e-3, 0.1
 # So many labels choose C where each takes a fit of its own.
 _SAMPLED_ALONE = 8
 _FEW_ROWS = 5
+# So many of the commonest labels are searched for a column that gives them away.
+_CHECKED_LABELS = 32
 
 
 def fit_multilabel_table(
@@ -190,7 +193,24 @@ def _notices(prepared: Prepared, frequency: Array, lacks_folds: bool) -> tuple[N
             f"are hard to learn from so few: {listed(rare)}."
         )
         notices.append(Notice("rare-labels", (target.name,), message))
+    notices += _leak_notices(prepared, frequency)
+    notices += code_notices(prepared.source, prepared.recipe, prepared.summary.summaries)
     if lacks_folds:
         message = "There are too few different rows to hold any out, so every threshold is 0.5."
         notices.append(Notice("folds", (), message))
     return tuple(notices)
+
+
+def _leak_notices(prepared: Prepared, frequency: Array) -> list[Notice]:
+    recipe, leaks = prepared.recipe, {}
+    if all(term.whole for term in recipe.terms):
+        return []
+    for label in np.argsort(-frequency, kind="stable")[:_CHECKED_LABELS].tolist():
+        for notice in give_away_notices(one_label(prepared.source, label), recipe):
+            leaks[recipe.target.class_names[label]] = notice.columns
+    columns = tuple(dict.fromkeys(name for names in leaks.values() for name in names))
+    message = (
+        f"In training, the label {listed(list(leaks))} follows from {listed(columns)} alone. If "
+        "that will not be known when you predict, leave it out with ignore."
+    )
+    return [Notice("leak", columns, message)] if leaks else []

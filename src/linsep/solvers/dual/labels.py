@@ -10,7 +10,6 @@ from typing import cast
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.base.errors import NotFiniteError
 from linsep.designs import Sparse
 from linsep.objective.families.label_sets import IndependentLogistic
 from linsep.objective.objective import Objective
@@ -53,7 +52,9 @@ def ascend_labels(objective: Objective, options: Options) -> Solution:
         value = losses.sum() + (np.vdot(parameters[1:], parameters[1:]) - extra) / 2
         gap = (gaps.sum() + columns.remaining_gap(drift)) / value
         if not np.isfinite(gap):
-            raise NotFiniteError
+            # Some value is beyond single precision, or is no number. The next solver tells which.
+            record(history, np.inf, np.inf)
+            return Solution(objective.neutral(), Status.STALLED, history)
         record(history, columns.l2 * value, max(gap, const.LABEL_LEAST_GAP))
         if status := _ending(history, options):
             found = parameters[:, labels].astype(np.float64)
