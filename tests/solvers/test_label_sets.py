@@ -47,3 +47,5 @@ def test_the_minimum_is_within_the_tolerance(solver, tol, seed):
         least += objective(k, peer.coef_[0], peer.intercept_[0])
         ours += objective(k, rule.coef[k], rule.intercept[k])
     assert found.status is Status.CONVERGED and ours <= least * (1 + tol)
+    if found.solvers == ("dual-labels",):
+        assert 1 - least / ours <= found.history[-1].gap

@@ -169,8 +169,8 @@ def fit(
         The costs of a false positive and a false negative, which set the decision threshold.
     solver, tol, max_iter, n_jobs, random_state
         How to compute. `tol` bounds the objective's relative distance from its minimum, which
-        a closed form always meets. By default it is 1e-8, or a certified 1e-4 for many classes of
-        text or vectors. Only the regressions have a choice of `solver`.
+        a closed form always meets. By default it is 1e-8, or a certified 1e-4 for many classes or
+        labels of text or vectors. Only the regressions have a choice of `solver`.
     progress : bool, optional
         Whether a long fit shows its progress. By default, if standard error is a terminal.
     memory : int or str, optional

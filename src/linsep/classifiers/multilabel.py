@@ -23,6 +23,7 @@ from linsep.objective.objective import Objective
 from linsep.objective.penalties import Penalty
 from linsep.solvers.constants import LABELS_AT_ONCE
 from linsep.solvers.options import Options
+from linsep.solvers.solution import Step
 from linsep.solvers.table import DUAL_LABELS, choose
 from linsep.sources.label_sets import label_totals, one_label, unpacked, with_labels
 from linsep.sources.source import Block, MemorySource, Source
@@ -65,7 +66,10 @@ class Multilabel(Glm):
     def fit(
         self, source: Source, groups: Sequence[ColumnGroup] = (), start: LinearRule | None = None
     ) -> GlmFit:
-        """A label that is in every row, or in none, gets only an intercept."""
+        """A label that is in every row, or in none, gets only an intercept.
+
+        The history is that of the batch which ended farthest from its minimum.
+        """
         present = label_totals(source)[: len(self.names)]
         absent = np.maximum(source.totals.by_class.sum() - present, 0)
         half_row = source.totals.lightest / 2
@@ -73,10 +77,11 @@ class Multilabel(Glm):
         shape = source.n_columns, len(self.names)
         coef = np.zeros(shape, np.float32 if shape[0] * shape[1] > _MOST_DOUBLES else np.float64)
         troubles: dict[str, tuple[Notice, list[str]]] = {}
-        converged = True
+        converged, history = True, [Step(0, 0.0, 0.0)]
         for labels, fit in self.fit_batches(source, start):
             coef[:, labels], intercept[labels] = fit.rule.coef.T, fit.rule.intercept
             converged &= fit.converged
+            history = max(history, fit.history, key=lambda steps: steps[-1].gap)
             for notice in fit.notices:
                 affected = troubles.setdefault(notice.kind, (notice, []))[1]
                 affected += [self.names[k] for k in labels]
@@ -85,7 +90,7 @@ class Multilabel(Glm):
             for notice, names in troubles.values()
         )
         rule = LinearRule(coef.T, intercept, link=IndependentLogistic.link)
-        return GlmFit(rule, notices, converged=converged)
+        return GlmFit(rule, notices, history, converged)
 
     def fit_batches(
         self, source: Source, start: LinearRule | None = None

@@ -19,7 +19,7 @@ from linsep.model.record import Route
 from linsep.model.settings import Settings
 from linsep.objective.families import LOGISTIC
 from linsep.pipeline.column_checks import code_notices, give_away_notices
-from linsep.pipeline.penalised import spec_for
+from linsep.pipeline.penalised import spec_for, with_gap
 from linsep.pipeline.rows.memory import TableRows
 from linsep.pipeline.settings import spec_of
 from linsep.pipeline.training import Prepared, Validation
@@ -88,7 +88,7 @@ def fit_multilabel_table(
         prepared.recipe,
         fit.rule,
         replace(settings, scheduler=None, memory=None),
-        route,
+        with_gap(route, fit, spec),
         prepared.training(origin, fit.rule, signature),
         notices=(
             *notices,

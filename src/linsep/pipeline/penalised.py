@@ -29,7 +29,7 @@ def fit_penalised(
     if route.C is not None and spec.scores_are_log_odds:
         report_progress("Fitting")
         fit = spec.fit(prepared.class_weighted)
-        return Result(prepared, fit, _with_gap(route, fit, spec))
+        return Result(prepared, fit, with_gap(route, fit, spec))
 
     from linsep.selection.temperature import calibrated, calibration_splits, fit_calibrated
     from linsep.selection.tuning import choose_c
@@ -47,7 +47,7 @@ def fit_penalised(
     spec, source = spec.at(choice.C), prepared.class_weighted
     if spec.scores_are_log_odds:
         fit = spec.fit(source, start=choice.start)
-        route = _with_gap(route, fit, spec)
+        route = with_gap(route, fit, spec)
     elif choice.inverse_temperature is None:  # there were too few rows to hold any out
         fit = fit_calibrated(spec, source)
     else:
@@ -55,7 +55,7 @@ def fit_penalised(
     return Result(prepared, fit, route, notices=choice.notices)
 
 
-def _with_gap(route: Route, fit: Any, spec: Any) -> Route:
+def with_gap(route: Route, fit: Any, spec: Any) -> Route:
     """Record the gap of a fit that converged short of `tol`, as only a certified one can."""
     if getattr(spec, "certified_tol", 0) and fit.converged and fit.history[-1].gap > spec.tol:
         return replace(route, certified_gap=fit.history[-1].gap)

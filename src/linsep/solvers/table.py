@@ -246,7 +246,12 @@ SOLVERS = (
         certifies=True,
     ),
     Solver(
-        DUAL_LABELS, _is_label_ridge_in_memory, costs.dual_labels, _dual_labels, finisher="l-bfgs"
+        DUAL_LABELS,
+        _is_label_ridge_in_memory,
+        costs.dual_labels,
+        _dual_labels,
+        finisher="l-bfgs",
+        certifies=True,
     ),
     Solver(
         "dual-squared-hinge",

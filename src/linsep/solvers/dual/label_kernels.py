@@ -100,6 +100,15 @@ def losses_and_gaps(rows: Any, order: Array, signs: Array, dual: Array, paramete
 
 
 @kernel
+def add_rows(rows: Any, weight: Array, factors: Array, out: Array) -> None:
+    """Add Xᵀ diag(weight) factors to the rows of `out` after the first."""
+    for i in range(len(weight)):
+        for entry in range(rows.starts[i], rows.starts[i + 1]):
+            value = np.float32(weight[i] * rows.values[entry])
+            _add_scaled(out, rows.columns[entry] + 1, value, factors, i)
+
+
+@kernel
 def squared_norms(rows: Any) -> Array:
     norms = np.zeros(len(rows.starts) - 1)
     for i in range(len(norms)):

@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.designs import Sparse
 from linsep.objective.families.label_sets import IndependentLogistic
 from linsep.objective.objective import Objective
@@ -20,49 +20,86 @@ from linsep.solvers.options import Options
 from linsep.solvers.solution import Solution, Status, Step, record
 
 _CACHE_LINE = 64
+_LEAST_MULTIPLIER, _GREATEST_MULTIPLIER = np.float32(1e-25), 1 - np.finfo(np.float32).epsneg
 
 
 def ascend_labels(objective: Objective, options: Options) -> Solution:
-    block = objective.source.whole("Dual coordinate ascent")
-    columns = DualColumns(block, objective.penalty.ridge.diagonal, objective.fit_intercept)
-    rows, anchored = Sparse(columns.design.to_sparse()).for_kernels(), columns.anchored
-    family = cast(IndependentLogistic, objective.family)
-    # The kernels' spare places have the sign 0, which keeps their weights at 0.
-    labels = slice(family.n_scores)
-    signs = np.zeros((block.n_rows, const.LABELS_AT_ONCE), np.int8)
-    signs[:, labels] = family.signs(block.label)
-    dual = np.full(signs.shape, kernels.LEAST_LOG_ODDS)
-    parameters = _aligned_zeros(columns.design.shape[1] + 1)
-    if objective.fit_intercept:
-        parameters[0, labels] = family.neutral_scores(objective.source.totals.by_class)
-    weight, counted = block.weights / columns.l2, np.flatnonzero(block.weights)
-    state = signs, weight, kernels.squared_norms(rows), float(columns.bias), dual, parameters
-
-    rng, anchor = np.random.default_rng(options.seed), parameters[anchored]
+    """A fit that has converged to `CERTIFIED_TOL` or less has a certified gap."""
+    ascent, rng = _Ascent(objective), np.random.default_rng(options.seed)
+    columns, parameters, counted = ascent.columns, ascent.parameters, ascent.counted
+    anchor, order = parameters[columns.anchored], rng.permutation(counted)
     history: list[Step] = []
-    order = rng.permutation(counted)
     while True:
-        kernels.visit_rows(rows, np.concatenate([order, rng.permutation(counted)]), *state)
-        losses, gaps = weight[counted] * kernels.losses_and_gaps(
-            rows, counted, signs, dual, parameters
-        )
-        drift, anchor = parameters[anchored] - anchor, parameters[anchored]
+        ascent.visit(np.concatenate([order, rng.permutation(counted)]))
+        value, gaps = ascent.measure(ascent.dual)
+        drift, anchor = parameters[columns.anchored] - anchor, parameters[columns.anchored]
         # The extra penalty on the shared columns has not yet vanished, and adds to the gap.
-        extra = np.vdot(anchor[1:], columns.proximal[1:] * anchor[1:])
-        value = losses.sum() + (np.vdot(parameters[1:], parameters[1:]) - extra) / 2
         gap = (gaps.sum() + columns.remaining_gap(drift)) / value
+        if gap <= options.tol <= const.CERTIFIED_TOL:
+            gap = ascent.certified_gap() / value
         if not np.isfinite(gap):
             # Some value is beyond single precision, or is no number. The next solver tells which.
             record(history, np.inf, np.inf)
             return Solution(objective.neutral(), Status.STALLED, history)
         record(history, columns.l2 * value, max(gap, const.LABEL_LEAST_GAP))
         if status := _ending(history, options):
-            found = parameters[:, labels].astype(np.float64)
+            found = parameters[:, : objective.family.n_scores].astype(np.float64)
             return Solution(columns.to_given(found), status, history)
-        parameters[anchored] += columns.proximal * drift
+        parameters[columns.anchored] += columns.proximal * drift
         n_worst = int(const.LABEL_WORST_SHARE * len(gaps)) + 1
         worst = counted[np.argpartition(gaps, -n_worst)[-n_worst:]]
         order = np.concatenate([rng.permutation(worst) for _ in range(const.LABEL_EXTRA_VISITS)])
+
+
+class _Ascent:
+    """`dual` holds the multipliers' log odds. Objectives and gaps are divided by l2."""
+
+    def __init__(self, objective: Objective) -> None:
+        block = objective.source.whole("Dual coordinate ascent")
+        family = cast(IndependentLogistic, objective.family)
+        self.fit_intercept = objective.fit_intercept
+        self.columns = DualColumns(block, objective.penalty.ridge.diagonal, self.fit_intercept)
+        self.rows = Sparse(self.columns.design.to_sparse()).for_kernels()
+        self.norms = kernels.squared_norms(self.rows)
+        self.weight, self.counted = block.weights / self.columns.l2, np.flatnonzero(block.weights)
+        # The kernels' spare places have the sign 0, which keeps their weights at 0.
+        self.signs = np.zeros((block.n_rows, const.LABELS_AT_ONCE), np.int8)
+        self.signs[:, : family.n_scores] = family.signs(block.label)
+        self.dual = np.full(self.signs.shape, kernels.LEAST_LOG_ODDS)
+        self.parameters = _aligned_zeros(self.columns.design.shape[1] + 1)
+        if self.fit_intercept:
+            self.parameters[0, : family.n_scores] = family.neutral_scores(np.empty(0))
+        # The share of l2 that is each row of the parameters' true penalty.
+        self.penalty = np.ones(len(self.parameters))
+        self.penalty[self.columns.anchored] -= self.columns.proximal[:, 0]
+
+    def visit(self, order: Array) -> None:
+        state = self.weight, self.norms, float(self.columns.bias), self.dual, self.parameters
+        kernels.visit_rows(self.rows, order, self.signs, *state)
+
+    def measure(self, dual: Array) -> tuple[float, Array]:
+        """Return the objective, and each counted row's part of the gap for some multipliers."""
+        found = kernels.losses_and_gaps(self.rows, self.counted, self.signs, dual, self.parameters)
+        losses, gaps = self.weight[self.counted] * found
+        return losses.sum() + self.penalty @ np.vecdot(self.parameters, self.parameters) / 2, gaps
+
+    def certified_gap(self) -> float:
+        """Return the duality gap of multipliers that are made feasible.
+
+        A free intercept needs their sums over the rows with and without a label to be equal, so
+        the heavier side is scaled down.
+        """
+        multipliers = 1 / (1 + np.exp(-np.maximum(self.dual, kernels.LEAST_LOG_ODDS)))
+        if self.fit_intercept:
+            sides = [self.weight @ (multipliers * (self.signs == sign)) for sign in (-1, 1)]
+            without, has = ratio(np.minimum(*sides), np.array(sides)).astype(np.float32)
+            multipliers *= np.where(self.signs > 0, has, without)
+        multipliers = multipliers.clip(_LEAST_MULTIPLIER, _GREATEST_MULTIPLIER)
+        divergence = self.measure(np.log(multipliers / (1 - multipliers)))[1].sum()
+        excess = _aligned_zeros(len(self.parameters))
+        excess -= self.penalty[:, np.newaxis].astype(np.float32) * self.parameters
+        kernels.add_rows(self.rows, self.weight, multipliers * self.signs, excess)
+        return divergence + np.vecdot(excess[1:], excess[1:]) @ (0.5 / self.penalty[1:])
 
 
 def _ending(history: list[Step], options: Options) -> Status | None:
