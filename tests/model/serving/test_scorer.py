@@ -168,6 +168,17 @@ def test_it_ranks_abstains_and_gives_several_labels_as_the_model_does(loans):
         assert list(map(Scorer(each.save()).predict, rows)) == list(each.predict(loans))
 
 
+def test_a_cross_scores_the_pairs_that_training_saw_and_no_others(rng):
+    ad = rng.integers(0, 200, 1000)
+    frame = pl.DataFrame({"ad": ad, "site": (ad * 7 + rng.integers(0, 2, 1000)) % 150})
+    frame = frame.with_columns(y=rng.random(1000) < 0.5)
+    model = linsep.fit(frame, formula="y ~ C(ad) + C(ad):C(site)", C=1)
+    assert model.recipe.terms[-1].cells is not None
+    rows = frame.head(40).to_dicts()
+    rows += [{"ad": a, "site": b} for a in (0, 199, 500, None) for b in (0, 149, 500, None)]
+    assert_allclose(Scorer(model).predict_proba(rows), in_bulk(model, rows))
+
+
 def test_the_rows_of_a_list_share_their_matched_sets(rng):
     frame = pl.DataFrame({"x": rng.normal(size=90), "pair": np.arange(90) % 30})
     frame = frame.with_columns(y=np.arange(90) < 30)

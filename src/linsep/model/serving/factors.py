@@ -5,7 +5,7 @@ cases are found from the row's plain numbers, and only the others are left to it
 """
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from operator import itemgetter
 from typing import Any
@@ -17,7 +17,7 @@ from linsep.model.recipe.columns import MISSING, Categories, Numeric
 from linsep.model.recipe.expressions import Call, Expression, Piecewise, function_named, operands_in
 from linsep.model.recipe.local_bases import Hats, Pooled, Steps
 from linsep.model.recipe.recipe import Recipe
-from linsep.model.recipe.terms import Factor, Indicators, IsMissing, Values
+from linsep.model.recipe.terms import Factor, Indicators, IsMissing, Term, Values
 
 RowValues = Mapping[str, Any]
 Pairs = list[tuple[int, float]]
@@ -61,6 +61,24 @@ def entries_of(factor: Factor, recipe: Recipe) -> FactorEntries:
                 return lambda values: locate(values[name])
             return _computed((factor.expression,), names, by_recipe, lambda x: locate(x[0]))
     return by_recipe
+
+
+def cell_entries(term: Term) -> FactorEntries:
+    """Of a term that has columns only for the combinations of levels that training saw."""
+    cells = np.ascontiguousarray(term.cells, np.int64).data
+    factors: Any = term.factors
+    slowest_first = [(f.column, f.first, len(f.levels) - f.first) for f in reversed(factors)]
+
+    def entries(values: RowValues) -> Pairs:
+        cell = 0
+        for name, first, width in slowest_first:
+            if values[name] < first:
+                return []
+            cell = cell * width + values[name] - first
+        place = bisect_left(cells, cell)
+        return [(place, 1.0)] if place < len(cells) and cells[place] == cell else []
+
+    return entries
 
 
 def _indicators(factor: Indicators, by_recipe: FactorEntries) -> FactorEntries:

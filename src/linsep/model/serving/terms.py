@@ -8,7 +8,7 @@ from linsep.base.arrays import Array
 from linsep.model.recipe.columns import Numeric
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Factor, Indicators, IsMissing, Term, Values
-from linsep.model.serving.factors import FactorEntries, RowValues, entries_of, fill_of
+from linsep.model.serving.factors import FactorEntries, RowValues, cell_entries, entries_of, fill_of
 
 
 class RowTerms:
@@ -27,7 +27,7 @@ class RowTerms:
         self._fills: list[float] = []
         self._levels: list[tuple[str, int, int]] = []
         self._flags: list[tuple[FactorEntries, int]] = []
-        self._crosses: list[tuple[Term, int]] = []
+        self._crosses: list[tuple[FactorEntries, int]] = []
         self._factors: dict[Factor, int] = {}
         self._products: list[tuple[int, int, list[tuple[int, int]]]] = []
         self.averages: dict[int, Array] = {}
@@ -43,7 +43,7 @@ class RowTerms:
         recipe = self._recipe
         match term.factors:
             case _ if term.cells is not None:
-                self._crosses.append((term, start))
+                self._crosses.append((cell_entries(term), start))
             case (Values(expressions=(str(name),)),) if isinstance(recipe.column(name), Numeric):
                 self._slopes.append(name)
                 self._slope_places.append(start)
@@ -78,10 +78,10 @@ class RowTerms:
                 amounts.append(1.0)
             elif code < 0 and start in self.averages:
                 averaged.append(start)
-        for term, start in self._crosses:
-            if (place := term.column_of(values).item()) >= 0:
+        for entries, start in self._crosses:
+            for place, amount in entries(values):
                 places.append(start + place)
-                amounts.append(1.0)
+                amounts.append(amount)
         if self._products:
             factors = [entries(values) for entries in self._factor_entries]
             for start, leading, others in self._products:
