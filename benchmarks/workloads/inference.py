@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks import datasets
+from benchmarks.r import in_r
 from benchmarks.workload import Contender, Workload
 
 
@@ -77,6 +78,24 @@ OURS = [
     Contender("linsep, from arrays", fit_arrays),
 ]
 
+
+def patients():
+    """5,000 rows of 15 standard normal columns, whose effects alternate in sign."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((5000, 15))
+    score = X @ np.resize([1, -1], 15) / np.sqrt(15)
+    return as_frame((X, (score + rng.logistic(size=len(X)) > 0).astype(int)))
+
+
+def validate(frame):
+    import linsep
+
+    table = linsep.fit(frame, formula="y ~ .").validate(frame, bootstrap=200)
+    return table.filter(metric="auc")["corrected"].to_numpy()
+
+
+RMS = "v <- validate(lrm(y ~ ., d, x = TRUE, y = TRUE), B = 200); v['Dxy', 5] / 2 + 0.5"
+
 WORKLOADS = [
     Workload(
         "inference",
@@ -105,5 +124,12 @@ WORKLOADS = [
             Contender("scikit-learn", sklearn_metrics, prepare=with_sklearn_model),
         ],
         note=lambda data, auc: f"AUC {auc:.5f}",
+    ),
+    Workload(
+        "validate",
+        "Fit 5,000 x 15, and correct its metrics for optimism with 200 bootstrap samples",
+        patients,
+        [Contender("linsep", validate), in_r("R rms::validate", RMS, setup="library(rms)")],
+        note=lambda data, auc: f"corrected AUC {auc[0]:.3f}",
     ),
 ]

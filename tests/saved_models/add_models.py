@@ -37,6 +37,7 @@ FITS = {
     },
     "scorecard": {"target": "status", **TABLE, "model": "additive", "bins": True},
     "smooth": {"formula": "status ~ s(age) + region"},
+    "recalibrated": {"target": "status", **TABLE, "penalty": "l2"},
     "l2-imputed": {"target": "status", **TABLE, "penalty": "l2"},
     "posterior": {"target": "grade", **TABLE, "penalty": "l2", "C": 1},
     "l1-softmax": {"target": "grade", **TABLE, "penalty": "l1", "C": 1},
@@ -153,6 +154,8 @@ if __name__ == "__main__":
             model = linsep.fit(data, **options)
             if name == "abstaining":
                 model = model.with_abstain(data, precision=0.55)
+            if name == "recalibrated":
+                model = model.recalibrate(loans(2, 300))
             model.save(f"{name}.linsep")
             answers = {
                 "rows": f"rows.{suffix}",

@@ -15,6 +15,7 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
+from linsep.base.notices import warn
 from linsep.model.file.archive import FilePath, Saved, model_bytes, read_model, write_model
 from linsep.model.fitted import Fitted
 from linsep.pipeline.results.prediction import Predictions, check_readable, new_rows, predicted
@@ -216,6 +217,72 @@ class Model(Fitted):
 
             evaluation = cross_validate(self, table, cv, groups or cluster, memory, sampling)
         return segment_table(self, evaluation, segments) if segments else evaluation
+
+    @readable
+    def validate(
+        self,
+        data: Any,
+        bootstrap: int = 200,
+        *,
+        random_state: int | None = None,
+        memory: int | str | None = None,
+        **read_options: Any,
+    ) -> pl.DataFrame:
+        """Return the metrics on the training rows, corrected for their optimism.
+
+        Each of `bootstrap` samples of `data`, the training rows, is fitted with the model's
+        settings, so that choices such as `C` are made again. The samples follow the fit's weights,
+        clusters, strata and matched sets. `random_state` is by default the fit's.
+
+        Returns
+        -------
+        polars.DataFrame
+            `metric`, `apparent`, `optimism` and `corrected`, an estimate for new rows.
+        """
+        from linsep.pipeline.optimism import optimism
+
+        table = self.table(data, **read_options)
+        result, notices = optimism(self, table, bootstrap, random_state, memory)
+        warn(notices)
+        return result
+
+    def recalibrate(
+        self, data: Any, *, memory: int | str | None = None, **read_options: Any
+    ) -> "Model":
+        """Return a model whose scores have the slope and the intercept that best fit new rows.
+
+        It ranks the rows as this one does, and has no standard errors. With more than two classes
+        there is one slope, and an intercept or a threshold for each class.
+        """
+        from linsep.pipeline.results.recalibration import recalibrate
+
+        return Model(**vars(recalibrate(self, self.table(data, **read_options), memory)))
+
+    @readable
+    def drift(
+        self,
+        data: Any,
+        *,
+        reference: Any = None,
+        memory: int | str | None = None,
+        **read_options: Any,
+    ) -> pl.DataFrame:
+        """Return how far new rows, which need no labels, have moved from the training rows.
+
+        With `reference`, those rows take the place of the training rows.
+
+        Returns
+        -------
+        polars.DataFrame
+            `column`, first "(score)" and then the most changed; `psi`, the population stability
+            index; and its usual reading, `shift`: "moderate" from 0.1, and "large" from 0.25.
+        """
+        from linsep.pipeline.results.drift import drift
+
+        before = None if reference is None else self.table(reference, **read_options)
+        result, notices = drift(self, self.table(data, **read_options), before, memory)
+        warn(notices)
+        return result
 
     def summary(self) -> "Summary":
         """Return what was read, what was fitted, the coefficients and the notices, as text."""

@@ -23,11 +23,14 @@ _INFERENCE = (
     *("predict-interval", "diagnostics", "vif"),
 )
 _TERMS = ("importance", "shape", "scorecard")  # which share cli/terms.py
+# These share cli/validation.py.
+_VALIDATION = ("validate", "recalibrate", "drift")
 _COMMANDS = (
     "fit",
     "predict",
     "summary",
     "evaluate",
+    *_VALIDATION,
     "explain",
     *_TERMS,
     *_INFERENCE,
@@ -54,6 +57,8 @@ class _Commands(click.Group):
             command = getattr(import_module("linsep.cli.inference"), cmd_name.replace("-", "_"))
         elif cmd_name in _TERMS:
             command = getattr(import_module("linsep.cli.terms"), cmd_name)
+        elif cmd_name in _VALIDATION:
+            command = getattr(import_module("linsep.cli.validation"), cmd_name)
         else:
             command = import_module(f"linsep.cli.{cmd_name}").command
         let_ctrl_c_end_waits()

@@ -34,6 +34,7 @@ def print_summary(model: Model, as_json: bool) -> None:
             "weight_type": model.training.weight_type if model.settings.weights else None,
             "route": model.route,
             "threshold": model.threshold,
+            "recalibration": model.recalibration,
             "label_thresholds": model.label_thresholds,
             "abstain_below": model.abstain_below,
             "n_read": model.training.n_read,

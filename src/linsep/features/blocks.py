@@ -12,6 +12,7 @@ from linsep.features.frames import read_columns
 from linsep.features.responses import response_of
 from linsep.features.usable_rows import kept_rows, only, read_weights
 from linsep.model.recipe.columns import Numeric, SparseVector
+from linsep.model.recipe.expressions import Expression
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.text.column import TextColumn
 from linsep.sources.source import Block
@@ -19,12 +20,16 @@ from linsep.sources.source import Block
 
 def training_rows(recipe: Recipe, frame: pl.DataFrame) -> Array:
     """Mark the rows that training uses."""
+    return kept_rows(frame, recipe.target, recipe.weights, needed_values(recipe))
+
+
+def needed_values(recipe: Recipe) -> list[Expression]:
+    """The columns and conditions without whose value training leaves a row out."""
+    if recipe.missing != "drop":
+        return []
     derived = {each.column.name: each.expression for each in recipe.derived}
     columns = (c for c in recipe.used_columns if not isinstance(c, TextColumn | SparseVector))
-    needed = (derived.get(column.name, column.name) for column in columns)
-    return kept_rows(
-        frame, recipe.target, recipe.weights, needed if recipe.missing == "drop" else ()
-    )
+    return [derived.get(column.name, column.name) for column in columns]
 
 
 def training_block(

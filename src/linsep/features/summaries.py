@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 from linsep.base.arrays import ratio
 from linsep.base.errors import InputError
 from linsep.features.cells import as_days, as_stored, as_vectors, factorise, finite
+from linsep.features.sketch import Sketch, Sketcher
 from linsep.readers.formats.svmlight import SPARSE_ROWS, used_indices
 from linsep.readers.sniff.sample import Sample
 
@@ -55,6 +56,7 @@ class Numbers(ColumnSummary):
     high: float
     # Whether each value is the least or the greatest: that is, whether there are two at most.
     two_valued: bool
+    sketch: Sketch | None = field(default=None, compare=False, repr=False)
     holds: ClassVar[str] = "numbers"
 
     def merged(self, other: Numbers) -> Numbers:
@@ -67,6 +69,7 @@ class Numbers(ColumnSummary):
             low=min(ends),
             high=max(ends),
             two_valued=self.two_valued and other.two_valued and len(ends) <= 2,
+            sketch=self.sketch + other.sketch if self.sketch and other.sketch else None,
         )
 
 
@@ -168,7 +171,9 @@ def _n_distinct(series: pl.Series) -> int:
     return 0 if series.dtype.is_nested() else series.n_unique()
 
 
-def summarise_values(series: pl.Series, weight: np.ndarray | None) -> ColumnSummary:
+def summarise_values(
+    series: pl.Series, weight: np.ndarray | None, sketch: Sketcher | None = None
+) -> ColumnSummary:
     """Summarise a column that does not hold levels."""
     name, dtype = series.name, series.dtype
     if dtype == SPARSE_ROWS:
@@ -177,14 +182,18 @@ def summarise_values(series: pl.Series, weight: np.ndarray | None) -> ColumnSumm
         values = as_vectors(series, len(series.drop_nulls()[0]))
         return _summarise_numbers(Vectors, name, values, weight)
     if dtype in (pl.Date, pl.Datetime):
-        return _summarise_numbers(Dates, name, as_days(series), weight)
+        return _summarise_numbers(Dates, name, as_days(series), weight, sketch)
     if dtype.is_numeric() or dtype in (pl.Duration, pl.Time):
-        return _summarise_numbers(Numbers, name, as_stored(series), weight)
+        return _summarise_numbers(Numbers, name, as_stored(series), weight, sketch)
     return ColumnSummary(name, len(series), series.null_count(), str(dtype))
 
 
 def _summarise_numbers(
-    kind: type[Numbers], name: str, values: np.ndarray, weight: np.ndarray | None
+    kind: type[Numbers],
+    name: str,
+    values: np.ndarray,
+    weight: np.ndarray | None,
+    sketch: Sketcher | None = None,
 ) -> ColumnSummary:
     n_rows, missing = len(values), np.isnan(values)
     if missing.all():
@@ -211,6 +220,7 @@ def _summarise_numbers(
         low=low,
         high=high,
         two_valued=bool(two_valued),
+        sketch=sketch(values) if sketch else None,
     )
 
 

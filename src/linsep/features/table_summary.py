@@ -18,6 +18,7 @@ from linsep.features.formula import Atom
 from linsep.features.learnt_bases import Arguments
 from linsep.features.operands import FrameOperands, derived_series
 from linsep.features.responses import response_of
+from linsep.features.sketch import Sketcher, sketch_size, sketcher
 from linsep.features.summaries import (
     ColumnSummary,
     Levels,
@@ -113,8 +114,9 @@ def summarise_batch(frame: pl.DataFrame, plan: Plan) -> TableSummary:
         given, response = read_weights(rows, plan.weights), response_of(plan.target)
         by_case, weight = response.case_weights(rows, given), response.row_weights(rows, given)
         labels = response.count_classes(rows, by_case)
+        sketch = sketcher(rows.height, weight, sketch_size(len(plan.columns)))
         summaries = {
-            name: _summarise(rows[name], frame[name], weight, plan) for name in plan.columns
+            name: _summarise(rows[name], frame[name], weight, plan, sketch) for name in plan.columns
         }
         derived = {atom.label: _summarise_derived(atom, rows, weight) for atom in plan.derived}
     seen = Arguments(plan.target, plan.weights).distributions(frame, plan.bases)
@@ -185,7 +187,7 @@ def code_levels(
 
 
 def _summarise(
-    series: pl.Series, whole: pl.Series, weight: np.ndarray | None, plan: Plan
+    series: pl.Series, whole: pl.Series, weight: np.ndarray | None, plan: Plan, sketch: Sketcher
 ) -> ColumnSummary:
     """`series` has the rows that are kept, and `whole` all that were read."""
     name, n_rows, n_missing = series.name, len(series), series.null_count()
@@ -203,7 +205,7 @@ def _summarise(
     is_key = name not in plan.computed and series.dtype.is_numeric() and names_a_key(name)
     if is_words(series) or series.dtype == pl.Boolean or is_key:
         return summarise_levels(series, weight, MOST_LEVELS)
-    summary = summarise_values(series, weight)
+    summary = summarise_values(series, weight, sketch)
     if type(summary) is Numbers and summary.two_valued and not _names_its_numbers(series, summary):
         return replace(summary, two_valued=False)
     return summary

@@ -40,6 +40,8 @@ def has_posterior(model: Fitted) -> bool:
     route, rule, settings = model.route, model.rule, model.settings
     if route is None or not route.is_penalised or route.l1_ratio or settings.bounds:
         return False
+    if model.recalibration is not None:
+        return False
     if type(rule) is not LinearRule or rule.link is None or rule.parameters.size > MOST_PARAMETERS:
         return False
     is_sampled = model.recipe.weights is not None and model.training.weight_type != "counts"

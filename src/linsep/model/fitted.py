@@ -15,7 +15,7 @@ from linsep.model.reading import Reading
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Label
 from linsep.model.recipe.terms import IsMissing
-from linsep.model.record import Purpose, Route, Training
+from linsep.model.record import Purpose, Recalibration, Route, Training
 from linsep.model.rules import CalibratedRule, LinearRule, Rule, highest
 from linsep.model.settings import Settings
 
@@ -36,6 +36,7 @@ class Fitted:
     posterior: Covariance | None = None  # Laplace's, of a ridge fit's `rule.parameters`
     label_thresholds: Array | None = None  # of a multilabel model: a probability for each label
     abstain_below: float | None = None
+    recalibration: Recalibration | None = None
 
     @property
     def classes(self) -> list[Label]:
@@ -55,7 +56,7 @@ class Fitted:
     @property
     def prior(self) -> Prior | None:
         """The Gaussian or Laplace prior that the penalty stands for, if there is one."""
-        route = None if isinstance(self.rule, CalibratedRule) else self.route
+        route = None if isinstance(self.rule, CalibratedRule) or self.recalibration else self.route
         return prior_of(route.C, route.l1_ratio) if route and route.C else None
 
     @property
@@ -101,6 +102,14 @@ class Fitted:
         """Refuse a `use` that a multilabel model does not have."""
         if self.is_multilabel:
             raise InputError(f"{use} is for models of one class a row, and this one is multilabel.")
+
+    def require_own_fit(self, use: str) -> None:
+        """Refuse a `use` that rests on the fit alone, if the model was recalibrated since."""
+        if self.recalibration is not None:
+            raise InputError(
+                f"{use} cannot be had from a recalibrated model, whose coefficients are not those "
+                "of its fit. Use the model as it was fitted."
+            )
 
     def without_missing_shifts(self) -> "Fitted":
         """Return the model of the complete rows, which its table and its tests are about."""

@@ -19,6 +19,7 @@ from linsep.model.file.archive import model_bytes
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule, linear_part
 from linsep.model.recipe.recipe import Recipe
+from linsep.model.record import SCORE
 from linsep.model.text.column import NgramView, TextColumn
 
 # What the file spends on a weight, and on an n-gram: its key, its scale and its name.
@@ -134,10 +135,12 @@ def _centred(model: Fitted) -> Fitted:
 
 
 def _without_inference(model: Fitted) -> Fitted:
-    """Standard errors and the likelihood belong to the weights that were fitted."""
+    """Standard errors, the likelihood and the scores' bins belong to the fitted weights."""
+    wholes = [term.whole for term in model.recipe.terms if term.whole]
+    bins = model.training.bins and model.training.bins.without([SCORE, *wholes])
     return replace(
         model,
-        training=replace(model.training, log_likelihood=math.nan),
+        training=replace(model.training, log_likelihood=math.nan, bins=bins),
         estimates=None,
         posterior=None,
         notices=tuple(notice for notice in model.notices if notice.kind != "pruned"),

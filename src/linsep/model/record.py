@@ -1,9 +1,11 @@
 """What a model records of its fit: the penalty that it took, and the rows that it saw."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
+from linsep.base.arrays import Array
 from linsep.model.average_row import AverageRow
 
 WeightType = Literal["counts", "sampling"]
@@ -59,6 +61,53 @@ class LeftOut:
     kind: str
 
 
+SCORE = "(score)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bins:
+    """How the training rows were distributed, which drift is measured from.
+
+    Attributes
+    ----------
+    names : tuple of str
+        What each row of `edges` cuts: a column of numbers, what a column of text or vectors adds
+        to a score, or `SCORE`. With several scores, those two have a row for each.
+    edges, shares : array
+        Numbers near the deciles, and the share of the weight in each bin that they make.
+    missing : array
+        The share of the rows that lack a value, for each of the recipe's columns.
+    common : array
+        The design columns of texts that are so common that their coefficients fit no single rows.
+    """
+
+    names: tuple[str, ...]
+    edges: Array
+    shares: Array
+    missing: Array
+    common: Array
+
+    def without(self, names: Collection[str]) -> "Bins":
+        """Forget some bins, and the `common` columns."""
+        rows = [row for row, name in enumerate(self.names) if name not in names]
+        kept = tuple(self.names[row] for row in rows)
+        return Bins(kept, self.edges[rows], self.shares[rows], self.missing, self.common[:0])
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    """The scores are `slope` times those that were fitted, plus an intercept for each.
+
+    The other fields are those of `Training`, for the rows that settled this.
+    """
+
+    slope: float
+    intercepts: tuple[float, ...]
+    origin: str
+    n_rows: int
+    log_likelihood: float
+
+
 @dataclass(frozen=True)
 class Training:
     """What was read and what was used. It holds no row.
@@ -84,6 +133,8 @@ class Training:
         What the weights were taken to mean. None stands for counts if they are whole numbers.
     n_sets : int or None
         The matched sets that have both a case and a control.
+    bins : Bins or None
+        What drift is measured from.
     """
 
     origin: str
@@ -96,6 +147,7 @@ class Training:
     average_row: AverageRow | None = field(default=None, compare=False, repr=False)
     weight_type: WeightType | None = None
     n_sets: int | None = None
+    bins: Bins | None = field(default=None, compare=False, repr=False)
 
     def may_match(self, n_rows: int, log_likelihood: float) -> bool:
         """Like `matches`, but a pruned model knows its training rows only by their number."""

@@ -219,6 +219,7 @@ def folded_like(
     model: Fitted, table: Table, n_folds: int, groups: str | None, memory: float | str | None
 ) -> tuple[Settings, FoldedTable]:
     """Prepare to refit with a model's settings, from the columns that it uses and no others."""
+    model.require_own_fit("Cross-validation")
     settings = replace(model.settings, memory=memory)
     if groups is not None:
         settings = replace(settings, groups=groups, cluster=None)

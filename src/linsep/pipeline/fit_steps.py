@@ -18,6 +18,7 @@ from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators
 from linsep.model.record import Route
 from linsep.model.settings import Settings
+from linsep.pipeline.bins import with_bins
 from linsep.pipeline.column_checks import code_notices, give_away_notices
 from linsep.pipeline.glm_steps import fit_glm_table, with_posterior
 from linsep.pipeline.missing_shifts import with_missing_shifts
@@ -111,6 +112,8 @@ def fit_rows(
     )
     if infer and has_posterior(model) and is_quick(prepared.source):
         model = with_posterior(model, prepared.source)
+    if infer:
+        model = with_bins(model, builder.all, prepared.source)
     return with_missing_shifts(model, prepared)
 
 

@@ -18,6 +18,7 @@ from linsep.model.fitted import Fitted
 from linsep.model.record import Route
 from linsep.model.settings import Settings
 from linsep.objective.families import LOGISTIC
+from linsep.pipeline.bins import with_bins
 from linsep.pipeline.column_checks import code_notices, give_away_notices
 from linsep.pipeline.penalised import spec_for, with_gap
 from linsep.pipeline.rows.memory import TableRows
@@ -84,7 +85,7 @@ def fit_multilabel_table(
     fit = spec.at(route.C).fit(_joined(prepared.source))
     lacks_folds = not splits and settings.costs is None
     signature = prepared.source.sum_over(first_label_likelihood, fit.rule)
-    return Fitted(
+    model = Fitted(
         prepared.recipe,
         fit.rule,
         replace(settings, scheduler=None, memory=None),
@@ -98,6 +99,7 @@ def fit_multilabel_table(
         ),
         label_thresholds=thresholds,
     )
+    return with_bins(model, builder.all, prepared.source)
 
 
 def _route(settings: Settings, builder: RecipeBuilder) -> Route:

@@ -48,6 +48,7 @@ def facts(model: Fitted) -> list[tuple[str, str]]:
         ("Terms", model.has_curves and _terms(model)),
         ("Formula", settings.formula),
         ("Data", f"{rows}{origin}{weights}{offset}."),
+        ("Updated", recalibration(model)),
         ("Design", _design(model)),
         ("Labels" if model.is_multilabel else "Classes", _classes(model)),
         ("Thresholds", model.label_thresholds is not None and _label_thresholds(model)),
@@ -65,6 +66,19 @@ def _terms(model: Fitted) -> str:
     from linsep.present.terms import method
 
     return method(model)
+
+
+def recalibration(model: Fitted) -> str:
+    if (record := model.recalibration) is None:
+        return ""
+    origin = "" if record.origin == "the data" else f" of {record.origin}"
+    shift = f"shifted by {record.intercepts[0] * model.rule.inverse_temperature:z.3f}"
+    if len(model.classes) > 2:
+        shift = "each class's share was fitted anew"
+    return (
+        f"Recalibrated on {counted(record.n_rows, 'row')}{origin}: the scores were multiplied by "
+        f"{record.slope:.3f}, and {shift}."
+    )
 
 
 def _route(model: Fitted, route: Route) -> str:
@@ -236,6 +250,8 @@ def interval_method(estimates: Estimates) -> str:
 
 def reading_aid(model: Fitted) -> str:
     """What the numbers in the table of coefficients are."""
+    if model.recalibration is not None:
+        return "Estimates include the recalibration, so they have no standard errors or p-values."
     if model.estimates is not None:
         method = interval_method(model.estimates)
         if linear_part(model.rule).spacings is not None:

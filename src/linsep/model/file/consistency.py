@@ -24,6 +24,7 @@ from linsep.model.recipe.expressions import Among, Expression, column_of, is_con
 from linsep.model.recipe.local_bases import Pooled
 from linsep.model.recipe.recipe import Column, Recipe
 from linsep.model.recipe.terms import MOST_CELLS, Indicators, LocalBasis, Term, Values, Whole
+from linsep.model.record import SCORE, Bins
 from linsep.model.rules import LinearRule, Rule
 
 
@@ -42,6 +43,11 @@ def check_model(model: Fitted, n_bytes: int) -> None:
         n_classes = 2  # as far as shapes go, since ordered classes share one score
     if model.training.average_row is not None:
         _check_average_row(model.training.average_row, recipe, n_scores)
+    if model.training.bins is not None:
+        _check_bins(model.training.bins, recipe)
+    if (record := model.recalibration) is not None:
+        fits = _is_finite(np.array(record.intercepts), n_scores) and 0 < record.slope < math.inf
+        _require(fits and not (model.estimates or model.posterior), "its recalibration is amiss")
     if model.posterior is not None:
         _check_posterior(model.posterior, model.without_missing_shifts().rule)
     if model.estimates is not None:
@@ -226,6 +232,16 @@ def _check_estimates(estimates: Estimates, n_classes: int, n_columns: int) -> No
     fits &= statistics.lr_p_value is None or None not in (statistics.lr_df, statistics.lr_statistic)
     fits &= estimates.df is None or 0 < estimates.df < 2**53
     _require(fits and all(t.shape == shape for t in tables), "its standard errors are amiss")
+
+
+def _check_bins(bins: Bins, recipe: Recipe) -> None:
+    n_rows, n_edges = len(bins.names), bins.edges.shape[-1] if bins.edges.ndim else 0
+    fits = _is_finite(bins.edges, n_rows, n_edges) and _is_finite(bins.shares, n_rows, n_edges + 1)
+    fits = fits and _is_finite(bins.missing, len(recipe.columns))
+    fits = fits and all(((each >= 0) & (each <= 1)).all() for each in (bins.shares, bins.missing))
+    fits = fits and bool((bins.edges[:, 1:] >= bins.edges[:, :-1]).all())
+    fits = fits and _are_places(bins.common, recipe.n_columns)
+    _require(fits and {SCORE, *recipe.inputs}.issuperset(bins.names), "its bins are amiss")
 
 
 def _check_posterior(posterior: Covariance, rule: Rule) -> None:

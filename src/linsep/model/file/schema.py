@@ -26,7 +26,7 @@ LAYOUTS = {
     "model": SavedObject(
         "Fitted",
         "recipe rule settings route training estimates notices threshold reading posterior "
-        "label_thresholds abstain_below",
+        "label_thresholds abstain_below recalibration",
     ),
     # How columns become features
     "recipe": SavedObject(
@@ -102,9 +102,11 @@ LAYOUTS = {
     "training": SavedObject(
         "Training",
         "origin n_read n_rows class_weights left_out gaps=n_missing log_likelihood average_row "
-        "weight_type n_sets",
+        "weight_type n_sets bins",
     ),
     "average_row": SavedObject("AverageRow", "mean deviation known bag_scores offset importance"),
+    "bins": SavedObject("Bins", "names edges shares missing common"),
+    "recalibration": SavedObject("Recalibration", "slope intercepts origin n_rows log_likelihood"),
     "left_out": SavedObject("LeftOut", "name kind"),
     "notice": SavedObject("Notice", "kind columns message"),
     "reading": SavedObject(

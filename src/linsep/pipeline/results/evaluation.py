@@ -1,5 +1,6 @@
 """Scoring a model on labelled rows."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -119,11 +120,25 @@ def evaluate(
     notices = [*table.notices, *unusual.notices, *unscored]
     notices += _unknown_notice(sorted(unknown), sums, recipe.target)
     is_training = model.training.may_match(counts.n_usable, counts.log_likelihood)
+    if model.recalibration is not None and counts.n_usable == model.training.n_rows:
+        from linsep.pipeline.results.recalibration import as_fitted
+
+        is_training = evaluate(as_fitted(model), table, memory).rows == "training"
     if is_training:
         notices.insert(0, TRAINING_SCORES)
+    if _recalibrated_on(model, counts.n_scored, sums):
+        message = "These rows recalibrated the model, so it is calibrated on them by construction."
+        notices.insert(0, Notice("recalibration", (), message))
     batches = kept.copy if kept else partial(_read_again, scored_batches, recipe)
     rows: Rows = "training" if is_training else "new"
     return evaluation_of(model, recipe, sums, batches, sampling, rows, notices)
+
+
+def _recalibrated_on(model: Fitted, n_rows: int, sums: MetricSums) -> bool:
+    record, loss = model.recalibration, cast(Array, sums.losses)[0]
+    if record is None or record.n_rows != n_rows:
+        return False
+    return math.isclose(-loss, record.log_likelihood, rel_tol=1e-8)
 
 
 def score(model: Fitted, block: Block, row: Array, columns: pl.DataFrame | None = None) -> Cases:

@@ -34,6 +34,7 @@ def saved_estimates(model: Fitted, purpose: str) -> Estimates:
             f"{purpose} need a regression without shrinkage, and learnt curves are shrunk. "
             "Fit a formula with ns(x, 4) for each curve, in place of s(x) or model='additive'."
         )
+    model.require_own_fit(purpose)
     if model.estimates is None:
         raise InputError(
             f"{purpose} need a regression without shrinkage. "
@@ -50,6 +51,7 @@ def with_any_posterior(model: Fitted, data: Any) -> Fitted:
 
 
 def required_posterior(model: Fitted, data: Any) -> Covariance:
+    model.require_own_fit("Standard errors and intervals")
     if posterior := with_any_posterior(model, data).posterior:
         return posterior
     if has_posterior(model):
