@@ -558,6 +558,33 @@ class Model(Fitted):
         return inflation_factors(self)
 
     @readable
+    def variances(self, level: float = 0.95) -> pl.DataFrame:
+        """Return how much the groups of each random intercept differ, on the scale of the scores.
+
+        Returns
+        -------
+        polars.DataFrame
+            `term`, `groups`, `variance`, `std_dev` with its interval `ci_low` to `ci_high`, and
+            `icc`: the term's share of the latent variance that the fixed effects leave.
+        """
+        from linsep.inference.random_intercepts import variance_table
+
+        return variance_table(self, level)
+
+    @readable
+    def group_effects(self) -> pl.DataFrame:
+        """Return each group's most probable random intercept, as lme4's `ranef` does.
+
+        Returns
+        -------
+        polars.DataFrame
+            `term`, `group`, `estimate` and `std_error`, which takes all parameters as known.
+        """
+        from linsep.inference.random_intercepts import group_table
+
+        return group_table(self)
+
+    @readable
     def explain(self, data: Any, top: int | None = None, **options: Any) -> pl.DataFrame:
         """Return each feature's share of each row's score; the `top` largest, if that is given.
 

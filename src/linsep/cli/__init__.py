@@ -20,7 +20,7 @@ from linsep.present.text import printable
 # These share cli/inference.py.
 _INFERENCE = (
     *("coefficients", "tests", "effects", "contrast", "odds-ratios", "anova", "pool"),
-    *("predict-interval", "diagnostics", "vif"),
+    *("predict-interval", "diagnostics", "vif", "variances", "group-effects"),
 )
 _TERMS = ("importance", "shape", "scorecard")  # which share cli/terms.py
 # These share cli/validation.py.

@@ -154,6 +154,25 @@ def vif(model_file: str, output: str | None, as_json: bool) -> None:
     print_table(load(model_file).vif(), output, as_json)
 
 
+@click.command("variances")
+@click.argument("model_file", metavar="MODEL")
+@click.option("--level", type=float, default=0.95, help="The intervals' confidence (default 0.95).")
+@table_flags
+def variances(model_file: str, level: float, output: str | None, as_json: bool) -> None:
+    """Give the variance of each random intercept."""
+    check_table_output(output, as_json, model_file)
+    print_table(load(model_file).variances(level), output, as_json)
+
+
+@click.command("group-effects")
+@click.argument("model_file", metavar="MODEL")
+@table_flags
+def group_effects(model_file: str, output: str | None, as_json: bool) -> None:
+    """Give each group's random intercept."""
+    check_table_output(output, as_json, model_file)
+    print_table(load(model_file).group_effects(), output, as_json)
+
+
 @click.command("odds-ratios")
 @click.argument("model_file", metavar="MODEL")
 @click.argument("data", nargs=-1, required=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.base.row_errors import refuse_rows
 from linsep.features.cells import as_names
-from linsep.features.formula import Atom, without_factors
+from linsep.features.formula import Atom, factor_of, without_factors
 from linsep.features.kinds import (
     find_level,
     left_out_notices,
@@ -66,7 +67,11 @@ class RecipeBuilder:
         if self.plan.derived:
             levels = {name for name, kind in self.kinds.items() if kind == "categorical"}
             self.terms = without_factors(self.terms, levels)
-        self.atoms = list(dict.fromkeys(atom for term in self.terms for atom in term))
+        self.groupings = {
+            names: [Atom(n, n) if self.kinds[n] == "categorical" else factor_of(n) for n in names]
+            for names in self.formula.random
+        }
+        self.atoms = list(dict.fromkeys(chain(*self.terms, *self.groupings.values())))
         self._derived_atoms = {atom.label: atom for atom in self.atoms if atom.derived}
         self.derived = {label: atom.expression for label, atom in self._derived_atoms.items()}
         self.inputs = tuple(self.kinds)
@@ -166,6 +171,10 @@ class RecipeBuilder:
         for term in recipe.terms:
             if len(term.factors) > 1:
                 check_interaction(term)
+        if self.groupings:
+            from linsep.features.crosses import with_groups
+
+            recipe = with_groups(recipe, self.groupings, self.scan, self.plan_for(missing))
         check_size(recipe.n_columns, len(target.classes))
         return recipe
 
@@ -189,7 +198,7 @@ class RecipeBuilder:
         if self.left_out and not self.terms:
             reasons = " ".join(map(str, left_out_notices(self.left_out)))
             raise InputError(f"No column is left to predict from. {reasons}")
-        if not self.terms and (not self.formula.response or not self.formula.intercept):
+        if not self.atoms and (not self.formula.response or not self.formula.intercept):
             raise InputError("There is no column to predict from, besides the target.")
         check_terms(self.terms, self.formula.offset, self.kinds, self.all.summaries)
 

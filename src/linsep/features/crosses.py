@@ -1,6 +1,6 @@
 """Crosses of many levels, which get a column only for each combination that occurs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
+from linsep.features.formula import Atom
 from linsep.features.frames import read_columns
 from linsep.features.table_summary import Plan
 from linsep.features.usable_rows import kept_rows, only
@@ -31,6 +32,25 @@ def with_observed_cells(recipe: Recipe, scan: Callable[..., Any], plan: Plan) ->
     if not narrowed:
         return recipe
     return replace(recipe, terms=tuple(narrowed.get(term, term) for term in recipe.terms))
+
+
+def with_groups(
+    recipe: Recipe,
+    groupings: Mapping[tuple[str, ...], Sequence[Atom]],
+    scan: Callable[..., Any],
+    plan: Plan,
+) -> Recipe:
+    """Add a last term for each random intercept. As in any cross, an unseen group scores 0."""
+    terms = []
+    for names, atoms in groupings.items():
+        factors = tuple(Indicators(a.label, recipe.column(a.label).levels, 0) for a in atoms)
+        term = Term(f"(1 | {':'.join(names)})", factors, is_random=True)
+        if len(factors) > 1:
+            (cells,) = observed_cells([term], recipe, scan, plan)
+        else:
+            cells = np.arange(term.n_products)
+        terms.append(replace(term, cells=cells))
+    return replace(recipe, terms=(*recipe.terms, *terms))
 
 
 def observed_cells(

@@ -88,7 +88,7 @@ def parse_formula(text: str, columns: Sequence[str] = ()) -> Formula:
 
 def without_factors(terms: Iterable[Sequence[Atom]], names: set[str]) -> list[tuple[Atom, ...]]:
     """Put the columns themselves in place of `factor()` of those that are levels anyway."""
-    plain = {_factor_of(name): Atom(name, name) for name in names}
+    plain = {factor_of(name): Atom(name, name) for name in names}
     distinct: dict[frozenset[Atom], tuple[Atom, ...]] = {}
     for term in terms:
         atoms = tuple(dict.fromkeys(plain.get(atom, atom) for atom in term))
@@ -96,7 +96,7 @@ def without_factors(terms: Iterable[Sequence[Atom]], names: set[str]) -> list[tu
     return sorted(distinct.values(), key=len)
 
 
-def _factor_of(name: str) -> Atom:
+def factor_of(name: str) -> Atom:
     return Atom(f"factor({name})", name, derived=True)
 
 
@@ -308,7 +308,7 @@ class _Parser(ExpressionParser):
         if self.take(","):
             self.reference_of(expression, function == "relevel")
         self.close(str(function))
-        return _factor_of(expression)
+        return factor_of(expression)
 
     def reference_of(self, name: str, is_relevel: bool) -> None:
         complaint = (

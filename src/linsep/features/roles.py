@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from linsep.base.errors import InputError
 from linsep.base.notices import did_you_mean, listed
-from linsep.features.formula import Atom, Formula, main_effects, parse_formula
+from linsep.features.formula import Atom, Formula, factor_of, main_effects, parse_formula
 from linsep.features.table_summary import Plan
 from linsep.model.recipe.expressions import Among, operands_in, variables_in
 from linsep.model.recipe.operands import number_in
@@ -50,8 +50,6 @@ def roles_of(settings: Settings, header: Sequence[str]) -> Roles:
     else:
         parsed = main_effects(dict.fromkeys(free if features is None else features))
         parsed = replace(parsed, terms=tuple(t for t in parsed.terms if t[0].label not in ignore))
-    if parsed.random:
-        raise InputError("Random intercepts such as (1 | site) cannot be fitted.")
     if parsed.sets:  # each has an intercept of its own, so levels have a reference, as in R
         parsed = replace(parsed, intercept=True)
     elif not settings.fit_intercept:
@@ -65,21 +63,25 @@ def roles_of(settings: Settings, header: Sequence[str]) -> Roles:
     expressions = [atom.expression for atom in parsed.atoms]
     predictors = [name for expression in expressions for name in variables_in(expression)]
     in_offset = () if parsed.offset is None else variables_in(parsed.offset)
-    columns = tuple(dict.fromkeys([*predictors, *in_offset]))
+    grouping = dict.fromkeys(name for names in parsed.random for name in names)
+    columns = tuple(dict.fromkeys([*predictors, *in_offset, *grouping]))
     _require(header, [*outcome.variables, *columns, *parsed.sets])
     for name in (*outcome.variables, *columns):
         if name.startswith("^") and name.endswith("$"):
             raise InputError(f"Polars takes the column name {name!r} for a pattern; rename it.")
     if outcome.counts is None and set(outcome.variables).issubset(columns):
         raise InputError(f"{outcome.variables[0]!r} is the target, so it cannot also be a feature.")
-    derived = tuple(atom for atom in parsed.atoms if atom.derived)
+    # A column that names groups may also be a number, as in `year + (1 | year)`.
+    both = {*predictors, *in_offset}.difference(categorical, parsed.categorical)
+    atoms = [*parsed.atoms, *(factor_of(name) for name in grouping if name in both)]
+    derived = tuple(atom for atom in dict.fromkeys(atoms) if atom.derived)
     _refuse_clashes(derived, columns)
     # The reference of a number that stands in factor() or cut() belongs to those levels.
     referred = set(reference).difference(atom.levels_of for atom in derived)
     levels = {*categorical, *parsed.categorical, *referred, *_compared_with_words(parsed.atoms)}
-    levels.intersection_update(columns)
-    if both := levels.intersection(text):
-        raise InputError(f"{listed(sorted(both))} cannot be both text and categorical.")
+    levels = levels.intersection(columns) | (grouping.keys() - both)
+    if texts := levels.intersection(text):
+        raise InputError(f"{listed(sorted(texts))} cannot be both text and categorical.")
     functions = [atom.expression for atom in parsed.atoms if atom.label != atom.expression]
     is_chosen = formula is not None or features is not None
     plan = Plan(

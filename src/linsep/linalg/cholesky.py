@@ -33,6 +33,10 @@ class Cholesky:
         """L, where L Lᵀ is the matrix."""
         return self._lower / self._scale[:, np.newaxis]
 
+    @property
+    def log_det(self) -> float:
+        return 2 * float(np.log(self._lower.diagonal() / self._scale).sum())
+
     def solve(self, vector: Array) -> Array:
         return self._scale * self._solve_scaled(self._scale * vector)
 

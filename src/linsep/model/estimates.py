@@ -61,6 +61,15 @@ class Profile:
 
 
 @dataclass(frozen=True)
+class GroupVariances:
+    """The standard deviation of each random intercept, and the standard error of that."""
+
+    std_dev: Array
+    std_error: Array
+    fixed_log_likelihood: float  # with all groups' effects at 0, which tells the training rows
+
+
+@dataclass(frozen=True)
 class Estimates:
     """The uncertainty of an unpenalised or Firth fit.
 
@@ -79,6 +88,7 @@ class Estimates:
     n_clusters: int | None = None
     n_strata: int = 1
     at_bound: Array | None = None  # in a fit with bounds, the rows that lie on one
+    variances: GroupVariances | None = None
 
     @property
     def df(self) -> int | None:

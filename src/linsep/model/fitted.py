@@ -120,3 +120,26 @@ class Fitted:
         recipe, rule = replace(recipe, terms=terms), cast(LinearRule, self.rule)
         rule = replace(rule, coef=rule.coef[:, : recipe.n_columns])
         return replace(self, recipe=recipe, rule=rule)
+
+    def fixed_effects(self) -> "Fitted":
+        """Return the model of the complete rows without its random intercepts, if it has any."""
+        model = self.without_missing_shifts()
+        if not (model.recipe.has_random_terms and (own := model.estimates) and own.variances):
+            return model
+        terms = tuple(term for term in model.recipe.terms if not term.is_random)
+        recipe, rule = replace(model.recipe, terms=terms), cast(LinearRule, model.rule)
+        rows, whole = slice(recipe.n_columns + 1), own.require_covariance()
+        estimates = replace(
+            own,
+            covariance=Covariance(whole.factor[rows], whole.diagonal[rows]),
+            free=own.free[rows],
+            separated=own.separated[rows],
+            limits=own.limits[rows],
+        )
+        return replace(
+            model,
+            recipe=recipe,
+            rule=replace(rule, coef=rule.coef[:, : recipe.n_columns]),
+            training=replace(model.training, log_likelihood=own.variances.fixed_log_likelihood),
+            estimates=estimates,
+        )

@@ -51,6 +51,8 @@ def _outcome(recipe: Recipe, name: str, *, is_missing: bool) -> str:
     has_term = any(IsMissing(name) in term.factors for term in recipe.terms)
     if is_missing and (has_level or has_term):
         return "the effect learned for missing values stands in"
+    if all(term.is_random for term, _ in recipe.terms_using(name)) and recipe.has_random_terms:
+        return "the group's effect is 0"
     if any(term.is_local for term, _ in recipe.terms_using(name)):
         learnt = "missing values" if is_missing else "rare levels"
         return f"the effect learned for any {learnt} stands in, or else the average effect"

@@ -71,11 +71,16 @@ def fit_rows(
 ) -> Fitted:
     """Without `infer`, the model only predicts: it may lack standard errors and some notices."""
     builder, notices = recipe_builder(rows, roles, settings, table)
-    if builder.all.is_multilabel:
+    if builder.all.is_multilabel and not builder.groupings:
         from linsep.pipeline.multilabel_steps import fit_multilabel_table
 
         return fit_multilabel_table(rows, builder, settings, validation, table.name, notices)
-    if (spec := spec_of(settings)).learns_curves or builder.formula.smooths:
+    spec = spec_of(settings)
+    if builder.groupings:
+        from linsep.pipeline.mixed_steps import fit_mixed_table
+
+        result = fit_mixed_table(rows, builder, settings, validation)
+    elif spec.learns_curves or builder.formula.smooths:
         from linsep.pipeline.additive_steps import fit_additive_table
 
         result = fit_additive_table(rows, builder, settings, validation)
@@ -90,7 +95,8 @@ def fit_rows(
 
     prepared, rule, estimates = result.prepared, result.fit.rule, result.estimates
     signature = None
-    if estimates and len(prepared.source.classes) == 2 and builder.weights_are_counts:
+    is_of_rows = builder.weights_are_counts and not builder.groupings
+    if estimates and len(prepared.source.classes) == 2 and is_of_rows:
         signature = estimates.statistics.log_lik_bernoulli  # which saves scoring the rows
     notices += (*prepared.notices, *result.fit.notices, *result.notices)
     if infer:

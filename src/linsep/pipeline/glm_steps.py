@@ -150,15 +150,20 @@ def _estimate(
 ) -> Estimates:
     report_progress("Computing standard errors")
     recipe = prepared.recipe
-    is_grouped = response_of(recipe.target).is_grouped
     return estimate(
         prepared.source,
         fitted,
         method=method,
         fit_intercept=recipe.intercept,
-        groups=prepared.rows.scan(_grouped_counts, recipe) if is_grouped else None,
+        groups=grouped_terms(prepared),
         clusters=clusters,
     )
+
+
+def grouped_terms(prepared: Prepared) -> GroupedTerms | None:
+    if not response_of(prepared.recipe.target).is_grouped:
+        return None
+    return prepared.rows.scan(_grouped_counts, prepared.recipe)
 
 
 def _grouped_counts(frame: pl.DataFrame, recipe: Recipe) -> GroupedTerms:

@@ -33,6 +33,9 @@ def coefficient_tables(model: Fitted) -> tuple[list[TextTable], str]:
         return [], "This model's scores are not linear, so it has no table of coefficients."
     if model.has_curves:
         return _with_curves(model)
+    if model.recipe.has_random_terms:
+        tables, aid = _effects(model.fixed_effects())
+        return [*tables, _variances(model)], aid
     if model.estimates is not None:
         return _effects(model)
     ngrams = ngram_mask(model.recipe.texts, model.recipe.n_columns)
@@ -120,6 +123,17 @@ def _effects(model: Fitted) -> tuple[list[TextTable], str]:
         tables.append(_table(rows, f"{name!r} against {baseline!r}" if len(others) > 1 else ""))
         n_left -= len(rows)
     return tables, reading_aid(model) + _unlisted(model) + _rest(n_left)
+
+
+def _variances(model: Fitted) -> TextTable:
+    from linsep.inference.random_intercepts import variance_table
+
+    rows = [
+        (term, f"{groups:,}", *_numbers(numbers))
+        for term, groups, _, *numbers in variance_table(model).iter_rows()
+    ]
+    header = ["random intercept", "groups", "std dev", "95% low", "95% high", "ICC"]
+    return TextTable("", header, rows)
 
 
 def _with_thresholds(model: Fitted, rows: pl.DataFrame) -> tuple[list[TextTable], str]:

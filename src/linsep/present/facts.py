@@ -28,7 +28,8 @@ def title(model: Fitted) -> str:
     target, kind = model.recipe.target, spec_named(model.settings.model).title
     if target.sets or target.multilabel:
         kind = f"{'Conditional' if target.sets else 'Multilabel'} logistic regression"
-    return f"{kind} of {target.name!r}"
+    mixed = ", with random intercepts" if model.recipe.has_random_terms else ""
+    return f"{kind} of {target.name!r}{mixed}"
 
 
 def facts(model: Fitted) -> list[tuple[str, str]]:
@@ -254,6 +255,8 @@ def reading_aid(model: Fitted) -> str:
         return "Estimates include the recalibration, so they have no standard errors or p-values."
     if model.estimates is not None:
         method = interval_method(model.estimates)
+        if model.estimates.variances is not None:
+            method = f"They compare rows of the same group. {method}"
         if linear_part(model.rule).spacings is not None:
             method = f"A threshold a|b is the log odds of a or lower, with all terms at 0. {method}"
         return f"Estimates are {_scale(model)}, per unit or against the reference level. {method}"

@@ -50,10 +50,24 @@ def check_model(model: Fitted, n_bytes: int) -> None:
         _require(fits and not (model.estimates or model.posterior), "its recalibration is amiss")
     if model.posterior is not None:
         _check_posterior(model.posterior, model.without_missing_shifts().rule)
+    _check_random_terms(model)
     if model.estimates is not None:
         _require(type(model.rule) is LinearRule, "its scores have no standard errors")
         complete = model.without_missing_shifts()
         _check_estimates(model.estimates, n_classes, complete.recipe.n_columns)
+
+
+def _check_random_terms(model: Fitted) -> None:
+    marks = [term.is_random for term in model.without_missing_shifts().recipe.terms]
+    estimates = model.estimates
+    if estimates is None or (variances := estimates.variances) is None:
+        _require(not any(marks), "its random intercepts lack their variances")
+        return
+    arrays = variances.std_dev, variances.std_error
+    fits = all(_is_finite(array, sum(marks)) and (array >= 0).all() for array in arrays)
+    fits &= any(marks) and marks == sorted(marks) and len(model.classes) == 2
+    fits &= estimates.covariance is not None and bool((estimates.covariance.diagonal >= 0).all())
+    _require(fits, "its random intercepts are amiss")
 
 
 def _check_record(model: Fitted) -> None:
@@ -145,8 +159,8 @@ def _suits(term: Term, recipe: Recipe) -> bool:
         if not suits:
             return False
     if term.cells is None:
-        return bool(term.factors)
-    are_levels = len(term.factors) > 1 and all(isinstance(f, Indicators) for f in term.factors)
+        return bool(term.factors) and not term.is_random
+    are_levels = bool(term.factors) and all(isinstance(f, Indicators) for f in term.factors)
     n_cells = math.prod(term.widths)
     is_numbered = n_cells <= MOST_CELLS and _are_places(term.cells, n_cells)
     return are_levels and is_numbered and len(term.cells) > 0

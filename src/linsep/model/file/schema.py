@@ -38,7 +38,7 @@ LAYOUTS = {
     "categories": SavedObject("Categories", "name levels shares boolean"),
     "vector": SavedObject("Vector", "name fill"),
     "sparse_vector": SavedObject("SparseVector", "name indices"),
-    "term": SavedObject("Term", "label factors cells"),
+    "term": SavedObject("Term", "label factors cells is_random"),
     "values": SavedObject("Values", "names expressions"),
     "indicators": SavedObject("Indicators", "column levels first"),
     "is_missing": SavedObject("IsMissing", "column"),
@@ -71,9 +71,10 @@ LAYOUTS = {
     "estimates": SavedObject(
         "Estimates",
         "method cov covariance free separated limits statistics profile n_clusters n_strata "
-        "at_bound",
+        "at_bound variances",
         unsaved="notices",
     ),
+    "group_variances": SavedObject("GroupVariances", "std_dev std_error fixed_log_likelihood"),
     "covariance": SavedObject("Covariance", "factor diagonal extra"),
     "profile": SavedObject("Profile", "level low high z"),
     "statistics": SavedObject(

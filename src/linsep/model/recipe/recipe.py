@@ -154,6 +154,10 @@ class Recipe:
     def has_local_bases(self) -> bool:
         return any(term.is_local for term in self.terms)
 
+    @property
+    def has_random_terms(self) -> bool:
+        return any(term.is_random for term in self.terms)
+
     def derive(self, values: Mapping[str, Any]) -> dict[str, Array]:
         """The level codes of the derived columns."""
         operands = ReadOperands(self.column, values, fills=False)

@@ -125,6 +125,7 @@ class Term:
     label: str
     factors: tuple[Factor, ...]
     cells: Array | None = field(default=None, compare=False, repr=False)
+    is_random: bool = False  # a random intercept, with a cell for each group
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from linsep.classifiers.catalogue import spec_named
 from linsep.inference.analysis import restricted_wald
 from linsep.inference.distributions import wald_p
 from linsep.inference.nesting import restriction
+from linsep.inference.scenarios import sources_of
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Categories, Numeric
@@ -29,18 +30,22 @@ def anova(small: Fitted, large: Fitted, data: Any = None, test: str | None = Non
     if test not in (None, "lr", "wald"):
         raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
     require_alike([small, large], "anova")
-    small, large = sorted((m.without_missing_shifts() for m in (small, large)), key=_n_parameters)
+    small, large = sorted((small, large), key=_n_parameters)
+    n_variances = _added_variances(small, large)
+    small, large = small.fixed_effects(), large.fixed_effects()
     _require_same_rows(small, large)
     if data is not None:
         for model in small, large:
             training_source(model, data)
     before, after = (saved_estimates(model, "Tests") for model in (small, large))
     held = restriction(small.recipe, ~before.left_out, large.recipe, ~after.left_out)
-    if not (df := held.size * after.separated.shape[1]):
+    if not (df := held.size * after.separated.shape[1] + n_variances):
         raise InputError("The two models are the same, so there is nothing to test.")
     if small.settings.bounds or large.settings.bounds:
         raise InputError("Models with bounds cannot be compared; test a term with tests().")
 
+    if n_variances and (test == "wald" or before.cov != "model"):
+        raise InputError("A random intercept is tested by the likelihood ratio, without clusters.")
     if test == "wald" or (test is None and after.cov != "model"):
         name, statistic = "Wald", restricted_wald(linear_rule(large), after, held)
     elif after.method == "firth":
@@ -71,7 +76,18 @@ def _likelihood_ratio(small: Estimates, large: Estimates) -> float:
 
 
 def _n_parameters(model: Fitted) -> int:
-    return int(saved_estimates(model, "Tests").free.sum())
+    return int(saved_estimates(model.fixed_effects(), "Tests").free.sum()) + len(_groupings(model))
+
+
+def _groupings(model: Fitted) -> set[frozenset[str]]:
+    terms = (term for term in model.recipe.terms if term.is_random)
+    return {frozenset(sources_of(model.recipe, term.variables)) for term in terms}
+
+
+def _added_variances(small: Fitted, large: Fitted) -> int:
+    if not _groupings(small) <= _groupings(large):
+        raise InputError("The models are not nested: the larger lacks a random intercept.")
+    return len(_groupings(large) - _groupings(small))
 
 
 def require_alike(models: list[Fitted], function: str) -> None:

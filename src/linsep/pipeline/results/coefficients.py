@@ -44,7 +44,7 @@ def coefficients(
     level: float = 0.95,
     terms: str | Sequence[str] | None = None,
 ) -> pl.DataFrame:
-    model = model.without_missing_shifts()
+    model = model.fixed_effects()
     if not isinstance(model.rule, LinearRule):
         raise InputError("This model's scores are not linear, so it has no coefficients.")
     chosen = None if terms is None else _chosen_rows(model, terms)
@@ -54,7 +54,7 @@ def coefficients(
 
 
 def covariance(model: Fitted, data: Any, cov: str | None, cluster: str | None) -> Array:
-    model = model.without_missing_shifts()
+    model = model.fixed_effects()
     if model.estimates is None and cov is None and cluster is None:
         found = required_posterior(model, data).dense("A full covariance matrix")
     else:
@@ -73,13 +73,14 @@ def covariance(model: Fitted, data: Any, cov: str | None, cluster: str | None) -
 def term_tests(
     model: Fitted, data: Any, test: str | None, cov: str | None, cluster: str | None
 ) -> pl.DataFrame:
-    model = model.without_missing_shifts()
+    model = model.fixed_effects()
     if test not in (None, "lr", "wald"):
         raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
     is_robust = cluster is not None or (cov or saved_estimates(model, "Tests").cov) != "model"
     terms = _outermost_terms(model.recipe)
     statistic: Callable[[Restriction], float]
-    if test == "wald" or (test is None and (is_robust or model.settings.bounds)):
+    is_mixed = saved_estimates(model, "Tests").variances is not None
+    if test == "wald" or (test is None and (is_robust or is_mixed or model.settings.bounds)):
         estimates = revised_estimates(model, data, cov, cluster)
         table = _wald_table(model, data, estimates, terms)
         statistic = partial(restricted_wald, linear_rule(model), estimates)
@@ -135,7 +136,7 @@ def _fitted_rows(straight: Recipe, recipe: Recipe, free: Array) -> Array:
 
 
 def inflation_factors(model: Fitted) -> pl.DataFrame:
-    model = model.without_missing_shifts()
+    model = model.fixed_effects()
     return inflation_table(saved_estimates(model, "Inflation factors"), model.recipe.term_slices)
 
 

@@ -50,7 +50,7 @@ def contrast(
     level: float,
 ) -> pl.DataFrame:
     require_regression(model, "Contrasts")
-    model = model.without_missing_shifts()
+    model = model.fixed_effects()
     recipe = model.recipe
     one, other = (read_scenario(recipe, each, "contrast") for each in (first, second))
     if lone := sorted(set(one) ^ set(other)):

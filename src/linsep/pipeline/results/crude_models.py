@@ -34,7 +34,7 @@ def crude_models(
                     "Crude ratios would leave out other rows than the model did. Drop the rows "
                     "with missing values first, or give crude=False."
                 )
-            found[columns] = replace(alone.without_missing_shifts(), reading=model.reading)
+            found[columns] = replace(alone.fixed_effects(), reading=model.reading)
     return found
 
 
@@ -46,13 +46,14 @@ def _narrowed(
 
     formula, plan = roles.formula, roles.plan
     terms = tuple(term for term in formula.terms if all(map(is_within, term)))
-    needed = {*columns, *also_read, *variables_in(formula.offset or 0.0)}
+    grouping = {name for names in formula.random for name in names}
+    needed = {*columns, *also_read, *grouping, *variables_in(formula.offset or 0.0)}
     unneeded = {name for atom in formula.atoms for name in variables_in(atom.expression)} - needed
     plan = replace(
         plan,
         columns=tuple(name for name in plan.columns if name not in unneeded),
         bases=tuple(filter(is_within, plan.bases)),
-        derived=tuple(filter(is_within, plan.derived)),
+        derived=tuple(a for a in plan.derived if is_within(a) or a.levels_of in grouping),
     )
     labels = {":".join(atom.label for atom in term) for term in terms}
     bounds = {term: ends for term, ends in (settings.bounds or {}).items() if term in labels}

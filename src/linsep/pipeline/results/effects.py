@@ -138,7 +138,8 @@ def _table(
 def _effect_variables(
     recipe: Recipe, wanted: str | Sequence[str] | None, by: list[str]
 ) -> list[str]:
-    used = dict.fromkeys(name for term in recipe.terms for name in term.variables)
+    fixed = (term for term in recipe.terms if not term.is_random)
+    used = dict.fromkeys(name for term in fixed for name in term.variables)
     known = [name for name in used if isinstance(recipe.column(name), Numeric | Categories)]
     names = [name for name in known if name not in by] or known
     if wanted is not None:

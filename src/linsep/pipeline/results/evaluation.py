@@ -20,6 +20,7 @@ from linsep.features.frames import read_columns
 from linsep.features.responses import MOST_CLASSES, Labels, response_of
 from linsep.features.usable_rows import kept_rows, only
 from linsep.inference.average_row import log_likelihood
+from linsep.inference.scenarios import sources_of
 from linsep.metrics.cases import Cases, ScoredRows
 from linsep.metrics.evaluation import Rows
 from linsep.metrics.sums import MetricSums
@@ -42,6 +43,12 @@ TRAINING_SCORES = Notice(
     (),
     "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5).",
 )
+
+
+def _coarsest_groups(recipe: Recipe) -> tuple[str, ...]:
+    """Return the columns of the random intercept with the fewest groups, if there is one."""
+    terms = sorted((term for term in recipe.terms if term.is_random), key=lambda t: t.n_products)
+    return tuple(sorted(sources_of(recipe, terms[0].variables))) if terms else ()
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ class Sampling:
                 f"{table.name} has no column {own!r}, so intervals take its rows as independent."
             )
             notices.append(Notice("clusters", (own,), message))
-        unit = recipe.target.sets if cluster is None else (cluster,)
+        unit = (recipe.target.sets or _coarsest_groups(recipe)) if cluster is None else (cluster,)
         is_counted = recipe.weights is not None or response_of(recipe.target).is_grouped
         if not unit and is_counted and model.training.weight_type == "counts":
             strata = None  # whose units would be rows, where these stand for many cases

@@ -62,7 +62,7 @@ def odds_ratios(
     require_odds_ratios(model)
     if spec_named(model.settings.model).learns_curves or not model.recipe.has_local_bases:
         saved_estimates(model, "Tables of odds ratios")  # beside s(x), the terms are not shrunk
-    model = model.without_missing_shifts()
+    model = model.fixed_effects()
     if data is not None:
         training_source(model, data)  # which refuses other rows
     elif crude:

@@ -24,7 +24,7 @@ def pool(models: Iterable[Fitted], level: float = 0.95) -> pl.DataFrame:
             "pool needs a list of models, one for each of at least two imputed copies."
         )
     require_alike(copies, "pool")
-    copies = [model.without_missing_shifts() for model in copies]
+    copies = [model.fixed_effects() for model in copies]
     first, *_ = (saved_estimates(model, "Pooled estimates") for model in copies)
     _require_same_terms(copies)
     tables = [coefficients(model) for model in copies]

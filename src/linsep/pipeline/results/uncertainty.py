@@ -105,7 +105,13 @@ def analysis_of(model: Fitted, data: Any, purpose: str) -> Analysis:
     estimates = saved_estimates(model, purpose)
     if data is None:
         raise InputError(f"{purpose} need the training rows, which a model never keeps: pass them.")
-    return Analysis(training_source(model, data), linear_rule(model), estimates)
+    if estimates.variances is None:
+        return Analysis(training_source(model, data), linear_rule(model), estimates)
+    if model.recipe.has_random_terms:
+        raise InputError(f"{purpose} cannot be computed for a model with random intercepts.")
+    from linsep.inference.random_intercepts import MixedAnalysis
+
+    return MixedAnalysis(training_source(model, data), linear_rule(model), estimates)
 
 
 def revised_estimates(
