@@ -110,6 +110,7 @@ def test_a_regular_expression_is_refused_by_name_and_the_model_still_scores_it()
         {"formula": "status ~ region:ns(age, 3) + log(income):owner + I(age > 40):region", "C": 1},
         {"formula": "status ~ C(region):C(owner) + cut(age, c(30, 50)) + log(income)", "C": 1},
         {"target": "region", "model": "ordinal", "order": ["north", "east", "south"]},
+        {"formula": "status ~ age + owner + (1 | region)"},
         {"target": "status", "model": "probit"},
         {"target": "status", "model": "qda"},
         {"target": "region", "model": "naive-bayes"},
