@@ -38,7 +38,11 @@ def fit_penalised(
         report_progress("Fitting")
         splits = calibration_splits(prepared.raw, prepared.holdout(validation))
         return Result(prepared, fit_calibrated(spec, prepared.class_weighted, (), splits), route)
-    choice = choose_c(prepared.raw, prepared.holdout(validation), spec, one_se=settings.one_se)
+    may_stray = not all(
+        term.whole in prepared.builder.text_columns for term in prepared.unweighted_recipe.terms
+    )
+    holdout = prepared.holdout(validation)
+    choice = choose_c(prepared.raw, holdout, spec, one_se=settings.one_se, may_stray=may_stray)
     if validation is None:
         route = replace(route, C=choice.C, n_folds=choice.n_folds)
     else:

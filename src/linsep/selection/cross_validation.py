@@ -33,7 +33,12 @@ class CrossValidation:
     """
 
     def __init__(
-        self, source: Source, splits: Sequence[Split[Source]], spec: Tunable, keep_fits: bool
+        self,
+        source: Source,
+        splits: Sequence[Split[Source]],
+        spec: Tunable,
+        keep_fits: bool,
+        may_stray: bool,
     ) -> None:
         self._spec, self._keep_fits = spec, keep_fits
         self.losses: dict[float, Array] = {}
@@ -42,7 +47,8 @@ class CrossValidation:
 
         def prepare(training: Source, held_out: Source) -> FoldFits:
             _refuse_absent_classes(training)
-            return fold_fits(spec, training, _without_strays(held_out, training), keep_fits)
+            scored = _without_strays(held_out, training) if may_stray else held_out
+            return fold_fits(spec, training, scored, keep_fits)
 
         self.fitters = cross_fit(splits, prepare, n_threads=self._n_threads)
         count = count_cases(source)

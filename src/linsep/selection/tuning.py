@@ -56,10 +56,12 @@ def tune(
     grid: Any = None,
     scorer: Scorer | None = None,
     keep_fits: bool = False,
+    may_stray: bool = True,
 ) -> Trials:
     """Search for C; or try a `grid`, which is a list or the size of scikit-learn's.
 
-    The loss is the log loss, or minus the `scorer`'s score, which needs `keep_fits`.
+    The loss is the log loss, or minus the `scorer`'s score, which needs `keep_fits`. Unless
+    no row `may_stray`, those that lie far from all training rows are not scored.
     """
     if grid is None:
         tol = _SEARCH_TOL_IF_WIDE if source.n_columns > _WIDE else _SEARCH_TOL
@@ -78,7 +80,7 @@ def tune(
         return -float(losses[C].mean())
 
     with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
-        folds = CrossValidation(source, splits, spec, keep_fits)
+        folds = CrossValidation(source, splits, spec, keep_fits, may_stray)
         if grid is None:
             folds.search(one_se)
         Cs = [*folds.losses] or checked_cs(grid, partial(np.logspace, -4, 4)).tolist()
@@ -112,6 +114,7 @@ def choose_c(
     spec: Tunable | None = None,
     *,
     one_se: bool = False,
+    may_stray: bool = True,
 ) -> Choice:
     """Find the C with the lowest log loss on held-out rows: by default, those of folds."""
     is_large = source.n_classes > 2 and source.n_columns * source.n_classes > _MANY_COEFFICIENTS
@@ -122,7 +125,7 @@ def choose_c(
         )
     if not splits:
         return Choice(1.0, notices=tuple(notices))
-    trials = tune(source, splits, spec or Glm(), one_se=one_se)
+    trials = tune(source, splits, spec or Glm(), one_se=one_se, may_stray=may_stray)
     best = trials.best(one_se)
     C, loss = float(trials.Cs[best]), float(trials.losses[:, best].mean())
     if trials.fitters[0].noise and best:

@@ -90,8 +90,8 @@ def fit_glm(
         dependencies = problem.basis.dependencies if problem.basis else {}
         if is_unpenalised and bounds is not None:
             solution, dependencies = _without_aliases(problem, solution, solve_from, tol)
-        rule, aliased = problem.rule(solution.parameters), tuple(dependencies)
-        is_held = problem.at_bound(solution.parameters)
+        is_held, aliased = problem.at_bound(solution.parameters), tuple(dependencies)
+        rule = problem.rule(solution.parameters, overwrite=True)
         separation = None
         # Only a likelihood keeps improving as separated scores run to infinity.
         if family.link and is_unpenalised:

@@ -11,7 +11,7 @@ from linsep.base.errors import InputError
 from linsep.classifiers.glm.basis import IndependentColumns, find_basis
 from linsep.designs import Categorical, SideBySide, parts_of
 from linsep.model.rules import LinearRule
-from linsep.moments.scaling import column_scaling, rough_scaling
+from linsep.moments.scaling import column_scaling, rough_centre
 from linsep.objective.families import LOGISTIC, Family
 from linsep.objective.objective import Objective
 from linsep.objective.penalties import Penalty
@@ -57,10 +57,11 @@ class GlmProblem:
             self.scale = np.where(np.logical_and(standardize, std > 0), std, 1.0)
         if not fit_intercept:
             return
-        if not is_standardised:
+        if is_standardised:
+            self.centre = scaling.safe_centre
+        else:
             in_memory = isinstance(source, MemorySource)
-            scaling = rough_scaling(source if in_memory else self.subsample or source)
-        self.centre = scaling.safe_centre
+            self.centre = rough_centre(source if in_memory else self.subsample or source)
         if self.centre.any():
             self._view_through(lambda rows: rows.map(centre_block, self.centre))
 
@@ -98,9 +99,12 @@ class GlmProblem:
         coef = parameters[1 : 1 + len(self.centre), 0]
         return (coef <= self.box[0]) | (coef >= self.box[1])
 
-    def rule(self, parameters: Array) -> LinearRule:
+    def rule(self, parameters: Array, overwrite: bool = False) -> LinearRule:
         parameters, extra = np.split(parameters, [len(parameters) - self.family.n_extra])
-        given = parameters.copy() if self.basis is None else self.basis.to_given(parameters)
+        if self.basis is not None:
+            given = self.basis.to_given(parameters)
+        else:
+            given = parameters if overwrite else parameters.copy()
         given[0] -= self.centre @ given[1:]
         given[:1] = self.family.gauge(given[:1])
         return self.family.rule(given, extra[:, 0])

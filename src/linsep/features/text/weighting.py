@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from linsep.designs import Design, SideBySide, Sparse, parts_of
 from linsep.model.text.column import NgramView, TextColumn
 from linsep.model.text.weights import count_presence
@@ -35,7 +37,11 @@ def learn_weighting(texts: Texts, source: Source) -> Weighting:
     spans = [span for _, span in _weighted_views(texts)]
     if not spans:
         return Weighting(texts)
-    total_weight, *presences = source.sum_over(_block_presence, spans, source.n_classes)
+    # The idf needs no table of every n-gram by every class.
+    schemes = {view.weights.scheme for view, _ in _weighted_views(texts)}
+    reads_labels = source.n_classes == 2 or any(scheme.endswith("ratio") for scheme in schemes)
+    n_classes = source.n_classes if reads_labels else 1
+    total_weight, *presences = source.sum_over(_block_presence, spans, n_classes)
 
     def learnt(view: NgramView) -> NgramView:
         if not _is_weighted(view):
@@ -49,10 +55,9 @@ def learn_weighting(texts: Texts, source: Source) -> Weighting:
 
 def _block_presence(block: Block, spans: list[slice], n_classes: int) -> tuple[Any, ...]:
     parts = parts_of(block.design)
+    label = block.class_codes if n_classes > 1 else np.zeros(block.n_rows, np.intp)
     presences = [
-        count_presence(
-            parts[number].to_sparse(), block.class_codes, block.weights, n_classes, within
-        )
+        count_presence(parts[number].to_sparse(), label, block.weights, n_classes, within)
         for number, within in (_locate(parts, span) for span in spans)
     ]
     return block.weights.sum(), *presences
