@@ -120,6 +120,7 @@ def test_the_table_has_the_intervals_of_the_coefficients_whatever_the_method():
         (fit("age + smoking"), DATA, {"cluster": "hospital"}),
         (fit("age + smoking", "discharge", **ORDINAL), DATA, {}),
         (fit("age + smoking + strata(hospital)"), DATA, {}),
+        (fit("age + smoking + (1 | hospital)"), DATA, {}),
     ]:
         table = model.odds_ratios(data, **options).frame.filter(reference=False)
         expected = model.coefficients(data, terms=table["term"].to_list(), **options)

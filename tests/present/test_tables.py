@@ -124,6 +124,14 @@ def test_a_notebook_shows_every_column_and_name(awkward):
     assert pickle.loads(pickle.dumps(coefficients)).equals(coefficients)
 
 
+def test_a_terminal_hides_no_row_and_cuts_no_text():
+    name = "a name that is longer than the widest of a table's cells may be, and is printed whole"
+    rows = DATA.with_columns(pl.col("age").alias(name))
+    text = str(linsep.fit(rows, "infection", features=["age", name], penalty="none").coefficients())
+    assert re.search(r"^yes +\[1\]$", text, re.MULTILINE)  # it is aliased, so it has no numbers
+    assert f"[1] {name}" in text
+
+
 def test_every_frame_of_results_is_readable(model):
     methods = dict(inspect.getmembers(linsep.Model, inspect.isfunction))
     frames = {n for n, m in methods.items() if m.__annotations__.get("return") is pl.DataFrame}

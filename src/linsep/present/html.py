@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 
 from linsep.present.tables import Part, TextTable, indentation
-from linsep.present.text import printable
+from linsep.present.text import WIDEST_CELL, printable
 
 # Styles are inline, since notebooks drop style sheets. Colours are the host's, light or dark.
 _RULE = "1px solid #888"
@@ -35,7 +35,7 @@ def html_table(cells: TextTable) -> str:
         found = []
         for place, cell in enumerate(row):
             depth, text = indentation(str(cell)) if place == 0 else (0, str(cell))
-            style = (_NAME if place < cells.left else _NUMBER) + extra
+            style = (_NAME if place < cells.left or len(text) > WIDEST_CELL else _NUMBER) + extra
             style += f";padding-left:{0.5 + 1.2 * depth:g}em" if depth else ""
             found.append(f'<{tag} style="{style}">{_text(text.rstrip())}</{tag}>')
         return f"<tr>{''.join(found)}</tr>"

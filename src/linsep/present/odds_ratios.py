@@ -154,6 +154,8 @@ def footnote(
         }
         parts = (f"{kind} by {name}" for kind, name in design.items() if name)
         sentences.append(f"The design has {' within '.join(parts)}.")
+    if estimates.variances:
+        sentences.append("Every model has the random intercepts, so ratios are within a group.")
     if estimates.method == "firth":
         sentences.append("Estimates are by Firth's method.")
     return " ".join([*sentences, interval_method(estimates)])

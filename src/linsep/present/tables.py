@@ -48,8 +48,11 @@ def _fits(cells: TextTable) -> bool:
 
 
 def _only(cells: TextTable, chosen: Sequence[bool]) -> TextTable:
+    is_first = chosen[cells.left]  # the part that names every row, even one without numbers
     header, *rows = (list(compress(row, chosen)) for row in (cells.header, *cells.rows))
-    return cells._replace(header=header, rows=[row for row in rows if any(row[cells.left :])])
+    return cells._replace(
+        header=header, rows=[row for row in rows if is_first or any(row[cells.left :])]
+    )
 
 
 def _pages(cells: TextTable) -> list[TextTable]:

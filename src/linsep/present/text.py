@@ -10,7 +10,7 @@ from collections.abc import Sequence
 _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_WIDEST_CELL = 60
+WIDEST_CELL = 60
 _NARROWEST_NAME = 20
 
 
@@ -88,7 +88,7 @@ def table_width(header: Sequence[str], rows: Sequence[Sequence[object]]) -> int:
 
 
 def _widths(cells: Sequence[Sequence[str]]) -> list[int]:
-    return [min(_WIDEST_CELL, max(map(width, column))) for column in zip(*cells, strict=True)]
+    return [min(WIDEST_CELL, max(map(width, column))) for column in zip(*cells, strict=True)]
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> str:

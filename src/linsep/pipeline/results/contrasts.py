@@ -122,4 +122,4 @@ def _are_estimable(model: Fitted, weights: Array, data: Any) -> Array:
     collinear = {name for n in model.notices if n.kind == "collinearity" for name in n.columns}
     is_collinear = np.array([False, *(name in collinear for name in model.recipe.names)])
     is_collinear[aliased_rows(saved_estimates(model, "Contrasts"))] = True
-    return ~weights[:, is_collinear].any(axis=1)
+    return np.count_nonzero(weights[:, is_collinear], axis=1) == 0
