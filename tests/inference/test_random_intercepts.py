@@ -126,6 +126,13 @@ def test_a_variance_of_0_gives_the_plain_fit():
     assert_allclose(numbers(model)[:-1], np.r_[plain["estimate"], plain["std_error"]], rtol=1e-3)
 
 
+def test_groups_that_all_but_fix_the_outcome_get_a_notice():
+    pair = pl.int_range(pl.len()) // 2
+    rows = ROWS.with_columns(school=pair, y=pair % 2)
+    rows[0, "y"] = 1
+    assert "approximation is poor" in fit(rows=rows).notices[0].message
+
+
 def test_a_repeated_column_is_left_out():
     rows = ROWS.with_columns(twice=2 * pl.col("x"))
     model = fit("y ~ x + twice + g + (1 | school)", rows)

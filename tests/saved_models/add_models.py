@@ -28,6 +28,7 @@ FITS = {
     "cloglog": {"formula": "status ~ age + offset(log(weight))", "model": "cloglog"},
     "ordinal": {"formula": "grade ~ cut(age, c(35, 50)) + region", "model": "ordinal"},
     "conditional": {"formula": "status ~ age + region + strata(trials, owner)"},
+    "random-intercepts": {"formula": "status ~ age + (1 | region / owner) + (1 | trials)"},
     "bounds": {"formula": "status ~ age + region", "bounds": {"age": (None, -0.5)}},
     "additive": {
         "target": "grade",

@@ -1,5 +1,6 @@
 """A regression with random intercepts on a summarised table."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
@@ -41,6 +42,8 @@ from linsep.sources.source import Block, Source
 MOST_FIXED_EFFECTS = 1000
 # and the model keeps the covariance of each with each group's effect.
 MOST_COVARIANCES = 10**8
+# With a larger standard deviation, most groups have next to no chance of one of the outcomes.
+_LARGEST_TRUSTED = 5.0
 
 
 def fit_mixed_table(
@@ -105,7 +108,7 @@ def fit_mixed_table(
         variances=variances,
     )
     notices = [notice for notice in plain.notices if notice.kind == "collinearity"]
-    notices += [_no_variance(t) for t, sd in zip(terms, variances.std_dev, strict=True) if not sd]
+    notices += _variance_notices(terms, variances.std_dev)
     if found.solution.status is not Status.CONVERGED:
         notices.append(convergence_notice(found.solution, TOL))
     return Result(prepared, Fit(rule, tuple(notices)), route, estimates)
@@ -173,9 +176,17 @@ def _covariance(found: MixedFit, n_fixed: int, groups: Array) -> Covariance:
     return Covariance(factor[:, np.newaxis], diagonal)
 
 
-def _no_variance(term: Term) -> Notice:
-    message = (
-        f"The groups of {term.label} differ no more than chance explains, so their variance is 0, "
-        "and the estimates are those of a fit without that term."
-    )
-    return Notice("zero-variance", term.variables, message)
+def _variance_notices(terms: list[Term], std_devs: Array) -> Iterator[Notice]:
+    for term, std_dev in zip(terms, std_devs, strict=True):
+        if std_dev == 0:
+            message = (
+                f"The groups of {term.label} differ no more than chance explains, so their "
+                "variance is 0, and the estimates are those of a fit without that term."
+            )
+            yield Notice("zero-variance", term.variables, message)
+        elif std_dev > _LARGEST_TRUSTED:
+            message = (
+                f"Most groups of {term.label} have only one outcome. Laplace's approximation is "
+                "poor there, so trust neither the estimates nor their errors. Use cluster instead."
+            )
+            yield Notice("inference", term.variables, message)
