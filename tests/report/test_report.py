@@ -67,7 +67,7 @@ def test_held_out_scores_coefficients_and_notices(report):
     assert f"body_mass_g {model.coefficients()['estimate'][1]:.4g}" in words
     assert model.notices
     assert all(notice.message in words for notice in model.notices)
-    assert page.count("<img") == 5
+    assert page.count("<img") == 6
 
 
 def test_training_rows_are_cross_validated_or_marked(report, monkeypatch):
@@ -148,7 +148,7 @@ def test_in_a_browser_at_desktop_and_phone_widths(awkward_page, tmp_path):
     for frame in frames:
         assert MARKUP.replace("'", "") in frame["title"].replace("'", "").replace("\\", "")
         assert frame["overflow"] <= 0
-        assert frame["drawn"] == [True] * 5
+        assert frame["drawn"] == [True] * 6
         assert frame["fetched"] == []
 
 

@@ -706,19 +706,32 @@ class Model(Fitted):
         path: FilePath,
         data: Any = None,
         *,
+        development: Any = None,
+        by: str | Sequence[str] | None = None,
+        bootstrap: int | None = None,
         memory: int | str | None = None,
         **read_options: Any,
     ) -> None:
-        """Write a self-contained HTML report, with the model's performance on `data`."""
-        from linsep.pipeline.cross_validation import held_out_evaluation
-        from linsep.pipeline.multilabel_evaluation import held_out_labels
+        """Write a self-contained HTML report, with the model's performance on `data`.
+
+        Parameters
+        ----------
+        development : path or frame, optional
+            Rows to set beside `data`, usually the training rows.
+        by : str or list of str, optional
+            Columns by which to score the segments of `data`.
+        bootstrap : int, optional
+            Correct for optimism with so many samples of the training rows, as `validate` does. By
+            default that is done for `development` rows where it is quick; 0 turns it off.
+        """
         from linsep.report.page import write_report
 
         require_polars_threads()
-        table = None if data is None else self.table(data, **read_options)
-        score = held_out_labels if self.is_multilabel else held_out_evaluation
-        evaluation = None if table is None else score(self, table, memory)
-        write_report(self, path, table, evaluation, memory)
+        table, earlier = (
+            None if rows is None else self.table(rows, **read_options)
+            for rows in (data, development)
+        )
+        write_report(self, path, table, earlier, by, bootstrap, memory)
 
     def export(self, format: str, path: FilePath | None = None, **options: Any) -> str | bytes:
         """Return the model as "sql" (with a `dialect`), "onnx" or "json"; write it to `path`."""

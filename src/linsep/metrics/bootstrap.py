@@ -74,7 +74,7 @@ class Bootstrap:
         ).T.copy()
         self.df, self.n_units = groups.df, measures.predicted.sum() ** 2 / squares
         if scored.whole and scored.cluster and not is_present.all():
-            self.df = min(self.df, np.count_nonzero(is_present) - 1)
+            self.df = min(self.df, int(is_present.sum()) - 1)
         self.n_units = min(self.n_units, self.df + 1)
 
     @property

@@ -127,6 +127,8 @@ class ScoredRows:
         What intervals must warn of.
     whole : ScoredRows or None
         All the rows, if these are one segment of them.
+    is_matched : bool
+        Whether the probabilities are chances within matched sets.
     """
 
     batches: Callable[[], Iterable[Cases]]
@@ -135,6 +137,7 @@ class ScoredRows:
     strata: str | None = None
     notices: tuple[Notice, ...] = ()
     whole: "ScoredRows | None" = None
+    is_matched: bool = False
 
     @property
     def has_design(self) -> bool:

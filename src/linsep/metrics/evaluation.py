@@ -277,6 +277,8 @@ class Evaluation:
             rows that are acted on.
         """
         self._require_probabilities("decision curve")
+        if self.scored and self.scored.is_matched:
+            raise InputError("A decision curve needs risks, which matched sets do not give.")
         given = _PERCENTAGES if thresholds is None else np.ravel(np.array(thresholds, object))
         at = np.array([check_number(t, "Each threshold", 0, 1, strict=True) for t in given])
         ranking, odds = self.rankings[self._code(cls)], at / (1 - at)

@@ -92,11 +92,11 @@ class Intervals:
             raise InputError(
                 "A calibration curve needs rows in and outside the class, whose scores overlap."
             )
-        ends = quantiles(score, weight, _CURVE_SPAN)
+        low, high = quantiles(score, weight, _CURVE_SPAN)
         # Equal steps of the log odds are dense near 0 and 1, and those of the probability between.
-        even = np.linspace(*probability(ends), _CURVE_POINTS // 2 + 2)[1:-1]
+        even = np.linspace(probability(low), probability(high), _CURVE_POINTS // 2 + 2)[1:-1]
         even = even[(even > 0) & (even < 1)]
-        grid = np.union1d(np.linspace(*ends, _CURVE_POINTS // 2), np.log(even / (1 - even)))
+        grid = np.union1d(np.linspace(low, high, _CURVE_POINTS // 2), np.log(even / (1 - even)))
         basis = spline_basis(grid, knots)
         centre = basis @ fit.coef
         reach = self.multiple * (fit.resampled(samples) @ basis.T).std(axis=0, ddof=1)

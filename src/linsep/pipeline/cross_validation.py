@@ -199,13 +199,13 @@ def _scored(
 
 
 def held_out_evaluation(
-    model: Fitted, table: Table, memory: float | str | None
+    model: Fitted, table: Table, memory: float | str | None, sampling: Sampling | None = None
 ) -> PrintableEvaluation:
     """Score these rows. The training rows are cross-validated instead, unless very many."""
-    evaluation = evaluate(model, table, memory)
+    evaluation = evaluate(model, table, memory, sampling)
     if evaluation.rows == "training" and is_quick_to_refit(model):
         with suppress(InputError):  # too few rows to fold; the evaluation says which it scored
-            return cross_validate(model, table, _N_FOLDS, memory=memory)
+            return cross_validate(model, table, _N_FOLDS, None, memory, sampling)
     return evaluation
 
 

@@ -99,7 +99,7 @@ def calibration(
             x, centre, low, high = curve
             ax.plot(x, centre, color=look["color"], linewidth=1.4)
             ax.fill_between(x, low, high, color=look["color"], alpha=0.15, linewidth=0)
-            reach, look["linestyle"] = max(reach, x[-1], centre.max()), "none"
+            reach, look["linestyle"] = max(reach, x[-1], high.max()), "none"
         (dots,) = ax.plot(*points.T, markersize=4, linewidth=1, **look)
         legend.add(dots, style.label(cls))
     top = 1.0 if reach > _NEARLY_ALL else _ROOM * reach or 1.0
@@ -140,19 +140,25 @@ def decision_curve(
         legend.add(line, style.label(cls), details=share)
         highest = max(highest, share)
         if share not in earlier:  # rows with another rate of the class have another line
-            look = {"color": line.get_color(), "linewidth": 0.8, "linestyle": ":"}
+            look: dict[str, Any] = {"color": line.get_color(), "linewidth": 0.8, "linestyle": ":"}
             ax.plot(table["threshold"], table["treat_all"], **look)
     if not legend.fit:
         ax.axhline(0, color=style.GREY, linewidth=0.8)
+        note = "dotted: act on all\ngrey: act on none"
+        ax.text(
+            0.98, 0.02, note, color=style.GREY, size="small", ha="right", transform=ax.transAxes
+        )
     ax.set_ylim(-_BELOW_ZERO * highest, _ROOM * highest or 1)
-    style.name_axes(ax, "Risk threshold (dotted: act on all; grey: act on none)", "Net benefit")
+    style.name_axes(ax, "Risk threshold", "Net benefit")
     legend.draw(loc="upper right")
     return ax
 
 
 def _useful(evaluation: Evaluation, cls: Any) -> list[float]:
     """Return thresholds up to the risk that few rows reach, however low that is."""
-    table = evaluation.decision_curve(cls, thresholds=np.geomspace(1e-6, _HIGHEST_RISK, 400))
+    table = evaluation.decision_curve(
+        cls, thresholds=np.geomspace(1e-6, _HIGHEST_RISK, 400).tolist()
+    )
     reached = table.filter(table["treated"] >= _FEW_ROWS)["threshold"]
     top = min(_ROOM * (reached[-1] if len(reached) else 1), _HIGHEST_RISK)
     return np.linspace(0, top, 101)[1:].tolist()

@@ -3,20 +3,22 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from linsep import plot
+from linsep.base.notices import LinsepWarning
 from linsep.inference.coefficients import strongest
-from linsep.metrics.evaluation import Evaluation
 from linsep.model.fitted import Fitted
 from linsep.model.rules import LinearRule
 from linsep.plot.performance import MOST_CURVES, MOST_NAMED_CLASSES
+from linsep.report.validation import Scored
 
 _MOST_TERMS = 20
 # More dots than this cannot be told apart.
@@ -28,25 +30,42 @@ class Picture(NamedTuple):
     source: str
 
 
-def performance_pictures(evaluation: Evaluation) -> list[Picture]:
+def performance_pictures(scored: Sequence[Scored]) -> list[Picture]:
+    """Draw the last evaluation. Curves of two classes have the one before it beside them."""
+    evaluation = scored[-1].evaluation
     captions: dict[Any, str] = {plot.confusion: "Confusion matrix, shaded by share of the row."}
     n_present = evaluation.confusion.any(axis=1).sum()
     if 2 <= n_present <= MOST_CURVES:
         captions |= {
             plot.roc: "ROC curve. Guessing would follow the dotted line.",
             plot.precision_recall: "Precision against recall, over all thresholds.",
-            plot.calibration: "Calibration. The dotted line is the ideal.",
+            plot.calibration: "Calibration, with 95% bands. Dotted is the ideal.",
         }
+        is_matched = evaluation.scored and evaluation.scored.is_matched
+        if evaluation.positive is not None and not is_matched:
+            captions[plot.decision_curve] = "Decision curve. The model is of use above both lines."
     elif n_present > MOST_CURVES:
         captions[plot.calibration] = (
             "Accuracy against the probability of the predicted class. The dotted line is the ideal."
         )
     if len(evaluation.classes) > MOST_NAMED_CLASSES:
         captions[plot.confusion] = "The classes that are confused most, shaded by share of the row."
-    return [
-        Picture(caption, svg_image((4.2, 3.9), draw, evaluation))
-        for draw, caption in captions.items()
-    ]
+    has_both = all(each.evaluation.confusion.any(axis=1).all() for each in scored)
+    is_paired = len(scored) == 2 and evaluation.positive is not None and has_both
+    if len(scored) == 2:
+        for draw in [plot.confusion] if is_paired else captions:
+            captions[draw] = f"Validation data. {captions[draw]}"
+
+    def drawn(draw: Any, ax: Axes) -> None:
+        with warnings.catch_warnings():  # the page says itself why there are no intervals
+            warnings.simplefilter("ignore", LinsepWarning)
+            if draw is plot.confusion or not is_paired:
+                draw(evaluation, ax=ax)
+                return
+            for each in scored:
+                draw(each.evaluation, label=each.name, ax=ax)
+
+    return [Picture(text, svg_image((4.2, 3.9), drawn, draw)) for draw, text in captions.items()]
 
 
 def coefficient_picture(model: Fitted, sample: pl.DataFrame | None) -> Picture | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,15 @@ import polars as pl
 
 from linsep import __version__
 from linsep.base.atomic import replacing
+from linsep.base.errors import InputError
 from linsep.features.footprint import Footprint
 from linsep.metrics.evaluation import Evaluation
-from linsep.metrics.multilabel import MultilabelEvaluation
 from linsep.model.fitted import Fitted
+from linsep.pipeline.multilabel_evaluation import held_out_labels
+from linsep.pipeline.results.segments import segment_names
 from linsep.present import facts
 from linsep.present.coefficients import coefficient_tables
-from linsep.present.evaluation import MOST_CLASSES_IN_MATRIX, titled_metrics
+from linsep.present.evaluation import MOST_CLASSES_IN_MATRIX
 from linsep.present.many_classes import class_table, pairs_table
 from linsep.present.tables import TextTable
 from linsep.present.text import printable, shorten
@@ -26,6 +29,14 @@ from linsep.report.figures import coefficient_picture, performance_pictures
 from linsep.report.highlights import examples
 from linsep.report.multilabel import label_examples, label_section
 from linsep.report.shapes import MOST_PICTURES, shape_pictures
+from linsep.report.validation import (
+    Scored,
+    Section,
+    drift_section,
+    optimism_section,
+    segment_section,
+    side_by_side,
+)
 from linsep.sources.budget import batch_bytes, memory_budget
 
 _SAMPLE_ROWS = 2000
@@ -37,17 +48,30 @@ def write_report(
     model: Fitted,
     path: str | os.PathLike[str],
     table: Table | None = None,
-    evaluation: Evaluation | MultilabelEvaluation | None = None,
+    development: Table | None = None,
+    by: str | Sequence[str] | None = None,
+    bootstrap: int | None = None,
     memory: float | str | None = None,
 ) -> None:
-    """Write the page, with an `evaluation` on the `table` that its examples are taken from."""
-    sample, sources = None, [model.training.origin]
-    if table is not None:
-        sample = _sample(model, table, memory)
-        sources.append(table.name)
-    labels, choose_examples = None, label_examples if model.is_multilabel else examples
-    if isinstance(evaluation, MultilabelEvaluation):
-        labels, evaluation = label_section(evaluation), None
+    """Write the page, with the performance on the `table` that its examples are taken from."""
+    segments = segment_names(by)
+    asked = {"development": development, "by": by, "bootstrap": bootstrap or None}
+    for name in (name for name, given in asked.items() if given is not None):
+        model.require_single_label(name)
+        if table is None:
+            raise InputError(f"{name} needs labelled rows for the report; give them as data.")
+    sources = [model.training.origin, *(each.name for each in (table, development) if each)]
+    sources += [model.recalibration.origin] if model.recalibration else []
+    labels = None
+    scored: list[Scored] = []
+    sections: list[Section] = []
+    if table is not None and model.is_multilabel:
+        labels = label_section(held_out_labels(model, table, memory))
+    elif table is not None:
+        scored, sections = _performance(model, table, development, segments, bootstrap, memory)
+    evaluation = scored[-1].evaluation if scored else None
+    sample = None if table is None else _sample(model, table, memory)
+    choose_examples = label_examples if model.is_multilabel else examples
     tables, reading_aid = coefficient_tables(model)
     page = _template(_folders(sources)).render(
         version=__version__,
@@ -64,14 +88,38 @@ def write_report(
         fit_facts=facts.fit_facts(model),
         labels=labels,
         evaluation=evaluation,
-        metrics=evaluation and titled_metrics(evaluation),
+        scored=scored,
+        comparison=side_by_side(*scored) if len(scored) == 2 else None,
+        sections=sections,
         by_class=evaluation and _by_class(evaluation),
-        pictures=evaluation and performance_pictures(evaluation),
+        pictures=scored and performance_pictures(scored),
         examples=[] if sample is None else choose_examples(model, sample),
         most=_MOST_LISTED,
     )
     with replacing(path) as file:
         file.write(page.encode())
+
+
+def _performance(
+    model: Fitted,
+    table: Table,
+    development: Table | None,
+    by: list[str],
+    bootstrap: int | None,
+    memory: float | str | None,
+) -> tuple[list[Scored], list[Section]]:
+    """Return the evaluations, that of `table` last, and the further sections that apply."""
+    scored = [Scored.of("validation", model, table, memory, by)]
+    sections: list[Section | None] = []
+    if development is not None:
+        scored.insert(0, Scored.of("development", model, development, memory))
+    if by:
+        sections.append(segment_section(model, scored[-1], by))
+    if bootstrap or (bootstrap is None and development and scored[0].is_of_training):
+        sections.append(optimism_section(model, development or table, bootstrap, memory))
+    if not scored[-1].is_of_training and (development or model.training.bins):
+        sections.append(drift_section(model, table, development, memory))
+    return scored, [section for section in sections if section]
 
 
 def _sample(model: Fitted, table: Table, memory: float | str | None) -> pl.DataFrame:

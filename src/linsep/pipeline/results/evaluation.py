@@ -104,7 +104,8 @@ def evaluate(
     sampling = sampling or Sampling.of(model, table)
     recipe, budget = model.recipe.for_new_rows(table.columns), memory_budget(memory)
     scored_batches = partial(_scored_batches, model, recipe, table, sampling.columns, budget)
-    unusual, kept = UnusualValues(recipe), []
+    unusual = UnusualValues(recipe)
+    kept: list[Cases] = []
     unknown: set[str] = set()
     room = min(_KEPT_SHARE * budget, _MOST_KEPT_BYTES)
 
@@ -217,7 +218,7 @@ def _scored_batches(
         else:
             loss = cases.weighted_loss
             likelihood = -float((loss if in_fit.all() else loss[in_fit[block.weights > 0]]).sum())
-        yield cases, _Counts(frame.height, rows.height, np.count_nonzero(usable), likelihood)
+        yield cases, _Counts(frame.height, rows.height, int(np.count_nonzero(usable)), likelihood)
 
 
 def _codes(recipe: Recipe, rows: pl.DataFrame) -> tuple[Array | None, pl.Series | None]:
@@ -233,7 +234,10 @@ def _codes(recipe: Recipe, rows: pl.DataFrame) -> tuple[Array | None, pl.Series 
 
 def _with_unknown(cases: Cases, names: pl.Series, n_classes: int) -> Cases:
     is_known = names.is_null().to_numpy()
-    label, losses = np.where(is_known, cases.label, n_classes), np.where(is_known, cases.losses, 0)
+    label, losses = (
+        np.where(is_known, cases.label, n_classes),
+        np.where(is_known, cast(Array, cases.losses), 0),
+    )
     return cases._replace(label=label, losses=losses, unknown=names.to_numpy())
 
 
@@ -273,7 +277,14 @@ def evaluation_of(
         sums = replace(sums, n_rows=round(sums.confusion.sum()))
     are_counts = model.training.weight_type != "sampling" and not (sums.confusion % 1).any()
     are_counts |= recipe.weights is None and not is_grouped
-    scored = ScoredRows(batches, are_counts, sampling.cluster, sampling.strata, sampling.notices)
+    scored = ScoredRows(
+        batches,
+        are_counts,
+        sampling.cluster,
+        sampling.strata,
+        sampling.notices,
+        is_matched=bool(recipe.target.sets),
+    )
     if model.threshold is not None:
         message = f"A row is predicted positive if its probability is above {model.threshold:.4g}."
         notices = [*notices, Notice("threshold", (), message)]

@@ -39,6 +39,14 @@ def segment_names(by: str | Sequence[str] | None) -> list[str]:
 
 
 def segment_table(model: Fitted, evaluation: Evaluation, by: list[str]) -> pl.DataFrame:
+    frame, notices = segment_rows(model, evaluation, by)
+    warn(notices)
+    return ResultFrame(frame)
+
+
+def segment_rows(
+    model: Fitted, evaluation: Evaluation, by: list[str]
+) -> tuple[pl.DataFrame, list[Notice]]:
     """The evaluation's cases must carry the columns `by`."""
     whole, rows = cast(ScoredRows, evaluation.scored), []
     notices = dict.fromkeys([*evaluation.notices, *whole.notices])
@@ -57,10 +65,9 @@ def segment_table(model: Fitted, evaluation: Evaluation, by: list[str]) -> pl.Da
                     row |= dict.fromkeys(_LIMITS)
                     notices[Notice("clusters", (), f"The AUCs have no intervals. {error}")] = None
         rows.append(row)
-    warn(notices)
     keys = pl.DataFrame(list(totals), schema, orient="row", strict=False)
     table = pl.DataFrame(rows, {name: int if name == "n_rows" else float for name in rows[0]})
-    return ResultFrame(keys.hstack(table.fill_nan(None)).sort(by, nulls_last=True))
+    return keys.hstack(table.fill_nan(None)).sort(by, nulls_last=True), list(notices)
 
 
 def _rates(evaluation: Evaluation) -> dict[str, float]:

@@ -144,7 +144,7 @@ class Delimited(TextPart):
         return _count(chunk, "\t") == n_lines * (len(self.columns) - 1) > 0
 
     def _parse(self, chunk: bytes, schema: Schema, n_lines: int) -> pl.DataFrame:
-        cells = dict.fromkeys(schema, pl.String())
+        cells: Schema = dict.fromkeys(schema, pl.String())
         if pl.Int64 in schema.values() and _has_leading_zeros(chunk, self.delimiter):
             schema = {n: pl.String() if dtype == pl.Int64 else dtype for n, dtype in schema.items()}
         for types in (schema, cells) if schema != cells else (cells,):
