@@ -96,7 +96,7 @@ def fit_rows(
     prepared, rule, estimates = result.prepared, result.fit.rule, result.estimates
     signature = None
     is_of_rows = builder.weights_are_counts and not builder.groupings
-    if estimates and len(prepared.source.classes) == 2 and is_of_rows:
+    if estimates and is_of_rows:
         signature = estimates.statistics.log_lik_bernoulli  # which saves scoring the rows
     notices += (*prepared.notices, *result.fit.notices, *result.notices)
     if infer:
