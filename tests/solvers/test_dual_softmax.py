@@ -1,5 +1,7 @@
 """The many-class solver's gap is a true bound, and `linsep.fit` says when it stops at one."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -130,3 +132,16 @@ def test_a_table_of_very_many_effects_is_not_tried_unasked():
     model = linsep.fit(pl.DataFrame(X).with_columns(y=y), "y")
     assert model.purpose == "prediction" and "1,170 coefficients" in model.route.reason
     assert model.route.certified_gap is None
+
+
+def test_two_classes_are_scored_as_by_their_sigmoid():
+    X, y = random_problem(3, 150, 200, density=0.05)
+    offset, is_held_out = np.linspace(-1, 1, 150), np.arange(150) % 5 == 0
+    source = source_of(sparse.csr_array(X), y, 1.0 * ~is_held_out, offset)
+    objective = GlmProblem(source).objective(2.0)
+    solver = SoftmaxDual(objective, 0, replace(source.whole(""), weight=1.0 * is_held_out))
+    solver.approach(1e-10, 200)
+    w = minimise(objective, None, Options(), "newton").parameters[:, 0]
+    margin = (X @ w[1:] + w[0] + offset) * (2 * y - 1)
+    expected = np.logaddexp(0, -margin[is_held_out]).sum()
+    assert solver.held_out_loss() == pytest.approx(expected, rel=1e-4)

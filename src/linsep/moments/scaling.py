@@ -6,7 +6,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.designs import Categorical, Dense, placed_parts
-from linsep.sources.source import Block, MemorySource, Source, keep_columns, narrow_chunks
+from linsep.sources.source import Block, MemorySource, Source, narrow_chunks
 
 # Products of raw values lose about (mean / std)² of their precision.
 _FAR_FROM_ZERO = 100.0
@@ -45,26 +45,15 @@ def column_scaling(source: Source) -> Scaling:
     return source.sum_over(block_scaling)
 
 
-def rough_scaling(source: Source) -> Scaling:
-    """Estimate from a few rows of each block, which is enough to find a safe centre."""
-    return source.sum_over(_subsample_scaling)
-
-
 def rough_centre(source: Source) -> Array:
-    """Return the safe centre. A column that needs one is 0 in no row, so one row names them all."""
+    """Estimate the safe centre from a few rows of each block."""
     is_sparse = source.totals.n_values < source.n_rows * source.n_columns / 2
-    if not (isinstance(source, MemorySource) and source.n_columns > _MANY_COLUMNS and is_sparse):
-        return rough_scaling(source).safe_centre
-    block = next((block for block in source.blocks() if block.weights.any()), None)
-    centre = np.zeros(source.n_columns)
-    if block is not None:
-        row = block.design.take_rows(np.flatnonzero(block.weights)[:1]).to_dense()[0]
-        if len(filled := np.flatnonzero(row)):
-            scaling = source.sum_over(
-                lambda block: _subsample_scaling(keep_columns(_subsample(block), filled))
-            )
-            centre[filled] = scaling.safe_centre
-    return centre
+    if isinstance(source, MemorySource) and source.n_columns > _MANY_COLUMNS and is_sparse:
+        # A column that needs a centre is 0 in no row, which a few rows rule out in most text.
+        some = _subsample(next(source.blocks()))
+        if np.bincount(some.design.to_sparse().indices).max(initial=0) < some.n_rows:
+            return np.zeros(source.n_columns)
+    return source.sum_over(_subsample_scaling).safe_centre
 
 
 def robust_scaling(source: Source, is_centred: bool) -> tuple[Array, Array]:

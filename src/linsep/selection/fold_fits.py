@@ -18,7 +18,7 @@ from linsep.objective.hessian import block_scores
 from linsep.selection.path import PathFitter, PathPoint, nearest
 from linsep.selection.temperature import best_inverse_temperature, spaced_scores
 from linsep.solvers.options import Options
-from linsep.solvers.table import DUAL_SOFTMAX, choose
+from linsep.solvers.table import DUAL, DUAL_SOFTMAX, choose
 from linsep.sources.source import Block, MemorySource, Source, centre_block
 
 # Where nothing is known of the loss, a ridge's search starts from the first of these, and does not
@@ -104,8 +104,8 @@ class FoldPath(FoldFits):
         return float(first), float(last.max())
 
 
-class SoftmaxFoldPath(FoldPath):
-    """Where a softmax's dual solver is the quickest, it moves from one C to the next in place.
+class DualFoldPath(FoldPath):
+    """Where dual ascent is the quickest solver, it moves from one C to the next in place.
 
     Its held-out loss settles within a few epochs, long before its objective does. So its fits are
     rough, and none is kept in `points`.
@@ -134,10 +134,8 @@ class SoftmaxFoldPath(FoldPath):
     def _dual_solver(self, C: float) -> Any:
         problem = self._path.problem
         objective = problem.objective(C, self._path.l1_ratio)
-        if (
-            choose(objective, Options(self.spec.tol, subsample=problem.subsample)).name
-            != DUAL_SOFTMAX
-        ):
+        options = Options(self.spec.tol, subsample=problem.subsample)
+        if choose(objective, options).name not in (DUAL, DUAL_SOFTMAX):
             return None
         from linsep.solvers.dual.softmax import SoftmaxDual
 
@@ -151,7 +149,7 @@ def fold_fits(spec: Tunable, training: Source, held_out: Source, keep_fits: bool
         return FoldFits(spec, training, held_out)
     problem = GlmProblem(training, **spec.problem)
     may_be_rough = not keep_fits and isinstance(held_out, MemorySource)
-    kind = SoftmaxFoldPath if may_be_rough and problem.family.n_scores > 1 else FoldPath
+    kind = DualFoldPath if may_be_rough and problem.family.is_cross_entropy else FoldPath
     return kind(spec, problem, held_out)
 
 

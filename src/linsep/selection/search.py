@@ -4,7 +4,7 @@ Values lie on a lattice, so that rounding in the data does not move them. Losses
 held-out log likelihoods, in which a difference means the same for any number of rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -44,11 +44,13 @@ class Search:
         stride = _DECADE // (4 if self.is_sparse else 2)
         low = high = int(np.floor(np.log10(first) * _DECADE / stride + 1e-6)) * stride
         self._visit(low)
+        gain = -np.inf
         for _ in range(_MOST_STEPS):
             high += stride
             self._visit(high)
-            gain = self._total(high - stride) - self._total(high)
-            if self.noise() and gain < self._indifference:
+            earlier, gain = gain, self._total(high - stride) - self._total(high)
+            # Small gains are pursued while they grow, as they do on leaving a plateau.
+            if self.noise() and gain < min(earlier, max(LEVEL, self._indifference)):
                 break
             if self._excess(high) > _CLEARLY_WORSE or (
                 _c(high) > last and self._is_level(high, -1)
@@ -61,6 +63,8 @@ class Search:
                 break
             low -= stride
             self._visit(low)
+        if self.noise():  # which would hide what a step between two others gains
+            return
         for _ in range(2 if self.is_sparse else 1):
             self._refine(stride // (8 if self.is_sparse else 4))
 
@@ -90,15 +94,23 @@ class Search:
     def _refine(self, step: int) -> None:
         """Try the minimum of the parabola through the best point and its neighbours."""
         points = sorted(self._losses)
-        place = points.index(self._best())
-        if not 0 < place < len(points) - 1:
-            return
-        near = np.array(points[place - 1 : place + 2])
-        curvature, slope, _ = np.polyfit(near - near[1], [self._excess(point) for point in near], 2)
-        if curvature > 0 and slope**2 / (4 * curvature) > self._indifference:
-            vertex = int(near[1]) + step * round(-slope / (2 * curvature) / step)
+        lowest, gain = parabola_minimum(points, [self._excess(point) for point in points])
+        best = self._best()
+        if gain > self._indifference:
+            vertex = best + step * round((lowest - best) / step)
             if vertex not in self._losses:
                 self._visit(vertex)
+
+
+def parabola_minimum(places: Sequence[float], losses: Sequence[float]) -> tuple[float, float]:
+    """Fit the least loss and its neighbours. Return where that is lowest, and by how much."""
+    best = int(np.argmin(losses))
+    if 0 < best < len(places) - 1:
+        near = slice(best - 1, best + 2)
+        curvature, slope, _ = np.polyfit(np.subtract(places[near], places[best]), losses[near], 2)
+        if curvature > 0:
+            return places[best] - slope / (2 * curvature), slope**2 / (4 * curvature)
+    return places[best], 0.0
 
 
 def widen(scores: dict[float, float], score: Callable[[float], float], least_gain: float) -> None:

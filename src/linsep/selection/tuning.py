@@ -17,7 +17,13 @@ from linsep.selection.cross_fit import Holdout, Split
 from linsep.selection.cross_validation import CrossValidation
 from linsep.selection.fold_fits import FoldFits, Tunable
 from linsep.selection.path import PathPoint, checked_cs, nearest
-from linsep.selection.search import LEVEL, indifference, strongest_good_enough, widen
+from linsep.selection.search import (
+    LEVEL,
+    indifference,
+    parabola_minimum,
+    strongest_good_enough,
+    widen,
+)
 from linsep.sources.source import Source
 
 # Scoring more held-out rows than this, in all and outside the largest class, hardly moves the C.
@@ -90,7 +96,7 @@ def tune(
     slack = 0.0
     if grid is None and scorer is None:
         least = -max(scores.values()) * folds.n_held_out
-        slack = indifference(least, folds.fitters[0].noise) / folds.n_held_out
+        slack = indifference(least) / folds.n_held_out
     Cs = sorted(losses)
     table = np.column_stack([losses[C] for C in Cs])
     return Trials(np.array(Cs), table, folds.fitters, slack, folds.inverse_temperatures)
@@ -128,11 +134,11 @@ def choose_c(
     trials = tune(source, splits, spec or Glm(), one_se=one_se, may_stray=may_stray)
     best = trials.best(one_se)
     C, loss = float(trials.Cs[best]), float(trials.losses[:, best].mean())
-    if trials.fitters[0].noise and best:
-        # Rough fits are not refined, so find where between two of them the loss is good enough.
-        worse, least = trials.losses[:, best - 1].mean(), trials.losses.mean(axis=0).min()
-        share = np.clip((least + trials.slack - loss) / (worse - loss), 0, 1)
-        C = float(f"{C * (trials.Cs[best - 1] / C) ** share:.2g}")
+    if trials.fitters[0].noise and not one_se:  # rough fits leave this last step untried
+        lowest, _ = parabola_minimum(
+            np.log(trials.Cs).tolist(), trials.losses.mean(axis=0).tolist()
+        )
+        C = float(f"{np.exp(lowest):.2g}")
     points, factor = trials.fitters[0].points, trials.inverse_temperatures.get(C)
     start = nearest(points, C).rule if points else None
     return Choice(C, loss, len(splits), tuple(notices), start, factor)

@@ -22,6 +22,7 @@ from linsep.solvers.subsample import fit_subsample
 from linsep.sources.source import MemorySource
 
 DUAL_LABELS = "dual-labels"
+DUAL = "dual"
 DUAL_SOFTMAX = "dual-softmax"
 
 
@@ -236,7 +237,7 @@ SOLVERS = (
     Solver("l-bfgs", _is_smooth_in_any_sample, costs.general, _lbfgs),
     Solver("newton", _is_smooth, costs.newton, _newton),
     Solver("row-space", _is_ridge_in_memory, costs.row_space, _row_space, finisher="l-bfgs"),
-    Solver("dual", _is_sigmoid_ridge, costs.dual, _dual, finisher="l-bfgs"),
+    Solver(DUAL, _is_sigmoid_ridge, costs.dual, _dual, finisher="l-bfgs"),
     Solver(
         DUAL_SOFTMAX,
         _is_softmax_ridge,

@@ -62,13 +62,15 @@ def _is_stuck(estimates: list[float], correction: float, goal: float) -> bool:
 
 
 class SoftmaxDual:
-    """The state of the ascent. `held_out` rows can be scored at any time."""
+    """The state of the ascent. `held_out` rows can be scored at any time.
+
+    A search for C also uses it for two classes, as a softmax whose scores are opposite halves.
+    """
 
     def __init__(self, objective: Objective, seed: int, held_out: Block | None = None) -> None:
         block = objective.source.whole("Dual coordinate ascent")
-        self._packing = packing = Packing(
-            block, objective.penalty.ridge.diagonal, objective.fit_intercept, held_out
-        )
+        l2 = objective.penalty.ridge.diagonal * (2 if objective.family.n_scores == 1 else 1)
+        self._packing = packing = Packing(block, l2, objective.fit_intercept, held_out)
         self._rows, self._l2, self._held_out = packing.rows, packing.columns.l2, held_out
         self._n_threads = getattr(objective.source, "n_threads", 1)
         self._n_classes = n_classes = objective.source.n_classes
@@ -94,7 +96,8 @@ class SoftmaxDual:
         self._proximal = packing.columns.proximal.astype(np.float32)
         self._anchored = self._coef[: len(self._proximal)]
         if objective.fit_intercept:
-            neutral = objective.family.neutral_scores(objective.source.totals.by_class)
+            neutral = np.log(objective.source.totals.by_class)
+            neutral -= neutral.mean()
             self._coef[0, :n_classes] = neutral / np.sqrt(packing.columns.bias)
         self._anchor = self._anchored.copy()
         self._rng, self._n_epochs = np.random.default_rng(seed), 0
@@ -284,7 +287,9 @@ class SoftmaxDual:
 def _offsets(block: Block, n_classes: int) -> Array:
     if block.offset is None:
         return np.zeros((0, n_classes), np.float32)
-    offset = np.broadcast_to(block.offset.reshape(block.n_rows, -1), (block.n_rows, n_classes))
+    offset = block.offset.reshape(block.n_rows, -1)
+    if offset.shape[1] < n_classes:  # one column stands against the other class of two
+        offset = offset * ([0, 1] if n_classes == 2 else np.zeros(n_classes))
     return offset[block.weights > 0].astype(np.float32, order="C")
 
 
