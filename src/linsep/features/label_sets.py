@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 import polars as pl
@@ -35,9 +35,9 @@ class LabelCounts(Levels):
         if self.weights == {} or other.weights == {}:
             both = self if other.weights == {} else other
         else:
-            both = super().merged(other)
+            both = cast(LabelCounts, super().merged(other))
         has_repeats = self.has_repeats or other.has_repeats
-        return replace(both, total=self.total + other.total, has_repeats=has_repeats)  # type: ignore[call-arg]
+        return replace(both, total=self.total + other.total, has_repeats=has_repeats)
 
 
 def label_pairs(cells: pl.Series) -> tuple[Array, pl.Series]:

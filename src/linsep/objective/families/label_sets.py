@@ -34,7 +34,8 @@ class IndependentLogistic(Family):
         return 2 * unpacked(label, self.n_scores).view(np.int8) - 1
 
     def terms(self, scores: Array, label: Array) -> LossTerms:
-        signs = self.signs(label)
+        signs = np.empty_like(scores, np.int8)  # in the scores' order, which is faster to sum
+        signs[:] = self.signs(label)
         loss, miss, curvature = logistic_terms(signs * scores)
         return LossTerms(loss.sum(axis=1), -signs * miss, curvature)
 
