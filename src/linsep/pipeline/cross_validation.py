@@ -18,7 +18,7 @@ from linsep.features.blocks import labelled_block, training_rows
 from linsep.features.responses import response_of
 from linsep.features.roles import Roles
 from linsep.features.usable_rows import read_weights
-from linsep.folds import Folds
+from linsep.folds import N_FOLDS, Folds
 from linsep.metrics.cases import Cases
 from linsep.metrics.sums import MetricSums
 from linsep.model.fitted import Fitted
@@ -41,7 +41,6 @@ from linsep.selection.cross_fit import Split, cross_fit
 from linsep.sources.budget import memory_budget
 from linsep.sources.source import Block, Source, add_up
 
-_N_FOLDS = 5
 # Beyond these sizes, five more fits would keep the reader waiting.
 _MOST_REFITTED_ROWS, _MOST_REFITTED_CELLS = 100_000, 2_000_000
 
@@ -205,7 +204,7 @@ def held_out_evaluation(
     evaluation = evaluate(model, table, memory, sampling)
     if evaluation.rows == "training" and is_quick_to_refit(model):
         with suppress(InputError):  # too few rows to fold; the evaluation says which it scored
-            return cross_validate(model, table, _N_FOLDS, None, memory, sampling)
+            return cross_validate(model, table, N_FOLDS, None, memory, sampling)
     return evaluation
 
 
