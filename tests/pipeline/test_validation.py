@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import linsep
 from linsep.cli import main
@@ -241,3 +242,42 @@ def test_the_commands_give_what_the_methods_give(model, tmp_path, monkeypatch):
         assert json.loads(run(f"{line} --json")) == want.to_dicts()
     run("recalibrate model new.csv -o updated")
     assert_allclose(linsep.load("updated").predict_proba(NEW)[:5, 1], R["recalibrated"], rtol=1e-6)
+
+
+def test_random_intercepts_are_validated_for_new_groups_and_recalibrated(tmp_path):
+    rng = np.random.default_rng(0)
+    site, x = np.arange(1200) % 40, rng.standard_normal(1200)
+    y = x + 1.5 * rng.standard_normal(40)[site] + rng.logistic(size=1200) > 0
+    old, new = pl.DataFrame({"site": site, "x": x, "y": y}).iter_slices(600)
+    model = linsep.fit(old, formula="y ~ x + (1 | site)")
+    _, apparent, _, got = model.validate(old, 10).filter(metric="auc").row(0)
+    in_new_sites = model.evaluate(old.with_columns(pl.col("site") + 100)).auc
+    assert abs(got - in_new_sites) < 0.04 < apparent - in_new_sites
+    model.recalibrate(new).save(tmp_path / "model")
+    updated = linsep.load(tmp_path / "model")
+    assert_allclose(updated.evaluate(new).calibration_slope, 1, atol=1e-6)
+    assert updated.coefficients()["term"].to_list() == ["(Intercept)", "x"]
+    assert "Recalibrated" in str(updated.summary())
+    with pytest.raises(linsep.InputError, match="recalibrated"):
+        updated.variances()
+
+
+def test_several_labels_have_intervals_segments_and_one_line_of_calibration():
+    marks = {"late": pl.col("default") == 1, "low": pl.col("grade") > 0}
+    tags = pl.concat_list(pl.when(mark).then(pl.lit(name)) for name, mark in marks.items())
+    old, new = LOANS.with_columns(tags=tags.list.drop_nulls()).partition_by("year")
+    model = linsep.fit(old, "tags", features=FEATURES, C=0.002)
+    evaluation = model.evaluate(new)
+    table = evaluation.intervals()
+    assert dict(table["metric", "estimate"].rows()) == evaluation.metrics
+    wilson = stats.binomtest(round(evaluation.accuracy * len(new)), len(new)).proportion_ci(
+        method="wilson"
+    )
+    assert_allclose(table.filter(metric="accuracy").row(0)[2:], wilson, atol=0.003)
+    segment = model.evaluate(new, by="quarter").row(0, named=True)
+    assert_allclose(segment["macro_f1"], model.evaluate(new.filter(quarter="Q1")).macro_f1)
+    assert model.evaluate(old, cv=2, cluster="branch").intervals()["ci_low"].count() == len(table)
+    updated = model.recalibrate(new)
+    assert_allclose(updated.predict_proba(new).sum(), new["tags"].list.len().sum())
+    assert updated.evaluate(new).log_loss < evaluation.log_loss
+    assert updated.predict(new) == model.predict(new)

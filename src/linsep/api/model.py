@@ -203,14 +203,13 @@ class Model(Fitted):
         table, segments = self.table(data, **read_options), segment_names(by)
         if cv is None and groups is not None:
             raise InputError("groups keeps rows together in folds, so it needs cv.")
-        if segments or cluster:
-            self.require_single_label("by" if segments else "cluster")
+        sampling = Sampling.of(self, table, cluster or groups, segments)
+        evaluation: Any
         if self.is_multilabel:
             from linsep.pipeline.multilabel_evaluation import evaluate_labels
 
-            return evaluate_labels(self, table, memory, cv, groups)
-        sampling = Sampling.of(self, table, cluster or groups, segments)
-        if cv is None:
+            evaluation = evaluate_labels(self, table, memory, cv, groups or cluster, sampling)
+        elif cv is None:
             evaluation = evaluate(self, table, memory, sampling)
         else:
             from linsep.pipeline.cross_validation import cross_validate

@@ -26,7 +26,7 @@ _TABLES = {
     "confused-pairs": ("top",),
 }
 _OF_TABLES = ("cls", "level", "bootstrap", "random_state", "bins", "thresholds", "top", "keep")
-_OF_LABEL_SETS = ("per-class", "mistakes", "confused-pairs")
+_OF_LABEL_SETS = ("intervals", "per-class", "mistakes", "confused-pairs")
 
 scoring_flags = flags(
     click.option("--cv", metavar="N", type=int, help="Refit and score on this many folds of DATA."),
@@ -91,6 +91,8 @@ def command(
     fitted, rows = model_and_rows(model, data, options)
     if table and fitted.is_multilabel and table not in _OF_LABEL_SETS:
         fitted.require_single_label(f"The table of {table}")
+    if "cls" in own:
+        fitted.require_single_label("--class")
     with showing_progress():
         evaluation = fitted.evaluate(rows, **given(options))
     if options["by"]:

@@ -75,6 +75,7 @@ class MixedAnalysis(Analysis):
 
 
 def _variances(model: Fitted) -> GroupVariances:
+    model.require_own_fit("The variances and the groups' effects")
     if not model.recipe.has_random_terms or not model.estimates or not model.estimates.variances:
         raise InputError("This model has no random intercepts. Add one to a formula: (1 | site).")
     return model.estimates.variances

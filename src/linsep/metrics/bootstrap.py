@@ -1,6 +1,7 @@
 """The sums behind every metric, in each of many bootstrap samples, from one pass."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -27,11 +28,11 @@ class BinnedSamples(NamedTuple):
     calibration_bins: Array  # the places at which the bins of the calibration error start
 
 
-class Bootstrap:
+class GroupedSums:
     """Each group's sums are a row of a table, and a sample's are a weighted sum of those rows.
 
-    The columns are the losses; each class's hits, actual weight and predicted weight; and for each
-    ranked class the weight outside and inside it in each bin of its scores.
+    `entries` gives what each of some cases adds to the `width` sums, for a unit of its weight.
+    It takes about `n_values` numbers for a case.
 
     Attributes
     ----------
@@ -40,6 +41,47 @@ class Bootstrap:
     n_units : float
         How many independent cases or clusters there are, less for unequal weights.
     """
+
+    def __init__(
+        self,
+        scored: ScoredRows,
+        width: int,
+        n_values: int,
+        entries: Callable[[Any], sparse.csr_array],
+        n_samples: int,
+        seed: int,
+    ) -> None:
+        groups = Groups(scored, np.clip(_MOST_SUMS // width, _FEWEST_GROUPS, _MOST_GROUPS), seed)
+        n_groups = groups.sizes.sum()
+        table, self._fixed = sparse.csr_array((n_groups, width)), np.zeros(width)
+        total, squares, is_present = 0.0, 0.0, np.zeros(n_groups, bool)
+        for batch, group, varies in groups:
+            total, squares = total + batch.weights.sum(), squares + varies @ varies
+            is_present[group] = True
+            for some in narrow_slices(len(group), n_values):
+                rows = np.arange(some.start, some.stop)
+                cases = batch.take(rows)
+                members = varies[rows], (group[rows], rows - some.start)
+                added = entries(cases)
+                table += sparse.csr_array(members, (n_groups, len(rows))) @ added
+                self._fixed += (cases.weights - varies[rows]) @ added
+        self._table = table.tocsc()
+        rng = np.random.default_rng([seed, 1])
+        self._factors = np.ascontiguousarray(draw_within(groups.sizes, n_samples, rng).T)
+        self.df = groups.df
+        if scored.whole and scored.cluster and not is_present.all():
+            self.df = min(self.df, int(is_present.sum()) - 1)
+        self.n_units = min(total**2 / squares, self.df + 1)
+
+    def samples(self, first: int, count: int) -> Array:
+        """Return some of the sums, each with a column for each sample."""
+        columns = slice(first, first + count)
+        return self._table[:, columns].T @ self._factors + self._fixed[columns, np.newaxis]
+
+
+class Bootstrap(GroupedSums):
+    """The sums are the losses; each class's hits, actual weight and predicted weight; and for each
+    ranked class the weight outside and inside it in each bin of its scores."""
 
     def __init__(self, measures: Measures, scored: ScoredRows, n_samples: int, seed: int) -> None:
         self._n_classes = len(measures.confusion)
@@ -55,50 +97,26 @@ class Bootstrap:
             self._bins[code] = starts, width
             width += 2 * len(starts)
 
-        groups = Groups(scored, np.clip(_MOST_SUMS // width, _FEWEST_GROUPS, _MOST_GROUPS), seed)
-        shape = groups.sizes.sum(), width
-        table, self._fixed = sparse.csr_array(shape), np.zeros(width)
-        squares, is_present = 0.0, np.zeros(shape[0], bool)
-        for batch, group, varies in groups:
-            squares, is_present[group] = squares + varies @ varies, True
-            for rows in narrow_slices(len(group), len(ranked) + 1):
-                cases = batch.take(np.arange(len(group))[rows])
-                columns, values = self._entries(cases)
-                places = np.tile(group[rows], len(columns)), columns.ravel()
-                table += sparse.csr_array(((values * varies[rows]).ravel(), places), shape)
-                steady = values * (cases.weights - varies[rows])
-                self._fixed += np.bincount(columns.ravel(), steady.ravel(), width)
-        self._table = table.tocsc()
-        self._factors = draw_within(
-            groups.sizes, n_samples, np.random.default_rng([seed, 1])
-        ).T.copy()
-        self.df, self.n_units = groups.df, measures.predicted.sum() ** 2 / squares
-        if scored.whole and scored.cluster and not is_present.all():
-            self.df = min(self.df, int(is_present.sum()) - 1)
-        self.n_units = min(self.n_units, self.df + 1)
+        self._width = width
+        super().__init__(scored, width, len(ranked) + 1, self._entries, n_samples, seed)
 
     @property
     def losses(self) -> Array:
         """The summed `LOSSES`, by loss and sample."""
-        return self._sums(0, len(LOSSES))
+        return self.samples(0, len(LOSSES))
 
     @property
     def decisions(self) -> Array:
         """The hits, the actual weight and the predicted weight, each by class and sample."""
-        return self._sums(len(LOSSES), 3 * self._n_classes).reshape(3, self._n_classes, -1)
+        return self.samples(len(LOSSES), 3 * self._n_classes).reshape(3, self._n_classes, -1)
 
     def binned(self, code: int) -> BinnedSamples:
         (starts, first), ranking = self._bins[code], self._rankings[code]
-        samples = self._sums(first, 2 * len(starts)).T.reshape(-1, 2, len(starts))
+        samples = self.samples(first, 2 * len(starts)).T.reshape(-1, 2, len(starts))
         coarse = np.searchsorted(starts, ranking.equal_bins(CALIBRATION_BINS))
         return BinnedSamples(*ranking.binned(starts), samples, coarse)
 
-    def _sums(self, first: int, count: int) -> Array:
-        columns = slice(first, first + count)
-        return self._table[:, columns].T @ self._factors + self._fixed[columns, np.newaxis]
-
-    def _entries(self, cases: Cases) -> tuple[Array, Array]:
-        """Return the columns that each case adds to, and how much for a unit of its weight."""
+    def _entries(self, cases: Cases) -> sparse.csr_array:
         first, n_classes = len(LOSSES), self._n_classes
         label, is_right = np.minimum(cases.label, n_classes - 1), cases.label == cases.predicted
         columns = [
@@ -120,4 +138,6 @@ class Bootstrap:
         # A label that the model lacks belongs to no class, and so only its prediction counts.
         of_classes = [first + 1, *(first + 3 + k for k in self._bins if k != CONFIDENCE)]
         values[of_classes] *= cases.label < n_classes
-        return np.array(columns), values
+        starts = np.arange(len(label) + 1) * len(columns)
+        content = values.T.ravel(), np.array(columns).T.ravel(), starts
+        return sparse.csr_array(content, (len(label), self._width))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -117,7 +117,7 @@ class ScoredRows:
     Attributes
     ----------
     batches : function
-        Yields the same cases at each call.
+        Yields the same `Cases` at each call, or for a multilabel model `LabelCases`.
     are_counts : bool
         Whether a weight counts independent cases, as no weights do too.
     cluster : tuple of str
@@ -131,7 +131,7 @@ class ScoredRows:
         Whether the probabilities are chances within matched sets.
     """
 
-    batches: Callable[[], Iterable[Cases]]
+    batches: Callable[[], Iterable[Any]]
     are_counts: bool = True
     cluster: tuple[str, ...] = ()
     strata: str | None = None

@@ -4,7 +4,9 @@ Each is built on a scale that keeps it within the metric's range, with t for few
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -48,11 +50,7 @@ class Intervals:
         self, measures: Measures, scored: ScoredRows, level: float, n_samples: int, seed: int
     ) -> None:
         self.measures, self.scored = measures, scored
-        self.level = check_number(level, "level", 0, 1, strict=True)
-        self._n_samples = check_number(
-            n_samples, "bootstrap", _FEWEST_SAMPLES, MOST_SAMPLES, whole=True
-        )
-        self._seed = check_number(seed, "random_state", whole=True)
+        self.level, self._n_samples, self._seed = checked_request(level, n_samples, seed)
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
@@ -73,7 +71,7 @@ class Intervals:
             estimate = measures.overall(metric) if code is None else measures.of_class(metric, code)
             if not np.isnan(estimate):
                 rows.append((metric, estimate, *self._limits(metric, estimate, samples, code)))
-        return pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)
+        return interval_frame(rows)
 
     def auc(self) -> tuple[float, float]:
         """Return the limits of the overall AUC alone, which may need no bootstrap."""
@@ -165,13 +163,10 @@ class Intervals:
             # Chance adds to it even if a model is calibrated, but at most the noise.
             noise = np.nanquantile(samples[_NOISE], (1 + self.level) / 2)
             return max(estimate - noise, 0.0), min(estimate + reach, 1.0)
-        variance = estimate * (1 - estimate)
-        is_certain = min(variance, error) < np.finfo(float).eps ** 0.5
-        n_cases = self._n_behind(metric, code) if is_certain else variance / error**2
-        low, high = _wilson(estimate, n_cases, self.multiple)
+        low, high = rate_limits(estimate, error, self.multiple, self._n_behind(metric, code))
         if metric == "ks":
             low = max(low - max(values.mean(), 0) / _SHARE_OF_BIAS_SEEN, 0.0)
-        return min(low, estimate), max(high, estimate)
+        return low, high
 
     def _n_behind(self, metric: str, code: int | None) -> float:
         """How many cases a rate rests on, for when it is the same in every sample."""
@@ -191,6 +186,18 @@ def _of_calibration(binned: BinnedSamples) -> dict[str, Array]:
     return {"calibration_error": np.abs(errors).sum(axis=1), _NOISE: np.abs(noise).sum(axis=1)}
 
 
+def checked_request(level: float, n_samples: int, seed: int) -> tuple[float, int, int]:
+    return (
+        check_number(level, "level", 0, 1, strict=True),
+        check_number(n_samples, "bootstrap", _FEWEST_SAMPLES, MOST_SAMPLES, whole=True),
+        check_number(seed, "random_state", whole=True),
+    )
+
+
+def interval_frame(rows: Sequence[tuple[Any, ...]]) -> pl.DataFrame:
+    return pl.DataFrame(rows, _SCHEMA, orient="row").fill_nan(None)
+
+
 def _calibration_errors(binned: BinnedSamples, weight: Array) -> Array:
     """Return the observed less the predicted weight in each calibration bin, as a share of all."""
     residuals = (weight * ([[0], [1]] - probability(binned.score))).sum(axis=-2)
@@ -198,9 +205,14 @@ def _calibration_errors(binned: BinnedSamples, weight: Array) -> Array:
     return quotient(np.add.reduceat(residuals, binned.calibration_bins, axis=-1), total)
 
 
-def _wilson(rate: float, n_cases: float, multiple: float) -> tuple[float, float]:
-    """Wilson's interval for a proportion, which holds up near 0 and 1."""
+def rate_limits(rate: float, error: float, multiple: float, n_cases: float) -> tuple[float, float]:
+    """Wilson's interval, which holds up near 0 and 1, for as many cases as the error implies.
+
+    `n_cases` is for a rate that has no error, as it is the same in every sample.
+    """
+    if min(rate * (1 - rate), error) > np.finfo(float).eps ** 0.5:
+        n_cases = rate * (1 - rate) / error**2
     prior = multiple**2
     centre = (n_cases * rate + prior / 2) / (n_cases + prior)
     reach = multiple * np.sqrt(n_cases * rate * (1 - rate) + prior / 4) / (n_cases + prior)
-    return max(centre - reach, 0.0), min(centre + reach, 1.0)
+    return min(max(centre - reach, 0.0), rate), max(min(centre + reach, 1.0), rate)

@@ -8,10 +8,14 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
+from linsep.base.slices import narrow_slices
 from linsep.model.links import LINKS, MULTILABEL_LINK
+from linsep.sources.source import add_up
 
 MOST_RANKS = 100
 MOST_MISTAKES = 100_000
+# Sums take many steps of Polars, so their pieces are this much larger than the cache.
+_NARROWING = 8
 _LINK = LINKS[MULTILABEL_LINK]
 
 
@@ -28,6 +32,42 @@ class LabelCases(NamedTuple):
     rows: Array
     codes: Array
     names: Sequence[str]
+    columns: pl.DataFrame | None = None  # each row's cluster, stratum or segment
+
+    @property
+    def row(self) -> Array:
+        return self.position
+
+    @property
+    def weights(self) -> Array:
+        return self.weight
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(part.nbytes for part in self if isinstance(part, np.ndarray))
+
+    def take(self, rows: Array) -> "LabelCases":
+        place = np.full(len(self.weight), -1)
+        place[rows] = np.arange(len(rows))
+        kept = place[self.rows] >= 0
+        return LabelCases(
+            self.position[rows],
+            self.weight[rows],
+            self.scores[rows],
+            self.predicted[rows],
+            place[self.rows[kept]],
+            self.codes[kept],
+            self.names,
+            None if self.columns is None else self.columns[rows],
+        )
+
+    def outcomes(self) -> tuple[Array, Array, Array]:
+        """Mark the labels that each row has, and those predicted. Give each row's log loss too."""
+        n_rows, n_known = self.scores.shape
+        has, predicted = np.zeros((2, n_rows, len(self.names)), bool)
+        has[self.rows, self.codes], predicted[:, :n_known] = True, self.predicted
+        margins = np.where(has[:, :n_known], self.scores, -self.scores)
+        return has, predicted, -_LINK.log_proba(margins).sum(axis=1)
 
 
 @dataclass(frozen=True)
@@ -60,9 +100,7 @@ class LabelSums:
     def of(cls, cases: LabelCases) -> "LabelSums":
         weight, scores = cases.weight, cases.scores
         n_rows, n_known = scores.shape
-        has, predicted = np.zeros((2, n_rows, len(cases.names)), bool)
-        has[cases.rows, cases.codes], predicted[:, :n_known] = True, cases.predicted
-        losses = -_LINK.log_proba(np.where(has[:, :n_known], scores, -scores)).sum(axis=1)
+        has, predicted, losses = cases.outcomes()
         is_wrong = has != predicted
         totals = np.array([np.ones(n_rows), losses, ~is_wrong.any(axis=1)]) @ weight
         sums = {"rows": has, "predicted": predicted, "hits": has & predicted}
@@ -95,6 +133,12 @@ class LabelSums:
             _summed(pl.concat([self.pairs, other.pairs]), "actual", "predicted"),
             _surest(pl.concat([self.mistakes, other.mistakes])),
         )
+
+
+def label_sums(cases: LabelCases) -> LabelSums:
+    n_rows, n_labels = cases.scores.shape
+    pieces = narrow_slices(n_rows, n_labels // _NARROWING)
+    return add_up(LabelSums.of(cases.take(np.arange(p.start, p.stop))) for p in pieces)
 
 
 def _by_rank(scores: Array, has: Array, weight: Array) -> Array:

@@ -6,8 +6,10 @@ from typing import Any
 import polars as pl
 
 from linsep.base.checks import check_number
-from linsep.base.notices import Notice
-from linsep.metrics.evaluation import HEADINGS, Rows
+from linsep.base.errors import InputError
+from linsep.base.notices import Notice, warn
+from linsep.metrics.cases import ScoredRows
+from linsep.metrics.evaluation import HEADINGS, N_SAMPLES, Rows
 from linsep.metrics.label_sums import MOST_RANKS, LabelSums
 from linsep.metrics.mistakes import commonest, first_rows
 
@@ -41,6 +43,7 @@ class MultilabelEvaluation:
     classes: tuple[Any, ...]
     sums: LabelSums
     notices: tuple[Notice, ...] = ()
+    scored: ScoredRows | None = None
 
     @property
     def n_rows(self) -> int:
@@ -90,6 +93,19 @@ class MultilabelEvaluation:
         """Return the share of rows that have one or more of their `k` likeliest labels."""
         return self._within(k, 1)
 
+    def intervals(
+        self, *, level: float = 0.95, bootstrap: int = N_SAMPLES, random_state: int = 0
+    ) -> pl.DataFrame:
+        """Return each `metric`, its `estimate`, `ci_low` and `ci_high`, as an `Evaluation` does."""
+        from linsep.metrics.label_intervals import label_intervals
+
+        if self.scored is None:
+            raise InputError("Intervals need the scored rows, which this evaluation lacks.")
+        names, request = self.sums.by_label["class"].to_list(), (level, bootstrap, random_state)
+        table = label_intervals(self.metrics, names, USUAL_RANKS, self.scored, request)
+        warn(self.scored.notices)
+        return table
+
     def per_class(self) -> pl.DataFrame:
         """Return each label's weight, precision, recall and F1."""
         measures = {"precision": _PRECISION, "recall": _RECALL, "f1": _F1}
@@ -128,8 +144,7 @@ class MultilabelEvaluation:
             "rows": self.rows,
             "n_rows": self.n_rows,
             "classes": list(self.classes),
-            **{name: getattr(self, name) for name in MULTILABEL_METRICS},
-            **{f"precision_at_{k}": self.precision_at(k) for k in USUAL_RANKS},
+            **self.metrics,
             "per_class": self.per_class().to_dicts(),
             "notices": [notice.message for notice in self.notices],
         }
@@ -138,6 +153,12 @@ class MultilabelEvaluation:
         values = {name: getattr(self, name) for name in MULTILABEL_METRICS}
         shown = [f"{name}={value:.4f}" for name, value in values.items() if value is not None]
         return f"MultilabelEvaluation(rows={self.rows!r}, n_rows={self.n_rows}, {', '.join(shown)})"
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """Each metric by its name."""
+        ranked = {f"precision_at_{k}": self.precision_at(k) for k in USUAL_RANKS}
+        return {name: getattr(self, name) for name in MULTILABEL_METRICS} | ranked
 
     def _pooled(self, measure: pl.Expr) -> float | None:
         return self.sums.by_label.drop("class").sum().select(measure.fill_nan(None)).item()

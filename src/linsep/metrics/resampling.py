@@ -62,7 +62,7 @@ class Groups:
         """Yield each batch, with its cases' groups and the part of their weights that varies."""
         rng, n_read = np.random.default_rng(self._seed), 0
         for cases in self._scored.batches():
-            weight, n_cases = cases.weights, len(cases.label)
+            weight, n_cases = cases.weights, len(cases.weights)
             if self._units is not None:
                 placed = self._keys(cases).join(self._units, _KEYS, "left", maintain_order="left")
                 yield cases, placed["group"].to_numpy(), weight

@@ -124,10 +124,15 @@ class Fitted:
     def fixed_effects(self) -> "Fitted":
         """Return the model of the complete rows without its random intercepts, if it has any."""
         model = self.without_missing_shifts()
-        if not (model.recipe.has_random_terms and (own := model.estimates) and own.variances):
+        if not model.recipe.has_random_terms:
             return model
         terms = tuple(term for term in model.recipe.terms if not term.is_random)
         recipe, rule = replace(model.recipe, terms=terms), cast(LinearRule, model.rule)
+        fixed = replace(
+            model, recipe=recipe, rule=replace(rule, coef=rule.coef[:, : recipe.n_columns])
+        )
+        if not ((own := model.estimates) and own.variances):  # as after recalibration
+            return fixed
         rows, whole = slice(recipe.n_columns + 1), own.require_covariance()
         estimates = replace(
             own,
@@ -137,9 +142,7 @@ class Fitted:
             limits=own.limits[rows],
         )
         return replace(
-            model,
-            recipe=recipe,
-            rule=replace(rule, coef=rule.coef[:, : recipe.n_columns]),
+            fixed,
             training=replace(model.training, log_likelihood=own.variances.fixed_log_likelihood),
             estimates=estimates,
         )

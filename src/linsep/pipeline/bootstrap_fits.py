@@ -15,16 +15,20 @@ from linsep.base.row_errors import located
 from linsep.classifiers.glm.problem import GlmProblem
 from linsep.classifiers.specs.glm import Glm
 from linsep.features.blocks import labelled_block, training_block, training_rows
+from linsep.features.cells import as_names
 from linsep.features.footprint import Footprint
+from linsep.features.matched_sets import set_numbers
 from linsep.features.responses import response_of
 from linsep.features.roles import Roles
 from linsep.folds import Dependence
 from linsep.folds.copies import ranks
 from linsep.inference.average_row import log_likelihood
+from linsep.inference.scenarios import sources_of
 from linsep.model.fitted import Fitted
 from linsep.model.rules import LinearRule
 from linsep.pipeline.fit_steps import fit_rows, settings_to_refit
 from linsep.pipeline.penalised import spec_for
+from linsep.pipeline.results.evaluation import coarsest_groups
 from linsep.pipeline.rows.memory import FrameRows, holds_its_text
 from linsep.pipeline.study_design import dependence_in
 from linsep.readers import Table
@@ -55,7 +59,8 @@ class Resampler:
     """
 
     def __init__(self, model: Fitted, table: Table, memory: float | str | None) -> None:
-        model.require_single_label("validate")
+        if model.is_multilabel:
+            raise InputError("validate is not for a multilabel model; use evaluate with cv.")
         model.require_own_fit("The optimism")
         if np.isnan(model.training.log_likelihood):
             raise InputError("validate repeats the fit, so use the model as it was before pruning.")
@@ -73,11 +78,15 @@ class Resampler:
                 "others. To score the model on new rows, use evaluate."
             )
         ties = dependence_in(rows, recipe, replace(settings, time=None), block.n_rows)
+        if ties.groups is None and (names := coarsest_groups(recipe)):
+            groups = response_of(recipe.target).for_each_case(set_numbers(self.frame, names))
+            ties = replace(ties, groups=groups)
         are_counts = model.training.weight_type != "sampling" and not (block.weights % 1).any()
         self.n_cases = block.weights.sum() if are_counts else len(self._rows)
         # Trials are drawn one by one where a row counts several that are independent.
         self._draws_trials = are_counts and block.weight is not None and ties.groups is None
         self._find_units(ties)
+        self._renamed = self._groupings_within_units()
         self._quick = _quick_refit(self.model, block)
 
     def draw(self, rng: np.random.Generator) -> Array:
@@ -88,15 +97,18 @@ class Resampler:
         places = self._start + (rng.random(len(self._size)) * self._size).astype(np.intp)
         return np.bincount(self._order[places], minlength=len(places))[self._unit]
 
-    def refit(self, factors: Array) -> tuple[Fitted, Block]:
-        """Return the model of a sample, and all the rows as that model reads them."""
+    def refit(self, factors: Array) -> tuple[Fitted, Block, Block | None]:
+        """Return the model of a sample, and all the rows as that model reads them.
+
+        Return the sample's own rows too, if they are more than those rows with other weights.
+        """
         model, block = self.model, self.block
         weight = block.weights * factors
         totals = np.bincount(block.label, weight, len(model.classes))
         if absent := [name for name, total in zip(model.classes, totals, strict=True) if not total]:
             raise InputError(f"There was no row of {listed(absent)}.")
         if self._quick and (fitted := self._quick(weight)):
-            return fitted, block
+            return fitted, block, None
         rows, frame, roles = self._trials(weight) if self._draws_trials else self._copies(factors)
 
         def where(row: int) -> str:
@@ -107,7 +119,8 @@ class Resampler:
             fitted = fit_rows(sample, roles, self._settings, self._table, infer=False)
         recipe = replace(fitted.recipe, target=model.recipe.target, weights=model.recipe.weights)
         fitted = replace(fitted, recipe=recipe, threshold=model.threshold)
-        return fitted, labelled_block(recipe, self.frame)
+        own = labelled_block(recipe, frame) if self._renamed else None
+        return fitted, labelled_block(recipe, self.frame), own
 
     def _read(self) -> FrameRows:
         table, settings = self._table, self._settings
@@ -133,13 +146,34 @@ class Resampler:
         if not self._draws_trials and size.max() == 1:
             raise InputError("The bootstrap needs several clusters to draw from, and there is one.")
 
+    def _groupings_within_units(self) -> list[str]:
+        """Return the columns that name random intercepts whose groups are drawn whole."""
+        recipe, found = self.model.recipe, set()
+        unit = response_of(recipe.target).by_row(self._unit)[:, 0]
+        for term in (term for term in recipe.terms if term.is_random):
+            names = sorted(sources_of(recipe, term.variables))
+            group = set_numbers(self.frame, names)
+            if ranks(group, unit).max() == group.max():
+                found.update(names)
+        for name in found:
+            if not all(term.is_random for term, _ in recipe.terms_using(name)):
+                raise InputError(
+                    f"validate draws the groups of {name!r} anew, so it cannot also be a fixed "
+                    "effect. Use evaluate with cv."
+                )
+        return sorted(found)
+
     def _copies(self, factors: Array) -> tuple[Array, pl.DataFrame, Roles]:
         """Repeat each row as often as it was drawn."""
         target = self.model.recipe.target
         rows = np.repeat(np.arange(self.frame.height), response_of(target).by_row(factors)[:, 0])
         frame = self.frame[rows]
-        if self.block.sets is not None:  # each copy of a matched set is a set of its own
-            copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        # Each copy of a group or of a matched set is a new one, which the original rows are not in.
+        copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        for name in self._renamed:
+            names = as_names(frame[name]) + "\t" + pl.Series(copy).cast(pl.String)
+            frame = frame.with_columns(names.alias(name))
+        if self.block.sets is not None:
             frame = frame.with_columns(
                 pl.Series(target.sets[0], ranks(self.block.sets[rows], copy))
             )
@@ -170,7 +204,9 @@ def _quick_refit(model: Fitted, block: Block) -> Callable[[Array], Fitted | None
     spec = spec_for(settings, model.recipe)
     is_plain = type(spec) is Glm and spec.bounds is None and block.sets is None
     is_exact = not settings.max_iter and spec.solver not in ("gd", "sgd")
-    if not (is_plain and is_exact) or settings.class_weight or model.recipe.texts:
+    if not (is_plain and is_exact) or settings.class_weight:
+        return None
+    if model.recipe.texts or model.recipe.has_random_terms:
         return None
     problem = GlmProblem(MemorySource(block, model.classes, n_jobs=settings.n_jobs), **spec.problem)
     problem.remove_collinearity()

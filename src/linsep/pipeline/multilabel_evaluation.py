@@ -1,8 +1,10 @@
 """Scoring a multilabel model on labelled rows, or by cross-validation."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import NoReturn
 
 import numpy as np
 import polars as pl
@@ -19,23 +21,31 @@ from linsep.features.frames import read_columns
 from linsep.features.label_sets import label_codes
 from linsep.features.usable_rows import kept_rows, only
 from linsep.folds import N_FOLDS
+from linsep.metrics.cases import ScoredRows
 from linsep.metrics.evaluation import Rows
-from linsep.metrics.label_sums import LabelCases, LabelSums
+from linsep.metrics.label_sums import LabelCases, LabelSums, label_sums
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import linear_part
 from linsep.model.recipe.recipe import Recipe
 from linsep.pipeline.cross_validation import folded_like, is_quick_to_refit
 from linsep.pipeline.fit_steps import fit_rows
-from linsep.pipeline.results.evaluation import TRAINING_SCORES, unscored_notice
+from linsep.pipeline.results.evaluation import (
+    TRAINING_SCORES,
+    KeptCases,
+    Sampling,
+    read_again,
+    unscored_notice,
+)
 from linsep.pipeline.results.prediction import UnusualValues, numbered_batches
 from linsep.pipeline.rows.memory import FrameRows
 from linsep.present.multilabel import PrintableMultilabelEvaluation
 from linsep.readers import Table
 from linsep.selection.cross_fit import cross_fit
+from linsep.sources.budget import memory_budget
 from linsep.sources.source import Block, add_up
 
-# Sums take many steps of Polars, so their pieces are this much larger than the cache.
-_NARROWING = 8
+# A batch's rows, those of them that a fit would use, and the signature of those.
+_Counts = tuple[int, int, float]
 
 
 def evaluate_labels(
@@ -44,38 +54,73 @@ def evaluate_labels(
     memory: float | str | None = None,
     cv: int | None = None,
     groups: str | None = None,
+    sampling: Sampling | None = None,
 ) -> PrintableMultilabelEvaluation:
+    sampling = sampling or Sampling.of(model, table)
     if cv is not None:
-        return _cross_validate(model, table, cv, groups, memory)
-    recipe = model.recipe.for_new_rows(table.columns)
-    unusual = UnusualValues(recipe)
-    sums, n_read, n_usable, signature = add_up(_batches(model, recipe, table, unusual, memory))
+        return _cross_validate(model, table, cv, groups, memory, sampling)
+    recipe, budget = model.recipe.for_new_rows(table.columns), memory_budget(memory)
+    batches = partial(_batches, model, recipe, table, sampling.columns, budget)
+    unusual, kept = UnusualValues(recipe), KeptCases(budget)
+
+    def tally(cases: LabelCases, counts: _Counts) -> tuple[LabelSums, _Counts]:
+        kept.add(cases)
+        return label_sums(cases), counts
+
+    sums, (n_read, n_usable, signature) = add_up(tally(*batch) for batch in batches(unusual))
     if not sums.n_rows:
         raise InputError(f"No row of {table.name} has a list of labels, so none can be scored.")
     unscored = unscored_notice(n_read - sums.n_rows, recipe.target, recipe.weights)
     notices = [*table.notices, *unusual.notices, *unscored]
+    scored = _scored_rows(
+        model, recipe, kept.or_else(partial(read_again, batches, recipe)), sampling
+    )
     if model.training.may_match(n_usable, signature):
-        return labels_evaluation(model, sums, "training", [TRAINING_SCORES, *notices])
-    return labels_evaluation(model, sums, "new", notices)
+        return labels_evaluation(model, sums, scored, "training", [TRAINING_SCORES, *notices])
+    return labels_evaluation(model, sums, scored, "new", notices)
 
 
 def _cross_validate(
-    model: Fitted, table: Table, n_folds: int, groups: str | None, memory: float | str | None
+    model: Fitted,
+    table: Table,
+    n_folds: int,
+    groups: str | None,
+    memory: float | str | None,
+    sampling: Sampling,
 ) -> PrintableMultilabelEvaluation:
     """A label that a fold's training rows lack counts as missed."""
     settings, folded = folded_like(model, table, n_folds, groups, memory)
+    notices, kept = [*table.notices, *folded.notices], KeptCases(memory_budget(memory))
+    columns = table.frame(sampling.columns) if sampling.columns else None
+
+    def scored(rows: pl.DataFrame, recipe: Recipe, own: Fitted) -> LabelSums:
+        position = rows[folded.position].to_numpy()
+        cases = _cases(own, rows, labelled_block(recipe, rows), position)
+        kept.add(cases._replace(columns=None if columns is None else columns[position]))
+        return label_sums(cases)
 
     def fit(training: FrameRows, test: FrameRows) -> LabelSums:
         own = fit_rows(training, folded.roles, settings, table, infer=False)
-        return test.scan(_held_out_sums, own.recipe, own, folded.position)
+        return test.scan(scored, own.recipe, own)
 
     sums = add_up(cross_fit(folded.splits(settings), fit, title="Cross-validating"))
     sums = replace(sums, n_rows=int(folded.is_scored.sum()))
-    return labels_evaluation(model, sums, "cross-validated", [*table.notices, *folded.notices])
+    rows = _scored_rows(model, model.recipe, kept.or_else(_too_many_to_keep), sampling)
+    return labels_evaluation(model, sums, rows, "cross-validated", notices)
 
 
-def _held_out_sums(rows: pl.DataFrame, recipe: Recipe, model: Fitted, position: str) -> LabelSums:
-    return label_sums(model, rows, labelled_block(recipe, rows), rows[position].to_numpy())
+def _too_many_to_keep() -> NoReturn:
+    raise InputError(
+        "The held-out scores of so many rows and labels were not kept, and intervals and segments "
+        "need them. Evaluate on a separate file."
+    )
+
+
+def _scored_rows(
+    model: Fitted, recipe: Recipe, batches: Callable[[], Iterable[LabelCases]], sampling: Sampling
+) -> ScoredRows:
+    are_counts = recipe.weights is None or model.training.weight_type == "counts"
+    return ScoredRows(batches, are_counts, sampling.cluster, sampling.strata, sampling.notices)
 
 
 def held_out_labels(
@@ -85,42 +130,41 @@ def held_out_labels(
     evaluation = evaluate_labels(model, table, memory)
     if evaluation.rows == "training" and is_quick_to_refit(model):
         with suppress(InputError):  # too few rows to fold; the evaluation says which it scored
-            return _cross_validate(model, table, N_FOLDS, None, memory)
+            return _cross_validate(model, table, N_FOLDS, None, memory, Sampling.of(model, table))
     return evaluation
 
 
 def labels_evaluation(
-    model: Fitted, sums: LabelSums, rows: Rows, notices: Iterable[Notice]
+    model: Fitted, sums: LabelSums, scored: ScoredRows, rows: Rows, notices: Iterable[Notice]
 ) -> PrintableMultilabelEvaluation:
     target = model.recipe.target
     found = sums.by_label.filter(pl.col("rows") > 0)["class"]
     if unknown := sorted(set(found).difference(target.class_names)):
         message = f"Training had no label {listed(unknown)}, which counts as missed."
         notices = [*notices, Notice("unseen-label", (target.name,), message)]
-    return PrintableMultilabelEvaluation(rows, target.classes, sums, tuple(notices))
+    return PrintableMultilabelEvaluation(rows, target.classes, sums, tuple(notices), scored)
 
 
-def label_sums(model: Fitted, rows: pl.DataFrame, block: Block, position: Array) -> LabelSums:
+def _cases(model: Fitted, rows: pl.DataFrame, block: Block, position: Array) -> LabelCases:
     """Score labelled rows, given their block and their positions in their table."""
-    target, all_scores = model.recipe.target, model.rule.scores(block.design)
-
-    def of(some: slice) -> LabelSums:
-        places, codes, others = label_codes(target, rows[target.name][some])
-        scores, names = all_scores[some], [*target.class_names, *others]
-        predicted = model.decide(model.rule.inverse_link.proba(scores))
-        weight = block.weights[some]
-        return LabelSums.of(
-            LabelCases(position[some], weight, scores, predicted, places, codes, names)
-        )
-
-    return add_up(map(of, narrow_slices(rows.height, len(target.classes) // _NARROWING)))
+    target, scores = model.recipe.target, model.rule.scores(block.design)
+    places, codes, others = label_codes(target, rows[target.name])
+    pieces = (scores[some] for some in narrow_slices(*scores.shape))
+    predicted = np.vstack([model.decide(model.rule.inverse_link.proba(each)) for each in pieces])
+    names = [*target.class_names, *others]
+    return LabelCases(position, block.weights, scores, predicted, places, codes, names)
 
 
 def _batches(
-    model: Fitted, recipe: Recipe, table: Table, unusual: UnusualValues, memory: float | str | None
-) -> Iterator[tuple[LabelSums, int, int, float]]:
-    """Yield each batch's sums and size, and its rows that a fit would use, with their signature."""
-    for start, frame in numbered_batches(table, recipe.training_inputs, memory, Footprint(recipe)):
+    model: Fitted,
+    recipe: Recipe,
+    table: Table,
+    columns: list[str],
+    budget: int,
+    unusual: UnusualValues,
+) -> Iterator[tuple[LabelCases, _Counts]]:
+    wanted = [*recipe.training_inputs, *columns]
+    for start, frame in numbered_batches(table, wanted, budget, Footprint(recipe)):
         with located(table.where, start):
             labelled = kept_rows(frame, recipe.target, recipe.weights)
             rows = only(frame, labelled)
@@ -129,7 +173,8 @@ def _batches(
                 unusual.count(rows, values)
                 block = labelled_block(recipe, rows, values)
             usable = training_rows(recipe, rows)
-        sums = label_sums(model, rows, block, start + np.flatnonzero(labelled))
+        cases = _cases(model, rows, block, start + np.flatnonzero(labelled))
         in_fit = replace(block, weight=block.weights * usable)
         signature = first_label_likelihood(in_fit, linear_part(model.rule))
-        yield sums, frame.height, int(usable.sum()), signature
+        counts = frame.height, int(usable.sum()), signature
+        yield cases._replace(columns=rows[columns] if columns else None), counts

@@ -47,27 +47,30 @@ def optimism(
     apparent = _values(model, _scored(model, resampler.block), is_exact=True)
     # A sample has 63% of the rows, so a fit that remembers those does too well on all rows.
     is_wide = resampler.n_cases < _CASES_A_COLUMN * model.recipe.n_columns
-    remembers = bool(model.recipe.texts) or (is_wide and not model.has_curves)
+    is_shrunk = model.has_curves or model.recipe.has_random_terms  # to far fewer coefficients
+    remembers = bool(model.recipe.texts) or (is_wide and not is_shrunk)
     with serial_blas():
         for number in range(n_samples):
             report_progress(f"Bootstrap sample {number + 1:,} of {n_samples:,}")
             factors = resampler.draw(rng)
             try:
-                cases = _scored(*resampler.refit(factors))
+                fitted, rows, own = resampler.refit(factors)
             except InputError as error:
                 failures.append(error)
                 if 2 * len(failures) > n_samples:
                     raise InputError(f"Most bootstrap samples cannot be fitted. {error}") from error
                 continue
+            cases = _scored(fitted, rows)
             if remembers:
                 found.append(apparent - _values(model, _reweighted(cases, factors == 0)))
             else:
-                found.append(_values(model, _reweighted(cases, factors)) - _values(model, cases))
+                sample = _reweighted(cases, factors) if own is None else _scored(fitted, own)
+                found.append(_values(model, sample) - _values(model, cases))
     is_known = np.isfinite(found)
     mean = quotient(np.where(is_known, found, 0).sum(axis=0), is_known.sum(axis=0))
     columns = {"apparent": apparent, "optimism": mean, "corrected": apparent - mean}
     frame = pl.DataFrame({"metric": _METRICS, **columns}).fill_nan(None).drop_nulls("apparent")
-    return frame, [*table.notices, *_notices(failures, n_samples, remembers)]
+    return frame, [*table.notices, *_notices(model, failures, n_samples, remembers)]
 
 
 def _scored(model: Fitted, block: Block) -> Cases:
@@ -91,10 +94,18 @@ def _values(model: Fitted, cases: Cases, *, is_exact: bool = False) -> Array:
     return np.array([measures.overall(metric) for metric in _METRICS])
 
 
-def _notices(failures: list[InputError], n_samples: int, remembers: bool) -> Iterator[Notice]:
+def _notices(
+    model: Fitted, failures: list[InputError], n_samples: int, remembers: bool
+) -> Iterator[Notice]:
     if failures:
         count = f"{len(failures):,} of the {n_samples:,} bootstrap samples"
         yield Notice("bootstrap", (), f"{count} could not be fitted. {failures[0]}")
+    if model.recipe.has_random_terms:
+        message = (
+            "Whole groups were drawn, so the corrected scores are for new groups, whose effect is "
+            "0. The apparent ones know each group's effect."
+        )
+        yield Notice("bootstrap", (), message)
     if remembers:
         message = (
             "A model of so many features remembers its rows, so each sample's fit was scored only "

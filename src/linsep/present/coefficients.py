@@ -35,7 +35,7 @@ def coefficient_tables(model: Fitted) -> tuple[list[TextTable], str]:
         return _with_curves(model)
     if model.recipe.has_random_terms:
         tables, aid = _effects(model.fixed_effects())
-        return [*tables, _variances(model)], aid
+        return [*tables, _variances(model)] if model.estimates else tables, aid
     if model.estimates is not None:
         return _effects(model)
     ngrams = ngram_mask(model.recipe.texts, model.recipe.n_columns)

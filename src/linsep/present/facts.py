@@ -74,7 +74,7 @@ def recalibration(model: Fitted) -> str:
         return ""
     origin = "" if record.origin == "the data" else f" of {record.origin}"
     shift = f"shifted by {record.intercepts[0] * model.rule.inverse_temperature:z.3f}"
-    if len(model.classes) > 2:
+    if len(model.classes) > 2 and not model.is_multilabel:
         shift = "each class's share was fitted anew"
     return (
         f"Recalibrated on {counted(record.n_rows, 'row')}{origin}: the scores were multiplied by "

@@ -16,6 +16,7 @@ SCOPE = "Precision and recall are over all pairs of a row and a label."
 class PrintableMultilabelEvaluation(MultilabelEvaluation):
     """A `MultilabelEvaluation` that prints as tables, in a terminal or a notebook."""
 
+    intervals = readable_table(MultilabelEvaluation.intervals)
     mistakes = readable_table(MultilabelEvaluation.mistakes)
     confused_pairs = readable_table(MultilabelEvaluation.confused_pairs)
 

@@ -66,7 +66,10 @@ def write_report(
     scored: list[Scored] = []
     sections: list[Section] = []
     if table is not None and model.is_multilabel:
-        labels = label_section(held_out_labels(model, table, memory))
+        of_labels = held_out_labels(model, table, memory)
+        labels = label_section(of_labels)
+        if of_labels.rows == "new" and model.training.bins:
+            sections.append(drift_section(model, table, None, memory))
     elif table is not None:
         scored, sections = _performance(model, table, development, segments, bootstrap, memory)
     evaluation = scored[-1].evaluation if scored else None

@@ -61,7 +61,8 @@ def _check_random_terms(model: Fitted) -> None:
     marks = [term.is_random for term in model.without_missing_shifts().recipe.terms]
     estimates = model.estimates
     if estimates is None or (variances := estimates.variances) is None:
-        _require(not any(marks), "its random intercepts lack their variances")
+        is_updated = model.recalibration is not None and marks == sorted(marks)
+        _require(is_updated or not any(marks), "its random intercepts lack their variances")
         return
     arrays = variances.std_dev, variances.std_error
     fits = all(_is_finite(array, sum(marks)) and (array >= 0).all() for array in arrays)

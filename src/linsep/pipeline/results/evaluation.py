@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -45,7 +45,7 @@ TRAINING_SCORES = Notice(
 )
 
 
-def _coarsest_groups(recipe: Recipe) -> tuple[str, ...]:
+def coarsest_groups(recipe: Recipe) -> tuple[str, ...]:
     """Return the columns of the random intercept with the fewest groups, if there is one."""
     terms = sorted((term for term in recipe.terms if term.is_random), key=lambda t: t.n_products)
     return tuple(sorted(sources_of(recipe, terms[0].variables))) if terms else ()
@@ -74,7 +74,7 @@ class Sampling:
                 f"{table.name} has no column {own!r}, so intervals take its rows as independent."
             )
             notices.append(Notice("clusters", (own,), message))
-        unit = (recipe.target.sets or _coarsest_groups(recipe)) if cluster is None else (cluster,)
+        unit = (recipe.target.sets or coarsest_groups(recipe)) if cluster is None else (cluster,)
         is_counted = recipe.weights is not None or response_of(recipe.target).is_grouped
         if not unit and is_counted and model.training.weight_type == "counts":
             strata = None  # whose units would be rows, where these stand for many cases
@@ -86,6 +86,23 @@ class Sampling:
     def columns(self) -> list[str]:
         names = *self.cluster, self.strata, *self.by
         return list(dict.fromkeys(name for name in names if name is not None))
+
+
+class KeptCases:
+    """Holds the batches of scored cases, unless they grow large."""
+
+    def __init__(self, budget: int) -> None:
+        self._room = min(_KEPT_SHARE * budget, _MOST_KEPT_BYTES)
+        self._batches: list[Any] = []
+
+    def add(self, cases: Any) -> None:
+        self._room -= cases.n_bytes
+        self._batches.append(cases)
+        if self._room < 0:
+            self._batches.clear()
+
+    def or_else(self, again: Callable[[], Iterable[Any]]) -> Callable[[], Iterable[Any]]:
+        return self._batches.copy if self._room >= 0 else again
 
 
 class _Counts(NamedTuple):
@@ -105,19 +122,13 @@ def evaluate(
     recipe, budget = model.recipe.for_new_rows(table.columns), memory_budget(memory)
     scored_batches = partial(_scored_batches, model, recipe, table, sampling.columns, budget)
     unusual = UnusualValues(recipe)
-    kept: list[Cases] = []
+    kept = KeptCases(budget)
     unknown: set[str] = set()
-    room = min(_KEPT_SHARE * budget, _MOST_KEPT_BYTES)
 
     def tally(cases: Cases, counts: _Counts) -> tuple[MetricSums, _Counts]:
-        nonlocal room
-        room -= cases.n_bytes
+        kept.add(cases)
         if cases.unknown is not None and len(unknown) < MOST_CLASSES:
             unknown.update(cases.unknown[cases.label == len(model.classes)])
-        if room < 0:
-            kept.clear()
-        else:
-            kept.append(cases)
         return MetricSums.of(cases, len(model.classes), budget), counts
 
     sums, counts = add_up(tally(*batch) for batch in scored_batches(unusual))
@@ -137,7 +148,7 @@ def evaluate(
     if _recalibrated_on(model, counts.n_scored, sums):
         message = "These rows recalibrated the model, so it is calibrated on them by construction."
         notices.insert(0, Notice("recalibration", (), message))
-    batches = kept.copy if kept else partial(_read_again, scored_batches, recipe)
+    batches = kept.or_else(partial(read_again, scored_batches, recipe))
     rows: Rows = "training" if is_training else "new"
     return evaluation_of(model, recipe, sums, batches, sampling, rows, notices)
 
@@ -257,9 +268,9 @@ def _unknown_notice(names: Sequence[str], sums: MetricSums, target: Target) -> l
     return [Notice("unseen-label", (target.name,), message)]
 
 
-def _read_again(
-    scored_batches: Callable[[UnusualValues], Iterator[tuple[Cases, _Counts]]], recipe: Recipe
-) -> Iterator[Cases]:
+def read_again(
+    scored_batches: Callable[[UnusualValues], Iterator[tuple[Any, Any]]], recipe: Recipe
+) -> Iterator[Any]:
     return (cases for cases, _ in scored_batches(UnusualValues(recipe)))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
@@ -14,15 +15,18 @@ from linsep.classifiers.glm.fit import fit_glm
 from linsep.designs import Dense
 from linsep.features.blocks import labelled_block
 from linsep.features.footprint import Footprint
+from linsep.features.label_sets import label_codes
 from linsep.features.responses import response_of
+from linsep.features.usable_rows import kept_rows
 from linsep.inference.average_row import log_likelihood
+from linsep.metrics.calibration import probability
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
 from linsep.model.links import LOGIT
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.record import Recalibration
 from linsep.model.rules import LinearRule, Rule
-from linsep.objective.families import LIKELIHOODS
+from linsep.objective.families import LIKELIHOODS, LOGISTIC
 from linsep.objective.families.ordinal import Ordinal
 from linsep.pipeline.results.prediction import numbered_batches
 from linsep.present.text import counted
@@ -33,6 +37,7 @@ from linsep.sources.source import Block, Source
 
 # The usual least number of events for validating a model, which estimates these same two numbers.
 _ENOUGH_CASES = 100
+_WIDEST_LOG_ODDS = 30.0  # of a threshold, which must stay between 0 and 1
 _TOL = 1e-12
 # What a model said of the probabilities that it had.
 _STALE_NOTICES = ("probabilities", "recalibration")
@@ -46,7 +51,6 @@ class _Line(NamedTuple):
 
 
 def recalibrate(model: Fitted, table: Table, memory: float | str | None) -> Fitted:
-    model.require_single_label("recalibrate")
     if model.recipe.target.sets:
         raise InputError(
             "A conditional model has no risks outside its matched sets, so it cannot be "
@@ -55,9 +59,11 @@ def recalibrate(model: Fitted, table: Table, memory: float | str | None) -> Fitt
     model, budget = as_fitted(model), memory_budget(memory)
     recipe = model.recipe.for_new_rows(table.columns)
     blocks = _score_blocks(model.rule, recipe, table, budget)
-    source = keep_blocks(blocks, model.classes, ["the score"], budget, 1, subject="Recalibration")
+    # All labels of a multilabel model share one line, as if each were a row of its own.
+    classes = [False, True] if model.is_multilabel else model.classes
+    source = keep_blocks(blocks, classes, ["the score"], budget, 1, subject="Recalibration")
     totals = source.totals.by_class
-    if absent := [name for name, total in zip(model.classes, totals, strict=True) if not total]:
+    if absent := [name for name, total in zip(classes, totals, strict=True) if not total]:
         raise InputError(f"{table.name} has no row of {listed(absent)}; recalibration needs each.")
     line = _fit_one_score(model.rule, source) if source.n_columns == 1 else _fit_softmax(source)
     if not line.slope > 0:
@@ -68,6 +74,8 @@ def recalibrate(model: Fitted, table: Table, memory: float | str | None) -> Fitt
     warn(table.notices)
     shifts = line.intercepts / model.rule.inverse_temperature
     n_rows = response_of(recipe.target).count_rows(source.n_rows)
+    if model.is_multilabel:
+        shifts, n_rows = shifts.repeat(len(model.classes)), n_rows // len(model.classes)
     updated = _rescaled(model, line.slope, shifts)
     rule: Any = updated.rule
     if recipe.weights is not None and model.training.weight_type == "sampling":
@@ -96,9 +104,10 @@ def as_fitted(model: Fitted) -> Fitted:
 
 def _notices(model: Fitted, n_cases: Array) -> Iterator[Notice]:
     if n_cases.min() < _ENOUGH_CASES:
+        rarest = "the labels" if model.is_multilabel else repr(model.classes[n_cases.argmin()])
         message = (
             f"The recalibration rests on {counted(round(n_cases.min()), 'case')} of "
-            f"{model.classes[n_cases.argmin()]!r}. With fewer than {_ENOUGH_CASES}, it may add "
+            f"{rarest}. With fewer than {_ENOUGH_CASES}, it may add "
             "more error than it removes."
         )
         yield Notice("recalibration", (), message)
@@ -112,7 +121,12 @@ def _rescaled(model: Fitted, slope: float, shifts: Array) -> Fitted:
         importance = None if average.importance is None else slope * average.importance
         average = replace(average, bag_scores=slope * average.bag_scores, importance=importance)
     training = replace(model.training, average_row=average)
-    return replace(model, rule=_scaled(model.rule, slope, shifts), training=training)
+    thresholds = model.label_thresholds
+    if thresholds is not None and model.settings.costs is None:  # they were tuned on the scores
+        odds = slope * (np.log(thresholds) - np.log1p(-thresholds)) + shifts
+        thresholds = probability(odds.clip(-_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS))
+    rule = _scaled(model.rule, slope, shifts)
+    return replace(model, rule=rule, training=training, label_thresholds=thresholds)
 
 
 def _scaled(rule: Rule, slope: float, shifts: Array | float = 0.0) -> Any:
@@ -146,13 +160,28 @@ def _score_blocks(rule: Rule, recipe: Recipe, table: Table, budget: int) -> Iter
         if doubled is not None:
             scaled = rule.inverse_temperature * doubled.scores(block.design, block.offset) - scores
             rest = scores - scaled if scores.shape[1] > 1 else (scores - scaled)[:, 0]
-        yield Block(Dense(scaled), block.label, block.weight, rest, start)
+        block = Block(Dense(scaled), block.label, block.weight, rest, start)
+        if recipe.target.multilabel:
+            block = _by_label(block, recipe, frame)
+        yield block
         start += block.n_rows
+
+
+def _by_label(block: Block, recipe: Recipe, frame: pl.DataFrame) -> Block:
+    """Return a case for each label of each row, whose class is whether the row has it."""
+    lists = frame[recipe.target.name].filter(kept_rows(frame, recipe.target, recipe.weights))
+    rows, codes, _ = label_codes(recipe.target, lists)
+    has, n_labels = np.zeros(block.design.shape, np.intp), block.design.shape[1]
+    has[rows[codes < n_labels], codes[codes < n_labels]] = 1
+    weight = None if block.weight is None else block.weight.repeat(n_labels)
+    return Block(
+        Dense(block.design.to_dense().reshape(-1, 1)), has.ravel(), weight, None, block.start
+    )
 
 
 def _fit_one_score(rule: Rule, source: Source) -> _Line:
     is_ordinal = getattr(rule, "spacings", None) is not None
-    family = Ordinal() if is_ordinal else LIKELIHOODS[getattr(rule, "link", "logit")]
+    family = Ordinal() if is_ordinal else LIKELIHOODS.get(getattr(rule, "link", ""), LOGISTIC)
     fit = fit_glm(source, family, C=np.inf, tol=_TOL)
     if not fit.converged:
         raise _separated()

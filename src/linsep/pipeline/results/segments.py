@@ -1,9 +1,9 @@
 """An evaluation's metrics for each segment of its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,9 @@ from linsep.metrics.sums import MetricSums
 from linsep.model.fitted import Fitted
 from linsep.present.frames import ResultFrame
 
+if TYPE_CHECKING:
+    from linsep.metrics.multilabel import MultilabelEvaluation
+
 MOST_SEGMENTS = 1000
 _LIMITS = ("auc_low", "auc_high")
 _RATES = ("observed", "predicted")
@@ -27,47 +30,73 @@ _RATES = ("observed", "predicted")
 _ALL_SCORES, _FEWEST_SCORES = 2**22, 256
 
 Key = tuple[Any, ...]
+AnyEvaluation: TypeAlias = "Evaluation | MultilabelEvaluation"
 
 
 def segment_names(by: str | Sequence[str] | None) -> list[str]:
     names = [] if by is None else list(dict.fromkeys([by] if isinstance(by, str) else by))
     if by is not None and not names:
         raise InputError("by needs the name of a column.")
-    if taken := {"n_rows", *METRICS, *_LIMITS, *_RATES}.intersection(names):
-        raise InputError(f"The table of segments has its own {listed(sorted(taken))}; rename it.")
     return names
 
 
-def segment_table(model: Fitted, evaluation: Evaluation, by: list[str]) -> pl.DataFrame:
+def segment_table(model: Fitted, evaluation: AnyEvaluation, by: list[str]) -> pl.DataFrame:
     frame, notices = segment_rows(model, evaluation, by)
     warn(notices)
     return ResultFrame(frame)
 
 
 def segment_rows(
-    model: Fitted, evaluation: Evaluation, by: list[str]
+    model: Fitted, evaluation: AnyEvaluation, by: list[str]
 ) -> tuple[pl.DataFrame, list[Notice]]:
     """The evaluation's cases must carry the columns `by`."""
-    whole, rows = cast(ScoredRows, evaluation.scored), []
-    notices = dict.fromkeys([*evaluation.notices, *whole.notices])
-    totals, schema = _sums_by_segment(whole, by, len(model.classes))
-    for key, sums in totals.items():
-        scored = replace(whole, batches=partial(_within, whole, by, key), whole=whole)
-        own = sums.evaluation(model.classes, scored=scored)
-        is_grouped = response_of(model.recipe.target).is_grouped
-        row = {"n_rows": round(sums.confusion.sum()) if is_grouped else sums.n_rows, **_rates(own)}
-        for metric in METRICS:
-            row[metric] = getattr(own, metric)
-            if metric == "auc":
-                try:
-                    row |= zip(_LIMITS, own.uncertainty().auc(), strict=True)
-                except InputError as error:
-                    row |= dict.fromkeys(_LIMITS)
-                    notices[Notice("clusters", (), f"The AUCs have no intervals. {error}")] = None
-        rows.append(row)
+    whole, notices = cast(ScoredRows, evaluation.scored), list(evaluation.notices)
+    if isinstance(evaluation, Evaluation):
+        totals, schema = _sums_by_segment(whole, by, partial(_class_sums, len(model.classes)))
+        notices += whole.notices
+        rows = [_class_row(model, whole, by, *segment, notices) for segment in totals.items()]
+    else:
+        from linsep.metrics.label_sums import label_sums
+
+        totals, schema = _sums_by_segment(whole, by, lambda cases, _: label_sums(cases))
+        segments = (replace(evaluation, sums=sums) for sums in totals.values())
+        rows = [{"n_rows": each.n_rows, **each.metrics} for each in segments]
+    if taken := rows[0].keys() & by:
+        raise InputError(f"The table of segments has its own {listed(sorted(taken))}; rename it.")
     keys = pl.DataFrame(list(totals), schema, orient="row", strict=False)
     table = pl.DataFrame(rows, {name: int if name == "n_rows" else float for name in rows[0]})
-    return keys.hstack(table.fill_nan(None)).sort(by, nulls_last=True), list(notices)
+    return keys.hstack(table.fill_nan(None)).sort(by, nulls_last=True), list(dict.fromkeys(notices))
+
+
+def _class_sums(n_classes: int, cases: Cases, n_segments: int) -> MetricSums:
+    sums = MetricSums.of(cases, n_classes)
+    most = max(_ALL_SCORES // (n_segments * max(len(sums.rankings), 1)), _FEWEST_SCORES)
+    return replace(sums, rankings=tuple(replace(each, capacity=most) for each in sums.rankings))
+
+
+def _class_row(
+    model: Fitted,
+    whole: ScoredRows,
+    by: list[str],
+    key: Key,
+    sums: MetricSums,
+    notices: list[Notice],
+) -> dict[str, Any]:
+    """Return one segment's metrics, and add to the `notices` why its AUC has no interval."""
+    scored = replace(whole, batches=partial(_within, whole, by, key), whole=whole)
+    own = sums.evaluation(model.classes, scored=scored)
+    is_grouped = response_of(model.recipe.target).is_grouped
+    row = {"n_rows": round(sums.confusion.sum()) if is_grouped else sums.n_rows, **_rates(own)}
+    try:
+        limits = own.uncertainty().auc()
+    except InputError as error:
+        limits = np.nan, np.nan
+        notices.append(Notice("clusters", (), f"The AUCs have no intervals. {error}"))
+    for metric in METRICS:
+        row[metric] = getattr(own, metric)
+        if metric == "auc":
+            row |= zip(_LIMITS, limits, strict=True)
+    return row
 
 
 def _rates(evaluation: Evaluation) -> dict[str, float]:
@@ -81,24 +110,24 @@ def _rates(evaluation: Evaluation) -> dict[str, float]:
 
 
 def _sums_by_segment(
-    scored: ScoredRows, by: list[str], n_classes: int
-) -> tuple[dict[Key, MetricSums], dict[str, pl.DataType]]:
-    totals: dict[Key, MetricSums] = {}
+    scored: ScoredRows, by: list[str], tally: Callable[[Any, int], Any]
+) -> tuple[dict[Key, Any], dict[str, pl.DataType]]:
+    """`tally` sums some cases, given how many segments there are so far."""
+    totals: dict[Key, Any] = {}
     schema: dict[str, pl.DataType] = {}
     for cases in scored.batches():
         keys = _keys(cases, by)
         # A column is text once any batch has a word in it.
         schema |= {c.name: c.dtype for c in keys if c.count() and schema.get(c.name) != pl.String}
-        places = keys.with_row_index("n_rows").group_by(by, maintain_order=True).agg("n_rows")
+        row = max(by, key=len) + " row"
+        places = keys.with_row_index(row).group_by(by, maintain_order=True).agg(row)
         if len(totals.keys() | places[by].head(MOST_SEGMENTS + 1).rows()) > MOST_SEGMENTS:
             raise InputError(
                 f"{listed(by)} makes over {MOST_SEGMENTS:,} segments. Group its values into fewer, "
                 "such as dates into quarters."
             )
-        for key, rows in zip(places[by].rows(), places["n_rows"], strict=True):
-            sums = MetricSums.of(cases.take(rows.to_numpy()), n_classes)
-            most = max(_ALL_SCORES // (max(len(totals), 1) * len(sums.rankings)), _FEWEST_SCORES)
-            sums = replace(sums, rankings=tuple(replace(r, capacity=most) for r in sums.rankings))
+        for key, rows in zip(places[by].rows(), places[row], strict=True):
+            sums = tally(cases.take(rows.to_numpy()), max(len(totals), len(places)))
             totals[key] = sums + totals[key] if key in totals else sums
     return totals, {name: schema.get(name, pl.String()) for name in by}
 
