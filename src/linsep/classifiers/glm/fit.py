@@ -7,7 +7,6 @@ A family gives each row's loss from its scores w_kᵀx + w_k0, and the fit minim
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -49,43 +48,28 @@ def fit_glm(
     *,
     C: float = 1.0,
     l1_ratio: float = 0.0,
-    penalty_factor: Any = None,
-    bounds: Any = None,
-    standardize: Any = False,
-    fit_intercept: bool = True,
     solver: str = "auto",
     tol: float = 1e-8,
     certified_tol: float = 0.0,
     max_iter: int | None = None,
     start: LinearRule | None = None,
-    seed: int = 0,
+    **problem_options: Any,
 ) -> GlmFit:
-    """Fit to within `tol` of the minimum. `standardize` is a boolean, or one for each column."""
+    """Fit to within `tol` of the minimum. The `problem_options` are those of `GlmProblem`."""
+
+    def solve_from(parameters: Array | None) -> Solution:
+        options = replace(problem.options(tol, max_iter), certified_tol=certified_tol)
+        name = "auto" if solver in _ALIASES else solver
+        return minimise(problem.objective(C, l1_ratio), parameters, options, name)
+
     with serial_blas(), np.errstate(invalid="ignore", over="ignore"):
-        problem = GlmProblem(
-            source,
-            family,
-            penalty_factor=penalty_factor,
-            bounds=bounds,
-            standardize=standardize,
-            fit_intercept=fit_intercept,
-            seed=seed,
-        )
+        problem = GlmProblem(source, family, **problem_options)
+        fit_intercept, bounds = problem.fit_intercept, problem.box
         is_unpenalised = np.inf == C or not problem.factor.any()
         if is_unpenalised:
             C = np.inf
         if is_unpenalised and bounds is None:  # a change of basis would break a bound
             problem.remove_collinearity()
-        solve_from = partial(
-            solve,
-            problem,
-            C,
-            l1_ratio,
-            solver=solver,
-            tol=tol,
-            certified_tol=certified_tol,
-            max_iter=max_iter,
-        )
         solution = solve_from(None if start is None else problem.parameters(start))
         dependencies = problem.basis.dependencies if problem.basis else {}
         if is_unpenalised and bounds is not None:
@@ -147,23 +131,6 @@ def _separation_by(
     alone = source.map(keep_columns, free, names=[source.names[j] for j in free])
     found = fit_glm(alone, family, C=np.inf, fit_intercept=fit_intercept, tol=1e-4).separation
     return found and replace(found, columns=tuple(free[list(found.columns)].tolist()))
-
-
-def solve(
-    problem: GlmProblem,
-    C: float,
-    l1_ratio: float = 0.0,
-    start: Array | None = None,
-    *,
-    solver: str = "auto",
-    tol: float = 1e-8,
-    certified_tol: float = 0.0,
-    max_iter: int | None = None,
-) -> Solution:
-    """Run the named solver at one penalty. Call it inside `serial_blas()`."""
-    options = replace(problem.options(tol, max_iter), certified_tol=certified_tol)
-    name = "auto" if solver in _ALIASES else solver
-    return minimise(problem.objective(C, l1_ratio), start, options, name)
 
 
 def convergence_notice(solution: Solution, tol: float) -> Notice:

@@ -26,7 +26,8 @@ class GlmProblem:
     """Holds the data as solvers see it, and converts between their parameters and a rule.
 
     Solvers see the columns less `centre`, which is 0 unless a column's mean dwarfs its deviation.
-    The penalty acts on `scale * coef`, times `factor`.
+    The penalty acts on `scale * coef`, times `factor`. `standardize` is a boolean, or one for each
+    column.
     """
 
     def __init__(
