@@ -1,11 +1,10 @@
 """Sources whose blocks are fetched on every pass."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, count, pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -69,19 +68,8 @@ class StoredSource(Source):
         self.budget = budget
         self.steps = Steps()
 
-    def map(
-        self,
-        transform: Callable[..., Block],
-        *arguments: Any,
-        names: Sequence[Column] | None = None,
-    ) -> Self:
-        mapped = copy(self)
-        vars(mapped).pop("totals", None)
-        mapped.sample = None
-        mapped.steps = self.steps.then(transform, arguments)
-        if names is not None:
-            mapped.names, mapped.n_columns = names, len(names)
-        return mapped
+    def _apply(self, transform: Callable[..., Block], arguments: tuple[Any, ...]) -> None:
+        self.steps = self.steps.then(transform, arguments)
 
     def whole(self, purpose: str) -> Block:
         if self.n_bytes > self.budget // HELD_SHARE:

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -196,6 +196,7 @@ class Source(ABC):
     names: Sequence[Column]
     sample: "Source | None" = None  # by class, if one was drawn in passing
     weight_type: str | None = None  # "counts" or "sampling", if that is known
+    n_threads = 1  # of this process
 
     @property
     def n_classes(self) -> int:
@@ -213,14 +214,27 @@ class Source(ABC):
         The function and its arguments must be picklable, since they may travel to the rows.
         """
 
-    @abstractmethod
     def map(
         self,
         transform: Callable[..., Block],
         *arguments: Any,
         names: Sequence[Column] | None = None,
-    ) -> "Source":
+    ) -> Self:
         """Return the source of each `transform(block, *arguments)`. New columns need `names`."""
+        mapped = copy(self)
+        vars(mapped).pop("totals", None)
+        mapped.sample = None
+        if names is not None:
+            mapped.names, mapped.n_columns = names, len(names)
+        mapped._apply(transform, arguments)
+        return mapped
+
+    def _apply(self, transform: Callable[..., Block], arguments: tuple[Any, ...]) -> None:
+        """Transform the blocks of the copy that `map` has made."""
+        raise NotImplementedError
+
+    def take_columns(self, columns: Array) -> Self:
+        return self.map(keep_columns, columns, names=[self.names[j] for j in columns.tolist()])
 
     @abstractmethod
     def derive(self, function: Callable[..., Block], *arguments: Any) -> "Source":
@@ -270,17 +284,8 @@ class MemorySource(Source):
             )
         )
 
-    def map(
-        self,
-        transform: Callable[..., Block],
-        *arguments: Any,
-        names: Sequence[Column] | None = None,
-    ) -> "MemorySource":
-        mapped = copy(self)
-        vars(mapped).pop("totals", None)
-        pieces = [transform(piece, *arguments) for piece in self._pieces]
-        mapped._hold(pieces, self.names if names is None else names)
-        return mapped
+    def _apply(self, transform: Callable[..., Block], arguments: tuple[Any, ...]) -> None:
+        self._hold([transform(piece, *arguments) for piece in self._pieces], self.names)
 
     def derive(self, function: Callable[..., Block], *arguments: Any) -> "MemorySource":
         blocks = self.sum_over(lambda block: [function(block, *arguments)])

@@ -15,7 +15,7 @@ from linsep.designs import Dense, side_by_side
 from linsep.linalg.cholesky import Cholesky
 from linsep.moments.scaling import robust_scaling
 from linsep.objective.hessian import bordered_gram
-from linsep.sources.source import Block, Source, keep_columns
+from linsep.sources.source import Block, Source
 
 # A column is a suspect if the others explain all but this share of its sum of squares.
 _SUSPECT = 1e-7
@@ -112,8 +112,9 @@ def find_basis(
 
 
 def _typical_sizes(source: Source, columns: Array, centre: Array) -> Array:
-    some = source.map(keep_columns, columns, names=[source.names[j] for j in columns])
-    return robust_scaling(some, is_centred=False)[1] + np.abs(centre[columns])
+    return robust_scaling(source.take_columns(columns), is_centred=False)[1] + np.abs(
+        centre[columns]
+    )
 
 
 def _basis(

@@ -26,7 +26,7 @@ from linsep.objective.families import LOGISTIC, Family
 from linsep.solvers.constants import DEFAULT_TOL
 from linsep.solvers.solution import Solution, Status
 from linsep.solvers.table import minimise
-from linsep.sources.source import Source, keep_columns
+from linsep.sources.source import Source
 
 # scikit-learn's names are aliases of "auto": they would all reach the same minimum.
 _ALIASES = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -104,8 +104,9 @@ def _without_aliases(
     assert problem.box is not None
     source, found, best = problem.source, {}, solution.history[-1].objective
     while (inside := np.flatnonzero(~problem.at_bound(solution.parameters))).size:
-        alone = source.map(keep_columns, inside, names=[source.names[j] for j in inside.tolist()])
-        basis = find_basis(alone, problem.centre[inside], problem.fit_intercept)
+        basis = find_basis(
+            source.take_columns(inside), problem.centre[inside], problem.fit_intercept
+        )
         if basis is None or not basis.dependencies:
             break
         for j, others in basis.dependencies.items():
@@ -128,7 +129,7 @@ def _separation_by(
     free: Array, source: Source, family: Family, fit_intercept: bool
 ) -> Separation | None:
     """A penalty holds its own columns back, but the unpenalised ones may still run away."""
-    alone = source.map(keep_columns, free, names=[source.names[j] for j in free])
+    alone = source.take_columns(free)
     found = fit_glm(alone, family, C=np.inf, fit_intercept=fit_intercept, tol=1e-4).separation
     return found and replace(found, columns=tuple(free[list(found.columns)].tolist()))
 

@@ -72,7 +72,7 @@ class PreconditionerSchedule:
         self._n_rows *= const.CLASS_SAMPLE_GROWTH
         for block in blocks:
             self._objective.penalised(block)
-        solve = block_diagonal(blocks, getattr(self._objective.source, "n_threads", 1))
+        solve = block_diagonal(blocks, self._objective.source.n_threads)
         return self._gauged(solve, const.SAFETY_BY_CLASS)
 
     def _pooled(self, here: Local) -> Preconditioner:
