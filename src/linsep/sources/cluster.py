@@ -95,7 +95,7 @@ def run_each(client: Any, function: Callable[..., Any], *columns: Sequence, shar
     keys = [(group, index) for index in range(len(columns[0]))]
     if len(keys) > _FAN_IN:
         # As a task of its own it reaches each worker once, and not once for each task.
-        shared = client.submit(_Opaque(shared), pure=False)
+        shared = client.submit(_Bound(_itself, shared), pure=False)
         return client.map(function, *columns, [shared] * len(keys), key=keys)
     return client.map(_Bound(function, shared), *columns, key=keys)
 
@@ -113,17 +113,13 @@ def gather_sum(client: Any, futures: list) -> Any:
     return add_up(client.gather(futures))
 
 
-class _Opaque:
-    """Hides a value from Dask, which would search it for tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __call__(self) -> Any:
-        return self.value
+def _itself(value: Any) -> Any:
+    return value
 
 
 class _Bound:
+    """Hides a function's last argument from Dask, which would search it for tasks."""
+
     def __init__(self, function: Callable[..., Any], last: Any) -> None:
         self.function, self.last = function, last
 
