@@ -56,11 +56,10 @@ class _Piece:
 class WorkerRows:
     """Each file, stretch of a Parquet file or Dask partition is one worker's task."""
 
-    def __init__(self, table: Table, columns: Sequence[str], client: Any, budget: int) -> None:
+    def __init__(self, table: Table, columns: Sequence[str], client: Any) -> None:
         self.table = table
         self.columns = columns
         self.client = client
-        self.budget = budget
         self._pieces: list = []
         self._checksums: list[int] = []
 

@@ -14,9 +14,11 @@ from linsep.features.blocks import training_block, training_rows
 from linsep.features.footprint import Footprint, text_fits
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.settings import Settings
-from linsep.pipeline.rows.streaming import StreamedRows, open_rows, recipe_among
+from linsep.pipeline.rows.streaming import StreamedRows, recipe_among
 from linsep.readers import Table
+from linsep.readers.formats.frames import Partition
 from linsep.sources.budget import batch_bytes, memory_budget
+from linsep.sources.cluster import connected, current_client
 from linsep.sources.files import HELD_SHARE, keep_blocks
 from linsep.sources.source import Block, MemorySource, Source, add_up
 from linsep.sources.stamps import unchanged
@@ -57,10 +59,8 @@ class FrameRows:
     def source(self, recipe: Recipe, known: Mapping[str, Any] | None = None) -> Source:
         """`known` holds the designs of text columns, for the rows that the recipe keeps."""
         known = known or {}
-        classes, batches = (
-            recipe.target.exclusive_classes,
-            self._batches(Footprint(recipe, built=known)),
-        )
+        classes = recipe.target.exclusive_classes
+        batches = self._batches(Footprint(recipe, built=known))
         if len(batches) == 1:
             block = self._call(partial(training_block, recipe), batches[0], 0, known)
             return MemorySource(block, classes, recipe.names, self.n_jobs)
@@ -94,10 +94,20 @@ class FrameRows:
 
 @contextmanager
 def rows_of(table: Table, columns: Sequence[str], settings: Settings) -> Iterator[TableRows]:
-    """Read the table into memory if it fits, and stream it otherwise."""
-    stamps = (part.stamp for part in table.parts)
-    with unchanged(*stamps), open_rows(table, columns, settings) as streamed:
-        yield streamed or _loaded(table, columns, settings)
+    """Leave the table to Dask's workers, or read it into memory if it fits, or else stream it."""
+    budget, scheduler = memory_budget(settings.memory), settings.scheduler
+    if scheduler is None and isinstance(table.parts[0], Partition):
+        scheduler = current_client()
+    with unchanged(*(part.stamp for part in table.parts)):
+        if scheduler is not None:
+            with connected(scheduler, settings.n_jobs) as client:
+                from linsep.pipeline.rows.distributed import WorkerRows
+
+                yield WorkerRows(table, columns, client)
+        elif table.memory_needed() > budget // HELD_SHARE:
+            yield StreamedRows(table, columns, budget, thread_count(settings.n_jobs))
+        else:
+            yield _loaded(table, columns, settings)
 
 
 def _loaded(table: Table, columns: Sequence[str], settings: Settings) -> TableRows:

@@ -1,56 +1,29 @@
-"""Training rows that do not fit in memory, or that Dask workers read.
+"""Training rows that do not fit in memory.
 
 A fit asks two things of its rows: `scan`, which adds up a function of each batch, and `source`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from linsep.base.progress import report_progress
 from linsep.base.row_errors import located
 from linsep.base.slices import even_slices
-from linsep.base.threads import parallel_results, thread_count
+from linsep.base.threads import parallel_results
 from linsep.features.blocks import training_block
 from linsep.features.footprint import Footprint
 from linsep.model.recipe.recipe import Recipe
-from linsep.model.settings import Settings
 from linsep.readers import Table
-from linsep.readers.formats.frames import Partition
 from linsep.readers.kept import KeptBatches
-from linsep.sources.budget import batch_bytes, memory_budget
-from linsep.sources.cluster import connected, current_client
-from linsep.sources.files import HELD_SHARE, keep_blocks
+from linsep.sources.budget import batch_bytes
+from linsep.sources.files import keep_blocks
 from linsep.sources.source import Block, Source, add_up
-
-if TYPE_CHECKING:
-    from linsep.pipeline.rows.distributed import WorkerRows
 
 # Reading some rows of a Parquet row group decodes all those before them, so reads are few.
 _BATCHES_AT_ONCE = 6
-
-
-@contextmanager
-def open_rows(
-    table: Table, columns: Sequence[str], settings: Settings
-) -> Iterator["StreamedRows | WorkerRows | None"]:
-    """Yield the table's rows for a fit, or None if they are best loaded whole."""
-    budget = memory_budget(settings.memory)
-    scheduler = settings.scheduler
-    if scheduler is None and isinstance(table.parts[0], Partition):
-        scheduler = current_client()
-    if scheduler is not None:
-        with connected(scheduler, settings.n_jobs) as client:
-            from linsep.pipeline.rows.distributed import WorkerRows
-
-            yield WorkerRows(table, columns, client, budget)
-    elif table.memory_needed() > budget // HELD_SHARE:
-        yield StreamedRows(table, columns, budget, thread_count(settings.n_jobs))
-    else:
-        yield None
 
 
 class StreamedRows:
