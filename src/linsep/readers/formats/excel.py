@@ -30,7 +30,7 @@ class Workbook(Part):
         super().__init__(name)
         self.path, self.options = path, options
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         return self._table.columns
 

@@ -148,13 +148,12 @@ class Lazy(Part):
 
     def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         query = self.query.select(pl.selectors.by_name(columns))
-        with named_errors(self.name):
-            if n_bytes is None:
-                yield query.collect()
-            elif (probe := query.head(PROBE_ROWS).collect()).is_empty():
-                yield probe
-            else:
-                yield from self._batches(query, _rows_in(n_bytes, probe))
+        if n_bytes is None:
+            yield query.collect()
+        elif (probe := query.head(PROBE_ROWS).collect()).is_empty():
+            yield probe
+        else:
+            yield from self._batches(query, _rows_in(n_bytes, probe))
 
     def _batches(self, query: pl.LazyFrame, n_rows: int) -> Iterator[pl.DataFrame]:
         yield from query.collect_batches(chunk_size=n_rows)
@@ -179,11 +178,7 @@ class Partition(Part):
     def __init__(self, partition: Any, columns: Sequence[Any], name: str) -> None:
         super().__init__(name)
         self.partition = partition
-        self._columns = list(map(str, columns))
-
-    @property
-    def columns(self) -> list[str]:
-        return self._columns
+        self.columns = list(map(str, columns))
 
     def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         # A worker is handed the rows themselves.
