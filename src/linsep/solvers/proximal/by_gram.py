@@ -118,10 +118,8 @@ class GramNewton:
             return start
         self._masking = MaskingCheck(self.source, self.family, subsample)
         inner = GramNewton(replace(self._objective, source=subsample))
-        rough = replace(
-            options, tol=const.SUBSAMPLE_PROXIMAL_TOL, goal=const.SUBSAMPLE_PROXIMAL_TOL
-        )
-        rough = replace(rough, subsample=draw_subsample(subsample, options.seed))
+        tol, smaller = const.SUBSAMPLE_PROXIMAL_TOL, draw_subsample(subsample, options.seed)
+        rough = replace(options, tol=tol, goal=tol, subsample=smaller)
         solution = inner.solve(penalty, start, rough)
         if solution.status is not Status.CONVERGED:
             return start

@@ -21,18 +21,15 @@ def descend(objective: Objective, start: Array, options: Options, is_stochastic:
     statistics = RowStatistics.of(objective.source)
     history: list[Step] = []
     if is_stochastic:
-        start = _stochastic_descent(
-            objective, start, statistics, options.max_iter - 1, options.seed, history
-        )
-    return _batch_descent(objective, start, statistics, options.tol, options.max_iter, history)
+        start = _stochastic_descent(objective, start, statistics, options, history)
+    return _batch_descent(objective, start, statistics, options, history)
 
 
 def _stochastic_descent(
     objective: Objective,
     start: Array,
     statistics: RowStatistics,
-    most: int,
-    seed: int,
+    options: Options,
     history: list[Step],
 ) -> Array:
     per_row = objective.penalty.divided(statistics.n_rows)
@@ -43,11 +40,11 @@ def _stochastic_descent(
         per_row,
         objective.family,
         fit_intercept=objective.fit_intercept,
-        seed=seed,
+        seed=options.seed,
         average_from=0,
     )
     pieces, patience = learner.prepare(objective.source), Patience(tol=1e-3, limit=2)
-    while len(history) < most:
+    while len(history) < options.max_iter - 1:  # which leaves one for a batch step
         value = objective.evaluate(learner.result).value
         if patience.has_run_out(np.log(value or const.TINY)):
             break
@@ -60,8 +57,7 @@ def _batch_descent(
     objective: Objective,
     start: Array,
     statistics: RowStatistics,
-    tol: float,
-    most: int,
+    options: Options,
     history: list[Step],
 ) -> Solution:
     """Step on standardised columns, with the rate of Barzilai and Borwein (1988)."""
@@ -81,10 +77,10 @@ def _batch_descent(
         return target
 
     here, rate, status = objective.evaluate(start), 1.0, Status.OUT_OF_ITERATIONS
-    while len(history) < most:
+    while len(history) < options.max_iter:
         decrement = curvature @ np.square(target_from(here, 1.0) - here.parameters).sum(axis=1) / 2
         record(history, here.value, const.SAFETY_GRADIENT * decrement / max(here.value, const.TINY))
-        if history[-1].gap <= tol or objective.has_vanished(here.value):
+        if history[-1].gap <= options.tol or objective.has_vanished(here.value):
             status = Status.CONVERGED
             break
         target = target_from(here, rate)
