@@ -8,6 +8,7 @@ from linsep.base.errors import InputError
 from linsep.features.bases import BASES, SMOOTH, Basis
 from linsep.features.formula_expressions import LOGICAL, ExpressionParser
 from linsep.features.formula_specials import (
+    FACTORS,
     Grouping,
     parse_basis,
     parse_cut,
@@ -20,7 +21,6 @@ _MOST_CHARACTERS = 100_000
 _MOST_TERMS = 5_000
 # Terms that are formed, even if they repeat others or are removed again.
 _MOST_STEPS = 500_000
-_FACTORS = ("C", "factor", "as.factor")
 _ONLY_ADDED = "(1 | site) and strata() can only be added to the other terms"
 
 
@@ -154,7 +154,7 @@ class _Parser(ExpressionParser):
         if self.peek(1) == "+" and self.peek(3) == "~":
             successes, _, failures = self.name(), self.take("+"), self.name()
             return Atom(successes, successes), Atom(failures, failures)
-        if self.peek() in (*_FACTORS, "relevel") and self.at_call():
+        if self.peek() in (*FACTORS, "relevel") and self.at_call():
             outcome = self.factor().expression
         else:
             outcome = self.name() if self.peek(1) == "~" else self.expression()
@@ -274,7 +274,7 @@ class _Parser(ExpressionParser):
         if function != "(" and not self.at_call():
             name = self.name()
             return [Atom(name, name)]
-        if function in (*_FACTORS, "relevel"):
+        if function in (*FACTORS, "relevel"):
             return [self.factor()]
         if function == "cut":
             expression, bands = parse_cut(self)
@@ -295,8 +295,8 @@ class _Parser(ExpressionParser):
 
     def factor(self) -> Atom:
         """`factor(a)`, `C(a, Treatment("x"))` or `relevel(factor(a), ref="x")`."""
-        first, function = self.at, self.take_call(*_FACTORS, "relevel")
-        is_wrapped = function == "relevel" and self.take_call(*_FACTORS)
+        first, function = self.at, self.take_call(*FACTORS, "relevel")
+        is_wrapped = function == "relevel" and self.take_call(*FACTORS)
         expression = self.expression()
         if is_wrapped:
             self.close("factor")

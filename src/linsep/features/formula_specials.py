@@ -12,6 +12,7 @@ from linsep.model.recipe.expressions import Expression, call
 # The columns whose joint values make one kind of group.
 Grouping = tuple[str, ...]
 
+FACTORS = ("C", "factor", "as.factor")
 _MOST_BREAKS = 100
 _MOST_GROUPING_COLUMNS = 10
 _CUT_KEYWORDS = ("breaks", "labels", "include.lowest", "right")
@@ -56,7 +57,7 @@ def parse_strata(parser: ExpressionParser) -> Grouping:
 
 def _grouping_column(parser: ExpressionParser) -> str:
     """Any column's values serve as names, so `factor()` around it changes nothing."""
-    is_wrapped = parser.take_call("factor", "as.factor", "C")
+    is_wrapped = parser.take_call(*FACTORS)
     name = parser.name()
     if is_wrapped:
         parser.close("factor")

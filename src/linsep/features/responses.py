@@ -33,9 +33,9 @@ class Response(ABC):
     cases_per_row: ClassVar[int]
     noun: ClassVar[str]  # what a row must have, for a message
 
-    @abstractmethod
     def case_weights(self, frame: pl.DataFrame, weight: Array | None) -> Array | None:
         """Return each case's weight, given each row's. None stands for weights of 1."""
+        return weight
 
     @abstractmethod
     def codes(self, frame: pl.DataFrame) -> Array:
@@ -108,9 +108,6 @@ class Labels(Response):
             Categories(target.name, target.class_names, shares, boolean), self.labels(frame)
         )
 
-    def case_weights(self, frame: pl.DataFrame, weight: Array | None) -> Array | None:
-        return weight
-
     def codes(self, frame: pl.DataFrame) -> Array:
         codes = self.known_codes(frame)
         if (strangers := np.flatnonzero(codes < 0)).size:
@@ -137,9 +134,6 @@ class LabelSets(Response):
     """Any number of labels in each row. Its code is a row of bits: see `sources/label_sets.py`."""
 
     cases_per_row, noun = 1, "a list of labels"
-
-    def case_weights(self, frame: pl.DataFrame, weight: Array | None) -> Array | None:
-        return weight
 
     def codes(self, frame: pl.DataFrame) -> Array:
         from linsep.features.label_sets import label_bits
