@@ -20,6 +20,7 @@ from linsep.classifiers.fit import Fit
 from linsep.designs import Design
 from linsep.estimators import inputs
 from linsep.model.rules import LinearRule
+from linsep.moments.weights import class_weighting
 from linsep.sources.source import MemorySource, Source, map_rows
 
 
@@ -59,7 +60,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `partial_fit` gives `classes`, some of which may be absent from these rows.
         """
         source = self._source(X, y, sample_weight, offset, classes, reset)
-        source = inputs.weigh_classes(source, getattr(self, "class_weight", None))
+        if (class_weight := getattr(self, "class_weight", None)) is not None:
+            source = source.map(class_weighting(class_weight, source))
         if classes is None:
             source = inputs.without_weightless_classes(source)
         design = source.whole("").design if isinstance(source, MemorySource) else None
@@ -87,15 +89,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return source
         design = inputs.read_design(self, X, reset=reset)
         inputs.refuse_misaligned(X=X, y=y, sample_weight=sample_weight, offset=offset)
-        return inputs.memory_source(
-            design,
-            y,
-            sample_weight,
-            offset,
-            classes=classes,
-            names=self._names(design),
-            n_jobs=getattr(self, "n_jobs", None),
-        )
+        classes, rows = inputs.read_rows(design, y, sample_weight, offset, classes)
+        return MemorySource(rows, classes, self._names(design), getattr(self, "n_jobs", None))
 
     def _adopt(self, fit: Fit) -> None:
         self._rule = fit.rule

@@ -16,7 +16,6 @@ from linsep.base.errors import InputError
 from linsep.base.forks import require_polars_threads
 from linsep.base.notices import Column, listed
 from linsep.designs import Dense, Design, as_design
-from linsep.moments.weights import class_weighting
 from linsep.sources.labels import (
     checked_weights,
     encode_labels,
@@ -122,29 +121,20 @@ def read_labels(y: Any, n_rows: int, classes: Any = None) -> tuple[Array, Array]
     return classes, np.array([position[label] for label in found.tolist()])[codes]
 
 
-def memory_source(
-    design: Design,
-    y: Any,
-    sample_weight: Any,
-    offset: Any,
-    *,
-    classes: Any,
-    names: Sequence[Column],
-    n_jobs: int | None,
-) -> MemorySource:
+def read_rows(
+    design: Design, y: Any, sample_weight: Any, offset: Any = None, classes: Any = None
+) -> tuple[Array, Block]:
+    """Return the classes, and the checked rows."""
     n_rows = design.shape[0]
     classes, label = read_labels(y, n_rows, classes)
     weight = None if sample_weight is None else checked_weights(sample_weight, n_rows)
-    block = Block(design, label, weight, read_offset(offset, n_rows, len(classes)))
-    return MemorySource(block, classes, names, n_jobs)
+    return classes, Block(design, label, weight, read_offset(offset, n_rows, len(classes)))
 
 
 def labelled_rows(n_rows: int, y: Any, sample_weight: Any) -> tuple[Array, Block]:
     """Check labels and weights for an estimator that leaves X to another to read."""
-    nothing = Dense(np.empty((n_rows, 0)))
-    source = without_weightless_classes(
-        memory_source(nothing, y, sample_weight, None, classes=None, names=(), n_jobs=1)
-    )
+    classes, rows = read_rows(Dense(np.empty((n_rows, 0))), y, sample_weight)
+    source = without_weightless_classes(MemorySource(rows, classes, n_jobs=1))
     return np.asarray(source.classes), source.whole("")
 
 
@@ -158,10 +148,6 @@ def read_offset(offset: Any, n_rows: int, n_classes: int) -> Array | None:
             f"With {n_classes} classes, offset needs the shape {wanted}, not {values.shape}."
         )
     return values
-
-
-def weigh_classes(source: Source, class_weight: Any) -> Source:
-    return source if class_weight is None else source.map(class_weighting(class_weight, source))
 
 
 def without_weightless_classes(source: Source) -> Source:

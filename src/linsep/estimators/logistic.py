@@ -32,7 +32,27 @@ def is_unset(value: Any) -> bool:
 
 
 @parameters
-class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
+class _SharedWithCV:
+    _: KW_ONLY
+    penalty_factor: Any = None
+    bounds: Any = None
+    standardize: bool = False
+    fit_intercept: bool = True
+    class_weight: Any = None
+    solver: str = "auto"
+    tol: float = 1e-8
+    max_iter: int = 1000
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+    dual: bool = False
+    intercept_scaling: float = 1
+
+    _lends_parameters = True
+
+
+@parameters
+class LogisticRegression(CoefficientTable, _SharedWithCV, Probabilities, Sparsifiable):
     """Logistic regression for two classes, and softmax regression for more.
 
     It minimises, with a free intercept,
@@ -110,20 +130,7 @@ class LogisticRegression(CoefficientTable, Probabilities, Sparsifiable):
     alpha: float | None = None
     l1_ratio: float = UNSET_MIX
     prior_scale: float | None = None
-    penalty_factor: Any = None
-    bounds: Any = None
-    standardize: bool = False
-    fit_intercept: bool = True
-    class_weight: Any = None
-    solver: str = "auto"
-    tol: float = 1e-8
-    max_iter: int = 1000
     warm_start: bool = False
-    random_state: Any = None
-    n_jobs: int | None = None
-    verbose: int = 0
-    dual: bool = False
-    intercept_scaling: float = 1
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the model. `offset` is added to each row's score (to each class's, if over two)."""

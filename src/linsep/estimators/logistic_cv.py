@@ -84,19 +84,6 @@ class LogisticRegressionCV(LogisticRegression):
     one_se: bool = False
     refit: bool = True
     penalty: str = "auto"
-    penalty_factor: Any = None
-    bounds: Any = None
-    standardize: bool = False
-    fit_intercept: bool = True
-    class_weight: Any = None
-    solver: str = "auto"
-    tol: float = 1e-8
-    max_iter: int = 1000
-    random_state: Any = None
-    n_jobs: int | None = None
-    verbose: int = 0
-    dual: bool = False
-    intercept_scaling: float = 1
     use_legacy_attributes: bool = False
 
     def fit(
