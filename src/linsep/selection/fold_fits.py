@@ -134,7 +134,7 @@ class DualFoldPath(FoldPath):
     def _dual_solver(self, C: float) -> Any:
         problem = self._path.problem
         objective = problem.objective(C, self._path.l1_ratio)
-        options = Options(self.spec.tol, subsample=problem.subsample)
+        options = Options(_SEARCH_GAP, subsample=problem.subsample)
         if choose(objective, options).name not in (DUAL, DUAL_SOFTMAX):
             return None
         from linsep.solvers.dual.softmax import SoftmaxDual

@@ -146,11 +146,13 @@ def dual_softmax(objective: Objective, options: Options) -> float:
     # With far more parameters than rows, most rows end where their loss is nearly flat.
     crowding = min(costs.n_rows / (costs.size * costs.n_scores), 1)
     n_epochs = 15 + crowding * (conditioning**0.5 if crowding < 0.5 else 0.8 * conditioning)
-    if max(options.tol, options.certified_tol) >= const.CERTIFIED_TOL:
-        n_epochs /= 2
+    tol = np.clip(max(options.tol, options.certified_tol), const.LEAST_SINGLE_GAP, 0.1)
+    n_epochs *= np.log(tol) / np.log(const.DEFAULT_TOL)
     k = costs.n_scores
     epoch = costs.n_rows * (100 + 4 * k + costs.width * (1 + 0.15 * k))
-    n_iterations = 2 * (8 + 4 * conditioning**0.5 if is_wide else _USUAL_ITERATIONS)
+    n_iterations = 8 + 4 * conditioning**0.5
+    # Without a preconditioner it takes more, and each spends long on its long vectors.
+    n_iterations = 2 * n_iterations if is_wide else min(n_iterations, 2 * _USUAL_ITERATIONS)
     return n_epochs * epoch / (n_iterations * costs.iteration)
 
 
