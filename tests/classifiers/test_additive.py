@@ -263,6 +263,7 @@ def test_constant_spiked_and_huge_columns_are_harmless():
         same=pl.lit(1.0),
         spike=(rng.random(2000) < 0.01) * rng.random(2000),
         huge=np.r_[1e308, -1e308, rng.random(1998)],
+        tiny=10.0 ** rng.uniform(-323, 0, 2000),
         absent=pl.Series([None, 3.0] * 1000),
     )
     assert error(fit(data, features=data.drop("y").columns), data, scores) < 0.3
@@ -331,7 +332,8 @@ def test_bins_are_few_round_and_where_the_truth_steps():
     data = simulate(6000, lambda X: 2.0 * (X[:, 0] >= 0.5) - 1 + X[:, 1])[0]
     model = fit(data.with_columns(pl.col("x0", "x1") * 100), bins=True)
     cuts = {term.label: term.factors[0].cuts for term in model.recipe.terms}
-    assert cuts["x0"] == (50,)
+    jumps = np.diff(model.shape("x0")["contribution"][: len(cuts["x0"]) + 1])
+    assert (cuts["x0"][jumps.argmax()], jumps.max()) == (50, pytest.approx(2, abs=0.3))
     assert 3 <= len(cuts["x1"]) <= 7
     assert all(cut % 5 == 0 for cut in cuts["x1"])
 
@@ -342,6 +344,14 @@ def test_pairs_are_counted_listed_or_named_in_a_formula():
     assert (len(counted), counted[0]) == (3, "x0:x2")
     assert pairs(fit(data, interactions=[("x3", "x1"), "x0:x1", "x1:x3"])) == ["x1:x3", "x0:x1"]
     assert pairs(fit(data, formula="y ~ x0 + x2 + x1 * abs(x3)")) == ["x1:abs(x3)"]
+
+
+def test_a_listed_pair_gets_bins_and_a_name_of_its_own():
+    data, scores = simulate(3000, lambda X: np.sign(X[:, 0] * X[:, 1]))
+    data = data.rename({"x3": "x0:x1"})
+    model = fit(data, bins=True, interactions=[("x0", "x1")])
+    assert pairs(model) == ["x0:x1'"]
+    assert error(model, data, scores) < 0.7
 
 
 def test_a_smooth_term_leaves_the_others_unshrunk():

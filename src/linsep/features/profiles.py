@@ -19,6 +19,7 @@ from linsep.model.recipe.recipe import Recipe
 
 # So many quantiles stand for a column with too many distinct values to count.
 _QUANTILES = 1023
+_TINY = 1e-280  # smaller values count as 0, since a slope between two of them would overflow
 
 
 def value_counts(
@@ -46,6 +47,9 @@ def value_counts(
             values, counts = np.unique(searches[curve].values_below, return_counts=True)
         else:
             values, counts = histogram.values, histogram.counts
+        if (is_tiny := (values != 0) & (np.abs(values) < _TINY)).any():
+            values, places = np.unique(np.where(is_tiny, 0, values), return_inverse=True)
+            counts = np.bincount(places, counts)
         missing = 1 - known if known < 1 - 1e-12 else 0.0
         result.append((values, counts * (known / (counts.sum() or 1)), missing))
     return result

@@ -23,7 +23,13 @@ from linsep.model.record import Route
 from linsep.model.settings import Settings
 from linsep.moments.scaling import Scaling, column_scaling
 from linsep.moments.weights import ClassWeighting, divide_weights
-from linsep.pipeline.additive_terms import GriddedRecipe, additive_layout, grid_of, smooth_layout
+from linsep.pipeline.additive_terms import (
+    GriddedRecipe,
+    additive_layout,
+    grid_of,
+    smooth_layout,
+    unused,
+)
 from linsep.pipeline.additive_weights import design_effect, overstatement
 from linsep.pipeline.column_checks import give_away_notices
 from linsep.pipeline.monotone import checked_monotone
@@ -72,7 +78,10 @@ class _OnGrid(Prepared):
         grid, terms = fit.grid, []
         for axes in grid.terms:
             factors = tuple(grid.axes[axis].factor for axis in axes)
-            terms.append(Term(":".join(factor.name for factor in factors), factors))
+            label = ":".join(factor.name for factor in factors)
+            terms.append(
+                Term(unused(label, self.linear.inputs) if len(axes) == 2 else label, factors)
+            )
         recipe = cast(GriddedRecipe, self.recipe).with_terms(terms)
         source = fit.source.map(centre_block, -centre) if centre.any() else fit.source
         factors_back = self.source.totals.by_class / fit.source.totals.by_class

@@ -1,6 +1,6 @@
 """Which of a linear recipe's terms become curves and levels on a grid, and how they are stored."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -97,6 +97,13 @@ def additive_layout(linear: Recipe, builder: RecipeBuilder, settings: Settings) 
     return layout
 
 
+def unused(label: str, taken: Collection[str]) -> str:
+    """A column may have the name that a cycle or a pair would get."""
+    while label in taken:
+        label += "'"
+    return label
+
+
 def _curve(name: str, expression: Expression) -> Hats:
     return Hats(name, expression, (0.0,))
 
@@ -118,7 +125,7 @@ def _add_axis(layout: Layout, linear: Recipe, factor: Any, settings: Settings) -
     if isinstance(column, Date) and name not in (settings.monotone or ()):
         for cycle, least in _LEAST_SPANS.items():
             if column.high - column.low >= least:
-                label = f"{cycle}({name})"
+                label = unused(f"{cycle}({name})", linear.inputs)
                 layout.curves[label] = _curve(label, call(cycle, name))
     return str(name)
 

@@ -44,12 +44,19 @@ def for_pairs(axis: Axis, shape: Array, n_rows: float) -> tuple[Axis, Array] | N
     return number_axis(coarse, profile), np.append(places, len(points))
 
 
-def into_bins(axis: Axis, shape: Array, information: float) -> tuple[Axis, Array] | None:
-    """Keep the few cuts that the fitted `shape` needs. `information` is the rows' curvature."""
+def into_bins(
+    axis: Axis, shape: Array, information: float, is_paired: bool
+) -> tuple[Axis, Array] | None:
+    """Keep the few cuts that the fitted `shape` needs. `information` is the rows' curvature.
+
+    A column that the user has put in a pair needs cuts even if it has no effect alone.
+    """
     factor, profile = axis.factor, axis.profile
     if not isinstance(factor, Steps) or profile is None:
         return None
     kept = best_cuts(shape[:-1], information * axis.shares[:-1])
+    if is_paired and not len(kept):
+        kept = np.unique(len(factor.cuts) * np.arange(1, 4) // 4)[: len(factor.cuts)]
     coarse = replace(factor, cuts=tuple(factor.cuts[i] for i in kept))
     places = np.searchsorted(kept, np.arange(len(factor.cuts) + 1))
     return number_axis(coarse, profile), np.append(places, len(kept) + 1)

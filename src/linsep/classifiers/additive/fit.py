@@ -17,7 +17,12 @@ from linsep.base.progress import report_progress
 from linsep.classifiers.additive.coarsening import for_pairs, into_bins
 from linsep.classifiers.additive.evidence import Group, Mode, doubted, learn_variances
 from linsep.classifiers.additive.grid import Axes, Grid, with_coarser_axes, with_products
-from linsep.classifiers.additive.monotone import Constraints, Monotone, constrained_mode
+from linsep.classifiers.additive.monotone import (
+    Constraints,
+    Monotone,
+    constrained_mode,
+    shortfall_notice,
+)
 from linsep.classifiers.additive.pairs import best_pairs, pair_gains
 from linsep.classifiers.additive.posterior import at_knots, saved_posterior
 from linsep.classifiers.fit import Fit
@@ -131,9 +136,13 @@ class _Search:
 
     def merge_bins(self) -> None:
         information = float(self.mode.laplace.curvature[0].mean())
-        axes = enumerate(self.grid.axes)
+        pairs = self.problem.pairs
+        paired = {axis for pair in pairs for axis in pair} if isinstance(pairs, Sequence) else ()
         copies = self._coarsen(
-            {i: into_bins(axis, self._shape(i), information) for i, axis in axes}
+            {
+                i: into_bins(axis, self._shape(i), information, i in paired)
+                for i, axis in enumerate(self.grid.axes)
+            }
         )
         self.current = [copies[axis] for axis in self.current]
         terms = [(copies[axis],) for (axis,) in self.groups]
@@ -180,7 +189,8 @@ class _Search:
         pairs = [pair for pair in pairs if all(map(len, self.grid.functions(pair)))]
         large = [p for p in pairs if prod(axes[i].factor.n_columns for i in p) > _FEW_CELLS]
         new = sorted({axis for pair in large for axis in pair} - self.coarser.keys())
-        n_cases = self.problem.n_cases
+        # Each cell of a pair may need a constraint, so then pairs get the fewest knots.
+        n_cases = 0 if self.problem.monotone else self.problem.n_cases
         self.coarser |= self._coarsen({i: for_pairs(axes[i], self._shape(i), n_cases) for i in new})
         for pair in pairs:
             term = tuple(self.coarser[axis] for axis in pair) if pair in large else pair
@@ -200,10 +210,14 @@ class _Search:
         intercept, *terms = at_knots(grid, mode, mode.parameters, problem.centre)
         constraints.repair(mode.parameters, terms)
         rule = LinearRule.from_parameters(np.vstack([intercept, *terms]), self.family.link)
-        is_converged = mode.solution.status is Status.CONVERGED
+        notices = []
+        if solution.status is not Status.CONVERGED:
+            notices.append(convergence_notice(solution, problem.tol))
+        elif mode.solution.status is not Status.CONVERGED:
+            notices.append(shortfall_notice())
         return AdditiveFit(
             rule=rule,
-            notices=() if is_converged else (convergence_notice(mode.solution, problem.tol),),
+            notices=tuple(notices),
             history=mode.solution.history,
             grid=grid,
             posterior=saved_posterior(mode, grid, problem.centre, problem.is_thorough),

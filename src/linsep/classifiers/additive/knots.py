@@ -17,8 +17,9 @@ _BY_VALUE = 0.4
 _TAIL, _REACH = 0.05, 0.4
 _CANDIDATE_CUTS = 32
 MOST_BINS = 8
-# A further cut must explain this much of the fitted shape: in log-likelihood, and as a share.
-_LEAST_GAIN, _LEAST_SHARE = 1.5, 0.005
+# A further cut must explain this much of the fitted shape, which is shrunk already: in
+# log-likelihood, and as a share.
+_LEAST_GAIN, _LEAST_SHARE = 0.3, 0.005
 
 
 @dataclass(frozen=True)

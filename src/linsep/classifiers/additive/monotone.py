@@ -12,22 +12,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.notices import Notice
 from linsep.classifiers.additive.evidence import Mode, spans_of
 from linsep.classifiers.additive.grid import Axes, Grid
 from linsep.classifiers.additive.laplace import Laplace
 from linsep.model.recipe.local_bases import Hats
-from linsep.objective.objective import Local
-from linsep.objective.penalties.bounds import Bounds
+from linsep.objective.objective import Local, Objective
 from linsep.solvers.line_search import Trial, search_line
-from linsep.solvers.proximal.quadratic import minimise_quadratic
-from linsep.solvers.solution import Solution, Status, Step, record
+from linsep.solvers.solution import Solution, Status, record
 
-_NEGLIGIBLE = 1e-7  # a breach in log odds that is left for `repair`
-_MOST_CUTTING_ROUNDS = 50
+# Cutting planes close in slowly, so a breach of this much in log odds is left for `repair`,
+_NEGLIGIBLE = 1e-3
+# and steps end once they gain this little log density, and leave a column so little breach in all.
+_SMALL_GAIN, _SMALL_BREACH = 0.05, 0.05
+# Constraints that contradict the data may need thousands of cuts, at a cost of their square.
+_CUTTING_ROUNDS, _MOST_STEPS, _MOST_CUTS = 4, 25, 2500
+_SWEPT_VALUES, _SWEEPS = 5e7, (20, 1000)
 # The curvature is measured again after so many steps, since the constraints may move the mode far.
 _FRESH_AFTER = (1, 4)
-# Steps converge only linearly, so they end once the next would gain this little log density.
-_SMALL_GAIN = 1e-3
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,18 @@ class Constraints:
             rows.append(least[least @ parameters[:, 0] < -_NEGLIGIBLE])
         return np.vstack(rows)
 
+    def breach(self, parameters: Array) -> float:
+        """Return the most by which a score falls, in all, along a column where it must not."""
+        changes = (self._least_changes(c, parameters) @ parameters[:, 0] for c in self._curves)
+        return max((-float(each[each < 0].sum()) for each in changes), default=0.0)
+
     def repair(self, parameters: Array, at_knots: list[Array]) -> None:
-        """Remove from the curves' values the breaches that rounding has left."""
+        """Remove the last small breaches, by tilting the curves' values where they occur."""
         for curve in self._curves:
             breach = np.maximum(-self._least_changes(curve, parameters) @ parameters[:, 0], 0)
-            values = curve.sign * at_knots[curve.term][:-1, 0] + np.r_[0, np.cumsum(breach)]
+            rise, (axis,) = np.append(0, np.cumsum(breach)), self._grid.terms[curve.term]
+            rise -= np.average(rise, weights=self._grid.axes[axis].shares[:-1])
+            values = curve.sign * at_knots[curve.term][:-1, 0] + rise
             if not curve.pairs:
                 values = np.maximum.accumulate(values)
             at_knots[curve.term][:-1, 0] = curve.sign * values
@@ -100,54 +109,89 @@ class Constraints:
 
 
 def constrained_mode(mode: Mode, constraints: Constraints, max_iter: int) -> Mode:
-    """Take quasi-Newton steps, each to the minimum of a quadratic model within the constraints."""
-    if not len(cuts := constraints.broken(mode.parameters)):
-        return mode
+    """Take quasi-Newton steps, each to the minimum of a quadratic model within the cuts so far."""
     objective, here, laplace = mode.objective, mode.here, mode.laplace
-    history: list[Step] = []
-    status = Status.OUT_OF_ITERATIONS
-    for iteration in range(max_iter):
+    cuts, history = _Cuts(laplace, constraints.broken(here.parameters)), list(mode.solution.history)
+    status = Status.STALLED if len(cuts.rows) else mode.solution.status
+    for iteration in range(min(max_iter, _MOST_STEPS) if len(cuts.rows) else 0):
         if iteration in _FRESH_AFTER:
             laplace = Laplace(objective, here.parameters, laplace.draw)
-        target, cuts = _quadratic_minimum(here, laplace, constraints, cuts)
-        if iteration == 0:  # all later points lie between two that keep the constraints
-            here = objective.evaluate(target)
-            continue
+            cuts = _Cuts(laplace, cuts.rows, cuts.multipliers)
+        free = here.parameters - laplace.solve(here.gradient)
+        for _ in range(_CUTTING_ROUNDS):
+            target = cuts.nearest(free)
+            if not cuts.renew(constraints.broken(target)):
+                break
         step = target - here.parameters
-
-        def at(length: float, start: Array = here.parameters, step: Array = step) -> Trial[Local]:
-            there = objective.evaluate(start + length * step)
-            return Trial(length, there.value, float(np.vdot(there.gradient, step)), there)
-
-        slope = float(np.vdot(here.gradient, step))
-        record(history, here.value, max(-slope / 2, 0) / here.value)
-        if -slope / 2 <= _SMALL_GAIN:
+        gain = abs(float(np.vdot(here.gradient - cuts.pull, step))) / 2
+        here = _damped(objective, here, step, cuts.pull)
+        record(history, here.value, gain / here.value)
+        if gain <= _SMALL_GAIN and constraints.breach(here.parameters) < _SMALL_BREACH:
             status = Status.CONVERGED
             break
-        here = search_line(at, Trial(0.0, here.value, slope, here), may_stretch=False).point
+        if len(cuts.rows) > _MOST_CUTS:
+            break
     here = here._replace(parameters=constraints.clipped(here.parameters))
-    solution = Solution(here.parameters, status, history or mode.solution.history)
+    solution = Solution(here.parameters, status, history)
     return replace(mode, here=here, laplace=laplace, solution=solution)
 
 
-def _quadratic_minimum(
-    here: Local, laplace: Laplace, constraints: Constraints, cuts: Array
-) -> tuple[Array, Array]:
-    """Solve the dual, which bounds a multiplier for each cut. Return also the cuts that bind."""
-    free = here.parameters - laplace.solve(here.gradient)
-    moves, multipliers = laplace.solve_each(cuts), np.zeros(len(cuts))
-    for _ in range(_MOST_CUTTING_ROUNDS):
-        box = np.repeat([[0], [np.inf]], len(cuts), axis=1)
-        hessian = cuts @ moves.T
-        slope = cuts @ free[:, 0] + hessian @ multipliers
-        multipliers, _ = minimise_quadratic(hessian, slope, multipliers, Bounds(box[0], box))
-        target = free + (multipliers @ moves)[:, np.newaxis]
-        binds = multipliers > 0
-        if not len(new := constraints.broken(target)):
-            break
-        cuts, moves = (
-            np.vstack([cuts[binds], new]),
-            np.vstack([moves[binds], laplace.solve_each(new)]),
-        )
-        multipliers = np.append(multipliers[binds], np.zeros(len(new)))
-    return target, cuts[multipliers > 0]
+def shortfall_notice() -> Notice:
+    message = (
+        "The fit stopped short of the best model that is monotone, though its own is. The data may "
+        "contradict monotone; check the signs, or ask for fewer interactions."
+    )
+    return Notice("convergence", (), message)
+
+
+def _damped(objective: Objective, here: Local, step: Array, pull: Array) -> Local:
+    """Search along a step on the Lagrangian, which falls even where the objective has to rise."""
+
+    def trial(length: float, there: Local) -> Trial[Local]:
+        along = float(np.vdot(pull, step))
+        slope = float(np.vdot(there.gradient, step)) - along
+        return Trial(length, there.value + (abs(along) - length * along), slope, there)
+
+    def at(length: float) -> Trial[Local]:
+        return trial(length, objective.evaluate(here.parameters + length * step))
+
+    return search_line(at, trial(0.0, here), may_stretch=False).point
+
+
+class _Cuts:
+    """Constraints cᵀ parameters ≥ 0, and the dual of a projection on them in Laplace's metric."""
+
+    def __init__(self, laplace: Laplace, rows: Array, multipliers: Array | None = None) -> None:
+        self._laplace, self.rows = laplace, rows
+        self._moves = laplace.solve_each(rows) if len(rows) else rows
+        self._gram = rows @ self._moves.T
+        self.multipliers = np.zeros(len(rows)) if multipliers is None else multipliers
+
+    @property
+    def pull(self) -> Array:
+        """The part of the objective's gradient that the constraints balance."""
+        return (self.multipliers @ self.rows)[:, np.newaxis]
+
+    def nearest(self, free: Array) -> Array:
+        """Return about the nearest point within the cuts, by Hildreth's coordinate ascent."""
+        from linsep.solvers.proximal.kernels import descend_gram
+
+        unit = np.sqrt(self._gram.diagonal())
+        slope = (self.rows @ free[:, 0] + self._gram @ self.multipliers) / unit
+        scaled, box = self.multipliers * unit, np.repeat([[0], [np.inf]], len(unit), axis=1)
+        n_sweeps = int(np.clip(_SWEPT_VALUES / max(self._gram.size, 1), *_SWEEPS))
+        descend_gram(self._gram / unit / unit[:, None], slope, scaled, box[0], box, n_sweeps)
+        self.multipliers = scaled / unit
+        return free + (self.multipliers @ self._moves)[:, np.newaxis]
+
+    def renew(self, new: Array) -> bool:
+        """Replace the cuts that do not bind by new ones, if there are any."""
+        if len(new):
+            binds, moves = np.flatnonzero(self.multipliers), self._laplace.solve_each(new)
+            self.rows = np.vstack([self.rows[binds], new])
+            self._moves = np.vstack([self._moves[binds], moves])
+            across = self.rows @ moves.T
+            kept = self._gram[np.ix_(binds, binds)]
+            self._gram = np.block([[kept, across[: len(binds)]], [across.T]])
+            self.multipliers = np.append(self.multipliers[binds], np.zeros(len(new)))
+        return bool(len(new))
