@@ -23,10 +23,14 @@ _SIGN = np.array([[-1.0], [1.0]])
 
 @dataclass(frozen=True)
 class Regression:
-    """A fit's coefficients, and how a unit of weight at each point would move them."""
+    """A fit's coefficients, and how a unit of weight at each point would move them.
+
+    `covariance` is Wald's, which holds for independent cases if the regression does.
+    """
 
     coef: Array
     influence: Array
+    covariance: Array
 
     def resampled(self, weight: Array) -> Array:
         """Return the coefficients for each sample's weights, to first order."""
@@ -110,5 +114,5 @@ def _fit(basis: Array, offset: Array | float, weight: Array, coef: Array) -> Reg
             step, move, largest = step / 2, move / 2, largest / 2
         coef, margin = coef + step, margin + move
         if largest < _SMALLEST_MOVE:
-            return Regression(coef, (rows * miss[:, np.newaxis]) @ inverse)
+            return Regression(coef, (rows * miss[:, np.newaxis]) @ inverse, inverse)
     return None

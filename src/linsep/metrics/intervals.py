@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri, stdtrit
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.checks import check_number
 from linsep.base.errors import InputError
 from linsep.metrics.bootstrap import CONFIDENCE, BinnedSamples, Bootstrap
-from linsep.metrics.calibration import fit_curve, probability, quantiles, spline_basis
+from linsep.metrics.calibration import Regression, fit_curve, probability, quantiles, spline_basis
 from linsep.metrics.cases import ScoredRows
 from linsep.metrics.measures import (
     LOSSES,
@@ -97,7 +97,7 @@ class Intervals:
         grid = np.union1d(np.linspace(low, high, _CURVE_POINTS // 2), np.log(even / (1 - even)))
         basis = spline_basis(grid, knots)
         centre = basis @ fit.coef
-        reach = self.multiple * (fit.resampled(samples) @ basis.T).std(axis=0, ddof=1)
+        reach = self.multiple * self._deviations(fit, samples, basis).std(axis=0, ddof=1)
         curves = {"predicted": grid, "observed": centre}
         curves |= {"ci_low": centre - reach, "ci_high": centre + reach}
         return pl.DataFrame({name: probability(each) for name, each in curves.items()})
@@ -133,8 +133,21 @@ class Intervals:
             return found
         for metric, regression in REGRESSIONS.items():
             fit = regression(score, weight)
-            found[metric] = fit.resampled(samples)[:, -1] if fit else np.full(len(samples), np.nan)
+            found[metric] = np.full(len(samples), np.nan)
+            if fit is not None:
+                found[metric] = self._deviations(fit, samples, np.eye(len(fit.coef))[-1:])[:, 0]
         return found | _of_calibration(binned)
+
+    def _deviations(self, fit: Regression, samples: Array, rows: Array) -> Array:
+        """Return how far each sample moves some combinations of a fit's coefficients.
+
+        Few cases understate that, so independent ones move at least as far as Wald's errors say.
+        """
+        moves = (fit.resampled(samples) - fit.coef) @ rows.T
+        if not self.scored.is_simple:
+            return moves
+        wald = np.sqrt(np.einsum("ij,jk,ik->i", rows, fit.covariance, rows))
+        return moves * np.maximum(ratio(wald, moves.std(axis=0, ddof=1)), 1)
 
     def _has_delong(self, code: int | None) -> bool:
         return self.scored.is_simple and (code is not None or self.measures.positive is not None)
@@ -149,6 +162,8 @@ class Intervals:
             return np.maximum(estimate - reach, 0), np.minimum(estimate + reach, 1)
         values = samples[metric][np.isfinite(samples[metric])]
         if len(values) < 2 or not np.isfinite(estimate) or not self.multiple > 0:
+            return _UNKNOWN
+        if self.bootstrap.n_units <= 1:
             return _UNKNOWN
         error = float(values.std(ddof=1))
         reach = self.multiple * error

@@ -30,6 +30,7 @@ REGRESSIONS = {"calibration_slope": fit_line, "calibration_intercept": fit_inter
 CALIBRATION_BINS = 10
 # Pooling the scores of each side in so many bins moves a calibration slope by about 1e-6.
 _REGRESSION_BINS = 4096
+_FEWEST_BINS = 128  # for each of many classes, which share those
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class Measures:
             return _calibration_error(ranking)
         if code not in self._binned:
             self._binned.clear()
-            self._binned[code] = ranking.binned(ranking.balanced_bins(self.regression_bins))
+            n_bins = max(self.regression_bins // (len(self.confusion) - 1), _FEWEST_BINS)
+            self._binned[code] = ranking.binned(ranking.balanced_bins(n_bins))
         fit = REGRESSIONS[metric](*self._binned[code])
         return float(fit.coef[-1]) if fit else np.nan
 

@@ -34,15 +34,17 @@ AnyEvaluation: TypeAlias = "Evaluation | MultilabelEvaluation"
 
 
 def segment_names(by: str | Sequence[str] | None) -> list[str]:
-    names = [] if by is None else list(dict.fromkeys([by] if isinstance(by, str) else by))
-    if by is not None and not names:
-        raise InputError("by needs the name of a column.")
-    return names
+    if by is None:
+        return []
+    names = list(by) if isinstance(by, list | tuple) else [by]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"by takes the name of a column, or a list of names, not {by!r:.40}.")
+    return list(dict.fromkeys(map(str, names)))
 
 
 def segment_table(model: Fitted, evaluation: AnyEvaluation, by: list[str]) -> pl.DataFrame:
     frame, notices = segment_rows(model, evaluation, by)
-    warn(notices)
+    warn(notices, stacklevel=4)
     return ResultFrame(frame)
 
 

@@ -154,6 +154,7 @@ def clusters_of(
 
 def training_source(model: Fitted, data: Any) -> Source:
     """Rebuild the source that was fitted, and refuse any other rows."""
+    model.require_own_fit("Results from the training rows")
     table = new_rows(model, data)
     with rows_of(table, model.recipe.training_inputs, model.settings) as rows:
         source = rows.source(model.recipe)
