@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from operator import call
 from typing import Any, Protocol
 
 import polars as pl
@@ -66,7 +67,7 @@ class FrameRows:
             return MemorySource(block, classes, recipe.names, self.n_jobs)
         n_threads = thread_count(self.n_jobs)
         builders = partial(self._builders, recipe, batches, known)
-        blocks = parallel_results(lambda build: build(), builders(), n_threads)
+        blocks = parallel_results(call, builders(), n_threads)
         return keep_blocks(blocks, classes, recipe.names, self.budget, n_threads, reread=builders)
 
     def _batches(self, footprint: Footprint) -> list[slice]:

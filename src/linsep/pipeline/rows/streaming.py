@@ -5,6 +5,7 @@ A fit asks two things of its rows: `scan`, which adds up a function of each batc
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from operator import call
 from typing import Any
 
 import polars as pl
@@ -41,13 +42,15 @@ class StreamedRows:
     def scan(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Add up `function(frame, *arguments)` over all batches."""
         frames = self._sized_for(recipe_among(arguments))
-        return add_up(self._results(self._calls(function, arguments, frames)))
+        return add_up(
+            parallel_results(call, self._calls(function, arguments, frames), self.n_threads)
+        )
 
     def source(self, recipe: Recipe) -> Source:
         """Build the design once, and keep it in memory if it fits, or else on disk."""
         builders = partial(self._builders, recipe)
         return keep_blocks(
-            self._results(builders()),
+            parallel_results(call, builders(), self.n_threads),
             recipe.target.exclusive_classes,
             recipe.names,
             self.budget,
@@ -56,16 +59,14 @@ class StreamedRows:
             reread=None if self._is_slow else builders,
         )
 
-    def _results(self, calls: Iterator[Callable[[], Any]]) -> Iterator[Any]:
-        return parallel_results(lambda call: call(), calls, self.n_threads)
-
     def _calls(
         self, function: Callable[..., Any], arguments: tuple, frames: Iterator[pl.DataFrame]
     ) -> Iterator[Callable[[], Any]]:
+        """Yield a call for each batch, whose errors name the file and the row."""
         start = 0
         for frame in frames:
             report_progress(f"Reading {self.table.where(start)}")
-            yield partial(_located, self.table, start, function, frame, *arguments)
+            yield partial(located(self.table.where, start)(function), frame, *arguments)
             start += frame.height
 
     def _builders(self, recipe: Recipe) -> Iterator[Callable[[], Block]]:
@@ -91,9 +92,3 @@ class StreamedRows:
 def recipe_among(arguments: tuple) -> Recipe | None:
     """A function that is given a recipe builds its design, so it gets batches that suit it."""
     return next((each for each in arguments if isinstance(each, Recipe)), None)
-
-
-def _located(table: Table, start: int, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function of the batch that begins at row `start`. Its errors name file and row."""
-    with located(table.where, start):
-        return function(*arguments)
