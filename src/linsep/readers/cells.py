@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -33,17 +32,12 @@ def untidy(cells: Iterable[str], missing: Collection[str], edition: int) -> dict
     return changes
 
 
-@dataclass
 class Cells:
     """The work is done on a column's distinct values, which are often few."""
 
-    column: pl.Series
-    locate: Locate
-    distinct: pl.Series = field(init=False)
-    tidy: pl.Series = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.distinct = self.column.unique().drop_nulls()
+    def __init__(self, column: pl.Series, locate: Locate) -> None:
+        self.column, self.locate = column, locate
+        self.distinct = column.unique().drop_nulls()
         self.tidy = self.distinct.str.strip_chars(PADDING)
 
     def broadcast(self, values: pl.Series) -> pl.Series:

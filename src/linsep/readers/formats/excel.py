@@ -2,7 +2,6 @@
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -39,9 +38,17 @@ class Workbook(Part):
 
     @cached_property
     def _table(self) -> pl.DataFrame:
-        # Given a stream, the library goes by the content and not by the file's name.
-        with self._named_errors(), self.path.open("rb") as stream:
-            rows = self._chosen_sheet(calamine.CalamineWorkbook.from_filelike(stream))
+        try:
+            # Given a stream, the library goes by the content and not by the file's name.
+            with self.path.open("rb") as stream:
+                rows = self._chosen_sheet(calamine.CalamineWorkbook.from_filelike(stream))
+        except calamine.PasswordError:
+            raise InputError(f"{self.name} has a password. Save a copy without one.") from None
+        except (calamine.CalamineError, OSError) as error:
+            raise InputError(
+                f"{self.name} is damaged, or not a workbook ({brief(error)}). "
+                "If it is a zip archive, unpack it."
+            ) from None
         head = [list(map(_heading, row)) for row in rows[: head_length(self.options)]]
         layout = find_layout(self, head, self.options)
         rows, width = rows[layout.start :], len(layout.names)
@@ -75,18 +82,6 @@ class Workbook(Part):
         chosen = (tables or names)[0]
         self.note(f"the sheet {chosen!r} was read.")
         return _rows(sheets[chosen])
-
-    @contextmanager
-    def _named_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except calamine.PasswordError:
-            raise InputError(f"{self.name} has a password. Save a copy without one.") from None
-        except (calamine.CalamineError, OSError) as error:
-            raise InputError(
-                f"{self.name} is damaged, or not a workbook ({brief(error)}). "
-                "If it is a zip archive, unpack it."
-            ) from None
 
 
 def _sheet(book: calamine.CalamineWorkbook, name: str) -> calamine.CalamineSheet:
