@@ -50,7 +50,7 @@ def test_an_unlucky_probe_costs_no_digits():
 def test_a_gap_is_left_out_of_its_own_column_alone():
     X, y = random_problem(0, 100, 3)
     X[np.random.default_rng(1).random(X.shape) < [0, 0.2, 0.5]] = np.nan
-    got = source_of(X, y, n_blocks=50).sum_over(moments.column_moments_with_gaps, 2)
+    got = source_of(X, y, n_blocks=50).sum_over(moments.column_moments_skipping_nan, 2)
     assert_allclose(got.mean, [np.nanmean(X[y == k], axis=0) for k in (0, 1)])
     assert_allclose(got.variance, [np.nanvar(X[y == k], axis=0) for k in (0, 1)])
     assert_allclose(got.overall.std, np.nanstd(X, axis=0))

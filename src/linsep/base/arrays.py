@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 
-def ratio(top: Array, bottom: Array | float) -> Array:
+def ratio(top: Array | float, bottom: Array | float) -> Array:
     """Divide, with 0 where there is nothing to divide by."""
     return top / np.where(bottom > 0, bottom, np.inf)
 

@@ -61,7 +61,7 @@ def run_to_its_end(main: Callable[[], object]) -> NoReturn:
             for number in _SIGNALS:
                 if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                     signal.signal(number, _signals.handle)
-            _stand_in_for_closed_streams()
+            _replace_closed_streams()
             status = _status_of(main)
         finally:
             _signals.has_ended = True
@@ -104,8 +104,8 @@ def _status_of(main: Callable[[], object]) -> int | str | None:
     return status
 
 
-def _stand_in_for_closed_streams() -> None:
-    """Or the next file to be opened would take the stream's number, and get its text."""
+def _replace_closed_streams() -> None:
+    """Otherwise the next file to be opened would take the stream's number, and get its text."""
     # Reading input and writing results still fail, but notices have nowhere to be missed.
     streams = (
         ("stdin", os.O_WRONLY, "r"),

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from numbers import Integral
 from typing import TypeVar
 
-from linsep.base.blas import serial_blas as serial_blas
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.base.machine import usable_cores
 

@@ -17,7 +17,7 @@ from linsep.model.recipe.columns import UNSEEN, Categories, Numeric, Vector
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators, IsMissing, Term, Values
 from linsep.model.rules import LinearRule, Rule
-from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps
+from linsep.moments.by_class import ColumnMoments, column_moments_skipping_nan
 from linsep.moments.scaling import Scaling, block_scaling
 from linsep.objective.families import family_of
 from linsep.sources.sampling import PREVIEW_ROWS
@@ -182,6 +182,6 @@ def _moments(block: Block, skips_missing: bool) -> tuple[Array | float, Array, A
         return total, shares, counts * np.maximum(1 - shares, 0)
     scaling = block_scaling(block)
     if skips_missing and np.isnan(scaling.mean).any():
-        moments = column_moments_with_gaps(replace(block, label=np.zeros_like(block.label)), 1)
+        moments = column_moments_skipping_nan(replace(block, label=np.zeros_like(block.label)), 1)
         return moments.count, moments.mean, moments.scatter
     return scaling.total, scaling.mean, scaling.scatter

@@ -57,7 +57,7 @@ class Moments(ABC):
         if not np.isfinite(scatter.sum()):
             raise NotFiniteError
         largest = float(total.max())  # missing values make a column's total smaller
-        return Scaling(largest, mean, scatter * ratio(np.array(largest), total))
+        return Scaling(largest, mean, scatter * ratio(largest, total))
 
     @property
     @abstractmethod
@@ -149,7 +149,7 @@ def column_moments(block: Block, n_classes: int) -> ColumnMoments:
     return ColumnMoments(count, mean, scatter)
 
 
-def column_moments_with_gaps(block: Block, n_classes: int) -> ColumnMoments:
+def column_moments_skipping_nan(block: Block, n_classes: int) -> ColumnMoments:
     """Leave out each NaN, from its own column alone."""
     if block.design.first_non_finite() is None:
         return column_moments(block, n_classes)

@@ -42,7 +42,7 @@ def count_cases(source: Source) -> CaseCounts:
         return CaseCounts(source.totals.by_class.astype(np.intp), source.totals.by_class)
     total = source.totals.by_class.sum()
     rows, totals, n_fractional, n_offset, squares = source.sum_over(
-        _block_headcount, source.n_classes, total
+        _block_case_counts, source.n_classes, total
     )
     are_counts = source.weight_type == "counts" if source.weight_type else not n_fractional
     return CaseCounts(
@@ -98,7 +98,7 @@ class ClassWeighting:
         return replace(block, weight=block.weights * self.factors[block.label])
 
 
-def _block_headcount(
+def _block_case_counts(
     block: Block, n_classes: int, total: float
 ) -> tuple[Array, Array, int, int, float]:
     weight = block.weights

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from linsep.base.arrays import Array
+from linsep.base.arrays import Array, ratio
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 
@@ -120,7 +120,7 @@ def checked_weights(values: Any, n_rows: int, name: str = "sample_weight") -> Ar
 def class_factors(class_weight: Any, classes: Array, totals: Array) -> Array:
     """Return what each class's weights are multiplied by. `totals` holds their sums."""
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+        return ratio(totals.sum() / np.count_nonzero(totals), totals)
     if not isinstance(class_weight, Mapping):
         raise InputError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
     labels = np.asarray(classes).tolist()

@@ -109,11 +109,11 @@ class FullCovariance(ClassCovariance):
         variances, axes, flat = principal_axes(matrix)
         solution = axes @ (axes.T @ differences / variances[:, np.newaxis])
         beyond = flat.T @ differences
-        sharp, separating = without_variance(flat @ beyond)
+        along_flat, separating = without_variance(flat @ beyond)
         if len(separating):  # leave only the flat directions in which the means agree
             left, sizes, _ = np.linalg.svd(beyond)
             flat = flat @ left[:, np.count_nonzero(sizes > 1e-6 * sizes[0]) :]
-        return Solved(factor[:, np.newaxis] * (solution + sharp), separating, involved(flat))
+        return Solved(factor[:, np.newaxis] * (solution + along_flat), separating, involved(flat))
 
     def whitening(self, std: Array) -> Whitening | None:
         matrix, factor = self.standardised(std)
@@ -123,9 +123,9 @@ class FullCovariance(ClassCovariance):
         return Whitening(factor[:, np.newaxis] * invert_lower(lower).T, log_determinant)
 
     def standardised(self, std: Array) -> tuple[Array, Array]:
-        """Return Σ for standardised columns, and their factors. Constant ones are cut loose."""
+        """Return Σ for standardised columns, and their factors. A constant's variance is 1."""
         scale = np.where(std > 0, np.maximum(std, np.sqrt(self.variances)), 0)
-        factor = ratio(np.ones(1), scale)
+        factor = ratio(1.0, scale)
         matrix = self.matrix * factor
         matrix *= factor[:, np.newaxis]
         matrix[np.diag_indices_from(matrix)] += scale == 0

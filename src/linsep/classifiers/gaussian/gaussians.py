@@ -108,7 +108,7 @@ class Gaussians:
             variances[span] = varies * variances[span].sum() / max(varies.sum(), 1)
         variances = np.maximum(variances, 1e-6 * np.square(self.overall.std))
         n_columns = np.count_nonzero(self.overall.std)
-        shares = ratio(np.array(n_columns), n_columns + counts)
+        shares = ratio(float(n_columns), n_columns + counts)
         return [
             c.blended(1 - s, s * variances) for c, s in zip(self.covariances, shares, strict=True)
         ]

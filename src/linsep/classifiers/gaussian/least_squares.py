@@ -156,11 +156,11 @@ def _fit_wide(
     scatter = (overall.std**2 * overall.total)[:, np.newaxis]
     # Most of a wide matrix's eigenvalues equal the ridge, and the full diagonal would spread them
     # out. Without a ridge, any preconditioner would lead away from the solution of least norm.
-    preconditioner = ratio(np.ones(1), 0.05 * scatter + ridge) if ridge.any() else None
+    preconditioner = ratio(1.0, 0.05 * scatter + ridge) if ridge.any() else None
     found = conjugate_gradients(
         lambda coef: source.sum_over(_scatter_times, coef, mean) + ridge * coef,
         np.ascontiguousarray(cross[:, 1:]),
-        ratio(np.ones(1), scatter + ridge),
+        ratio(1.0, scatter + ridge),
         preconditioner=preconditioner,
         tol=tol,
         max_iter=max_iter,

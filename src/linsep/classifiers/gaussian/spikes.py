@@ -122,15 +122,15 @@ def _among_numbers(
         return _Spikes(shared, added, least)
     seen = count > 0
     shares, mean = count[seen] / count.sum(), mean[seen]
-    tally = source.sum_over(_tally, columns, commonest)
+    counts = source.sum_over(_count_values, columns, commonest)
     mean, within = mean[:, columns], variance[columns]
     overall = within + shares @ np.square(mean - shares @ mean)
-    low, high = np.min(tally.lowest, axis=0), np.max(tally.highest, axis=0)
-    known, leaving = tally.known[seen], tally.leaving[seen]
+    low, high = np.min(counts.lowest, axis=0), np.max(counts.highest, axis=0)
+    known, leaving = counts.known[seen], counts.leaving[seen]
     has_spike = (leaving < _SPIKE * known).any(axis=0) & (high > low)
 
     # A flag is an indicator of its higher value, and a rare amount one of leaving the commonest.
-    is_flag = has_spike & _are_two_valued(tally, low, high)
+    is_flag = has_spike & _are_two_valued(counts, low, high)
     rate = ratio(leaving.sum(axis=0), known.sum(axis=0))
     is_rare = has_spike & ~is_flag & (rate < _RARE)
     if (is_flag | is_rare).any():
@@ -233,7 +233,7 @@ def _sample_by_class(block: Block, n_classes: int, numeric: Array) -> list[list[
     return [[design.take_columns(numeric).to_dense() for design in some]]
 
 
-class _Tally(NamedTuple):
+class _ValueCounts(NamedTuple):
     """By class and column: the weight of the rows with a value, and of those off the commonest."""
 
     known: Array
@@ -243,13 +243,13 @@ class _Tally(NamedTuple):
     n_between: Array  # the rows strictly between their block's lowest and highest values
 
 
-def _tally(block: Block, columns: Array, commonest: Array) -> _Tally:
+def _count_values(block: Block, columns: Array, commonest: Array) -> _ValueCounts:
     return add_up(
-        _tally_of(rows, columns, commonest) for rows in narrow_chunks(block, len(columns))
+        _count_in_chunk(rows, columns, commonest) for rows in narrow_chunks(block, len(columns))
     )
 
 
-def _tally_of(block: Block, columns: Array, commonest: Array) -> _Tally:
+def _count_in_chunk(block: Block, columns: Array, commonest: Array) -> _ValueCounts:
     values = block.design.take_columns(columns).to_dense()
     values = np.where((block.weights > 0)[:, np.newaxis], values, np.nan)
     members = (block.label == np.arange(len(commonest))[:, np.newaxis]) * block.weights
@@ -258,9 +258,9 @@ def _tally_of(block: Block, columns: Array, commonest: Array) -> _Tally:
     high = np.fmax.reduce(values, axis=0, initial=-np.inf)
     leaves = is_known & (values != commonest[block.label])
     n_between = np.count_nonzero((low < values) & (values < high), axis=0)
-    return _Tally(members @ is_known, members @ leaves, [low], [high], n_between)
+    return _ValueCounts(members @ is_known, members @ leaves, [low], [high], n_between)
 
 
-def _are_two_valued(tally: _Tally, low: Array, high: Array) -> Array:
-    ends = np.array(tally.lowest + tally.highest)
-    return (tally.n_between == 0) & ~((low < ends) & (ends < high)).any(axis=0)
+def _are_two_valued(counts: _ValueCounts, low: Array, high: Array) -> Array:
+    ends = np.array(counts.lowest + counts.highest)
+    return (counts.n_between == 0) & ~((low < ends) & (ends < high)).any(axis=0)

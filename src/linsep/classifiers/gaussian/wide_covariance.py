@@ -77,14 +77,14 @@ class WideCovariance(ClassCovariance):
             lower = np.linalg.cholesky(products + np.eye(len(products)))
             inner = cholesky_solve(lower, self.times(inverse * differences))
             return Solved(inverse * (differences - self.transposed_times(inner)))
-        factor = ratio(np.ones(1), std[:, np.newaxis])
+        factor = ratio(1.0, std[:, np.newaxis])
         variances, axes, _ = principal_axes(self.row_products(factor[:, 0]), 1e-10)
         along = axes.T @ self.times(factor * factor * differences) / variances[:, np.newaxis]
         solution = factor * self.transposed_times(axes @ (along / variances[:, np.newaxis]))
-        sharp, separating = without_variance(
+        along_flat, separating = without_variance(
             factor * (differences - self.transposed_times(axes @ along))
         )
-        return Solved(factor * (solution + sharp), separating)
+        return Solved(factor * (solution + along_flat), separating)
 
     def whitening(self, std: Array) -> Whitening | None:
         if (precision := self._diagonal_precision(std)) is None:

@@ -24,7 +24,7 @@ from linsep.classifiers.naive_bayes.counts import Counts, count_features, starts
 from linsep.classifiers.specs.base import Spec
 from linsep.model.gaussian_rules import NaiveBayesRule, split_columns
 from linsep.model.rules import LinearRule
-from linsep.moments.by_class import ColumnMoments, column_moments_with_gaps
+from linsep.moments.by_class import ColumnMoments, column_moments_skipping_nan
 from linsep.sources.source import Block, Source
 
 
@@ -161,6 +161,6 @@ def _summarise(block: Block, n_classes: int, numeric: Array) -> tuple[ColumnMome
         return None, count_features(block, n_classes)
     numbers, others = split_columns(block.design, numeric)
     return (
-        column_moments_with_gaps(replace(block, design=numbers), n_classes),
+        column_moments_skipping_nan(replace(block, design=numbers), n_classes),
         count_features(replace(block, design=others), n_classes),
     )

@@ -62,10 +62,10 @@ def _batch_descent(
 ) -> Solution:
     """Step on standardised columns, with the rate of Barzilai and Borwein (1988)."""
     scaling, penalty = statistics.scaling, objective.penalty
-    centre = scaling.mean * objective.fit_intercept
+    centre = scaling.mean if objective.fit_intercept else np.zeros_like(scaling.mean)
     squares = np.square(scaling.std) + np.square(scaling.mean - centre)
     curvature = scaling.total / 4 * np.append(1, squares) + np.append(0, penalty.ridge.diagonal)
-    gain = ratio(np.ones(1), curvature[:, np.newaxis])
+    gain = ratio(1.0, curvature[:, np.newaxis])
 
     def centred_gradient(local: Local) -> Array:
         return local.gradient - np.outer(np.append(0, centre), local.gradient[0])
