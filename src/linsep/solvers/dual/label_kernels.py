@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
 from linsep.base.arrays import Array
-from linsep.base.compiled import IS_DISABLED, OPTIONS, kernel, prefetch
+from linsep.base.compiled import OPTIONS, kernel, prefetch
 from linsep.solvers.constants import LABEL_NEWTON_STEPS, LABEL_STEP_TOL, LABELS_AT_ONCE
+from linsep.solvers.dual.lanes import adder
 
 _ZERO, _HALF, _ONE, _TWO = np.array([0, 0.5, 1, 2], np.float32)
 LEAST_LOG_ODDS = np.float32(-60)
@@ -18,34 +17,13 @@ _POWER_SERIES = (np.log(2) ** np.arange(7) / [1, 1, 2, 6, 24, 120, 720])[::-1].a
 _ARTANH_SERIES = (1 / np.arange(13, 0, -2)).astype(np.float32)
 
 
-@intrinsic
-def _add_vector(_context: Any, out: Any, i: Any, scale: Any, values: Any, j: Any) -> Any:
+_add_lanes = adder(LABELS_AT_ONCE)
+
+
+@register_jitable(forceinline=True, **OPTIONS)
+def _add_scaled(out: Array, i: int, scale: Any, values: Array, j: int) -> None:
     """out[i] += scale * values[j], as one vector. A loop this short takes four times as long."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, word = ir.VectorType(ir.FloatType(), LABELS_AT_ONCE), ir.IntType(32)
-
-        def address(at: int) -> Any:
-            data = context.make_array(signature.args[at])(context, builder, arguments[at]).data
-            row = context.cast(builder, arguments[at + 1], signature.args[at + 1], types.intp)
-            return builder.gep(builder.bitcast(data, vector.as_pointer()), [row])
-
-        first = builder.insert_element(vector(None), arguments[2], word(0))
-        scales = builder.shuffle_vector(first, first, ir.VectorType(word, LABELS_AT_ONCE)(None))
-        target, fused = address(0), ["contract"]
-        product = builder.fmul(scales, builder.load(address(3), align=4), flags=fused)
-        total = builder.fadd(builder.load(target, align=4), product, flags=fused)
-        builder.store(total, target, align=4)
-        return context.get_dummy_value()
-
-    return types.void(out, i, types.float32, values, j), generate
-
-
-def _add_in_python(out: Array, i: int, scale: float, values: Array, j: int) -> None:
-    out[i] += scale * values[j]
-
-
-_add_scaled: Any = _add_in_python if IS_DISABLED else _add_vector
+    _add_lanes(out, np.intp(i) * LABELS_AT_ONCE, values, (np.intp(j) * LABELS_AT_ONCE,), (scale,))
 
 
 @register_jitable(forceinline=True, **OPTIONS)

@@ -16,10 +16,10 @@ from linsep.objective.objective import Objective
 from linsep.solvers import constants as const
 from linsep.solvers.dual import label_kernels as kernels
 from linsep.solvers.dual.columns import DualColumns
+from linsep.solvers.dual.lanes import aligned_zeros
 from linsep.solvers.options import Options
 from linsep.solvers.solution import Solution, Status, Step, record
 
-_CACHE_LINE = 64
 _LEAST_MULTIPLIER, _GREATEST_MULTIPLIER = np.float32(1e-25), 1 - np.finfo(np.float32).epsneg
 
 
@@ -66,7 +66,7 @@ class _Ascent:
         self.signs = np.zeros((block.n_rows, const.LABELS_AT_ONCE), np.int8)
         self.signs[:, : family.n_scores] = family.signs(block.label)
         self.dual = np.full(self.signs.shape, kernels.LEAST_LOG_ODDS)
-        self.parameters = _aligned_zeros(self.columns.design.shape[1] + 1)
+        self.parameters = aligned_zeros(self.columns.design.shape[1] + 1, const.LABELS_AT_ONCE)
         if self.fit_intercept:
             self.parameters[0, : family.n_scores] = family.neutral_scores(np.empty(0))
         # The share of l2 that is each row of the parameters' true penalty.
@@ -96,7 +96,7 @@ class _Ascent:
             multipliers *= np.where(self.signs > 0, has, without)
         multipliers = multipliers.clip(_LEAST_MULTIPLIER, _GREATEST_MULTIPLIER)
         divergence = self.measure(np.log(multipliers / (1 - multipliers)))[1].sum()
-        excess = _aligned_zeros(len(self.parameters))
+        excess = aligned_zeros(len(self.parameters), const.LABELS_AT_ONCE)
         excess -= self.penalty[:, np.newaxis].astype(np.float32) * self.parameters
         kernels.add_rows(self.rows, self.weight, multipliers * self.signs, excess)
         return divergence + np.vecdot(excess[1:], excess[1:]) @ (0.5 / self.penalty[1:])
@@ -110,11 +110,3 @@ def _ending(history: list[Step], options: Options) -> Status | None:
     earlier = history[-const.LABEL_PATIENCE - 1 :]
     is_slow = len(earlier) > const.LABEL_PATIENCE and gap > earlier[0].gap / 2
     return Status.STALLED if is_slow or gap <= const.LABEL_LEAST_GAP else None
-
-
-def _aligned_zeros(n_rows: int) -> Array:
-    """Rows that start where cache lines do take two of them, not three."""
-    n_bytes = n_rows * const.LABELS_AT_ONCE * 4
-    room = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
-    start = -room.ctypes.data % _CACHE_LINE
-    return room[start : start + n_bytes].view(np.float32).reshape(n_rows, -1)

@@ -36,7 +36,7 @@ def aligned_zeros(n_rows: int, width: int) -> Array:
     return spare[start : start + n_rows * width].reshape(n_rows, width)
 
 
-def _adder(width: int) -> Any:
+def adder(width: int) -> Any:
     def add(out: Array, at: int, source: Array, places: Any, scales: Any) -> None:
         for place, scale in zip(places, scales, strict=True):
             out.ravel()[at : at + width] += scale * source.ravel()[place : place + width]
@@ -68,7 +68,7 @@ def _adder(width: int) -> Any:
     return add if IS_DISABLED else intrinsic(typed)
 
 
-add_narrow, add_wide = _adder(NARROW), _adder(WIDE)
+add_narrow, add_wide = adder(NARROW), adder(WIDE)
 """add(out, at, source, places, scales) adds Σ scale * source.flat[place:] to out.flat[at:], in one
 register's lanes. The arrays are float32 in C order, and the last two arguments are tuples."""
 
