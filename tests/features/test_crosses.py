@@ -1,6 +1,7 @@
 """A cross of many levels has a column for each combination that occurs."""
 
 import sqlite3
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -57,3 +58,12 @@ def test_it_is_saved_explained_and_exported(tmp_path):
     database.executemany("insert into data values (?, ?, ?)", new.drop("y").rows())
     answers = database.execute(model.export("sql", dialect="sqlite", table="data")).fetchall()
     assert_allclose([answer[-1] for answer in answers], expected)
+
+
+@pytest.mark.parametrize("cells", [[3, 2], [0, 10**6], [-1, 4], [0.5, 1.5]])
+def test_cells_that_are_no_places_of_the_cross_are_refused_on_loading(cells):
+    model = linsep.fit(clicks(1000, 40), formula="y ~ ad:site", C=1)
+    (term,) = model.recipe.terms
+    terms = (replace(term, cells=np.r_[cells, term.cells[2:]]),)
+    with pytest.raises(linsep.InputError):
+        linsep.load(replace(model, recipe=replace(model.recipe, terms=terms)).save())

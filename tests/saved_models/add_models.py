@@ -20,6 +20,7 @@ LEXICONS = {"positive": ["good", "on time"], "negative": ["late", "bad"]}
 OTHERS = ("lda", "qda", "fisher", "least-squares", "perceptron", "naive-bayes", "svm")
 
 FITS = {
+    "cross": {"formula": "status ~ region + factor(income):region:owner:factor(trials)", "C": 1},
     "logistic": {"target": "status", **TABLE},
     "softmax": {"target": "grade", **TABLE, "penalty": "none"},
     **{name: {"target": "status", **TABLE, "model": name} for name in OTHERS},
