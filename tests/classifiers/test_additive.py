@@ -70,6 +70,14 @@ def test_curves_and_a_pair_are_recovered():
     assert error(model, *simulate(2000, with_a_pair, seed=1)) < 0.22
 
 
+def test_a_pair_that_varies_from_cell_to_cell_keeps_all_its_levels():
+    rng = np.random.default_rng(0)
+    (a, b), effects = rng.integers(0, 45, (2, 10_000)), rng.normal(0, 2, (45, 45))
+    data = pl.DataFrame({"a": a, "b": b, "y": rng.logistic(size=10_000) < effects[a, b]})
+    model = fit(data, categorical=["b"])
+    assert np.corrcoef(log_odds(model, data), effects[a, b])[0, 1] > 0.75
+
+
 def test_bands_and_intervals_cover_about_95_percent():
     new, scores = simulate(300, seed=100)
     in_band, in_interval = [], []

@@ -47,6 +47,12 @@ class Gridded(SparseLike):
 
         return self._sums(spread_squares, *self.products.squared, weight)
 
+    def on_grids(self, layout: Layout, values: Array) -> Array:
+        """Share each row's value out among the nodes around it, in each of the layout's terms."""
+        from linsep.designs.grid_kernels import spread
+
+        return spread(self.places, layout, _vector(values))
+
     def _sums(self, spread: Any, layout: Layout, functions: Array, values: Array) -> Array:
         from linsep.designs.grid_kernels import project
 

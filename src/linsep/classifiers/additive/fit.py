@@ -7,6 +7,7 @@ Curves come first. Pairs then join in a few rounds, each ranked on what is left 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from math import prod
 
 import numpy as np
@@ -23,7 +24,7 @@ from linsep.classifiers.additive.monotone import (
     constrained_mode,
     shortfall_notice,
 )
-from linsep.classifiers.additive.pairs import best_pairs, pair_gains
+from linsep.classifiers.additive.pairs import best_pairs, cell_gains, pair_gains
 from linsep.classifiers.additive.posterior import at_knots, saved_posterior
 from linsep.classifiers.fit import Fit
 from linsep.classifiers.glm.fit import convergence_notice
@@ -38,7 +39,10 @@ from linsep.sources.source import Source
 _FIRST_UPDATES, _ROUND_UPDATES, _LAST_UPDATES = 4, 2, 6
 _ROUNDS, _PAIRS_PER_ROUND = 4, 8
 # The search for pairs takes time in proportion to the square of the columns that it looks at.
-_MOST_SEARCHED = 64
+_MOST_SEARCHED, _MOST_SEARCHED_BY_CELL = 64, 10
+# So many pairs may keep all their knots, each for so much log evidence, and beside the best of them
+# not much less.
+_MOST_SHARP, _SHARP_EVIDENCE, _OUTSHONE = 3, 10.0, 5
 _FEW_CELLS = 200  # about as many as two coarse axes have
 _MAX_ITER = 500
 
@@ -153,7 +157,9 @@ class _Search:
         if isinstance(wanted := self.problem.pairs, Sequence):
             self._add([tuple(self.current[axis] for axis in pair) for pair in wanted])
         elif len(searched := self._most_important()) > 1:
-            self._search_pairs(searched, wanted)
+            self._search_pairs(sorted(searched), wanted)
+            if wanted is None and not self.problem.monotone:
+                self._add_sharp_pairs(sorted(searched[:_MOST_SEARCHED_BY_CELL]))
 
     def _most_important(self) -> list[int]:
         """A column of very many levels has its main effect beside the grid, and always counts."""
@@ -162,7 +168,7 @@ class _Search:
             i: axis.shares @ np.abs(self._shape(i)).sum(axis=1) if (i,) in self.groups else np.inf
             for i, axis in axes.items()
         }
-        return sorted(sorted(axes, key=lambda i: -importance[i])[:_MOST_SEARCHED])
+        return sorted(axes, key=lambda i: -importance[i])[:_MOST_SEARCHED]
 
     def _search_pairs(self, axes: list[int], count: int | None) -> None:
         is_open, n_taken = ~np.tri(len(axes), dtype=bool), 0
@@ -182,6 +188,19 @@ class _Search:
             is_open[tuple(np.transpose(found))] = False
             self._add([(axes[a], axes[b]) for a, b in found])
             n_taken += len(found)
+
+    def _add_sharp_pairs(self, axes: list[int]) -> None:
+        """A pair that varies from cell to cell shows no smooth trend, and needs all its knots."""
+        if tuple(self.groups) != self.grid.terms:
+            self.learn(_ROUND_UPDATES)
+        pairs = [pair for pair in combinations(axes, 2) if pair not in self.groups]
+        gains = cell_gains(self._columns(), self.mode, self.grid, pairs) if pairs else np.empty(0)
+        for best in np.argsort(-gains, kind="stable")[:_MOST_SHARP]:
+            if gains[best] > max(_SHARP_EVIDENCE, gains.max() / _OUTSHONE):
+                pair = pairs[best]
+                coarse = self.groups.pop(tuple(self.coarser.get(i, i) for i in pair), None)
+                group = self.grid.group(pair)
+                self.groups[pair] = replace(group, variances=coarse.variances) if coarse else group
 
     def _add(self, pairs: list[Axes]) -> None:
         """Give pairs coarser axes, unless they have few cells, as a number and a flag do."""

@@ -12,6 +12,7 @@ from linsep.base.arrays import Array
 # A curve has this many knots for each root of the number of rows, within limits. The prior does
 # the smoothing, so more knots only cost time.
 _KNOTS_PER_ROOT, _FEWEST_KNOTS, _MOST_KNOTS = 0.6, 32, 96
+_SPARE_KNOTS = 1.5  # times as many, if every value then has its own
 _BY_VALUE = 0.4
 # A tail of this share of the ranks counts as far out beyond this share of the rest's width.
 _TAIL, _REACH = 0.05, 0.4
@@ -44,6 +45,8 @@ class Profile:
 
     def knots(self, count: int) -> Array:
         """Mostly by rank, but a long tail gets a few more than its rows would earn it."""
+        if len(self.values) <= _SPARE_KNOTS * count:
+            return self.values
         spacing = self.ranks + _BY_VALUE * self.tamed(self.values)
         return self.values[evenly_spaced(spacing, count)]
 
