@@ -18,7 +18,6 @@ MOST_COLUMNS = 100_000
 class Part(ABC):
     """One file or frame of a table. It can be read any number of times."""
 
-    columns: list[str]
     # Whether strings are cells that somebody may have typed, or values declared to be strings.
     has_cells = False
     # Whether numbers in its frames were text in the file.
@@ -49,6 +48,10 @@ class Part(ABC):
         self.folder_values: dict[str, str | None] = {}
         # The name of each column without a heading, by the name that its position gives it.
         self.unnamed: dict[str, str] = {}
+
+    @property
+    @abstractmethod
+    def columns(self) -> list[str]: ...
 
     @abstractmethod
     def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:

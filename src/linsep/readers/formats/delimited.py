@@ -46,7 +46,7 @@ class Delimited(TextPart):
         self.delimiter = options.delimiter or _delimiter_of(file.head, usual_delimiter)
         self.usual_decimal = None if self.delimiter == ";" else "."
 
-    @cached_property
+    @property
     def columns(self) -> list[str]:
         return self._layout.names
 

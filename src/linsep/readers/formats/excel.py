@@ -29,7 +29,7 @@ class Workbook(Part):
         super().__init__(name)
         self.path, self.options = path, options
 
-    @cached_property
+    @property
     def columns(self) -> list[str]:
         return self._table.columns
 

@@ -178,7 +178,11 @@ class Partition(Part):
     def __init__(self, partition: Any, columns: Sequence[Any], name: str) -> None:
         super().__init__(name)
         self.partition = partition
-        self.columns = list(map(str, columns))
+        self._columns = list(map(str, columns))
+
+    @property
+    def columns(self) -> list[str]:
+        return self._columns
 
     def frames(self, columns: Sequence[str], n_bytes: int | None) -> Iterator[pl.DataFrame]:
         # A worker is handed the rows themselves.

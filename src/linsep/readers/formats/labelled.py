@@ -26,7 +26,7 @@ class Labelled(Part):
         self.path, self.format, self.options = path, format, options
         self._loaded: dict[str, pl.Series] = {}
 
-    @cached_property
+    @property
     def columns(self) -> list[str]:
         return self._metadata.column_names
 

@@ -77,7 +77,10 @@ class PlainLines(LinePart):
     def __init__(self, file: TextFile, column: str) -> None:
         super().__init__(file)
         self.column = column
-        self.columns = [self.default_target, column] if self.default_target else [column]
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column]
 
     def parse(self, lines: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         return lines.select(pl.col("line").alias(self.column))
@@ -87,6 +90,10 @@ class LabelledLines(PlainLines):
     """fastText's format: words that start with `__label__`, anywhere on the line."""
 
     default_target = "label"
+
+    @property
+    def columns(self) -> list[str]:
+        return ["label", self.column]
 
     def parse(self, lines: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         line, label = pl.col("line"), rf"(?:^|\s){LABEL_PREFIX}(\S+)"

@@ -11,7 +11,6 @@ import polars as pl
 
 from linsep.model.recipe.columns import LARGEST_INDEX
 from linsep.readers.formats.lines import LinePart
-from linsep.readers.formats.text_file import TextFile
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -23,9 +22,9 @@ class Svmlight(LinePart):
     has_cells = True
     default_target = "label"
 
-    def __init__(self, file: TextFile) -> None:
-        super().__init__(file)
-        self.columns = ["label", "features"]
+    @property
+    def columns(self) -> list[str]:
+        return ["label", "features"]
 
     def parse(self, lines: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
         line = pl.col("line")
