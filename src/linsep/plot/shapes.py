@@ -188,6 +188,8 @@ def _under_curve(ax: Axes, found: Shape, effect: str) -> None:
             unit := _crowded_below(axis.points[known], found.share[known])
         ):
             ax.set_xscale("symlog", linthresh=unit, linscale=0.5)
+            n_decades = np.log10(edges[-1] / unit)
+            ax.set_xticks([0, *unit * 10.0 ** np.arange(0, n_decades + 1, n_decades // 5 + 1)])
             ax.set_xlim(edges[0], edges[-1])
             title += " (log scale)"
         else:

@@ -11,7 +11,7 @@ from linsep.present.text import counted, shorten
 
 _MOST_TERMS = 40
 _MOST_CLASSES = 6
-_LONGEST_PLACE = 20
+_LONGEST_PLACE = 15
 # A term whose mean absolute contribution is below this changes the odds by under 0.5%.
 _FLAT = 0.005
 # A turn counts if it takes back this much of a curve's whole range.
