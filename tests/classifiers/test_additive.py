@@ -376,6 +376,15 @@ def test_a_smooth_term_leaves_the_others_unshrunk():
     assert_allclose(found, expected, rtol=0.02)
 
 
+@pytest.mark.parametrize("n_values", [2, 3, 30])
+def test_a_smooth_term_takes_tied_values(n_values):
+    rng = np.random.default_rng(0)
+    x = rng.integers(1, n_values, 4000) * (rng.random(4000) < 0.4)
+    scores = np.sin(3 * x / n_values)
+    data = pl.DataFrame({"x": x, "y": rng.logistic(size=4000) < scores})
+    assert error(linsep.fit(data, formula="y ~ s(x)"), data, scores) < 0.1
+
+
 def test_the_options_are_flags_and_are_saved(tmp_path):
     from linsep.cli import main
 

@@ -91,7 +91,7 @@ def roles_of(settings: Settings, header: Sequence[str]) -> Roles:
         categorical=frozenset(levels),
         text=frozenset(text),
         infer=frozenset(() if is_chosen else set(predictors).difference(levels, text)),
-        bases=tuple(atom for atom in parsed.atoms if atom.basis),
+        bases=tuple(atom for atom in parsed.atoms if atom.basis and not atom.is_smooth),
         derived=derived,
         computed=frozenset([*in_offset, *(n for e in functions for n in variables_in(e))]),
     )

@@ -95,8 +95,8 @@ def fit_additive_table(
 ) -> Result:
     spec: Any = spec_of(settings)
     is_additive = spec.learns_curves
-    if builder.formula.sets or builder.formula.random:
-        raise InputError("Learnt curves go with neither strata() nor (1 | group). Use ns().")
+    if builder.formula.sets:
+        raise InputError("Matched sets, as in strata(), take no learnt curves. Use ns().")
     if is_additive:
         _check_additive(builder)
     else:
