@@ -47,6 +47,16 @@ def test_metrics_and_intervals_match_r(model):
         assert_allclose(limits(evaluation, metric), R[metric], atol=0.02)  # R's are Wald's
 
 
+def test_the_other_class_mirrors_the_positive_one(model):
+    evaluation = model.evaluate(NEW, cluster="branch")
+    for metric in ("auc", "calibration_slope", "ks"):
+        assert_allclose(limits(evaluation, metric, cls=0), limits(evaluation, metric, cls=1))
+    estimate, low, high = limits(evaluation, "calibration_intercept", cls=0)
+    assert_allclose([-estimate, -high, -low], limits(evaluation, "calibration_intercept"))
+    error = (limits(evaluation, "calibration_error", cls=each) for each in (0, 1))
+    assert_allclose(*error, atol=0.002)
+
+
 def test_segments_are_scored_as_their_own_rows_are(model):
     table = model.evaluate(NEW, by="quarter")
     assert table["quarter"].to_list() == list(R["auc_by_quarter"])

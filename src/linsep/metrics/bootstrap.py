@@ -13,6 +13,7 @@ from linsep.metrics.measures import CALIBRATION_BINS, LOSSES, Measures
 from linsep.metrics.resampling import Groups, draw_within
 
 _MOST_GROUPS, _FEWEST_GROUPS = 2000, 100
+_WORTH_DENSE = 0.05  # the share of a table's entries from which a dense product is quicker
 _MOST_SUMS = 2**22  # over all groups
 # Only the differences between samples come from binned scores, so few bins do.
 _ALL_BINS, _MOST_BINS, _FEWEST_BINS = 512, 128, 8
@@ -76,7 +77,10 @@ class GroupedSums:
     def samples(self, first: int, count: int) -> Array:
         """Return some of the sums, each with a column for each sample."""
         columns = slice(first, first + count)
-        return self._table[:, columns].T @ self._factors + self._fixed[columns, np.newaxis]
+        table = self._table[:, columns].T
+        if table.nnz > _WORTH_DENSE * count * len(self._factors):
+            table = table.toarray()
+        return table @ self._factors + self._fixed[columns, np.newaxis]
 
 
 class Bootstrap(GroupedSums):
@@ -90,6 +94,8 @@ class Bootstrap(GroupedSums):
         self._bins: dict[int, tuple[Array, int]] = {}  # their starts, and their first column
         width = len(LOSSES) + 3 * self._n_classes
         self._rankings = dict(enumerate(measures.rankings))
+        if self._n_classes == 2:  # the first class's sums are the second's, mirrored
+            self._rankings.pop(0, None)
         if measures.confidence:
             self._rankings[CONFIDENCE] = measures.confidence
         for code, ranking in self._rankings.items():
@@ -111,6 +117,12 @@ class Bootstrap(GroupedSums):
         return self.samples(len(LOSSES), 3 * self._n_classes).reshape(3, self._n_classes, -1)
 
     def binned(self, code: int) -> BinnedSamples:
+        if code not in self._bins:
+            *arrays, coarse = self.binned(1)
+            score, weight, samples = (each[..., ::-1, ::-1] for each in arrays)
+            return BinnedSamples(
+                -score, weight, samples, np.append(0, score.shape[1] - coarse[:0:-1])
+            )
         (starts, first), ranking = self._bins[code], self._rankings[code]
         samples = self.samples(first, 2 * len(starts)).T.reshape(-1, 2, len(starts))
         coarse = np.searchsorted(starts, ranking.equal_bins(CALIBRATION_BINS))
@@ -136,7 +148,10 @@ class Bootstrap(GroupedSums):
         values[:first] = 0 if cases.losses is None else np.nan_to_num(cases.losses, posinf=0)
         values[first] = is_right
         # A label that the model lacks belongs to no class, and so only its prediction counts.
-        of_classes = [first + 1, *(first + 3 + k for k in self._bins if k != CONFIDENCE)]
+        of_classes = [
+            first + 1,
+            *(j for j, k in enumerate(self._bins, first + 3) if k != CONFIDENCE),
+        ]
         values[of_classes] *= cases.label < n_classes
         starts = np.arange(len(label) + 1) * len(columns)
         content = values.T.ravel(), np.array(columns).T.ravel(), starts

@@ -78,8 +78,8 @@ class Measures:
     def of_class(self, metric: str, code: int) -> float:
         """Return a metric of one class against the rest."""
         if metric in OF_DECISIONS:
-            counts = self.confusion[code, code], self.confusion[code], self.predicted[code]
-            return float(decision_rate(metric, *map(np.sum, counts)))
+            hits, actual = self.confusion[code, code], self.confusion[code].sum()
+            return float(decision_rate(metric, hits, actual, self.predicted[code]))
         if metric in OF_RANKS:
             return float(OF_RANKS[metric](self.rankings[code])) if self.rankings else np.nan
         if self.losses is None:

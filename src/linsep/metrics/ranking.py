@@ -94,7 +94,9 @@ class Ranking:
             return np.arange(n_scores)
         shares = np.arange(1, n_bins) / n_bins
         ends = [np.searchsorted(side, shares * side[-1]) for side in self.above]
-        return np.unique(np.append(0, n_scores - 1 - np.concatenate(ends)))
+        is_start = np.zeros(n_scores, bool)
+        is_start[0] = is_start[n_scores - 1 - np.concatenate(ends)] = True
+        return np.flatnonzero(is_start)
 
     def binned(self, starts: Array) -> tuple[Array, Array]:
         """Return the mean score and the weight of each run: a row outside, and a row inside."""

@@ -41,6 +41,8 @@ from linsep.sources.source import Block, MemorySource
 # A quick refit ends so near its minimum that no metric moves in its fourth digit. One that takes
 # more steps is heading for infinity, or far from the model's own coefficients.
 _QUICK = Options(tol=1e-7, max_iter=5)
+# Among many rows, the Newton step that ends a fit does as much from further away.
+_QUICK_IF_MANY, _MANY_ROWS = Options(tol=1e-5, max_iter=3), 2000
 # A column of which the others leave less than this share is aliased.
 _LEAST_PIVOT = 1e-8
 
@@ -212,6 +214,8 @@ def _quick_refit(model: Fitted, block: Block) -> Callable[[Array], Fitted | None
     problem.remove_collinearity()
     whole, start = problem.objective(np.inf), problem.parameters(cast(LinearRule, model.rule))
 
+    options = _QUICK_IF_MANY if block.n_rows >= _MANY_ROWS else _QUICK
+
     def fit(weight: Array) -> Fitted | None:
         objective = replace(whole, source=whole.source.map(_weighted, weight))
         here = objective.evaluate(start, with_hessian=True)
@@ -222,7 +226,7 @@ def _quick_refit(model: Fitted, block: Block) -> Callable[[Array], Fitted | None
             return None
         if (pivots < _LEAST_PIVOT * hessian.diagonal()).any():
             return None
-        solution = minimise(objective, start - np.linalg.solve(hessian, here.gradient), _QUICK)
+        solution = minimise(objective, start - np.linalg.solve(hessian, here.gradient), options)
         if solution.status is not Status.CONVERGED:
             return None
         return replace(model, rule=problem.rule(solution.parameters))

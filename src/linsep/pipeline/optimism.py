@@ -32,6 +32,7 @@ MOST_SAMPLES = 10_000
 _METRICS = [name for name in METRICS if name != "calibration_error"]
 # Pooling a sample's scores in so many bins moves its calibration slope by about 1e-4.
 _REGRESSION_BINS = 256
+_DIGITS = 12  # so that a fit's own calibration intercept shows as 0, not as its rounding error
 # With fewer cases than this for each coefficient, a fit remembers its rows.
 _CASES_A_COLUMN = 2
 
@@ -44,7 +45,7 @@ def optimism(
     rng = np.random.default_rng(model.settings.random_state if seed is None else seed)
     resampler = Resampler(model, table, memory)
     model, found, failures = resampler.model, [], []
-    apparent = _values(model, _scored(model, resampler.block), is_exact=True)
+    apparent = _values(model, _scored(model, resampler.block), is_exact=True).round(_DIGITS)
     # A sample has 63% of the rows, so a fit that remembers those does too well on all rows.
     is_wide = resampler.n_cases < _CASES_A_COLUMN * model.recipe.n_columns
     is_shrunk = model.has_curves or model.recipe.has_random_terms  # to far fewer coefficients
