@@ -42,7 +42,7 @@ from linsep.sources.source import Block, MemorySource
 # more steps is heading for infinity, or far from the model's own coefficients.
 _QUICK = Options(tol=1e-7, max_iter=5)
 # Among many rows, the Newton step that ends a fit does as much from further away.
-_QUICK_IF_MANY, _MANY_ROWS = Options(tol=1e-5, max_iter=3), 2000
+_QUICK_IF_MANY, _MANY_ROWS = Options(tol=1e-4, max_iter=2), 2000
 # A column of which the others leave less than this share is aliased.
 _LEAST_PIVOT = 1e-8
 

@@ -30,8 +30,8 @@ from linsep.sources.source import Block
 MOST_SAMPLES = 10_000
 # Chance adds to the calibration error, and so much more in a sample that its optimism is no guide.
 _METRICS = [name for name in METRICS if name != "calibration_error"]
-# Pooling a sample's scores in so many bins moves its calibration slope by about 1e-4.
-_REGRESSION_BINS = 256
+# Pooling a sample's scores in so many bins moves its calibration slope by under 0.001.
+_REGRESSION_BINS = 128
 _DIGITS = 12  # so that a fit's own calibration intercept shows as 0, not as its rounding error
 # With fewer cases than this for each coefficient, a fit remembers its rows.
 _CASES_A_COLUMN = 2
