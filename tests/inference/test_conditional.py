@@ -184,13 +184,27 @@ def test_files_beyond_memory_keep_sets_whole(tmp_path):
         ({"formula": "one ~ strata(set)"}, "no other term"),
         ({"formula": "one ~ I(x > 99) + strata(set)"}, "No term varies"),
         ({"formula": "one ~ x + strata(set, one)"}, "both a case and a control"),
-        ({"formula": "one ~ x + strata(partly)"}, "every row needs a set"),
     ],
 )
 def test_what_has_no_meaning_is_refused(options, message):
-    rows = ROWS.with_columns(partly=pl.when(pl.col("set") > 1).then("set"))
     with pytest.raises(InputError, match=message):
-        linsep.fit(rows, **{"formula": ONE} | options)
+        linsep.fit(ROWS, **{"formula": ONE} | options)
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "set"}, {"memory": "20KB"}])
+def test_rows_without_a_set_are_left_out(options, tmp_path):
+    rows = ROWS.sort("set").with_columns(set=pl.when(pl.int_range(pl.len()) % 7 > 0).then("set"))
+    rows.write_csv(path := tmp_path / "rows.csv")
+    placed = rows.drop_nulls("set")
+    model, expected = (linsep.fit(each, formula=ONE, **options) for each in (path, placed))
+    assert any("no value in 'one' or 'set'" in notice.message for notice in model.notices)
+    assert_allclose(model.covariance(), expected.covariance())
+    assert_allclose(*(m.tests(d)["statistic"] for m, d in [(model, path), (expected, placed)]))
+    assert model.odds_ratios(path).frame["n"].max() == placed.height
+    assert model.evaluate(path).log_loss == pytest.approx(expected.evaluate(placed).log_loss)
+    assert "or a set" in str(model.evaluate(path))
+    with pytest.raises(InputError, match="every row needs a set"):
+        model.predict(path)
 
 
 def test_what_needs_an_absolute_risk_is_refused():

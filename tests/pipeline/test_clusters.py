@@ -143,3 +143,15 @@ def test_time_keeps_the_future_out(rng):
     scores = forward.evaluate(data.reverse(), cv=5)
     assert scores.n_rows == 500
     assert scores.accuracy < 0.65 < shuffled.evaluate(data, cv=5).accuracy
+
+
+def test_a_survey_counts_the_clusters_that_a_subpopulation_misses(rng):
+    rows = pl.DataFrame({"x": rng.normal(size=400), "by": np.arange(400) % 10, "all": "one"})
+    rows = rows.with_columns(
+        y=rng.random(400) < 0.5, w=(pl.col("by") > 2) * (1 + pl.col("x").abs())
+    )
+    design = {"formula": "y ~ x", "weights": "w", "cluster": "by"}
+    found = linsep.fit(rows, **design).covariance()
+    assert_allclose(found, linsep.fit(rows, **design, strata="all").covariance())
+    drawn_alone = linsep.fit(rows.filter(pl.col("w") > 0), **design).covariance()
+    assert_allclose(found, drawn_alone * (10 / 9) / (7 / 6))

@@ -79,3 +79,15 @@ def test_matched_sets_as_levels_are_named(rng, size, expected):
     y = np.arange(600) % 2
     data = {"pair": np.arange(600) // size, "x": rng.standard_normal(600) + y, "y": y}
     assert named(linsep.fit(data, formula="y ~ x + C(pair)"), "small-levels") == expected
+
+
+def test_a_persons_age_is_no_code_in_repeated_measures(rng):
+    person = np.arange(60).repeat(20)
+    age, frailty = rng.integers(20, 50, 60)[person], 2 * rng.normal(size=60)[person]
+    rows = pl.DataFrame({"person": person, "age": age, "y": rng.logistic(frailty) > 0})
+    for options, is_named in [
+        ({"formula": "y ~ age"}, True),
+        ({"formula": "y ~ age", "cluster": "person"}, False),
+        ({"formula": "y ~ age + (1 | person)"}, False),
+    ]:
+        assert any(n.kind == "codes" for n in linsep.fit(rows, **options).notices) == is_named

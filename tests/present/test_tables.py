@@ -22,6 +22,7 @@ from polars.testing import assert_frame_equal
 import linsep
 from linsep import plot
 from linsep.cli import main
+from linsep.present.text import table, width
 
 FILE = Path(__file__).parents[2] / "examples" / "surgery.csv"
 DATA = pl.read_csv(FILE).drop_nulls()
@@ -128,8 +129,15 @@ def test_a_terminal_hides_no_row_and_cuts_no_text():
     name = "a name that is longer than the widest of a table's cells may be, and is printed whole"
     rows = DATA.with_columns(pl.col("age").alias(name))
     text = str(linsep.fit(rows, "infection", features=["age", name], penalty="none").coefficients())
-    assert re.search(r"^yes +\[1\]$", text, re.MULTILINE)  # it is aliased, so it has no numbers
-    assert f"[1] {name}" in text
+    assert name in " ".join(text.split())  # it is aliased, so no numbers come between its lines
+
+
+@pytest.mark.parametrize("left", [1, 2, 3])
+@pytest.mark.parametrize("word", ["word ", "x", "漢"])
+def test_long_cells_are_folded_to_the_page(left, word):
+    lines = table(["class", "term", "note"], [["a", "b", word * 150]], left).splitlines()
+    assert "".join(lines[2:]).count(word.strip()) == 150
+    assert max(map(width, lines)) <= 100
 
 
 def test_every_frame_of_results_is_readable(model):
@@ -194,10 +202,13 @@ def test_the_commands_give_what_the_methods_do(model, tmp_path, monkeypatch):
         "predict-interval m d.csv": model.predict_interval(DATA),
         "diagnostics m d.csv": model.diagnostics(DATA),
         "vif m": model.vif(),
+        "strongest m -n 1": model.strongest(1),
     }.items():
         result = CliRunner().invoke(main, f"{line} --json", catch_exceptions=False)
         found = pl.DataFrame(json.loads(result.stdout), expected.schema)
         assert_frame_equal(found, expected)
+    matrix = pl.read_csv(CliRunner().invoke(main, "covariance m d.csv --cov hc3 -o -").stdout_bytes)
+    assert_allclose(matrix.drop("row", "class", "term"), model.covariance(DATA, cov="hc3"))
     for line in (
         "odds-ratios m d.csv -o d.csv",
         "plot forest m d.csv -o f.gif",

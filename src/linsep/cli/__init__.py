@@ -20,9 +20,9 @@ from linsep.present.text import printable
 # These share cli/inference.py.
 _INFERENCE = (
     *("coefficients", "tests", "effects", "contrast", "odds-ratios", "anova", "pool"),
-    *("predict-interval", "diagnostics", "vif", "variances", "group-effects"),
+    *("predict-interval", "diagnostics", "covariance", "vif", "variances", "group-effects"),
 )
-_TERMS = ("importance", "shape", "scorecard")  # which share cli/terms.py
+_TERMS = ("importance", "shape", "strongest", "scorecard")  # which share cli/terms.py
 # These share cli/validation.py.
 _VALIDATION = ("validate", "recalibrate", "drift")
 _COMMANDS = (

@@ -11,7 +11,13 @@ from linsep.api import inference
 from linsep.api.model import Model, load
 from linsep.cli.options import Command, columns_flag, flags, given, numbers_flag, read_flags
 from linsep.cli.output import print_text
-from linsep.cli.tables import check_table_output, model_and_rows, print_table, table_flags
+from linsep.cli.tables import (
+    check_table_output,
+    method_command,
+    model_and_rows,
+    print_table,
+    table_flags,
+)
 from linsep.cli.text_flags import named_values
 from linsep.present.progress import showing_progress
 from linsep.readers import Table
@@ -145,32 +151,21 @@ def diagnostics(model: Model, rows: Table) -> pl.DataFrame:
     return model.diagnostics(rows)
 
 
-@click.command("vif")
-@click.argument("model_file", metavar="MODEL")
-@table_flags
-def vif(model_file: str, output: str | None, as_json: bool) -> None:
-    """Give each term's variance inflation factor."""
-    check_table_output(output, as_json, model_file)
-    print_table(load(model_file).vif(), output, as_json)
+@_table_command("covariance", _errors)
+def covariance(model: Model, rows: Table | None, **options: Any) -> pl.DataFrame:
+    """Give the covariance of MODEL's coefficients, with a row and a column for each.
+
+    Other errors than the saved ones need the training rows as DATA.
+    """
+    matrix, terms = model.covariance(rows, **options), model.coefficients(rows, **options)
+    # These columns are numbered, since terms repeat for each class and may have any name.
+    numbers = pl.DataFrame(matrix, [str(j + 1) for j in range(len(matrix))], orient="row")
+    return terms.select("class", "term").with_row_index("row", 1).hstack(numbers.fill_nan(None))
 
 
-@click.command("variances")
-@click.argument("model_file", metavar="MODEL")
-@click.option("--level", type=float, default=0.95, help="The intervals' confidence (default 0.95).")
-@table_flags
-def variances(model_file: str, level: float, output: str | None, as_json: bool) -> None:
-    """Give the variance of each random intercept."""
-    check_table_output(output, as_json, model_file)
-    print_table(load(model_file).variances(level), output, as_json)
-
-
-@click.command("group-effects")
-@click.argument("model_file", metavar="MODEL")
-@table_flags
-def group_effects(model_file: str, output: str | None, as_json: bool) -> None:
-    """Give each group's random intercept."""
-    check_table_output(output, as_json, model_file)
-    print_table(load(model_file).group_effects(), output, as_json)
+vif = method_command(Model.vif, "Give each term's variance inflation factor.")
+variances = method_command(Model.variances, "Give the variance of each random intercept.", _level)
+group_effects = method_command(Model.group_effects, "Give each group's random intercept.")
 
 
 @click.command("odds-ratios")

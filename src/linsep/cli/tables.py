@@ -1,7 +1,7 @@
 """What the commands that give a table share."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from linsep.api.model import Model, load
 from linsep.base.atomic import replacing
-from linsep.cli.options import Command, given, json_flag
+from linsep.cli.options import Command, flags, given, json_flag
 from linsep.cli.output import check_output, print_json, print_text
 from linsep.present.frames import frame_text
 from linsep.present.spreadsheet import write_csv
@@ -47,3 +47,16 @@ def model_and_rows(
     reading = given({name: options.pop(name) for name in READ_OPTIONS})
     model = load(model_file)
     return model, model.table(list(data), **reading) if data else None
+
+
+def method_command(method: Callable[..., pl.DataFrame], about: str, *own: Any) -> click.Command:
+    """Make a command of a method of `Model` that takes no rows. `own` are its other arguments."""
+
+    @click.command(method.__name__.replace("_", "-"), help=about)
+    @click.argument("model_file", metavar="MODEL")
+    @flags(*own, table_flags)
+    def command(model_file: str, output: str | None, as_json: bool, **options: Any) -> None:
+        check_table_output(output, as_json, model_file)
+        print_table(method(load(model_file), **given(options)), output, as_json)
+
+    return command

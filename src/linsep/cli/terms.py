@@ -1,13 +1,19 @@
-"""`linsep importance`, `shape` and `scorecard`."""
+"""`linsep importance`, `shape`, `strongest` and `scorecard`."""
 
 from typing import Any
 
 import click
 
-from linsep.api.model import load
+from linsep.api.model import Model, load
 from linsep.cli.options import given, memory_flag, read_flags, scale_flags
 from linsep.cli.output import print_text
-from linsep.cli.tables import check_table_output, model_and_rows, print_table, table_flags
+from linsep.cli.tables import (
+    check_table_output,
+    method_command,
+    model_and_rows,
+    print_table,
+    table_flags,
+)
 from linsep.present.text import table, wrap
 
 
@@ -29,15 +35,17 @@ def importance(
     print_table(model.importance(rows, **given(options)), output, as_json)
 
 
-@click.command("shape")
-@click.argument("model_file", metavar="MODEL")
-@click.argument("term")
-@click.option("--level", type=float, default=0.95, help="Of the band (default 0.95).")
-@table_flags
-def shape(model_file: str, term: str, level: float, output: str | None, as_json: bool) -> None:
-    """List what one TERM of MODEL adds to the score. `linsep plot shape` draws it."""
-    check_table_output(output, as_json, model_file)
-    print_table(load(model_file).shape(term, level=level), output, as_json)
+shape = method_command(
+    Model.shape,
+    "List what one TERM of MODEL adds to the score. `linsep plot shape` draws it.",
+    click.argument("term"),
+    click.option("--level", type=float, help="Of the band (default 0.95)."),
+)
+strongest = method_command(
+    Model.strongest,
+    "List the features that speak most for each class of MODEL.",
+    click.option("-n", "--n", metavar="N", type=int, help="How many for each class (default 10)."),
+)
 
 
 @click.command("scorecard")

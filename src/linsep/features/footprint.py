@@ -69,9 +69,9 @@ class Footprint:
         # Long documents and unknown levels may lie together, so each slice is measured again.
         cuts = even_slices(frame.height, ceil(_SLACK * self.of(frame) / n_bytes))
         if columns := self.recipe.target.sets:
-            from linsep.features.matched_sets import set_numbers
+            from linsep.features.matched_sets import sets_to_cut_by
 
-            if len(cuts := around_sets(cuts, set_numbers(frame, columns))) == 1:
+            if len(cuts := around_sets(cuts, sets_to_cut_by(frame, columns))) == 1:
                 yield slice(start, start + frame.height)
                 return
         for rows in cuts:

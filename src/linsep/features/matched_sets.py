@@ -10,6 +10,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.row_errors import refuse_rows
 from linsep.features.cells import is_missing
+from linsep.features.usable_rows import complete
 
 
 def set_numbers(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
@@ -19,6 +20,12 @@ def set_numbers(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
         return key.rle_id().to_numpy().astype(np.intp)
     first = keys.with_row_index("row").select(pl.min("row").over(keys.columns))["row"].to_numpy()
     return np.cumsum(first == np.arange(len(first)))[first] - 1
+
+
+def sets_to_cut_by(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
+    """A row without a set goes with the row before it, so that such rows tie no batch together."""
+    placed = np.where(complete(frame, columns), np.arange(frame.height), 0)
+    return set_numbers(frame, columns)[np.maximum.accumulate(placed)]
 
 
 def checked_sets(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
@@ -45,7 +52,7 @@ def whole_sets(
     for frame in frames:
         if size > room:
             joined = pl.concat(held, how="vertical_relaxed")
-            sets = set_numbers(joined, columns)
+            sets = sets_to_cut_by(joined, columns)
             if cut := int(np.argmax(sets == sets[-1])):  # the last set may go on
                 seen = _with_new_sets(seen, joined[:cut], columns)
                 yield joined[:cut]
@@ -61,8 +68,8 @@ def whole_sets(
 
 def _with_new_sets(seen: Array, frame: pl.DataFrame, columns: Sequence[str]) -> Array:
     """Keep the sorted hashes of the sets so far, and refuse one that comes again."""
-    keys = pl.DataFrame([frame[name].cast(pl.String) for name in columns]).drop_nulls()
-    new = np.unique(keys.hash_rows().to_numpy())
+    keys = pl.DataFrame([frame[name].cast(pl.String) for name in columns])
+    new = np.unique(keys.hash_rows().to_numpy()[complete(frame, columns)])
     places = seen.searchsorted(new)
     if len(seen) and (seen.take(places, mode="clip") == new).any():
         raise InputError(

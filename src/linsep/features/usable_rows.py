@@ -18,7 +18,9 @@ def read_weights(frame: pl.DataFrame, name: str | None) -> np.ndarray | None:
 
 
 def labelled(frame: pl.DataFrame, target: Target) -> np.ndarray:
-    return complete(frame, [target.condition] if target.condition else target.variables)
+    """Mark the rows with an outcome. In a matched study it means nothing without its set."""
+    outcome = [target.condition] if target.condition else target.variables
+    return complete(frame, [*outcome, *target.sets])
 
 
 def complete(frame: pl.DataFrame, needed: Iterable[Expression]) -> np.ndarray:

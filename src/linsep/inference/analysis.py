@@ -86,9 +86,9 @@ class Analysis:
             )
         statistics = self.estimates.statistics
         scale = (statistics.n_obs - 1) / max(statistics.df_residual, 1) if cov == "hc1" else 1
-        # The clusters' scores are summed with the weights as they were given.
-        scale /= self.weights.unit**2
-        found = cluster_covariance(clusters, self.rule, self.inverse_information, scale)
+        found = cluster_covariance(
+            clusters, self.rule, self.inverse_information, self.weights, scale
+        )
         return self.estimates.with_covariance("cluster", *found)
 
     def _covariance(self, cov: str) -> Covariance:
@@ -155,8 +155,7 @@ class Analysis:
         free = self.estimates.free
         step, covariance = separate_slopes(self.source, self.rule, self.inverse_information, free)
         if clusters is not None:
-            scale = 1 / self.weights.unit**2
-            covariance = cluster_covariance(clusters, self.rule, covariance, scale)[0]
+            covariance = cluster_covariance(clusters, self.rule, covariance, self.weights)[0]
         elif cov != "model":
             covariance = robust_covariance(self.source, self.rule, covariance, self.weights, "hc0")
         return unequal_slopes(step, covariance, free)

@@ -16,6 +16,7 @@ from linsep.inference.influence import residuals
 from linsep.inference.sandwich import as_bread, sandwich, whitened_scores
 from linsep.model.covariance import Covariance
 from linsep.model.rules import LinearRule
+from linsep.moments.weights import CaseCounts
 from linsep.sources.source import Block, narrow_chunks
 
 
@@ -76,11 +77,16 @@ Clusters: TypeAlias = Callable[[LinearRule, Covariance], ClusterScores]
 
 @serial_blas()
 def cluster_covariance(
-    clusters: Clusters, rule: LinearRule, covariance: Covariance, scale: float
+    clusters: Clusters,
+    rule: LinearRule,
+    covariance: Covariance,
+    weights: CaseCounts,
+    scale: float = 1,
 ) -> tuple[Covariance, int, int]:
     """Return the covariance, times `scale`, and the numbers of clusters and of strata.
 
-    In a stratum of G clusters, their centred scores count G / (G - 1) times.
+    In a stratum of G clusters, their centred scores count G / (G - 1) times. Under strata or
+    sampling weights, a cluster whose rows were all left out still counts, as in a subpopulation.
     """
     bread = as_bread(covariance)
     keys, sums = clusters(rule, bread).merged()
@@ -89,9 +95,9 @@ def cluster_covariance(
         if np.count_nonzero(is_used) < 2:
             raise InputError("Cluster-robust standard errors need at least two clusters.")
         scores, n_strata = sums[is_used, 1:], 1
-        factor = np.full(len(scores), len(scores) / (len(scores) - 1))
+        n_drawn = len(scores) if weights.are_counts else len(sums)
+        factor = np.full(len(scores), n_drawn / (n_drawn - 1))
     else:
-        # As in a survey's subpopulation, a cluster whose rows were all left out still counts.
         names, stratum = np.unique(keys["stratum"].to_numpy().astype(str), return_inverse=True)
         sizes, has_rows = np.bincount(stratum), np.bincount(stratum, is_used) > 0
         if lonely := names[has_rows & (sizes == 1)].tolist():
@@ -105,5 +111,6 @@ def cluster_covariance(
     n_clusters = int(is_used.sum())
     if n_clusters <= n_strata:
         raise InputError("The rows used lie in one cluster of each stratum; merge some strata.")
-    meat = scale * (scores.T * factor) @ scores
+    # The scores were summed with the weights as they were given.
+    meat = scale / weights.unit**2 * (scores.T * factor) @ scores
     return sandwich(bread, meat), n_clusters, n_strata

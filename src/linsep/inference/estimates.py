@@ -57,7 +57,7 @@ def estimate(
             local = information(source, family, contrasts, free)
             if clusters is not None:
                 covariance, n_clusters, n_strata = cluster_covariance(
-                    clusters, rule, local.covariance, 1 / weights.unit**2
+                    clusters, rule, local.covariance, weights
                 )
             elif cov == "hc0":
                 covariance = robust_covariance(source, rule, local.covariance, weights, cov)

@@ -133,8 +133,13 @@ def _perfect(found: _Description, n_rows: int) -> Array:
     return np.sort(np.r_[by_number, by_level]).astype(np.intp)
 
 
-def code_notices(source: Source, recipe: Recipe, summaries: dict[str, Any]) -> list[Notice]:
-    """Name the columns of whole numbers that look or act like codes, and were given a slope."""
+def code_notices(
+    source: Source, recipe: Recipe, summaries: dict[str, Any], *, is_grouped: bool = False
+) -> list[Notice]:
+    """Name the columns of whole numbers that look or act like codes, and were given a slope.
+
+    Where rows come in groups, the outcome jumps with any column that is constant within them.
+    """
     places = {
         name: place
         for name, place in plain_numbers(recipe).items()
@@ -149,7 +154,7 @@ def code_notices(source: Source, recipe: Recipe, summaries: dict[str, Any]) -> l
     stride = max(rows.n_rows // n_wanted, 1)
     some = rows.sum_over(_spaced_numbers, np.array([*places.values()]), stride)
     numbers, label = concatenate_each(some)
-    notices = []
+    can_jump, notices = label.ndim == 1 and not is_grouped, []
     for name, values in zip(places, numbers.T, strict=True):
         is_whole = values == np.rint(values)
         if not is_whole.all() and np.ptp(values[~is_whole]):  # not just the mean, where missing
@@ -161,7 +166,7 @@ def code_notices(source: Source, recipe: Recipe, summaries: dict[str, Any]) -> l
             continue
         if _are_scattered(distinct, counts):
             sign = "its few, scattered values look like codes"
-        elif label.ndim == 1 and _outcome_jumps(distinct, which, counts, label[is_whole]):
+        elif can_jump and _outcome_jumps(distinct, which, counts, label[is_whole]):
             sign = "the outcome jumps from each of its values to the next, as it does with codes"
         else:
             continue

@@ -100,9 +100,12 @@ def fit_rows(
         signature = estimates.statistics.log_lik_bernoulli  # which saves scoring the rows
     notices += (*prepared.notices, *result.fit.notices, *result.notices)
     if infer:
+        is_grouped = bool(builder.groupings or settings.cluster or settings.groups)
         notices += (
             *give_away_notices(prepared.source, prepared.recipe),
-            *code_notices(prepared.source, prepared.recipe, prepared.summary.summaries),
+            *code_notices(
+                prepared.source, prepared.recipe, prepared.summary.summaries, is_grouped=is_grouped
+            ),
         )
     model = Fitted(
         prepared.recipe,

@@ -297,7 +297,8 @@ def _of_text(frame: pl.DataFrame, function: Any, name: str, plan: Plan, options:
 def _row_notices(builder: RecipeBuilder, missing: Missing, learns_curves: bool) -> list[Notice]:
     rows, target, notices = builder.all, builder.plan.target, []
     if rows.n_unlabelled:
-        message = f"Left out {counted(rows.n_unlabelled, 'row')} with no value in {target.name!r}."
+        names = " or ".join(map(repr, [target.name, *target.sets]))
+        message = f"Left out {counted(rows.n_unlabelled, 'row')} with no value in {names}."
         notices.append(Notice("unlabelled", target.variables, message))
     if n_weightless := rows.n_read - rows.n_unlabelled - rows.n_rows:
         message = f"Left out {counted(n_weightless, 'row')} with a weight or count of 0."

@@ -5,7 +5,7 @@ from itertools import takewhile
 import polars as pl
 
 from linsep.present.tables import Part, TextTable, aligned, as_text
-from linsep.present.text import WIDEST_CELL, number, printable, width
+from linsep.present.text import number
 
 _MOST_ROWS = 200
 
@@ -25,11 +25,7 @@ class ResultFrame(pl.DataFrame):
 def frame_text(frame: pl.DataFrame, most: int) -> str:
     cells, *rest = _parts(frame, most)
     assert isinstance(cells, TextTable)
-    # A terminal's table would cut long text, so that goes under it.
-    long = dict.fromkeys(c for row in cells.rows for c in row if width(printable(c)) > WIDEST_CELL)
-    marks = {text: f"[{count}]" for count, text in enumerate(long, 1)}
-    cells = cells._replace(rows=[[marks.get(cell, cell) for cell in row] for row in cells.rows])
-    return as_text([aligned(cells), *(f"{mark} {text}" for text, mark in marks.items()), *rest])
+    return as_text([aligned(cells), *rest])
 
 
 def _parts(frame: pl.DataFrame, most: int) -> list[Part]:

@@ -5,6 +5,7 @@ import re
 import shutil
 import unicodedata
 from collections.abc import Sequence
+from itertools import zip_longest
 
 # Controls, line separators, the marks that reorder text, and what XML forbids.
 _UNPRINTABLE = re.compile(
@@ -46,15 +47,31 @@ def shorten(text: str, most: int) -> str:
 
 def wrap(text: str, first: str = "", rest: str = "") -> str:
     """Fold text to the page, with `first` before its first line and `rest` before the others."""
-    most = page_width()
-    words = printable(text).split(" ")
+    return "\n".join(_filled(printable(text).split(" "), page_width(), first, rest))
+
+
+def _filled(words: Sequence[str], most: int, first: str = "", rest: str = "") -> list[str]:
     lines = [first + words[0]]
     for word in words[1:]:
         if width(lines[-1]) + 1 + width(word) > most:
             lines.append(rest + word)
         else:
             lines[-1] += " " + word
-    return "\n".join(lines)
+    return lines
+
+
+def _folded(cell: str, most: int) -> list[str]:
+    """Break a cell into lines between its words, and within any word that is wider than a line."""
+    if width(cell) <= most:
+        return [cell]
+    lines = []
+    for line in _filled(cell.split(" "), most):
+        lines.append("")
+        for character in line:
+            if width(lines[-1] + character) > most:
+                lines.append("")
+            lines[-1] += character
+    return lines
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -94,7 +111,7 @@ def _widths(cells: Sequence[Sequence[str]]) -> list[int]:
 def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> str:
     """Align cells under a header: the first `left` columns to the left, the rest to the right.
 
-    A first cell that is too long gets a line to itself, since cut names may all look alike.
+    No text is cut. A first cell that is too long gets a line to itself, and any other is folded.
     """
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = _widths(cells)
@@ -106,16 +123,17 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1
     cells.insert(1, ["-" * size for size in widths])
 
     def aligned(position: int, cell: str) -> str:
-        cell = shorten(cell, widths[position])
         padding = " " * (widths[position] - width(cell))
-        return cell + padding if position < left else padding + cell
+        is_text = position < left or widths[position] == WIDEST_CELL
+        return cell + padding if is_text else padding + cell
 
     lines = []
     for row in cells:
         if left and width(row[0]) > widths[0]:
-            lines.append(shorten(row[0], page_width()))
+            lines += _folded(row[0], page_width())
             row[0] = ""
             if not any(row):
                 continue
-        lines.append("  ".join(map(aligned, range(len(row)), row)).rstrip())
+        for line in zip_longest(*map(_folded, row, widths), fillvalue=""):
+            lines.append("  ".join(map(aligned, range(len(line)), line)).rstrip())
     return "\n".join(lines)

@@ -195,8 +195,10 @@ def unscored_notice(n_rows: int, target: Target, weights: str | None) -> list[No
 
 def _needs(target: Target, weights: str | None) -> list[str]:
     """What a row must have to be scored."""
-    outcome = response_of(target).noun
-    return [outcome] if weights is None else [outcome, "a weight"]
+    needs = [response_of(target).noun]
+    if target.sets:
+        needs.append("a set")
+    return needs if weights is None else [*needs, "a weight"]
 
 
 def _scored_batches(
