@@ -128,6 +128,7 @@ def test_an_offset_may_be_computed(loans):
         ("log(age - 60)", r"row \d+: log.* undefined"),
         ("poly(log(age - 60))", r"row \d+: .* undefined"),
         ("poly(age, 99)", "from 1 to 10"),
+        ("rcs(x, 4)", "restricted cubic spline"),
         ("__import__('os').system('true')", "functions known"),
         ("(" * 5000 + "age" + ")" * 5000, "nests"),
         ("I(" + "+".join(["age"] * 5000) + ")", "nests"),

@@ -309,3 +309,18 @@ def test_contrasts_cover_under_clusters_and_in_surveys(rng, design):
         low, high = model.contrast({"x": 2}, {"x": 0}).select("^ci_.*$").row(0)
         n_covered += low < 1 < high
     assert 180 <= n_covered <= 198
+
+
+@pytest.mark.parametrize("term", ["log(age)", "cut(age, c(50, 65))", "I(age > 60)", "I(age / bmi)"])
+def test_a_column_within_a_function_is_compared_at_its_own_values(term):
+    model = fit(f"{term} + bmi")
+    table = model.odds_ratios(DATA, "age", at={"age": [40, 70], "bmi": 25}).frame
+    assert table["level"].to_list() == ["40", "70"]
+    expected = log_odds(model, age=70, bmi=25) - log_odds(model, age=40, bmi=25)
+    assert_allclose(np.log(table["odds_ratio"]), [0, expected])
+
+
+@pytest.mark.parametrize("term", ["log(age)", "cut(age, c(50, 65))", "cut(age, c(60)) * smoking"])
+def test_a_column_names_the_one_variable_that_is_made_of_it(term):
+    table = fit(f"{term} + bmi").odds_ratios(DATA, ["age"], crude=False, labels={"age": "Age"})
+    assert set(table.frame["variable"]) == {"Age"}

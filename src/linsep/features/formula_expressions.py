@@ -21,6 +21,15 @@ _TOKEN = re.compile(
 )
 _DEEPEST = 30
 _TERM_MAKERS = ("C", "factor", "cut", "offset", "strata")
+# What to write for those of R's functions that studies use most.
+_INSTEAD = {
+    "cluster": "name the column in the option cluster, not in the formula",
+    "ifelse": "write a condition in I(), as in I(age > 60), or bands in cut()",
+    "interaction": "write a:b",
+    "ordered": "give the column alone, and model='ordinal' for an ordered outcome",
+    "rcs": "a restricted cubic spline with k knots is ns(x, k - 1), or ns(x, knots=c(...))",
+    "Surv": "for events over time, use model='cloglog' with offset(log(time))",
+}
 _TRUTHS = {"TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0}
 LOGICAL = (*COMPARISONS, "%in%", "&", "|", "!")
 _SPACED = {sign: f" {sign} " for sign in ("+", "*", *LOGICAL)} | {",": ", ", "**": "^", "!": "!"}
@@ -129,7 +138,7 @@ class ExpressionParser:
             self.fail(f"{function}() makes a term, so it cannot stand inside another function")
         if function != "I" and function not in FUNCTIONS:
             known = ", ".join([*FUNCTIONS, *BASES])
-            self.fail(f"the functions known here are I, {known}, cut and C")
+            self.fail(_INSTEAD.get(function, f"the functions known here are I, {known}, cut and C"))
         self.at += 2
         arguments = [self.expression()]
         if function != "I" and arity(function) == 2:

@@ -3,7 +3,7 @@
 A variable in an interaction is compared at each value of the variables that it interacts with.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, product
 from typing import NamedTuple
@@ -24,7 +24,8 @@ class Variable(NamedTuple):
     """A variable with those that modify its effect, or a term that is read by its coefficients."""
 
     name: str
-    sources: frozenset[str]  # the table's columns behind it and its modifiers
+    own_sources: frozenset[str]  # the table's columns behind it
+    sources: frozenset[str]  # and behind its modifiers too
     modifiers: tuple[str, ...] = ()
     is_linear: bool = False  # one unit more has the same effect at any value
     columns: tuple[str, ...] = ()  # the design columns of a term that is read by its coefficients
@@ -43,13 +44,17 @@ class Comparison:
     cell: Mapping[str, float] | None = None  # the values of the rows to count, if any
 
 
-def variables_of(recipe: Recipe) -> list[Variable]:
-    """Return the variables in the order of the terms."""
+def variables_of(recipe: Recipe, valued: Collection[str]) -> list[Variable]:
+    """Return the variables in the order of the terms.
+
+    The `valued` columns have values to compare, so they stand in place of their bands or functions.
+    """
     terms = [term for term in recipe.terms if not isinstance(term.factors[0], IsMissing)]
     used = list(dict.fromkeys(name for term in terms for name in term.variables))
     sources = {name: sources_of(recipe, [name]) for name in used}
     # A band of a number that is also used otherwise cannot change while that number stays.
     tied = {a for a in used if any(a != b and sources[a] & sources[b] for b in used)}
+    tied |= {a for a in used if a not in sources[a] and sources[a].intersection(valued)}
     parts = {
         term: [s for v in term.variables for s in (sorted(sources[v]) if v in tied else [v])]
         for term in terms
@@ -58,16 +63,19 @@ def variables_of(recipe: Recipe) -> list[Variable]:
     for term, span in zip(recipe.terms, recipe.spans, strict=True):
         names = parts.get(term, [])
         is_alone = all(other is term or {*names}.isdisjoint(parts[other]) for other in terms)
-        if not names or term.whole or (is_alone and _is_transform(term)):
+        is_per_unit = is_alone and _is_transform(term) and {*names}.isdisjoint(valued)
+        if not names or term.whole or is_per_unit:
             behind = frozenset(sources_of(recipe, term.variables))
-            found[term.label] = Variable(term.label, behind, columns=tuple(recipe.names[span]))
+            found[term.label] = Variable(
+                term.label, behind, behind, columns=tuple(recipe.names[span])
+            )
             continue
         for name in names:
             own = [other for other in terms if name in parts[other]]
             others = tuple(dict.fromkeys(n for other in own for n in parts[other] if n != name))
-            behind = frozenset(sources_of(recipe, [name, *others]))
+            behind, with_others = (frozenset(sources_of(recipe, [name, *n])) for n in ((), others))
             is_linear = name in used and name not in tied and all(_is_linear(t, name) for t in own)
-            found.setdefault(name, Variable(name, behind, others, is_linear))
+            found.setdefault(name, Variable(name, behind, with_others, others, is_linear))
     return list(found.values())
 
 

@@ -26,6 +26,7 @@ from linsep.model.rules import LinearRule
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
     clusters_of,
+    collinear_names,
     estimates_for,
     linear_rule,
     required_posterior,
@@ -161,7 +162,7 @@ def _wald_table(
     if aliased.size and data is not None:
         aliases = analysis_of(model, data, "Tests").aliases
         return table_of_tests(linear_rule(model), estimates, terms, aliases)
-    collinear = {name for n in model.notices if n.kind == "collinearity" for name in n.columns}
+    collinear = collinear_names(model)
     unknown = [
         term
         for term, span in terms.items()

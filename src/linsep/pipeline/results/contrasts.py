@@ -17,6 +17,7 @@ from linsep.model.fitted import Fitted
 from linsep.model.rules import CalibratedRule, LinearRule
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
+    collinear_names,
     estimates_for,
     linear_rule,
     saved_estimates,
@@ -119,7 +120,7 @@ def _are_estimable(model: Fitted, weights: Array, data: Any) -> Array:
     """Without the rows, only what avoids all collinear columns is known to be."""
     if data is not None:
         return analysis_of(model, data, "Contrasts").aliases.are_estimable(weights)
-    collinear = {name for n in model.notices if n.kind == "collinearity" for name in n.columns}
+    collinear = collinear_names(model)
     is_collinear = np.array([False, *(name in collinear for name in model.recipe.names)])
     is_collinear[aliased_rows(saved_estimates(model, "Contrasts"))] = True
     return np.count_nonzero(weights[:, is_collinear], axis=1) == 0

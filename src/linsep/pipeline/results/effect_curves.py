@@ -30,14 +30,12 @@ from linsep.pipeline.results.contrasts import (
     require_risks,
     score_classes,
 )
-from linsep.pipeline.results.effects import two_valued
 from linsep.pipeline.results.odds_ratios import require_odds_ratios
-from linsep.pipeline.results.quantiles import quantiles_of, quartiles_of, rounded
+from linsep.pipeline.results.quantiles import quantiles_of, quartiles_of, rounded, two_valued
 from linsep.pipeline.results.uncertainty import (
-    estimates_for,
     linear_rule,
     training_source,
-    uncertainty_of,
+    wald_uncertainty,
 )
 
 _POINTS = 200
@@ -172,8 +170,7 @@ def _risks(
     level: float,
 ) -> list[Curve]:
     design, offset = rows_at(model.recipe, scenario, n_rows)
-    estimates = estimates_for(model, data, cov, cluster) if cov or cluster else model.estimates
-    uncertainty = uncertainty_of(model, data, estimates)
+    uncertainty = wald_uncertainty(model, data, cov, cluster)
     if uncertainty.covariance is None:
         proba = model.rule.proba(design, offset)
         limits = np.dstack([proba, np.full((*proba.shape, 2), np.nan)])

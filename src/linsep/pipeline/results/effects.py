@@ -12,8 +12,8 @@ from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.row_errors import located
-from linsep.features.blocks import training_block, training_rows
-from linsep.features.frames import read_column, read_columns
+from linsep.features.blocks import training_block
+from linsep.features.frames import read_columns
 from linsep.features.responses import response_of
 from linsep.inference.effects import effects_of
 from linsep.inference.table import class_column, wald
@@ -22,14 +22,13 @@ from linsep.model.recipe.columns import Categories, Numeric
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators
 from linsep.pipeline.results.contrasts import require_regression, require_risks
-from linsep.pipeline.results.prediction import new_rows, numbered_batches
+from linsep.pipeline.results.quantiles import two_valued
 from linsep.pipeline.results.row_tables import training_batches
 from linsep.pipeline.results.uncertainty import (
     Uncertainty,
-    estimates_for,
     linear_rule,
     training_source,
-    uncertainty_of,
+    wald_uncertainty,
 )
 from linsep.sources.source import add
 
@@ -70,8 +69,7 @@ def effects_table(
     check_choice(scale, "scale", _SCALES)
     model = model.without_missing_shifts()
     training_source(model, data)  # which refuses other rows
-    estimates = estimates_for(model, data, cov, cluster) if cov or cluster else model.estimates
-    uncertainty = uncertainty_of(model, data, estimates)
+    uncertainty = wald_uncertainty(model, data, cov, cluster)
     if model.posterior and model.posterior.diagonal.any():
         uncertainty = Uncertainty(None)  # an average rests on the correlations that were not saved
     by = [] if by is None else list(dict.fromkeys([by] if isinstance(by, str) else by))
@@ -160,23 +158,6 @@ def _effect_variables(
 def _effect_names(recipe: Recipe, name: str) -> Sequence[str]:
     column = recipe.column(name)
     return Indicators(name, column.levels, 1).names if isinstance(column, Categories) else [name]
-
-
-def two_valued(model: Fitted, data: Any, names: list[str]) -> dict[str, list[float]]:
-    """Find the numbers that have just two values in the training rows."""
-    recipe = model.recipe
-    seen = {name: np.empty(0) for name in names if isinstance(recipe.column(name), Numeric)}
-    for _, frame in numbered_batches(new_rows(model, data), recipe.training_inputs):
-        kept = training_rows(recipe, frame)
-        for name in list(seen):
-            values = np.append(seen.pop(name), read_column(recipe.column(name), frame[name])[kept])
-            values = values[~np.isnan(values)]
-            ends = np.unique([values.min(), values.max()]) if values.size else values
-            if np.isin(values, ends).all():
-                seen[name] = ends
-        if not seen:
-            break
-    return {name: ends.tolist() for name, ends in seen.items() if len(ends) == 2}
 
 
 def _subgroup_sums(

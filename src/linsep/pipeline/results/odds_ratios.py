@@ -32,8 +32,7 @@ from linsep.model.recipe.columns import Numeric
 from linsep.model.recipe.recipe import Recipe
 from linsep.pipeline.results.contrasts import contrast_statistics, require_regression, score_classes
 from linsep.pipeline.results.crude_models import crude_models
-from linsep.pipeline.results.effects import two_valued
-from linsep.pipeline.results.quantiles import quartiles_of
+from linsep.pipeline.results.quantiles import quartiles_of, two_valued
 from linsep.pipeline.results.row_tables import training_batches
 from linsep.pipeline.results.uncertainty import (
     estimates_for,
@@ -67,16 +66,16 @@ def odds_ratios(
         training_source(model, data)  # which refuses other rows
     elif crude:
         raise InputError("Crude odds ratios need the training rows: pass them, or crude=False.")
-    known = {variable.name: variable for variable in variables_of(model.recipe)}
+    values = _read_at(model.recipe, at)
+    known = {variable.name: variable for variable in variables_of(model.recipe, values)}
     wanted = (
         known if variables is None else [variables] if isinstance(variables, str) else variables
     )
-    shown = [_named(known, name, "variables") for name in dict.fromkeys(wanted)]
+    shown = list(dict.fromkeys(_meant(known, name, "variables") for name in wanted))
     if not shown:
         raise InputError("There is no variable to give odds ratios for.")
-    for name in _as_dict(labels, "labels"):
-        _named(known, name, "labels")
-    rows = _comparisons(model, data, shown, _checked_units(known, per), _read_at(model.recipe, at))
+    labels = {_meant(known, k, "labels").name: v for k, v in _as_dict(labels, "labels").items()}
+    rows = _comparisons(model, data, shown, _checked_units(known, per), values)
     groups = [list(group) for _, group in groupby(rows, lambda row: row.variable)]
 
     options: dict[str, Any] = {"cov": cov, "cluster": cluster, "interval": interval, "level": level}
@@ -89,7 +88,7 @@ def odds_ratios(
     numbers |= ratios(model, groups)
     nothing = np.zeros(model.recipe.n_columns + 1, bool)
     estimates = estimates_for(model, data, cov, cluster, interval, level, nothing)
-    frame = _frame(model, rows, numbers, labels or {})
+    frame = _frame(model, rows, numbers, labels)
     return OddsRatios(ResultFrame(frame), footnote(model, estimates, crude, cluster), level)
 
 
@@ -113,6 +112,12 @@ def _named(known: Mapping[str, Variable], name: str, option: str) -> Variable:
         hint = did_you_mean(str(name), list(known), "variables")
         raise InputError(f"{option} names {name!r}, which is no variable of the table. {hint}")
     return known[name]
+
+
+def _meant(known: Mapping[str, Variable], name: str, option: str) -> Variable:
+    """A column's name also serves for the one variable that is made of it, such as log(age)."""
+    made = [variable for variable in known.values() if variable.own_sources == {name}]
+    return made[0] if name not in known and len(made) == 1 else _named(known, name, option)
 
 
 def _checked_units(known: Mapping[str, Variable], per: Any) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Quantiles of a model's numeric columns in its training rows, however many those are."""
+"""The values of a model's numeric columns in its training rows, however many those are."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.features.blocks import training_rows
 from linsep.features.distribution import Histogram, Quantiles
 from linsep.features.frames import read_column
 from linsep.features.responses import response_of
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Date, Numeric
+from linsep.pipeline.results.prediction import new_rows, numbered_batches
 from linsep.pipeline.results.row_tables import training_batches
 from linsep.sources.source import add_up
 
@@ -33,6 +35,23 @@ def quantiles_of(model: Fitted, data: Any, names: list[str], count: int) -> dict
 def quartiles_of(model: Fitted, data: Any, names: list[str]) -> dict[str, list[float]]:
     found = quantiles_of(model, data, names, 3)
     return {name: rounded(model.recipe.column(name), values) for name, values in found.items()}
+
+
+def two_valued(model: Fitted, data: Any, names: list[str]) -> dict[str, list[float]]:
+    """Find the numbers that have just two values in the training rows."""
+    recipe = model.recipe
+    seen = {name: np.empty(0) for name in names if isinstance(recipe.column(name), Numeric)}
+    for _, frame in numbered_batches(new_rows(model, data), recipe.training_inputs):
+        kept = training_rows(recipe, frame)
+        for name in list(seen):
+            values = np.append(seen.pop(name), read_column(recipe.column(name), frame[name])[kept])
+            values = values[~np.isnan(values)]
+            ends = np.unique([values.min(), values.max()]) if values.size else values
+            if np.isin(values, ends).all():
+                seen[name] = ends
+        if not seen:
+            break
+    return {name: ends.tolist() for name, ends in seen.items() if len(ends) == 2}
 
 
 def rounded(column: Numeric, values: Array) -> list[float]:

@@ -82,6 +82,16 @@ def uncertainty_of(model: Fitted, data: Any, estimates: Estimates | None) -> Unc
     return Uncertainty(posterior and of_contrasts(posterior))
 
 
+def wald_uncertainty(model: Fitted, data: Any, cov: str | None, cluster: str | None) -> Uncertainty:
+    estimates = estimates_for(model, data, cov, cluster) if cov or cluster else model.estimates
+    return uncertainty_of(model, data, estimates)
+
+
+def collinear_names(model: Fitted) -> set[str]:
+    """The design columns that repeat each other, whether they were fitted or left out."""
+    return {name for n in model.notices if n.kind == "collinearity" for name in n.columns}
+
+
 def estimates_for(
     model: Fitted,
     data: Any,
