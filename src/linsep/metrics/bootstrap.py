@@ -39,8 +39,8 @@ class GroupedSums:
     ----------
     df : float
         The degrees of freedom of a variance.
-    n_units : float
-        How many independent cases or clusters there are, less for unequal weights.
+    n_cases, n_units : float
+        How many cases there are, less for unequal weights; and how many are independent, at most.
     """
 
     def __init__(
@@ -72,7 +72,8 @@ class GroupedSums:
         self.df = groups.df
         if scored.whole and scored.cluster and not is_present.all():
             self.df = min(self.df, int(is_present.sum()) - 1)
-        self.n_units = min(total**2 / squares, self.df + 1)
+        self.n_cases = total**2 / squares
+        self.n_units = min(self.n_cases, self.df + 1)
 
     def samples(self, first: int, count: int) -> Array:
         """Return some of the sums, each with a column for each sample."""

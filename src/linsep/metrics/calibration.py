@@ -17,7 +17,7 @@ _SMALLEST_MOVE = 1e-5  # of any log odds; Newton's error is then about its squar
 _WIDEST_START = 3.0
 # The quantiles that Harrell puts a restricted cubic spline's knots at.
 _KNOTS = ((0.05, 0.35, 0.65, 0.95), (0.1, 0.5, 0.9))
-_CASES_A_KNOT = 12  # of the rarer outcome
+_INFORMATION_A_KNOT = 8  # about that of so many events, if they are rare
 _SIGN = np.array([[-1.0], [1.0]])
 
 
@@ -70,13 +70,20 @@ def fit_line(score: Array, weight: Array, knots: Array | None = None) -> Regress
 
 
 def fit_curve(score: Array, weight: Array, n_cases: float) -> tuple[Regression | None, Array]:
-    """Fit the most flexible spline that `n_cases` of the rarer outcome allow. Return its knots."""
+    """Fit the most flexible spline that `n_cases` independent cases allow. Return its knots too.
+
+    Only cases whose outcome is in doubt tell the curve's course, so each counts by its variance.
+    """
+    if (line := fit_line(score, weight)) is None:
+        return None, np.empty(0)
+    variance = weight * logistic_terms(spline_basis(score, None) @ line.coef)[2]
+    information = n_cases * variance.sum() / weight.sum()
     for shares in _KNOTS:
-        knots = np.unique(quantiles(score, weight / weight.sum(axis=1, keepdims=True), shares))
-        is_supported = len(knots) > 2 and n_cases >= _CASES_A_KNOT * len(knots)
+        knots = np.unique(quantiles(score, variance, shares))
+        is_supported = len(knots) > 2 and information >= _INFORMATION_A_KNOT * len(knots)
         if is_supported and (fit := fit_line(score, weight, knots)):
             return fit, knots
-    return fit_line(score, weight), np.empty(0)
+    return line, np.empty(0)
 
 
 def quantiles(score: Array, weight: Array, shares: tuple[float, ...]) -> Array:

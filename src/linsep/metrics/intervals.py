@@ -83,9 +83,7 @@ class Intervals:
 
     def calibration_curve(self, code: int) -> pl.DataFrame:
         score, weight, samples, _ = self.bootstrap.binned(code)
-        fit, knots = None, np.empty(0)
-        if n_rarer := self._n_cases(weight.sum(axis=1).min()):
-            fit, knots = fit_curve(score, weight, n_rarer)
+        fit, knots = fit_curve(score, weight, self.bootstrap.n_cases)
         if fit is None:
             raise InputError(
                 "A calibration curve needs rows in and outside the class, whose scores overlap."
