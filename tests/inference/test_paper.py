@@ -322,5 +322,7 @@ def test_a_column_within_a_function_is_compared_at_its_own_values(term):
 
 @pytest.mark.parametrize("term", ["log(age)", "cut(age, c(50, 65))", "cut(age, c(60)) * smoking"])
 def test_a_column_names_the_one_variable_that_is_made_of_it(term):
-    table = fit(f"{term} + bmi").odds_ratios(DATA, ["age"], crude=False, labels={"age": "Age"})
+    model = fit(f"{term} + bmi")
+    assert all("age" in name for name in model.effects(DATA, "age")["term"])
+    table = model.odds_ratios(DATA, ["age"], crude=False, labels={"age": "Age"})
     assert set(table.frame["variable"]) == {"Age"}

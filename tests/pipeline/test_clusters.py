@@ -105,7 +105,7 @@ def test_a_stratum_of_one_cluster_and_a_gap_are_named():
     rows = pl.read_csv(SURVEY, null_values="NA")
     with pytest.raises(InputError, match="one cluster in the stratum 'c'"):
         surveyed(rows.filter((pl.col("stratum") != "c") | (pl.col("unit") == 2)))
-    with pytest.raises(InputError, match=r"row 360: column 'unit' has gaps"):
+    with pytest.raises(InputError, match=r"row 360: column 'unit' has no value"):
         surveyed(rows.with_columns(rows["unit"].scatter(359, None), x=pl.col("x").fill_null(0)))
     with pytest.raises(InputError, match="two clusters"):
         surveyed(rows.with_columns(unit=1), strata=None)

@@ -132,7 +132,7 @@ class RecipeBuilder:
         rows = self.summary_for(missing)
         if len(rows.class_weights) < 2:
             raise InputError(
-                f"Fewer than two classes are left in the {rows.n_rows:,} rows without gaps in "
+                f"Fewer than two classes are left in the {rows.n_rows:,} rows with values in "
                 f"{listed(list(self.missing_counts))}; ignore a column, or give "
                 "purpose='prediction'."
             )

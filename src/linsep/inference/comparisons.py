@@ -24,8 +24,7 @@ class Variable(NamedTuple):
     """A variable with those that modify its effect, or a term that is read by its coefficients."""
 
     name: str
-    own_sources: frozenset[str]  # the table's columns behind it
-    sources: frozenset[str]  # and behind its modifiers too
+    sources: frozenset[str]  # the table's columns behind it and its modifiers
     modifiers: tuple[str, ...] = ()
     is_linear: bool = False  # one unit more has the same effect at any value
     columns: tuple[str, ...] = ()  # the design columns of a term that is read by its coefficients
@@ -66,16 +65,14 @@ def variables_of(recipe: Recipe, valued: Collection[str]) -> list[Variable]:
         is_per_unit = is_alone and _is_transform(term) and {*names}.isdisjoint(valued)
         if not names or term.whole or is_per_unit:
             behind = frozenset(sources_of(recipe, term.variables))
-            found[term.label] = Variable(
-                term.label, behind, behind, columns=tuple(recipe.names[span])
-            )
+            found[term.label] = Variable(term.label, behind, columns=tuple(recipe.names[span]))
             continue
         for name in names:
             own = [other for other in terms if name in parts[other]]
             others = tuple(dict.fromkeys(n for other in own for n in parts[other] if n != name))
-            behind, with_others = (frozenset(sources_of(recipe, [name, *n])) for n in ((), others))
+            behind = frozenset(sources_of(recipe, [name, *others]))
             is_linear = name in used and name not in tied and all(_is_linear(t, name) for t in own)
-            found.setdefault(name, Variable(name, behind, with_others, others, is_linear))
+            found.setdefault(name, Variable(name, behind, others, is_linear))
     return list(found.values())
 
 

@@ -1,6 +1,6 @@
 """Made-up rows, in which some variables have chosen values and all others their average."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from numbers import Number
@@ -35,6 +35,13 @@ def sources_of(recipe: Recipe, names: Iterable[str]) -> set[str]:
     """Return the table's columns behind some variables, which may be derived."""
     derived = {each.column.name: variables_in(each.expression) for each in recipe.derived}
     return {source for name in names for source in derived.get(name, (name,))}
+
+
+def meant(recipe: Recipe, name: str, known: Collection[str]) -> str:
+    """A column's name also serves for the one known variable that is made of it, by cut() or so."""
+    behind = {term.label: term.variables for term in recipe.terms}
+    made = [each for each in known if sources_of(recipe, behind.get(each, [each])) == {name}]
+    return made[0] if name not in known and len(made) == 1 else name
 
 
 def require_variable(recipe: Recipe, name: str, option: str) -> None:

@@ -38,7 +38,7 @@ def with_missing_shifts(model: Fitted, prepared: Prepared) -> Fitted:
     try:
         source = prepared.rows.source(replace(shifted, missing="impute"))
     except InputError as error:
-        message = f"Nothing was learned from the rows with gaps. {error}"
+        message = f"Nothing was learned from the rows with missing values. {error}"
         return replace(model, notices=(*model.notices, Notice("missing", tuple(names), message)))
     source = source.map(divide_weights, prepared.mean_case_weight)
     # Classes are weighted as in the fit, or the shifts would undo `class_weight` and `priors`.
@@ -90,7 +90,7 @@ def _incomplete_rows(block: Block) -> Block:
 
 
 def _notice(names: list[str], shifts: Array) -> Notice:
-    message = "In prediction, a gap shifts the scores by what the rows left out have shown"
+    message = "In prediction, a missing value shifts the scores as the rows left out have shown"
     if len(shifts) == 1 and len(names) <= _MOST_NAMED:
         pairs = zip(names, shifts[0], strict=True)
         message += ": " + ", ".join(f"{number(shift)} for {name!r}" for name, shift in pairs)

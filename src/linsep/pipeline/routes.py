@@ -83,7 +83,7 @@ def _reason_in_columns(builder: RecipeBuilder, settings: Settings) -> str | None
     if any(rows.class_weights.get(k, 0) < (1 - _MOST_LOST) * classes[k] for k in classes):
         worst = max(builder.missing_counts, key=builder.missing_counts.__getitem__)
         lost = counted(builder.all.n_rows - rows.n_rows, "row")
-        return f"an effects fit would leave out {lost} with gaps ({worst!r} has the most)"
+        return f"an effects fit would leave out {lost} with missing values ({worst!r} has the most)"
     unit = 1.0 if builder.weights_are_counts else sum(classes.values()) / max(rows.n_rows, 1)
     for name in builder.inputs:
         summary = rows.summaries[name]

@@ -172,6 +172,6 @@ def stray_notice(name: str, cap: Cap) -> Notice:
     message = (
         f"{name!r} has {counted(cap.n_strays, 'value')} far from all others, so the model holds "
         f"that column between {number(cap.low)} and {number(cap.high)}{own}. If such a value "
-        "stands for a gap, name it in na_values."
+        "stands for a missing value, name it in na_values."
     )
     return Notice("stray-values", (name,), message)

@@ -132,5 +132,5 @@ def _as_time(values: pl.Series) -> pl.Series:
 def _missing_cells(frame: pl.DataFrame, name: str, role: str, kept: Array) -> Array | None:
     """Mark the column's missing values, and refuse any in the rows that are kept."""
     if (missing := is_missing(frame[name])) is not None:
-        refuse_rows(kept & missing, f"column {name!r} has gaps, and every row needs {role}.")
+        refuse_rows(kept & missing, f"column {name!r} has no value, and every row needs {role}.")
     return missing

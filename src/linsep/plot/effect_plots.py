@@ -114,6 +114,8 @@ def _ratio_ticks(axis: Axis) -> None:
     low, high = sorted(axis.get_view_interval())
     if high / low < 6:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    elif high / low < 12:
+        axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7), numticks=9))
     else:
         subs = (1, 2, 5) if high / low < 200 else (1, 3) if high / low < 3000 else (1,)
         axis.set_major_locator(LogLocator(subs=subs, numticks=9))

@@ -16,6 +16,7 @@ from linsep.features.blocks import training_block
 from linsep.features.frames import read_columns
 from linsep.features.responses import response_of
 from linsep.inference.effects import effects_of
+from linsep.inference.scenarios import meant
 from linsep.inference.table import class_column, wald
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Categories, Numeric
@@ -142,6 +143,7 @@ def _effect_variables(
     names = [name for name in known if name not in by] or known
     if wanted is not None:
         names = [wanted] if isinstance(wanted, str) else list(wanted)
+        names = [meant(recipe, name, known) for name in names]
     if not known:
         raise InputError("This model has no numeric or categorical variable to give effects for.")
     if not names or set(names) - set(known):

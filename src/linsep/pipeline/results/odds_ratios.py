@@ -25,7 +25,7 @@ from linsep.inference.comparisons import (
     variables_of,
     weights_of,
 )
-from linsep.inference.scenarios import read_value, spell_value
+from linsep.inference.scenarios import meant, read_value, spell_value
 from linsep.inference.table import gives_odds_ratios, odds_ratio_columns
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Numeric
@@ -71,10 +71,13 @@ def odds_ratios(
     wanted = (
         known if variables is None else [variables] if isinstance(variables, str) else variables
     )
-    shown = list(dict.fromkeys(_meant(known, name, "variables") for name in wanted))
+    resolve = partial(meant, model.recipe, known=known)
+    shown = [_named(known, name, "variables") for name in dict.fromkeys(map(resolve, wanted))]
     if not shown:
         raise InputError("There is no variable to give odds ratios for.")
-    labels = {_meant(known, k, "labels").name: v for k, v in _as_dict(labels, "labels").items()}
+    labels = {resolve(name): text for name, text in _as_dict(labels, "labels").items()}
+    for name in labels:
+        _named(known, name, "labels")
     rows = _comparisons(model, data, shown, _checked_units(known, per), values)
     groups = [list(group) for _, group in groupby(rows, lambda row: row.variable)]
 
@@ -112,12 +115,6 @@ def _named(known: Mapping[str, Variable], name: str, option: str) -> Variable:
         hint = did_you_mean(str(name), list(known), "variables")
         raise InputError(f"{option} names {name!r}, which is no variable of the table. {hint}")
     return known[name]
-
-
-def _meant(known: Mapping[str, Variable], name: str, option: str) -> Variable:
-    """A column's name also serves for the one variable that is made of it, such as log(age)."""
-    made = [variable for variable in known.values() if variable.own_sources == {name}]
-    return made[0] if name not in known and len(made) == 1 else _named(known, name, option)
 
 
 def _checked_units(known: Mapping[str, Variable], per: Any) -> dict[str, float]:
