@@ -10,7 +10,6 @@ from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.row_errors import refuse_rows
 from linsep.features.cells import is_missing
-from linsep.features.usable_rows import complete
 
 
 def set_numbers(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
@@ -24,8 +23,13 @@ def set_numbers(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
 
 def sets_to_cut_by(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
     """A row without a set goes with the row before it, so that such rows tie no batch together."""
-    placed = np.where(complete(frame, columns), np.arange(frame.height), 0)
+    placed = np.where(_has_set(frame, columns), np.arange(frame.height), 0)
     return set_numbers(frame, columns)[np.maximum.accumulate(placed)]
+
+
+def _has_set(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
+    marks = [missing for name in columns if (missing := is_missing(frame[name])) is not None]
+    return ~np.any([np.zeros(frame.height, bool), *marks], axis=0)
 
 
 def checked_sets(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
@@ -69,7 +73,7 @@ def whole_sets(
 def _with_new_sets(seen: Array, frame: pl.DataFrame, columns: Sequence[str]) -> Array:
     """Keep the sorted hashes of the sets so far, and refuse one that comes again."""
     keys = pl.DataFrame([frame[name].cast(pl.String) for name in columns])
-    new = np.unique(keys.hash_rows().to_numpy()[complete(frame, columns)])
+    new = np.unique(keys.hash_rows().to_numpy()[_has_set(frame, columns)])
     places = seen.searchsorted(new)
     if len(seen) and (seen.take(places, mode="clip") == new).any():
         raise InputError(
