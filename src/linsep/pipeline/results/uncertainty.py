@@ -87,7 +87,7 @@ def wald_uncertainty(model: Fitted, data: Any, cov: str | None, cluster: str | N
     return uncertainty_of(model, data, estimates)
 
 
-def collinear_names(model: Fitted) -> set[str]:
+def collinear_names(model: Fitted) -> set[str | int]:
     """The design columns that repeat each other, whether they were fitted or left out."""
     return {name for n in model.notices if n.kind == "collinearity" for name in n.columns}
 
