@@ -326,3 +326,11 @@ def test_a_column_names_the_one_variable_that_is_made_of_it(term):
     assert all("age" in name for name in model.effects(DATA, "age")["term"])
     table = model.odds_ratios(DATA, ["age"], crude=False, labels={"age": "Age"})
     assert set(table.frame["variable"]) == {"Age"}
+
+
+def test_a_warning_points_at_the_line_that_asked():
+    model = fit("age + bmi")
+    for ask in model.predict_interval, model.predict, model.explain:
+        with pytest.warns(linsep.LinsepWarning, match="has no value") as caught:
+            ask(ALL)
+        assert {each.filename for each in caught} == {__file__}

@@ -242,7 +242,7 @@ class Model(Fitted):
 
         table = self.table(data, **read_options)
         result, notices = optimism(self, table, bootstrap, random_state, memory)
-        warn(notices, stacklevel=4)
+        warn(notices)
         return result
 
     def recalibrate(
@@ -280,7 +280,7 @@ class Model(Fitted):
 
         before = None if reference is None else self.table(reference, **read_options)
         result, notices = drift(self, self.table(data, **read_options), before, memory)
-        warn(notices, stacklevel=4)
+        warn(notices)
         return result
 
     def summary(self) -> "Summary":

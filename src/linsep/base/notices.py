@@ -1,11 +1,13 @@
 """Things that the user should know about a fit. Estimators turn them into warnings."""
 
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 # A column's name, or its position if the data has no names.
 Column = str | int
+_OWN_FRAMES = ("linsep", "contextlib")
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,19 @@ _WARNINGS = {
 }
 
 
-def warn(notices: Iterable[Notice], stacklevel: int = 3, **categories: type[LinsepWarning]) -> None:
-    """Issue each notice as a warning, attributed to the code that called the estimator."""
+def warn(notices: Iterable[Notice], **categories: type[LinsepWarning]) -> None:
+    """Issue each notice as a warning, attributed to the code that called linsep."""
     for notice in notices:
         category = (_WARNINGS | categories).get(notice.kind, LinsepWarning)
-        warnings.warn(category(notice.message, notice.columns), stacklevel=stacklevel)
+        warnings.warn(category(notice.message, notice.columns), stacklevel=_callers_level())
+
+
+def _callers_level() -> int:
+    """This is the `skip_file_prefixes` of Python 3.12. Some decorators are contextlib's."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in _OWN_FRAMES:
+        frame, level = frame.f_back, level + 1
+    return level
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:

@@ -95,7 +95,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, fit: Fit) -> None:
         self._rule = fit.rule
         self.notices_ = list(fit.notices)
-        notices.warn(fit.notices, stacklevel=4, convergence=ConvergenceWarning)
+        notices.warn(fit.notices, convergence=ConvergenceWarning)
 
     def _seed(self) -> int:
         """Without a `random_state`, fits repeat all the same, and global state is left alone."""

@@ -32,5 +32,5 @@ def abstaining_threshold(
             f"Only {n_answers:,} of these rows get an answer, too few to be sure of a precision of "
             f"{precision:g} on others."
         )
-        warn([Notice("abstaining", (), message)], stacklevel=4)
+        warn([Notice("abstaining", (), message)])
     return threshold

@@ -124,7 +124,7 @@ def _latex(cells: TextTable, note: str) -> str:
             f"pdfLaTeX has no letters such as {listed(foreign[:3])}, and will show their numbers. "
             "Compile the table with XeLaTeX or LuaLaTeX, and a font that has them."
         )
-        warn([Notice("latex", (), message)], stacklevel=5)
+        warn([Notice("latex", (), message)])
     return text
 
 

@@ -93,7 +93,7 @@ class Scorer:
         else:
             proba = self._of_list(rows, unusual)
         if unusual:
-            warn(self._rows.notices(unusual), stacklevel=4)
+            warn(self._rows.notices(unusual))
         return proba
 
     def _of_row(self, row: Row | str, unusual: Unusual) -> Array:

@@ -73,7 +73,7 @@ def contrast(
             "separated or at a bound."
             + ("" if data is not None else " The training rows may give one.")
         )
-        warn([Notice("inference", tuple(changed), message)], stacklevel=5)
+        warn([Notice("inference", tuple(changed), message)])
     return pl.DataFrame({"class": score_classes(model), **numbers}, nan_to_null=True)
 
 

@@ -217,5 +217,5 @@ def predicted(
     else:
         predictions = Predictions(model, data, **options)
         results, notices = [result(proba) for _, proba in predictions], predictions.notices
-    warn(notices, stacklevel=4)
+    warn(notices)
     return results

@@ -44,7 +44,7 @@ def segment_names(by: str | Sequence[str] | None) -> list[str]:
 
 def segment_table(model: Fitted, evaluation: AnyEvaluation, by: list[str]) -> pl.DataFrame:
     frame, notices = segment_rows(model, evaluation, by)
-    warn(notices, stacklevel=4)
+    warn(notices)
     return ResultFrame(frame)
 
 
