@@ -12,7 +12,7 @@ import linsep
 from linsep.api.fitting import open_training_table
 from linsep.features.footprint import Footprint
 from linsep.features.frames import design_of
-from linsep.pipeline.results import evaluation
+from linsep.metrics import sums
 from linsep.pipeline.rows.memory import FrameRows, rows_of
 from linsep.pipeline.settings import checked_settings
 from linsep.sources.spool import Spool
@@ -50,7 +50,7 @@ def test_fit_predict_and_evaluate_keep_to_the_budget(table, case, monkeypatch):
     assert peak < BUDGET
     assert_allclose(np.concatenate(lasts), expected[:, -1])
 
-    monkeypatch.setattr(evaluation, "MOST_SCORES", 1000)  # which any budget may rank
+    monkeypatch.setattr(sums, "MOST_SCORES", 1000)  # which any budget may rank
     scores, peak = with_peak(lambda: whole.evaluate(data, memory=BUDGET))
     assert peak < BUDGET
     assert scores.log_loss == pytest.approx(log_loss)

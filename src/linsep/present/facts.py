@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from linsep.base.notices import listed
-from linsep.classifiers.catalogue import spec_named
+from linsep.classifiers.catalogue import MODELS, spec_named
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import linear_part
@@ -25,7 +25,8 @@ _MOST_NAMES, _MOST_OF_MANY = 20, 5
 
 
 def title(model: Fitted) -> str:
-    target, kind = model.recipe.target, spec_named(model.settings.model).title
+    target, name = model.recipe.target, model.settings.model
+    kind = spec_named(name).title if name in MODELS else "A later release's model"
     if target.sets or target.multilabel:
         kind = f"{'Conditional' if target.sets else 'Multilabel'} logistic regression"
     mixed = ", with random intercepts" if model.recipe.has_random_terms else ""
@@ -133,7 +134,7 @@ def _classes(model: Fitted) -> str:
     target, settings = model.recipe.target, model.settings
     pairs = zip(target.class_names, model.training.class_weights, strict=True)
     sized = [f"{name!r} ({counted(weight)})" for name, weight in pairs]
-    if spec_named(settings.model).orders_classes:
+    if getattr(model.rule, "link", None) == ORDINAL_LINK:
         return f"{' < '.join(sized[:_MOST_NAMES])}{_more(len(sized))}."
     if len(sized) > 2 or model.is_multilabel:
         names = ", ".join(sized)

@@ -64,8 +64,8 @@ def term_aid(model: Fitted) -> str:
 
 def _description(shape: Shape) -> list[str]:
     heights = shape.contribution[0]
-    seen = heights if shape.share is None else np.where(shape.share > 0, heights, np.nan)
-    ends = np.nanargmin(seen), np.nanargmax(seen)
+    is_seen = True if shape.share is None else shape.share > 0
+    ends = np.where(is_seen, heights, np.inf).argmin(), np.where(is_seen, heights, -np.inf).argmax()
     extremes = [f"{heights.flat[at]:+z.2f}" for at in ends]
     first, *others = shape.axes
     if others:
