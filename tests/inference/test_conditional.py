@@ -214,3 +214,10 @@ def test_what_needs_an_absolute_risk_is_refused():
             ask(ROWS)
     with pytest.raises(InputError, match="matched sets"):
         model.export("onnx")
+
+
+def test_folds_count_only_the_rows_of_sets_that_are_scored():
+    rows = ROWS.with_columns(one=pl.col("one") * (pl.col("set") > 10))
+    model = linsep.fit(rows, formula=ONE)
+    scored = rows.filter(pl.col("one").n_unique().over("set") == 2).height
+    assert model.evaluate(rows, cv=3).n_rows == model.evaluate(rows).n_rows == scored < rows.height

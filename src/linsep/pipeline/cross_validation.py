@@ -143,8 +143,10 @@ class FoldedTable:
         weight, loss, is_right, row = concatenate_each(
             (c.weights, c.losses[0], c.label == c.predicted, c.row) for c in cases
         )
+        if not model.recipe.target.sets:  # of which only those with both outcomes are scored
+            sums = replace(sums, n_rows=int(self.is_scored.sum()))
         return HeldOut(
-            replace(sums, n_rows=int(self.is_scored.sum())),
+            sums,
             cases,
             weight,
             loss,
