@@ -49,3 +49,41 @@ def test_the_minimum_is_within_the_tolerance(solver, tol, seed):
     assert found.status is Status.CONVERGED and ours <= least * (1 + tol)
     if found.solvers == ("dual-labels",):
         assert 1 - least / ours <= found.history[-1].gap
+
+
+@pytest.mark.parametrize("tol", [1e-4, 1e-8])
+@pytest.mark.parametrize(
+    "kind", ["plain", "wide", "raw units", "twins", "stray", "vast", "weights"]
+)
+def test_each_label_of_dense_rows_is_within_the_tolerance(kind, tol):
+    rng = np.random.default_rng(list(kind.encode()))
+    X, C = rng.normal(size=(400, 300 if kind == "wide" else 6)), 10 ** rng.uniform(-1, 1)
+    scores = X[:, :6] @ rng.normal(size=(6, 3)) + rng.logistic(size=(400, 3))
+    has = scores > np.quantile(scores, [0.1, 0.5, 0.99], axis=0).diagonal()
+    weight = np.ones(400)
+    match kind:
+        case "raw units":
+            X = X * np.logspace(-3, 4, 6) + 1e4
+        case "twins":
+            X[:, 0], X[:, 1] = X[:, 2], 1.0
+        case "stray" | "vast":
+            X[0, 0] = 1e6 if kind == "stray" else 1e40
+        case "weights":
+            weight = 1e4 * rng.lognormal(size=400) * (np.arange(400) % 20 > 0)
+
+    source = MemorySource(Block(Dense(X), np.packbits(has, axis=1), weight), ["all"])
+    problem = GlmProblem(source, IndependentLogistic(tuple(has.mean(axis=0))))
+    with np.errstate(over="ignore", invalid="ignore"):
+        found = minimise(problem.objective(C), None, Options(tol), "dense-labels")
+        exact = minimise(problem.objective(C), None, Options(1e-13), "newton")
+
+    def objectives(solution):
+        rule = problem.rule(solution.parameters)
+        margins = np.where(has, 1, -1) * (X @ rule.coef.T + rule.intercept)
+        return weight @ np.logaddexp(0, -margins) + np.square(rule.coef).sum(axis=1) / (2 * C)
+
+    ours, least = objectives(found), objectives(exact)
+    assert found.status is Status.CONVERGED and ours.sum() <= least.sum() * (1 + tol)
+    if kind in ("plain", "wide"):
+        assert found.solvers == ("dense-labels",) and (ours <= least * (1 + tol)).all()
+        assert 1 - least.sum() / ours.sum() <= found.history[-1].gap + 1e-12

@@ -24,7 +24,7 @@ from linsep.objective.penalties import Penalty
 from linsep.solvers.constants import LABELS_AT_ONCE
 from linsep.solvers.options import Options
 from linsep.solvers.solution import Step
-from linsep.solvers.table import DUAL_LABELS, choose
+from linsep.solvers.table import choose
 from linsep.sources.label_sets import label_totals, one_label, unpacked, with_labels
 from linsep.sources.source import Block, MemorySource, Source
 
@@ -54,14 +54,13 @@ class Multilabel(Glm):
         is_full = self.penalty_factor is None or bool(np.all(self.penalty_factor))
         return is_ridge and is_full and self.solver == "auto"
 
-    def ascends_dual(self, source: Source) -> bool:
-        """Whether a batch's fit to these rows would start with dual ascent."""
+    def batch_solver(self, source: Source) -> str | None:
+        """Return the name of the solver that would start a batch's fit to these rows."""
+        if not self.shares_passes:
+            return None
         family = IndependentLogistic((0.5,) * min(len(self.names), LABELS_AT_ONCE))
         ridge = Penalty.elastic_net(1.0, 0.0, *np.ones((2, source.n_columns)))
-        return (
-            self.shares_passes
-            and choose(Objective(source, family, ridge), Options()).name == DUAL_LABELS
-        )
+        return choose(Objective(source, family, ridge, self.fit_intercept), Options()).name
 
     def fit(
         self, source: Source, groups: Sequence[ColumnGroup] = (), start: LinearRule | None = None

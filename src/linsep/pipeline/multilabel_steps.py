@@ -16,6 +16,7 @@ from linsep.designs import Sparse, parts_of
 from linsep.features.builder import RecipeBuilder
 from linsep.model.fitted import Fitted
 from linsep.model.record import Route
+from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
 from linsep.objective.families import LOGISTIC
 from linsep.pipeline.bins import with_bins
@@ -25,9 +26,11 @@ from linsep.pipeline.rows.memory import TableRows
 from linsep.pipeline.settings import spec_of
 from linsep.pipeline.training import Prepared, Validation
 from linsep.selection.cross_fit import Split, cross_fit
+from linsep.selection.path import nearest
 from linsep.selection.thresholds import N_BINS, best_thresholds, count_scores
 from linsep.selection.tuning import tune
 from linsep.solvers.constants import LABELS_AT_ONCE
+from linsep.solvers.table import DENSE_LABELS, DUAL_LABELS
 from linsep.sources.label_sets import one_label, with_labels
 from linsep.sources.source import Block, MemorySource, Source
 
@@ -64,25 +67,30 @@ def fit_multilabel_table(
         enough = np.inf if settings.one_se else _ENOUGH_ROWS
         found = prepared.holdout(validation).splits(prepared.raw, "choose thresholds", enough)[0]
         splits = [cache(partial(_ready, split)) for split in found]
-    is_dual = bool(splits) and spec.ascends_dual(splits[0]()[0])
-    rough = replace(spec, tol=max(spec.tol, _ROUGH_TOL_OF_DUAL if is_dual else _ROUGH_TOL))
+    solver = spec.batch_solver(splits[0]()[0]) if splits else None
+    rough_tol = _ROUGH_TOL_OF_DUAL if solver == DUAL_LABELS else _ROUGH_TOL
+    rough = replace(spec, tol=max(spec.tol, rough_tol))
+    frequency = np.array([prepared.summary.class_weights[name] for name in names])
+    # Each stage starts from the one before, where models are small enough to keep two.
+    start = None
+    if solver == DENSE_LABELS:
+        start = _neutral_rule(frequency / prepared.summary.total_weight, recipe.n_columns)
     if route.C is None:
-        route = replace(route, C=_choose_c(rough, splits, settings.one_se))
+        route = replace(route, C=_choose_c(rough, splits, settings.one_se, start))
         if validation is None:
             route = replace(route, n_folds=len(splits))
         else:
             route = replace(route, validation=validation.name)
     assert route.C is not None
 
-    frequency = np.array([prepared.summary.class_weights[name] for name in names])
     if settings.threshold is None:
-        count = partial(_held_out_counts, rough.at(route.C))
+        count = partial(_held_out_counts, rough.at(route.C), start)
         counts = sum(cross_fit(splits, count, title="Choosing thresholds"), _no_counts(spec))
         thresholds = best_thresholds(counts, frequency)
     else:
         thresholds = np.full(len(names), settings.threshold)
     report_progress("Fitting")
-    fit = spec.at(route.C).fit(_joined(prepared.source))
+    fit = spec.at(route.C).fit(_joined(prepared.source), start=start)
     lacks_folds = not splits and settings.costs is None
     signature = prepared.source.sum_over(first_label_likelihood, fit.rule)
     model = Fitted(
@@ -127,8 +135,23 @@ def _route(settings: Settings, builder: RecipeBuilder) -> Route:
 _ONE_AT_A_TIME = "Fit one label at a time, as a column of true and false."
 
 
-def _choose_c(spec: Multilabel, splits: Sequence[Split[Source]], one_se: bool) -> float:
-    """All labels share the C that suits some of them, from the rarest to the commonest."""
+def _neutral_rule(shares: Array, n_columns: int) -> LinearRule:
+    shares = np.where(varies(shares), shares, 0.5)
+    return LinearRule(np.zeros((len(shares), n_columns)), np.log(shares) - np.log1p(-shares))
+
+
+def _update(start: LinearRule | None, labels: Array, rule: LinearRule) -> None:
+    if start is not None:
+        start.coef[labels], start.intercept[labels] = rule.coef, rule.intercept
+
+
+def _choose_c(
+    spec: Multilabel, splits: Sequence[Split[Source]], one_se: bool, start: LinearRule | None
+) -> float:
+    """All labels share the C that suits some of them, from the rarest to the commonest.
+
+    Their fits are written to `start`.
+    """
     if not splits:
         return 1.0
     shares = np.array([label_shares(split()[0]) for split in splits])
@@ -149,12 +172,18 @@ def _choose_c(spec: Multilabel, splits: Sequence[Split[Source]], one_se: bool) -
     if spec.shares_passes:
         tuned = spec.for_batch(source, labels, typical)[0]
     trials = tune(source, [partial(narrowed, split) for split in splits], tuned, one_se=one_se)
-    return float(trials.Cs[trials.best(one_se)])
+    C = float(trials.Cs[trials.best(one_se)])
+    if start is not None:
+        _update(start, labels, nearest(trials.fitters[0].points, C).rule)
+    return C
 
 
-def _held_out_counts(spec: Multilabel, training: Source, held_out: Source) -> Array:
+def _held_out_counts(
+    spec: Multilabel, start: LinearRule | None, training: Source, held_out: Source
+) -> Array:
     counts = _no_counts(spec)
-    for labels, fit in spec.fit_batches(training):
+    for labels, fit in spec.fit_batches(training, start):
+        _update(start, labels, fit.rule)
         counts[labels] = held_out.sum_over(count_scores, labels, fit.rule)
     return counts
 

@@ -114,6 +114,10 @@ LABEL_WORST_SHARE, LABEL_EXTRA_VISITS = 0.1, 8  # the rows with most of the gap,
 LABEL_PATIENCE = 6  # it hands over if so many epochs do not halve the gap,
 LABEL_LEAST_GAP = 1e-6  # or at this gap, below which single precision proves nothing
 
+# L-BFGS for sets of labels on dense rows.
+LABEL_FEW_DENSE_COLUMNS = 128  # so many are worth making dense, however few a row has
+LABEL_MOST_COPIED = 2**27  # values in single precision, for each thread
+
 # Stochastic steps. The logistic loss curves by at most 1/4, so a step overshoots if it moves its
 # row's score by over 8 times the slope. The others were chosen on the benchmarks.
 LARGEST_MOVE, TYPICAL_MOVE = 8.0, 3.0

@@ -19,7 +19,7 @@ _USUAL_ITERATIONS = 20  # of L-BFGS
 _MANY_COLUMNS = 2000  # for which it has no good preconditioner
 
 # Where there is no formula, a rule of thumb says on which side of the general solver a solver is.
-_FASTER, _SLOWER = 0.95, 2.0
+_FAR_FASTER, _FASTER, _SLOWER = 0.2, 0.95, 2.0
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,15 @@ def dual_labels(objective: Objective, options: Options) -> float:
     is_wide = costs.size > const.LABEL_FEW_COLUMNS and not costs.is_dense
     is_text = is_wide and table_width <= min(costs.width / 2, MOST_SHARED)
     return _FASTER if is_text and costs.iteration > _ITERATION_WORTH_A_KERNEL else _SLOWER
+
+
+def dense_labels(objective: Objective, options: Options) -> float:
+    """It makes a dense copy of the rows. Small fits keep to double precision, for their digits."""
+    costs = Costs.of(objective)
+    is_dense = costs.is_dense or costs.size <= const.LABEL_FEW_DENSE_COLUMNS
+    is_held = costs.n_rows * costs.size <= const.LABEL_MOST_COPIED
+    is_large = costs.iteration > _ITERATION_WORTH_A_KERNEL
+    return _FAR_FASTER if is_dense and is_held and is_large else np.inf
 
 
 def dual_softmax(objective: Objective, options: Options) -> float:

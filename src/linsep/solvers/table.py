@@ -1,6 +1,6 @@
 """The table of solvers: what each accepts, what it costs, and how to run it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -22,6 +22,7 @@ from linsep.solvers.subsample import fit_subsample
 from linsep.sources.source import MemorySource
 
 DUAL_LABELS = "dual-labels"
+DENSE_LABELS = "dense-labels"
 DUAL = "dual"
 DUAL_SOFTMAX = "dual-softmax"
 
@@ -36,7 +37,7 @@ class Solver:
     run: Callable[[Objective, Array | None, Options], Solution]
     finisher: str | None = None  # takes over if this solver stops short of the tolerance
     # Makes an object that keeps its work from one value of C to the next.
-    path: Callable[[Objective, Options], ProximalPath] | None = None
+    path: Callable[[Objective, Options], "ProximalPath | _DenseLabelsPath"] | None = None
     certifies: bool = False  # the gap at which it stops is a bound, not an estimate
 
 
@@ -52,13 +53,24 @@ def minimise(
     found = solver.run(objective, start, own).by(solver.name)
     if solver.finisher is None:
         return found
-    if found.history[-1].gap <= own.tol:
+    return _finished(found, own.tol, objective, start, options, solver.finisher)
+
+
+def _finished(
+    found: Solution,
+    tol: float,
+    objective: Objective,
+    start: Array | None,
+    options: Options,
+    finisher: str,
+) -> Solution:
+    if found.history[-1].gap <= tol:
         return replace(found, status=Status.CONVERGED)
     if len(found.history) >= options.max_iter:
         return replace(found, status=Status.OUT_OF_ITERATIONS)
     if found.history[-1].gap < const.USEFUL_START:
         start = found.parameters
-    return minimise(objective, start, options.after(found), solver.finisher).after(found)
+    return minimise(objective, start, options.after(found), finisher).after(found)
 
 
 def choose(objective: Objective, options: Options, name: str = "auto") -> Solver:
@@ -121,6 +133,10 @@ def _is_label_ridge_in_memory(objective: Objective) -> bool:
     return is_batch and is_in_memory and objective.penalty.is_full_ridge
 
 
+def _is_label_ridge_with_intercept(objective: Objective) -> bool:
+    return _is_label_ridge_in_memory(objective) and objective.fit_intercept
+
+
 def _is_margin_ridge(objective: Objective, *, is_smooth: bool = False) -> bool:
     family = objective.family
     is_margin = isinstance(family, MarginFamily) and family.n_scores == 1
@@ -174,6 +190,31 @@ def _dual_labels(objective: Objective, start: Array | None, options: Options) ->
     from linsep.solvers.dual.labels import ascend_labels
 
     return ascend_labels(objective, options)
+
+
+def _dense_labels(objective: Objective, start: Array | None, options: Options) -> Solution:
+    from linsep.solvers.smooth.dense_labels import DenseLabels
+
+    return DenseLabels(objective, options.seed).solve(objective, start, options)
+
+
+class _DenseLabelsPath:
+    """Prepares the rows once for all values of C."""
+
+    def __init__(self, objective: Objective, options: Options) -> None:
+        from linsep.solvers.smooth.dense_labels import DenseLabels
+
+        self._objective, self._options = objective, options
+        self._solver = DenseLabels(objective, options.seed)
+
+    def solve(self, Cs: Sequence[float], start: Array | None) -> Iterator[Solution]:
+        options = self._options
+        for C in Cs:
+            objective = replace(self._objective, penalty=self._objective.penalty.divided(C))
+            found = self._solver.solve(objective, start, options).by(DENSE_LABELS)
+            found = _finished(found, options.tol, objective, start, options, "l-bfgs")
+            yield found
+            start = found.parameters
 
 
 def _dual_softmax(objective: Objective, start: Array | None, options: Options) -> Solution:
@@ -252,6 +293,15 @@ SOLVERS = (
         costs.dual_labels,
         _dual_labels,
         finisher="l-bfgs",
+        certifies=True,
+    ),
+    Solver(
+        DENSE_LABELS,
+        _is_label_ridge_with_intercept,
+        costs.dense_labels,
+        _dense_labels,
+        finisher="l-bfgs",
+        path=_DenseLabelsPath,
         certifies=True,
     ),
     Solver(

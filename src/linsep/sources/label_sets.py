@@ -29,10 +29,9 @@ def label_totals(source: Source) -> Array:
 
 
 def _label_totals(block: Block) -> Array:
-    rows, places = np.nonzero(block.label)
-    entries, bits = np.nonzero(unpacked(block.label[rows, places, np.newaxis]))
-    labels, width = 8 * places[entries] + bits, 8 * block.label.shape[1]
-    return np.bincount(labels, block.weights[rows[entries]], width).astype(np.float64)
+    weights = np.ascontiguousarray(block.weights)
+    by_byte = np.array([np.bincount(column, weights, 256) for column in block.label.T], float)
+    return (by_byte @ unpacked(np.arange(256, dtype=np.uint8)[:, np.newaxis])).ravel()
 
 
 def with_labels(source: Source, labels: Array) -> Source:
