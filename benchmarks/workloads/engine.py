@@ -33,6 +33,20 @@ def rare_class() -> Any:
     return X, (scores > np.quantile(scores, 0.999)).astype(int)
 
 
+@datasets.cached
+def sorted_rare(seed: int = 0, rarest: float = 1e-4, spread: float = 1.0) -> Any:
+    """120 correlated log-normal columns, 60 flags from 1 in 20 to the `rarest`, and a 2% class."""
+    rng, n_rows = np.random.default_rng(seed), 400_000
+    logs = 0.8 * rng.standard_normal((n_rows, 120)) + 0.6 * rng.standard_normal((n_rows, 1))
+    amounts = np.exp(spread * logs)
+    flags = rng.random((n_rows, 60)) < np.geomspace(0.05, rarest, 60)
+    scores = amounts @ rng.normal(0, 0.15, 120) / amounts.std() + flags @ rng.normal(0, 1, 60)
+    scores += rng.logistic(size=n_rows)
+    y = (scores > np.quantile(scores, 0.98)).astype(int)
+    order = np.argsort(y, kind="stable")
+    return np.hstack([amounts * np.geomspace(0.1, 1000, 120), flags])[order], y[order]
+
+
 def ridge_workload(name: str, title: str, load: Any, *peers: Contender, **options: Any) -> Workload:
     return Workload(name, title, load, [ridge.linsep(LADDER), *peers], ridge.objective, **options)
 
@@ -79,6 +93,12 @@ WORKLOADS = [
         ridge.intelex(),
     ),
     ridge_workload("tall-sorted", "tall-raw, sorted by label", sorted_by_label, *RAW_PEERS),
+    ridge_workload(
+        "sorted-rare",
+        "400,000 x 180, log-normal columns and rare flags, a 2% class, sorted by label",
+        sorted_rare,
+        *RAW_PEERS,
+    ),
     ridge_workload(
         "small",
         "1,000 x 10, as tall-raw",
