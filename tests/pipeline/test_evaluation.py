@@ -120,7 +120,7 @@ def test_commands(tmp_path):
     def run(*arguments):
         return CliRunner().invoke(main, arguments, catch_exceptions=False).stdout
 
-    assert "Cross-validated scores on 200 rows" in run("evaluate", model, data, "--cv", "3")
+    assert "Cross-validated metrics on 200 rows" in run("evaluate", model, data, "--cv", "3")
     assert_allclose(json.loads(run("evaluate", model, data, "--json"))["log_loss"], 85.350899 / 200)
     compared = ("compare", data, "--target", "y", "--models", "lda,logistic")
     assert "±" in run(*compared)

@@ -73,7 +73,7 @@ def test_held_out_scores_coefficients_and_notices(report):
 def test_training_rows_are_cross_validated_or_marked(report, monkeypatch):
     model = linsep.fit(PENGUINS, target="species", C=1.0)
     words = words_of(report(model, PENGUINS))
-    assert "Cross-validated scores" in words
+    assert "Cross-validated metrics" in words
     assert "rows of penguins.csv" in words  # and not of the author's folders
     assert f"Log loss {model.evaluate(PENGUINS, cv=5).log_loss:.3f}" in words
     monkeypatch.setattr("linsep.pipeline.cross_validation._MOST_REFITTED_ROWS", 100)

@@ -133,8 +133,8 @@ def _row(name: str, result: HeldOut, best: HeldOut) -> dict[str, Any]:
         row[measure] = _mean(values, result.weight)
         row[f"{measure}_se"] = _std_error(values - row[measure], result)
     row["auc"] = result.sums.evaluation(result.model.classes).auc
-    if route := result.model.route:
-        row["note"] = f"The last fold's penalty was {route.penalty!r}, as {route.reason}."
+    if choice := result.model.route:
+        row["note"] = f"The last fold's penalty was {choice.penalty!r}, as {choice.reason}."
     return row
 
 

@@ -57,7 +57,7 @@ class Model(Fitted):
         All that the user should know about the fit; each has `kind`, `columns` and `message`.
     purpose : {"effects", "prediction"}
         Which of the two the fit served.
-    route : Route or None
+    route : PenaltyChoice or None
         The penalty of a logistic model, its `C`, and why it was taken.
     threshold : float or None
         The probability above which `predict` gives the positive class, if costs have set one.
@@ -170,7 +170,7 @@ class Model(Fitted):
         Parameters
         ----------
         data : path or frame
-            New rows, which are read in batches. Scores on the training rows are marked as such.
+            New rows, which are read in batches. Metrics on the training rows are marked as such.
         cv : int, optional
             Cross-validate with this many folds instead: each row is scored by a model with the
             same settings that learned everything, from levels to penalty, from the other folds.

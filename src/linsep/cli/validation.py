@@ -23,7 +23,7 @@ _model_and_data = flags(click.argument("model"), click.argument("data", nargs=-1
 def validate(
     model: str, data: tuple[str, ...], output: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Correct MODEL's scores on its training rows, DATA, for their optimism."""
+    """Correct MODEL's metrics on its training rows, DATA, for their optimism."""
     check_table_output(output, as_json, model, *data)
     with showing_progress():
         table = load(model).validate(list(data), **given(options))

@@ -37,8 +37,8 @@ def is_quick(source: Source) -> bool:
 
 def has_posterior(model: Fitted) -> bool:
     """Only a ridge at its optimum has one, on independent rows that each count once."""
-    route, rule, settings = model.route, model.rule, model.settings
-    if route is None or not route.is_penalised or route.l1_ratio or settings.bounds:
+    choice, rule, settings = model.route, model.rule, model.settings
+    if choice is None or not choice.is_penalised or choice.l1_ratio or settings.bounds:
         return False
     if model.recalibration is not None:
         return False

@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 Rows = Literal["new", "training", "cross-validated"]
 
 HEADINGS = {
-    "new": "Scores on {:,} rows",
-    "training": "Scores on the {:,} training rows, which flatter the model",
-    "cross-validated": "Cross-validated scores on {:,} rows",
+    "new": "Metrics on {:,} rows",
+    "training": "Metrics on the {:,} training rows, which flatter the model",
+    "cross-validated": "Cross-validated metrics on {:,} rows",
 }
 
 N_SAMPLES = 1000
@@ -48,7 +48,7 @@ class Evaluation:
     Attributes
     ----------
     rows : {"new", "training", "cross-validated"}
-        What was scored. Scores on training rows flatter a model.
+        What was scored. Metrics on training rows flatter a model.
     n_rows : int
     classes : tuple
     positive : label or None

@@ -33,7 +33,7 @@ class MultilabelEvaluation:
     Attributes
     ----------
     rows : {"new", "training", "cross-validated"}
-        What was scored. Scores on training rows flatter a model.
+        What was scored. Metrics on training rows flatter a model.
     classes : tuple
         The model's labels.
     notices : tuple of Notice

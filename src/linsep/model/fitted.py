@@ -15,7 +15,7 @@ from linsep.model.reading import Reading
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Label
 from linsep.model.recipe.terms import IsMissing
-from linsep.model.record import Purpose, Recalibration, Route, Training
+from linsep.model.record import PenaltyChoice, Purpose, Recalibration, Training
 from linsep.model.rules import CalibratedRule, LinearRule, Rule, highest
 from linsep.model.settings import Settings
 
@@ -27,7 +27,7 @@ class Fitted:
     recipe: Recipe
     rule: Rule
     settings: Settings
-    route: Route | None
+    route: PenaltyChoice | None
     training: Training
     estimates: Estimates | None = None
     notices: tuple[Notice, ...] = ()
@@ -56,8 +56,8 @@ class Fitted:
     @property
     def prior(self) -> Prior | None:
         """The Gaussian or Laplace prior that the penalty stands for, if there is one."""
-        route = None if isinstance(self.rule, CalibratedRule) or self.recalibration else self.route
-        return prior_of(route.C, route.l1_ratio) if route and route.C else None
+        choice = None if isinstance(self.rule, CalibratedRule) or self.recalibration else self.route
+        return prior_of(choice.C, choice.l1_ratio) if choice and choice.C else None
 
     @property
     def has_curves(self) -> bool:

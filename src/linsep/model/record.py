@@ -15,7 +15,7 @@ Purpose = Literal["effects", "prediction"]
 
 
 @dataclass(frozen=True)
-class Route:
+class PenaltyChoice:
     """The penalty that a fit took.
 
     Attributes

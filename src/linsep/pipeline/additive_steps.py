@@ -19,7 +19,7 @@ from linsep.features.term_checks import check_size
 from linsep.model.average_row import outside_bags
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators, Term
-from linsep.model.record import Route
+from linsep.model.record import PenaltyChoice
 from linsep.model.settings import Settings
 from linsep.moments.scaling import Scaling, column_scaling
 from linsep.moments.weights import ClassWeighting, divide_weights
@@ -226,8 +226,8 @@ def _c_of_words(prepared: _OnGrid) -> float | None:
         tol=1e-3,
     )
     linear.strays = {}  # which curves will not mind
-    route = fit_penalised(linear, Route("l2", "words need one"), None, spec).route
-    return route.C if route else None
+    choice = fit_penalised(linear, PenaltyChoice("l2", "words need one"), None, spec).choice
+    return choice.C if choice else None
 
 
 def _give_away_notices(prepared: _OnGrid, fit: AdditiveFit) -> list[Notice]:

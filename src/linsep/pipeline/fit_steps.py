@@ -1,4 +1,4 @@
-"""The steps from training rows to a model: summarise them, choose a route, and fit."""
+"""The steps from training rows to a model: summarise them, choose a penalty, and fit."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from linsep.inference.posterior import has_posterior, is_quick
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators
-from linsep.model.record import Route
+from linsep.model.record import PenaltyChoice
 from linsep.model.settings import Settings
 from linsep.pipeline.bins import with_bins
 from linsep.pipeline.column_checks import code_notices, give_away_notices
@@ -112,7 +112,7 @@ def fit_rows(
         rule,
         # A model never connects by itself, least of all one that was loaded from a file.
         replace(settings, scheduler=None, memory=None),
-        result.route,
+        result.choice,
         prepared.training(table.name, rule, signature),
         estimates,
         notices,
@@ -193,10 +193,10 @@ def _fit_other(
     if prepared.source.n_columns == 0:
         raise InputError(f"{spec.title} needs at least one feature.")
     if isinstance(spec, Svm):
-        penalty, route = spec.penalty, Route("l2", "a support vector machine needs one")
+        penalty, choice = spec.penalty, PenaltyChoice("l2", "a support vector machine needs one")
         if penalty.shrinks:
-            route = Route(penalty.kind, "you asked for it", penalty.C, penalty.l1_ratio)
-        return fit_penalised(prepared, route, validation)
+            choice = PenaltyChoice(penalty.kind, "you asked for it", penalty.C, penalty.l1_ratio)
+        return fit_penalised(prepared, choice, validation)
     report_progress("Fitting")
     if settings.priors is not None:
         spec = replace(spec, priors=prepared.priors)  # type: ignore[call-arg]

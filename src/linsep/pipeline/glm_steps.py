@@ -22,12 +22,12 @@ from linsep.inference.statistics import GroupedTerms
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
-from linsep.model.record import Route
+from linsep.model.record import PenaltyChoice
 from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
 from linsep.pipeline.column_checks import matched_set_notices
 from linsep.pipeline.penalised import fit_penalised, spec_for
-from linsep.pipeline.routes import judge_effects, stated_route
+from linsep.pipeline.purpose import judge_effects, stated_penalty
 from linsep.pipeline.rows.memory import TableRows
 from linsep.pipeline.study_design import clusters_in
 from linsep.pipeline.training import Prepared, Result, Validation
@@ -48,31 +48,31 @@ def fit_glm_table(
     infer: bool,
 ) -> Result:
     prepare = partial(Prepared, rows, builder, settings)
-    route = stated_route(builder, settings, validation is not None)
+    choice = stated_penalty(builder, settings, validation is not None)
     attempt = None
-    if route is None:
+    if choice is None:
         outcome = _try_effects(attempt := prepare("effects"), infer)
-    elif route.is_penalised:
-        outcome = route, ()
+    elif choice.is_penalised:
+        outcome = choice, ()
     elif settings.term_factors:
         option = "unpenalised" if settings.unpenalised else "penalty_factor"
         raise InputError(
-            f"{option} adjusts a penalty, and this fit has none, as {route.reason}. "
+            f"{option} adjusts a penalty, and this fit has none, as {choice.reason}. "
             f"Give penalty='l2', or leave {option} out."
         )
     else:
-        outcome = _fit_unpenalised(prepare(route.purpose), route, infer)
+        outcome = _fit_unpenalised(prepare(choice.purpose), choice, infer)
     if isinstance(outcome, Result):
         return outcome
-    route, notices = outcome
+    choice, notices = outcome
     result = fit_penalised(
-        prepare("prediction", is_penalised=True, after=attempt), route, validation
+        prepare("prediction", is_penalised=True, after=attempt), choice, validation
     )
     return replace(result, notices=(*notices, *result.notices))
 
 
-# A penalised route to take instead, with what the attempt has shown.
-_Instead = tuple[Route, tuple[Notice, ...]]
+# A penalty to take instead, with what the attempt has shown.
+_Instead = tuple[PenaltyChoice, tuple[Notice, ...]]
 
 
 def _try_effects(prepared: Prepared, infer: bool) -> Result | _Instead:
@@ -81,47 +81,49 @@ def _try_effects(prepared: Prepared, infer: bool) -> Result | _Instead:
     if (
         n_slopes := source.n_columns * (source.n_classes - 1)
     ) > _MOST_SLOPES and source.n_classes > 2:
-        return Route("l2", f"{source.n_classes:,} classes make {n_slopes:,} coefficients"), ()
+        return PenaltyChoice(
+            "l2", f"{source.n_classes:,} classes make {n_slopes:,} coefficients"
+        ), ()
     if strays := prepared.strays:
-        return Route("l2", f"{next(iter(strays))!r} has stray values"), ()
+        return PenaltyChoice("l2", f"{next(iter(strays))!r} has stray values"), ()
     fitted = _maximum_likelihood(prepared, has_remedy=True)
     if fitted.separation:
         return _for_separation(prepared, fitted)
     estimates = _estimate(prepared, fitted, "likelihood", None)
-    route = judge_effects(source, fitted.rule, estimates, recipe.standardised, prepared.previewed)
-    if route.is_penalised:
-        return route, ()
+    choice = judge_effects(source, fitted.rule, estimates, recipe.standardised, prepared.previewed)
+    if choice.is_penalised:
+        return choice, ()
     if infer and (clusters := _clusters(prepared)):
         estimates = _estimate(prepared, fitted, "likelihood", clusters)
-    return Result(prepared, fitted, route, estimates, estimates.notices)
+    return Result(prepared, fitted, choice, estimates, estimates.notices)
 
 
-def _fit_unpenalised(prepared: Prepared, route: Route, infer: bool) -> Result | _Instead:
+def _fit_unpenalised(prepared: Prepared, choice: PenaltyChoice, infer: bool) -> Result | _Instead:
     source, settings = prepared.source, prepared.settings
     spec = spec_for(settings, prepared.unweighted_recipe)
     is_open = spec.penalty.kind == "auto"
-    fitted = _maximum_likelihood(prepared, is_open or route.penalty == "firth")
+    fitted = _maximum_likelihood(prepared, is_open or choice.penalty == "firth")
     if fitted.separation and is_open and spec.takes_firth and source.n_classes == 2:
-        route = replace(
-            route, penalty="firth", reason=f"{route.reason}, but the classes are separated"
+        choice = replace(
+            choice, penalty="firth", reason=f"{choice.reason}, but the classes are separated"
         )
     elif fitted.separation and is_open and settings.purpose == "auto":
         return _for_separation(prepared, fitted)
-    if route.penalty == "firth":
+    if choice.penalty == "firth":
         fitted = spec.with_firth(prepared.class_weighted, fitted)
-    if not infer or route.purpose == "prediction":
-        return Result(prepared, fitted, route)
-    method = "firth" if route.penalty == "firth" else "likelihood"
+    if not infer or choice.purpose == "prediction":
+        return Result(prepared, fitted, choice)
+    method = "firth" if choice.penalty == "firth" else "likelihood"
     estimates = _estimate(prepared, fitted, method, _clusters(prepared))
     n_cases = source.totals.by_class.sum() / prepared.mean_case_weight
     notices = (*estimates.notices, *matched_set_notices(prepared.recipe, n_cases))
-    return Result(prepared, fitted, route, estimates, notices)
+    return Result(prepared, fitted, choice, estimates, notices)
 
 
 def _for_separation(prepared: Prepared, fitted: GlmFit) -> _Instead:
     assert fitted.separation is not None
     notice = fitted.separation.notice_with(prepared.source, "So the fit takes an L2 penalty.")
-    return Route("l2", "the classes are separated"), (notice,)
+    return PenaltyChoice("l2", "the classes are separated"), (notice,)
 
 
 def _maximum_likelihood(prepared: Prepared, has_remedy: bool) -> GlmFit:
@@ -173,7 +175,7 @@ def _grouped_counts(frame: pl.DataFrame, recipe: Recipe) -> GroupedTerms:
 
 def with_posterior(model: Fitted, source: Source) -> Fitted:
     """Add Laplace's posterior to a model that `has_posterior`, given its training rows."""
-    ridge, route = model.without_missing_shifts(), cast(Route, model.route)
-    problem = GlmProblem(source, **spec_for(model.settings, ridge.recipe, route).problem)
-    posterior = laplace_covariance(problem, cast(float, route.C), cast(LinearRule, ridge.rule))
+    ridge, choice = model.without_missing_shifts(), cast(PenaltyChoice, model.route)
+    problem = GlmProblem(source, **spec_for(model.settings, ridge.recipe, choice).problem)
+    posterior = laplace_covariance(problem, cast(float, choice.C), cast(LinearRule, ridge.rule))
     return replace(model, posterior=posterior)

@@ -25,7 +25,7 @@ from linsep.inference.statistics import fit_statistics, greatest_log_lik
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates, GroupVariances
 from linsep.model.recipe.terms import Term
-from linsep.model.record import Route
+from linsep.model.record import PenaltyChoice
 from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
 from linsep.moments.weights import count_cases
@@ -50,10 +50,10 @@ def fit_mixed_table(
     rows: TableRows, builder: RecipeBuilder, settings: Settings, validation: Validation | None
 ) -> Result:
     spec = _checked_spec(builder, settings, validation)
-    route = Route("none", "you gave random intercepts")
+    choice = PenaltyChoice("none", "you gave random intercepts")
     if settings.purpose == "prediction":
-        route = replace(route, purpose="prediction")
-    prepared = Prepared(rows, builder, settings, route.purpose)
+        choice = replace(choice, purpose="prediction")
+    prepared = Prepared(rows, builder, settings, choice.purpose)
     source, recipe = prepared.source, prepared.recipe
     terms = [term for term in recipe.terms if term.is_random]
     n_fixed = recipe.n_columns - sum(term.n_products for term in terms)
@@ -111,7 +111,7 @@ def fit_mixed_table(
     notices += _variance_notices(terms, variances.std_dev)
     if found.solution.status is not Status.CONVERGED:
         notices.append(convergence_notice(found.solution, TOL))
-    return Result(prepared, Fit(rule, tuple(notices)), route, estimates)
+    return Result(prepared, Fit(rule, tuple(notices)), choice, estimates)
 
 
 def _checked_spec(builder: RecipeBuilder, settings: Settings, validation: Validation | None) -> Glm:

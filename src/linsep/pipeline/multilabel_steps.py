@@ -15,7 +15,7 @@ from linsep.classifiers.specs.glm import Glm
 from linsep.designs import Sparse, parts_of
 from linsep.features.builder import RecipeBuilder
 from linsep.model.fitted import Fitted
-from linsep.model.record import Route
+from linsep.model.record import PenaltyChoice
 from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
 from linsep.objective.families import LOGISTIC
@@ -53,17 +53,17 @@ def fit_multilabel_table(
     origin: str,
     notices: tuple[Notice, ...],
 ) -> Fitted:
-    route = _route(settings, builder)
-    prepared = Prepared(rows, builder, settings, "prediction", is_penalised=route.is_penalised)
-    if route.C is None:
+    choice = _penalty_choice(settings, builder)
+    prepared = Prepared(rows, builder, settings, "prediction", is_penalised=choice.is_penalised)
+    if choice.C is None:
         prepared.cap_strays()
     recipe = prepared.unweighted_recipe
     if not recipe.n_columns:
         raise InputError("A target of lists needs at least one feature.")
     names = recipe.target.class_names
-    spec = Multilabel.like(spec_for(settings, recipe, route), names)
+    spec = Multilabel.like(spec_for(settings, recipe, choice), names)
     splits: list[Split[Source]] = []
-    if route.C is None or settings.costs is None:
+    if choice.C is None or settings.costs is None:
         enough = np.inf if settings.one_se else _ENOUGH_ROWS
         found = prepared.holdout(validation).splits(prepared.raw, "choose thresholds", enough)[0]
         splits = [cache(partial(_ready, split)) for split in found]
@@ -75,29 +75,29 @@ def fit_multilabel_table(
     start = None
     if solver == DENSE_LABELS:
         start = _neutral_rule(frequency / prepared.summary.total_weight, recipe.n_columns)
-    if route.C is None:
-        route = replace(route, C=_choose_c(rough, splits, settings.one_se, start))
+    if choice.C is None:
+        choice = replace(choice, C=_choose_c(rough, splits, settings.one_se, start))
         if validation is None:
-            route = replace(route, n_folds=len(splits))
+            choice = replace(choice, n_folds=len(splits))
         else:
-            route = replace(route, validation=validation.name)
-    assert route.C is not None
+            choice = replace(choice, validation=validation.name)
+    assert choice.C is not None
 
     if settings.threshold is None:
-        count = partial(_held_out_counts, rough.at(route.C), start)
+        count = partial(_held_out_counts, rough.at(choice.C), start)
         counts = sum(cross_fit(splits, count, title="Choosing thresholds"), _no_counts(spec))
         thresholds = best_thresholds(counts, frequency)
     else:
         thresholds = np.full(len(names), settings.threshold)
     report_progress("Fitting")
-    fit = spec.at(route.C).fit(_joined(prepared.source), start=start)
+    fit = spec.at(choice.C).fit(_joined(prepared.source), start=start)
     lacks_folds = not splits and settings.costs is None
     signature = prepared.source.sum_over(first_label_likelihood, fit.rule)
     model = Fitted(
         prepared.recipe,
         fit.rule,
         replace(settings, scheduler=None, memory=None),
-        with_gap(route, fit, spec),
+        with_gap(choice, fit, spec),
         prepared.training(origin, fit.rule, signature),
         notices=(
             *notices,
@@ -110,7 +110,7 @@ def fit_multilabel_table(
     return with_bins(model, builder.all, prepared.source)
 
 
-def _route(settings: Settings, builder: RecipeBuilder) -> Route:
+def _penalty_choice(settings: Settings, builder: RecipeBuilder) -> PenaltyChoice:
     spec = spec_of(settings)
     is_logistic = type(spec) is Glm and spec.family is LOGISTIC
     for is_given, what, remedy in [
@@ -128,8 +128,10 @@ def _route(settings: Settings, builder: RecipeBuilder) -> Route:
             raise InputError(f"A target of lists (multilabel) takes no {what}. {remedy}")
     penalty = spec.penalty
     if penalty.kind == "auto":
-        return Route("l2", "each row has a list of labels")
-    return Route(penalty.kind, "you asked for it", penalty.C, penalty.l1_ratio, 0, "prediction")
+        return PenaltyChoice("l2", "each row has a list of labels")
+    return PenaltyChoice(
+        penalty.kind, "you asked for it", penalty.C, penalty.l1_ratio, 0, "prediction"
+    )
 
 
 _ONE_AT_A_TIME = "Fit one label at a time, as a column of true and false."

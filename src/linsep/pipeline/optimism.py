@@ -103,7 +103,7 @@ def _notices(
         yield Notice("bootstrap", (), f"{count} could not be fitted. {failures[0]}")
     if model.recipe.has_random_terms:
         message = (
-            "Whole groups were drawn, so the corrected scores are for new groups, whose effect is "
+            "Whole groups were drawn, so the corrected metrics are for new groups, whose effect is "
             "0. The apparent ones know each group's effect."
         )
         yield Notice("bootstrap", (), message)

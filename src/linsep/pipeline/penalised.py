@@ -11,7 +11,7 @@ from linsep.base.notices import did_you_mean
 from linsep.base.progress import report_progress
 from linsep.classifiers.specs.penalty import PenaltySpec
 from linsep.model.recipe.recipe import Recipe
-from linsep.model.record import Route
+from linsep.model.record import PenaltyChoice
 from linsep.model.settings import Settings
 from linsep.pipeline.settings import spec_of
 from linsep.pipeline.training import Prepared, Result, Validation
@@ -19,55 +19,55 @@ from linsep.solvers.constants import CERTIFIED_TOL
 
 
 def fit_penalised(
-    prepared: Prepared, route: Route, validation: Validation | None, spec: Any = None
+    prepared: Prepared, choice: PenaltyChoice, validation: Validation | None, spec: Any = None
 ) -> Result:
-    """`spec` is any `Tunable`; by default, the settings' model with the route's penalty."""
+    """`spec` is any `Tunable`; by default, the settings' model with the chosen penalty."""
     settings = prepared.settings
-    if route.C is None:
+    if choice.C is None:
         prepared.cap_strays()
-    spec = spec or spec_for(settings, prepared.unweighted_recipe, route)
-    if route.C is not None and spec.scores_are_log_odds:
+    spec = spec or spec_for(settings, prepared.unweighted_recipe, choice)
+    if choice.C is not None and spec.scores_are_log_odds:
         report_progress("Fitting")
         fit = spec.fit(prepared.class_weighted)
-        return Result(prepared, fit, with_gap(route, fit, spec))
+        return Result(prepared, fit, with_gap(choice, fit, spec))
 
     from linsep.selection.temperature import calibrated, calibration_splits, fit_calibrated
     from linsep.selection.tuning import choose_c
 
-    if route.C is not None:
+    if choice.C is not None:
         report_progress("Fitting")
         splits = calibration_splits(prepared.raw, prepared.holdout(validation))
-        return Result(prepared, fit_calibrated(spec, prepared.class_weighted, (), splits), route)
+        return Result(prepared, fit_calibrated(spec, prepared.class_weighted, (), splits), choice)
     may_stray = not all(
         term.whole in prepared.builder.text_columns for term in prepared.unweighted_recipe.terms
     )
     holdout = prepared.holdout(validation)
-    choice = choose_c(prepared.raw, holdout, spec, one_se=settings.one_se, may_stray=may_stray)
+    tuned = choose_c(prepared.raw, holdout, spec, one_se=settings.one_se, may_stray=may_stray)
     if validation is None:
-        route = replace(route, C=choice.C, n_folds=choice.n_folds)
+        choice = replace(choice, C=tuned.C, n_folds=tuned.n_folds)
     else:
-        route = replace(route, C=choice.C, validation=validation.name)
+        choice = replace(choice, C=tuned.C, validation=validation.name)
     report_progress("Fitting")
-    spec, source = spec.at(choice.C), prepared.class_weighted
+    spec, source = spec.at(tuned.C), prepared.class_weighted
     if spec.scores_are_log_odds:
-        fit = spec.fit(source, start=choice.start)
-        route = with_gap(route, fit, spec)
-    elif choice.inverse_temperature is None:  # there were too few rows to hold any out
+        fit = spec.fit(source, start=tuned.start)
+        choice = with_gap(choice, fit, spec)
+    elif tuned.inverse_temperature is None:  # there were too few rows to hold any out
         fit = fit_calibrated(spec, source)
     else:
-        fit = calibrated(spec.fit(source), choice.inverse_temperature, "held-out")
-    return Result(prepared, fit, route, notices=choice.notices)
+        fit = calibrated(spec.fit(source), tuned.inverse_temperature, "held-out")
+    return Result(prepared, fit, choice, notices=tuned.notices)
 
 
-def with_gap(route: Route, fit: Any, spec: Any) -> Route:
+def with_gap(choice: PenaltyChoice, fit: Any, spec: Any) -> PenaltyChoice:
     """Record the gap of a fit that converged short of `tol`, as only a certified one can."""
     if getattr(spec, "certified_tol", 0) and fit.converged and fit.history[-1].gap > spec.tol:
-        return replace(route, certified_gap=fit.history[-1].gap)
-    return route
+        return replace(choice, certified_gap=fit.history[-1].gap)
+    return choice
 
 
-def spec_for(settings: Settings, recipe: Recipe, route: Route | None = None) -> Any:
-    """Complete the settings' spec with the options that wait for a recipe, and for a route."""
+def spec_for(settings: Settings, recipe: Recipe, choice: PenaltyChoice | None = None) -> Any:
+    """Complete the settings' spec with the options that wait for a recipe, and for a penalty."""
     spec: Any = spec_of(settings)
     if recipe.target.sets:
         from linsep.objective.families.conditional import Conditional
@@ -77,9 +77,9 @@ def spec_for(settings: Settings, recipe: Recipe, route: Route | None = None) -> 
         "fit_intercept": recipe.intercept,
         "bounds": _bounds(recipe, settings),
     }
-    if route is not None:
+    if choice is not None:
         options |= {
-            "penalty": PenaltySpec(route.penalty, route.C, route.l1_ratio),
+            "penalty": PenaltySpec(choice.penalty, choice.C, choice.l1_ratio),
             "standardize": settings.standardize and recipe.standardised,
             "penalty_factor": _penalty_factor(recipe, settings),
         }

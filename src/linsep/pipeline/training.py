@@ -30,13 +30,13 @@ from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Label
-from linsep.model.record import Purpose, Route, Training
+from linsep.model.record import PenaltyChoice, Purpose, Training
 from linsep.model.rules import Rule
 from linsep.model.settings import Settings
 from linsep.model.text.column import TextColumn
 from linsep.moments.scaling import Scaling, column_scaling
 from linsep.moments.weights import ClassWeighting, class_weighting, divide_weights, per_observation
-from linsep.pipeline.routes import missing_policy
+from linsep.pipeline.purpose import missing_policy
 from linsep.pipeline.rows.memory import FrameRows, TableRows
 from linsep.pipeline.strays import Cap, capped, find_strays, stray_notice
 from linsep.pipeline.study_design import dependence_in
@@ -55,7 +55,7 @@ class Validation(NamedTuple):
 
 
 class Prepared:
-    """The recipe and the source for one route, which decides how missing values are coded.
+    """The recipe and the source for one purpose, which decides how missing values are coded.
 
     In `raw`, text and classes are still unweighted: those weights come from the labels, so each
     fold of a cross-validation learns them again. Sampling weights have a mean of 1, so that no
@@ -72,7 +72,7 @@ class Prepared:
         is_penalised: bool = False,
         after: "Prepared | None" = None,
     ) -> None:
-        """`after` is a route that was tried first. What holds for both is not found again."""
+        """`after` is a purpose that was tried first. What holds for both is not found again."""
         missing = missing_policy(settings, purpose)
         self.rows, self.builder, self.settings = rows, builder, settings
         self.plan, self.summary = builder.plan_for(missing), builder.summary_for(missing)
@@ -80,7 +80,7 @@ class Prepared:
         self._designs: dict[str, Any] = {}
         texts = {name: self._learn_text(name) for name in builder.text_columns}
         free = [term for term, factor in settings.term_factors.items() if factor == 0]
-        free += settings.bounds or ()  # a bound on a level is one on its contrast, on any route
+        free += settings.bounds or ()  # a bound on a level is one on its contrast, for any purpose
         symmetric = set(builder.kinds).difference(free) if is_penalised else ()
         recipe = builder.recipe(missing, symmetric=symmetric, texts=texts)
         self.notices += builder.notices(recipe)
@@ -274,7 +274,7 @@ class Result:
 
     prepared: Prepared
     fit: Fit
-    route: Route | None = None
+    choice: PenaltyChoice | None = None
     estimates: Estimates | None = None
     notices: tuple[Notice, ...] = ()
     posterior: Covariance | None = None

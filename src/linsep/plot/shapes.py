@@ -25,7 +25,7 @@ from linsep.plot.surfaces import axis_title, cell_ticks, heat_map
 _MOST_LEVELS, _MOST_CLASSES, _MOST_TICKS = 20, 8, 7
 _DENSITY_BARS, _DENSITY_HEIGHT, _DENSITY_COLOUR = 40, 0.16, "#D5D9DE"
 # An axis is logarithmic if this part of the rows lies within that part of its length.
-_MOST_ROWS, _CROWDED = 0.9, 0.12
+_MOST_ROWS, _SKEWED_SPAN = 0.9, 0.12
 _CYCLE_TICKS = {"hour": [0, 6, 12, 18, 24], "weekday": range(7), "yearday": [0, 90, 181, 273]}
 
 
@@ -185,7 +185,7 @@ def _under_curve(ax: Axes, found: Shape, effect: str) -> None:
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     else:
         if found.share is not None and (
-            unit := _crowded_below(axis.points[known], found.share[known])
+            unit := _log_scale_unit(axis.points[known], found.share[known])
         ):
             ax.set_xscale("symlog", linthresh=unit, linscale=0.5)
             n_decades = np.log10(edges[-1] / unit)
@@ -213,10 +213,10 @@ def _under_curve(ax: Axes, found: Shape, effect: str) -> None:
     style.name_axes(ax, title, effect)
 
 
-def _crowded_below(points: Array, share: Array) -> float:
+def _log_scale_unit(points: Array, share: Array) -> float:
     """If a few large values would squeeze the rest, return the size from which to take logs."""
     most = points[min(np.searchsorted(share.cumsum(), _MOST_ROWS * share.sum()), len(points) - 1)]
-    if len(points) <= 3 or points[0] < 0 or most - points[0] > _CROWDED * np.ptp(points):
+    if len(points) <= 3 or points[0] < 0 or most - points[0] > _SKEWED_SPAN * np.ptp(points):
         return 0.0
     above = share[1:].cumsum()  # without the rows at the least value, which is often 0
     unit = points[1 + np.searchsorted(above, (1 - _MOST_ROWS) * above[-1])]

@@ -11,7 +11,7 @@ from linsep.model.gaussian_rules import linear_part
 from linsep.model.links import CONDITIONAL_LINK, ORDINAL_LINK
 from linsep.model.recipe.columns import Categories
 from linsep.model.recipe.terms import Indicators
-from linsep.model.record import Route
+from linsep.model.record import PenaltyChoice
 from linsep.model.rules import CalibratedRule
 from linsep.present.text import counted, number
 
@@ -46,7 +46,7 @@ def facts(model: Fitted) -> list[tuple[str, str]]:
         weights = f", weighted by {settings.weights!r}{meanings[training.weight_type]}"
     offset = f", with {settings.offset!r} as offset" if settings.offset else ""
     pairs = [
-        ("Purpose", model.route and _route(model, model.route)),
+        ("Purpose", model.route and _purpose(model, model.route)),
         ("Terms", model.has_curves and _terms(model)),
         ("Formula", settings.formula),
         ("Data", f"{rows}{origin}{weights}{offset}."),
@@ -83,27 +83,27 @@ def recalibration(model: Fitted) -> str:
     )
 
 
-def _route(model: Fitted, route: Route) -> str:
-    if not route.is_penalised:
-        method = "Firth's method" if route.penalty == "firth" else "no penalty"
-        aim = "estimate effects" if route.purpose == "effects" else "predict"
-        return f"To {aim}, with {method}, because {route.reason}."
-    strength = f"C = {route.C:.3g}"
-    if route.penalty == "elasticnet":
-        strength += f", l1_ratio = {route.l1_ratio:g}"
-    if route.n_folds:
+def _purpose(model: Fitted, choice: PenaltyChoice) -> str:
+    if not choice.is_penalised:
+        method = "Firth's method" if choice.penalty == "firth" else "no penalty"
+        aim = "estimate effects" if choice.purpose == "effects" else "predict"
+        return f"To {aim}, with {method}, because {choice.reason}."
+    strength = f"C = {choice.C:.3g}"
+    if choice.penalty == "elasticnet":
+        strength += f", l1_ratio = {choice.l1_ratio:g}"
+    if choice.n_folds:
         strength += ", chosen by cross-validated log loss"
-    if route.validation:
-        origin = "validation rows" if route.validation == "the data" else route.validation
+    if choice.validation:
+        origin = "validation rows" if choice.validation == "the data" else choice.validation
         strength += f", chosen by the log loss on {origin}"
     if model.settings.prior_scale and model.prior:
         strength += f" (a {model.prior})"
-    if route.certified_gap:
+    if choice.certified_gap:
         strength += (
-            f". The fit stopped within a certified {route.certified_gap:.1e} of its minimum; "
+            f". The fit stopped within a certified {choice.certified_gap:.1e} of its minimum; "
             "tol=1e-8 goes on"
         )
-    return f"To predict, with {_PENALTIES[route.penalty]}, because {route.reason}. {strength}."
+    return f"To predict, with {_PENALTIES[choice.penalty]}, because {choice.reason}. {strength}."
 
 
 def _design(model: Fitted) -> str:

@@ -129,7 +129,7 @@ def optimism_section(
     frame, notices = optimism(model, table, n_samples, None, memory)
     rows = [[METRICS[metric], *map(_fixed, values)] for metric, *values in frame.rows()]
     aid = (
-        f"Apparent scores are those on the training rows. The fit was repeated on {n_samples:,} "
+        f"Apparent metrics are those on the training rows. The fit was repeated on {n_samples:,} "
         "bootstrap samples of them, to find how much those flatter it."
     )
     return Section("Optimism", TextTable("", frame.columns, rows), aid, _messages(notices))

@@ -77,9 +77,9 @@ def _check_record(model: Fitted) -> None:
     _require(np.isfinite(training.class_weights).all(), "the classes' weights are not finite")
     _require(len(reading.columns) == len(reading.types), "columns lack their types")
     _require(reading.decimal in (None, ".", ","), "the decimal mark is unknown")
-    if (route := model.route) and route.is_penalised:
-        _require(route.penalty in ("l2", "l1", "elasticnet"), "the penalty is unknown")
-        _require((route.C or 0) > 0 and 0 <= route.l1_ratio <= 1, "the penalty is amiss")
+    if (choice := model.route) and choice.is_penalised:
+        _require(choice.penalty in ("l2", "l1", "elasticnet"), "the penalty is unknown")
+        _require((choice.C or 0) > 0 and 0 <= choice.l1_ratio <= 1, "the penalty is amiss")
     threshold = model.threshold
     _require(threshold is None or (n_classes == 2 and 0 < threshold < 1), "a threshold is amiss")
 

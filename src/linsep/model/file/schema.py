@@ -98,7 +98,7 @@ LAYOUTS = {
         "designed",
     ),
     "route": SavedObject(
-        "Route", "penalty reason C l1_ratio n_folds purpose validation certified_gap"
+        "PenaltyChoice", "penalty reason C l1_ratio n_folds purpose validation certified_gap"
     ),
     "training": SavedObject(
         "Training",

@@ -13,7 +13,7 @@ from linsep.features.summaries import Levels
 from linsep.folds.copies import Fingerprint, find_repeats
 from linsep.inference.sandwich import effective_parameters
 from linsep.model.estimates import Estimates
-from linsep.model.record import Purpose, Route
+from linsep.model.record import PenaltyChoice, Purpose
 from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
 from linsep.moments.scaling import Scaling
@@ -42,31 +42,33 @@ _MOST_INFLATION, _AMPLE_DEVIANCE = 2, 800
 _MOST_COPIES = 100
 
 
-def stated_route(builder: RecipeBuilder, settings: Settings, has_validation: bool) -> Route | None:
-    """Return the route that the options and the columns call for; None if the data must decide."""
+def stated_penalty(
+    builder: RecipeBuilder, settings: Settings, has_validation: bool
+) -> PenaltyChoice | None:
+    """Return the penalty that the options and columns call for; None if the data must decide."""
     penalty, asked = penalty_of(settings), "you asked for it"
     predicts = settings.purpose == "prediction" or settings.class_weight is not None
     purpose: Purpose = "prediction" if predicts else "effects"
     if penalty.kind in ("none", "firth"):
-        return Route(penalty.kind, asked, purpose=purpose)
+        return PenaltyChoice(penalty.kind, asked, purpose=purpose)
     if not builder.terms:
-        return Route("none", "there is only an intercept", purpose=purpose)
+        return PenaltyChoice("none", "there is only an intercept", purpose=purpose)
     if penalty.shrinks:
-        return Route(penalty.kind, asked, penalty.C, penalty.l1_ratio)
+        return PenaltyChoice(penalty.kind, asked, penalty.C, penalty.l1_ratio)
     if settings.purpose == "prediction":
-        return Route("l2", asked)
+        return PenaltyChoice("l2", asked)
     if settings.purpose == "effects":
-        return Route("none", asked)
+        return PenaltyChoice("none", asked)
     if predicts or has_validation:
-        return Route("l2", f"you gave {'class_weight' if predicts else 'validation data'}")
+        return PenaltyChoice("l2", f"you gave {'class_weight' if predicts else 'validation data'}")
     if builder.text_columns:
-        return Route("l2", f"{builder.text_columns[0]!r} is text")
+        return PenaltyChoice("l2", f"{builder.text_columns[0]!r} is text")
     if settings.formula is not None:
-        return Route("none", "you gave a formula")
+        return PenaltyChoice("none", "you gave a formula")
     if settings.cluster is not None or settings.strata is not None:
-        return Route("none", f"you gave {'clusters' if settings.cluster else 'strata'}")
+        return PenaltyChoice("none", f"you gave {'clusters' if settings.cluster else 'strata'}")
     reason = _reason_in_columns(builder, settings)
-    return None if reason is None else Route("l2", reason)
+    return None if reason is None else PenaltyChoice("l2", reason)
 
 
 def _reason_in_columns(builder: RecipeBuilder, settings: Settings) -> str | None:
@@ -100,7 +102,7 @@ def judge_effects(
     estimates: Estimates,
     standardised: Array,
     previewed: Callable[[], Scaling],
-) -> Route:
+) -> PenaltyChoice:
     """Keep an unpenalised fit if it has so much signal that shrinkage would change nothing."""
     count, statistics = count_cases(source), estimates.statistics
     contrasts = as_contrasts(rule.parameters)
@@ -117,31 +119,35 @@ def judge_effects(
         return ratio - df < _LEAST_SHRINKAGE_FACTOR * ratio
 
     told = f"a likelihood ratio of {evidence(1)[0]:,.0f} for {counted(df, 'coefficient')}"
-    ample = Route("none", f"the signal is ample ({told})")
+    ample = PenaltyChoice("none", f"the signal is ample ({told})")
     ratio, deviance = evidence(_MOST_COPIES)
     if not is_weak(ratio) and df <= _MOST_RIDGE_GAIN * deviance:  # a ridge gains df at most
         return ample
     if estimates.covariance is None or is_weak(evidence(1)[0]):
-        return Route("l2", f"unshrunk estimates would overfit ({told})")
+        return PenaltyChoice("l2", f"unshrunk estimates would overfit ({told})")
 
     scaling = previewed()
     # Counts are separate cases by the user's word, so only rows that are written twice are copies.
     copies = find_repeats(source, Fingerprint.of(scaling, 0), are_counts=False).multiplicity
     ratio, deviance = evidence(copies)
     if is_weak(ratio):
-        return Route("l2", "unshrunk estimates would overfit, as many rows are copies of others")
+        return PenaltyChoice(
+            "l2", "unshrunk estimates would overfit, as many rows are copies of others"
+        )
     scale = np.where(standardised, scaling.std, 1.0)
     contrasts = contrasts / math.sqrt(copies)  # the covariance allows for the weights already
     if df > 1 and (
         deviance < _LEAST_DEVIANCE_OF_A_SLOPE * df
         or ridge_gain(contrasts, estimates.covariance, scale) > _MOST_RIDGE_GAIN * deviance
     ):
-        return Route("l2", "some estimates are so uncertain that shrinking them predicts better")
+        return PenaltyChoice(
+            "l2", "some estimates are so uncertain that shrinking them predicts better"
+        )
     n_parameters = df + contrasts.shape[1]
     if estimates.cov == "model" and deviance < _AMPLE_DEVIANCE * n_parameters:
         cost = effective_parameters(source, rule, estimates.covariance)
         if cost > max(_MOST_INFLATION * n_parameters, n_parameters + _MOST_RIDGE_GAIN * deviance):
-            return Route("l2", "a few extreme rows sway the unshrunk estimates")
+            return PenaltyChoice("l2", "a few extreme rows sway the unshrunk estimates")
     return ample
 
 
