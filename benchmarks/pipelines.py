@@ -29,7 +29,7 @@ def classifier(options: dict[str, Any], has_text: bool, is_binary: bool) -> Any:
     if model == "least-squares":
         return linear_model.RidgeClassifier()
     if options.get("penalty") == "l2":
-        solver = "newton-cg" if has_text else "newton-cholesky"
+        solver = options.get("solver", "newton-cg" if has_text else "newton-cholesky")
         return linear_model.LogisticRegressionCV(
             solver=solver, scoring="neg_log_loss", l1_ratios=(0,), use_legacy_attributes=False
         )

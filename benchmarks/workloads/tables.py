@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import datasets, pipelines
+from benchmarks import datasets
 from benchmarks.workload import Contender, Workload, decades
 
 PENGUINS = Path(__file__).resolve().parents[2] / "examples" / "penguins.csv"
@@ -76,22 +76,6 @@ def fit_sklearn(solver: str, frame: Any, tol: float) -> Any:
     classifier = LogisticRegression(solver=solver, tol=tol, max_iter=100_000)
     model = make_pipeline(encoder, classifier).fit(frame, frame["y"])
     return classifier.coef_, lambda rows: model.predict_proba(rows)[:, 1]
-
-
-def flights_split() -> tuple[Any, Any]:
-    frame = datasets.flights().sample(120_000, seed=0).to_pandas().rename(columns={"late": "y"})
-    return frame[:84_000], frame[84_000:]
-
-
-def fit_by_default(split: tuple[Any, Any]) -> Any:
-    import linsep
-
-    return linsep.fit(split[0], "y")
-
-
-def held_out_loss(split: tuple[Any, Any], model: Any) -> str:
-    proba = model.predict_proba(split[1])[np.arange(len(split[1])), split[1]["y"]]
-    return f"held-out log loss {-np.log(proba).mean():.4f}"
 
 
 def ridge_objective(frame: Any, result: Any) -> float:
@@ -174,19 +158,6 @@ WORKLOADS = [
         flights_frame,
         [*OURS, Contender("glum", fit_glum, decades(3, 9))],
         ridge_objective,
-    ),
-    Workload(
-        "flights-default",
-        "84,000 flights in a pandas frame with no options, so choosing C",
-        flights_split,
-        [
-            Contender("linsep", fit_by_default),
-            Contender(
-                "scikit-learn's cross-validated pipeline",
-                lambda split: pipelines.fit({"penalty": "l2"}, split[0]),
-            ),
-        ],
-        note=held_out_loss,
     ),
     Workload(
         "many-levels",
