@@ -17,8 +17,11 @@ from linsep.features.summaries import Levels, summarise_levels
 from linsep.model.recipe.target import Target
 
 MOST_LABELS = 10_000
+_EMPTY = "[]", "()", "{}", "set()"
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|["](?:[^"\\]|\\.)*["]"""
-_SPELT_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED})[\s,]*)*\]")
+_WORDS = rf"\s*(?:(?:{_QUOTED}|np\.str_\((?:{_QUOTED})\))[\s,]*)*"
+_SPELT_LIST = re.compile(rf"\[{_WORDS}\]|\({_WORDS}\)|\{{{_WORDS}\}}|set\(\)")
+_SPELT_NUMBERS = re.compile(r"\[ *(?:[0-9]++[ ,]*+)*+\]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,11 +63,29 @@ def label_pairs(cells: pl.Series) -> tuple[Array, pl.Series]:
         refuse_rows(
             has_fraction, f"the list in column {cells.name!r} holds measurements, not labels."
         )
-    return rows, labels.cast(pl.String) if labels.dtype == pl.Categorical else labels
+    if labels.dtype == pl.Categorical:
+        labels = labels.cast(pl.String)
+    if labels.dtype == pl.String:  # splitting an empty cell leaves "", which is no label
+        is_label = labels != ""
+        return rows[is_label.to_numpy()], labels.filter(is_label)
+    return rows, labels
+
+
+def spells_lists(names: list[str]) -> bool:
+    """Whether cells are lists of quoted words or of whole numbers, as a CSV file holds them."""
+    if names and all(name in _EMPTY for name in names):
+        return True
+    if any(name not in _EMPTY and _SPELT_LIST.fullmatch(name) for name in names):
+        return True
+    # Classes may be named for ranges, as in [0, 10], but then all have as many numbers.
+    is_numbers = all(map(_SPELT_NUMBERS.fullmatch, names))
+    return is_numbers and len({len(_parsed(name) or ()) for name in names}) > 1
 
 
 def _parsed(cell: str | None) -> list[str] | None:
     """Read a list as JSON or Python spells it, or as NumPy does, without commas."""
+    if cell is not None and _SPELT_NUMBERS.fullmatch(cell):
+        return re.findall("[0-9]+", cell)
     if cell is None or not _SPELT_LIST.fullmatch(cell):
         return None if cell is None else [cell]
     try:

@@ -171,9 +171,11 @@ class GroupedCounts(Response):
 
 
 def _spells_lists(names: list[str]) -> bool:
-    """Whether some cells are lists of words in quotes, which is how a CSV file holds lists."""
-    is_list = (name.startswith(("['", '["')) and name.endswith(("']", '"]')) for name in names)
-    return names == ["[]"] or any(is_list)
+    if not any(name.endswith(("]", ")", "}")) for name in names):
+        return False
+    from linsep.features.label_sets import spells_lists
+
+    return spells_lists(names)
 
 
 def response_of(target: Target) -> Response:

@@ -19,7 +19,7 @@ from linsep.model.recipe.columns import SparseVector
 from linsep.model.rules import LinearRule
 from linsep.model.serving.cells import Row, Unusual
 from linsep.model.serving.rows import RowScorer
-from linsep.model.spelling import folded_name
+from linsep.model.spelling import folded_name, native
 from linsep.model.text.column import TextColumn
 
 Rows = Row | str | Iterable[Row | str]
@@ -90,6 +90,8 @@ class Scorer:
         unusual: Unusual = []
         if isinstance(rows, (str, dict, Mapping)):
             proba = self._of_row(rows, unusual)
+        elif (record := _as_mapping(rows)) is not None:
+            proba = self._of_row(record, unusual)
         else:
             proba = self._of_list(rows, unusual)
         if unusual:
@@ -119,9 +121,11 @@ class Scorer:
     def _as_row(self, row: Any) -> Row:
         """A string is the only text of a row whose other columns are missing."""
         if not isinstance(row, str):
-            if not isinstance(row, Mapping):
+            if (record := _as_mapping(row)) is not None:
+                return record
+            if len(self._documents) != 1 or not _is_missing(row):
                 raise _not_a_row(row)
-            return row
+            row = None
         if len(self.columns) == len(self._documents) == 1:
             return {self.columns[0]: row}
         if len(self._documents) == 1:
@@ -156,6 +160,23 @@ class Scorer:
     def __repr__(self) -> str:
         target = self._fitted.recipe.target.name
         return f"<linsep.Scorer for {target!r}, {len(self.classes)} classes>"
+
+
+def _as_mapping(row: Any) -> Row | None:
+    """A named tuple, or a row of pandas or a database, must not pass for a list of documents."""
+    if isinstance(row, Mapping):
+        return row
+    if isinstance(row, tuple) and hasattr(row, "_fields"):
+        return dict(zip(row._fields, row, strict=True))
+    if hasattr(row, "keys") and not hasattr(row, "columns"):
+        keys = list(row.keys())
+        if keys and all(isinstance(key, str) for key in keys):
+            return {key: row[key] for key in keys}
+    return None
+
+
+def _is_missing(value: Any) -> bool:
+    return (value := native(value)) is None or (isinstance(value, float) and value != value)
 
 
 def _has_numba() -> bool:
