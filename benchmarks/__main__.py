@@ -8,8 +8,9 @@ from importlib import metadata
 from pathlib import Path
 
 import psutil
+from threadpoolctl import threadpool_info
 
-from benchmarks import results, table
+from benchmarks import pages, results
 from benchmarks.chart import draw_chart
 from benchmarks.referee import Referee
 from benchmarks.workload import module_names, workloads_in
@@ -18,7 +19,12 @@ from benchmarks.workload import module_names, workloads_in
 def hardware() -> str:
     processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores, memory = len(os.sched_getaffinity(0)), psutil.virtual_memory().total / 2**30
-    return f"{cores} cores of {(processors or ['a processor'])[0]}, {memory:.0f} GiB"
+    return f"{cores} cores of {(processors or ['a processor'])[0]}, {memory:.0f} GiB, {blas()}"
+
+
+def blas() -> str:
+    found = next(info for info in threadpool_info() if info["user_api"] == "blas")
+    return f"{found['internal_api']} with its {found.get('architecture', 'usual')} kernel"
 
 
 def versions() -> dict[str, str]:
@@ -37,6 +43,9 @@ def main() -> None:
     add("--first-call", action="store_true", help="also time linsep with nothing compiled")
     options = parser.parse_args()
 
+    # Every contender gets the BLAS kernel that suits the processor. NumPy is not yet loaded.
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(variable, None)
     found = {name: (m, w) for m in module_names() for name, w in workloads_in(m).items()}
     if unknown := [name for name in options.names if not fnmatch.filter(found, name)]:
         parser.error(f"no workload is called {unknown[0]}; run without names for a list")
@@ -50,13 +59,15 @@ def main() -> None:
         result = {"name": name, "title": workload.title, "contenders": entries}
         if options.first_call:
             result["first_call_seconds"] = referee.first_call()
-            print(f"  first call: {table.duration(result['first_call_seconds'])}")
-        print("\n".join(table.summary_rows(result)))
+            print(f"  first call: {results.duration(result['first_call_seconds'])}")
+        peer = results.fastest_peer(result)
+        for ours in (entry for entry in entries if entry["ours"]):
+            print(f"  => {ours['name']}: {results.outcome(ours)}, {results.ratio(ours, peer)}")
         if not options.only and not options.dry:
             result |= {"hardware": hardware(), "versions": versions()}
             results.record(result | ({"cell": workload.cell} if workload.cell else {}))
     if not options.only and not options.dry:
-        table.write_page()
+        pages.write()
         draw_chart()
 
 

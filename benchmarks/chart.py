@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks import results
-from benchmarks.table import duration
+from benchmarks.results import duration
 
 CHART = Path(__file__).parents[1] / "docs" / "speed.png"
 HEADLINES = {
@@ -26,7 +26,7 @@ def draw_chart() -> None:
     from matplotlib.figure import Figure
 
     bars = []
-    for result in results.listed():
+    for result in results.listed().values():
         if result["name"] in HEADLINES and (peer := results.fastest_peer(result)):
             ours, theirs = result["contenders"][0]["seconds"], results.peer_seconds(peer)
             library = peer["name"].split(",")[0].removeprefix("pandas and ").split()[0]

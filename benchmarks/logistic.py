@@ -17,6 +17,17 @@ PATIENCE = 100_000  # iterations: only the tolerance may stop a solver
 Parameters = tuple[Any, Any]
 
 
+def by_rows(data: Any) -> Any:
+    """LIBLINEAR's own storage. It converts any other row by row, in Python."""
+    return sparse.csr_matrix(data[0]), *data[1:]
+
+
+def by_columns(data: Any) -> Any:
+    """The storage of libraries that descend by coordinates."""
+    X = data[0]
+    return sparse.csc_matrix(X) if sparse.issparse(X) else np.asfortranarray(X), *data[1:]
+
+
 @dataclass(frozen=True)
 class Problem:
     """C * sum(loss) + l1_ratio * |w|_1 + (1 - l1_ratio) / 2 * |w|^2, with a free intercept.
@@ -46,13 +57,13 @@ class Problem:
         ).fit(*data)
         return model.coef_, model.intercept_
 
-    def linsep(self, ladder: Sequence[float] = decades(5, 7)) -> Contender:
-        def run(data: Any, tol: float = 1e-8) -> Parameters:
+    def linsep(self) -> Contender:
+        def run(data: Any) -> Parameters:
             from linsep import LogisticRegression
 
-            return self._fit(LogisticRegression, data, tol=tol)
+            return self._fit(LogisticRegression, data)
 
-        return Contender("linsep", run, ladder)
+        return Contender("linsep", run)
 
     def sklearn(
         self, solver: str, ladder: Sequence[float] = decades(3, 10), **options: Any
@@ -86,14 +97,13 @@ class Problem:
             from liblinear.liblinearutil import train
 
             X, y = data
-            # Any other storage is converted row by row, in Python.
-            model = train(y, sparse.csr_matrix(X), f"{flags} -c {self.C} -e {tol} -q")
+            model = train(y, X, f"{flags} -c {self.C} -e {tol} -q")
             weights = np.ctypeslib.as_array(model.w, (X.shape[1] + self.fit_intercept,))
             weights = weights * (1 if model.label[0] == 1 else -1)
             return weights[: X.shape[1]], weights[-1] * self.fit_intercept
 
         name = "LIBLINEAR" + (" dual" if dual else ", one thread" if threads == 1 else "")
-        return Contender(name, run, ladder or decades(0 if dual else 2, 9))
+        return Contender(name, run, ladder or decades(0 if dual else 2, 9), by_rows)
 
     def glum(self, ladder: Sequence[float] = decades(1, 9)) -> Contender:
         def run(data: Any, tol: float) -> Parameters:
@@ -109,7 +119,7 @@ class Problem:
             ).fit(*data)
             return model.coef_, model.intercept_
 
-        return Contender("glum", run, ladder)
+        return Contender("glum", run, ladder, by_columns)
 
     def skglm(self, ladder: Sequence[float] = decades(3, 10)) -> Contender:
         def run(data: Any, tol: float) -> Parameters:
@@ -124,7 +134,7 @@ class Problem:
             ).fit(*data)
             return model.coef_, model.intercept_
 
-        return Contender("skglm", run, ladder)
+        return Contender("skglm", run, ladder, by_columns)
 
     def snapml(self, dual: bool = True, ladder: Sequence[float] = decades(2, 9)) -> Contender:
         def run(data: Any, tol: float) -> Parameters:

@@ -37,11 +37,12 @@ class Worker:
     def attempt(self, arguments: tuple, limit: float) -> dict[str, Any]:
         """Run once, and return the time, the memory and the quality of the result."""
         self.connection.send((arguments, 1, True))
-        return self.receive(limit) | self.receive(SET_UP_SECONDS)
+        (seconds,) = self.receive(limit)
+        return {"seconds": seconds} | self.receive(SET_UP_SECONDS)
 
-    def fastest_of(self, n_runs: int, arguments: tuple) -> float:
+    def times(self, n_runs: int, arguments: tuple) -> list[float]:
         self.connection.send((arguments, n_runs, False))
-        return self.receive(SET_UP_SECONDS)["seconds"]
+        return self.receive(SET_UP_SECONDS)
 
 
 @contextmanager

@@ -1,19 +1,22 @@
 """Find each contender's time to the same accuracy."""
 
 import math
+import statistics
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from benchmarks.process import SET_UP_SECONDS, Worker, started
-from benchmarks.table import describe
+from benchmarks.results import describe
 from benchmarks.workload import Contender, Workload
 
-REPEAT_BELOW_SECONDS = 2.5
-REPEAT_FOR_SECONDS = 2.0
-REPEAT_CELLS_FOR_SECONDS = 0.3  # there are hundreds
-MOST_REPEATS = 2000
+REPEAT_BELOW_SECONDS = 30.0
+FEWEST_REPEATS, MOST_REPEATS = 3, 500
+REPEAT_FOR_SECONDS = 1.5
+REPEAT_CELLS_FOR_SECONDS = 0.2  # there are hundreds
+
+Run = dict[str, Any]
 
 
 @dataclass
@@ -32,13 +35,14 @@ class Referee:
             try:
                 with started(self.module, self.workload, position) as worker:
                     self.climb(worker, contender, entry["runs"], limit)
+                    self.repeat(worker, entry["runs"])
             except TimeoutError:
                 entry["over"] = limit
             except RuntimeError as error:
                 entry["failed"] = str(error)
             self.entries.append(entry)
             print(f"  {contender.name}: {describe(self.judged(entry))}", flush=True)
-        return [self.judged(entry) for entry in self.entries]
+        return with_equal_repeats([self.judged(entry) for entry in self.entries])
 
     def first_call(self) -> float:
         """Time our first contender with nothing compiled and nothing imported."""
@@ -51,47 +55,75 @@ class Referee:
     def limit(self, contender: Contender) -> float:
         """Return the time past which a peer is clearly not the fastest."""
         if contender.is_ours:
-            return self.workload.cap
+            return SET_UP_SECONDS  # its first large run may compile
         peers = [self.judged(entry) for entry in self.entries if not entry["ours"]]
         fastest = min((peer.get("seconds", math.inf) for peer in peers), default=math.inf)
         return min(self.workload.cap, 1.25 * fastest + 0.5)
 
-    def climb(self, worker: Worker, contender: Contender, runs: list, limit: float) -> None:
-        # Our default comes first: it gives an objective for the ladders to aim at.
-        if contender.is_ours or not contender.ladder:
-            runs.append(self.measure(worker, (), limit))
-        for tol in contender.ladder:
-            runs.append(self.measure(worker, (tol,), limit))
+    def climb(self, worker: Worker, contender: Contender, runs: list[Run], limit: float) -> None:
+        """Try each rung, loosest first, and then halfway back from the first that is enough."""
+        looser = None
+        for tol in contender.ladder or [None]:
+            runs.append(self.attempt(worker, tol, limit))
             if self.is_accurate(runs[-1]):
-                return
+                break
+            looser = tol
+        else:
+            return
+        if looser and looser >= 9 * tol and runs[-1]["seconds"] < REPEAT_BELOW_SECONDS:
+            runs.append(self.attempt(worker, 3 * tol, SET_UP_SECONDS))
 
-    def measure(self, worker: Worker, arguments: tuple, limit: float) -> dict[str, Any]:
-        run = {"tol": arguments[0] if arguments else None} | worker.attempt(arguments, limit)
+    def attempt(self, worker: Worker, tol: float | None, limit: float) -> Run:
+        run = {"tol": tol} | worker.attempt(_arguments(tol), limit)
         if run["objective"] is not None:
             self.best = min(self.best, run["objective"])
-        budget = REPEAT_CELLS_FOR_SECONDS if self.workload.cell else REPEAT_FOR_SECONDS
-        # Twice over, since a first run that loaded compiled code overstates the time.
-        for _ in range(2):
-            if self.is_accurate(run) and run["seconds"] < REPEAT_BELOW_SECONDS:
-                n_runs = min(math.ceil(budget / run["seconds"]), MOST_REPEATS)
-                before, again = run["seconds"], worker.fastest_of(n_runs, arguments)
-                run["seconds"] = min(before, again)
-                if again > 0.8 * before:
-                    break
-        return run
+        return run | {"times": [run["seconds"]]}
 
-    def gap(self, run: dict[str, Any]) -> float:
+    def repeat(self, worker: Worker, runs: list[Run]) -> None:
+        run = self.fastest_accurate(runs)
+        if run is None or run["seconds"] >= REPEAT_BELOW_SECONDS:
+            return
+        budget = REPEAT_CELLS_FOR_SECONDS if self.workload.cell else REPEAT_FOR_SECONDS
+        times = run["times"]
+        times += worker.times(FEWEST_REPEATS - 1, _arguments(run["tol"]))
+        n_more = min(int(budget / min(times)), MOST_REPEATS) - len(times)
+        if n_more > 0:
+            times += worker.times(n_more, _arguments(run["tol"]))
+        run["seconds"] = min(times)
+
+    def gap(self, run: Run) -> float:
         return 0.0 if run["objective"] is None else (run["objective"] - self.best) / abs(self.best)
 
-    def is_accurate(self, run: dict[str, Any]) -> bool:
+    def is_accurate(self, run: Run) -> bool:
         return self.gap(run) <= self.workload.accuracy
+
+    def fastest_accurate(self, runs: list[Run]) -> Run | None:
+        return min(filter(self.is_accurate, runs), key=lambda run: run["seconds"], default=None)
 
     def judged(self, entry: dict[str, Any]) -> dict[str, Any]:
         """Add the fastest run that is accurate by the best objective known so far."""
         runs = entry["runs"]
-        accurate = [run for run in runs if self.is_accurate(run)]
-        if not accurate:
-            return entry | ({"gap": min(map(self.gap, runs))} if runs else {})
-        fastest = min(accurate, key=lambda run: run["seconds"])
-        has_default = entry["ours"] and runs[0] in accurate
-        return entry | fastest | ({"default_seconds": runs[0]["seconds"]} if has_default else {})
+        shown = [{key: run[key] for key in ("tol", "seconds", "objective")} for run in runs]
+        outcome = self.fastest_accurate(runs) or ({"gap": min(map(self.gap, runs))} if runs else {})
+        return entry | outcome | {"runs": shown}
+
+
+def _arguments(tol: float | None) -> tuple[float, ...]:
+    return () if tol is None else (tol,)
+
+
+def with_equal_repeats(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Count as many runs of linsep as of the fastest peer, since more runs find a lower minimum.
+
+    Beside a peer that is too slow to repeat, linsep's median counts.
+    """
+    timed = [entry for entry in entries if "times" in entry]
+    peers = sorted((entry for entry in timed if not entry["ours"]), key=lambda e: e["seconds"])
+    racing = [entry for entry in timed if entry["ours"]] + peers[:1]
+    n_repeats = min((len(entry["times"]) for entry in racing), default=0)
+    for entry in timed:
+        times = entry.pop("times")
+        counted = times if n_repeats == 1 else times[:n_repeats]
+        seconds = statistics.median(counted) if n_repeats == 1 else min(counted)
+        entry |= {"seconds": seconds, "repeats": len(counted)}
+    return entries

@@ -53,11 +53,12 @@ def _serve(referee: Connection, module: str, name: str, position: int, warm: boo
             result = contender.run(prepared, *arguments)
             seconds.append(time.perf_counter() - start)
         extra = max(0, resident_bytes("VmHWM") - baseline)
-        referee.send({"seconds": min(seconds), "extra_bytes": extra if workload.memory else None})
+        referee.send(seconds)
         if judge:
             objective = float(workload.objective(data, result)) if workload.objective else None
             note = workload.note(data, result) if workload.note else ""
-            referee.send({"objective": objective, "note": note})
+            memory = extra if workload.memory else None
+            referee.send({"objective": objective, "note": note, "extra_bytes": memory})
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ class Contender:
     """One way to do a workload. Ours are those whose name starts with "linsep".
 
     `run` is timed. It is called as `run(data, tol)` for each `tol` of the ladder, loosest first,
-    or as `run(data)` if there is no ladder. Ours is also called as `run(data)`, for its default.
+    or as `run(data)` if there is no ladder. Ours has a ladder only in a race that counts epochs.
     `prepare` turns the workload's data into what `run` takes, and is not timed.
     `python` names an environment variable that holds another interpreter to run in.
     """
@@ -58,7 +58,7 @@ class Workload:
 
     With an `objective(data, result)`, a run counts only if it comes within `accuracy` (relative)
     of the lowest value that anyone reached. `note(data, result)` is shown beside the time.
-    `warm_up` makes the data for an untimed first run (None: no such run). No run may take over
+    `warm_up` makes the data for an untimed first run (None: no such run). No peer may take over
     `cap` seconds. Turn `memory` off where the work happens in other processes. A workload with a
     `cell` (a grid's title, a row and a column) is shown there, and not in the list.
     """

@@ -12,7 +12,6 @@ from benchmarks.workload import Contender, Workload, decades
 ridge = Problem()
 text = Problem(C=10, fit_intercept=False)
 text_with_intercept = Problem(C=10)
-LADDER = decades(2, 7)
 
 
 def sorted_by_label() -> Any:
@@ -48,7 +47,7 @@ def sorted_rare(seed: int = 0, rarest: float = 1e-4, spread: float = 1.0) -> Any
 
 
 def ridge_workload(name: str, title: str, load: Any, *peers: Contender, **options: Any) -> Workload:
-    return Workload(name, title, load, [ridge.linsep(LADDER), *peers], ridge.objective, **options)
+    return Workload(name, title, load, [ridge.linsep(), *peers], ridge.objective, **options)
 
 
 def predictions(name: str, title: str, n_rows: int, n_calls: int) -> Workload:
@@ -141,7 +140,7 @@ WORKLOADS = [
         "IMDB tf-idf 1-2-grams, 25,000 x 438,654, C=10, no intercept",
         datasets.imdb_tfidf,
         [
-            text.linsep(LADDER),
+            text.linsep(),
             text.liblinear(dual=True),
             text.sklearn("liblinear", decades(0, 6), dual=True),
             text.snapml(),
@@ -154,7 +153,7 @@ WORKLOADS = [
         "text-l2 with a free intercept",
         datasets.imdb_tfidf,
         [
-            text_with_intercept.linsep(LADDER),
+            text_with_intercept.linsep(),
             text_with_intercept.liblinear(),
             text_with_intercept.sklearn("newton-cg"),
             text_with_intercept.sklearn("sag"),
@@ -166,7 +165,7 @@ WORKLOADS = [
         "IMDB tf-idf, 20 classes, C=10",
         datasets.imdb_topics,
         [
-            text_with_intercept.linsep(LADDER),
+            text_with_intercept.linsep(),
             text_with_intercept.sklearn("newton-cg", decades(5, 9)),
             text_with_intercept.sklearn("sag", decades(2, 6)),
             text_with_intercept.sklearn("lbfgs", decades(5, 9)),

@@ -117,7 +117,7 @@ def cell(grid: str, model: str, given: Input, load: Any, *arguments: Any) -> Wor
 def workloads_for(given: Input) -> Iterator[Workload]:
     fit, predict = "Fit an estimator", "Predict with an estimator"
     for model, problem in ("logistic", Problem()), ("lasso", Problem(C=0.1, l1_ratio=1)):
-        contenders = [problem.linsep(decades(3, 7)), *logistic_peers(problem, given)]
+        contenders = [problem.linsep(), *logistic_peers(problem, given)]
         yield replace(
             cell(fit, model, given, given.load, contenders, problem.objective),
             warm_up=Workload.warm_up,

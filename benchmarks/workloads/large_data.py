@@ -199,7 +199,7 @@ def linsep_on_dask() -> Contender:
         ours.run(arrays := on_workers(data))  # the workers load their compiled code
         return arrays
 
-    return Contender("linsep", ours.run, ours.ladder, prepare)
+    return Contender("linsep", ours.run, prepare=prepare)
 
 
 def linsep_traffic() -> Contender:
@@ -314,5 +314,10 @@ WORKLOADS = [
         dask_ml("newton", (1.0, 1e-1, 1e-2, 1e-3)),
         dask_ml("lbfgs", decades(-1, 3)),
     ),
-    cluster("spark", "the same, against Spark", datasets.tall_raw, spark(decades(1, 9))),
+    cluster(
+        "spark",
+        "tall-raw on two worker processes, no penalty, against Spark",
+        datasets.tall_raw,
+        spark(decades(1, 9)),
+    ),
 ]

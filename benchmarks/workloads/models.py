@@ -1,6 +1,7 @@
 """The moments models and the online learners, against scikit-learn's fastest way to each."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -22,7 +23,8 @@ def fit(module, name, settings, data, epochs=None):
 
 
 def ours(name, ladder=(), **settings):
-    return Contender("linsep", partial(fit, "linsep", name, settings), ladder)
+    label = "linsep, by epochs" if ladder else "linsep"
+    return Contender(label, partial(fit, "linsep", name, settings), ladder)
 
 
 def theirs(name, label="", ladder=(), **settings):
@@ -47,6 +49,10 @@ def log_loss_down_to_a_half(data, model):
     return max(-np.log(np.maximum(own, 1e-15)).mean(), 0.5)
 
 
+def errors_down_to_18_percent(data, model):
+    return max(1 - model.score(*data), 0.18)
+
+
 def plain(name, title, load, *contenders):
     """Warm up on all rows: a few would have singular covariances, which peers refuse."""
     return Workload(name, title, load, contenders, note=accuracy, warm_up=unchanged)
@@ -57,6 +63,7 @@ def descent(name, title, load, objective=penalised_log_loss):
     settings = {"loss": "log_loss", "random_state": 0, "n_jobs": -1}
     peer = partial(theirs, "SGDClassifier", ladder=EPOCHS, **settings)
     contenders = [
+        ours("SGDClassifier"),
         ours("SGDClassifier", EPOCHS),
         peer("averaged, constant rate", average=True, learning_rate="constant"),
         peer("constant rate", learning_rate="constant"),
@@ -67,6 +74,13 @@ def descent(name, title, load, objective=penalised_log_loss):
 
 LDA, QDA = "LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"
 FIVE_EPOCHS = {"max_iter": 5, "tol": None}
+AVERAGED_PERCEPTRON = {
+    "loss": "perceptron",
+    "penalty": None,
+    "learning_rate": "constant",
+    "eta0": 1.0,
+    "average": True,
+}
 
 WORKLOADS = [
     plain(
@@ -114,15 +128,21 @@ WORKLOADS = [
         ours("BernoulliNB"),
         theirs("BernoulliNB"),
     ),
-    plain(
+    Workload(
         "perceptron",
-        "5 perceptron epochs on Fashion-MNIST",
+        "The perceptron to a training accuracy of 0.82 on Fashion-MNIST",
         datasets.fashion_mnist,
-        ours("Perceptron", **FIVE_EPOCHS),
-        theirs("Perceptron", "on all cores", n_jobs=-1, **FIVE_EPOCHS),
+        [
+            ours("Perceptron", EPOCHS),
+            replace(ours("Perceptron", EPOCHS, average=True), name="linsep, averaged, by epochs"),
+            theirs("Perceptron", "on all cores", EPOCHS, n_jobs=-1),
+            theirs("SGDClassifier", "averaged", EPOCHS, n_jobs=-1, **AVERAGED_PERCEPTRON),
+        ],
+        errors_down_to_18_percent,
+        note=accuracy,
     ),
     descent("sgd-tall", "SGD to within 1% of the least loss, 1,000,000 x 100", datasets.tall_easy),
-    descent("sgd-text", "The same on IMDB tf-idf", datasets.imdb_tfidf),
+    descent("sgd-text", "SGD to within 1% of the least loss, IMDB tf-idf", datasets.imdb_tfidf),
     descent(
         "sgd-images",
         "SGD to a log loss of 0.5 on Fashion-MNIST",

@@ -8,10 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks import datasets
-from benchmarks.logistic import CORES, Problem
+from benchmarks.logistic import CORES, Problem, by_columns
 from benchmarks.workload import Contender, Workload, decades
-
-OURS = (1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 1e-7)
 
 # Each data set's 1 / C at which the first coefficient enters: max |Xᵀ(y - mean y)|.
 WIDE_ENTRY, TALL_ENTRY, GENE_ENTRY, ONE_TUMOUR_ENTRY = 198.63849, 82_497.654, 57.689721, 45.246562
@@ -39,9 +37,8 @@ def adelie_inputs(X: Any, y: np.ndarray) -> tuple[Any, Any]:
     """Two classes only: with more, adelie's penalty is a group lasso."""
     import adelie
 
-    columns = sparse.csc_matrix(X) if sparse.issparse(X) else np.asfortranarray(X)
     wrap = adelie.matrix.sparse if sparse.issparse(X) else adelie.matrix.dense
-    return wrap(columns, n_threads=adelie_threads(X)), adelie.glm.binomial(y.astype(float))
+    return wrap(X, n_threads=adelie_threads(X)), adelie.glm.binomial(y.astype(float))
 
 
 def adelie_path(data: Any, tol: float, Cs: np.ndarray = PATH, intercept: bool = True) -> Any:
@@ -67,13 +64,15 @@ def adelie(problem: Problem, steps: int, loosest: int = 5) -> Contender:
         coefs, intercepts = adelie_path(data, tol, Cs, problem.fit_intercept)
         return coefs[-1], intercepts[-1]
 
-    return Contender("adelie", run, decades(loosest, 13), python="ADELIE_PYTHON")
+    return Contender(
+        "adelie", run, decades(loosest, 13), prepare=by_columns, python="ADELIE_PYTHON"
+    )
 
 
-def linsep_path(data: Any, tol: float = 1e-8) -> Any:
+def linsep_path(data: Any) -> Any:
     from linsep import logistic_path
 
-    path = logistic_path(*data, Cs=PATH, tol=tol)
+    path = logistic_path(*data, Cs=PATH)
     return path.coefs[:, 0], path.intercepts[:, 0]
 
 
@@ -130,11 +129,13 @@ def adelie_cv(n_penalties: int) -> Contender:
         state = search.fit(*inputs, lmda_path_size=5, **options)
         return state.betas[-1].toarray(), state.intercepts[-1]
 
-    return Contender(f"adelie, {n_penalties} penalties", run, python="ADELIE_PYTHON")
+    return Contender(
+        f"adelie, {n_penalties} penalties", run, prepare=by_columns, python="ADELIE_PYTHON"
+    )
 
 
 def lasso(name: str, title: str, load: Any, problem: Problem, *peers: Contender) -> Workload:
-    return Workload(name, title, load, [problem.linsep(OURS), *peers], problem.objective, cap=20)
+    return Workload(name, title, load, [problem.linsep(), *peers], problem.objective, cap=20)
 
 
 WORKLOADS = [
@@ -148,7 +149,7 @@ WORKLOADS = [
     ),
     lasso(
         "text-l1-intercept",
-        "The same lasso with an intercept",
+        "Lasso on IMDB tf-idf, 25,000 x 438,654, C=10, with an intercept",
         datasets.imdb_tfidf,
         TEXT_INTERCEPT,
         TEXT_INTERCEPT.liblinear(ladder=decades(4, 7)),
@@ -164,11 +165,13 @@ WORKLOADS = [
     ),
     Workload(
         "path",
-        "The same data, 100 penalties down to 1/100 of the largest",
+        "Lasso path on 2,000 x 20,000, 100 penalties down to 1/100 of the largest",
         datasets.wide,
         [
-            Contender("linsep", linsep_path, OURS),
-            Contender("adelie", adelie_path, decades(5, 12), python="ADELIE_PYTHON"),
+            Contender("linsep", linsep_path),
+            Contender(
+                "adelie", adelie_path, decades(5, 12), prepare=by_columns, python="ADELIE_PYTHON"
+            ),
         ],
         path_objective,
     ),

@@ -5,10 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from benchmarks import datasets
-from benchmarks.logistic import CORES, PATIENCE
+from benchmarks.logistic import CORES, PATIENCE, by_rows
 from benchmarks.workload import Contender, Workload, decades
 
 POWERS = {"squared_hinge": 2, "hinge": 1}
@@ -29,7 +28,7 @@ def ours(loss: str) -> Contender:
 
 
 def liblinear(solver: int, ladder: Sequence[float], threads: int = CORES) -> Contender:
-    """Solvers 1 and 3 are dual, and 2 is Newton's method. It gets CSR rows, made untimed."""
+    """Solvers 1 and 3 are dual, and 2 is Newton's method."""
 
     def run(data: Any, tol: float) -> Any:
         from liblinear.liblinearutil import train
@@ -41,7 +40,7 @@ def liblinear(solver: int, ladder: Sequence[float], threads: int = CORES) -> Con
     name = (
         f"LIBLINEAR {'primal' if solver == 2 else 'dual'}{', one thread' if threads == 1 else ''}"
     )
-    return Contender(name, run, ladder, lambda data: (sparse.csr_matrix(data[0]), data[1]))
+    return Contender(name, run, ladder, by_rows)
 
 
 def sklearn_hinge(ladder: Sequence[float]) -> Contender:

@@ -46,10 +46,10 @@ def as_strings(frame: Any) -> Any:
     return pl.from_pandas(frame).cast({pl.Categorical: pl.String})
 
 
-def fit_linsep(frame: Any, tol: float = 1e-8) -> Any:
+def fit_linsep(frame: Any) -> Any:
     import linsep
 
-    model = linsep.fit(frame, "y", C=1, tol=tol)
+    model = linsep.fit(frame, "y", C=1)
     return model.rule.coef, lambda rows: model.predict_proba(rows)[:, 1]
 
 
@@ -147,8 +147,8 @@ def flights_summary(path: Path) -> int:
 
 
 OURS = [
-    Contender("linsep", fit_linsep, decades(5, 7)),
-    Contender("linsep, from Polars strings", fit_linsep, decades(5, 7), prepare=as_strings),
+    Contender("linsep", fit_linsep),
+    Contender("linsep, from Polars strings", fit_linsep, prepare=as_strings),
 ]
 
 WORKLOADS = [
