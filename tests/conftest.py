@@ -4,6 +4,14 @@ import pytest
 from samples import plain
 
 
+@pytest.fixture(autouse=True, scope="session")
+def page_width():
+    """Tables are laid out for the terminal, which must not decide a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COLUMNS", "100")
+        yield
+
+
 @pytest.fixture
 def numbers():
     """The plain sample as a frame, whose exact fit is known."""

@@ -12,6 +12,7 @@ import pytest
 
 import linsep
 from linsep import InputError
+from linsep.classifiers.catalogue import MODELS
 
 SAVED = Path(__file__).parents[1] / "saved_models" / "format_1"
 ODDITIES = [
@@ -66,7 +67,8 @@ def use(path, rows):
     try:
         assert model.summary()
     except InputError as error:
-        raise AssertionError(f"A model that loads must have a summary: {error}") from error
+        # A later release's kind of model predicts, and says why it has no summary.
+        assert model.settings.model not in MODELS, f"A model that loads has no summary: {error}"
     with suppress(InputError):
         model.export("sql", dialect="duckdb")
     proba = model.predict_proba(rows)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from linsep.base.notices import listed
-from linsep.classifiers.catalogue import MODELS, spec_named
+from linsep.classifiers.catalogue import spec_named
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import linear_part
@@ -25,8 +25,7 @@ _MOST_NAMES, _MOST_OF_MANY = 20, 5
 
 
 def title(model: Fitted) -> str:
-    target, name = model.recipe.target, model.settings.model
-    kind = spec_named(name).title if name in MODELS else "A later release's model"
+    target, kind = model.recipe.target, spec_named(model.settings.model).title
     if target.sets or target.multilabel:
         kind = f"{'Conditional' if target.sets else 'Multilabel'} logistic regression"
     mixed = ", with random intercepts" if model.recipe.has_random_terms else ""
