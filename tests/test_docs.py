@@ -13,18 +13,20 @@ from linsep.cli import main
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-LINK = re.compile(r"\]\((?!https?:)([^)#\s]+)")
+LINK = re.compile(r"\]\((?!https?:)([^)#\s]*)(?:#([^)\s]+))?\)")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def run_command(line):
     """Run in this process, which saves an interpreter's start for every line."""
-    words = shlex.split(line, comments=True)[1:]
-    output = None
+    words = shlex.split(line, comments=True)
+    piped = output = None
+    if words[0] == "echo":
+        _, piped, _, *words = words
     if words[-2:-1] == [">"]:
         *words, _, output = words
-    result = CliRunner().invoke(main, words, catch_exceptions=False)
+    result = CliRunner().invoke(main, words[1:], piped, catch_exceptions=False)
     assert result.exit_code == 0, f"{line}\n{result.output}"
     if output:
         Path(output).write_bytes(result.stdout_bytes)
@@ -44,11 +46,29 @@ def test_examples_run(page, tmp_path, monkeypatch):
             exec(compile(lines_above + code, page, "exec"), namespace)
         elif language == "sh":
             for line in code.replace("\\\n", " ").splitlines():
-                if line.startswith("linsep "):
+                if line.startswith(("linsep ", "echo ")):
                     run_command(line)
 
 
-@each_page
-def test_links_lead_to_files(page):
-    targets = LINK.findall(BLOCK.sub("", page.read_text("utf-8")))
-    assert not [target for target in targets if not (page.parent / target).exists()]
+def links(page):
+    found = LINK.findall(BLOCK.sub("", page.read_text("utf-8")))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    assert not [
+        f"{file.name}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+
+
+def test_the_readme_links_to_every_page():
+    readme = ROOT / "README.md"
+    assert set(PAGES) - {file for file, _ in links(readme)} == {readme}

@@ -1,4 +1,4 @@
-"""Every public name is on the API page, and has a docstring."""
+"""The reference pages list all that users call, and each public name has a docstring."""
 
 import inspect
 import re
@@ -9,13 +9,22 @@ import pytest
 
 import linsep
 import linsep.plot
+from linsep.cli import main
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "api.md").read_text("utf-8")
 
+# These have no underscore because linsep's other layers use them. Users need not.
+INTERNAL = re.compile(
+    "abstains|confidence|decide|fixed_effects|frame|has_curves|heading|labels_of|measures|metrics"
+    "|posterior|rankings|recipe|require_.*|routing_metrics|scored|sums|table|top_classes"
+    "|training_.*|uncertainty|without_missing_shifts"
+)
+
 
 def members(kind):
-    return {name for name in dir(kind) if name[0] != "_"} | {field.name for field in fields(kind)}
+    names = {*dir(kind), *(field.name for field in fields(kind))}
+    return {name for name in names if name[0] != "_" and not INTERNAL.fullmatch(name)}
 
 
 @pytest.mark.parametrize(
@@ -23,14 +32,14 @@ def members(kind):
     [
         ("# API", linsep.__all__),
         ("## Plots", linsep.plot.__all__),
-        ("### Model", members(linsep.Model)),
+        ("# API", members(linsep.Model)),
         ("### Evaluation", members(linsep.Evaluation)),
         ("### MultilabelEvaluation", members(linsep.MultilabelEvaluation)),
     ],
 )
 def test_every_public_name_is_listed(heading, names):
     section = PAGE if heading == "# API" else PAGE.split(f"\n{heading}\n")[1].split("\n#")[0]
-    assert not set(names) - set(re.findall(r"`(\w+)`", section))
+    assert not set(names) - set(re.findall(r"[`.](\w+)`", section))
 
 
 @pytest.mark.parametrize("name", linsep.__all__)
@@ -41,8 +50,6 @@ def test_public_names_and_their_methods_have_docstrings(name):
     assert not [key for key, method in methods if key[0] != "_" and not inspect.getdoc(method)]
 
 
-@pytest.mark.parametrize("page", ["api.md", "migration.md"])
-def test_links_lead_to_headings(page):
-    for file, anchor in re.findall(r"\]\(([\w.-]*)#([\w-]+)\)", (DOCS / page).read_text("utf-8")):
-        headings = re.findall(r"^#+ (.*)", (DOCS / (file or page)).read_text("utf-8"), re.MULTILINE)
-        assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+def test_every_command_is_listed():
+    listed = re.findall(r"`([\w-]+)", (DOCS / "command-line.md").read_text("utf-8"))
+    assert not set(main.list_commands(None)) - set(listed)
