@@ -222,9 +222,13 @@ def test_loading_and_predicting_import_nothing_that_fits():
     assert not [name for name in loaded if layer_of(name) in fitting]
     assert {name for name in loaded if layer_of(name) in ("api", "pipeline")} == {
         "linsep.api",
+        "linsep.api.estimating",
+        "linsep.api.explaining",
         "linsep.api.model",
+        "linsep.api.validating",
         "linsep.pipeline",
         "linsep.pipeline.results",
+        "linsep.pipeline.results.error_options",
         "linsep.pipeline.results.few_rows",
         "linsep.pipeline.results.prediction",
     }

@@ -245,3 +245,9 @@ def test_the_rest_of_a_model_works(tmp_path):
 def test_what_has_no_meaning_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         linsep.fit(WORDS, **{"formula": "y ~ x", "model": "ordinal", "order": ORDER} | options)
+
+
+def test_recalibrated_thresholds_do_not_make_the_training_rows_new():
+    training, later = ROWS.gather_every(2), ROWS.gather_every(2, 1)[1:]
+    updated = fit(training).recalibrate(later)
+    assert [updated.evaluate(rows).rows for rows in (training, later)] == ["training", "new"]

@@ -288,3 +288,14 @@ def test_the_command_line(tmp_path, monkeypatch):
     assert "Precision at 1" in run("evaluate m t.jsonl")
     assert "score of t0000\n" not in run("explain m t.jsonl --class t0001")
     assert run("explain m t.jsonl").count("score of") == sum(map(len, model.predict(texts)))
+
+
+def test_a_recalibrated_model_knows_the_rows_that_it_has_seen(model):
+    updated = model.recalibrate(NEW)
+    assert updated.evaluate(TABLE).rows == "training"
+    again = updated.evaluate(NEW)
+    assert again.rows == "new" and "recalibration" in {notice.kind for notice in again.notices}
+
+
+def test_the_training_rows_add_nothing_to_the_coefficients(model):
+    assert model.coefficients(TABLE).equals(model.coefficients())

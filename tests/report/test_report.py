@@ -76,7 +76,7 @@ def test_training_rows_are_cross_validated_or_marked(report, monkeypatch):
     assert "Cross-validated metrics" in words
     assert "rows of penguins.csv" in words  # and not of the author's folders
     assert f"Log loss {model.evaluate(PENGUINS, cv=5).log_loss:.3f}" in words
-    monkeypatch.setattr("linsep.pipeline.cross_validation._MOST_REFITTED_ROWS", 100)
+    monkeypatch.setattr("linsep.pipeline.evaluating._MOST_REFITTED_ROWS", 100)
     assert "training rows, which flatter the model" in words_of(report(model, PENGUINS))
 
 

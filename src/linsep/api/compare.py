@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 
 from linsep.api.fitting import open_training_table
-from linsep.api.model import readable
 from linsep.base.arrays import Array
-from linsep.base.checks import check_choice
+from linsep.base.checks import check_choice, one_or_more
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
 from linsep.classifiers.catalogue import MODELS, models_taking, spec_named
@@ -19,6 +18,7 @@ from linsep.model.settings import Settings
 from linsep.pipeline.cross_validation import FoldedTable, HeldOut
 from linsep.pipeline.settings import MODEL_OPTIONS, checked_settings, penalty_of
 from linsep.present.progress import showing_progress
+from linsep.present.readable import readable
 from linsep.readers import READ_OPTIONS
 
 # To decompose a covariance matrix in each fold takes minutes beyond this order.
@@ -67,11 +67,11 @@ def compare(
         raise InputError("Models are compared on folds, so give no validation.")
     own = {name: options.pop(name) for name in MODEL_OPTIONS if name in options}
     usual = [name for name in MODELS if spec_named(name).is_compared_by_default]
-    names = dict.fromkeys([models] if isinstance(models, str) else models or usual)
+    names = one_or_more(models or usual)
     reading = {name: options.pop(name) for name in READ_OPTIONS if name in options}
     for name in own:
         if not set(names) & set(models_taking(MODEL_OPTIONS[name])):
-            checked_settings(model=next(iter(names)), **{name: own[name]})  # which refuses it
+            checked_settings(model=names[0], **{name: own[name]})  # which refuses it
     options["fit_intercept"] = own.get("fit_intercept")  # the models share their terms
     own_settings = {name: _own_settings(name, own) for name in names}
     results: dict[str, HeldOut] = {}
@@ -133,7 +133,7 @@ def _row(name: str, result: HeldOut, best: HeldOut) -> dict[str, Any]:
         row[measure] = _mean(values, result.weight)
         row[f"{measure}_se"] = _std_error(values - row[measure], result)
     row["auc"] = result.sums.evaluation(result.model.classes).auc
-    if choice := result.model.route:
+    if (choice := result.model.route) and spec_named(name).scores_are_log_odds:
         row["note"] = f"The last fold's penalty was {choice.penalty!r}, as {choice.reason}."
     return row
 

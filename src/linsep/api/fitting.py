@@ -87,8 +87,8 @@ def fit(
         The label column. A formula may name it instead. A column of lists is multilabel: each
         label gets a logistic regression, and a threshold that held-out rows choose.
     positive : label, optional
-        Of two classes, the one that scores are for. By default, the last in their declared
-        order, or else in sorted order.
+        Of two classes, the one whose probability is modelled. By default, the last in their
+        declared order, or else in sorted order.
     model : str
         "logistic", "probit", "cloglog", "ordinal", "additive", "svm", "lda", "qda", "fisher",
         "least-squares", "perceptron" or "naive-bayes".
@@ -100,7 +100,7 @@ def fit(
         The pairs of columns that "additive" gives a surface: those that the evidence favours, so
         many of the best, or these. With a formula or `bins`, "auto" adds none.
     monotone : dict, optional
-        1 for a column with which the score may only rise, or -1 to only fall. Two classes.
+        1 for a column with which the log odds may only rise, or -1 to only fall. Two classes.
     bins : bool, default=False
         Whether "additive" fits steps at a few round cut points, in place of curves.
     features, ignore : list of str
@@ -116,8 +116,9 @@ def fit(
         How text becomes features: `ngram_range`, `min_df`, `lexicons` and so on.
     purpose : {"auto", "effects", "prediction"}
         "effects" gives R's table: no shrinkage, complete rows, and Firth's method if two classes
-        are separated. "prediction" keeps gaps, and takes the penalty that predicts best. "auto"
-        estimates effects for a formula, clusters or strata, or where that predicts as well.
+        are separated. "prediction" keeps rows with missing values, and takes the penalty that
+        predicts best. "auto" estimates effects for a formula, clusters or strata, or where that
+        predicts as well.
     weights : str, optional
         A column of weights. With a target of proportions, the numbers of trials.
     weight_type : {"auto", "counts", "sampling"}
@@ -133,7 +134,7 @@ def fit(
     class_weight : "balanced" or dict, optional
         Multiplies the weights of each class's rows.
     offset : str, optional
-        A column that is added to the score as it is.
+        A column that is added to the log odds as it is.
     missing : {"auto", "impute", "drop", "error"}
         "auto" drops incomplete rows to estimate effects, and imputes to predict.
     penalty : {"auto", "none", "firth", "l2", "l1", "elasticnet"}
@@ -208,8 +209,8 @@ def _check_validation(settings: Settings) -> None:
     spec = spec_of(settings)
     if not spec.chooses_c or spec.penalty.C is not None or settings.purpose == "effects":
         raise InputError(
-            "validation serves to choose C, and this fit chooses none. To score a model on other "
-            "rows, use evaluate."
+            "validation serves to choose C, and this fit chooses none. To evaluate a model on "
+            "other rows, use evaluate."
         )
     if settings.one_se:
         raise InputError("one_se compares folds, and validation takes their place; give only one.")

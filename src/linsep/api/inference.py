@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from linsep.api.model import Model, readable
+from linsep.api.model import Model
+from linsep.present.readable import readable
 
 
 @readable

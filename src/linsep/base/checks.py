@@ -1,4 +1,4 @@
-"""Checks of options, for every door. An error names the option and says what it may be."""
+"""Checks of options, for every interface. An error names the option and says what it may be."""
 
 import math
 import re
@@ -52,6 +52,11 @@ def check_choice(value: Any, name: str, options: Iterable[str | None]) -> Any:
     if _is_among(value, options := tuple(options)):
         return value
     raise InputError(f"{name} is {value!r}; choose from {listed(options, len(options))}.")
+
+
+def one_or_more(names: str | Iterable[str]) -> list[str]:
+    """Read an option that takes a name, or a list of names."""
+    return list(dict.fromkeys([names] if isinstance(names, str) else names))
 
 
 def number(holder: Any, name: str, *bounds: float, **kind: Any) -> Any:

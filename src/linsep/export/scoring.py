@@ -19,7 +19,7 @@ from linsep.export.translation import Translator
 from linsep.inference.scorecard import Scorecard, reason_names
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
-from linsep.model.links import CONDITIONAL_LINK, MULTILABEL_LINK
+from linsep.model.links import CONDITIONAL_LINK, MULTILABEL_LINK, logit
 from linsep.model.reading import ColumnType
 from linsep.model.recipe.columns import MISSING_LEVEL, Categories, Numeric, Vector
 from linsep.model.recipe.expressions import Call, Expression, Piecewise, variables_in
@@ -54,9 +54,8 @@ def scoring_of(model: Fitted, card: Scorecard | None = None, n_reasons: int = 0)
         linear = scores[-1]
         stages.append((linear,))
         scores, guards = class_scores(model.rule, linear), (*guards, linear)
-    label_cuts = None
-    if (thresholds := model.label_thresholds) is not None:
-        label_cuts = tuple(np.log(thresholds / (1 - thresholds)).tolist())
+    thresholds = model.label_thresholds
+    label_cuts = None if thresholds is None else tuple(logit(thresholds).tolist())
     return Scoring(
         inputs,
         recipe.target,

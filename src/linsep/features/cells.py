@@ -130,3 +130,8 @@ def _with_missing(names: Iterable[str], places: pl.Series) -> tuple[list[str | N
     if not places.has_nulls():
         return spelt, places.to_numpy()
     return [*spelt, None], places.cast(pl.Int32).fill_null(len(spelt)).to_numpy()
+
+
+def from_days(days: pl.Series) -> pl.Series:
+    """Undo `as_days`."""
+    return (days * _MICROSECONDS_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("us"))

@@ -190,6 +190,11 @@ def check_interval(interval: str | None) -> None:
         raise InputError(f"interval must be 'wald' or 'profile', not {interval!r}.")
 
 
+def check_test(test: str | None) -> None:
+    if test not in (None, "lr", "wald"):
+        raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
+
+
 def _wald_statistic(mask: Array, contrasts: Array, estimates: Estimates) -> float:
     if estimates.covariance is None or estimates.separated[mask].any():
         return np.nan
@@ -243,9 +248,6 @@ def table_of_tests(
 
 def tests_frame(found: Mapping[str, tuple[int, float]], design_df: int | None) -> pl.DataFrame:
     """Make a table of each test's degrees of freedom and statistic, and add its p-value."""
-    rows = [
-        (name, df, value, np.nan if np.isnan(value) else wald_p(value, df, design_df))
-        for name, (df, value) in found.items()
-    ]
+    rows = [(name, df, x, wald_p(x, df, design_df)) for name, (df, x) in found.items()]
     schema = {"term": pl.String, "df": pl.Int64, "statistic": pl.Float64, "p_value": pl.Float64}
     return pl.DataFrame(rows, schema, orient="row").fill_nan(None)

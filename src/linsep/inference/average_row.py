@@ -35,7 +35,7 @@ def average_row_of(model: Fitted) -> AverageRow:
         return model.training.average_row
     recipe, rule, training = model.recipe, model.rule, model.training
     mean, deviation = _typical_row(recipe), np.ones(recipe.n_columns)
-    for term, span in zip(recipe.terms, recipe.spans, strict=True):
+    for term, span in recipe.placed_terms:
         if isinstance(factor := term.factors[0], IsMissing):
             mean[span] = training.n_missing.get(factor.column, 0) / max(training.n_rows, 1)
     if isinstance(rule, NaiveBayesRule):
@@ -50,7 +50,7 @@ def average_row_of(model: Fitted) -> AverageRow:
 def _typical_row(recipe: Recipe) -> Array:
     """Return the features of a row with each number at its mean and each level at its share."""
     row, is_built, terms = np.zeros(recipe.n_columns), np.zeros(recipe.n_columns, bool), []
-    for term, span in zip(recipe.terms, recipe.spans, strict=True):
+    for term, span in recipe.placed_terms:
         if term.whole is None and term.factors != (Values((term.label,), (term.label,)),):
             is_built[span] = True
             terms.append(term)
@@ -124,7 +124,7 @@ def term_means(recipe: Recipe, coef: Array, average: AverageRow) -> Array:
     """Return what each term adds to each score, on average."""
     mean = average.by_column(recipe)[0]
     in_bags = dict(zip(bags(recipe), average.bag_scores, strict=True))
-    placed = zip(recipe.terms, recipe.spans, strict=True)
+    placed = recipe.placed_terms
     means = [coef[:, span] @ mean[span] + in_bags.get(term.whole or "", 0) for term, span in placed]
     return np.reshape(means, (len(means), len(coef)))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.inference.distributions import two_sided_p
-from linsep.inference.table import wald
+from linsep.inference.table import wald, with_interval
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.rules import LinearRule
@@ -34,10 +34,8 @@ def combine(
         own = np.square(weights) @ covariance.diagonal.reshape(weights.shape[1], -1)
         # A diagonal with a column for each class adds the first class's to every contrast.
         std_error = np.sqrt(whitened + (own if own.shape[1] == 1 else own[:, 1:] + own[:, :1]))
-    if estimates is None:  # a posterior has no p-values
-        unknown = np.full(estimate.shape, np.nan)
-        found = wald(estimate, std_error, level) | {"z": unknown, "p_value": unknown}
-        return {"estimate": estimate, **found}
+    if estimates is None:
+        return with_interval(estimate, std_error, level, None)
 
     is_used = weights != 0
     estimate[is_used @ (estimates.free[:, np.newaxis] & ~estimates.finite)] = np.nan

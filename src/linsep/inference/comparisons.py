@@ -59,7 +59,7 @@ def variables_of(recipe: Recipe, valued: Collection[str]) -> list[Variable]:
         for term in terms
     }
     found: dict[str, Variable] = {}
-    for term, span in zip(recipe.terms, recipe.spans, strict=True):
+    for term, span in recipe.placed_terms:
         names = parts.get(term, [])
         is_alone = all(other is term or {*names}.isdisjoint(parts[other]) for other in terms)
         is_per_unit = is_alone and _is_transform(term) and {*names}.isdisjoint(valued)

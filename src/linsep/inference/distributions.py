@@ -5,24 +5,25 @@ Only the last two need SciPy, which takes longer to import than a small fit take
 
 import math
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from linsep.base.errors import InputError
 
 
-def interval_quantile(level: float, df: int | None = None) -> float:
+def interval_quantile(level: float, df: Any = None) -> Any:
     """Return the number of standard errors on each side of an interval of this level."""
     if not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
     if df is not None:
         from scipy.special import stdtrit
 
-        return -float(stdtrit(df, (1 - level) / 2))
+        return -stdtrit(df, (1 - level) / 2)
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 
-def two_sided_p(z: np.ndarray, df: int | None = None) -> np.ndarray:
+def two_sided_p(z: np.ndarray, df: Any = None) -> np.ndarray:
     if df is not None:
         from scipy.special import stdtr
 
@@ -38,6 +39,8 @@ def wald_p(statistic: float, n_tested: int, df: int | None) -> float:
     With `df`, its covariance is itself estimated from few clusters, and the statistic is
     Hotelling's: the adjusted Wald test of Korn and Graubard (1990).
     """
+    if math.isnan(statistic):
+        return math.nan
     if df is None:
         return chi_squared_p(statistic, n_tested)
     if (left := df - n_tested + 1) < 1:
@@ -49,8 +52,8 @@ def wald_p(statistic: float, n_tested: int, df: int | None) -> float:
 
 def chi_squared_p(statistic: float, df: int) -> float:
     """Return the upper tail, by the finite series that holds for whole degrees of freedom."""
-    if statistic <= 0:
-        return 1.0
+    if not 0 < statistic < math.inf:
+        return float(statistic <= 0)
     half = statistic / 2
     powers = (df / 2 - step for step in range(1, df // 2 + 1))
     series = sum(math.exp(k * math.log(half) - half - math.lgamma(k + 1)) for k in powers)

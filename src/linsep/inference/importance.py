@@ -26,7 +26,7 @@ def recorded_importance(model: Fitted) -> tuple[Array, list[str]]:
         return average.importance, []
     shapes, deviation = Shapes(model), average.by_column(recipe)[1]
     found, inexact = np.full((len(recipe.terms), len(coef)), np.nan), []
-    for place, (term, span) in enumerate(zip(recipe.terms, recipe.spans, strict=True)):
+    for place, (term, span) in enumerate(recipe.placed_terms):
         factor, *others = term.factors
         if not others and isinstance(factor, Indicators | IsMissing):
             shape = shapes.whole(term, span)

@@ -32,7 +32,7 @@ class Transfer(NamedTuple):
 
 def transfers(recipe: Recipe, coef: Array, mean: Array) -> Iterator[Transfer]:
     """Yield one for each main effect of each interaction of two factors."""
-    placed = list(zip(recipe.terms, recipe.spans, strict=True))
+    placed = recipe.placed_terms
     mains = {_identity(term.factors[0]): span for term, span in placed if len(term.factors) == 1}
 
     def mean_of(factor: Factor) -> Array | None:

@@ -13,6 +13,7 @@ from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.row_errors import RowError
+from linsep.features.cells import from_days
 from linsep.features.frames import design_of
 from linsep.inference.scenarios import sources_of
 from linsep.model.recipe.columns import Categories, Date, Numeric
@@ -24,7 +25,6 @@ _ROWS_A_COLUMN, _SPARE_ROWS = 20, 2000
 _MOST_COMPARED = 1000
 # A smaller part of a column's length is rounding error.
 _TOLERANCE = 1e-7
-_MICROSECONDS_A_DAY = 86_400_000_000
 
 
 class NotNested(InputError):
@@ -130,13 +130,11 @@ def _drawn(column: Any, rng: np.random.Generator, n_rows: int) -> pl.Series:
     if not isinstance(column, Numeric):
         return pl.repeat(None, n_rows, dtype=pl.String, eager=True)
     low, high = np.nan_to_num([column.low, column.high], neginf=column.fill, posinf=column.fill)
-    # Knots crowd where the rows do, which in a skewed column is near an end, or near the mean.
+    # Knots lie where the rows do, which in a skewed column is near an end, or near the mean.
     origin = rng.choice([low, column.fill, high], n_rows)
     share = np.where(rng.random(n_rows) < 0.5, 1, 10 ** rng.uniform(-6, 0, n_rows))
     values = origin + share * (rng.uniform(low, high, n_rows) - origin)
-    if isinstance(column, Date):
-        return pl.Series(values * _MICROSECONDS_A_DAY).cast(pl.Int64).cast(pl.Datetime("us"))
-    return pl.Series(values)
+    return from_days(pl.Series(values)) if isinstance(column, Date) else pl.Series(values)
 
 
 def straightened(recipe: Recipe) -> dict[str, Recipe]:

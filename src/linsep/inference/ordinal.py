@@ -12,7 +12,7 @@ from linsep.designs import Design
 from linsep.inference.profile import Maximum
 from linsep.model.covariance import Covariance, qr_triangle
 from linsep.model.estimates import Profile
-from linsep.model.links import LOGIT
+from linsep.model.links import sigmoid
 from linsep.model.rules import LinearRule, linear_scores
 from linsep.objective.families import family_of
 from linsep.objective.information import inverse_root
@@ -97,7 +97,7 @@ def class_intervals(
         variance += (slopes @ among_cuts[ends, ends] * slopes).sum(axis=1)
         reach = quantile * np.sqrt(np.maximum(variance, 0))
         for side in 0, -1, 1:
-            columns.append(LOGIT.proba((log_own - log_rest + side * reach)[:, np.newaxis])[:, 1])
+            columns.append(sigmoid(log_own - log_rest + side * reach))
     return np.column_stack(columns)
 
 

@@ -40,7 +40,7 @@ def has_posterior(model: Fitted) -> bool:
     choice, rule, settings = model.route, model.rule, model.settings
     if choice is None or not choice.is_penalised or choice.l1_ratio or settings.bounds:
         return False
-    if model.recalibration is not None:
+    if model.recalibration is not None or model.is_multilabel:
         return False
     if type(rule) is not LinearRule or rule.link is None or rule.parameters.size > MOST_PARAMETERS:
         return False

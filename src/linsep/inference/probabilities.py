@@ -5,7 +5,7 @@ import numpy as np
 from linsep.base.arrays import Array, ratio
 from linsep.designs import Categorical, Design
 from linsep.model.covariance import Covariance
-from linsep.model.links import LOGIT, WithinSet
+from linsep.model.links import LOGIT, WithinSet, sigmoid
 from linsep.model.rules import LinearRule
 
 
@@ -45,7 +45,7 @@ def probability_intervals(
         slope = np.insert(-np.exp(log_shares), k, 1, axis=1)[:, 1:]
         std_error = np.sqrt(np.maximum(np.einsum("is,ist,it->i", slope, variance, slope), 0))
         for side in (0, -quantile, quantile):
-            columns.append(LOGIT.proba((log_odds + side * std_error)[:, np.newaxis])[:, 1])
+            columns.append(sigmoid(log_odds + side * std_error))
     return np.column_stack(columns)
 
 

@@ -54,7 +54,7 @@ def group_table(model: Fitted) -> pl.DataFrame:
                 "std_error": deviations[span],
             }
         )
-        for term, span in zip(model.recipe.terms, model.recipe.spans, strict=True)
+        for term, span in model.recipe.placed_terms
         if term.is_random
     )
 

@@ -84,7 +84,7 @@ def score_names(model: Fitted) -> tuple[str, ...]:
 def linear_rule_of(model: Fitted) -> LinearRule:
     if not isinstance(model.rule, LinearRule):
         raise InputError(
-            f"The scores of model={model.settings.model!r} are no linear sum of terms. "
+            f"model={model.settings.model!r} is no linear sum of terms. "
             "Fit model='additive' or 'logistic'."
         )
     return model.rule
@@ -92,7 +92,7 @@ def linear_rule_of(model: Fitted) -> LinearRule:
 
 def term_named(recipe: Recipe, name: str) -> tuple[Term, slice]:
     """Find a term by its label, by a pair's label turned round, or by its only column."""
-    placed = list(zip(recipe.terms, recipe.spans, strict=True))
+    placed = recipe.placed_terms
     turned = ":".join(reversed(str(name).split(":")))
     for label in name, turned:
         for term, span in placed:
@@ -106,7 +106,7 @@ def term_named(recipe: Recipe, name: str) -> tuple[Term, slice]:
     if len(of_column) == 1:
         return of_column[0]
     if name in recipe.inputs and not recipe.terms_using(name):
-        raise InputError(f"{name!r} has no term in this model, so it changes no score.")
+        raise InputError(f"{name!r} has no term in this model, so it changes no prediction.")
     labels = [term.label for term, _ in of_column or placed]
     raise InputError(f"There is no term {name!r}. Choose from {listed(labels)}.")
 
@@ -286,7 +286,8 @@ def _spell(number: float, unit: str) -> str:
         return _WEEKDAYS[int(number) % 7]
     if unit == "yearday":
         return f"{np.datetime64(int(number), 'D').item():%d %b}".lstrip("0")
-    return f"{number:z,.0f}" if 1e3 <= abs(number) < 1e10 else f"{number:z.4g}"
+    # A number of four digits may be a year, so it gets no comma.
+    return f"{number:z,.0f}" if 9999.5 <= abs(number) < 1e10 else f"{number:z.4g}"
 
 
 def _bin_names(cuts: tuple[float, ...], unit: str) -> list[str]:

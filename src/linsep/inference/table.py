@@ -12,7 +12,7 @@ from linsep.inference.distributions import interval_quantile, two_sided_p
 from linsep.model.covariance import Covariance
 from linsep.model.estimates import Estimates
 from linsep.model.links import MULTILABEL_LINK
-from linsep.model.recipe.target import Target
+from linsep.model.recipe.target import spelt_label
 from linsep.model.rules import LinearRule
 from linsep.objective.information import as_contrasts
 
@@ -34,9 +34,8 @@ def coefficient_table(
     """Return a row for each class and chosen term, with nulls for all that is not known."""
     if estimates is None:
         estimate = rule.parameters
-        unknown = np.full(estimate.shape, np.nan)
-        deviation = np.sqrt(posterior.variances()) if posterior else unknown
-        statistics = wald(estimate, deviation, level) | {"z": unknown, "p_value": unknown}
+        variances = posterior.variances() if posterior else np.full(estimate.shape, np.nan)
+        statistics = with_interval(estimate, np.sqrt(variances), level, None)
     else:
         estimate = np.where(estimates.finite, as_contrasts(rule.parameters), np.nan)
         statistics = _statistics(estimate, estimates, level)
@@ -86,7 +85,7 @@ def odds_ratio_columns(found: Mapping[str, Array], are_log_odds: Array | bool) -
 
 
 def threshold_names(classes: Sequence[Any]) -> list[str]:
-    return [f"{low}|{high}" for low, high in pairwise(Target("", tuple(classes)).class_names)]
+    return [f"{low}|{high}" for low, high in pairwise(map(spelt_label, classes))]
 
 
 def _thresholds(
@@ -98,19 +97,14 @@ def _thresholds(
     if not (covariance := estimates.covariance if estimates else posterior):
         return {"estimate": estimate}
     std_error = np.linalg.norm(covariance.of_thresholds(), axis=1, keepdims=True)
-    found = wald(estimate, std_error, level, estimates.df if estimates else None)
-    if not estimates:
-        del found["z"], found["p_value"]
-    return {"estimate": estimate, **found}
+    return with_interval(estimate, std_error, level, estimates)
 
 
 def class_column(classes: Sequence[Any], codes: Array) -> pl.Series:
     return pl.Series(np.asarray(classes).tolist()).gather(codes)
 
 
-def wald(
-    estimate: Array, std_error: Array, level: float, df: int | None = None
-) -> dict[str, Array]:
+def wald(estimate: Array, std_error: Array, level: float, df: Any = None) -> dict[str, Array]:
     """With `df`, p-values and intervals come from the t distribution."""
     quantile = interval_quantile(level, df)
     z = estimate / np.where(std_error > 0, std_error, np.nan)
@@ -121,6 +115,16 @@ def wald(
         "ci_low": estimate - quantile * std_error,
         "ci_high": estimate + quantile * std_error,
     }
+
+
+def with_interval(
+    estimate: Array, std_error: Array, level: float, estimates: Estimates | None
+) -> dict[str, Array]:
+    """Without `estimates` the errors are a posterior's, which has intervals but no tests."""
+    found = {"estimate": estimate, **wald(estimate, std_error, level, estimates and estimates.df)}
+    if estimates is None:
+        found["z"], found["p_value"] = np.full((2, *estimate.shape), np.nan)
+    return found
 
 
 def _statistics(estimate: Array, estimates: Estimates, level: float) -> dict[str, Array]:

@@ -9,6 +9,7 @@ from linsep.base.arrays import Array
 from linsep.estimators.logistic import LogisticRegression
 from linsep.lessons.lesson import Lesson
 from linsep.lessons.samples import column
+from linsep.model.links import sigmoid
 from linsep.model.recipe.local_bases import Hats
 from linsep.plot import style
 
@@ -20,7 +21,7 @@ Curve = Callable[[Array], Array]
 
 def _true_risk(temperature: Array) -> Array:
     cold, heat = np.maximum(10 - temperature, 0), np.maximum(temperature - 22, 0)
-    return 1 / (1 + np.exp(2 - 0.17 * cold - 0.012 * heat**2))
+    return sigmoid(0.17 * cold + 0.012 * heat**2 - 2)
 
 
 def _hats(n_knots: int, x: Array) -> Array:

@@ -9,6 +9,7 @@ from linsep import plot
 from linsep.api.fitting import fit
 from linsep.lessons.lesson import Lesson, spell
 from linsep.model.gaussian_rules import linear_part
+from linsep.model.links import sigmoid
 from linsep.plot import style
 from linsep.present.odds_ratios import spell_ratio
 
@@ -69,7 +70,7 @@ def separation(lesson: Lesson) -> None:
     slope, low, high = firth.coefficients(terms="dose").select("estimate", "^ci_.*$").row(0)
 
     def chances(w: float, x: np.ndarray) -> np.ndarray:
-        return 1 / (1 + np.exp(-w * (x - 4.5)))
+        return sigmoid(w * (x - 4.5))
 
     def log_likelihoods(w: float) -> tuple[float, float]:
         """The plain one, and Firth's."""

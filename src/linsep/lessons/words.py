@@ -8,6 +8,7 @@ from linsep.estimators.logistic import LogisticRegression
 from linsep.estimators.text import TextVectorizer
 from linsep.lessons.lesson import Lesson, spell
 from linsep.lessons.samples import column
+from linsep.model.links import sigmoid
 from linsep.plot import style
 
 _REVIEW = (
@@ -73,7 +74,7 @@ def sentiment(lesson: Lesson) -> None:
     bars.barh(names[::-1], shares[::-1], color=[style.colour(int(s < 0)) for s in shares[::-1]])
     bars.axvline(0, color=style.GREY, linewidth=0.8)
     z = np.linspace(-8, 8, 200)
-    curve.plot(z, 1 / (1 + np.exp(-z)), color=style.colour(0))
+    curve.plot(z, sigmoid(z), color=style.colour(0))
     curve.plot([score, score, -8], [0, positive, positive], "k:", linewidth=1)
     curve.plot(score, positive, "ko")
     curve.text(score + 0.6, positive - 0.04, f"σ({score:.2f}) = {positive:.2f}")

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from linsep.base.errors import InputError
-from linsep.metrics.calibration import probability
 from linsep.metrics.cases import Cases
 from linsep.metrics.ranking import Ranking
+from linsep.model.links import sigmoid
 from linsep.sources.source import add_up
 
 _MOST_SCORES = 2**22
@@ -18,7 +18,7 @@ def answered(batches: Iterable[Cases], least: float) -> tuple[float, float]:
     """Return the share of cases that reach a probability, and their accuracy."""
     total = given = right = 0.0
     for cases in batches:
-        weight = cases.weights * (probability(cases.confidence) >= least)
+        weight = cases.weights * (sigmoid(cases.confidence) >= least)
         total, given = total + cases.weights.sum(), given + weight.sum()
         right += weight @ (cases.label == cases.predicted)
     return float(given / total), float(right / given) if given else np.nan
@@ -27,7 +27,7 @@ def answered(batches: Iterable[Cases], least: float) -> tuple[float, float]:
 def lowest_threshold(batches: Iterable[Cases], precision: float) -> float:
     """Return the probability from which the most cases are answered with this precision."""
     ranking = add_up(
-        Ranking.of(probability(c.confidence), c.label == c.predicted, c.weight, _MOST_SCORES)
+        Ranking.of(sigmoid(c.confidence), c.label == c.predicted, c.weight, _MOST_SCORES)
         for c in batches
     )
     (right, wrong), falling = ranking.above, ranking.score[::-1]

@@ -9,6 +9,7 @@ import numpy as np
 
 from linsep.base.arrays import Array
 from linsep.metrics.ranking import Ranking
+from linsep.model.links import sigmoid
 from linsep.objective.logistic_terms import logistic_terms
 
 _MOST_STEPS = 100
@@ -37,17 +38,12 @@ class Regression:
         return self.coef + weight.reshape(len(weight), -1) @ self.influence
 
 
-def probability(log_odds: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-log_odds))
-
-
 def binned_rates(ranking: Ranking, n_bins: int) -> tuple[Array, Array, Array]:
     """Return the predicted rate, the observed rate and the weight in bins of equal weight."""
     starts = ranking.equal_bins(n_bins)
     weight = ranking.inside + ranking.outside
     rows = np.add.reduceat(weight, starts)
-    predicted = np.add.reduceat(weight * probability(ranking.score), starts)
+    predicted = np.add.reduceat(weight * sigmoid(ranking.score), starts)
     return predicted / rows, np.add.reduceat(ranking.inside, starts) / rows, rows
 
 

@@ -1,42 +1,32 @@
 """How well a model did on some rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.checks import check_number
 from linsep.base.errors import InputError
-from linsep.base.notices import Notice, listed, warn
-from linsep.metrics.calibration import binned_rates, probability
+from linsep.base.notices import Notice, warn
+from linsep.metrics.base import N_SAMPLES, BaseEvaluation, Rows
 from linsep.metrics.cases import Cases, ScoredRows
+from linsep.metrics.curves import Curves
 from linsep.metrics.measures import METRICS, Measures
 from linsep.metrics.ranking import Ranking
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from linsep.metrics.intervals import Intervals
 
-Rows = Literal["new", "training", "cross-validated"]
-
-HEADINGS = {
-    "new": "Metrics on {:,} rows",
-    "training": "Metrics on the {:,} training rows, which flatter the model",
-    "cross-validated": "Cross-validated metrics on {:,} rows",
-}
-
-N_SAMPLES = 1000
 # Of more classes than this, the likeliest few are worth a metric of their own.
 _FEW_CLASSES, _USUAL_RANKS = 10, (3, 5)
-_PERCENTAGES = np.arange(1, 100) / 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Curves, BaseEvaluation):
     """A model's metrics on labelled rows. A metric that is not defined is None.
 
     With two classes, `auc`, `average_precision`, `precision`, `recall`, `f1`, `ks` and the
@@ -48,7 +38,7 @@ class Evaluation:
     Attributes
     ----------
     rows : {"new", "training", "cross-validated"}
-        What was scored. Metrics on training rows flatter a model.
+        What was evaluated. Metrics on training rows flatter a model.
     n_rows : int
     classes : tuple
     positive : label or None
@@ -78,10 +68,7 @@ class Evaluation:
     unknown: Array | None = None
     abstain_below: float | None = None
 
-    @property
-    def heading(self) -> str:
-        """Say which rows were scored, and how many."""
-        return HEADINGS[self.rows].format(self.n_rows)
+    _NAME, _TITLES = "Evaluation", METRICS
 
     @property
     def accuracy(self) -> float:
@@ -135,7 +122,7 @@ class Evaluation:
 
     @cached_property
     def ks(self) -> float | None:
-        """Kolmogorov and Smirnov's distance between the scores of the class and of the rest."""
+        """Kolmogorov and Smirnov's distance between the log odds of the class and of the rest."""
         return self._overall("ks")
 
     @property
@@ -152,7 +139,7 @@ class Evaluation:
         """Return the share of rows whose class is among their `k` likeliest."""
         return float(self._by_rank[: check_number(k, "k", 1, whole=True)].sum())
 
-    def mistakes(self, n: int | None = None) -> "pl.DataFrame":
+    def mistakes(self, n: int | None = None) -> pl.DataFrame:
         """Return the rows that were predicted wrongly, those with the least likely labels first.
 
         Under cross-validation, the first are often rows whose label is wrong.
@@ -167,7 +154,7 @@ class Evaluation:
 
         return mistakes(self._cases("mistakes"), self.classes, n)
 
-    def confused_pairs(self, n: int | None = None) -> "pl.DataFrame":
+    def confused_pairs(self, n: int | None = None) -> pl.DataFrame:
         """Return the `n` commonest pairs of an actual class and another that was predicted for it.
 
         Returns
@@ -188,7 +175,7 @@ class Evaluation:
         level: float = 0.95,
         bootstrap: int = N_SAMPLES,
         random_state: int = 0,
-    ) -> "pl.DataFrame":
+    ) -> pl.DataFrame:
         """Return each metric with its confidence interval, which follows weights and clusters.
 
         The AUC of one class on independent rows has DeLong's interval. All others rest on the
@@ -212,110 +199,20 @@ class Evaluation:
         warn(uncertainty.scored.notices)
         return uncertainty.table(code)
 
-    def per_class(self) -> "pl.DataFrame":
+    def per_class(self) -> pl.DataFrame:
         """Return each class's weight, precision, recall, F1 and AUC against the rest."""
         codes, of_class = range(len(self.classes)), self.measures.of_class
         metrics = ("precision", "recall", "f1", "auc")
         columns = {name: [_known(of_class(name, code)) for code in codes] for name in metrics}
-        return _frame({"class": self.classes, "rows": self.confusion.sum(axis=1), **columns})
+        return pl.DataFrame({"class": self.classes, "rows": self.confusion.sum(axis=1), **columns})
 
-    def roc(self, cls: Any = None) -> "pl.DataFrame":
-        """Return the ROC curve of a class (by default the positive one), starting at (0, 0)."""
-        threshold, hits, false_alarms = self._curve(cls)
-        if not false_alarms[-1]:
-            raise InputError("A ROC curve needs rows of at least two classes.")
-        return _frame(
-            {
-                "threshold": np.append(np.inf, threshold),
-                "false_positive_rate": np.append(0, false_alarms / false_alarms[-1]),
-                "true_positive_rate": np.append(0, hits / hits[-1]),
-            }
-        )
-
-    def precision_recall(self, cls: Any = None) -> "pl.DataFrame":
-        """Return precision and recall of a class at each threshold, from the highest down."""
-        threshold, hits, false_alarms = self._curve(cls)
-        precision = hits / (hits + false_alarms)
-        return _frame({"threshold": threshold, "precision": precision, "recall": hits / hits[-1]})
-
-    def calibration(self, cls: Any = None, bins: int = 10) -> "pl.DataFrame":
-        """Return a class's mean predicted and observed rate in bins of about equal weight."""
-        self._require_probabilities("calibration")
-        if bins < 1:
-            raise InputError(f"bins must be at least 1, not {bins}.")
-        predicted, observed, rows = binned_rates(self.rankings[self._code(cls)], bins)
-        return _frame({"predicted": predicted, "observed": observed, "rows": rows})
-
-    def calibration_curve(self, cls: Any = None, *, level: float = 0.95) -> "pl.DataFrame":
-        """Return a class's observed rate as a smooth function of the predicted one, with a band.
-
-        The curve is a logistic regression on a restricted cubic spline of the predicted log odds.
-        `ci_low` and `ci_high` are pointwise limits, which follow the design as `intervals` does.
-        """
-        self._require_probabilities("calibration")
-        return self.uncertainty(level).calibration_curve(self._code(cls))
-
-    def decision_curve(
-        self, cls: Any = None, *, thresholds: Sequence[float] | None = None
-    ) -> "pl.DataFrame":
-        """Return the net benefit of acting on the rows whose risk reaches each threshold.
-
-        At a threshold t, a false alarm costs t / (1 - t) of what a hit gains (Vickers and Elkin
-        2006). A model is of use where it beats both acting on all rows and acting on none.
-
-        Parameters
-        ----------
-        cls : label, optional
-            The class to act on; by default the positive one.
-        thresholds : list of float, optional
-            By default 1% to 99%.
-
-        Returns
-        -------
-        polars.DataFrame
-            `threshold`, `net_benefit`, `treat_all`, `treat_none`, and `treated`, the share of the
-            rows that are acted on.
-        """
-        self._require_probabilities("decision curve")
-        if self.scored and self.scored.is_matched:
-            raise InputError("A decision curve needs risks, which matched sets do not give.")
-        given = _PERCENTAGES if thresholds is None else np.ravel(np.array(thresholds, object))
-        at = np.array([check_number(t, "Each threshold", 0, 1, strict=True) for t in given])
-        ranking, odds = self.rankings[self._code(cls)], at / (1 - at)
-        n_treated = len(ranking.score) - np.searchsorted(ranking.score, np.log(odds))
-        hits, false_alarms = (np.append(0, side) / self.confusion.sum() for side in ranking.above)
-        return _frame(
-            {
-                "threshold": at,
-                "net_benefit": hits[n_treated] - odds * false_alarms[n_treated],
-                "treat_all": hits[-1] - odds * false_alarms[-1],
-                "treat_none": np.zeros(len(at)),
-                "treated": hits[n_treated] + false_alarms[n_treated],
-            }
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the metrics as plain Python values."""
-        return {
-            "rows": self.rows,
-            "n_rows": self.n_rows,
-            "classes": list(self.classes),
-            "positive": self.positive,
-            **{name: getattr(self, name) for name in METRICS},
-            **self.routing_metrics,
-            "confusion": self.confusion.tolist(),
-            "notices": [notice.message for notice in self.notices],
-        }
-
-    def __repr__(self) -> str:
-        values = {name: getattr(self, name) for name in METRICS}
-        shown = [f"{name}={value:.4f}" for name, value in values.items() if value is not None]
-        return f"Evaluation(rows={self.rows!r}, n_rows={self.n_rows}, {', '.join(shown)})"
+    def _details(self) -> dict[str, Any]:
+        return {"positive": self.positive, "confusion": self.confusion.tolist()}
 
     @property
-    def routing_metrics(self) -> dict[str, float | None]:
-        """The metrics that only a model of many classes has, or one that abstains."""
-        found: dict[str, float | None] = {}
+    def metrics(self) -> dict[str, float | None]:
+        """Each metric by its name. A model of many classes has more, as has one that abstains."""
+        found = super().metrics
         if len(self.classes) > _FEW_CLASSES and self.scored and self.rankings:
             found |= {f"top_{k}_accuracy": self.top_k_accuracy(k) for k in _USUAL_RANKS}
         if self.abstain_below is not None:
@@ -338,11 +235,9 @@ class Evaluation:
         """Return what computes intervals. The last is kept, as each class's curve needs it."""
         from linsep.metrics.intervals import Intervals
 
-        if self.scored is None:
-            raise InputError("Intervals need the scored rows, which this evaluation lacks.")
         key, kept = (level, n_samples, seed), self._intervals
         if not kept or kept[0] != key:
-            kept[:] = key, Intervals(self.measures, self.scored, *key)
+            kept[:] = key, Intervals(self.measures, self._for_intervals(), *key)
         return kept[1]
 
     @cached_property
@@ -371,32 +266,6 @@ class Evaluation:
     def _overall(self, metric: str) -> float | None:
         return _known(self.measures.overall(metric))
 
-    def _require_probabilities(self, purpose: str) -> None:
-        if self.log_loss is None:
-            raise InputError(f"This model gives no probabilities, so it has no {purpose}.")
-
-    def _code(self, cls: Any) -> int:
-        cls = self.positive if cls is None else cls
-        if cls not in self.classes:
-            raise InputError(f"Name one of the classes: {listed(self.classes)}.")
-        return self.classes.index(cls)
-
-    def _curve(self, cls: Any) -> tuple[Array, Array, Array]:
-        code = self._code(cls)
-        if not self.rankings:
-            raise InputError("This model gives no scores to draw a curve from.")
-        if not self.confusion[code].any():
-            raise InputError(f"No row has the class {self.classes[code]!r}, so it has no curve.")
-        ranking = self.rankings[code]
-        score = ranking.score[::-1]
-        return score if self.log_loss is None else probability(score), *ranking.above
-
 
 def _known(value: float) -> float | None:
     return None if np.isnan(value) else value
-
-
-def _frame(columns: dict[str, Any]) -> "pl.DataFrame":
-    import polars as pl
-
-    return pl.DataFrame(columns)

@@ -16,7 +16,7 @@ from linsep.base.arrays import Array, ratio
 from linsep.base.checks import check_number
 from linsep.base.errors import InputError
 from linsep.metrics.bootstrap import CONFIDENCE, BinnedSamples, Bootstrap
-from linsep.metrics.calibration import Regression, fit_curve, probability, quantiles, spline_basis
+from linsep.metrics.calibration import Regression, fit_curve, quantiles, spline_basis
 from linsep.metrics.cases import ScoredRows
 from linsep.metrics.measures import (
     LOSSES,
@@ -29,6 +29,7 @@ from linsep.metrics.measures import (
     decision_rate,
 )
 from linsep.metrics.ranking import Ranking, quotient
+from linsep.model.links import logit, sigmoid
 
 _FEWEST_SAMPLES, MOST_SAMPLES = 20, 10_000
 # The calibration curve spans these shares of the rows, where they can tell its course.
@@ -90,15 +91,15 @@ class Intervals:
             )
         low, high = quantiles(score, weight, _CURVE_SPAN)
         # Equal steps of the log odds are dense near 0 and 1, and those of the probability between.
-        even = np.linspace(probability(low), probability(high), _CURVE_POINTS // 2 + 2)[1:-1]
+        even = np.linspace(sigmoid(low), sigmoid(high), _CURVE_POINTS // 2 + 2)[1:-1]
         even = even[(even > 0) & (even < 1)]
-        grid = np.union1d(np.linspace(low, high, _CURVE_POINTS // 2), np.log(even / (1 - even)))
+        grid = np.union1d(np.linspace(low, high, _CURVE_POINTS // 2), logit(even))
         basis = spline_basis(grid, knots)
         centre = basis @ fit.coef
         reach = self.multiple * self._deviations(fit, samples, basis).std(axis=0, ddof=1)
         curves = {"predicted": grid, "observed": centre}
         curves |= {"ci_low": centre - reach, "ci_high": centre + reach}
-        return pl.DataFrame({name: probability(each) for name, each in curves.items()})
+        return pl.DataFrame({name: sigmoid(each) for name, each in curves.items()})
 
     def _samples(self, code: int | None) -> dict[str, Array]:
         """Return each metric's value in each sample."""
@@ -213,7 +214,7 @@ def interval_frame(rows: Sequence[tuple[Any, ...]]) -> pl.DataFrame:
 
 def _calibration_errors(binned: BinnedSamples, weight: Array) -> Array:
     """Return the observed less the predicted weight in each calibration bin, as a share of all."""
-    residuals = (weight * ([[0], [1]] - probability(binned.score))).sum(axis=-2)
+    residuals = (weight * ([[0], [1]] - sigmoid(binned.score))).sum(axis=-2)
     total = weight.sum(axis=(-2, -1))[..., np.newaxis]
     return quotient(np.add.reduceat(residuals, binned.calibration_bins, axis=-1), total)
 

@@ -124,6 +124,10 @@ class LabelSums:
         by_rank = _by_rank(scores, has, weight)
         return cls(n_rows, totals, by_rank, by_label, pairs, _surest(wrong.drop("rows")))
 
+    @property
+    def log_loss(self) -> float:
+        return self.totals[1]
+
     def __add__(self, other: "LabelSums") -> "LabelSums":
         return LabelSums(
             self.n_rows + other.n_rows,

@@ -8,9 +8,9 @@ import polars as pl
 
 from linsep.base.arrays import Array
 from linsep.base.checks import check_number
-from linsep.metrics.calibration import probability
 from linsep.metrics.cases import Cases
-from linsep.model.recipe.target import Target
+from linsep.model.links import sigmoid
+from linsep.model.recipe.target import spelt_label
 
 
 def first_rows(table: pl.DataFrame, n: int | None) -> pl.DataFrame:
@@ -42,7 +42,7 @@ def mistakes(batches: Iterable[Cases], classes: Sequence[Any], n: int | None) ->
         table = {
             "row": wrong.row.astype(np.int64),
             **_spelt(classes, wrong.label, wrong.predicted, wrong.unknown),
-            "probability": probability(wrong.confidence),
+            "probability": sigmoid(wrong.confidence),
             "actual_probability": np.where(wrong.label < len(classes), np.exp(-wrong.losses[0]), 0),
         }
         found.append(first_rows(pl.DataFrame(table).sort(order), n))
@@ -69,7 +69,7 @@ def confused_pairs(
 def _spelt(
     classes: Sequence[Any], label: Array, predicted: Array, unknown: Array | None = None
 ) -> dict[str, Any]:
-    names = pl.Series([*Target("", tuple(classes)).class_names, None], dtype=pl.String)
+    names = pl.Series([*map(spelt_label, classes), None], dtype=pl.String)
     actual = names.gather(label)
     if unknown is not None:
         actual = actual.fill_null(pl.Series(unknown.tolist(), dtype=pl.String))

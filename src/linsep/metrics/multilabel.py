@@ -6,14 +6,13 @@ from typing import Any
 import polars as pl
 
 from linsep.base.checks import check_number
-from linsep.base.errors import InputError
 from linsep.base.notices import Notice, warn
+from linsep.metrics.base import N_SAMPLES, BaseEvaluation, Rows
 from linsep.metrics.cases import ScoredRows
-from linsep.metrics.evaluation import HEADINGS, N_SAMPLES, Rows
 from linsep.metrics.label_sums import MOST_RANKS, LabelSums
 from linsep.metrics.mistakes import commonest, first_rows
 
-MULTILABEL_METRICS = {
+_METRICS = {
     "micro_f1": "Micro F1",
     "macro_f1": "Macro F1",
     "precision": "Precision",
@@ -25,7 +24,7 @@ USUAL_RANKS = (1, 3, 5)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MultilabelEvaluation:
+class MultilabelEvaluation(BaseEvaluation):
     """A multilabel model's metrics on labelled rows. A metric that is not defined is None.
 
     All of them use the rows' weights. A label that training lacked counts as missed.
@@ -33,27 +32,21 @@ class MultilabelEvaluation:
     Attributes
     ----------
     rows : {"new", "training", "cross-validated"}
-        What was scored. Metrics on training rows flatter a model.
+        What was evaluated. Metrics on training rows flatter a model.
+    n_rows : int
     classes : tuple
         The model's labels.
     notices : tuple of Notice
     """
 
     rows: Rows
+    n_rows: int
     classes: tuple[Any, ...]
     sums: LabelSums
     notices: tuple[Notice, ...] = ()
     scored: ScoredRows | None = None
 
-    @property
-    def n_rows(self) -> int:
-        """The number of rows that were scored."""
-        return self.sums.n_rows
-
-    @property
-    def heading(self) -> str:
-        """Say which rows were scored, and how many."""
-        return HEADINGS[self.rows].format(self.n_rows)
+    _NAME, _TITLES = "MultilabelEvaluation", _METRICS
 
     @property
     def micro_f1(self) -> float | None:
@@ -83,7 +76,7 @@ class MultilabelEvaluation:
     @property
     def log_loss(self) -> float:
         """A row's mean log loss, summed over the labels that the model has."""
-        return float(self.sums.totals[1] / self.sums.totals[0])
+        return float(self.sums.log_loss / self.sums.totals[0])
 
     def precision_at(self, k: int) -> float:
         """Return the mean share of a row's `k` likeliest labels that it has."""
@@ -99,11 +92,10 @@ class MultilabelEvaluation:
         """Return each `metric`, its `estimate`, `ci_low` and `ci_high`, as an `Evaluation` does."""
         from linsep.metrics.label_intervals import label_intervals
 
-        if self.scored is None:
-            raise InputError("Intervals need the scored rows, which this evaluation lacks.")
+        scored = self._for_intervals()
         names, request = self.sums.by_label["class"].to_list(), (level, bootstrap, random_state)
-        table = label_intervals(self.metrics, names, USUAL_RANKS, self.scored, request)
-        warn(self.scored.notices)
+        table = label_intervals(self.metrics, names, USUAL_RANKS, scored, request)
+        warn(scored.notices)
         return table
 
     def per_class(self) -> pl.DataFrame:
@@ -138,27 +130,14 @@ class MultilabelEvaluation:
         pairs = self.sums.pairs.join(sizes, "actual").with_columns(share=share).drop("size")
         return self._typed(commonest(pairs, n), "actual", "predicted")
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the metrics as plain Python values."""
-        return {
-            "rows": self.rows,
-            "n_rows": self.n_rows,
-            "classes": list(self.classes),
-            **self.metrics,
-            "per_class": self.per_class().to_dicts(),
-            "notices": [notice.message for notice in self.notices],
-        }
-
-    def __repr__(self) -> str:
-        values = {name: getattr(self, name) for name in MULTILABEL_METRICS}
-        shown = [f"{name}={value:.4f}" for name, value in values.items() if value is not None]
-        return f"MultilabelEvaluation(rows={self.rows!r}, n_rows={self.n_rows}, {', '.join(shown)})"
+    def _details(self) -> dict[str, Any]:
+        return {"per_class": self.per_class().to_dicts()}
 
     @property
     def metrics(self) -> dict[str, float | None]:
         """Each metric by its name."""
         ranked = {f"precision_at_{k}": self.precision_at(k) for k in USUAL_RANKS}
-        return {name: getattr(self, name) for name in MULTILABEL_METRICS} | ranked
+        return super().metrics | ranked
 
     def _pooled(self, measure: pl.Expr) -> float | None:
         return self.sums.by_label.drop("class").sum().select(measure.fill_nan(None)).item()

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.metrics.base import Rows
 from linsep.metrics.cases import Cases, ScoredRows
-from linsep.metrics.evaluation import Evaluation, Rows
+from linsep.metrics.evaluation import Evaluation
 from linsep.metrics.ranking import Ranking
 
 # Scores kept over all classes when batches are added: 24 MB.
@@ -57,6 +58,10 @@ class MetricSums:
                 for code, score in enumerate(cases.score.T, n_classes - n_scores)
             )
         return cls(n_rows, np.array(confusion), losses, rankings, confidence, unknown)
+
+    @property
+    def log_loss(self) -> float:
+        return np.nan if self.losses is None else self.losses[0]
 
     def __add__(self, other: "MetricSums") -> "MetricSums":
         return MetricSums(

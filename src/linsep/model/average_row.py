@@ -46,7 +46,7 @@ class AverageRow:
 def bags(recipe: Recipe) -> dict[str, slice]:
     """The many sparse columns without units: each text's n-grams, and wide svmlight rows."""
     found = {}
-    for term, span in zip(recipe.terms, recipe.spans, strict=True):
+    for term, span in recipe.placed_terms:
         column = None if term.whole is None else recipe.column(term.whole)
         if isinstance(column, TextColumn):
             found[column.name] = slice(span.start, span.start + column.edges[-1])

@@ -14,7 +14,7 @@ from linsep.model.priors import Prior, prior_of
 from linsep.model.reading import Reading
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.target import Label
-from linsep.model.recipe.terms import IsMissing
+from linsep.model.recipe.terms import IsMissing, Term
 from linsep.model.record import PenaltyChoice, Purpose, Recalibration, Training
 from linsep.model.rules import CalibratedRule, LinearRule, Rule, highest
 from linsep.model.settings import Settings
@@ -117,7 +117,10 @@ class Fitted:
         terms = tuple(term for term in recipe.terms if not isinstance(term.factors[0], IsMissing))
         if recipe.missing != "drop" or len(terms) == len(recipe.terms):
             return self
-        recipe, rule = replace(recipe, terms=terms), cast(LinearRule, self.rule)
+        return self._with_leading(terms)
+
+    def _with_leading(self, terms: tuple[Term, ...]) -> "Fitted":
+        recipe, rule = replace(self.recipe, terms=terms), cast(LinearRule, self.rule)
         rule = replace(rule, coef=rule.coef[:, : recipe.n_columns])
         return replace(self, recipe=recipe, rule=rule)
 
@@ -126,14 +129,10 @@ class Fitted:
         model = self.without_missing_shifts()
         if not model.recipe.has_random_terms:
             return model
-        terms = tuple(term for term in model.recipe.terms if not term.is_random)
-        recipe, rule = replace(model.recipe, terms=terms), cast(LinearRule, model.rule)
-        fixed = replace(
-            model, recipe=recipe, rule=replace(rule, coef=rule.coef[:, : recipe.n_columns])
-        )
+        fixed = model._with_leading(tuple(t for t in model.recipe.terms if not t.is_random))
         if not ((own := model.estimates) and own.variances):  # as after recalibration
             return fixed
-        rows, whole = slice(recipe.n_columns + 1), own.require_covariance()
+        rows, whole = slice(fixed.recipe.n_columns + 1), own.require_covariance()
         estimates = replace(
             own,
             covariance=Covariance(whole.factor[rows], whole.diagonal[rows]),

@@ -106,8 +106,8 @@ def linear_part(rule: Rule) -> LinearRule:
     linear = rule.linear if isinstance(rule, NaiveBayesRule) else rule
     if not isinstance(linear, LinearRule):
         raise InputError(
-            "QDA's scores multiply features with each other, so they do not split into one share "
-            "for each. Fit model='lda' or 'naive-bayes' for scores that do."
+            "QDA multiplies features with each other, so its log odds do not split into one share "
+            "for each. Fit model='lda' or 'naive-bayes' for log odds that do."
         )
     return linear
 

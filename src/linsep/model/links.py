@@ -86,7 +86,7 @@ class Independent(Logit):
         return np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
 
     def proba(self, scores: Array) -> Array:
-        return 1 / (1 + np.exp(np.minimum(-scores, _LARGEST_EXPONENT)))
+        return sigmoid(scores)
 
 
 class Cumulative(Link):
@@ -126,6 +126,14 @@ class WithinSet(Link):
         odds = np.exp(scores[:, 0] - top[sets])
         chance = odds / np.bincount(sets, odds)[sets]
         return np.column_stack([1 - chance, chance])
+
+
+def sigmoid(log_odds: Any) -> Array:
+    return 1 / (1 + np.exp(np.minimum(-log_odds, _LARGEST_EXPONENT)))
+
+
+def logit(proba: Any) -> Array:
+    return np.log(proba / (1 - proba))
 
 
 def below_zero(scores: Array) -> Array:

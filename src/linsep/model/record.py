@@ -126,7 +126,7 @@ class Training:
         The number of missing values in each column that has some.
     log_likelihood : float
         Of the model on its training rows. It tells those rows from any others. NaN once the model
-        is pruned.
+        is pruned, or its thresholds are recalibrated.
     average_row : AverageRow or None
         What explanations are measured from.
     weight_type : {"counts", "sampling"} or None
@@ -150,7 +150,7 @@ class Training:
     bins: Bins | None = field(default=None, compare=False, repr=False)
 
     def may_match(self, n_rows: int, log_likelihood: float) -> bool:
-        """Like `matches`, but a pruned model knows its training rows only by their number."""
+        """Like `matches`, but without a likelihood the rows are known only by their number."""
         if math.isnan(self.log_likelihood):
             return n_rows == self.n_rows
         return self.matches(n_rows, log_likelihood)

@@ -74,7 +74,7 @@ class LinearRule(Rule):
     @property
     def inverse_link(self) -> Link:
         if self.link is None:
-            raise InputError("This model has scores, but no probabilities.")
+            raise InputError("This model has decision values, but no probabilities.")
         return LINKS[self.link] if self.spacings is None else Cumulative(self.spacings)
 
     @property

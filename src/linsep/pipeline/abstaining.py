@@ -9,14 +9,13 @@ from linsep.model.fitted import Fitted
 from linsep.pipeline.cross_validation import cross_validate
 from linsep.pipeline.results.evaluation import evaluate
 from linsep.readers import Table
+from linsep.sources.budget import Memory
 
 # A precision cannot be told from answers too few to be expected to hold this many errors.
 _FEWEST_ERRORS = 3
 
 
-def abstaining_threshold(
-    model: Fitted, table: Table, precision: float, memory: float | str | None
-) -> float:
+def abstaining_threshold(model: Fitted, table: Table, precision: float, memory: Memory) -> float:
     model.require_single_label("with_abstain")
     if model.recipe.target.sets:
         raise InputError("A model of matched sets ranks a set's rows, and cannot abstain.")

@@ -35,7 +35,7 @@ from linsep.readers import Table
 from linsep.solvers.options import Options
 from linsep.solvers.solution import Status
 from linsep.solvers.table import minimise
-from linsep.sources.budget import memory_budget
+from linsep.sources.budget import Memory, memory_budget
 from linsep.sources.source import Block, MemorySource
 
 # A quick refit ends so near its minimum that no metric moves in its fourth digit. One that takes
@@ -60,7 +60,7 @@ class Resampler:
         How many independent cases there are, at most.
     """
 
-    def __init__(self, model: Fitted, table: Table, memory: float | str | None) -> None:
+    def __init__(self, model: Fitted, table: Table, memory: Memory) -> None:
         if model.is_multilabel:
             raise InputError("validate is not for a multilabel model; use evaluate with cv.")
         model.require_own_fit("The optimism")

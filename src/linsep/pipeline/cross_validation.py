@@ -1,6 +1,5 @@
-"""Honest scores from one table: each row is scored by a model that was fitted without it."""
+"""Honest metrics from one table: each row is predicted by a model that was fitted without it."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -18,17 +17,16 @@ from linsep.features.blocks import labelled_block, training_rows
 from linsep.features.responses import response_of
 from linsep.features.roles import Roles
 from linsep.features.usable_rows import read_weights
-from linsep.folds import N_FOLDS, Folds
+from linsep.folds import Folds
 from linsep.metrics.cases import Cases
 from linsep.metrics.sums import MetricSums
 from linsep.model.fitted import Fitted
-from linsep.model.recipe.columns import Vector
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.settings import Settings
 from linsep.pipeline.fit_steps import fit_rows, recipe_builder, settings_to_refit
 from linsep.pipeline.results.evaluation import (
     Sampling,
-    evaluate,
+    Totals,
     evaluation_of,
     score,
     unscored_notice,
@@ -38,16 +36,13 @@ from linsep.pipeline.training import Prepared
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.readers import Table
 from linsep.selection.cross_fit import Split, cross_fit
-from linsep.sources.budget import memory_budget
+from linsep.sources.budget import Memory, memory_budget
 from linsep.sources.source import Block, Source, add_up
-
-# Beyond these sizes, five more fits would keep the reader waiting.
-_MOST_REFITTED_ROWS, _MOST_REFITTED_CELLS = 100_000, 2_000_000
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A model's scores on held-out rows, which come in the same order for every model."""
+    """A model's predictions for held-out rows, which come in the same order for every model."""
 
     sums: MetricSums
     cases: list[Cases]
@@ -199,25 +194,8 @@ def _scored(
     ]
 
 
-def held_out_evaluation(
-    model: Fitted, table: Table, memory: float | str | None, sampling: Sampling | None = None
-) -> PrintableEvaluation:
-    """Score these rows. The training rows are cross-validated instead, unless very many."""
-    evaluation = evaluate(model, table, memory, sampling)
-    if evaluation.rows == "training" and is_quick_to_refit(model):
-        with suppress(InputError):  # too few rows to fold; the evaluation says which it scored
-            return cross_validate(model, table, N_FOLDS, None, memory, sampling)
-    return evaluation
-
-
-def is_quick_to_refit(model: Fitted) -> bool:
-    n_rows = model.training.n_read
-    width = sum(c.n_columns if isinstance(c, Vector) else 1 for c in model.recipe.columns)
-    return n_rows <= _MOST_REFITTED_ROWS and n_rows * width <= _MOST_REFITTED_CELLS
-
-
 def folded_like(
-    model: Fitted, table: Table, n_folds: int, groups: str | None, memory: float | str | None
+    model: Fitted, table: Table, n_folds: int, groups: str | None, memory: Memory
 ) -> tuple[Settings, FoldedTable]:
     """Prepare to refit with a model's settings, from the columns that it uses and no others."""
     model.require_own_fit("Cross-validation")
@@ -233,7 +211,7 @@ def cross_validate(
     table: Table,
     n_folds: int,
     groups: str | None = None,
-    memory: float | str | None = None,
+    memory: Memory = None,
     sampling: Sampling | None = None,
 ) -> PrintableEvaluation:
     settings, folded = folded_like(model, table, n_folds, groups, memory)
@@ -245,6 +223,6 @@ def cross_validate(
             f"{table.name} has the classes {listed(result.model.classes)}, where the model has "
             f"{listed(model.classes)}."
         )
-    return evaluation_of(
-        model, model.recipe, result.sums, result.cases.copy, sampling, "cross-validated", notices
-    )
+    cases = result.cases.copy
+    totals = Totals(model.recipe, result.sums, cases, sampling, "cross-validated", notices)
+    return evaluation_of(model, totals)

@@ -1,9 +1,6 @@
-"""Scoring a multilabel model on labelled rows, or by cross-validation."""
+"""Evaluating a multilabel model on labelled rows, or by cross-validation."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import NoReturn
 
 import numpy as np
@@ -12,80 +9,43 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
-from linsep.base.row_errors import among, located
 from linsep.base.slices import narrow_slices
 from linsep.classifiers.multilabel import first_label_likelihood
-from linsep.features.blocks import labelled_block, training_rows
-from linsep.features.footprint import Footprint
-from linsep.features.frames import read_columns
+from linsep.features.blocks import labelled_block
 from linsep.features.label_sets import label_codes
-from linsep.features.usable_rows import kept_rows, only
-from linsep.folds import N_FOLDS
-from linsep.metrics.cases import ScoredRows
-from linsep.metrics.evaluation import Rows
 from linsep.metrics.label_sums import LabelCases, LabelSums, label_sums
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import linear_part
 from linsep.model.recipe.recipe import Recipe
-from linsep.pipeline.cross_validation import folded_like, is_quick_to_refit
+from linsep.pipeline.cross_validation import folded_like
 from linsep.pipeline.fit_steps import fit_rows
 from linsep.pipeline.results.evaluation import (
-    TRAINING_SCORES,
     KeptCases,
+    Labelled,
     Sampling,
-    read_again,
-    unscored_notice,
+    Totals,
+    add_up_table,
 )
-from linsep.pipeline.results.prediction import UnusualValues, numbered_batches
 from linsep.pipeline.rows.memory import FrameRows
 from linsep.present.multilabel import PrintableMultilabelEvaluation
 from linsep.readers import Table
 from linsep.selection.cross_fit import cross_fit
-from linsep.sources.budget import memory_budget
+from linsep.sources.budget import Memory, memory_budget
 from linsep.sources.source import Block, add_up
-
-# A batch's rows, those of them that a fit would use, and the signature of those.
-_Counts = tuple[int, int, float]
 
 
 def evaluate_labels(
-    model: Fitted,
-    table: Table,
-    memory: float | str | None = None,
-    cv: int | None = None,
-    groups: str | None = None,
-    sampling: Sampling | None = None,
+    model: Fitted, table: Table, memory: Memory, sampling: Sampling
 ) -> PrintableMultilabelEvaluation:
-    sampling = sampling or Sampling.of(model, table)
-    if cv is not None:
-        return _cross_validate(model, table, cv, groups, memory, sampling)
-    recipe, budget = model.recipe.for_new_rows(table.columns), memory_budget(memory)
-    batches = partial(_batches, model, recipe, table, sampling.columns, budget)
-    unusual, kept = UnusualValues(recipe), KeptCases(budget)
-
-    def tally(cases: LabelCases, counts: _Counts) -> tuple[LabelSums, _Counts]:
-        kept.add(cases)
-        return label_sums(cases), counts
-
-    sums, (n_read, n_usable, signature) = add_up(tally(*batch) for batch in batches(unusual))
-    if not sums.n_rows:
-        raise InputError(f"No row of {table.name} has a list of labels, so none can be scored.")
-    unscored = unscored_notice(n_read - sums.n_rows, recipe.target, recipe.weights)
-    notices = [*table.notices, *unusual.notices, *unscored]
-    scored = _scored_rows(
-        model, recipe, kept.or_else(partial(read_again, batches, recipe)), sampling
-    )
-    if model.training.may_match(n_usable, signature):
-        return labels_evaluation(model, sums, scored, "training", [TRAINING_SCORES, *notices])
-    return labels_evaluation(model, sums, scored, "new", notices)
+    return _evaluation(model, add_up_table(model, table, memory, sampling, _of_batch, label_sums))
 
 
-def _cross_validate(
+def cross_validate_labels(
     model: Fitted,
     table: Table,
     n_folds: int,
     groups: str | None,
-    memory: float | str | None,
+    memory: Memory,
     sampling: Sampling,
 ) -> PrintableMultilabelEvaluation:
     """A label that a fold's training rows lack counts as missed."""
@@ -105,8 +65,9 @@ def _cross_validate(
 
     sums = add_up(cross_fit(folded.splits(settings), fit, title="Cross-validating"))
     sums = replace(sums, n_rows=int(folded.is_scored.sum()))
-    rows = _scored_rows(model, model.recipe, kept.or_else(_too_many_to_keep), sampling)
-    return labels_evaluation(model, sums, rows, "cross-validated", notices)
+    batches = kept.or_else(_too_many_to_keep)
+    totals = Totals(model.recipe, sums, batches, sampling, "cross-validated", notices)
+    return _evaluation(model, totals)
 
 
 def _too_many_to_keep() -> NoReturn:
@@ -116,33 +77,17 @@ def _too_many_to_keep() -> NoReturn:
     )
 
 
-def _scored_rows(
-    model: Fitted, recipe: Recipe, batches: Callable[[], Iterable[LabelCases]], sampling: Sampling
-) -> ScoredRows:
+def _evaluation(model: Fitted, totals: Totals) -> PrintableMultilabelEvaluation:
+    recipe, sums, batches, sampling, rows, notices = totals
     are_counts = recipe.weights is None or model.training.weight_type == "counts"
-    return ScoredRows(batches, are_counts, sampling.cluster, sampling.strata, sampling.notices)
-
-
-def held_out_labels(
-    model: Fitted, table: Table, memory: float | str | None
-) -> PrintableMultilabelEvaluation:
-    """Score these rows. The training rows are cross-validated instead, unless very many."""
-    evaluation = evaluate_labels(model, table, memory)
-    if evaluation.rows == "training" and is_quick_to_refit(model):
-        with suppress(InputError):  # too few rows to fold; the evaluation says which it scored
-            return _cross_validate(model, table, N_FOLDS, None, memory, Sampling.of(model, table))
-    return evaluation
-
-
-def labels_evaluation(
-    model: Fitted, sums: LabelSums, scored: ScoredRows, rows: Rows, notices: Iterable[Notice]
-) -> PrintableMultilabelEvaluation:
+    scored = sampling.of_cases(batches, are_counts)
     target = model.recipe.target
     found = sums.by_label.filter(pl.col("rows") > 0)["class"]
     if unknown := sorted(set(found).difference(target.class_names)):
         message = f"Training had no label {listed(unknown)}, which counts as missed."
         notices = [*notices, Notice("unseen-label", (target.name,), message)]
-    return PrintableMultilabelEvaluation(rows, target.classes, sums, tuple(notices), scored)
+    scope = rows, sums.n_rows, target.classes
+    return PrintableMultilabelEvaluation(*scope, sums, tuple(notices), scored)
 
 
 def _cases(model: Fitted, rows: pl.DataFrame, block: Block, position: Array) -> LabelCases:
@@ -155,26 +100,7 @@ def _cases(model: Fitted, rows: pl.DataFrame, block: Block, position: Array) -> 
     return LabelCases(position, block.weights, scores, predicted, places, codes, names)
 
 
-def _batches(
-    model: Fitted,
-    recipe: Recipe,
-    table: Table,
-    columns: list[str],
-    budget: int,
-    unusual: UnusualValues,
-) -> Iterator[tuple[LabelCases, _Counts]]:
-    wanted = [*recipe.training_inputs, *columns]
-    for start, frame in numbered_batches(table, wanted, budget, Footprint(recipe)):
-        with located(table.where, start):
-            labelled = kept_rows(frame, recipe.target, recipe.weights)
-            rows = only(frame, labelled)
-            with among(labelled):
-                values = read_columns(recipe, rows)
-                unusual.count(rows, values)
-                block = labelled_block(recipe, rows, values)
-            usable = training_rows(recipe, rows)
-        cases = _cases(model, rows, block, start + np.flatnonzero(labelled))
-        in_fit = replace(block, weight=block.weights * usable)
-        signature = first_label_likelihood(in_fit, linear_part(model.rule))
-        counts = frame.height, int(usable.sum()), signature
-        yield cases._replace(columns=rows[columns] if columns else None), counts
+def _of_batch(model: Fitted, batch: Labelled) -> tuple[LabelCases, float]:
+    cases = _cases(model, batch.rows, batch.block, batch.position)._replace(columns=batch.columns)
+    in_fit = replace(batch.block, weight=batch.block.weights * batch.usable)
+    return cases, first_label_likelihood(in_fit, linear_part(model.rule))

@@ -25,6 +25,7 @@ from linsep.model.fitted import Fitted
 from linsep.pipeline.bootstrap_fits import Resampler
 from linsep.pipeline.results.evaluation import score
 from linsep.readers import Table
+from linsep.sources.budget import Memory
 from linsep.sources.source import Block
 
 MOST_SAMPLES = 10_000
@@ -38,7 +39,7 @@ _CASES_A_COLUMN = 2
 
 
 def optimism(
-    model: Fitted, table: Table, n_samples: int, seed: int | None, memory: float | str | None
+    model: Fitted, table: Table, n_samples: int, seed: int | None, memory: Memory
 ) -> tuple[pl.DataFrame, list[Notice]]:
     n_samples = check_number(n_samples, "bootstrap", 1, MOST_SAMPLES, whole=True)
     seed = check_number(seed, "random_state", whole=True, or_else=(None,))

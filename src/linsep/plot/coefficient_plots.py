@@ -15,6 +15,7 @@ from linsep.features.frames import design_of
 from linsep.inference.table import INTERCEPT
 from linsep.model.fitted import Fitted
 from linsep.pipeline.results.coefficients import coefficients as fitted_coefficients
+from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.prediction import new_rows
 from linsep.plot import style
 from linsep.plot.legend import Legend
@@ -114,7 +115,7 @@ def _table(subject: Any, names: Sequence[str] | None) -> pl.DataFrame:
     if isinstance(subject, pl.DataFrame):
         return subject
     if isinstance(subject, Fitted):
-        table = fitted_coefficients(subject)
+        table = fitted_coefficients(subject, ErrorOptions())
         is_ordinal = getattr(subject.rule, "spacings", None) is not None
         # The last rows of an ordinal model are its thresholds, which are intercepts.
         return table.head(1 - len(subject.classes)) if is_ordinal else table

@@ -17,6 +17,7 @@ from linsep.inference.table import INTERCEPT
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import Date
 from linsep.pipeline.results.effect_curves import effect_curves
+from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.odds_ratios import odds_ratios
 from linsep.plot import style
 from linsep.plot.legend import Legend
@@ -148,7 +149,8 @@ def effect(
     require_polars_threads()
     if not isinstance(model, Fitted) or not isinstance(variable, str):
         raise InputError("effect takes a model from linsep.fit, and the name of a variable.")
-    found = effect_curves(model, variable, data, scale, reference, by, at, cov, cluster, level)
+    errors = ErrorOptions(data, cov, cluster, level=level)
+    found = effect_curves(model, variable, scale, reference, by, at, errors)
     recipe, ax = model.recipe, style.axes(ax)
     legend = Legend(ax, label)
     for k, (name, estimate, low, high) in enumerate(found.curves):

@@ -204,8 +204,8 @@ def projection(
 ) -> Axes:
     """Draw each class's histogram along one axis.
 
-    The axis is `direction` if given. Otherwise it is the score of two classes, with its zero
-    marked; for more classes, the axis along which the classes' mean scores differ most.
+    The axis is `direction` if given. Otherwise it is the decision value of two classes, with
+    its zero marked; for more classes, the axis along which the classes' means of those differ most.
     """
     classes, weight = classes_of(classifier), None
     if isinstance(classifier, Fitted):
@@ -231,9 +231,9 @@ def projection(
     ax = style.axes(ax)
     name = "Projection"
     if values.shape[1] > 1:
-        values, name = values @ _widest_axis(values, actual), "Leading axis of the scores"
+        values, name = values @ _widest_axis(values, actual), "Leading axis of the decision values"
     elif direction is None:
-        name = f"Score for {style.label(classes[1])}"
+        name = f"Decision value for {style.label(classes[1])}"
         ax.axvline(0, color=style.GREY, linewidth=0.8, linestyle=":")
     edges = np.histogram_bin_edges(values, bins)
     legend = Legend(ax, label)

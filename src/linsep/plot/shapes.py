@@ -1,4 +1,4 @@
-"""What a term adds to the score: a curve with its band, steps, levels, or a heat map."""
+"""What a term adds to the log odds: a curve with its band, steps, levels, or a heat map."""
 
 from dataclasses import replace
 from typing import Any
@@ -39,7 +39,7 @@ def shape(
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw what a term adds to the score, with its band, above the density of the training rows.
+    """Draw what a term adds to the log odds, with its band, above the training rows' density.
 
     Levels are dots, of which the 20 commonest are drawn. A pair is a heat map, with dots where the
     rows are. Of more than two classes, `of` chooses one; by default a pair shows the class that it
@@ -116,7 +116,7 @@ def _scores(found: Shape, model: Fitted, of: Any) -> list[int]:
         return np.argsort(-sizes.reshape(len(names), -1).sum(axis=1))[:_MOST_CLASSES].tolist()
     name = model.recipe.target.class_names[model.classes.index(of)] if of in model.classes else of
     if name not in names:
-        raise InputError(f"of is {of!r}, but this model has scores for {listed(names)}.")
+        raise InputError(f"of is {of!r}, but this model has curves for {listed(names)}.")
     return [names.index(name)]
 
 

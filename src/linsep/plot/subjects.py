@@ -52,7 +52,7 @@ def evaluation_of(subject: Any, X: Any, y: Any) -> Evaluation:
         )
     classes = classes_of(subject)
     if X is None:
-        raise InputError("This plot needs labelled rows to score, or the result of `evaluate`.")
+        raise InputError("This plot needs labelled rows, or the result of `evaluate`.")
     if isinstance(subject, Fitted):
         return evaluate(subject, new_rows(subject, X))
     predicted = subject.predict(X)

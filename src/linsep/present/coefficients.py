@@ -30,7 +30,7 @@ _WIDEST_LIST = 48
 def coefficient_tables(model: Fitted) -> tuple[list[TextTable], str]:
     """The tables, and the sentence that goes under them."""
     if not isinstance(model.rule, LinearRule):
-        return [], "This model's scores are not linear, so it has no table of coefficients."
+        return [], "This model is not linear, so it has no table of coefficients."
     if model.has_curves:
         return _with_curves(model)
     if model.recipe.has_random_terms:

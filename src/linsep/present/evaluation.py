@@ -1,14 +1,14 @@
 """Evaluations and comparisons as text."""
 
 from collections.abc import Callable, Iterator
-from functools import wraps
 
 import polars as pl
 
+from linsep.base.notices import Notice
+from linsep.metrics.base import BaseEvaluation
 from linsep.metrics.evaluation import Evaluation
-from linsep.metrics.measures import METRICS
-from linsep.present.frames import ResultFrame
 from linsep.present.many_classes import class_table, pairs_table
+from linsep.present.readable import readable
 from linsep.present.tables import Part, TextTable, as_text
 from linsep.present.text import number, table, wrap
 
@@ -16,24 +16,32 @@ from linsep.present.text import number, table, wrap
 MOST_CLASSES_IN_MATRIX = 12
 
 
-def readable_table(method: Callable[..., pl.DataFrame]) -> Callable[..., pl.DataFrame]:
-    return wraps(method)(lambda *given, **options: ResultFrame(method(*given, **options)))
+class Printable:
+    """An evaluation that prints as tables, in a terminal or a notebook."""
 
+    notices: tuple[Notice, ...]
+    _parts: Callable[[], Iterator[Part]]
 
-class PrintableEvaluation(Evaluation):
-    """An `Evaluation` that prints as tables, in a terminal or a notebook."""
+    def tables(self) -> str:
+        return as_text(self._parts())
 
     def __str__(self) -> str:
         notes = [wrap(notice.message, "Notice: ", "  ") for notice in self.notices]
         return "\n\n".join([self.tables(), *notes])
 
-    intervals = readable_table(Evaluation.intervals)
-    decision_curve = readable_table(Evaluation.decision_curve)
-    mistakes = readable_table(Evaluation.mistakes)
-    confused_pairs = readable_table(Evaluation.confused_pairs)
+    def _repr_html_(self) -> str:
+        from linsep.present.html import as_html
 
-    def tables(self) -> str:
-        return as_text(self._parts())
+        return as_html([*self._parts(), *(f"Notice: {each}" for each in self.notices)])
+
+
+class PrintableEvaluation(Printable, Evaluation):
+    """An `Evaluation` that prints as tables, in a terminal or a notebook."""
+
+    intervals = readable(Evaluation.intervals)
+    decision_curve = readable(Evaluation.decision_curve)
+    mistakes = readable(Evaluation.mistakes)
+    confused_pairs = readable(Evaluation.confused_pairs)
 
     def _parts(self) -> Iterator[Part]:
         scope = (
@@ -59,18 +67,14 @@ class PrintableEvaluation(Evaluation):
             ]
             yield TextTable("", ["predicted rate", "observed rate", "rows"], rows, left=0)
 
-    def _repr_html_(self) -> str:
-        from linsep.present.html import as_html
 
-        return as_html([*self._parts(), *(f"Notice: {each}" for each in self.notices)])
-
-
-def titled_metrics(evaluation: Evaluation) -> dict[str, float]:
+def titled_metrics(evaluation: BaseEvaluation) -> dict[str, float]:
     """The metrics that could be computed, by their titles."""
-    values = {title: getattr(evaluation, name) for name, title in METRICS.items()}
-    for name, value in evaluation.routing_metrics.items():
-        values[name.replace("_", " ").capitalize()] = value
-    return {title: value for title, value in values.items() if value is not None}
+    return {
+        evaluation._TITLES.get(name) or name.replace("_", " ").capitalize(): value
+        for name, value in evaluation.metrics.items()
+        if value is not None
+    }
 
 
 def comparison_text(comparison: pl.DataFrame, n_folds: int) -> str:

@@ -34,10 +34,7 @@ def title(model: Fitted) -> str:
 
 def facts(model: Fitted) -> list[tuple[str, str]]:
     """Pairs of a label and a sentence: what was fitted and why, and to which rows."""
-    training, settings = model.training, model.settings
-    rows = f"{training.n_rows:,} rows"
-    if training.n_rows < training.n_read:
-        rows = f"{training.n_rows:,} of {training.n_read:,} rows"
+    training, settings, least = model.training, model.settings, model.abstain_below
     origin = "" if training.origin == "the data" else f" of {training.origin}"
     weights = ""
     if settings.weights:
@@ -48,19 +45,20 @@ def facts(model: Fitted) -> list[tuple[str, str]]:
         ("Purpose", model.route and _purpose(model, model.route)),
         ("Terms", model.has_curves and _terms(model)),
         ("Formula", settings.formula),
-        ("Data", f"{rows}{origin}{weights}{offset}."),
+        ("Data", f"{rows_used(model)}{origin}{weights}{offset}."),
         ("Updated", recalibration(model)),
         ("Design", _design(model)),
         ("Labels" if model.is_multilabel else "Classes", _classes(model)),
         ("Thresholds", model.label_thresholds is not None and _label_thresholds(model)),
-        (
-            "Abstains",
-            model.abstain_below is not None
-            and f"Below a probability of {model.abstain_below:.4g}.",
-        ),
+        ("Abstains", least is not None and f"Below a probability of {least:.4g}."),
         ("Threshold", model.threshold is not None and _threshold(model)),
     ]
     return [(label, sentence) for label, sentence in pairs if sentence]
+
+
+def rows_used(model: Fitted) -> str:
+    n_rows, n_read = model.training.n_rows, model.training.n_read
+    return f"{n_rows:,} of {n_read:,} rows" if n_rows < n_read else counted(n_rows, "row")
 
 
 def _terms(model: Fitted) -> str:
@@ -77,8 +75,8 @@ def recalibration(model: Fitted) -> str:
     if len(model.classes) > 2 and not model.is_multilabel:
         shift = "each class's share was fitted anew"
     return (
-        f"Recalibrated on {counted(record.n_rows, 'row')}{origin}: the scores were multiplied by "
-        f"{record.slope:.3f}, and {shift}."
+        f"Recalibrated on {counted(record.n_rows, 'row')}{origin}: the log odds were multiplied "
+        f"by {record.slope:.3f}, and {shift}."
     )
 
 
@@ -146,7 +144,7 @@ def _classes(model: Fitted) -> str:
     is_default = settings.positive is None and target.name not in settings.reference
     order = "sorted" if model.classes == sorted(model.classes) else "their declared"
     why = f", the last in {order} order" if is_default and target.counts is None else ""
-    return f"Scores are for the positive class {sized[1]}{why}, against {sized[0]}."
+    return f"The positive class is {sized[1]}{why}, against {sized[0]}."
 
 
 def _threshold(model: Fitted) -> str:
@@ -273,4 +271,4 @@ def reading_aid(model: Fitted) -> str:
         if is_even:
             aid += " Where no level is the reference, compare the levels with each other."
         return aid
-    return "Estimates are the weights of the model's scores, in each column's own units."
+    return "Estimates are the weights of the decision function, in each column's own units."

@@ -4,28 +4,21 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from linsep.metrics.multilabel import MULTILABEL_METRICS, USUAL_RANKS, MultilabelEvaluation
-from linsep.present.evaluation import readable_table
+from linsep.metrics.multilabel import USUAL_RANKS, MultilabelEvaluation
+from linsep.present.evaluation import Printable, titled_metrics
 from linsep.present.many_classes import class_table, pairs_table
-from linsep.present.tables import Part, TextTable, as_text
-from linsep.present.text import wrap
+from linsep.present.readable import readable
+from linsep.present.tables import Part, TextTable
 
 SCOPE = "Precision and recall are over all pairs of a row and a label."
 
 
-class PrintableMultilabelEvaluation(MultilabelEvaluation):
+class PrintableMultilabelEvaluation(Printable, MultilabelEvaluation):
     """A `MultilabelEvaluation` that prints as tables, in a terminal or a notebook."""
 
-    intervals = readable_table(MultilabelEvaluation.intervals)
-    mistakes = readable_table(MultilabelEvaluation.mistakes)
-    confused_pairs = readable_table(MultilabelEvaluation.confused_pairs)
-
-    def __str__(self) -> str:
-        notes = [wrap(notice.message, "Notice: ", "  ") for notice in self.notices]
-        return "\n\n".join([self.tables(), *notes])
-
-    def tables(self) -> str:
-        return as_text(self._parts())
+    intervals = readable(MultilabelEvaluation.intervals)
+    mistakes = readable(MultilabelEvaluation.mistakes)
+    confused_pairs = readable(MultilabelEvaluation.confused_pairs)
 
     def _parts(self) -> Iterator[Part]:
         yield f"{self.heading}. {SCOPE}"
@@ -33,18 +26,11 @@ class PrintableMultilabelEvaluation(MultilabelEvaluation):
         yield TextTable("", ["metric", "value"], metrics)
         yield from label_tables(self)
 
-    def _repr_html_(self) -> str:
-        from linsep.present.html import as_html
-
-        return as_html([*self._parts(), *(f"Notice: {each}" for each in self.notices)])
-
 
 def label_metrics(evaluation: MultilabelEvaluation) -> dict[str, float]:
-    """The metrics that could be computed, by their titles."""
-    values = {title: getattr(evaluation, name) for name, title in MULTILABEL_METRICS.items()}
-    ranks = (k for k in USUAL_RANKS if k < len(evaluation.classes))
-    values |= {f"Precision at {k}": evaluation.precision_at(k) for k in ranks}
-    return {title: value for title, value in values.items() if value is not None}
+    """Leave out the precisions at ranks that take in every label."""
+    trivial = {f"Precision at {k}" for k in USUAL_RANKS if k >= len(evaluation.classes)}
+    return {title: v for title, v in titled_metrics(evaluation).items() if title not in trivial}
 
 
 def label_tables(evaluation: MultilabelEvaluation) -> list[TextTable]:

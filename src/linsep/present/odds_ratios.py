@@ -12,7 +12,7 @@ from linsep.base.notices import listed
 from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import linear_part
-from linsep.present.facts import interval_method
+from linsep.present.facts import interval_method, rows_used
 from linsep.present.tables import INDENT, TextTable, as_text
 from linsep.present.text import counted
 
@@ -132,9 +132,7 @@ def footnote(
     outcome = f"{listed(others) if len(others) == 1 else 'each outcome'} against {baseline!r}"
     if len(others) > 1 and linear_part(model.rule).spacings is not None:
         outcome = f"a later against an earlier of {listed(target.class_names)}"
-    rows = counted(training.n_rows, "row")
-    if training.n_rows < training.n_read:
-        rows = f"{training.n_rows:,} of {training.n_read:,} rows"
+    rows = rows_used(model)
     if target.sets:
         rows += f", within sets matched by {' and '.join(target.sets)}"
     sentences = [f"Odds ratios (OR) for {target.name}: {outcome}, in {rows}."]

@@ -46,7 +46,7 @@ def method(model: Fitted) -> str:
     pairs = f" and {counted(n_pairs, 'pair')}" if n_pairs else ""
     ways = (model.settings.monotone or {}).items()
     held = [
-        f" The score never {'falls' if way > 0 else 'rises'} with {name!r}." for name, way in ways
+        f" The log odds never {'fall' if way > 0 else 'rise'} with {name!r}." for name, way in ways
     ]
     return f"{terms}{pairs}. The evidence chose how smooth each curve is.{''.join(held)}"
 
@@ -54,11 +54,11 @@ def method(model: Fitted) -> str:
 def term_aid(model: Fitted) -> str:
     n_more = len(model.recipe.terms) - _MOST_TERMS
     names = score_names(model)
-    score = "a class's score" if len(names) > 1 else f"the score of {names[0]!r}"
+    odds = "a class's log odds" if len(names) > 1 else f"the log odds of {names[0]!r}"
     more = f" importance() lists {counted(n_more, 'more term')}." if n_more > 0 else ""
     return (
-        f"Each term adds to {score}, which is in log odds, and adds 0 on average. Its importance "
-        f"is the mean size of what it adds.{more} shape(term), or linsep shape, gives all of it."
+        f"Each term adds to {odds}, and adds 0 on average. Its importance is the mean size of "
+        f"what it adds.{more} shape(term), or linsep shape, gives all of it."
     )
 
 

@@ -16,7 +16,8 @@ from linsep.base.errors import InputError
 from linsep.features.footprint import Footprint
 from linsep.metrics.evaluation import Evaluation
 from linsep.model.fitted import Fitted
-from linsep.pipeline.multilabel_evaluation import held_out_labels
+from linsep.pipeline.evaluating import held_out_evaluation
+from linsep.pipeline.results.evaluation import Sampling
 from linsep.pipeline.results.segments import segment_names
 from linsep.present import facts
 from linsep.present.coefficients import coefficient_tables
@@ -66,7 +67,7 @@ def write_report(
     scored: list[Scored] = []
     sections: list[Section] = []
     if table is not None and model.is_multilabel:
-        of_labels = held_out_labels(model, table, memory)
+        of_labels = held_out_evaluation(model, table, memory, Sampling.of(model, table))
         labels = label_section(of_labels)
         if of_labels.rows == "new" and model.training.bins:
             sections.append(drift_section(model, table, None, memory))

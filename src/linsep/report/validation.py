@@ -12,12 +12,13 @@ from linsep.base.notices import Notice
 from linsep.metrics.evaluation import Evaluation
 from linsep.metrics.measures import METRICS
 from linsep.model.fitted import Fitted
-from linsep.pipeline.cross_validation import held_out_evaluation
+from linsep.pipeline.evaluating import held_out_evaluation
 from linsep.pipeline.results.evaluation import Sampling
 from linsep.pipeline.results.segments import segment_rows
 from linsep.present.evaluation import titled_metrics
 from linsep.present.tables import TextTable
 from linsep.readers import Table
+from linsep.sources.budget import Memory
 
 _MOST_ROWS = 50
 # The metrics of more classes than this take too long to resample for a page that was not asked to.
@@ -25,8 +26,6 @@ _MOST_CLASSES = 30
 # Up to this size, the optimism of a regression without a penalty takes a few seconds at most.
 _QUICK_CELLS, _USUAL_SAMPLES = 300_000, 200
 _SEGMENT_METRICS = ("log_loss", "calibration_slope", "calibration_intercept")
-
-Memory = float | str | None
 
 
 class Measure(NamedTuple):

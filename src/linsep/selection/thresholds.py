@@ -8,6 +8,7 @@ label's frequency / the commonest's). The line with the highest sum of micro and
 import numpy as np
 
 from linsep.base.arrays import Array, ratio
+from linsep.model.links import sigmoid
 from linsep.model.rules import LinearRule
 from linsep.sources.label_sets import has_labels
 from linsep.sources.source import Block
@@ -37,7 +38,7 @@ def best_thresholds(counts: Array, frequency: Array) -> Array:
     if not actual.any():
         return np.full(len(frequency), 0.5)
     edges = np.arange(N_BINS + 1) * _WIDTH - _REACH
-    is_above = _sigmoid((edges[:-1, np.newaxis] + _WIDTH / 2 - edges) / _BLUR)
+    is_above = sigmoid((edges[:-1, np.newaxis] + _WIDTH / 2 - edges) / _BLUR)
     false_alarms, hits = counts[:, 0] @ is_above, counts[:, 1] @ is_above
     # F1 is twice the hits over this: the rows that have a label, plus those predicted to.
     sizes = actual[:, np.newaxis] + hits + false_alarms
@@ -53,8 +54,4 @@ def best_thresholds(counts: Array, frequency: Array) -> Array:
 
     table = np.array([merits(slope) for slope in _SLOPES])
     slope, offset = np.unravel_index(table.argmax(), table.shape)
-    return _sigmoid((_OFFSETS[offset] + _SLOPES[slope] * rarity).clip(-_REACH))
-
-
-def _sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
+    return sigmoid((_OFFSETS[offset] + _SLOPES[slope] * rarity).clip(-_REACH))

@@ -8,6 +8,9 @@ _LEAST_DEFAULT = 16 << 20
 # The allocator reuses arrays below 32 MB. Larger ones are paged in afresh, which triples the time.
 _LARGEST_BATCH = 24 << 20
 
+# A number of bytes, a size such as "1GB", or None for the default.
+Memory = float | str | None
+
 
 def memory_budget(memory: str | float | None) -> int:
     """Read a size such as "1GB" or "512MiB" as bytes. None is half of the memory that is free."""

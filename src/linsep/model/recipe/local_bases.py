@@ -16,7 +16,7 @@ from linsep.base.arrays import Array
 from linsep.designs import Categorical, Design
 from linsep.designs.few_per_row import FewPerRow
 from linsep.model.recipe.columns import MISSING_LEVEL, Categories
-from linsep.model.recipe.expressions import Expression, cycle_of, variables_in
+from linsep.model.recipe.expressions import Expression, cycle_of
 from linsep.model.recipe.terms import LocalBasis
 
 OTHER_LEVEL = "(other)"
@@ -36,10 +36,6 @@ class Hats(LocalBasis):
     def __post_init__(self) -> None:
         if not self.knots or not _is_rising(self.grid[0]):
             raise ValueError("knots must rise")
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return variables_in(self.expression)
 
     @property
     def n_columns(self) -> int:
@@ -108,10 +104,6 @@ class Steps(_OnePerRow):
             raise ValueError("cuts must rise")
 
     @property
-    def variables(self) -> tuple[str, ...]:
-        return variables_in(self.expression)
-
-    @property
     def n_columns(self) -> int:
         return len(self.cuts) + 2
 
@@ -150,10 +142,6 @@ class Pooled(_OnePerRow):
     @property
     def expression(self) -> Expression:  # type: ignore[override]
         return self.column
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return (self.column,)
 
     @property
     def n_columns(self) -> int:

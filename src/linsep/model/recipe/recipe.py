@@ -70,7 +70,7 @@ class Recipe:
 
     @property
     def inputs(self) -> list[str]:
-        """The columns that prediction needs."""
+        """The columns that the design is built from."""
         return list(dict.fromkeys(column.name for column in self.columns))
 
     @cached_property
@@ -84,22 +84,23 @@ class Recipe:
     def terms_using(self, name: str) -> list[tuple[Term, slice]]:
         """The terms that change with a column, each with its design columns."""
         names = {name, *(d.column.name for d in self.derived if name in variables_in(d.expression))}
-        placed = zip(self.terms, self.spans, strict=True)
-        return [(term, span) for term, span in placed if names.intersection(term.variables)]
+        return [(t, span) for t, span in self.placed_terms if names.intersection(t.variables)]
 
     @property
     def training_inputs(self) -> list[str]:
         weights = [] if self.weights is None else [self.weights]
-        return list(
-            dict.fromkeys([*self.target.variables, *weights, *self.inputs, *self.target.sets])
-        )
+        return list(dict.fromkeys([*self.target.variables, *weights, *self.prediction_inputs]))
+
+    @property
+    def prediction_inputs(self) -> list[str]:
+        return list(dict.fromkeys([*self.inputs, *self.target.sets]))
 
     @property
     def texts(self) -> dict[int, TextColumn]:
         """The text columns, by the position of their first design column."""
         return {
             span.start: self.column(term.whole)
-            for term, span in zip(self.terms, self.spans, strict=True)
+            for term, span in self.placed_terms
             if term.whole is not None and isinstance(self.column(term.whole), TextColumn)
         }
 
@@ -112,9 +113,14 @@ class Recipe:
         )
         return [slice(*ends) for ends in pairwise([0, *accumulate(widths)])]
 
+    @cached_property
+    def placed_terms(self) -> list[tuple[Term, slice]]:
+        """Each term with its design columns."""
+        return list(zip(self.terms, self.spans, strict=True))
+
     @property
     def term_slices(self) -> dict[str, slice]:
-        return {term.label: span for term, span in zip(self.terms, self.spans, strict=True)}
+        return {term.label: span for term, span in self.placed_terms}
 
     @property
     def n_columns(self) -> int:
@@ -134,7 +140,7 @@ class Recipe:
     def standardised(self) -> Array:
         """Mark the design columns that have units, which a penalty must not depend on."""
         mask = np.zeros(self.n_columns, bool)
-        for term, span in zip(self.terms, self.spans, strict=True):
+        for term, span in self.placed_terms:
             if term.whole is None:
                 mask[span] = any(isinstance(factor, Values) for factor in term.factors)
             else:
@@ -145,7 +151,7 @@ class Recipe:
     def in_bases(self) -> Array:
         """Mark the design columns of splines and other bases, which cannot change one by one."""
         mask = np.zeros(self.n_columns, bool)
-        for term, span in zip(self.terms, self.spans, strict=True):
+        for term, span in self.placed_terms:
             is_basis = (isinstance(f, Values) and f.is_basis for f in term.factors)
             mask[span] = term.is_local or any(is_basis)
         return mask

@@ -92,8 +92,8 @@ class LocalBasis(ABC):
     expression: Expression
 
     @property
-    @abstractmethod
-    def variables(self) -> tuple[str, ...]: ...
+    def variables(self) -> tuple[str, ...]:
+        return variables_in(self.expression)
 
     @property
     @abstractmethod

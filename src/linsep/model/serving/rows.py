@@ -53,7 +53,7 @@ class RowScorer:
         # Each text or vector column, the function that gives what its parts read, and those parts.
         self._wholes = [
             (term.whole, *self._parts_of(recipe.column(term.whole), span))
-            for term, span in zip(recipe.terms, recipe.spans, strict=True)
+            for term, span in recipe.placed_terms
             if term.whole is not None
         ]
         self._scores: Callable[[RowTerms, dict[str, Any], bool], Any] = self._linear_scores
@@ -138,7 +138,7 @@ class RowScorer:
                 for (entries, _), view in zip(parts, views(_FIRST_DOCUMENT), strict=True):
                     entries(view)
         with suppress(InputError):
-            self.scores(dict.fromkeys([*self._recipe.inputs, *self._recipe.target.sets]), [])
+            self.scores(dict.fromkeys(self._recipe.prediction_inputs), [])
 
     def _derive(self, values: dict[str, Any], unusual: Unusual) -> None:
         for name, codes in self._recipe.derive(one_row(values, self._sources)).items():

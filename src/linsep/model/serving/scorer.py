@@ -52,7 +52,7 @@ class Scorer:
         self._rows = RowScorer(self._fitted, _has_numba() if compiled is None else compiled)
         self._rows.warm_up()
         self.classes = fitted.classes
-        self.columns = list(dict.fromkeys([*fitted.recipe.inputs, *fitted.recipe.target.sets]))
+        self.columns = fitted.recipe.prediction_inputs
         rules = fitted.threshold, fitted.label_thresholds, fitted.abstain_below
         self._takes_likeliest = all(rule is None for rule in rules)
         kinds = TextColumn | SparseVector

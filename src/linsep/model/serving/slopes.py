@@ -21,7 +21,7 @@ def plain_slopes(model: Fitted) -> dict[str, int]:
     recipe, codes = model.recipe, model.reading.missing_numbers
     terms = [
         (term, span)
-        for term, span in zip(recipe.terms, recipe.spans, strict=True)
+        for term, span in recipe.placed_terms
         if not (len(term.factors) == 1 and isinstance(term.factors[0], IsMissing))
     ]
     uses = Counter(name for term, _ in terms for name in term.variables)

@@ -31,7 +31,7 @@ class RowTerms:
         self._factors: dict[Factor, int] = {}
         self._products: list[tuple[int, int, list[tuple[int, int]]]] = []
         self.averages: dict[int, Array] = {}
-        for term, span in zip(recipe.terms, recipe.spans, strict=True):
+        for term, span in recipe.placed_terms:
             if term.whole is None and skipped.isdisjoint(term.variables):
                 self._add(term, span.start)
         self.is_empty = not (

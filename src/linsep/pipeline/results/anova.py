@@ -1,6 +1,5 @@
 """The test of a model against a smaller one that it contains."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import polars as pl
 
 from linsep.base.errors import InputError
 from linsep.classifiers.catalogue import spec_named
-from linsep.inference.analysis import restricted_wald
+from linsep.inference.analysis import check_test, restricted_wald
 from linsep.inference.distributions import wald_p
 from linsep.inference.nesting import restriction
 from linsep.inference.scenarios import sources_of
@@ -27,8 +26,7 @@ _SAME = 1e-9
 
 
 def anova(small: Fitted, large: Fitted, data: Any = None, test: str | None = None) -> pl.DataFrame:
-    if test not in (None, "lr", "wald"):
-        raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
+    check_test(test)
     require_alike([small, large], "anova")
     small, large = sorted((small, large), key=_n_parameters)
     n_variances = _added_variances(small, large)
@@ -54,7 +52,7 @@ def anova(small: Fitted, large: Fitted, data: Any = None, test: str | None = Non
         name, statistic = "penalised likelihood ratio", analysis.likelihood_ratio(held)
     else:
         name, statistic = "likelihood ratio", _likelihood_ratio(before, after)
-    p_value = math.nan if math.isnan(statistic) else wald_p(statistic, df, after.df)
+    p_value = wald_p(statistic, df, after.df)
     row = {"test": name, "statistic": float(statistic), "df": df, "p_value": p_value}
     return pl.DataFrame(row).fill_nan(None)
 

@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
+from linsep.base.checks import one_or_more
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, did_you_mean, listed, warn
 from linsep.inference.aliases import aliased_rows
-from linsep.inference.analysis import restricted_wald, table_of_tests, tests_frame
+from linsep.inference.analysis import check_test, restricted_wald, table_of_tests, tests_frame
 from linsep.inference.coefficients import table_of
 from linsep.inference.inflation import inflation_table
 from linsep.inference.nesting import NotNested, Restriction, restriction, straightened
@@ -23,6 +24,7 @@ from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Values
 from linsep.model.rules import LinearRule
+from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
     clusters_of,
@@ -37,29 +39,23 @@ from linsep.pipeline.results.uncertainty import (
 
 
 def coefficients(
-    model: Fitted,
-    data: Any = None,
-    cov: str | None = None,
-    cluster: str | None = None,
-    interval: str | None = None,
-    level: float = 0.95,
-    terms: str | Sequence[str] | None = None,
+    model: Fitted, errors: ErrorOptions, terms: str | Sequence[str] | None = None
 ) -> pl.DataFrame:
     model = model.fixed_effects()
     if not isinstance(model.rule, LinearRule):
-        raise InputError("This model's scores are not linear, so it has no coefficients.")
+        raise InputError("This model is not linear, so it has no coefficients.")
     chosen = None if terms is None else _chosen_rows(model, terms)
     rows = None if chosen is None else chosen[: model.recipe.n_columns + 1]  # without thresholds
-    estimates = estimates_for(model, data, cov, cluster, interval, level, rows)
-    return table_of(with_any_posterior(model, data), estimates, level, chosen)
+    estimates = estimates_for(model, errors, rows)
+    return table_of(with_any_posterior(model, errors.data), estimates, errors.level, chosen)
 
 
-def covariance(model: Fitted, data: Any, cov: str | None, cluster: str | None) -> Array:
+def covariance(model: Fitted, errors: ErrorOptions) -> Array:
     model = model.fixed_effects()
-    if model.estimates is None and cov is None and cluster is None:
-        found = required_posterior(model, data).dense("A full covariance matrix")
+    if model.estimates is None and not errors.names_covariance:
+        found = required_posterior(model, errors.data).dense("A full covariance matrix")
     else:
-        estimates = revised_estimates(model, data, cov, cluster)
+        estimates = revised_estimates(model, errors)
         found = estimates.require_covariance().dense("A full covariance matrix")
         root = np.where(estimates.finite[:, :, np.newaxis], found.factor, np.nan)
         found = replace(found, factor=root)
@@ -71,18 +67,16 @@ def covariance(model: Fitted, data: Any, cov: str | None, cluster: str | None) -
     return rows @ rows.T
 
 
-def term_tests(
-    model: Fitted, data: Any, test: str | None, cov: str | None, cluster: str | None
-) -> pl.DataFrame:
+def term_tests(model: Fitted, errors: ErrorOptions, test: str | None) -> pl.DataFrame:
+    data, cov, cluster, *_ = errors
     model = model.fixed_effects()
-    if test not in (None, "lr", "wald"):
-        raise InputError(f"test must be 'lr' or 'wald', not {test!r}.")
+    check_test(test)
     is_robust = cluster is not None or (cov or saved_estimates(model, "Tests").cov) != "model"
     terms = _outermost_terms(model.recipe)
     statistic: Callable[[Restriction], float]
     is_mixed = saved_estimates(model, "Tests").variances is not None
     if test == "wald" or (test is None and (is_robust or is_mixed or model.settings.bounds)):
-        estimates = revised_estimates(model, data, cov, cluster)
+        estimates = revised_estimates(model, errors)
         table = _wald_table(model, data, estimates, terms)
         statistic = partial(restricted_wald, linear_rule(model), estimates)
     elif cluster is not None or cov not in (None, "model"):
@@ -93,19 +87,17 @@ def term_tests(
         table = analysis.likelihood_ratio_tests(terms)
     tables = [table, _non_linearity(model.recipe, estimates, statistic)]
     if linear_rule(model).spacings is not None:
-        tables.append(_proportional_odds(model, data, estimates, cov, cluster))
+        tables.append(_proportional_odds(model, errors, estimates))
     return pl.concat(tables)
 
 
-def _proportional_odds(
-    model: Fitted, data: Any, estimates: Estimates, cov: str | None, cluster: str | None
-) -> pl.DataFrame:
+def _proportional_odds(model: Fitted, errors: ErrorOptions, estimates: Estimates) -> pl.DataFrame:
     from linsep.inference.ordinal import MOST_SEPARATE_SLOPES, PROPORTIONAL_ODDS
 
     df, statistic = (len(model.classes) - 2) * int(estimates.free[1:].sum()), np.nan
-    if data is not None and 0 < df <= MOST_SEPARATE_SLOPES and not estimates.separated.any():
-        analysis = analysis_of(model, data, "Tests")
-        with clusters_of(model, data, cov, cluster) as clusters:
+    if errors.data is not None and 0 < df <= MOST_SEPARATE_SLOPES and not estimates.separated.any():
+        analysis = analysis_of(model, errors.data, "Tests")
+        with clusters_of(model, errors) as clusters:
             statistic = analysis.proportional_odds(estimates.cov, clusters)
     return tests_frame({PROPORTIONAL_ODDS: (df, statistic)}, estimates.df)
 
@@ -142,10 +134,7 @@ def inflation_factors(model: Fitted) -> pl.DataFrame:
 
 
 def _chosen_rows(model: Fitted, terms: str | Sequence[str]) -> Array:
-    known, wanted = (
-        [INTERCEPT, *model.recipe.names],
-        {terms} if isinstance(terms, str) else {*terms},
-    )
+    known, wanted = [INTERCEPT, *model.recipe.names], {*one_or_more(terms)}
     if linear_rule(model).spacings is not None:
         known += threshold_names(model.classes)
     for name in wanted.difference(known):

@@ -1,4 +1,4 @@
-"""The difference between two rows' scores, through any splines and interactions."""
+"""The difference between two rows' log odds, through any splines and interactions."""
 
 from typing import Any
 
@@ -15,6 +15,7 @@ from linsep.inference.scenarios import difference, read_scenario, unset_modifier
 from linsep.inference.table import class_column, gives_odds_ratios, odds_ratio_columns
 from linsep.model.fitted import Fitted
 from linsep.model.rules import CalibratedRule, LinearRule
+from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
     collinear_names,
@@ -40,16 +41,7 @@ def require_risks(model: Fitted, remedy: str) -> None:
         )
 
 
-def contrast(
-    model: Fitted,
-    first: Any,
-    second: Any,
-    data: Any,
-    cov: str | None,
-    cluster: str | None,
-    interval: str | None,
-    level: float,
-) -> pl.DataFrame:
+def contrast(model: Fitted, first: Any, second: Any, errors: ErrorOptions) -> pl.DataFrame:
     require_regression(model, "Contrasts")
     model = model.fixed_effects()
     recipe = model.recipe
@@ -64,14 +56,14 @@ def contrast(
             "that on both sides too."
         )
     weights, shifts = difference(recipe, one, other)
-    found = contrast_statistics(model, weights, shifts, data, cov, cluster, interval, level)
+    found = contrast_statistics(model, weights, shifts, errors)
     found |= odds_ratio_columns(found, gives_odds_ratios(linear_rule(model), model.classes))
     numbers = {name: values[0] for name, values in found.items()}
     if np.isnan(numbers["ci_low"]).all() and model.estimates:
         message = (
             "This contrast has no interval, since it rests on a coefficient that is collinear, "
             "separated or at a bound."
-            + ("" if data is not None else " The training rows may give one.")
+            + ("" if errors.data is not None else " The training rows may give one.")
         )
         warn([Notice("inference", tuple(changed), message)])
     return pl.DataFrame({"class": score_classes(model), **numbers}, nan_to_null=True)
@@ -84,16 +76,10 @@ def score_classes(model: Fitted) -> pl.Series:
 
 
 def contrast_statistics(
-    model: Fitted,
-    weights: Array,
-    shifts: Array,
-    data: Any,
-    cov: str | None = None,
-    cluster: str | None = None,
-    interval: str | None = None,
-    level: float = 0.95,
+    model: Fitted, weights: Array, shifts: Array, errors: ErrorOptions
 ) -> dict[str, Array]:
     """Estimate each row of weights, with the kind of interval that `coefficients` would give."""
+    data, level = errors.data, errors.level
     is_estimable = np.ones(len(weights), bool)
     if model.estimates and (aliased := aliased_rows(model.estimates)).size:
         is_estimable, weights = _are_estimable(model, weights, data), weights.copy()
@@ -102,7 +88,7 @@ def contrast_statistics(
     is_used = weights != 0
     is_single = (is_used.sum(axis=1) == 1) & (shifts == 0)
     chosen = is_used[is_single].any(axis=0)
-    estimates = estimates_for(model, data, cov, cluster, interval, level, chosen)
+    estimates = estimates_for(model, errors, chosen)
     covariance = uncertainty_of(model, data, estimates).covariance
     found = combine(weights, shifts, linear_rule(model), covariance, estimates, level)
     several = np.flatnonzero(~is_single & np.isfinite(found["std_error"]).all(axis=1))

@@ -30,6 +30,7 @@ from linsep.pipeline.results.contrasts import (
     require_risks,
     score_classes,
 )
+from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.odds_ratios import require_odds_ratios
 from linsep.pipeline.results.quantiles import quantiles_of, quartiles_of, rounded, two_valued
 from linsep.pipeline.results.uncertainty import (
@@ -61,14 +62,11 @@ class EffectCurves(NamedTuple):
 def effect_curves(
     model: Fitted,
     variable: str,
-    data: Any,
     scale: str,
     reference: Any,
     by: str | None,
     at: Mapping[str, Any] | None,
-    cov: str | None,
-    cluster: str | None,
-    level: float,
+    errors: ErrorOptions,
 ) -> EffectCurves:
     model.require_single_label("plot.effect")
     require_regression(model, "Plots of an effect")
@@ -79,7 +77,7 @@ def effect_curves(
     else:
         require_risks(model, "Use scale='odds_ratio'.")
     model = model.without_missing_shifts()
-    recipe = model.recipe
+    recipe, data = model.recipe, errors.data
     require_variable(recipe, variable, "variable")
     held = read_scenario(recipe, at or {}, "at")
     if variable in held or by in held or by == variable:
@@ -110,10 +108,10 @@ def effect_curves(
     for name, subgroup in _subgroups(model, by, data).items():
         scenario = {**held, **subgroup, variable: values}
         if origin is None:
-            own = _risks(model, scenario, len(values), data, cov, cluster, level)
+            own = _risks(model, scenario, len(values), errors)
         else:
             other = {**scenario, variable: np.array([origin])}
-            own = _ratios(model, scenario, other, data, cov, cluster, level)
+            own = _ratios(model, scenario, other, errors)
         curves += [c._replace(name=", ".join(filter(None, [c.name, name]))) for c in own]
     if len(curves) > _MOST_CURVES:
         raise InputError(f"That makes {len(curves)} curves, and a plot holds {_MOST_CURVES}.")
@@ -160,22 +158,14 @@ def _subgroups(model: Fitted, by: str | None, data: Any) -> dict[str, Scenario]:
     return {f"{by} = {spell_value(model.recipe, by, v)}": {by: np.array([v])} for v in values}
 
 
-def _risks(
-    model: Fitted,
-    scenario: Scenario,
-    n_rows: int,
-    data: Any,
-    cov: str | None,
-    cluster: str | None,
-    level: float,
-) -> list[Curve]:
+def _risks(model: Fitted, scenario: Scenario, n_rows: int, errors: ErrorOptions) -> list[Curve]:
     design, offset = rows_at(model.recipe, scenario, n_rows)
-    uncertainty = wald_uncertainty(model, data, cov, cluster)
+    uncertainty = wald_uncertainty(model, errors)
     if uncertainty.covariance is None:
         proba = model.rule.proba(design, offset)
         limits = np.dstack([proba, np.full((*proba.shape, 2), np.nan)])
     else:
-        quantile = interval_quantile(level, uncertainty.df)
+        quantile = interval_quantile(errors.level, uncertainty.df)
         limits = probability_intervals(
             design, offset, linear_rule(model), uncertainty.covariance, quantile
         )
@@ -185,23 +175,14 @@ def _risks(
     return [Curve(n, *c) for n, c in zip(model.recipe.target.class_names, curves, strict=True)]
 
 
-def _ratios(
-    model: Fitted,
-    first: Scenario,
-    second: Scenario,
-    data: Any,
-    cov: str | None,
-    cluster: str | None,
-    level: float,
-) -> list[Curve]:
+def _ratios(model: Fitted, first: Scenario, second: Scenario, errors: ErrorOptions) -> list[Curve]:
     weights, shifts = difference(model.recipe, first, second)
     # Profiling each of a curve's points would take too long, so its band is Wald's.
     is_curve = len(weights) == _POINTS and (np.count_nonzero(weights, axis=1) > 1).any()
     interval = "wald" if is_curve and model.estimates else None
-    found = contrast_statistics(model, weights, shifts, data, cov, cluster, interval, level)
+    found = contrast_statistics(model, weights, shifts, errors._replace(interval=interval))
     with np.errstate(over="ignore"):
-        curves = np.exp([found[name] for name in ("estimate", "ci_low", "ci_high")]).transpose(
-            2, 0, 1
-        )
+        ends = np.exp([found[name] for name in ("estimate", "ci_low", "ci_high")])
+    curves = ends.transpose(2, 0, 1)
     names = [f"{name}" if len(curves) > 1 else "" for name in score_classes(model)]
     return [Curve(name, *curve) for name, curve in zip(names, curves, strict=True)]

@@ -8,7 +8,7 @@ import polars as pl
 
 from linsep.base.arrays import Array, concatenate_each
 from linsep.base.blas import serial_blas
-from linsep.base.checks import check_choice
+from linsep.base.checks import check_choice, one_or_more
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.base.row_errors import located
@@ -17,12 +17,14 @@ from linsep.features.frames import read_columns
 from linsep.features.responses import response_of
 from linsep.inference.effects import effects_of
 from linsep.inference.scenarios import meant
-from linsep.inference.table import class_column, wald
+from linsep.inference.table import class_column, with_interval
 from linsep.model.fitted import Fitted
+from linsep.model.links import logit
 from linsep.model.recipe.columns import Categories, Numeric
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.recipe.terms import Indicators
 from linsep.pipeline.results.contrasts import require_regression, require_risks
+from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.quantiles import two_valued
 from linsep.pipeline.results.row_tables import training_batches
 from linsep.pipeline.results.uncertainty import (
@@ -48,7 +50,7 @@ class _Scale(NamedTuple):
 _SCALES = {
     "difference": _Scale(np.positive, np.ones_like, False),
     "risk_ratio": _Scale(np.log, np.reciprocal, True),
-    "odds_ratio": _Scale(lambda p: np.log(p / (1 - p)), lambda p: 1 / (p * (1 - p)), True),
+    "odds_ratio": _Scale(logit, lambda p: 1 / (p * (1 - p)), True),
 }
 # The summed weight of some rows, and for each variable the sums of `Effects.of`.
 _Sums = tuple[float, tuple[tuple[Array, Array], ...]]
@@ -57,23 +59,20 @@ _Sums = tuple[float, tuple[tuple[Array, Array], ...]]
 @serial_blas()
 def effects_table(
     model: Fitted,
-    data: Any,
     variables: str | Sequence[str] | None,
     by: str | Sequence[str] | None,
     scale: str,
-    cov: str | None,
-    cluster: str | None,
-    level: float,
+    errors: ErrorOptions,
 ) -> pl.DataFrame:
     require_regression(model, "Marginal effects")
     require_risks(model, "Use odds_ratios or contrast.")
     check_choice(scale, "scale", _SCALES)
-    model = model.without_missing_shifts()
+    model, data, level = model.without_missing_shifts(), errors.data, errors.level
     training_source(model, data)  # which refuses other rows
-    uncertainty = wald_uncertainty(model, data, cov, cluster)
+    uncertainty = wald_uncertainty(model, errors)
     if model.posterior and model.posterior.diagonal.any():
         uncertainty = Uncertainty(None)  # an average rests on the correlations that were not saved
-    by = [] if by is None else list(dict.fromkeys([by] if isinstance(by, str) else by))
+    by = [] if by is None else one_or_more(by)
     names = _effect_variables(model.recipe, variables, by)
     subgroups, sums = _subgroup_sums(model, data, names, by, _SCALES[scale])
     tables = [_table(model, names, each, _SCALES[scale], uncertainty, level) for each in sums]
@@ -112,9 +111,7 @@ def _table(
             for rows in (estimates.left_out, (~estimates.finite).sum(axis=1) > 0)
         )
         effect[aliased], std_error[separated] = np.nan, np.nan
-    numbers = {"estimate": effect, **wald(effect, std_error, level, uncertainty.df)}
-    if not estimates:  # a posterior has no p-values
-        numbers["z"] = numbers["p_value"] = np.full(effect.shape, np.nan)
+    numbers = with_interval(effect, std_error, level, estimates)
     if scale.is_ratio:
         with np.errstate(over="ignore"):
             numbers |= {name: np.exp(numbers[name]) for name in ("estimate", "ci_low", "ci_high")}
@@ -142,8 +139,7 @@ def _effect_variables(
     known = [name for name in used if isinstance(recipe.column(name), Numeric | Categories)]
     names = [name for name in known if name not in by] or known
     if wanted is not None:
-        names = [wanted] if isinstance(wanted, str) else list(wanted)
-        names = [meant(recipe, name, known) for name in names]
+        names = [meant(recipe, name, known) for name in one_or_more(wanted)]
     if not known:
         raise InputError("This model has no numeric or categorical variable to give effects for.")
     if not names or set(names) - set(known):

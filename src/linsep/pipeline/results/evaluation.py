@@ -1,9 +1,10 @@
-"""Scoring a model on labelled rows."""
+"""Evaluating a model on labelled rows."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import starmap
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -21,8 +22,8 @@ from linsep.features.responses import MOST_CLASSES, Labels, response_of
 from linsep.features.usable_rows import kept_rows, only
 from linsep.inference.average_row import log_likelihood
 from linsep.inference.scenarios import sources_of
+from linsep.metrics.base import Rows
 from linsep.metrics.cases import Cases, ScoredRows
-from linsep.metrics.evaluation import Rows
 from linsep.metrics.sums import MetricSums
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
@@ -33,12 +34,12 @@ from linsep.pipeline.results.prediction import UnusualValues, numbered_batches
 from linsep.present.evaluation import PrintableEvaluation
 from linsep.present.text import counted
 from linsep.readers import Table
-from linsep.sources.budget import memory_budget
+from linsep.sources.budget import Memory, memory_budget
 from linsep.sources.source import Block, add_up
 
 # An evaluation keeps its scored cases up to these sizes. Beyond, intervals read the table again.
 _KEPT_SHARE, _MOST_KEPT_BYTES = 1 / 8, 2**27
-TRAINING_SCORES = Notice(
+_ON_TRAINING_ROWS = Notice(
     "training-scores",
     (),
     "For an honest estimate, use other rows, or cross-validate with cv=5 (--cv 5).",
@@ -87,6 +88,10 @@ class Sampling:
         names = *self.cluster, self.strata, *self.by
         return list(dict.fromkeys(name for name in names if name is not None))
 
+    def of_cases(self, batches: Any, are_counts: bool, is_matched: bool = False) -> ScoredRows:
+        design = self.cluster, self.strata, self.notices
+        return ScoredRows(batches, are_counts, *design, is_matched=is_matched)
+
 
 class KeptCases:
     """Holds the batches of scored cases, unless they grow large."""
@@ -105,57 +110,87 @@ class KeptCases:
         return self._batches.copy if self._room >= 0 else again
 
 
-class _Counts(NamedTuple):
-    """The rows read, scored, and of use to a fit, and the log-likelihood of the last."""
+class Labelled(NamedTuple):
+    """The rows of one batch that have a label and a weight."""
 
-    n_read: int
-    n_scored: int
-    n_usable: int
-    log_likelihood: float
+    rows: pl.DataFrame
+    block: Block
+    position: Array  # in the table
+    columns: pl.DataFrame | None  # those of the `Sampling`
+    usable: Array  # whether a fit would use the row
+    unknown: pl.Series | None  # the labels that the model lacks, if any
+
+
+class Totals(NamedTuple):
+    """What a pass over a table found. `batches` gives its cases again."""
+
+    recipe: Recipe  # by which the rows were read, which may lack the fit's weights
+    sums: Any
+    batches: Callable[[], Iterable[Any]]
+    sampling: Sampling
+    rows: Rows
+    notices: list[Notice]
+
+
+def add_up_table(
+    model: Fitted,
+    table: Table,
+    memory: Memory,
+    sampling: Sampling,
+    cases_of: Callable[[Fitted, Labelled], tuple[Any, float]],
+    sums_of: Callable[[Any], Any],
+) -> Totals:
+    """`cases_of` also gives the usable rows' log-likelihood, which tells the training rows."""
+    recipe, budget = model.recipe.for_new_rows(table.columns), memory_budget(memory)
+    read = partial(_labelled_batches, recipe, table, sampling.columns, budget)
+    unusual, kept = UnusualValues(recipe), KeptCases(budget)
+
+    def tally(n_read: int, batch: Labelled) -> tuple[Any, int, int, int, float]:
+        cases, likelihood = cases_of(model, batch)
+        kept.add(cases)
+        return sums_of(cases), n_read, batch.rows.height, int(batch.usable.sum()), likelihood
+
+    def again(scorer: Fitted) -> Iterator[tuple[Any, float]]:
+        return (cases_of(scorer, batch) for _, batch in read(UnusualValues(recipe)))
+
+    sums, n_read, n_scored, n_usable, likelihood = add_up(starmap(tally, read(unusual)))
+    if not n_scored:
+        needs = " and ".join(_needs(recipe.target, recipe.weights))
+        raise InputError(f"No row of {table.name} has {needs}, so none can be scored.")
+    unscored = unscored_notice(n_read - n_scored, recipe.target, recipe.weights)
+    notices = [*table.notices, *unusual.notices, *unscored]
+    if model.recalibration is not None and n_usable == model.training.n_rows:
+        from linsep.pipeline.results.recalibration import as_fitted
+
+        likelihood = sum(each for _, each in again(as_fitted(model)))
+    if is_training := model.training.may_match(n_usable, likelihood):
+        notices.insert(0, _ON_TRAINING_ROWS)
+    if _recalibrated_on(model, n_scored, sums.log_loss):
+        message = "These rows recalibrated the model, so it is calibrated on them by construction."
+        notices.insert(0, Notice("recalibration", (), message))
+    batches = kept.or_else(lambda: (cases for cases, _ in again(model)))
+    return Totals(recipe, sums, batches, sampling, "training" if is_training else "new", notices)
 
 
 def evaluate(
-    model: Fitted, table: Table, memory: float | str | None = None, sampling: Sampling | None = None
+    model: Fitted, table: Table, memory: Memory = None, sampling: Sampling | None = None
 ) -> PrintableEvaluation:
     model.require_single_label("This evaluation")
-    sampling = sampling or Sampling.of(model, table)
-    recipe, budget = model.recipe.for_new_rows(table.columns), memory_budget(memory)
-    scored_batches = partial(_scored_batches, model, recipe, table, sampling.columns, budget)
-    unusual = UnusualValues(recipe)
-    kept = KeptCases(budget)
-    unknown: set[str] = set()
+    n_classes, budget, unknown = len(model.classes), memory_budget(memory), set[str]()
 
-    def tally(cases: Cases, counts: _Counts) -> tuple[MetricSums, _Counts]:
-        kept.add(cases)
+    def sums_of(cases: Cases) -> MetricSums:
         if cases.unknown is not None and len(unknown) < MOST_CLASSES:
-            unknown.update(cases.unknown[cases.label == len(model.classes)])
-        return MetricSums.of(cases, len(model.classes), budget), counts
+            unknown.update(cases.unknown[cases.label == n_classes])
+        return MetricSums.of(cases, n_classes, budget)
 
-    sums, counts = add_up(tally(*batch) for batch in scored_batches(unusual))
-    if not counts.n_scored:
-        needs = " and ".join(_needs(recipe.target, recipe.weights))
-        raise InputError(f"No row of {table.name} has {needs}, so none can be scored.")
-    unscored = unscored_notice(counts.n_read - counts.n_scored, recipe.target, recipe.weights)
-    notices = [*table.notices, *unusual.notices, *unscored]
-    notices += _unknown_notice(sorted(unknown), sums, recipe.target)
-    is_training = model.training.may_match(counts.n_usable, counts.log_likelihood)
-    if model.recalibration is not None and counts.n_usable == model.training.n_rows:
-        from linsep.pipeline.results.recalibration import as_fitted
-
-        is_training = evaluate(as_fitted(model), table, memory).rows == "training"
-    if is_training:
-        notices.insert(0, TRAINING_SCORES)
-    if _recalibrated_on(model, counts.n_scored, sums):
-        message = "These rows recalibrated the model, so it is calibrated on them by construction."
-        notices.insert(0, Notice("recalibration", (), message))
-    batches = kept.or_else(partial(read_again, scored_batches, recipe))
-    rows: Rows = "training" if is_training else "new"
-    return evaluation_of(model, recipe, sums, batches, sampling, rows, notices)
+    sampling = sampling or Sampling.of(model, table)
+    totals = add_up_table(model, table, memory, sampling, _cases, sums_of)
+    totals.notices.extend(_unknown_notice(sorted(unknown), totals.sums, model.recipe.target))
+    return evaluation_of(model, totals)
 
 
-def _recalibrated_on(model: Fitted, n_rows: int, sums: MetricSums) -> bool:
-    record, loss = model.recalibration, cast(Array, sums.losses)[0]
-    if record is None or record.n_rows != n_rows:
+def _recalibrated_on(model: Fitted, n_rows: int, loss: float) -> bool:
+    if (record := model.recalibration) is None or record.n_rows != n_rows:
         return False
     return math.isclose(-loss, record.log_likelihood, rel_tol=1e-8)
 
@@ -201,14 +236,10 @@ def _needs(target: Target, weights: str | None) -> list[str]:
     return needs if weights is None else [*needs, "a weight"]
 
 
-def _scored_batches(
-    model: Fitted,
-    recipe: Recipe,
-    table: Table,
-    columns: list[str],
-    budget: int,
-    unusual: UnusualValues,
-) -> Iterator[tuple[Cases, _Counts]]:
+def _labelled_batches(
+    recipe: Recipe, table: Table, columns: list[str], budget: int, unusual: UnusualValues
+) -> Iterator[tuple[int, Labelled]]:
+    """Yield each batch after the number of rows that were read for it."""
     wanted = [*recipe.training_inputs, *columns]
     for start, frame in numbered_batches(table, wanted, budget, Footprint(recipe)):
         with located(table.where, start):
@@ -219,19 +250,20 @@ def _scored_batches(
                 unusual.count(rows, values)
                 codes, unknown = _codes(recipe, rows)
                 block = labelled_block(recipe, rows, values, codes)
-            # Of these rows, the ones that a fit would use tell whether this fit did.
             usable = training_rows(recipe, rows)
-        places = np.flatnonzero(labelled)
-        cases = score(model, block, start + places, rows[columns] if columns else None)
-        if unknown is not None:
-            cases = _with_unknown(cases, unknown, len(model.classes))
-        in_fit = response_of(recipe.target).for_each_case(usable)
-        if block.sets is not None:  # a set's likelihood is no sum over its rows
-            likelihood = log_likelihood(block.take(np.flatnonzero(in_fit)), model.rule)
-        else:
-            loss = cases.weighted_loss
-            likelihood = -float((loss if in_fit.all() else loss[in_fit[block.weights > 0]]).sum())
-        yield cases, _Counts(frame.height, rows.height, int(np.count_nonzero(usable)), likelihood)
+        position, own = start + np.flatnonzero(labelled), rows[columns] if columns else None
+        yield frame.height, Labelled(rows, block, position, own, usable, unknown)
+
+
+def _cases(model: Fitted, batch: Labelled) -> tuple[Cases, float]:
+    block, in_fit = batch.block, response_of(model.recipe.target).for_each_case(batch.usable)
+    cases = score(model, block, batch.position, batch.columns)
+    if batch.unknown is not None:
+        cases = _with_unknown(cases, batch.unknown, len(model.classes))
+    if block.sets is not None:  # a set's likelihood is no sum over its rows
+        return cases, log_likelihood(block.take(np.flatnonzero(in_fit)), model.rule)
+    loss = cases.weighted_loss
+    return cases, -float((loss if in_fit.all() else loss[in_fit[block.weights > 0]]).sum())
 
 
 def _codes(recipe: Recipe, rows: pl.DataFrame) -> tuple[Array | None, pl.Series | None]:
@@ -247,10 +279,8 @@ def _codes(recipe: Recipe, rows: pl.DataFrame) -> tuple[Array | None, pl.Series 
 
 def _with_unknown(cases: Cases, names: pl.Series, n_classes: int) -> Cases:
     is_known = names.is_null().to_numpy()
-    label, losses = (
-        np.where(is_known, cases.label, n_classes),
-        np.where(is_known, cast(Array, cases.losses), 0),
-    )
+    label = np.where(is_known, cases.label, n_classes)
+    losses = np.where(is_known, cast(Array, cases.losses), 0)
     return cases._replace(label=label, losses=losses, unknown=names.to_numpy())
 
 
@@ -270,34 +300,13 @@ def _unknown_notice(names: Sequence[str], sums: MetricSums, target: Target) -> l
     return [Notice("unseen-label", (target.name,), message)]
 
 
-def read_again(
-    scored_batches: Callable[[UnusualValues], Iterator[tuple[Any, Any]]], recipe: Recipe
-) -> Iterator[Any]:
-    return (cases for cases, _ in scored_batches(UnusualValues(recipe)))
-
-
-def evaluation_of(
-    model: Fitted,
-    recipe: Recipe,
-    sums: MetricSums,
-    batches: Callable[[], Iterable[Cases]],
-    sampling: Sampling,
-    rows: Rows,
-    notices: Iterable[Notice],
-) -> PrintableEvaluation:
-    """`recipe` is the one by which the rows were read, which may lack the fit's weights."""
+def evaluation_of(model: Fitted, totals: Totals) -> PrintableEvaluation:
+    recipe, sums, batches, sampling, rows, notices = totals
     if is_grouped := response_of(recipe.target).is_grouped:
         sums = replace(sums, n_rows=round(sums.confusion.sum()))
     are_counts = model.training.weight_type != "sampling" and not (sums.confusion % 1).any()
     are_counts |= recipe.weights is None and not is_grouped
-    scored = ScoredRows(
-        batches,
-        are_counts,
-        sampling.cluster,
-        sampling.strata,
-        sampling.notices,
-        is_matched=bool(recipe.target.sets),
-    )
+    scored = sampling.of_cases(batches, are_counts, bool(recipe.target.sets))
     if model.threshold is not None:
         message = f"A row is predicted positive if its probability is above {model.threshold:.4g}."
         notices = [*notices, Notice("threshold", (), message)]

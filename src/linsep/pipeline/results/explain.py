@@ -84,11 +84,13 @@ class Explanations:
         if top is not None:
             check_number(top, "top", 1, whole=True)
         if contrast and len(linear_part(model.rule).coef) == 1 and len(model.classes) > 2:
-            raise InputError("Ordered classes share one score, so there is no contrast of two.")
+            raise InputError(
+                "Ordered classes share one decision value, so there is no contrast of two."
+            )
         if contrast:
             model.require_single_label("contrast")
         if classes is not None and (contrast or len(linear_part(model.rule).coef) == 1):
-            raise InputError("Each row has a single score here, so there are no classes to choose.")
+            raise InputError("Each row has one decision value, so there are no classes to choose.")
         self.model, self.top, self.contrast = model, top, contrast
         self.choose_classes = _class_chooser(model, classes)
         self.intercept, self.mean_offset = linear_part(model.rule).intercept, 0.0

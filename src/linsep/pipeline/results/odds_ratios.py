@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from linsep.base.arrays import Array
+from linsep.base.checks import one_or_more
 from linsep.base.errors import InputError
 from linsep.base.notices import did_you_mean
 from linsep.classifiers.catalogue import spec_named
@@ -32,6 +33,7 @@ from linsep.model.recipe.columns import Numeric
 from linsep.model.recipe.recipe import Recipe
 from linsep.pipeline.results.contrasts import contrast_statistics, require_regression, score_classes
 from linsep.pipeline.results.crude_models import crude_models
+from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.quantiles import quartiles_of, two_valued
 from linsep.pipeline.results.row_tables import training_batches
 from linsep.pipeline.results.uncertainty import (
@@ -53,11 +55,10 @@ def odds_ratios(
     per: Mapping[str, float] | None = None,
     at: Mapping[str, Any] | None = None,
     labels: Mapping[str, str] | None = None,
-    cov: str | None = None,
-    cluster: str | None = None,
-    interval: str | None = None,
-    level: float = 0.95,
+    **options: Any,
 ) -> OddsRatios:
+    """The `options` are those of `ErrorOptions`."""
+    errors = ErrorOptions(data, **options)
     require_odds_ratios(model)
     if spec_named(model.settings.model).learns_curves or not model.recipe.has_local_bases:
         saved_estimates(model, "Tables of odds ratios")  # beside s(x), the terms are not shrunk
@@ -68,9 +69,7 @@ def odds_ratios(
         raise InputError("Crude odds ratios need the training rows: pass them, or crude=False.")
     values = _read_at(model.recipe, at)
     known = {variable.name: variable for variable in variables_of(model.recipe, values)}
-    wanted = (
-        known if variables is None else [variables] if isinstance(variables, str) else variables
-    )
+    wanted = one_or_more(known if variables is None else variables)
     resolve = partial(meant, model.recipe, known=known)
     shown = [_named(known, name, "variables") for name in dict.fromkeys(map(resolve, wanted))]
     if not shown:
@@ -81,8 +80,7 @@ def odds_ratios(
     rows = _comparisons(model, data, shown, _checked_units(known, per), values)
     groups = [list(group) for _, group in groupby(rows, lambda row: row.variable)]
 
-    options: dict[str, Any] = {"cov": cov, "cluster": cluster, "interval": interval, "level": level}
-    ratios = partial(_ratios, data, options)
+    ratios = partial(_ratios, errors)
     numbers = {} if data is None else _counts(model, data, rows)
     if crude:
         alone = crude_models(model, data, (variable.sources for variable in shown))
@@ -90,9 +88,10 @@ def odds_ratios(
         numbers |= {f"crude_{name}": np.vstack([each[name] for each in found]) for name in found[0]}
     numbers |= ratios(model, groups)
     nothing = np.zeros(model.recipe.n_columns + 1, bool)
-    estimates = estimates_for(model, data, cov, cluster, interval, level, nothing)
+    estimates = estimates_for(model, errors, nothing)
     frame = _frame(model, rows, numbers, labels)
-    return OddsRatios(ResultFrame(frame), footnote(model, estimates, crude, cluster), level)
+    note = footnote(model, estimates, crude, errors.cluster)
+    return OddsRatios(ResultFrame(frame), note, errors.level)
 
 
 def require_odds_ratios(model: Fitted) -> None:
@@ -163,10 +162,10 @@ def _comparisons(
 
 
 def _ratios(
-    data: Any, options: dict[str, Any], model: Fitted, groups: list[list[Comparison]]
+    errors: ErrorOptions, model: Fitted, groups: list[list[Comparison]]
 ) -> dict[str, Array]:
     weights = np.vstack([weights_of(model.recipe, group) for group in groups])
-    found = contrast_statistics(model, weights, np.zeros(len(weights)), data, **options)
+    found = contrast_statistics(model, weights, np.zeros(len(weights)), errors)
     is_reference = ~weights.any(axis=1)
     for name in "ci_low", "ci_high", "p_value":
         found[name][is_reference] = np.nan

@@ -4,20 +4,18 @@ from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtr, stdtrit
 
 from linsep.base.errors import InputError
 from linsep.base.notices import listed
-from linsep.inference.distributions import interval_quantile
-from linsep.inference.table import odds_ratio_columns
+from linsep.inference.table import odds_ratio_columns, wald
 from linsep.model.fitted import Fitted
 from linsep.pipeline.results.anova import require_alike
 from linsep.pipeline.results.coefficients import coefficients
+from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.uncertainty import saved_estimates
 
 
 def pool(models: Iterable[Fitted], level: float = 0.95) -> pl.DataFrame:
-    interval_quantile(level)  # which refuses a wrong level
     copies = [] if isinstance(models, Fitted) else list(models)
     if (m := len(copies)) < 2:
         raise InputError(
@@ -27,7 +25,7 @@ def pool(models: Iterable[Fitted], level: float = 0.95) -> pl.DataFrame:
     copies = [model.fixed_effects() for model in copies]
     first, *_ = (saved_estimates(model, "Pooled estimates") for model in copies)
     _require_same_terms(copies)
-    tables = [coefficients(model) for model in copies]
+    tables = [coefficients(model, ErrorOptions()) for model in copies]
     estimates, errors, limits = (
         np.array([table[name].to_numpy() for table in tables])
         for name in ("estimate", "std_error", "ci_low")
@@ -42,15 +40,7 @@ def pool(models: Iterable[Fitted], level: float = 0.95) -> pl.DataFrame:
         observed = (complete + 1) / (complete + 3) * complete * (1 - lost)
         df = 1 / (np.square(lost) / (m - 1) + 1 / observed)
         trusted = np.where(np.isnan(limits).any(axis=0), np.nan, estimate)
-        z, reach = trusted / std_error, -stdtrit(df, (1 - level) / 2) * std_error
-    found = {
-        "estimate": estimate,
-        "std_error": std_error,
-        "z": z,
-        "p_value": 2 * stdtr(df, -np.abs(z)),
-        "ci_low": trusted - reach,
-        "ci_high": trusted + reach,
-    }
+        found = {"estimate": estimate, **wald(trusted, std_error, level, df)}
     found |= odds_ratio_columns(found, tables[0]["odds_ratio"].is_not_null().to_numpy())
     found |= {"df": df, "missing_information": lost + (1 - lost) * 2 / (df + 3)}
     return tables[0].select("class", "term").hstack(pl.DataFrame(found, nan_to_null=True))

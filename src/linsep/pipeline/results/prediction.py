@@ -27,7 +27,7 @@ from linsep.model.unusual import unusual_notice
 from linsep.pipeline.results.few_rows import FEW_CHARACTERS, is_one_row, score_rows
 from linsep.readers import Reading, Table, open_table
 from linsep.readers.options import checked_options
-from linsep.sources.budget import batch_bytes, memory_budget, most_batch_bytes
+from linsep.sources.budget import Memory, batch_bytes, memory_budget, most_batch_bytes
 
 Result = TypeVar("Result")
 
@@ -72,7 +72,7 @@ def new_rows(model: Fitted, data: Any, **options: Any) -> Table:
 def numbered_batches(
     table: Table,
     columns: list[str],
-    memory: float | str | None = None,
+    memory: Memory = None,
     footprint: Footprint | None = None,
 ) -> Iterator[tuple[int, pl.DataFrame]]:
     """Yield each batch after the number of rows before it. Its `footprint` keeps to the budget."""
@@ -150,11 +150,11 @@ class Predictions:
         model: Fitted,
         data: Any,
         keep: Sequence[str] = (),
-        memory: float | str | None = None,
+        memory: Memory = None,
         **options: Any,
     ) -> None:
         self.model, self.recipe, self.rule, self.memory = model, model.recipe, model.rule, memory
-        inputs = [*model.recipe.inputs, *model.recipe.target.sets]
+        inputs = model.recipe.prediction_inputs
         self.table = new_rows(model, data, as_written=set(keep).difference(inputs), **options)
         self.columns = list(dict.fromkeys([*inputs, *keep]))
         self._unusual = UnusualValues(model.recipe)

@@ -1,4 +1,4 @@
-"""Updating a model to new rows by one slope for its scores, and an intercept for each."""
+"""Updating a model to new rows by one slope for its log odds, and an intercept for each."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,10 +19,9 @@ from linsep.features.label_sets import label_codes
 from linsep.features.responses import response_of
 from linsep.features.usable_rows import kept_rows
 from linsep.inference.average_row import log_likelihood
-from linsep.metrics.calibration import probability
 from linsep.model.fitted import Fitted
 from linsep.model.gaussian_rules import NaiveBayesRule, QuadraticRule
-from linsep.model.links import LOGIT
+from linsep.model.links import LOGIT, logit, sigmoid
 from linsep.model.recipe.recipe import Recipe
 from linsep.model.record import Recalibration
 from linsep.model.rules import LinearRule, Rule
@@ -31,7 +30,7 @@ from linsep.objective.families.ordinal import Ordinal
 from linsep.pipeline.results.prediction import numbered_batches
 from linsep.present.text import counted
 from linsep.readers import Table
-from linsep.sources.budget import memory_budget
+from linsep.sources.budget import Memory, memory_budget
 from linsep.sources.files import keep_blocks
 from linsep.sources.source import Block, Source
 
@@ -50,7 +49,7 @@ class _Line(NamedTuple):
     spacings: Array | None = None  # of ordered classes' thresholds
 
 
-def recalibrate(model: Fitted, table: Table, memory: float | str | None) -> Fitted:
+def recalibrate(model: Fitted, table: Table, memory: Memory) -> Fitted:
     if model.recipe.target.sets:
         raise InputError(
             "A conditional model has no risks outside its matched sets, so it cannot be "
@@ -80,10 +79,13 @@ def recalibrate(model: Fitted, table: Table, memory: float | str | None) -> Fitt
     rule: Any = updated.rule
     if recipe.weights is not None and model.training.weight_type == "sampling":
         totals = totals * n_rows / totals.sum()
+    if line.spacings is not None:  # the fitted ones are lost, and with them the fit's likelihood
+        rule = replace(rule, spacings=line.spacings)
+        updated = replace(updated, training=replace(updated.training, log_likelihood=np.nan))
     kept = (notice for notice in model.notices if notice.kind not in _STALE_NOTICES)
     return replace(
         updated,
-        rule=rule if line.spacings is None else replace(rule, spacings=line.spacings),
+        rule=rule,
         estimates=None,
         posterior=None,
         abstain_below=None,
@@ -123,8 +125,8 @@ def _rescaled(model: Fitted, slope: float, shifts: Array) -> Fitted:
     training = replace(model.training, average_row=average)
     thresholds = model.label_thresholds
     if thresholds is not None and model.settings.costs is None:  # they were tuned on the scores
-        odds = slope * (np.log(thresholds) - np.log1p(-thresholds)) + shifts
-        thresholds = probability(odds.clip(-_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS))
+        odds = slope * logit(thresholds) + shifts
+        thresholds = sigmoid(odds.clip(-_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS))
     rule = _scaled(model.rule, slope, shifts)
     return replace(model, rule=rule, training=training, label_thresholds=thresholds)
 
@@ -227,6 +229,6 @@ def _softmax_terms(block: Block, parameters: Array, unit: float) -> tuple[float,
 
 def _separated() -> InputError:
     return InputError(
-        "The scores separate the classes of these rows, so the best slope is infinite. "
+        "The model separates the classes of these rows, so the best slope is infinite. "
         "Recalibrate on more rows, and on rows that the model was not fitted to."
     )

@@ -20,6 +20,7 @@ from linsep.inference.probabilities import probability_intervals
 from linsep.model.covariance import Covariance
 from linsep.model.fitted import Fitted
 from linsep.moments.weights import divide_weights
+from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.prediction import Predictions, new_rows, numbered_batches
 from linsep.pipeline.results.uncertainty import (
     analysis_of,
@@ -30,15 +31,13 @@ from linsep.pipeline.results.uncertainty import (
 from linsep.sources.source import Block
 
 
-def interval_table(
-    model: Fitted, new: Any, data: Any, cov: str | None, cluster: str | None, level: float
-) -> pl.DataFrame:
-    if model.estimates is None and cov is None and cluster is None:
-        covariance, df = of_contrasts(required_posterior(model, data)), None
+def interval_table(model: Fitted, new: Any, errors: ErrorOptions) -> pl.DataFrame:
+    if model.estimates is None and not errors.names_covariance:
+        covariance, df = of_contrasts(required_posterior(model, errors.data)), None
     else:
-        estimates = revised_estimates(model.without_missing_shifts(), data, cov, cluster)
+        estimates = revised_estimates(model.without_missing_shifts(), errors)
         covariance, df = estimates.require_covariance(), estimates.df
-    recipe, rule, quantile = model.recipe, linear_rule(model), interval_quantile(level, df)
+    recipe, rule, quantile = model.recipe, linear_rule(model), interval_quantile(errors.level, df)
     # The shifts for missing values count as known.
     shifts = (0, recipe.n_columns + 1 - len(covariance.diagonal))
     covariance = Covariance(
@@ -60,19 +59,12 @@ def interval_table(
 def diagnostics_table(model: Fitted, data: Any) -> pl.DataFrame:
     model = model.without_missing_shifts()
     analysis = analysis_of(model, data, "Diagnostics")
-    recipe = model.recipe
     n_parameters = int(analysis.estimates.free.sum()) * analysis.contrasts.shape[1]
     analysis.estimates.require_covariance()
-    parts = []
+    covariance, response, parts = analysis.inverse_information, response_of(model.recipe.target), []
     for rows, _, block in training_batches(model, data):
         block = divide_weights(block, analysis.weights.unit)
-        influence = row_influence(
-            block,
-            analysis.rule,
-            analysis.inverse_information,
-            n_parameters,
-            response_of(recipe.target),
-        )
+        influence = row_influence(block, analysis.rule, covariance, n_parameters, response)
         parts.append(pl.DataFrame({"row": rows, **influence}, nan_to_null=True))
     return pl.concat(parts)
 

@@ -61,8 +61,9 @@ def segment_rows(
         from linsep.metrics.label_sums import label_sums
 
         totals, schema = _sums_by_segment(whole, by, lambda cases, _: label_sums(cases))
-        segments = (replace(evaluation, sums=sums) for sums in totals.values())
-        rows = [{"n_rows": each.n_rows, **each.metrics} for each in segments]
+        rows = [
+            {"n_rows": s.n_rows, **replace(evaluation, sums=s).metrics} for s in totals.values()
+        ]
     if taken := rows[0].keys() & by:
         raise InputError(f"The table of segments has its own {listed(sorted(taken))}; rename it.")
     keys = pl.DataFrame(list(totals), schema, orient="row", strict=False)

@@ -86,7 +86,7 @@ class Centring:
         self.remainders: dict[int, str] = {}
         firsts: list[int] = []
         bag_means = {}
-        for term, span in zip(recipe.terms, recipe.spans, strict=True):
+        for term, span in recipe.placed_terms:
             line, n_together = len(firsts), 0
             if term.whole in bag_scores:
                 self.remainders[line] = f"{term.whole} (less its average)"

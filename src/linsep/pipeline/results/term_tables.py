@@ -8,17 +8,15 @@ import polars as pl
 from linsep.base.arrays import Array
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed, warn
-from linsep.features.cells import as_numbers
+from linsep.features.cells import as_numbers, from_days
 from linsep.inference.average_row import average_row_of, term_means, term_scores
 from linsep.inference.importance import importance_table, recorded_importance
 from linsep.inference.main_effects import transfers
 from linsep.inference.scorecard import Scorecard
 from linsep.inference.shapes import Axis, Shapes, linear_rule_of, score_names
-from linsep.inference.table import wald
+from linsep.inference.table import with_interval
 from linsep.model.fitted import Fitted
 from linsep.pipeline.results.prediction import Predictions
-
-_MICROSECONDS_A_DAY = 86_400e6
 
 
 def importance(model: Fitted, data: Any = None, **options: Any) -> pl.DataFrame:
@@ -78,7 +76,7 @@ def band(
 ) -> tuple[Array, Array]:
     """The two ends of a pointwise interval, which are NaN if the model has no errors."""
     error = np.full(centre.shape, np.nan) if std_error is None else std_error
-    ends = wald(centre, error, level, model.estimates.df if model.estimates else None)
+    ends = with_interval(centre, error, level, model.estimates)
     return ends["ci_low"], ends["ci_high"]
 
 
@@ -86,9 +84,7 @@ def _cells(axis: Axis) -> pl.Series:
     if axis.kind != "curve":
         return pl.Series(axis.labels, dtype=pl.String)
     numbers = pl.Series(axis.points, nan_to_null=True)
-    if axis.unit != "date":
-        return numbers
-    return (numbers * _MICROSECONDS_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    return from_days(numbers) if axis.unit == "date" else numbers
 
 
 def points_table(card: Scorecard, batches: Predictions, reasons: int) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from linsep.model.estimates import Estimates
 from linsep.model.fitted import Fitted
 from linsep.model.rules import LinearRule
 from linsep.pipeline.glm_steps import with_posterior
+from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.prediction import new_rows
 from linsep.pipeline.rows.memory import rows_of
 from linsep.pipeline.study_design import clusters_in
@@ -82,9 +83,9 @@ def uncertainty_of(model: Fitted, data: Any, estimates: Estimates | None) -> Unc
     return Uncertainty(posterior and of_contrasts(posterior))
 
 
-def wald_uncertainty(model: Fitted, data: Any, cov: str | None, cluster: str | None) -> Uncertainty:
-    estimates = estimates_for(model, data, cov, cluster) if cov or cluster else model.estimates
-    return uncertainty_of(model, data, estimates)
+def wald_uncertainty(model: Fitted, errors: ErrorOptions) -> Uncertainty:
+    estimates = revised_estimates(model, errors) if errors.names_covariance else model.estimates
+    return uncertainty_of(model, errors.data, estimates)
 
 
 def collinear_names(model: Fitted) -> set[str | int]:
@@ -93,22 +94,16 @@ def collinear_names(model: Fitted) -> set[str | int]:
 
 
 def estimates_for(
-    model: Fitted,
-    data: Any,
-    cov: str | None,
-    cluster: str | None,
-    interval: str | None = None,
-    level: float = 0.95,
-    chosen: Array | None = None,
+    model: Fitted, errors: ErrorOptions, chosen: Array | None = None
 ) -> Estimates | None:
     """Return the saved estimates, or the lack of them, unless the options call for others."""
-    check_interval(interval)
+    check_interval(interval := errors.interval)
     stored = model.estimates.profile if model.estimates else None
-    if cov is None and cluster is None:
+    if not errors.names_covariance:
         interval = interval or ("profile" if stored else None)
-        if interval is None or (interval == "profile" and stored and stored.level == level):
+        if interval is None or (interval == "profile" and stored and stored.level == errors.level):
             return model.estimates
-    return revised_estimates(model, data, cov, cluster, interval, level, chosen)
+    return revised_estimates(model, errors._replace(interval=interval), chosen)
 
 
 def analysis_of(model: Fitted, data: Any, purpose: str) -> Analysis:
@@ -125,36 +120,29 @@ def analysis_of(model: Fitted, data: Any, purpose: str) -> Analysis:
 
 
 def revised_estimates(
-    model: Fitted,
-    data: Any,
-    cov: str | None,
-    cluster: str | None,
-    interval: str | None = None,
-    level: float = 0.95,
-    chosen: Array | None = None,
+    model: Fitted, errors: ErrorOptions, chosen: Array | None = None
 ) -> Estimates:
+    data, cov, cluster, interval, level = errors
     estimates = saved_estimates(model, "Standard errors and intervals")
     if interval != "profile" and cluster is None and cov in (None, estimates.cov):
         return replace(estimates, profile=None)
     purpose = "Profile intervals" if interval == "profile" else "These standard errors"
     analysis = analysis_of(model, data, purpose)
-    with clusters_of(model, data, cov, cluster) as clusters:
+    with clusters_of(model, errors) as clusters:
         return analysis.revised(cov, clusters, interval, level, chosen)
 
 
 @contextmanager
-def clusters_of(
-    model: Fitted, data: Any, cov: str | None, cluster: str | None
-) -> Iterator[Clusters | None]:
+def clusters_of(model: Fitted, errors: ErrorOptions) -> Iterator[Clusters | None]:
     """Open the training rows' clusters: those that are named, or else the fit's own."""
-    strata = None
-    if model.estimates and model.estimates.cov == "cluster" and cov != "model":
+    cluster, strata = errors.cluster, None
+    if model.estimates and model.estimates.cov == "cluster" and errors.cov != "model":
         cluster, strata = cluster or model.settings.error_cluster, model.settings.strata
     if cluster is None and strata is None:
         yield None
         return
     columns = dict.fromkeys([*model.recipe.training_inputs, *filter(None, [cluster, strata])])
-    with rows_of(new_rows(model, data), list(columns), model.settings) as rows:
+    with rows_of(new_rows(model, errors.data), list(columns), model.settings) as rows:
         if cluster is not None and model.recipe.target.sets:
             from linsep.pipeline.set_checks import check_columns
 
