@@ -38,6 +38,13 @@ FITS = {
         "interactions": [("age", "owner")],
     },
     "scorecard": {"target": "status", **TABLE, "model": "additive", "bins": True},
+    "monotone": {
+        "target": "status",
+        "features": ["age", "income"],
+        "model": "additive",
+        "interactions": [("age", "income")],
+        "monotone": {"age": -1},
+    },
     "smooth": {"formula": "status ~ s(age) + region"},
     "recalibrated": {"target": "status", **TABLE, "penalty": "l2"},
     "l2-imputed": {"target": "status", **TABLE, "penalty": "l2"},
@@ -70,6 +77,7 @@ FITS = {
     "text-softmax": TEXT | {"target": "grade", "features": ["note", "age"], "text_options": WORDS},
     "text-hashed": TEXT | {"text_options": {"n_features": 64}},
     "text-sparse": TEXT | {"penalty": "l1", "text_options": {"n_features": 1024}},
+    "text-pruned": TEXT,
     "text-whitespace": TEXT | {"text_options": {"tokenizer": "whitespace", "weighting": "nb"}},
     "text-designed": TEXT
     | {"text_options": {"preset": "sentiment", "lexicons": LEXICONS, "patterns": {"sum": r"\d+"}}},
@@ -158,6 +166,8 @@ if __name__ == "__main__":
                 model = model.with_abstain(data, precision=0.55)
             if name == "recalibrated":
                 model = model.recalibrate(loans(2, 300))
+            if name == "text-pruned":
+                model = model.prune("10KB")
             model.save(f"{name}.linsep")
             answers = {
                 "rows": f"rows.{suffix}",

@@ -1,4 +1,4 @@
-"""Models that the first release saved must always open, and predict what they did then."""
+"""Models that a release saved must always open, and predict what they did then."""
 
 import json
 import re
