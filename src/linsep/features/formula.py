@@ -21,6 +21,8 @@ _MOST_CHARACTERS = 100_000
 _MOST_TERMS = 5_000
 # Terms that are formed, even if they repeat others or are removed again.
 _MOST_STEPS = 500_000
+# Each pair of groupings adds a column to every row, and each smooth term a variance to learn.
+_MOST_GROUPINGS, _MOST_SMOOTHS = 20, 100
 _ONLY_ADDED = "(1 | site) and strata() can only be added to the other terms"
 
 
@@ -128,6 +130,8 @@ class _Parser(ExpressionParser):
         terms = [term for term in terms if grouping.isdisjoint(term)]
         if any(len(term) > 1 and atom.is_smooth for term in terms for atom in term):
             self.fail("s() cannot be in an interaction, but ns() can")
+        if sum(atom.is_smooth for term in terms for atom in term) > _MOST_SMOOTHS:
+            self.fail(f"it has more than {_MOST_SMOOTHS} terms in s(); use model='additive'")
         levels = self.only_in_factors({atom for term in terms for atom in term})
         ordered, categorical = tuple(without_factors(terms, levels)), tuple(sorted(levels))
         groups = tuple(self.random.values()), self.sets
@@ -192,7 +196,8 @@ class _Parser(ExpressionParser):
         if self.peek() == "(":
             for grouping in parse_groupings(self):
                 self.random.setdefault(frozenset(grouping), grouping)
-            self.limit(len(self.random))
+            if len(self.random) > _MOST_GROUPINGS:
+                self.fail(f"it has more than {_MOST_GROUPINGS} random intercepts")
         else:
             self.sets = tuple(dict.fromkeys([*self.sets, *parse_strata(self)]))
         if self.peek() in ("*", ":", "/", "^", "**"):
