@@ -198,7 +198,8 @@ def test_points_favour_a_clearly_commoner_class(loans):
         (lambda: shaped(True).export("sql", scorecard={"pod": 1}), "no 'pod'"),
         (lambda: shaped().shape("agee"), "no term 'agee'"),
         (lambda: shaped().shape("age", level=95), "level"),
-        (lambda: plot.shape(shaped(False, 3), "age", of=7), "scores for"),
+        (lambda: plot.shape(shaped(False, 3), "age", of=7), "curves for"),
+        (lambda: shaped().strongest(), "see importance"),
         (lambda: linsep.fit(rows(), "y", model="qda").importance(), "no linear sum"),
     ],
 )
@@ -256,3 +257,10 @@ def test_the_command_line_reaches_it_all(tmp_path, monkeypatch):
     scored = pl.read_csv(run("predict m.linsep new.parquet --scorecard --whole --good 1").encode())
     assert scored[:, 3:].equals(model.predict_points(new_rows(), whole=True, good=1))
     assert run("export m.linsep --reasons 2") == model.export("sql", reasons=2)
+
+
+def test_the_shift_for_missing_values_is_no_term_of_the_summary():
+    model = linsep.fit(rows(), formula="y ~ s(age) + city")
+    assert "2 terms" in model.summary() and "age=(missing) " not in model.summary()
+    unreached = model.coefficients().filter(term="s(age)=(missing)")
+    assert unreached.select("std_error", "ci_low").rows() == [(None, None)]

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from linsep.base.errors import InputError
 from linsep.model.fitted import Fitted
 from linsep.pipeline.results.prediction import Predictions
 from linsep.present.readable import readable
@@ -56,6 +57,8 @@ class Explaining(Fitted):
         """Return the `n` features that speak most for each class."""
         from linsep.inference.coefficients import strongest
 
+        if self.recipe.terms and self.recipe.in_bases.all():
+            raise InputError("A curve has no single coefficient to rank; see importance().")
         return strongest(self, n)
 
     @readable

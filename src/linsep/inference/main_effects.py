@@ -6,7 +6,7 @@ opposite, and dependent on a number's origin and on the reference level. A pair 
 fitted apart from its main effects already, and stays as it is drawn.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +58,15 @@ def transfers(recipe: Recipe, coef: Array, mean: Array) -> Iterator[Transfer]:
         ):
             if (main := mains.get(_identity(factor))) and main.start < main.stop:
                 yield Transfer(span.start, main.start, factor, np.asarray(own), slopes.T)
+
+
+def transferred(
+    moves: Iterable[Transfer], span: slice, recipe: Recipe, read: Mapping[str, Any]
+) -> Array | float:
+    """Return what a term's contribution gains. One without columns starts where the next does."""
+    start = span.start if span.start < span.stop else None
+    own = (move for move in moves if start in (move.interaction, move.main_effect))
+    return sum((1 if m.main_effect == start else -1) * m.amounts(recipe, read) for m in own)
 
 
 def _identity(factor: Factor) -> Factor | str:

@@ -14,7 +14,7 @@ from linsep.base.errors import InputError
 from linsep.base.notices import listed
 from linsep.designs import Categorical, Design
 from linsep.inference.average_row import average_row_of
-from linsep.inference.main_effects import transfers
+from linsep.inference.main_effects import transferred, transfers
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.columns import MISSING_LEVEL, UNSEEN, Categories, Date, Numeric
 from linsep.model.recipe.expressions import CYCLES, SECONDS_A_DAY, Expression, cycle_of
@@ -211,12 +211,8 @@ class Shapes:
     ) -> Array:
         """Return the term's contribution at each point, under each row of `coef`."""
         result = design.matvec(coef[:, span].T) - coef[:, span] @ self.mean[span]
-        for transfer in transfers(self.recipe, coef, self.mean):
-            if transfer.interaction == span.start:
-                result -= transfer.amounts(self.recipe, values)
-            elif transfer.main_effect == span.start:
-                result += transfer.amounts(self.recipe, values)
-        return result
+        moves = transfers(self.recipe, coef, self.mean)
+        return result + transferred(moves, span, self.recipe, values)
 
     def _variance(self, design: Design, span: slice, values: Mapping[str, Array]) -> Array | None:
         estimates, n_scores = self.model.estimates, len(self.coef)
@@ -233,9 +229,8 @@ class Shapes:
                 root -= root.mean(axis=1, keepdims=True)
         variance = np.zeros((design.shape[0], n_scores))
         for k in range(n_scores if root.shape[2] else 0):
-            variance[:, k] = np.square(self._centred(root[:, k].T, design, span, values)).sum(
-                axis=1
-            )
+            whitened = self._centred(root[:, k].T, design, span, values)
+            variance[:, k] = np.square(whitened).sum(axis=1)
         diagonal = covariance.diagonal[1:][span].reshape(design.shape[1], -1)
         if estimates and diagonal.any():  # of levels, whose indicators are their own squares
             mean = self.mean[span]

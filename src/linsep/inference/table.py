@@ -35,7 +35,9 @@ def coefficient_table(
     if estimates is None:
         estimate = rule.parameters
         variances = posterior.variances() if posterior else np.full(estimate.shape, np.nan)
-        statistics = with_interval(estimate, np.sqrt(variances), level, None)
+        # No row reaches a column without variance, such as that of a curve's missing values.
+        deviation = np.sqrt(np.where(variances > 0, variances, np.nan))
+        statistics = with_interval(estimate, deviation, level, None)
     else:
         estimate = np.where(estimates.finite, as_contrasts(rule.parameters), np.nan)
         statistics = _statistics(estimate, estimates, level)

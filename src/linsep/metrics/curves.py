@@ -15,6 +15,7 @@ from linsep.metrics.cases import ScoredRows
 from linsep.metrics.ranking import Ranking
 from linsep.model.links import sigmoid
 
+_MOST_BINS = 100_000
 _PERCENTAGES = np.arange(1, 100) / 100
 
 
@@ -53,7 +54,7 @@ class Curves:
     def calibration(self, cls: Any = None, bins: int = 10) -> pl.DataFrame:
         """Return a class's mean predicted and observed rate in bins of about equal weight."""
         self._require_probabilities("calibration")
-        bins = check_number(bins, "bins", 1, whole=True)
+        bins = check_number(bins, "bins", 1, _MOST_BINS, whole=True)
         predicted, observed, rows = binned_rates(self.rankings[self._code(cls)], bins)
         return pl.DataFrame({"predicted": predicted, "observed": observed, "rows": rows})
 

@@ -22,13 +22,13 @@ def term_table(model: Fitted) -> TextTable:
     importance, shapes, names = recorded_importance(model)[0], Shapes(model), score_names(model)
     recipe, rows = model.recipe, []
     by_class = list(names) if 1 < len(names) <= _MOST_CLASSES else []
-    for place in ranked_terms(model)[:_MOST_TERMS]:
+    for place in _listed_terms(model)[:_MOST_TERMS]:
         term, overall = recipe.terms[place], importance[place].mean()
         if len(names) > 1:
             details = [f"{value:.3f}" for value in importance[place, : len(by_class)]]
         elif not shapes.has_shape(term):
             details = [""] * 3
-        elif overall < _FLAT and np.abs(shapes.coef[:, recipe.spans[place]]).max() < 10 * _FLAT:
+        elif overall < _FLAT and (np.abs(shapes.coef[:, recipe.spans[place]]) < 10 * _FLAT).all():
             details = ["flat", "", ""]
         else:
             details = _description(shapes.seen(term, recipe.spans[place]))
@@ -39,10 +39,16 @@ def term_table(model: Fitted) -> TextTable:
     return TextTable("", header, rows, left=len(header))
 
 
+def _listed_terms(model: Fitted) -> list[int]:
+    """The shifts for missing values come last, and are no terms of the fit."""
+    n_terms = len(model.without_missing_shifts().recipe.terms)
+    return [place for place in ranked_terms(model) if place < n_terms]
+
+
 def method(model: Fitted) -> str:
     """What was learnt, and within which constraints."""
     n_pairs = sum(term.is_local and len(term.factors) == 2 for term in model.recipe.terms)
-    terms = counted(len(model.recipe.terms) - n_pairs, "term")
+    terms = counted(len(_listed_terms(model)) - n_pairs, "term")
     pairs = f" and {counted(n_pairs, 'pair')}" if n_pairs else ""
     ways = (model.settings.monotone or {}).items()
     held = [
@@ -52,7 +58,7 @@ def method(model: Fitted) -> str:
 
 
 def term_aid(model: Fitted) -> str:
-    n_more = len(model.recipe.terms) - _MOST_TERMS
+    n_more = len(_listed_terms(model)) - _MOST_TERMS
     names = score_names(model)
     odds = "a class's log odds" if len(names) > 1 else f"the log odds of {names[0]!r}"
     more = f" importance() lists {counted(n_more, 'more term')}." if n_more > 0 else ""

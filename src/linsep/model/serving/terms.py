@@ -32,7 +32,8 @@ class RowTerms:
         self._products: list[tuple[int, int, list[tuple[int, int]]]] = []
         self.averages: dict[int, Array] = {}
         for term, span in recipe.placed_terms:
-            if term.whole is None and skipped.isdisjoint(term.variables):
+            # A term without columns, as of one level, starts where the next one does.
+            if term.whole is None and term.n_products and skipped.isdisjoint(term.variables):
                 self._add(term, span.start)
         self.is_empty = not (
             self._slopes or self._levels or self._flags or self._crosses or self._products

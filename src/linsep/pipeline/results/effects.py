@@ -171,7 +171,7 @@ def _subgroup_sums(
             frame = frame.fill_nan(None)
             if len(found) > _MOST_SUBGROUPS or frame.n_unique(by) > _MOST_SUBGROUPS:
                 raise InputError(
-                    f"{listed(by)} makes over {_MOST_SUBGROUPS:,} subgroups; cut it into bands."
+                    f"There are over {_MOST_SUBGROUPS:,} subgroups of {listed(by)}; use bands."
                 )
             parts = frame.partition_by(by, as_dict=True)
         for key, part in parts.items():

@@ -1,6 +1,7 @@
 """Rubin's rules: one table from the models of several imputed copies of the data."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -14,9 +15,13 @@ from linsep.pipeline.results.coefficients import coefficients
 from linsep.pipeline.results.error_options import ErrorOptions
 from linsep.pipeline.results.uncertainty import saved_estimates
 
+_MOST_COPIES = 1000
+
 
 def pool(models: Iterable[Fitted], level: float = 0.95) -> pl.DataFrame:
-    copies = [] if isinstance(models, Fitted) else list(models)
+    copies = [] if isinstance(models, Fitted) else list(islice(models, _MOST_COPIES + 1))
+    if len(copies) > _MOST_COPIES:
+        raise InputError(f"pool takes up to {_MOST_COPIES:,} models; 20 to 100 copies are usual.")
     if (m := len(copies)) < 2:
         raise InputError(
             "pool needs a list of models, one for each of at least two imputed copies."

@@ -126,8 +126,8 @@ def _sums_by_segment(
         places = keys.with_row_index(row).group_by(by, maintain_order=True).agg(row)
         if len(totals.keys() | places[by].head(MOST_SEGMENTS + 1).rows()) > MOST_SEGMENTS:
             raise InputError(
-                f"{listed(by)} makes over {MOST_SEGMENTS:,} segments. Group its values into fewer, "
-                "such as dates into quarters."
+                f"There are over {MOST_SEGMENTS:,} segments of {listed(by)}. Group the values into "
+                "fewer, such as dates into quarters."
             )
         for key, rows in zip(places[by].rows(), places[row], strict=True):
             sums = tally(cases.take(rows.to_numpy()), max(len(totals), len(places)))

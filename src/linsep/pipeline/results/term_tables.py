@@ -11,7 +11,7 @@ from linsep.base.notices import Notice, listed, warn
 from linsep.features.cells import as_numbers, from_days
 from linsep.inference.average_row import average_row_of, term_means, term_scores
 from linsep.inference.importance import importance_table, recorded_importance
-from linsep.inference.main_effects import transfers
+from linsep.inference.main_effects import transferred, transfers
 from linsep.inference.scorecard import Scorecard
 from linsep.inference.shapes import Axis, Shapes, linear_rule_of, score_names
 from linsep.inference.table import with_interval
@@ -45,9 +45,7 @@ def _measured_importance(model: Fitted, data: Any, **options: Any) -> Array:
         weight = np.nan_to_num(as_numbers(frame[weights])) if weights else np.ones(frame.height)
         total += weight.sum()
         for place, scores in enumerate(term_scores(design, recipe.spans, coef)):
-            start = recipe.spans[place].start
-            scores -= sum(m.amounts(recipe, read) for m in moves if m.interaction == start)
-            scores += sum(m.amounts(recipe, read) for m in moves if m.main_effect == start)
+            scores += transferred(moves, recipe.spans[place], recipe, read)
             sums[place] += weight @ np.abs(scores - means[place])
     if total <= 0:
         raise InputError(f"{batches.table.name} has no rows to measure importance on.")
