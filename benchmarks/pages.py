@@ -12,15 +12,15 @@ LISTING = results.FOLDER / "README.md"
 START, END = "<!-- `python -m benchmarks` writes from here -->", "<!-- to here -->"
 
 SECTIONS = {
-    "Whole jobs on real data, with no options": "job-* banking77 tags-reuters",
+    "Whole jobs, with no options": "job-* banking77 newsgroups japanese-* tags-reuters",
     "Estimating effects": "inference flights-summary ordinal conditional mixed-* survey validate",
     "One fit, with its penalty given": (
         "small tall-easy tall-raw sorted-rare flights softmax text-l2 text-l1 wide-l1 path "
         "svm-dense svm-text lda least-squares multinomial-nb perceptron"
     ),
     "The additive model, text and many classes": "additive text-end-to-end intents-* vectorise",
-    "Scoring and the command line": "serve-* predict command-*",
-    "Beyond one machine's memory": "stream dask-ml spark",
+    "Predicting, and the command line": "serve-* predict command-*",
+    "Large files and clusters": "stream dask-ml spark",
 }
 HEADER = ["| job | linsep | fastest peer | times faster |", "|---|--:|---|--:|"]
 
@@ -31,8 +31,8 @@ def rows(result: Result) -> list[str]:
     lines = []
     for ours in (entry for entry in result["contenders"] if entry["ours"]):
         variant = ours["name"].removeprefix("linsep").lstrip(", ")
-        link = f"[`{result['name']}`](../benchmarks/results/README.md#{result['name']})"
-        title = f"{result['title']}{f' ({variant})' if variant else ''}: {link}"
+        title = f"[{result['title']}](../benchmarks/results/README.md#{result['name']})"
+        title += f" ({variant})" if variant else ""
         lines.append(f"| {title} | {outcome(ours)} | {rival} | {ratio(ours, peer)} |")
     return lines
 

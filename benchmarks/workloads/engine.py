@@ -75,7 +75,10 @@ RAW_PEERS = (ridge.sklearn("newton-cholesky"), ridge.glum(decades(2, 9)))
 
 WORKLOADS = [
     ridge_workload(
-        "tall-easy", "1,000,000 x 100, independent normal", datasets.tall_easy, *EASY_PEERS
+        "tall-easy",
+        "Logistic, 1,000,000 x 100, independent normal",
+        datasets.tall_easy,
+        *EASY_PEERS,
     ),
     ridge_workload(
         "tall-float32", "tall-easy in float32", partial(stored_as, dtype=np.float32), *EASY_PEERS
@@ -86,7 +89,7 @@ WORKLOADS = [
     ridge_workload("tall-rare", "tall-easy, one class 1 in 1,000", rare_class, *EASY_PEERS),
     ridge_workload(
         "tall-raw",
-        "1,000,000 x 100, correlated, unscaled and uncentred",
+        "Logistic, 1,000,000 x 100, correlated, unscaled and uncentred",
         datasets.tall_raw,
         *RAW_PEERS,
         ridge.intelex(),
@@ -94,13 +97,13 @@ WORKLOADS = [
     ridge_workload("tall-sorted", "tall-raw, sorted by label", sorted_by_label, *RAW_PEERS),
     ridge_workload(
         "sorted-rare",
-        "400,000 x 180, log-normal columns and rare flags, a 2% class, sorted by label",
+        "Logistic, 400,000 x 180, log-normal columns and rare flags, a 2% class, sorted by label",
         sorted_rare,
         *RAW_PEERS,
     ),
     ridge_workload(
         "small",
-        "1,000 x 10, as tall-raw",
+        "Logistic, 1,000 x 10, correlated and unscaled",
         datasets.small,
         ridge.liblinear(threads=1),
         *RAW_PEERS,
@@ -108,7 +111,7 @@ WORKLOADS = [
     ),
     ridge_workload(
         "flights",
-        "327,346 flights, 5 categories one-hot in CSR, and 2 numbers",
+        "Logistic, 327,346 flights, 5 categories one-hot in CSR, and 2 numbers",
         datasets.flights_one_hot,
         *RAW_PEERS,
         ridge.liblinear(),
@@ -122,7 +125,7 @@ WORKLOADS = [
     ),
     ridge_workload(
         "softmax",
-        "Fashion-MNIST, 60,000 x 784, 10 classes",
+        "Softmax on Fashion-MNIST, 60,000 x 784, 10 classes",
         datasets.fashion_mnist,
         ridge.sklearn("newton-cg", decades(5, 8)),
         cap=100,
@@ -137,7 +140,7 @@ WORKLOADS = [
     ),
     Workload(
         "text-l2",
-        "IMDB tf-idf 1-2-grams, 25,000 x 438,654, C=10, no intercept",
+        "Logistic on IMDB tf-idf 1-2-grams, 25,000 x 438,654, C=10, no intercept",
         datasets.imdb_tfidf,
         [
             text.linsep(),

@@ -309,14 +309,14 @@ WORKLOADS = [
     ),
     cluster(
         "dask-ml",
-        "tall-raw on two worker processes, no penalty",
+        "Logistic, 1,000,000 x 100 on two Dask workers",
         datasets.tall_raw,
         dask_ml("newton", (1.0, 1e-1, 1e-2, 1e-3)),
         dask_ml("lbfgs", decades(-1, 3)),
     ),
     cluster(
         "spark",
-        "tall-raw on two worker processes, no penalty, against Spark",
+        "Logistic, 1,000,000 x 100 on two Dask workers, against Spark on two threads",
         datasets.tall_raw,
         spark(decades(1, 9)),
     ),

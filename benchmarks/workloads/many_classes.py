@@ -103,6 +103,6 @@ WORKLOADS = [
         if variable in os.environ
     ),
     race("intents-150", "15,000 simulated queries of 150 intents", partial(intents, 150)),
-    race("intents-1000", "The same, of 1,000 intents", partial(intents, 1000)),
+    race("intents-1000", "15,000 simulated queries of 1,000 intents", partial(intents, 1000)),
     race("embeddings-77", "10,000 simulated embeddings of 77 classes", embeddings, sklearn_vectors),
 ]

@@ -158,8 +158,8 @@ WORKLOADS = [
         cap=30.0,
     ),
     tagging(
-        "tags-thousand", "The same for 20,000 made-up documents and 1,000 labels", made_up, 120.0
+        "tags-thousand", "Multilabel, 20,000 made-up documents and 1,000 labels", made_up, 120.0
     ),
-    tagging_numbers("tags-table", "The same for 160,000 x 20 numbers and 10 labels", table),
-    tagging_numbers("tags-embeddings", "The same for 6,400 x 384 and 64 labels", embeddings),
+    tagging_numbers("tags-table", "Multilabel, 160,000 x 20 numbers and 10 labels", table),
+    tagging_numbers("tags-embeddings", "Multilabel, 6,400 x 384 and 64 labels", embeddings),
 ]

@@ -58,7 +58,7 @@ def sklearn_hinge(ladder: Sequence[float]) -> Contender:
 def workload(
     name: str, title: str, load: Callable[[], Any], loss: str, *peers: Contender
 ) -> Workload:
-    title = f"{title}, {loss.replace('_', ' ')}, no intercept"
+    title = f"SVM on {title}, {loss.replace('_', ' ')}, no intercept"
     return Workload(name, title, load, [ours(loss), *peers], partial(objective, loss), cap=8)
 
 
