@@ -1,19 +1,20 @@
 """The sums behind every metric, in each of many bootstrap samples, from one pass."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.slices import narrow_slices
 from linsep.metrics.cases import Cases, ScoredRows
 from linsep.metrics.measures import CALIBRATION_BINS, LOSSES, Measures
 from linsep.metrics.resampling import Groups, draw_within
 
 _MOST_GROUPS, _FEWEST_GROUPS = 2000, 100
-_WORTH_DENSE = 0.05  # the share of a table's entries from which a dense product is quicker
 _MOST_SUMS = 2**22  # over all groups
 # Only the differences between samples come from binned scores, so few bins do.
 _ALL_BINS, _MOST_BINS, _FEWEST_BINS = 512, 128, 8
@@ -48,27 +49,35 @@ class GroupedSums:
         scored: ScoredRows,
         width: int,
         n_values: int,
-        entries: Callable[[Any], sparse.csr_array],
+        entries: Callable[[Any], sparse.coo_array],
         n_samples: int,
         seed: int,
     ) -> None:
         groups = Groups(scored, np.clip(_MOST_SUMS // width, _FEWEST_GROUPS, _MOST_GROUPS), seed)
         n_groups = groups.sizes.sum()
-        table, self._fixed = sparse.csr_array((n_groups, width)), np.zeros(width)
+        # Very many strata or classes make more sums than that, which are mostly 0.
+        is_dense = n_groups * width <= 2 * _MOST_SUMS
+        self._table = (np.zeros if is_dense else sparse.csc_array)((n_groups, width))
+        self._fixed = np.zeros(width)
         total, squares, is_present = 0.0, 0.0, np.zeros(n_groups, bool)
         for batch, group, varies in groups:
-            total, squares = total + batch.weights.sum(), squares + varies @ varies
+            total, squares = total + batch.weights.sum(), squares + np.square(varies).sum()
             is_present[group] = True
-            for some in narrow_slices(len(group), n_values):
-                rows = np.arange(some.start, some.stop)
-                cases = batch.take(rows)
-                members = varies[rows], (group[rows], rows - some.start)
+            for rows in narrow_slices(len(group), n_values):
+                cases = batch.take(np.arange(rows.start, rows.stop))
                 added = entries(cases)
-                table += sparse.csr_array(members, (n_groups, len(rows))) @ added
-                self._fixed += (cases.weights - varies[rows]) @ added
-        self._table = table.tocsc()
+                case, column = added.coords
+                amounts, places = added.data * varies[rows][case], (group[rows][case], column)
+                if is_dense:
+                    np.add.at(self._table.ravel(), places[0] * width + column, amounts)
+                else:
+                    self._table += sparse.csc_array((amounts, places), self._table.shape)
+                if (fixed := cases.weights - varies[rows]).any():
+                    self._fixed += fixed @ added
         rng = np.random.default_rng([seed, 1])
-        self._factors = np.ascontiguousarray(draw_within(groups.sizes, n_samples, rng).T)
+        self._factors = draw_within(groups.sizes, n_samples, rng).T
+        if not is_dense:  # a sparse product would copy them each time
+            self._factors = np.ascontiguousarray(self._factors)
         self.df = groups.df
         if scored.whole and scored.cluster and not is_present.all():
             self.df = min(self.df, int(is_present.sum()) - 1)
@@ -78,10 +87,8 @@ class GroupedSums:
     def samples(self, first: int, count: int) -> Array:
         """Return some of the sums, each with a column for each sample."""
         columns = slice(first, first + count)
-        table = self._table[:, columns].T
-        if table.nnz > _WORTH_DENSE * count * len(self._factors):
-            table = table.toarray()
-        return table @ self._factors + self._fixed[columns, np.newaxis]
+        with serial_blas():
+            return self._table[:, columns].T @ self._factors + self._fixed[columns, np.newaxis]
 
 
 class Bootstrap(GroupedSums):
@@ -105,7 +112,10 @@ class Bootstrap(GroupedSums):
             width += 2 * len(starts)
 
         self._width = width
-        super().__init__(scored, width, len(ranked) + 1, self._entries, n_samples, seed)
+        self._last_binned: dict[int, BinnedSamples] = {}  # a table and its curve ask alike
+        super().__init__(
+            scored, width, len(ranked) + len(LOSSES) + 3, self._entries, n_samples, seed
+        )
 
     @property
     def losses(self) -> Array:
@@ -118,6 +128,8 @@ class Bootstrap(GroupedSums):
         return self.samples(len(LOSSES), 3 * self._n_classes).reshape(3, self._n_classes, -1)
 
     def binned(self, code: int) -> BinnedSamples:
+        if (found := self._last_binned.get(code)) is not None:
+            return found
         if code not in self._bins:
             *arrays, coarse = self.binned(1)
             score, weight, samples = (each[..., ::-1, ::-1] for each in arrays)
@@ -127,33 +139,33 @@ class Bootstrap(GroupedSums):
         (starts, first), ranking = self._bins[code], self._rankings[code]
         samples = self.samples(first, 2 * len(starts)).T.reshape(-1, 2, len(starts))
         coarse = np.searchsorted(starts, ranking.equal_bins(CALIBRATION_BINS))
-        return BinnedSamples(*ranking.binned(starts), samples, coarse)
+        found = BinnedSamples(*ranking.binned(starts), samples, coarse)
+        self._last_binned = {code: found}
+        return found
 
-    def _entries(self, cases: Cases) -> sparse.csr_array:
+    def _entries(self, cases: Cases) -> sparse.coo_array:
         first, n_classes = len(LOSSES), self._n_classes
         label, is_right = np.minimum(cases.label, n_classes - 1), cases.label == cases.predicted
-        columns = [
-            *np.indices((first, len(label)))[0],
-            first + label,
-            first + n_classes + label,
-            first + 2 * n_classes + cases.predicted,
-        ]
-        scores = cases.class_scores if self._bins else np.empty(0)
-        for code, (starts, start) in self._bins.items():
-            score = cases.confidence if code == CONFIDENCE else scores[:, code]
-            is_inside = is_right if code == CONFIDENCE else label == code
-            edges = self._rankings[code].score[starts[1:]]
-            place = np.searchsorted(edges, score, side="right")
-            columns.append(start + np.where(is_inside, len(starts), 0) + place)
-        values = np.ones((len(columns), len(label)))
-        values[:first] = 0 if cases.losses is None else np.nan_to_num(cases.losses, posinf=0)
+        columns = np.empty((first + 3 + len(self._bins), len(label)), np.intp)
+        columns[:first] = np.arange(first)[:, np.newaxis]
+        for j, of_class in enumerate([label, label, cases.predicted]):
+            columns[first + j] = first + j * n_classes + of_class
+        for j, (code, (starts, start)) in enumerate(self._bins.items(), first + 3):
+            if code == CONFIDENCE:
+                score, is_inside = cases.confidence, is_right
+            else:
+                score, is_inside = cast(Array, cases.score)[:, code - n_classes], label == code
+            # Polars searches ten times as fast as NumPy.
+            edges = pl.Series(self._rankings[code].score[starts[1:]])
+            place = edges.search_sorted(pl.Series(score), "right").to_numpy()
+            columns[j] = start + len(starts) * is_inside + place
+        values = np.ones(columns.shape)
+        values[:first] = 0
+        if cases.losses is not None:
+            np.copyto(values[:first], cases.losses, where=np.isfinite(cases.losses))
         values[first] = is_right
         # A label that the model lacks belongs to no class, and so only its prediction counts.
-        of_classes = [
-            first + 1,
-            *(j for j, k in enumerate(self._bins, first + 3) if k != CONFIDENCE),
-        ]
-        values[of_classes] *= cases.label < n_classes
-        starts = np.arange(len(label) + 1) * len(columns)
-        content = values.T.ravel(), np.array(columns).T.ravel(), starts
-        return sparse.csr_array(content, (len(label), self._width))
+        ranked = (j for j, code in enumerate(self._bins, first + 3) if code != CONFIDENCE)
+        values[np.ix_([first + 1, *ranked], cases.label == n_classes)] = 0
+        places = np.tile(np.arange(len(label)), len(columns)), columns.ravel()
+        return sparse.coo_array((values.ravel(), places), (len(label), self._width))

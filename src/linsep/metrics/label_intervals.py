@@ -27,7 +27,7 @@ def label_intervals(
     level, n_samples, seed = checked_request(*request)
     places, n_totals = {name: place for place, name in enumerate(names)}, 3 + len(ranks)
 
-    def entries(cases: LabelCases) -> sparse.csr_array:
+    def entries(cases: LabelCases) -> sparse.coo_array:
         """A row's 1, loss, exactness and precisions; then its hits, labels and predictions."""
         has, predicted, losses = cases.outcomes()
         best = np.argsort(-cases.scores, axis=1, kind="stable")[:, : max(ranks)]
@@ -40,7 +40,7 @@ def label_intervals(
             sparse.csr_array(each, dtype=float) @ moved
             for each in (has & predicted, has, predicted)
         )
-        return sparse.hstack([sparse.csr_array(np.column_stack(totals)), *marks], format="csr")
+        return sparse.hstack([sparse.csr_array(np.column_stack(totals)), *marks], format="coo")
 
     sums = GroupedSums(scored, n_totals + 3 * len(names), len(names), entries, n_samples, seed)
     weight, *totals = sums.samples(0, n_totals)

@@ -25,8 +25,12 @@ def draw_within(sizes: Array, n_samples: int, rng: np.random.Generator) -> Array
     """Return each sample's factor for the weight of each unit, given the sizes of the strata."""
     size, first = np.repeat(sizes, sizes), np.repeat(np.cumsum(sizes) - sizes, sizes)
     draws = np.arange(len(size)) > first
-    drawn = first[draws] + rng.integers(size[draws], size=(n_samples, np.count_nonzero(draws)))
-    return np.array([np.bincount(row, minlength=len(size)) for row in drawn]) * (size / (size - 1))
+    starts, choices = first[draws], size[draws] if len(sizes) > 1 else sizes[0]
+    factors = np.empty((n_samples, len(size)))
+    for row in factors:
+        row[:] = np.bincount(starts + rng.integers(choices, size=len(starts)), minlength=len(size))
+    factors *= size / (size - 1)
+    return factors
 
 
 class Groups:

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import polars as pl
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from linsep import plot
 from linsep.base.notices import LinsepWarning
@@ -23,6 +25,7 @@ from linsep.report.validation import Scored
 _MOST_TERMS = 20
 # More dots than this cannot be told apart.
 _MOST_CLASSES = 12
+_POINTS_AN_INCH = 72
 
 
 class Picture(NamedTuple):
@@ -99,7 +102,9 @@ def svg_image(size: tuple[float, float], draw: Callable[..., Any], *arguments: A
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(size, layout="constrained")
+        figure = FigureCanvasSVG(Figure(size, _POINTS_AN_INCH, layout="constrained")).figure
         draw(*arguments, ax=figure.add_subplot())
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)  # or saving would draw it twice
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

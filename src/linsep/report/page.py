@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +77,8 @@ def write_report(
     sample = None if table is None else _sample(model, table, memory)
     choose_examples = label_examples if model.is_multilabel else examples
     tables, reading_aid = coefficient_tables(model)
-    page = _template(_folders(sources)).render(
+    page = _template().render(
+        folders=_folders(sources),
         version=__version__,
         title=facts.title(model),
         facts=facts.facts(model),
@@ -165,20 +166,22 @@ def _folders(sources: list[str]) -> list[str]:
     return sorted(folders, key=len, reverse=True)
 
 
-def _harmless(folders: list[str], value: Any) -> Any:
+@jinja2.pass_context
+def _harmless(context: jinja2.runtime.Context, value: Any) -> Any:
     """Escaping is Jinja's. This keeps users' text from reordering the page, or swelling it."""
     if not isinstance(value, str) or hasattr(value, "__html__"):
         return value
-    for folder in folders:
+    for folder in context["folders"]:
         value = value.replace(folder, "")
     return shorten(printable(re.sub(r"[\t\n\r]+", " ", value)), _LONGEST_TEXT)
 
 
-def _template(folders: list[str]) -> jinja2.Template:
+@cache
+def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
-        finalize=partial(_harmless, folders),
+        finalize=_harmless,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

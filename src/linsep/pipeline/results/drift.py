@@ -148,7 +148,7 @@ def _batches(model: Fitted, table: Table, memory: Memory) -> Iterator[_Batch]:
     columns = [*recipe.inputs, *filter(None, [recipe.weights])]
     columns += recipe.target.variables if has_trials else ()
     is_empty = True
-    for start, frame in numbered_batches(table, columns, memory, Footprint(recipe, 2)):
+    for start, frame in numbered_batches(table, columns, memory, Footprint(recipe)):
         with located(table.where, start):
             values, weight = read_columns(recipe, frame), read_weights(frame, recipe.weights)
             weight = response.row_weights(frame, weight) if has_trials else weight
@@ -202,9 +202,12 @@ def _batch_tally(model: Fitted, bins: Bins, batch: _Batch) -> _Tally:
     for row, name, edges in zip(counts, bins.names, bins.edges, strict=True):
         if not found[name]:
             raise InputError("The model's file is damaged: its bins do not fit its columns.")
-        # NaN sorts last, and so falls beyond the last bin.
-        places = np.append(edges, np.nan).searchsorted(found[name].pop(0), side="right")
-        row[:] = np.bincount(places, batch.weight, len(row) + 1)[:-1]
+        # With so few edges, comparing is quicker than searching. NaN reaches none of them.
+        reached = found[name].pop(0) >= np.append(-np.inf, edges)[:, np.newaxis]
+        if batch.weight is None:
+            row[:] = -np.diff([*map(np.count_nonzero, reached), 0])
+        else:
+            row[:] = np.bincount(reached.sum(axis=0), batch.weight, len(row) + 1)[1:]
     levels, weight = [], np.where(batch.is_complete, 1 if batch.weight is None else batch.weight, 0)
     for column in _categories(model):
         # The codes begin with that of unseen levels, and then that of missing values.
