@@ -29,7 +29,7 @@ _OF_TABLES = ("cls", "level", "bootstrap", "random_state", "bins", "thresholds",
 _OF_LABEL_SETS = ("intervals", "per-class", "mistakes", "confused-pairs")
 
 scoring_flags = flags(
-    click.option("--cv", metavar="N", type=int, help="Refit and score on this many folds of DATA."),
+    click.option("--cv", metavar="N", type=int, help="Refit and evaluate on N folds of DATA."),
     click.option("--groups", metavar="COLUMN", help="Keep its rows together in the folds."),
     click.option("--cluster", metavar="COLUMN", help="Resample its rows together for intervals."),
 )
@@ -77,7 +77,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Score MODEL on the labelled rows of DATA.
+    """Evaluate MODEL on the labelled rows of DATA.
 
     Give rows that the model has not seen, or the training rows with --cv.
     """

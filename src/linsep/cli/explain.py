@@ -36,7 +36,7 @@ _TOP = 10
     help="Measure from the average training row (the default), or from 0.",
 )
 @click.option(
-    "--class", "named", metavar="CLASS", multiple=True, help="Explain this class's score."
+    "--class", "named", metavar="CLASS", multiple=True, help="Explain this class's decision value."
 )
 @json_flag
 @memory_flag
@@ -50,7 +50,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Show each feature's share of each row's score.
+    """Show what each feature adds to each row's decision value.
 
     DATA may be - for standard input, which is read as plain lines if the model's only input is
     text. With --json, each row is one line of JSON, with the shares of every class's score; of

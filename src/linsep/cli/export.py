@@ -22,7 +22,7 @@ _FORMATS = ("sql", "onnx", "json")
     "--format", "format_", type=click.Choice(_FORMATS), help="Default: by FILE's ending, or sql."
 )
 @click.option("--dialect", metavar="NAME", help="SQL: duckdb (default), postgresql or sqlite.")
-@click.option("--table", metavar="NAME", help="SQL: the table or view to score (default: data).")
+@click.option("--table", metavar="NAME", help="SQL: the table or view to predict (default: data).")
 @click.option("--keep", metavar="COLUMN", multiple=True, help="SQL: also select this column.")
 @scorecard_flags
 def command(model: str, output: str | None, format_: str | None, **options: Any) -> None:

@@ -112,7 +112,7 @@ def take_scorecard(options: dict[str, Any]) -> dict[str, Any]:
 # All of `linsep.fit`'s arguments but `model`.
 fit_flags = flags(
     _flag("--target", "COLUMN", "The column to predict.", "-t"),
-    _flag("--positive", "CLASS", "The class that scores are for (default: the last in order)."),
+    _flag("--positive", "CLASS", "The class whose probability is modelled (default: the last)."),
     columns_flag("--order", "An ordinal model's classes, from the lowest."),
     _flag("--loss", "NAME", "An SVM's: squared_hinge (default) or hinge."),
     _flag(
@@ -122,7 +122,7 @@ fit_flags = flags(
         multiple=True,
         callback=_interactions,
     ),
-    numbers_flag("--monotone", "COLUMN", "1 if the score may only rise with it; -1 to fall."),
+    numbers_flag("--monotone", "COLUMN", "1 if the risk may only rise with it; -1 to fall."),
     _flag("--bins", None, "Fit the additive model in steps.", is_flag=True, default=None),
     columns_flag("--features", "Use only these columns."),
     columns_flag("--ignore", "Leave these columns out."),
@@ -144,7 +144,7 @@ fit_flags = flags(
     _flag("--time", "COLUMN", "Dates or numbers, so that folds only look forward."),
     _flag("--validation", "FILE", "Held-out rows on which to choose C."),
     numbers_flag("--class-weight", "CLASS", "Multiply a class's weights; or 'balanced'."),
-    _flag("--offset", "COLUMN", "A column that is added to the score as it is."),
+    _flag("--offset", "COLUMN", "A column that is added to the log odds as it is."),
     _flag("--missing", "POLICY", "auto (default), impute, drop or error."),
     _flag("--penalty", "NAME", "auto (default), none, firth, l2, l1 or elasticnet."),
     _flag(

@@ -87,7 +87,7 @@ def effect(
 @click.option("--level", type=float, help="Of the band (default 0.95).")
 @flags(figure_flag, read_flags)
 def shape(model_file: str, term: str, data: tuple[str, ...], output: str, **options: Any) -> None:
-    """Draw what one TERM adds to the score: its curve, levels or heat map.
+    """Draw what one TERM adds to the log odds: its curve, levels or heat map.
 
     A straight line or a spline takes the density of its rows from DATA.
     """

@@ -52,7 +52,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Score each row of DATA with a saved MODEL.
+    """Predict each row of DATA with a saved MODEL.
 
     Writes CSV, or JSON Lines with --json: one row for each input row, in order, with the
     prediction and then each class's probability. DATA may be - for standard input. A list of
@@ -95,7 +95,7 @@ def command(
             else:
                 write_csv(scored, stream, header=number == 0)
             n_rows += frame.height
-            report_progress(f"Scored {n_rows:,} rows")
+            report_progress(f"Predicted {n_rows:,} rows")
         stream.flush()
     print_notices(predictions.notices)
 

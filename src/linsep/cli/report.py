@@ -17,7 +17,7 @@ from linsep.present.text import printable
 @click.argument("data", nargs=-1)
 @click.option("-o", "--output", metavar="FILE", help="Default: MODEL's name, ending in .html.")
 @click.option("--development", metavar="FILE", multiple=True, help="Rows to set beside DATA.")
-@columns_flag("--by", "Also score each segment of these columns.")
+@columns_flag("--by", "Also evaluate each segment of these columns.")
 @click.option("--bootstrap", metavar="N", type=int, help="Correct for optimism, with N samples.")
 @memory_flag
 @read_flags

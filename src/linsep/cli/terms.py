@@ -26,7 +26,7 @@ from linsep.present.text import table, wrap
 def importance(
     model_file: str, data: tuple[str, ...], output: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Rank MODEL's terms by how much they move its scores.
+    """Rank MODEL's terms by how much they move its log odds.
 
     That is the mean size of their contributions over the training rows, or over DATA.
     """
@@ -37,7 +37,7 @@ def importance(
 
 shape = method_command(
     Model.shape,
-    "List what one TERM of MODEL adds to the score. `linsep plot shape` draws it.",
+    "List what one TERM of MODEL adds to the log odds. `linsep plot shape` draws it.",
     click.argument("term"),
     click.option("--level", type=float, help="Of the band (default 0.95)."),
 )

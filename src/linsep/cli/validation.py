@@ -58,7 +58,7 @@ def drift(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Measure how far DATA's columns and scores have moved from MODEL's training rows."""
+    """Measure how far DATA's columns and predictions have moved from MODEL's training rows."""
     check_table_output(output, as_json, model, *data, *reference)
     with showing_progress():
         table = load(model).drift(list(data), reference=list(reference) or None, **given(options))
