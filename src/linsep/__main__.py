@@ -3,6 +3,8 @@
 import atexit
 import gc
 import os
+import sys
+from importlib.util import LazyLoader, find_spec, module_from_spec
 
 from linsep.base.program import run_to_its_end
 
@@ -27,8 +29,22 @@ def _main() -> None:
 
 
 def _after_imports() -> None:
+    # SciPy names every part of NumPy. Loading those that nobody calls takes a tenth of a second.
+    for name in ("f2py", "testing"):
+        _load_on_use(f"numpy.{name}")
     gc.freeze()
     gc.enable()
+
+
+def _load_on_use(name: str) -> None:
+    package, _, own = name.rpartition(".")
+    if package not in sys.modules or name in sys.modules:
+        return
+    if (spec := find_spec(name)) and spec.loader:
+        spec.loader = LazyLoader(spec.loader)
+        sys.modules[name] = module = module_from_spec(spec)
+        spec.loader.exec_module(module)
+        setattr(sys.modules[package], own, module)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Whatever happens to the cache of compiled code, kernels give the right answer."""
 
 import errno
+import subprocess
+import sys
 from pathlib import Path
 
 import numba
@@ -65,3 +67,15 @@ def test_kernels_that_python_cannot_run_are_refused_without_the_compiler(monkeyp
     monkeypatch.setattr(tile_kernels, "IS_DISABLED", True)
     with pytest.raises(InputError, match="unset NUMBA_DISABLE_JIT"):
         tile_kernels.tiles_of(Dense(np.ones((2, 2))))
+
+
+def test_cached_code_allocates_arrays_in_a_process_that_never_loads_the_compiler():
+    Path("job.py").write_text(
+        "import sys, numpy as np\n"
+        "from linsep.base.compiled import kernel\n"
+        "def squares(n): return np.arange(n) ** 2\n"
+        "print(kernel(squares)(4).sum(), 'numba.np.linalg' in sys.modules)"
+    )
+    printed = [subprocess.check_output([sys.executable, "job.py"], text=True) for _ in range(2)]
+    assert printed[0] == "14 True\n"
+    assert printed[1] == "14 False\n"

@@ -278,3 +278,9 @@ def test_spaces_go_after_a_quoted_cell_and_stay_inside_it(tmp_path):
     (tmp_path / "a.csv").write_text('a,b\n"x" , "y"  \nz,"said ""hi"" , and ""bye"" \nthen" \n')
     rows = open_table(tmp_path / "a.csv").frame().rows()
     assert rows == [("x", "y"), ("z", 'said "hi" , and "bye" \nthen')]
+
+
+@pytest.mark.parametrize("padding", ["", " "])
+def test_quotes_after_a_comma_in_prose_are_told_from_padded_cells(read, padding):
+    content = f'a,b\n"He said, ""no"", twice",x\nplain,{padding}"y, z"\n'
+    assert read(content).rows() == [('He said, "no", twice', "x"), ("plain", "y, z")]

@@ -157,7 +157,7 @@ class Delimited(TextPart):
 
     def _parse_regular(self, chunk: bytes, schema: Schema) -> pl.DataFrame | None:
         has_quotes = b'"' in chunk
-        if has_quotes and f'{self.delimiter} "' in self.file.head:
+        if has_quotes and _pads_quotes(self.file.head, self.delimiter):
             return None
         is_raw = has_quotes and self._is_one_row_a_line(chunk)
         ending = (b"\n" + chunk[-80:]).rstrip(b"\r\n ")
@@ -227,6 +227,13 @@ class Delimited(TextPart):
             f"{self.delimiter!r}), or set the delimiter or the header row, as in "
             f"{option('delimiter', ';')} or {option('header', 3)}."
         )
+
+
+def _pads_quotes(text: str, delimiter: str) -> bool:
+    """Whether a space comes before an opening quote. Prose has the same inside its quoted cells."""
+    between, padded = re.escape(delimiter) + r"\r\n", f'{delimiter} "'
+    quoted_cell = rf'(?<![^{between}])"(?:[^"]++|"")*+"(?![^{between}])'
+    return padded in text and padded in re.sub(quoted_cell, "x", text)
 
 
 def _unpadded(text: str, delimiter: str) -> str:

@@ -5,7 +5,7 @@ import lzma
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib import import_module
 from itertools import chain
@@ -98,10 +98,14 @@ class TextFile:
                 decoder.decode(b"", final=True)
 
     def _encoding_of(self, block: bytes) -> str:
+        sample = _sample(block)
+        with suppress(UnicodeError):  # other encodings hardly ever pass for UTF-8
+            if "\0" not in sample.decode():
+                return "utf-8"
         import chardet
 
         found = chardet.detect(
-            _sample(block), include_encodings=_ENCODINGS, no_match_encoding=None, compat_names=False
+            sample, include_encodings=_ENCODINGS, no_match_encoding=None, compat_names=False
         )
         if self.legacy and not (found["encoding"] or "").startswith("utf"):
             return self.legacy
