@@ -264,3 +264,13 @@ def test_the_shift_for_missing_values_is_no_term_of_the_summary():
     assert "2 terms" in model.summary() and "age=(missing) " not in model.summary()
     unreached = model.coefficients().filter(term="s(age)=(missing)")
     assert unreached.select("std_error", "ci_low").rows() == [(None, None)]
+
+
+def test_a_term_of_one_level_adds_nothing_even_before_an_interaction():
+    rng = np.random.default_rng(0)
+    x, z, noise = rng.normal(size=(3, 200))
+    frame = pl.DataFrame({"one": ["a"] * 199 + ["b"], "x": x, "z": z, "y": x * z + noise > 0})
+    frame[199, "x"] = None  # which leaves the only row of "b" out
+    model = linsep.fit(frame, formula="y ~ one + x * z")
+    assert dict(model.importance(frame[:199]).rows())["one"] == 0
+    assert model.shape("one")["contribution"].to_list() == [0]

@@ -231,7 +231,7 @@ class Shapes:
         for k in range(n_scores if root.shape[2] else 0):
             whitened = self._centred(root[:, k].T, design, span, values)
             variance[:, k] = np.square(whitened).sum(axis=1)
-        diagonal = covariance.diagonal[1:][span].reshape(design.shape[1], -1)
+        diagonal = covariance.diagonal.reshape(len(covariance.diagonal), -1)[1:][span]
         if estimates and diagonal.any():  # of levels, whose indicators are their own squares
             mean = self.mean[span]
             return variance + design.matvec((1 - 2 * mean[:, None]) * diagonal) + mean**2 @ diagonal
