@@ -251,3 +251,10 @@ def test_recalibrated_thresholds_do_not_make_the_training_rows_new():
     training, later = ROWS.gather_every(2), ROWS.gather_every(2, 1)[1:]
     updated = fit(training).recalibrate(later)
     assert [updated.evaluate(rows).rows for rows in (training, later)] == ["training", "new"]
+
+
+def test_a_model_with_an_offset_is_cross_validated():
+    rows = ROWS.with_columns(zero=0.0)
+    plain, shifted = (fit(rows, formula) for formula in ("y ~ x", "y ~ x + offset(zero)"))
+    losses = [model.evaluate(rows, cv=2).log_loss for model in (plain, shifted)]
+    assert losses[1] == pytest.approx(losses[0])

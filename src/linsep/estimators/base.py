@@ -1,4 +1,4 @@
-"""What the estimators share. Each is a thin front: a source goes in, and a rule comes out."""
+"""What the estimators share. Each is a thin wrapper: a source goes in, and a rule comes out."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext

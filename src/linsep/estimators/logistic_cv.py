@@ -198,11 +198,8 @@ class LogisticRegressionCV(LogisticRegression):
             test = rows.take(np.flatnonzero(share))
             model = LogisticRegression()
             model._rule, model.classes_, model.n_features_in_ = point.rule, classes, point.n_columns
-            X = (
-                test.design.to_dense()
-                if isinstance(test.design, Dense)
-                else test.design.to_sparse()
-            )
+            design = test.design
+            X = design.to_dense() if isinstance(design, Dense) else design.to_sparse()
             weights = {} if given is None else {"sample_weight": share[share > 0]}
             return float(scorer(model, X, classes[test.label], **weights))
 
@@ -246,7 +243,7 @@ class LogisticRegressionCV(LogisticRegression):
 def _too_many_folds(source: Source, count: CaseCounts, n_folds: int) -> InputError:
     rarest = int(count.cases.argmin())
     name, size = listed([np.asarray(source.classes).tolist()[rarest]]), int(count.cases[rarest])
-    cause = f"the class {name} has only {size} sample{'s' * (size != 1)}"
+    cause = f"the class {name} has only {size} {'sample' if size == 1 else 'samples'}"
     if size >= n_folds:
         cause = "there are fewer groups, or fewer different rows in a class"
     return InputError(

@@ -1,6 +1,6 @@
-"""Many classes from two-class estimators, and the regions that this leaves in doubt (PRML 4.1.2).
+"""Many classes from two-class estimators, and the regions that this leaves ambiguous (PRML 4.1.2).
 
-Prediction is scikit-learn's, which settles a doubt by the scores. Weights reach the wrapped
+Prediction is scikit-learn's, which breaks ties by the decision values. Weights reach the wrapped
 estimator without metadata routing, and by its rules if that is switched on.
 """
 

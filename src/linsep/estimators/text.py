@@ -285,12 +285,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
     def _features(self, matrix: Any, documents: list[Any]) -> csr_matrix:
         parts = [] if matrix is None else [csr_matrix(self._weights.apply(matrix, overwrite=True))]
         if self.designed_:
-            parts.append(
-                csr_matrix(
-                    designed_values(
-                        self.designed_, as_texts(documents), pattern_matches, self.n_jobs
-                    )
-                )
-            )
+            texts = as_texts(documents)
+            values = designed_values(self.designed_, texts, pattern_matches, self.n_jobs)
+            parts.append(csr_matrix(values))
         joined = parts[0] if len(parts) == 1 else hstack(parts, format="csr")
         return joined if joined.dtype == self.dtype else joined.astype(self.dtype)

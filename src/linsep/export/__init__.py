@@ -1,1 +1,1 @@
-"""The model file, SQL, ONNX and JSON."""
+"""A model as SQL, ONNX or JSON."""

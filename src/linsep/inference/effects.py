@@ -112,10 +112,8 @@ class Effects:
         for k in range(proba.shape[1]):
             by_odds_rates = self._by_log_odds(proba, k)
             by_odds = by_odds_rates * excess[:, [k]] - weighted[:, [k]] * (proba * excess)[:, 1:]
-            by_rates, by_scores = (
-                by_odds_rates * first,
-                by_odds * first + by_odds_rates * second * rates,
-            )
+            by_rates = by_odds_rates * first
+            by_scores = by_odds * first + by_odds_rates * second * rates
             gradient[k] = sum_over_columns(self.block.design, by_scores)
             for span, design in slopes:
                 gradient[k, 1:][span] += design.rmatvec(by_rates)
@@ -165,11 +163,8 @@ class Effects:
                     slopes[:, column] = derivative(expression, name, self.numbers)
                 moved.append(row_products([*designs[:place], Dense(slopes), *designs[place + 1 :]]))
             elif isinstance(factor, LocalBasis) and name in factor.variables:
-                moved.append(
-                    row_products(
-                        [*designs[:place], self._local_slopes(factor, name), *designs[place + 1 :]]
-                    )
-                )
+                local = self._local_slopes(factor, name)
+                moved.append(row_products([*designs[:place], local, *designs[place + 1 :]]))
         return moved
 
     def _local_slopes(self, factor: LocalBasis, name: str) -> Design:

@@ -26,7 +26,7 @@ from linsep.model.text.column import NgramView, TextColumn
 _WEIGHT_BYTES, _NGRAM_BYTES = 3, 22
 _LEAST_SIZE = 1000
 _BISECTIONS = 12
-# The search for the price spans so many powers of e below the dearest weight's.
+# The search for the price spans so many powers of e below the greatest weight's.
 _PRICE_RANGE = 30.0
 
 
@@ -40,20 +40,20 @@ def prune(model: Fitted, max_size: int | str) -> Fitted:
             "svmlight rows can be pruned. Fit it on fewer columns or levels, or with penalty='l1'."
         )
     pruner = _Pruner(model, limit)
-    # The dearest price leaves no weight, which shows what the rest of the model takes.
-    cheap, dear = pruner.top_log_price - _PRICE_RANGE, pruner.top_log_price
-    best = pruner.at(math.exp(dear))
+    # The highest price leaves no weight, which shows what the rest of the model takes.
+    low, high = pruner.top_log_price - _PRICE_RANGE, pruner.top_log_price
+    best = pruner.at(math.exp(high))
     if (least := len(model_bytes(best))) > limit:
         raise InputError(
             f"max_size is {limit:,} bytes, but this model takes {least:,} without the weights of "
             "its n-grams. Raise max_size."
         )
     for _ in range(_BISECTIONS):
-        middle = (cheap + dear) / 2
+        middle = (low + high) / 2
         if len(model_bytes(candidate := pruner.at(math.exp(middle)))) <= limit:
-            best, dear = candidate, middle
+            best, high = candidate, middle
         else:
-            cheap = middle
+            low = middle
     return best
 
 

@@ -31,7 +31,7 @@ from linsep.pipeline.additive_terms import (
     unused,
 )
 from linsep.pipeline.additive_weights import design_effect, overstatement
-from linsep.pipeline.column_checks import give_away_notices
+from linsep.pipeline.column_checks import leak_notices
 from linsep.pipeline.monotone import checked_monotone
 from linsep.pipeline.penalised import fit_penalised
 from linsep.pipeline.rows.memory import TableRows
@@ -142,7 +142,7 @@ def fit_additive_table(
     if settings.error_cluster and (effect := design_effect(prepared, source, problem)) > 1:
         source = source.map(divide_weights, effect)
     fit = fit_additive(source, problem)
-    notices = _give_away_notices(prepared, fit)
+    notices = _leak_notices(prepared, fit)
     prepared.finish(fit, centre)
     return Result(prepared, fit, notices=tuple(notices), posterior=fit.posterior)
 
@@ -230,7 +230,7 @@ def _c_of_words(prepared: _OnGrid) -> float | None:
     return choice.C if choice else None
 
 
-def _give_away_notices(prepared: _OnGrid, fit: AdditiveFit) -> list[Notice]:
+def _leak_notices(prepared: _OnGrid, fit: AdditiveFit) -> list[Notice]:
     """Places on a grid cannot show it, so a suspiciously good fit reads the rows again."""
     totals = fit.source.totals.by_class
     if fit.history[-1].objective > _SUSPICIOUS_LOSS * -(totals @ np.log(totals / totals.sum())):
@@ -239,4 +239,4 @@ def _give_away_notices(prepared: _OnGrid, fit: AdditiveFit) -> list[Notice]:
     terms = tuple(term for term in prepared.linear.terms if term.label in on_grid)
     needed = (column for column in prepared.linear.columns if column.kind != "text")
     recipe = replace(prepared.linear, terms=terms, columns=tuple(needed))
-    return give_away_notices(prepared.as_linear(recipe).raw, recipe) if terms else []
+    return leak_notices(prepared.as_linear(recipe).raw, recipe) if terms else []

@@ -51,7 +51,7 @@ def plain_numbers(recipe: Recipe) -> dict[str, int]:
     }
 
 
-def give_away_notices(source: Source, recipe: Recipe) -> list[Notice]:
+def leak_notices(source: Source, recipe: Recipe) -> list[Notice]:
     """Name the columns from which alone every training label follows."""
     sizes = np.sort(source.totals.by_class) * source.n_rows / source.totals.by_class.sum()
     if source.n_rows < _FEWEST_ROWS or sizes[-2] < _FEWEST_OF_A_CLASS:

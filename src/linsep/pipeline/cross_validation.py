@@ -81,7 +81,9 @@ class FoldedTable:
         rows = FrameRows(self.frame, settings.n_jobs, table.where, settings.memory)
         if not holds_its_text(rows, settings):
             raise too_large
-        neutral = replace(settings, model=DEFAULT_MODEL, missing="impute", class_weight=None)
+        # But only an ordinal model takes an offset for more than two classes.
+        model = DEFAULT_MODEL if roles.formula.offset is None else settings.model
+        neutral = replace(settings, model=model, missing="impute", class_weight=None)
         builder, weight_notices = recipe_builder(rows, roles, neutral, table)
         prepared = Prepared(rows, builder, neutral, "prediction")
         recipe, dependence = prepared.unweighted_recipe, prepared.holdout().dependence

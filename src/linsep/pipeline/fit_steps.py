@@ -19,7 +19,7 @@ from linsep.model.recipe.terms import Indicators
 from linsep.model.record import PenaltyChoice
 from linsep.model.settings import Settings
 from linsep.pipeline.bins import with_bins
-from linsep.pipeline.column_checks import code_notices, give_away_notices
+from linsep.pipeline.column_checks import code_notices, leak_notices
 from linsep.pipeline.glm_steps import fit_glm_table, with_posterior
 from linsep.pipeline.missing_shifts import with_missing_shifts
 from linsep.pipeline.penalised import fit_penalised
@@ -102,7 +102,7 @@ def fit_rows(
     if infer:
         is_grouped = bool(builder.groupings or settings.cluster or settings.groups)
         notices += (
-            *give_away_notices(prepared.source, prepared.recipe),
+            *leak_notices(prepared.source, prepared.recipe),
             *code_notices(
                 prepared.source, prepared.recipe, prepared.summary.summaries, is_grouped=is_grouped
             ),

@@ -20,7 +20,7 @@ from linsep.model.rules import LinearRule
 from linsep.model.settings import Settings
 from linsep.objective.families import LOGISTIC
 from linsep.pipeline.bins import with_bins
-from linsep.pipeline.column_checks import code_notices, give_away_notices
+from linsep.pipeline.column_checks import code_notices, leak_notices
 from linsep.pipeline.penalised import spec_for, with_gap
 from linsep.pipeline.rows.memory import TableRows
 from linsep.pipeline.settings import spec_of
@@ -239,7 +239,7 @@ def _leak_notices(prepared: Prepared, frequency: Array) -> list[Notice]:
     if all(term.whole for term in recipe.terms):
         return []
     for label in np.argsort(-frequency, kind="stable")[:_CHECKED_LABELS].tolist():
-        for notice in give_away_notices(one_label(prepared.source, label), recipe):
+        for notice in leak_notices(one_label(prepared.source, label), recipe):
             leaks[recipe.target.class_names[label]] = notice.columns
     columns = tuple(dict.fromkeys(name for names in leaks.values() for name in names))
     message = (

@@ -49,10 +49,8 @@ def coefficients(
         table = table.with_columns(pl.lit(None, pl.Float64).alias(end))
     if data is not None and not isinstance(subject, Fitted):
         raise InputError("`data` rescales a model's terms; leave it out for an estimator.")
-    unit, deviations = (
-        "",
-        _standard_deviations(subject, data) if isinstance(subject, Fitted) else {},
-    )
+    unit = ""
+    deviations = _standard_deviations(subject, data) if isinstance(subject, Fitted) else {}
     std = pl.col("term").replace_strict(deviations, default=1.0) if deviations else pl.lit(1.0)
     table = table.with_columns(size=pl.col("estimate").abs() * std)
     if deviations and (data is not None if standardise is None else standardise):

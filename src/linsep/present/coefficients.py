@@ -60,11 +60,8 @@ def _with_curves(model: Fitted) -> tuple[list[TextTable], str]:
     ngrams = ngram_mask(recipe.texts, recipe.n_columns)
     shown, aid = _worth_listing(model) & ~recipe.in_bases & ~ngrams, term_aid(model)
     if model.settings.formula and 0 < shown.sum() * len(linear_part(model.rule).coef) <= _MOST_ROWS:
-        rows = table_of(
-            model,
-            None,
-            chosen=np.r_[False, shown][: model.without_missing_shifts().recipe.n_columns + 1],
-        )
+        n_fitted = model.without_missing_shifts().recipe.n_columns
+        rows = table_of(model, None, chosen=np.r_[False, shown[:n_fitted]])
         classes = rows.partition_by("class", maintain_order=True)
         tables += [
             _table(each, str(each["class"][0]) if len(classes) > 1 else "") for each in classes

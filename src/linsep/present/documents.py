@@ -181,11 +181,8 @@ def _write_docx(cells: TextTable, note: str, file: BinaryIO) -> None:
             (depth, text), paragraph = indentation(text), cell.paragraphs[0]
             paragraph.add_run(printable(text))
             layout = paragraph.paragraph_format
-            layout.left_indent, layout.space_before, layout.space_after = (
-                Pt(12 * depth),
-                Pt(1),
-                Pt(1),
-            )
+            layout.left_indent = Pt(12 * depth)
+            layout.space_before = layout.space_after = Pt(1)
             if place >= cells.left:
                 layout.alignment = WD_ALIGN_PARAGRAPH.RIGHT
     header = table.rows[0]._tr.get_or_add_trPr()

@@ -10,7 +10,7 @@ from linsep.metrics.evaluation import Evaluation
 from linsep.present.many_classes import class_table, pairs_table
 from linsep.present.readable import readable
 from linsep.present.tables import Part, TextTable, as_text
-from linsep.present.text import number, table, wrap
+from linsep.present.text import counted, number, table, wrap
 
 # A larger confusion matrix does not fit a page.
 MOST_CLASSES_IN_MATRIX = 12
@@ -56,14 +56,14 @@ class PrintableEvaluation(Printable, Evaluation):
             yield class_table(self.per_class())
         if len(self.classes) <= MOST_CLASSES_IN_MATRIX:
             counts = zip(self.classes, self.confusion, strict=True)
-            rows = [[name, *map(_count, row)] for name, row in counts]
+            rows = [[name, *map(counted, row)] for name, row in counts]
             yield TextTable("", ["actual \\ predicted", *self.classes], rows)
         elif len(pairs := self.confused_pairs()):
             yield pairs_table(pairs)
         if self.log_loss is not None and self.positive is not None:
             bins = self.calibration().rows()
             rows = [
-                [_fixed(predicted), _fixed(observed), _count(n)] for predicted, observed, n in bins
+                [_fixed(predicted), _fixed(observed), counted(n)] for predicted, observed, n in bins
             ]
             yield TextTable("", ["predicted rate", "observed rate", "rows"], rows, left=0)
 
@@ -109,7 +109,3 @@ def _fixed(value: float | None) -> str:
     if value is None:
         return ""
     return number(value, 3) if 0 < value < 0.001 else f"{value:.4f}"
-
-
-def _count(weight: float) -> str:
-    return f"{weight:,.0f}" if weight == round(weight) else number(weight)

@@ -49,14 +49,8 @@ class _Line(threading.Thread):
         while not self.done.wait(_REFRESH if drawn else _PATIENCE):
             text = printable(f"[{time.monotonic() - began:.0f} s] {self.message}")
             text = shorten(text, page_width() - 1)
-            print(
-                f"\r{text}",
-                " " * (drawn - width(text)),
-                sep="",
-                end="",
-                file=sys.stderr,
-                flush=True,
-            )
+            padding = " " * (drawn - width(text))
+            print(f"\r{text}{padding}", end="", file=sys.stderr, flush=True)
             drawn = width(text)
         if drawn:
             print(f"\r{' ' * drawn}\r", end="", file=sys.stderr, flush=True)

@@ -6,10 +6,7 @@ from linsep.model.fitted import Fitted
 from linsep.present.coefficients import coefficient_tables
 from linsep.present.facts import column_kinds, facts, fit_facts, title
 from linsep.present.tables import Part, TextTable, aligned, as_text
-from linsep.present.text import (
-    printable,
-    wrap,
-)
+from linsep.present.text import printable, wrap
 
 
 class Summary(str):

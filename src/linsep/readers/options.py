@@ -93,6 +93,6 @@ def _words(na_values: Any) -> tuple[str, ...] | None:
 
 
 def option(name: str, value: object) -> str:
-    """Spell a remedy for both doors: "decimal=',' (--decimal ',')"."""
+    """Spell a remedy for Python and the command line: "decimal=',' (--decimal ',')"."""
     typed = value[0] if isinstance(value, list) else value
     return f"{name}={value!r} (--{name.replace('_', '-')} {typed!r})"

@@ -1,1 +1,1 @@
-"""Regularisation paths, cross-validation and metrics."""
+"""Regularisation paths, cross-validation and held-out calibration."""

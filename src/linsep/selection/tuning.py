@@ -1,4 +1,4 @@
-"""Choosing C by cross-validation, for every door."""
+"""Choosing C by cross-validation, for every interface."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -96,8 +96,8 @@ def number_axis(factor: Hats | Steps, profile: Profile, size: int | None = None)
     elif is_cycle:
         functions, shapes = _waves(ranks, known, is_cycle)
     else:
-        tamed = profile.tamed(points) if isinstance(factor, Hats) else None
-        functions, shapes = _all_shapes(points, ranks, known, tamed)
+        capped = profile.winsorised(points) if isinstance(factor, Hats) else None
+        functions, shapes = _all_shapes(points, ranks, known, capped)
     functions = np.column_stack(
         [functions - (functions @ known)[:, None], np.zeros(len(functions))]
     )
@@ -110,12 +110,12 @@ def number_axis(factor: Hats | Steps, profile: Profile, size: int | None = None)
 
 
 def _all_shapes(
-    points: Array, ranks: Array, shares: Array, tamed: Array | None
+    points: Array, ranks: Array, shares: Array, capped: Array | None
 ) -> tuple[Array, dict[str, Array]]:
-    if tamed is None:
+    if capped is None:
         smooth, shapes = _line_and_splines(points, shares, 0)
     else:
-        smooth, shapes = _line_and_splines(tamed, shares, _N_SPLINES)
+        smooth, shapes = _line_and_splines(capped, shares, _N_SPLINES)
         smooth[0] = _line(points, shares)
     waves, of_waves = _waves(ranks, shares, is_cycle=False)
     shapes = {kind: np.append(shape, np.zeros(len(waves))) for kind, shape in shapes.items()}

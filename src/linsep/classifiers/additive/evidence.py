@@ -32,7 +32,7 @@ _DAMPING = 0.5
 _SETTLED = 0.02
 # Between updates, the mode is sought to within so much log density for each coupled column.
 _ROUGH_GAIN, _ROUGH_STEPS = 0.01, 8
-_LOG_ODDS_OF_SIGNAL, _BEYOND_DOUBT = -1.0, 5.0
+_LOG_ODDS_OF_SIGNAL, _DECISIVE = -1.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def learn_variances(
     return Mode(tuple(learnt), objective, here, laplace, solution)
 
 
-def doubted(mode: Mode) -> Mode:
+def averaged_with_null(mode: Mode) -> Mode:
     """Scale the variances by the probability that any column matters at all.
 
     Each variance is averaged on its own, which on pure noise leaves every curve a little life.
@@ -130,9 +130,9 @@ def doubted(mode: Mode) -> Mode:
     objective = mode.objective
     gain = objective.evaluate(objective.neutral()).value - mode.here.value
     log_odds = gain + mode.laplace.log_occam_factor() + _LOG_ODDS_OF_SIGNAL
-    if log_odds > _BEYOND_DOUBT:
+    if log_odds > _DECISIVE:
         return mode
-    penalty = objective.penalty.divided(1 / (1 + np.exp(min(-log_odds, _BEYOND_DOUBT))))
+    penalty = objective.penalty.divided(1 / (1 + np.exp(min(-log_odds, _DECISIVE))))
     here = mode.here.repenalised(objective.penalty, penalty)
     mode.laplace.take_prior(objective := replace(objective, penalty=penalty))
     return replace(mode, objective=objective, here=here)

@@ -16,7 +16,7 @@ from linsep.base.arrays import Array
 from linsep.base.blas import serial_blas
 from linsep.base.progress import report_progress
 from linsep.classifiers.additive.coarsening import for_pairs, into_bins
-from linsep.classifiers.additive.evidence import Group, Mode, doubted, learn_variances
+from linsep.classifiers.additive.evidence import Group, Mode, averaged_with_null, learn_variances
 from linsep.classifiers.additive.grid import Axes, Grid, with_coarser_axes, with_products
 from linsep.classifiers.additive.monotone import (
     Constraints,
@@ -42,7 +42,7 @@ _ROUNDS, _PAIRS_PER_ROUND = 4, 8
 _MOST_SEARCHED, _MOST_SEARCHED_BY_CELL = 64, 10
 # So many pairs may keep all their knots, each for so much log evidence, and beside the best of them
 # not much less.
-_MOST_SHARP, _SHARP_EVIDENCE, _OUTSHONE = 3, 10.0, 5
+_MOST_SHARP, _SHARP_EVIDENCE, _MOST_TIMES_WEAKER = 3, 10.0, 5
 _FEW_CELLS = 200  # about as many as two coarse axes have
 _MAX_ITER = 500
 
@@ -196,7 +196,7 @@ class _Search:
         pairs = [pair for pair in combinations(axes, 2) if pair not in self.groups]
         gains = cell_gains(self._columns(), self.mode, self.grid, pairs) if pairs else np.empty(0)
         for best in np.argsort(-gains, kind="stable")[:_MOST_SHARP]:
-            if gains[best] > max(_SHARP_EVIDENCE, gains.max() / _OUTSHONE):
+            if gains[best] > max(_SHARP_EVIDENCE, gains.max() / _MOST_TIMES_WEAKER):
                 pair = pairs[best]
                 coarse = self.groups.pop(tuple(self.coarser.get(i, i) for i in pair), None)
                 group = self.grid.group(pair)
@@ -220,7 +220,7 @@ class _Search:
         self.learn(_LAST_UPDATES, problem.is_thorough)
         mode, grid, max_iter = self.mode, self.grid, problem.max_iter or _MAX_ITER
         if all(group.kinds for group in self.others):  # or some columns have a prior of their own
-            mode = mode if problem.is_thorough else doubted(mode)
+            mode = mode if problem.is_thorough else averaged_with_null(mode)
         report_progress("Fitting")
         here, solution = mode.laplace.descend(mode.here, problem.tol * mode.here.value, max_iter)
         mode = replace(mode, here=here, solution=solution)

@@ -37,7 +37,7 @@ class Profile:
         by_rows = (np.cumsum(self.shares) - self.shares / 2) / self.shares.sum()
         return np.asarray(by_rows + (np.arange(len(self.values)) + 0.5) / len(self.values)) / 2
 
-    def tamed(self, points: Array) -> Array:
+    def winsorised(self, points: Array) -> Array:
         """Scale values to between 0 and 1. Far outliers stop at the ends, and do not set them."""
         low, high = np.interp([_TAIL, 1 - _TAIL], self.ranks, self.values / 4)
         low, high = low - _REACH * (high - low), high + _REACH * (high - low)
@@ -47,7 +47,7 @@ class Profile:
         """Mostly by rank, but a long tail gets a few more than its rows would earn it."""
         if len(self.values) <= _SPARE_KNOTS * count:
             return self.values
-        spacing = self.ranks + _BY_VALUE * self.tamed(self.values)
+        spacing = self.ranks + _BY_VALUE * self.winsorised(self.values)
         return self.values[evenly_spaced(spacing, count)]
 
     def round_cuts(self) -> Array:

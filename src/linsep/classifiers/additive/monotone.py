@@ -123,8 +123,8 @@ def constrained_mode(mode: Mode, constraints: Constraints, max_iter: int) -> Mod
             if not cuts.renew(constraints.broken(target)):
                 break
         step = target - here.parameters
-        gain = abs(float(np.vdot(here.gradient - cuts.pull, step))) / 2
-        here = _damped(objective, here, step, cuts.pull)
+        gain = abs(float(np.vdot(here.gradient - cuts.dual_gradient, step))) / 2
+        here = _damped(objective, here, step, cuts.dual_gradient)
         record(history, here.value, gain / here.value)
         if gain <= _SMALL_GAIN and constraints.breach(here.parameters) < _SMALL_BREACH:
             status = Status.CONVERGED
@@ -144,11 +144,11 @@ def shortfall_notice() -> Notice:
     return Notice("convergence", (), message)
 
 
-def _damped(objective: Objective, here: Local, step: Array, pull: Array) -> Local:
+def _damped(objective: Objective, here: Local, step: Array, dual_gradient: Array) -> Local:
     """Search along a step on the Lagrangian, which falls even where the objective has to rise."""
 
     def trial(length: float, there: Local) -> Trial[Local]:
-        along = float(np.vdot(pull, step))
+        along = float(np.vdot(dual_gradient, step))
         slope = float(np.vdot(there.gradient, step)) - along
         return Trial(length, there.value + (abs(along) - length * along), slope, there)
 
@@ -168,7 +168,7 @@ class _Cuts:
         self.multipliers = np.zeros(len(rows)) if multipliers is None else multipliers
 
     @property
-    def pull(self) -> Array:
+    def dual_gradient(self) -> Array:
         """The part of the objective's gradient that the constraints balance."""
         return (self.multipliers @ self.rows)[:, np.newaxis]
 

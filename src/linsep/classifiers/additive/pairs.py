@@ -20,10 +20,10 @@ _FUNCTIONS, _FEWEST_EACH, _MOST_EACH = 160, 4, 8
 _TRIAL_VARIANCES, _CELL_VARIANCES = (0.003, 0.03, 0.3), (0.1, 1.0)
 # Beyond its prior odds, the first pair needs this much log evidence, the second half, and so on.
 # The first few need at least so much, or false pairs of a narrow table would let in the rest.
-_DOUBT, _FEW_PAIRS, _LEAST_EVIDENCE = 4.0, 4, 2.5
+_EXTRA_EVIDENCE, _FEW_PAIRS, _LEAST_EVIDENCE = 4.0, 4, 2.5
 # While a strong pair is left out, others seem to matter too. Those so much weaker wait a round.
-_OUTSHONE = 30
-_TWINS = 0.9995  # the correlation of two axes' smoothest functions
+_MOST_TIMES_WEAKER = 30
+_DUPLICATE = 0.9995  # the correlation of two axes' smoothest functions
 
 
 def pair_gains(source: Source, mode: Mode, grid: Grid, axes: Sequence[int]) -> Array:
@@ -50,9 +50,9 @@ def pair_gains(source: Source, mode: Mode, grid: Grid, axes: Sequence[int]) -> A
         for variance in _TRIAL_VARIANCES
     ]
     is_curve = np.array(["rough" in grid.axes[place].shapes for place in axes])
-    is_alike = np.square(gram) > _TWINS**2 * np.outer(gram.diagonal(), gram.diagonal())
-    is_twin = np.triu(is_alike & is_curve & is_curve[:, np.newaxis], 1).any(axis=0)
-    return np.where(is_twin | is_twin[:, np.newaxis], -np.inf, np.max(gains, axis=0))
+    is_alike = np.square(gram) > _DUPLICATE**2 * np.outer(gram.diagonal(), gram.diagonal())
+    is_copy = np.triu(is_alike & is_curve & is_curve[:, np.newaxis], 1).any(axis=0)
+    return np.where(is_copy | is_copy[:, np.newaxis], -np.inf, np.max(gains, axis=0))
 
 
 def cell_gains(source: Source, mode: Mode, grid: Grid, pairs: Sequence[Axes]) -> Array:
@@ -85,9 +85,9 @@ def best_pairs(gains: Array, is_open: Array, most: int, n_taken: int | None) -> 
         return list(ranked)
     for rank, (a, b) in enumerate(ranked):
         n_before = n_taken + rank + 1
-        needed = log((len(candidates) - rank) / n_before) + _DOUBT / n_before
+        needed = log((len(candidates) - rank) / n_before) + _EXTRA_EVIDENCE / n_before
         least = _LEAST_EVIDENCE if n_before <= _FEW_PAIRS else 0
-        if gains[a, b] < max(needed, least, gains[is_open].max() / _OUTSHONE):
+        if gains[a, b] < max(needed, least, gains[is_open].max() / _MOST_TIMES_WEAKER):
             return list(ranked[:rank])
     return list(ranked)
 

@@ -52,10 +52,8 @@ def _out_of_diagonal(diagonal: Array, centre: Array) -> Array:
     (height, n_scores), columns = diagonal.shape, np.flatnonzero(centre)
     if height * len(columns) * n_scores**2 > 4 * _MOST_ENTRIES:
         columns = columns[:0]
-    rows, directions = (
-        height - len(centre) + columns,
-        np.zeros((height, n_scores, n_scores, len(columns))),
-    )
+    rows = height - len(centre) + columns
+    directions = np.zeros((height, n_scores, n_scores, len(columns)))
     for k in range(n_scores):
         directions[rows, k, k, range(len(rows))] = deviations = np.sqrt(diagonal[rows, k])
         directions[0, k, k] = -centre[columns] * deviations

@@ -1,1 +1,1 @@
-"""Every door builds a model's frozen spec, which fits. A closed form's spec is in its own file."""
+"""An interface builds a model's spec, which fits. A closed form's spec is in its own file."""

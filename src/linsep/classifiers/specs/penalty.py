@@ -1,4 +1,4 @@
-"""The options that describe a penalty, resolved in one place for every door."""
+"""The options that describe a penalty, resolved in one place for every interface."""
 
 import math
 from dataclasses import dataclass

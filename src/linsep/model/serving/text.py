@@ -45,10 +45,8 @@ class ViewFeatures:
             keys, counts = _tally(keys)
             places = self._keys.searchsorted(keys)
             known = (self._keys.take(places) == keys).nonzero()[0]
-            columns, counts = (
-                self._columns.take(places.take(known), mode="clip"),
-                counts.take(known),
-            )
+            columns = self._columns.take(places.take(known), mode="clip")
+            counts = counts.take(known)
         if bag.frequency == "log":
             values = np.log(counts)
             values += 1.0

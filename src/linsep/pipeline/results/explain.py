@@ -149,18 +149,14 @@ class Explanations:
             rival = np.where(np.arange(proba.shape[1]) == predicted[:, None], -1, proba).argmax(1)
             each, predicted, rival = np.arange(len(rows)), predicted[rows], rival[rows]
             lead = terms[each, predicted] - terms[each, rival]
-            parts = [{"class": predicted, "against": rival, "contribution": lead}]
+            part = {"class": predicted, "against": rival, "contribution": lead}
         elif n_scores == 1:
-            parts = [
-                {
-                    "class": np.full(len(rows), len(self.model.classes) - 1),
-                    "contribution": terms[:, 0],
-                }
-            ]
+            last = np.full(len(rows), len(self.model.classes) - 1)
+            part = {"class": last, "contribution": terms[:, 0]}
         else:
             each, codes = np.nonzero(self.choose_classes(proba)[rows])
-            entries, parts = entries[each], [{"class": codes, "contribution": terms[each, codes]}]
-        table = pl.concat(entries.hstack(pl.DataFrame(part)) for part in parts)
+            entries, part = entries[each], {"class": codes, "contribution": terms[each, codes]}
+        table = entries.hstack(pl.DataFrame(part))
         return table.filter((pl.col("contribution") != 0) | (pl.col("column") < 0))
 
     def _largest(self, shares: pl.DataFrame) -> pl.DataFrame:
