@@ -26,12 +26,14 @@ from linsep.model.recipe.recipe import Column, Recipe
 from linsep.model.recipe.terms import MOST_CELLS, Indicators, LocalBasis, Term, Values, Whole
 from linsep.model.record import SCORE, Bins
 from linsep.model.rules import LinearRule, Rule
+from linsep.model.settings import Settings
 
 
 def check_model(model: Fitted, n_bytes: int) -> None:
     """Raise ValueError if they do not. Each design column takes up some of the `n_bytes`."""
     recipe, n_classes = model.recipe, len(model.classes)
     _check_record(model)
+    _check_settings(model.settings)
     _check_recipe(recipe)
     _require(recipe.n_columns <= n_bytes, "it claims more features than it holds")
     has_one_score = n_classes == 2 or getattr(model.rule, "link", None) == ORDINAL_LINK
@@ -84,10 +86,19 @@ def _check_record(model: Fitted) -> None:
     _require(threshold is None or (n_classes == 2 and 0 < threshold < 1), "a threshold is amiss")
 
 
+def _check_settings(settings: Settings) -> None:
+    """Only a refit reads them. Their words are left to it, since a later release may know more."""
+    text = settings.text_options
+    fits = all(count is None or 0 < count <= 2**31 for count in (text.min_df, text.n_features))
+    fits &= all(len(ends or ()) in (0, 2) for ends in (text.ngram_range, text.char_ngram_range))
+    _require(fits and settings.random_state >= 0, "its settings are amiss")
+
+
 def _check_decisions(model: Fitted) -> None:
     rule, thresholds, least = model.rule, model.label_thresholds, model.abstain_below
     _require(least is None or 0 <= least <= 1, "the threshold of abstaining is amiss")
-    has_labels = type(rule) is LinearRule and rule.link == MULTILABEL_LINK
+    has_labels = getattr(rule, "link", None) == MULTILABEL_LINK
+    _require(type(rule) is LinearRule or not has_labels, "its labels are amiss")
     _require(model.is_multilabel == has_labels == (thresholds is not None), "its labels are amiss")
     if thresholds is not None:
         fits = _is_finite(thresholds, len(model.classes)) and (abs(thresholds - 0.5) < 0.5).all()
