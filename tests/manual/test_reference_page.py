@@ -16,8 +16,8 @@ PAGE = (DOCS / "api.md").read_text("utf-8")
 
 # These have no underscore because linsep's other layers use them. Users need not.
 INTERNAL = re.compile(
-    "abstains|confidence|decide|fixed_effects|frame|has_curves|heading|labels_of|measures|metrics"
-    "|posterior|rankings|recipe|require_.*|routing_metrics|scored|sums|table|top_classes"
+    "abstains|confidence|decide|fixed_effects|frame|has_curves|heading|labels_of|measures"
+    "|posterior|rankings|recipe|require_.*|scored|sums|table|top_classes"
     "|training_.*|uncertainty|without_missing_shifts"
 )
 

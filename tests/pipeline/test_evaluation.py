@@ -105,7 +105,7 @@ def test_bad_rows_and_options_are_named():
     model = linsep.fit(frame := table(*plain()), "y")
     with pytest.raises(InputError, match="2 or more"):
         model.evaluate(frame, cv=1)
-    with pytest.raises(InputError, match="none can be scored"):
+    with pytest.raises(InputError, match="none can be evaluated"):
         model.evaluate(frame[:0])
     frame[0, "y"], frame[150, "x1"] = None, np.inf
     for cv in (None, 5):

@@ -219,7 +219,7 @@ class CategoricalNB(_CountingBayes):
             columns = tuple(names[j] for j in new.tolist())
             message = (
                 f"Column {notices.listed(columns)} holds categories that training did not have, "
-                f"such as {largest[new[0]]}. They are left out of their rows' scores."
+                f"such as {largest[new[0]]}. They are left out of their rows' likelihoods."
             )
             notices.warn([notices.Notice("unseen-level", columns, message)])
 

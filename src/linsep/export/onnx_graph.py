@@ -43,7 +43,7 @@ _OPSETS = {"": 17, "ai.onnx.ml": 2}
 def to_onnx(scoring: Scoring) -> bytes:
     """Return a graph with an input for each column, and `prediction` and `probabilities`."""
     if scoring.target.sets:
-        raise InputError("ONNX scores each row alone, so not within matched sets. Export as SQL.")
+        raise InputError("ONNX takes each row alone, so not within matched sets. Export as SQL.")
     if not scoring.inputs:
         raise InputError("ONNX cannot express a model that reads no column.")
     if scoring.abstain_below is not None:

@@ -48,7 +48,7 @@ class BaseEvaluation(ABC):
 
     def _for_intervals(self) -> ScoredRows:
         if self.scored is None:
-            raise InputError("Intervals need the scored rows, which this evaluation lacks.")
+            raise InputError("Intervals need the rows' predictions, which this evaluation lacks.")
         return self.scored
 
     def __repr__(self) -> str:

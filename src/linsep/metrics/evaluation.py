@@ -260,7 +260,7 @@ class Evaluation(Curves, BaseEvaluation):
 
     def _cases(self, use: str) -> Iterable[Cases]:
         if self.scored is None or not self.rankings:
-            raise InputError(f"{use} needs the rows' scores, which this evaluation lacks.")
+            raise InputError(f"{use} needs the rows' predictions, which this evaluation lacks.")
         return self.scored.batches()
 
     def _overall(self, metric: str) -> float | None:

@@ -87,7 +87,7 @@ class Intervals:
         fit, knots = fit_curve(score, weight, self.bootstrap.n_cases)
         if fit is None:
             raise InputError(
-                "A calibration curve needs rows in and outside the class, whose scores overlap."
+                "A calibration curve needs rows in and outside the class, whose risks overlap."
             )
         low, high = quantiles(score, weight, _CURVE_SPAN)
         # Equal steps of the log odds are dense near 0 and 1, and those of the probability between.

@@ -77,7 +77,7 @@ class Resampler:
         if not model.training.matches(len(self._rows), log_likelihood(block, self.model.rule)):
             raise InputError(
                 f"validate needs the training rows ({model.training.origin}), and {table.name} has "
-                "others. To score the model on new rows, use evaluate."
+                "others. For metrics on new rows, use evaluate."
             )
         ties = dependence_in(rows, recipe, replace(settings, time=None), block.n_rows)
         if ties.groups is None and (names := coarsest_groups(recipe)):

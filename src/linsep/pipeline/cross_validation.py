@@ -115,10 +115,10 @@ class FoldedTable:
     def _notices(self, labels: Array, settings: Settings) -> list[Notice]:
         if settings.time is not None:
             n_scored = int(self.is_scored.sum())
-            message = f"{n_scored:,} rows were scored, each by a model of earlier rows alone."
+            message = f"{n_scored:,} rows were predicted, each by a model of earlier rows alone."
         elif not self.is_scored.all():
             rare = listed(np.unique(labels[~self.is_scored]).tolist())
-            message = f"The rows of {rare} are too few to hold out, so they were not scored."
+            message = f"The rows of {rare} are too few to hold out, so they were not evaluated."
         else:
             return []
         return [Notice("folds", (), message)]

@@ -90,7 +90,7 @@ def _incomplete_rows(block: Block) -> Block:
 
 
 def _notice(names: list[str], shifts: Array) -> Notice:
-    message = "In prediction, a missing value shifts the scores as the rows left out have shown"
+    message = "In prediction, a missing value adds a shift that was learnt from the rows left out"
     if len(shifts) == 1 and len(names) <= _MOST_NAMED:
         pairs = zip(names, shifts[0], strict=True)
         message += ": " + ", ".join(f"{number(shift)} for {name!r}" for name, shift in pairs)

@@ -16,7 +16,7 @@ def checked_monotone(settings: Settings, builder: RecipeBuilder, has_pairs: bool
     """Return the sign of each column's one term, by its label."""
     if (n_classes := len(builder.all.class_weights)) > 2 and not builder.order:
         raise InputError(
-            f"monotone needs two classes, and there are {n_classes}, each with a score of its own."
+            f"monotone needs two classes, and there are {n_classes}, each with its own log odds."
         )
     return dict(_signed_terms(settings, builder, has_pairs))
 

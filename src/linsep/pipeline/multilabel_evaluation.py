@@ -72,7 +72,7 @@ def cross_validate_labels(
 
 def _too_many_to_keep() -> NoReturn:
     raise InputError(
-        "The held-out scores of so many rows and labels were not kept, and intervals and segments "
+        "The held-out predictions of so many rows and labels were not kept; intervals and segments "
         "need them. Evaluate on a separate file."
     )
 

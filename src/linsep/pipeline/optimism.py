@@ -110,7 +110,7 @@ def _notices(
         yield Notice("bootstrap", (), message)
     if remembers:
         message = (
-            "A model of so many features remembers its rows, so each sample's fit was scored only "
+            "A model of so many features memorises its rows, so each sample's fit was tested only "
             "on the rows that the sample left out. That errs on the cautious side."
         )
         yield Notice("bootstrap", (), message)

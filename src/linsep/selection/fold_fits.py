@@ -139,7 +139,7 @@ class DualFoldPath(FoldPath):
             return None
         from linsep.solvers.dual.softmax import SoftmaxDual
 
-        rows = centre_block(self.held_out.whole("Scoring a fold"), problem.centre)
+        rows = centre_block(self.held_out.whole("Evaluating a fold"), problem.centre)
         return SoftmaxDual(objective, problem.seed, rows)
 
 

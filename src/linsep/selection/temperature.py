@@ -88,7 +88,7 @@ def calibrated(fit: Fit, factor: float, which_rows: str) -> Fit:
     """Give probabilities to a linear rule whose scores are not log-odds."""
     rule = cast(LinearRule, fit.rule)
     message = (
-        "The scores of this model are not log-odds. Its probabilities treat them as such after "
+        "This model's decision values are not log odds. Its probabilities treat them as such after "
         f"multiplying by {factor:.4g}, the factor that best fits {which_rows} rows."
     )
     notices = (*fit.notices, Notice("probabilities", (), message))

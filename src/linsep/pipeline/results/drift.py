@@ -234,7 +234,7 @@ def _notices(
     n_columns = np.count_nonzero(outside_bags(model.recipe))
     if is_of_training and not model.has_curves and old.n_rows < _ROWS_A_COLUMN * n_columns:
         message = (
-            "With so few rows for each coefficient, training scores differ from those of any new "
-            f"rows. For the drift of the score, {remedy}."
+            "With so few rows for each coefficient, training rows are predicted unlike any new "
+            f"rows. For the drift of the predictions, {remedy}."
         )
         yield Notice("drift", (SCORE,), message)

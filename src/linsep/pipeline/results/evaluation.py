@@ -156,7 +156,7 @@ def add_up_table(
     sums, n_read, n_scored, n_usable, likelihood = add_up(starmap(tally, read(unusual)))
     if not n_scored:
         needs = " and ".join(_needs(recipe.target, recipe.weights))
-        raise InputError(f"No row of {table.name} has {needs}, so none can be scored.")
+        raise InputError(f"No row of {table.name} has {needs}, so none can be evaluated.")
     unscored = unscored_notice(n_read - n_scored, recipe.target, recipe.weights)
     notices = [*table.notices, *unusual.notices, *unscored]
     if model.recalibration is not None and n_usable == model.training.n_rows:

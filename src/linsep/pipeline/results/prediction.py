@@ -64,7 +64,7 @@ def new_rows(model: Fitted, data: Any, **options: Any) -> Table:
             raise
         name = next(iter(model.recipe.texts.values())).name
         raise InputError(
-            f"{error!s:.300} A string is a path here. To score text from Python, give "
+            f"{error!s:.300} A string is a path here. To classify text from Python, give "
             f"{{{name!r}: [text]}}, or call linsep.Scorer(model).predict(text)."
         ) from None
 
