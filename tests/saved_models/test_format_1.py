@@ -35,7 +35,10 @@ def test_it_opens_whole_and_predicts_the_same(path, tmp_path):
         assert model.explain(rows)["row"].n_unique() == len(saved["labels"])
     if saved["estimates"] is not None:
         table = model.coefficients().select("estimate", "std_error", "ci_low", "ci_high")
-        assert_allclose(table.to_numpy(), np.array(saved["estimates"], float), rtol=1e-9)
+        expected = np.array(saved["estimates"], float)
+        if model.posterior:  # a column that no row reaches has no interval
+            expected[expected[:, 1] == 0, 1:] = np.nan
+        assert_allclose(table.to_numpy(), expected, rtol=1e-9)
     if not model.recipe.texts and path.stem not in ("svmlight", "vector", "inferred"):
         assert "SELECT" in model.export("sql", dialect="duckdb")
     model.save(tmp_path / "again")
