@@ -94,6 +94,7 @@ FITS = {
     "qda": {"model": "qda", "features": ["age", "visits", "town", "seen"]},
     "least squares": {"model": "least-squares"},
     "naive Bayes": {"model": "naive-bayes"},
+    "naive Bayes that fills": {"model": "naive-bayes", "missing": "impute"},
     "naive Bayes on levels": {"model": "naive-bayes", "features": ["town", "member"]},
 }
 

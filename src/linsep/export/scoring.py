@@ -168,14 +168,14 @@ class _Features(Translator):
         return [self.filled(factor.column, index) for index in indices]
 
     def unless_missing(self, column: int) -> tuple[Node, Sequence[Node]]:
-        """Return a numeric design column, and whether each of its cells is missing."""
+        """Return a numeric design column, and whether each of its cells is left missing."""
         position = next(i for i, span in enumerate(self.recipe.spans) if column < span.stop)
         term = self.recipe.terms[position]
         place = column - self.recipe.spans[position].start
         missing = [
             self.is_missing(name, 0 if term.whole is None else place) for name in term.variables
         ]
-        return self.numbers(position)[place][0], missing
+        return self.numbers(position)[place][0], missing if self.recipe.missing == "keep" else ()
 
 
 def _scores(features: _Features, rule: Rule) -> list[Node]:

@@ -174,12 +174,14 @@ class RowScorer:
     def _naive_bayes_scores(
         self, rule: NaiveBayesRule, terms: RowTerms, values: dict[str, Any], is_unusual: bool
     ) -> Array:
-        places, amounts, _ = self._entries(terms, values, is_unusual)
+        places, amounts, averaged = self._entries(terms, values, is_unusual)
         numbers = np.zeros((1, len(rule.numeric)))
         for at, place in enumerate(places):
             if place in self._gaussian_of:
                 numbers[0, self._gaussian_of[place]], amounts[at] = amounts[at], 0.0
         linear = np.array(amounts, float).dot(_rows_at(self._by_feature, np.array(places, int)))
+        for start in averaged:
+            linear += self._averages[start]
         with np.errstate(over="ignore", invalid="ignore"):
             return as_log_odds(rule.log_densities(Dense(numbers)))[0] + linear + self._intercept
 

@@ -185,6 +185,10 @@ def evaluate(
 
     sampling = sampling or Sampling.of(model, table)
     totals = add_up_table(model, table, memory, sampling, _cases, sums_of)
+    if model.recipe.target.sets and not totals.sums.n_rows:
+        raise InputError(
+            f"No matched set of {table.name} has both a case and a control to evaluate."
+        )
     totals.notices.extend(_unknown_notice(sorted(unknown), totals.sums, model.recipe.target))
     return evaluation_of(model, totals)
 
