@@ -9,7 +9,7 @@ import numpy as np
 from linsep.base.errors import InputError
 from linsep.base.notices import did_you_mean
 from linsep.features.formula import Atom
-from linsep.model.recipe.expressions import Among, Expression, column_of, operands_in
+from linsep.model.recipe.expressions import Among, Expression, column_of, operands_in, variables_in
 from linsep.model.recipe.operands import matches
 from linsep.model.recipe.terms import Term, Values
 
@@ -28,6 +28,11 @@ def check_terms(
 ) -> None:
     for term in terms:
         for atom in term:
+            for name in variables_in(atom.expression) if atom.is_smooth else ():
+                if kinds[name] not in ("numeric", "date"):
+                    raise InputError(
+                        f"{atom.label} needs numbers, but column {name!r} is {kinds[name]}."
+                    )
             if atom.label != atom.expression:
                 _check_operands(atom.label, atom.expression, kinds, summaries)
             elif len(term) > 1 and (kind := kinds[atom.label]) in _WHOLE:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array, concatenate_each
+from linsep.base.errors import InputError
 from linsep.base.notices import Notice, listed
 from linsep.folds.copies import Fingerprint, Repeats, find_repeats, fingerprint_of, ranks
 from linsep.folds.dealing import Deal, by_kind, deal_cases, deal_groups, periods
@@ -15,6 +16,7 @@ from linsep.moments.weights import count_cases
 from linsep.sources.source import Block, Source
 
 N_FOLDS = 5
+MOST_FOLDS = 1000  # each holds two numbers for every row
 # A class of up to this many rows is dealt out exactly. A hash splits a larger one evenly enough.
 _MOST_DEALT = 20_000
 # A hash of their content cannot part rows that are equal by chance, so more of those are dealt.
@@ -98,6 +100,8 @@ class Folds:
         self.n_folds = int(min(n_folds, np.sort(self._sizes)[-2]))
         if groups is not None:
             self.n_folds = min(self.n_folds, len(np.unique(groups)))
+        if self.n_folds > MOST_FOLDS:
+            raise InputError(f"cv takes up to {MOST_FOLDS:,} folds, not {n_folds:,}; 10 are usual.")
         self._units, self._strata = units, strata
         self._period = None if time is None else periods(time, self._cases, self.n_folds + 1)
 

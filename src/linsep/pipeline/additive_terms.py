@@ -82,7 +82,7 @@ def additive_layout(linear: Recipe, builder: RecipeBuilder, settings: Settings) 
     for term in linear.terms:
         if term.label in smooths:
             layout.curves[term.label] = _curve(term.label, smooths[term.label])
-        elif len(term.factors) > 2 or not all(map(_is_one_column, term.factors)):
+        elif len(term.factors) > 2 or not all(_is_axis(each, linear) for each in term.factors):
             layout.others.append(term)
         else:
             names = tuple(_add_axis(layout, linear, factor, settings) for factor in term.factors)
@@ -108,8 +108,11 @@ def _curve(name: str, expression: Expression) -> Hats:
     return Hats(name, expression, (0.0,))
 
 
-def _is_one_column(factor: Factor) -> bool:
-    return isinstance(factor, Indicators) or (isinstance(factor, Values) and not factor.is_basis)
+def _is_axis(factor: Factor, linear: Recipe) -> bool:
+    """A basis keeps its own columns, and arithmetic on levels, as in I(owner * age), its line."""
+    if isinstance(factor, Values) and not factor.is_basis:
+        return not any(isinstance(linear.column(name), Categories) for name in factor.variables)
+    return isinstance(factor, Indicators)
 
 
 def _add_axis(layout: Layout, linear: Recipe, factor: Any, settings: Settings) -> str:

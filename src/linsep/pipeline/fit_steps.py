@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from linsep.base.checks import check_choice
 from linsep.base.errors import InputError
 from linsep.base.notices import Notice
 from linsep.base.progress import report_progress
@@ -12,6 +13,7 @@ from linsep.classifiers.specs.glm import Glm
 from linsep.features.builder import RecipeBuilder
 from linsep.features.roles import Roles, roles_of
 from linsep.features.table_summary import code_levels
+from linsep.features.text.options import WEIGHTINGS
 from linsep.inference.posterior import has_posterior, is_quick
 from linsep.model.fitted import Fitted
 from linsep.model.recipe.recipe import Recipe
@@ -145,13 +147,15 @@ def settings_to_refit(model: Fitted, settings: Settings) -> tuple[Settings, Role
     settings = settings.within(columns)
     if settings.formula is None:  # a column may be both a feature and, only now, the groups
         features = [name for name in recipe.inputs if name != settings.offset]
-        if set(features) & set(settings.design_columns):
+        are_named = settings.features is None or set(features) <= set(settings.features)
+        if not are_named or set(features) & set(settings.design_columns):
             settings = replace(settings, features=tuple(features))
     if recipe.weights is not None and model.training.weight_type is not None:
         settings = replace(settings, weight_type=model.training.weight_type)
     if model.route and model.route.validation and settings.purpose == "auto":
         settings = replace(settings, purpose="prediction")
     roles = roles_of(settings, columns)
+    check_choice(settings.text_options.weighting, "The model's weighting", WEIGHTINGS)
     if model.is_multilabel:  # even if these rows have one label each
         target = replace(roles.plan.target, multilabel=True)
         roles = replace(roles, plan=replace(roles.plan, target=target))

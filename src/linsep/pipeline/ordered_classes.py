@@ -11,6 +11,7 @@ from linsep.features.summaries import Levels
 from linsep.features.table_summary import TableSummary
 from linsep.model.recipe.target import Label, Target
 from linsep.model.settings import Settings
+from linsep.objective.families.ordinal import Ordinal
 
 
 def class_order(roles: Roles, rows: TableSummary, settings: Settings) -> list[str]:
@@ -24,6 +25,7 @@ def class_order(roles: Roles, rows: TableSummary, settings: Settings) -> list[st
         raise InputError("An ordinal model's thresholds are its intercepts; take out the - 1.")
     if target.counts is not None:
         raise InputError("An ordinal model takes a class in each row, with any counts as weights.")
+    Ordinal().for_classes(len(settings.order or labels.sorted()))  # which refuses too many
     if settings.order is not None:
         return _given_order(settings.order, labels)
     if labels.declared is None and labels.stored_as is str:
@@ -51,7 +53,8 @@ def _given_order(order: Sequence[Label], labels: Levels) -> list[str]:
 
 
 def empty_class_notices(order: Sequence[str], target: Target) -> list[Notice]:
-    if not (empty := [name for name in order if name not in target.class_names]):
+    seen = set(target.class_names)
+    if not (empty := [name for name in order if name not in seen]):
         return []
     message = (
         f"No row used has {listed(empty)} in {target.name!r}. The likelihood is greatest if such a "
