@@ -15,6 +15,8 @@ from linsep.model.recipe.columns import Categories, Date, Numeric, SparseVector,
 from linsep.model.recipe.recipe import Column, Recipe
 from linsep.readers.formats.svmlight import SPARSE_ROWS, to_csr
 
+_MANY_ROWS, _ROWS_A_LEVEL = 5000, 10
+
 
 def read_column(column: Column, series: pl.Series) -> Any:
     """Return floats, level codes or a design."""
@@ -48,10 +50,35 @@ def read_columns(
 ) -> dict[str, Any]:
     """Read a recipe's columns, and derive the others. Those `known` are not read again."""
     values = dict(known or {})
+    if frame.height >= _MANY_ROWS:
+        values |= _level_codes([c for c in recipe.columns if c.name not in values], frame)
     for column in recipe.columns:
         if column.name not in values:
             values[column.name] = read_column(column, frame[column.name])
     return values | recipe.derive(values)
+
+
+def _level_codes(columns: list[Column], frame: pl.DataFrame) -> dict[str, Array]:
+    """Look up strings among the known levels, all columns at once. Few need another look."""
+    named = {
+        column.name: column
+        for column in columns
+        if isinstance(column, Categories)
+        and frame[column.name].dtype == pl.String
+        and len(column.levels) * _ROWS_A_LEVEL <= frame.height
+    }
+    found = frame.select(
+        pl.nth(frame.get_column_index(name))
+        .cast(pl.Enum(column.levels), strict=False)
+        .to_physical()
+        for name, column in named.items()
+    )
+    codes = {each.name: each.fill_null(0).to_numpy().astype(np.int32) for each in found}
+    for each in found:
+        if each.has_nulls():
+            others = each.is_null().arg_true()
+            codes[each.name][others] = read_column(named[each.name], frame[each.name][others])
+    return codes
 
 
 def design_and_offsets(recipe: Recipe, frame: pl.DataFrame) -> tuple[Design, Array | None]:
