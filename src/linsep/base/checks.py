@@ -25,7 +25,8 @@ def check_number(
     """Return the value, if it is a finite number in the range or one of `or_else`."""
     if _is_among(value, or_else):
         return value
-    if isinstance(value, Integral if whole else Real) and math.isfinite(size := float(value)):
+    if isinstance(value, Integral if whole else Real) and _is_finite(value):
+        size = float(value)
         is_inside = least < size < most if strict else least <= size <= most
         if is_inside:
             return int(value) if isinstance(value, Integral) and whole else size
@@ -34,12 +35,12 @@ def check_number(
         span += f" and below {most:,.12g}" if strict else f" to {most:,.12g}"
     others = "".join(f", or {other!r}" for other in or_else)
     kind = "a whole number" if whole else "a number"
-    raise InputError(f"{name} must be {kind} {span}{others}, not {value!r}.")
+    raise InputError(f"{name} must be {kind} {span}{others}, not {value!r:.80}.")
 
 
 def check_size(value: Any, name: str, least: int, example: str) -> int:
     """Read a number of bytes, or a size such as "1GB" or "512MiB"."""
-    size = float(value) if isinstance(value, Real) else 0
+    size = float(value) if isinstance(value, Real) and _is_finite(value) else 0
     if isinstance(value, str) and (match := _SIZE.fullmatch(value)):
         power = " kmgt".index((match[2] or " ").lower())
         size = float(match[1]) * (1024 if match[3] else 1000) ** power
@@ -67,6 +68,11 @@ def number(holder: Any, name: str, *bounds: float, **kind: Any) -> Any:
 def choice(holder: Any, name: str, *options: str | None) -> Any:
     """Check a word that an estimator, a spec or the settings hold."""
     return check_choice(getattr(holder, name), name, options)
+
+
+def _is_finite(value: Any) -> bool:
+    """`math.isfinite` fails on an integer that is too large for a float."""
+    return bool(abs(value) < (2**1023 if isinstance(value, int) else math.inf))
 
 
 def _is_among(value: Any, options: tuple[Any, ...]) -> bool:
