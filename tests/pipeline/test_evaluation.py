@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_allclose
+from reviews import reviews
 from samples import plain, random_problem, source_of
 from sklearn import metrics
 
@@ -70,6 +71,20 @@ def test_cross_validation_and_comparison_match_refits_by_hand():
     assert_allclose(best["log_loss_se"], losses[best["model"]].std(ddof=1) / np.sqrt(200))
     assert_allclose(other["behind"], behind.mean())
     assert_allclose(other["behind_se"], behind.std(ddof=1) / np.sqrt(200))
+
+
+def test_models_that_share_their_ngrams_compare_as_they_do_alone():
+    frame = reviews(60).rename({"label": "y"})
+    options = {"text": ["review"], "C": 1, "cv": 2}
+    models = ["svm", "naive-bayes", "logistic"]
+    together = dict(
+        linsep.compare(frame, "y", models=models, **options)["model", "log_loss"].rows()
+    )
+    for name in models[1:]:
+        alone = linsep.compare(frame, "y", models=[name], **options)
+        assert_allclose(together[name], alone["log_loss"][0])
+    notes = dict(linsep.compare(frame, "y", **options)["model", "note"].rows())
+    assert notes["additive"].startswith("Skipped, as text has no curves")
 
 
 def test_counted_rows_are_split_between_folds():

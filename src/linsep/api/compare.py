@@ -12,10 +12,12 @@ from linsep.base.arrays import Array
 from linsep.base.checks import check_choice, one_or_more
 from linsep.base.errors import InputError
 from linsep.base.notices import warn
+from linsep.base.progress import listening, report_progress
 from linsep.classifiers.catalogue import MODELS, models_taking, spec_named
+from linsep.features.text.learning import sharing_ngrams
 from linsep.model.fitted import Fitted
 from linsep.model.settings import Settings
-from linsep.pipeline.cross_validation import FoldedTable, HeldOut
+from linsep.pipeline.cross_validation import FoldedTable, FoldFit, HeldOut
 from linsep.pipeline.settings import MODEL_OPTIONS, checked_settings, penalty_of
 from linsep.present.progress import showing_progress
 from linsep.present.readable import readable
@@ -47,7 +49,7 @@ def compare(
         `strata` and `time`.
     models : list of str, optional
         By default all that `fit` knows, less the discriminants if there are over 2,000 of both
-        rows and columns.
+        rows and columns, and less the additive model if there is nothing but text.
     cv : int, default=5
         The number of folds.
 
@@ -74,20 +76,13 @@ def compare(
             checked_settings(model=names[0], **{name: own[name]})  # which refuses it
     options["fit_intercept"] = own.get("fit_intercept")  # the models share their terms
     own_settings = {name: _own_settings(name, own) for name in names}
-    results: dict[str, HeldOut] = {}
-    refusals: dict[str, InputError] = {}
     with showing_progress(progress):
         table, settings, roles = open_training_table(
             data, checked_settings(target=target, **options), reading
         )
         folds = FoldedTable(table, roles, settings, cv)
-        for name in names:
-            try:
-                if not models and results:
-                    _refuse_slow(name, next(iter(results.values())).model)
-                results[name] = folds.held_out(_settings_for(own_settings[name], settings))
-            except InputError as error:
-                refusals[name] = error
+        each = {name: _settings_for(own_settings[name], settings) for name in names}
+        results, refusals = _cross_validate(folds, each, skip_slow=not models)
     if not results:
         raise next(iter(refusals.values()))
 
@@ -98,8 +93,36 @@ def compare(
     return pl.DataFrame(rows, schema=_SCHEMA).fill_nan(None)
 
 
+def _cross_validate(
+    folds: FoldedTable, settings: dict[str, Settings], *, skip_slow: bool
+) -> tuple[dict[str, HeldOut], dict[str, InputError]]:
+    """Take a fold at a time, so that the models share its rows and the n-grams of its texts."""
+    fits: dict[str, list[FoldFit]] = {name: [] for name in settings}
+    refusals: dict[str, InputError] = {}
+    splits = folds.splits(next(iter(settings.values())))
+    for number, split in enumerate(splits, 1):
+        training, test = split()
+        with sharing_ngrams():
+            for name in list(fits):
+                report_progress(f"{name}: fold {number} of {len(splits)}")
+                try:
+                    if skip_slow and number == 1 and (first := next(iter(fits.values()))):
+                        _refuse_slow(name, first[0].model)
+                    with listening(lambda _: None):
+                        fits[name].append(folds.fit_fold(settings[name], training, test))
+                except InputError as error:
+                    refusals[name] = error
+                    del fits[name]
+    return {name: folds.gathered(found) for name, found in fits.items()}, refusals
+
+
 def _refuse_slow(name: str, fitted: Fitted) -> None:
     n_columns, n_rows = fitted.recipe.n_columns, fitted.training.n_rows
+    if spec_named(name).learns_curves and len(fitted.recipe.texts) == len(fitted.recipe.terms):
+        raise InputError(
+            "Skipped, as text has no curves, so this is logistic regression. To run it, name it "
+            "in models."
+        )
     if spec_named(name).decomposes_covariance and min(n_columns, n_rows) > _QUICK_ORDER:
         raise InputError(
             f"Skipped, as the covariance of {n_columns:,} columns takes long. To run it, name it "

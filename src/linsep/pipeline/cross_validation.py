@@ -1,9 +1,11 @@
 """Honest metrics from one table: each row is predicted by a model that was fitted without it."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -55,6 +57,12 @@ class HeldOut:
     model: Fitted  # the last fold's
 
 
+class FoldFit(NamedTuple):
+    model: Fitted
+    seconds: float
+    cases: list[Cases]
+
+
 class FoldedTable:
     """A table in memory, with the share of each usable row that each fold trains on and scores."""
 
@@ -85,6 +93,8 @@ class FoldedTable:
         model = DEFAULT_MODEL if roles.formula.offset is None else settings.model
         neutral = replace(settings, model=model, missing="impute", class_weight=None)
         builder, weight_notices = recipe_builder(rows, roles, neutral, table)
+        # Levels are coded once for all folds. The outcome's would pass for a declared order.
+        self.frame = rows.frame.with_columns(self.frame[list(roles.plan.target.variables)])
         prepared = Prepared(rows, builder, neutral, "prediction")
         recipe, dependence = prepared.unweighted_recipe, prepared.holdout().dependence
         self.roles = replace(roles, plan=builder.plan)  # so that each fold reads the weights alike
@@ -125,17 +135,26 @@ class FoldedTable:
 
     def held_out(self, settings: Settings, columns: pl.DataFrame | None = None) -> HeldOut:
         """The cases carry `columns`, which are of all the table's rows."""
+        fit = partial(self.fit_fold, settings, columns=columns)
+        return self.gathered(cross_fit(self.splits(settings), fit, title=settings.model))
 
-        def fit(training: FrameRows, test: FrameRows) -> tuple[Fitted, float, list[Cases]]:
-            began = perf_counter()
-            model = fit_rows(training, self.roles, settings, self.table, infer=False)
-            model.require_single_label("Comparing models")
-            seconds = perf_counter() - began
-            return model, seconds, test.scan(_scored, model.recipe, model, self.position, columns)
+    def fit_fold(
+        self,
+        settings: Settings,
+        training: FrameRows,
+        test: FrameRows,
+        columns: pl.DataFrame | None = None,
+    ) -> FoldFit:
+        began = perf_counter()
+        # A fit recodes the columns of its rows, which other models may share.
+        model = fit_rows(copy(training), self.roles, settings, self.table, infer=False)
+        model.require_single_label("Comparing models")
+        seconds = perf_counter() - began
+        cases = test.scan(_scored, model.recipe, model, self.position, columns)
+        return FoldFit(model, seconds, cases)
 
-        splits = self.splits(settings)
-        models, seconds, scores = zip(*cross_fit(splits, fit, title=settings.model), strict=True)
-        model, cases = models[-1], add_up(scores)
+    def gathered(self, fits: list[FoldFit]) -> HeldOut:
+        model, cases = fits[-1].model, add_up(fit.cases for fit in fits)
         sums = add_up(MetricSums.of(each, len(model.classes)) for each in cases)
         weight, loss, is_right, row = concatenate_each(
             (c.weights, c.losses[0], c.label == c.predicted, c.row) for c in cases
@@ -150,7 +169,7 @@ class FoldedTable:
             is_right,
             None if self.groups is None else self.groups[np.searchsorted(self.rows, row)],
             self.roles.plan.weight_type == "counts",
-            float(np.mean(seconds)),
+            float(np.mean([fit.seconds for fit in fits])),
             model,
         )
 

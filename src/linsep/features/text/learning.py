@@ -1,6 +1,10 @@
 """Learning a text column's vocabulary: from all its rows at once, or batch by batch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -25,6 +29,19 @@ _BYTES_EACH = 160
 _MOST_BUCKETS = 2**22
 
 
+_shared: ContextVar[dict[tuple[str, bool], Any] | None] = ContextVar("shared", default=None)
+
+
+@contextmanager
+def sharing_ngrams() -> Iterator[None]:
+    """Meanwhile, fits to the same rows count their n-grams only once."""
+    token = _shared.set({})
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
 def learn_text_column(
     series: pl.Series,
     options: TextOptions,
@@ -33,6 +50,21 @@ def learn_text_column(
     counts: bool = False,
 ) -> tuple[TextColumn, Design]:
     """Return the column and its rows' design, which is unweighted: see `learn_weighting`."""
+    if (shared := _shared.get()) is None:
+        return _learn(series, options, weight, n_jobs, counts)
+    key = series.name, counts
+    if key in shared:
+        cells, their_options, their_weight, learnt = shared[key]
+        is_alike = options == their_options and np.array_equal(cast(Any, weight), their_weight)
+        if is_alike and series.equals(cells):
+            return learnt
+    shared[key] = series, options, weight, _learn(series, options, weight, n_jobs, counts)
+    return shared[key][-1]
+
+
+def _learn(
+    series: pl.Series, options: TextOptions, weight: Array | None, n_jobs: int | None, counts: bool
+) -> tuple[TextColumn, Design]:
     report_progress(f"Counting the n-grams of {series.name!r}")
     plan, documents, repeats, hashes = _prepare(series, options, weight)
     bags, matrices = {}, []
