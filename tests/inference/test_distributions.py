@@ -8,7 +8,7 @@ from linsep.inference.distributions import chi_squared_p, interval_quantile, two
 
 @pytest.mark.parametrize("df", [1, 2, 3, 10, 57, 10_000])
 def test_chi_squared_tail_keeps_its_digits_far_out(df):
-    statistics = np.array([0, 1e-6, 0.5, df, 1.1 * df + 3, df + 900])
+    statistics = np.array([0, 1e-6, 0.5, df, 1.1 * df + 3, df + 900, np.inf, np.nan])
     got = [chi_squared_p(statistic, df) for statistic in statistics]
     assert_allclose(got, stats.chi2.sf(statistics, df), rtol=1e-9)
 

@@ -53,7 +53,7 @@ def wald_p(statistic: float, n_tested: int, df: int | None) -> float:
 def chi_squared_p(statistic: float, df: int) -> float:
     """Return the upper tail, by the finite series that holds for whole degrees of freedom."""
     if not 0 < statistic < math.inf:
-        return float(statistic <= 0)
+        return math.nan if math.isnan(statistic) else float(statistic <= 0)
     half = statistic / 2
     powers = (df / 2 - step for step in range(1, df // 2 + 1))
     series = sum(math.exp(k * math.log(half) - half - math.lgamma(k + 1)) for k in powers)
