@@ -1,7 +1,6 @@
 """The commands that give a regression's tables. Each mirrors the method of its name."""
 
 import csv
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -9,13 +8,14 @@ import polars as pl
 
 from linsep.api import inference
 from linsep.api.model import Model, load
-from linsep.cli.options import Command, columns_flag, flags, given, numbers_flag, read_flags
+from linsep.cli.options import columns_flag, flags, given, numbers_flag, read_flags
 from linsep.cli.output import print_text
 from linsep.cli.tables import (
     check_table_output,
     method_command,
     model_and_rows,
     print_table,
+    table_command,
     table_flags,
 )
 from linsep.cli.text_flags import named_values
@@ -54,33 +54,7 @@ ratio_flags = flags(
 )
 
 
-def _table_command(name: str, *own: Any, needs_data: bool = False) -> Callable[[Command], Any]:
-    """Make a command of a function from a model, its rows and options to a frame."""
-
-    def decorate(function: Command) -> click.Command:
-        @click.command(name, help=function.__doc__)
-        @click.argument("model_file", metavar="MODEL")
-        @click.argument("data", nargs=-1, required=needs_data)
-        @flags(*own, table_flags, read_flags)
-        def command(
-            model_file: str,
-            data: tuple[str, ...],
-            output: str | None,
-            as_json: bool,
-            **options: Any,
-        ) -> None:
-            check_table_output(output, as_json, model_file, *data, *options.get("new", ()))
-            with showing_progress():
-                model, rows = model_and_rows(model_file, data, options)
-                frame = function(model, rows, **given(options))
-            print_table(frame, output, as_json)
-
-        return command
-
-    return decorate
-
-
-@_table_command("coefficients", columns_flag("--terms", "Only these."), _interval, interval_flags)
+@table_command("coefficients", columns_flag("--terms", "Only these."), _interval, interval_flags)
 def coefficients(model: Model, rows: Table | None, **options: Any) -> pl.DataFrame:
     """Give MODEL's estimates, errors and intervals.
 
@@ -89,7 +63,7 @@ def coefficients(model: Model, rows: Table | None, **options: Any) -> pl.DataFra
     return model.coefficients(rows, **options)
 
 
-@_table_command("tests", _test, _errors)
+@table_command("tests", _test, _errors)
 def tests(model: Model, rows: Table | None, **options: Any) -> pl.DataFrame:
     """Test each term of MODEL, and each spline against a line.
 
@@ -98,7 +72,7 @@ def tests(model: Model, rows: Table | None, **options: Any) -> pl.DataFrame:
     return model.tests(rows, **options)
 
 
-@_table_command(
+@table_command(
     "effects",
     columns_flag("--variables", "Only these."),
     columns_flag("--by", "Average within each subgroup of these columns."),
@@ -111,7 +85,7 @@ def effects(model: Model, rows: Table, **options: Any) -> pl.DataFrame:
     return model.effects(rows, **options)
 
 
-@_table_command(
+@table_command(
     "contrast",
     values_flag("--first", "One side's value of a column.", required=True),
     values_flag("--second", "The other side's, which is the reference.", required=True),
@@ -126,7 +100,7 @@ def contrast(model: Model, rows: Table | None, **options: Any) -> pl.DataFrame:
     return model.contrast(data=rows, **options)
 
 
-@_table_command(
+@table_command(
     "predict-interval",
     click.option(
         "--new", metavar="FILE", multiple=True, help="The rows to predict (default: DATA)."
@@ -145,13 +119,13 @@ def predict_interval(model: Model, rows: Table, **options: Any) -> pl.DataFrame:
     return model.predict_interval(rows, rows if needs_rows else None, **options)
 
 
-@_table_command("diagnostics", needs_data=True)
+@table_command("diagnostics", needs_data=True)
 def diagnostics(model: Model, rows: Table) -> pl.DataFrame:
     """Give the leverage and influence of each training row in DATA."""
     return model.diagnostics(rows)
 
 
-@_table_command("covariance", _errors)
+@table_command("covariance", _errors)
 def covariance(model: Model, rows: Table | None, **options: Any) -> pl.DataFrame:
     """Give the covariance of MODEL's coefficients, with a row and a column for each.
 

@@ -10,9 +10,10 @@ import polars as pl
 
 from linsep.api.model import Model, load
 from linsep.base.atomic import replacing
-from linsep.cli.options import Command, flags, given, json_flag
+from linsep.cli.options import Command, flags, given, json_flag, read_flags
 from linsep.cli.output import check_output, print_json, print_text
 from linsep.present.frames import frame_text
+from linsep.present.progress import showing_progress
 from linsep.present.spreadsheet import write_csv
 from linsep.readers import Table
 from linsep.readers.options import READ_OPTIONS
@@ -60,3 +61,29 @@ def method_command(method: Callable[..., pl.DataFrame], about: str, *own: Any) -
         print_table(method(load(model_file), **given(options)), output, as_json)
 
     return command
+
+
+def table_command(name: str, *own: Any, needs_data: bool = False) -> Callable[[Command], Any]:
+    """Make a command of a function from a model, its rows and options to a frame."""
+
+    def decorate(function: Command) -> click.Command:
+        @click.command(name, help=function.__doc__)
+        @click.argument("model_file", metavar="MODEL")
+        @click.argument("data", nargs=-1, required=needs_data)
+        @flags(*own, table_flags, read_flags)
+        def command(
+            model_file: str,
+            data: tuple[str, ...],
+            output: str | None,
+            as_json: bool,
+            **options: Any,
+        ) -> None:
+            check_table_output(output, as_json, model_file, *data, *options.get("new", ()))
+            with showing_progress():
+                model, rows = model_and_rows(model_file, data, options)
+                frame = function(model, rows, **given(options))
+            print_table(frame, output, as_json)
+
+        return command
+
+    return decorate

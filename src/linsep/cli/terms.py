@@ -3,36 +3,29 @@
 from typing import Any
 
 import click
+import polars as pl
 
 from linsep.api.model import Model, load
-from linsep.cli.options import given, memory_flag, read_flags, scale_flags
+from linsep.cli.options import given, memory_flag, scale_flags
 from linsep.cli.output import print_text
 from linsep.cli.tables import (
     check_table_output,
     method_command,
-    model_and_rows,
     print_table,
+    table_command,
     table_flags,
 )
 from linsep.present.text import table, wrap
+from linsep.readers import Table
 
 
-@click.command("importance")
-@click.argument("model_file", metavar="MODEL")
-@click.argument("data", nargs=-1)
-@table_flags
-@memory_flag
-@read_flags
-def importance(
-    model_file: str, data: tuple[str, ...], output: str | None, as_json: bool, **options: Any
-) -> None:
+@table_command("importance", memory_flag)
+def importance(model: Model, rows: Table | None, **options: Any) -> pl.DataFrame:
     """Rank MODEL's terms by how much they move its log odds.
 
     That is the mean size of their contributions over the training rows, or over DATA.
     """
-    check_table_output(output, as_json, model_file, *data)
-    model, rows = model_and_rows(model_file, data, options)
-    print_table(model.importance(rows, **given(options)), output, as_json)
+    return model.importance(rows, **options)
 
 
 shape = method_command(

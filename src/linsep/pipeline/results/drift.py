@@ -28,6 +28,7 @@ from linsep.pipeline.results.prediction import numbered_batches
 from linsep.pipeline.results.recalibration import as_fitted
 from linsep.present.text import counted
 from linsep.readers import Table
+from linsep.sources.budget import Memory
 from linsep.sources.source import add_up
 
 # The usual reading of the index in credit scoring.
@@ -36,8 +37,6 @@ _MODERATE, _LARGE = 0.1, 0.25
 _MOST_LEVELS = 20
 # With fewer rows than this for each coefficient, training scores are unlike new ones.
 _ROWS_A_COLUMN = 3
-
-Memory = float | str | None
 
 
 class _Batch(NamedTuple):
