@@ -8,13 +8,14 @@ from samples import random_problem, source_of
 from scipy import sparse
 from scipy.special import log_softmax
 
-from linsep import InputError, LogisticRegression
+from linsep import InputError, LeastSquaresClassifier, LogisticRegression
 from linsep.classifiers.glm.problem import GlmProblem
 from linsep.designs import Categorical, Dense, SideBySide, as_design
 from linsep.model.rules import highest
 from linsep.objective.fused import fused_derivatives
 from linsep.objective.logistic_terms import logistic_terms
 from linsep.solvers import constants
+from linsep.solvers.dual.least_squares import regress_classes
 from linsep.solvers.options import Options
 from linsep.solvers.smooth.preconditioner_schedule import PreconditionerSchedule
 from linsep.solvers.smooth.row_space import RowSpace
@@ -196,6 +197,52 @@ def test_dual_ascent_gets_there(n_classes, n_blocks, uneven):
     assert solution.status is Status.CONVERGED
     assert definition.excess(solution.parameters) <= 1e-9
     assert_allclose(solution.history[-1].objective, definition.value(solution.parameters))
+
+
+@pytest.fixture
+def in_halves(monkeypatch):
+    """Let two threads share even a few rows."""
+    monkeypatch.setattr(constants, "MERGE_COST", -np.inf)
+
+
+@pytest.mark.usefixtures("in_halves")
+@pytest.mark.parametrize("C", [0.1, 100])
+def test_dual_ascent_on_two_threads_gets_there_and_repeats_though_rows_are_copies(C):
+    X, y = random_problem(3, 100, 400, 2, density=0.05)
+    X, y = np.tile(X / 4, (2, 1)), np.tile(y, 2)
+    source = MemorySource(Block(as_design(sparse.csr_array(X)), y), range(2), n_jobs=2)
+    first, second = (dual_ascent(GlmProblem(source).objective(C), 1e-9, 500, 0) for _ in range(2))
+    assert first.status is Status.CONVERGED
+    assert Definition(X, y, 1 / C).excess(first.parameters) <= 1e-9
+    assert np.array_equal(first.parameters, second.parameters)
+
+
+@pytest.mark.usefixtures("in_halves")
+@pytest.mark.parametrize(("n_classes", "n_jobs"), [(2, 1), (2, 2), (3, 2), (6, 1)])
+def test_dual_ascent_solves_the_normal_equations_of_a_ridge(n_classes, n_jobs, monkeypatch):
+    monkeypatch.setattr(constants, "DUAL_SLOWEST_RESIDUAL", np.inf)  # it never hands over
+    words, y = random_problem(4, 120, 300, n_classes, density=0.04)
+    rng = np.random.default_rng(4)
+    table = [Dense(3 + rng.normal(size=(120, 2))), Categorical(rng.integers(3, size=120), 3)]
+    design = SideBySide([*table, as_design(sparse.csr_array(words / 4))])
+    weight, l2 = rng.integers(0, 3, 120) / 2, rng.uniform(0.5, 2, 305)
+    source = MemorySource(Block(design, y, weight), range(n_classes), n_jobs=n_jobs)
+    X = design.to_dense()
+    X -= np.average(X, axis=0, weights=weight)
+    weighted = X.T * weight
+    expected = np.linalg.solve(weighted @ X + np.diag(l2), weighted @ np.eye(n_classes)[y, 1:])
+    assert_allclose(regress_classes(source, l2, 1e-10, 500)[0], expected, atol=1e-8)
+
+
+def test_least_squares_on_text_agrees_with_a_direct_solve_whatever_the_ridge():
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array(rng.random((1600, 2000)) * (rng.random((1600, 2000)) < 0.035) / 5)
+    y = rng.integers(3, size=1600)
+    centred = X.toarray() - X.mean(axis=0)
+    products = centred @ centred.T
+    for alpha in 1.0, 1e-3:  # with the second, conjugate gradients take over
+        expected = centred.T @ np.linalg.solve(products + alpha * np.eye(1600), np.eye(3)[y])
+        assert_allclose(LeastSquaresClassifier(alpha).fit(X, y).coef_, expected.T, atol=1e-6)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -62,8 +62,9 @@ def fit_calibrated(
         base = unscaled[0] if unscaled else 0.0
         return best_inverse_temperature(label, weight, scores - base, base)
 
+    rough = spec.for_held_out_scores()
     by_fold = cross_fit(
-        splits, lambda training, rows: scored(spec.fit(training, groups).rule, rows)
+        splits, lambda training, rows: scored(rough.fit(training, groups).rule, rows)
     )
     held_out = [part for parts in by_fold for part in parts]
     rule: Any = fit.rule

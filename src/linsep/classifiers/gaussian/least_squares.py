@@ -35,13 +35,15 @@ from linsep.model.rules import LinearRule, Rule
 from linsep.moments.by_class import Moments, column_moments, steady_centre
 from linsep.moments.scaling import Scaling, column_scaling
 from linsep.solvers.smooth.conjugate_gradients import conjugate_gradients
-from linsep.sources.source import Block, Source, centre_block
+from linsep.sources.source import Block, MemorySource, Source, centre_block
 
 # A matrix of this order is factorised in a moment, whatever the data's storage.
 _SMALL_ORDER = 1500
 _PROBED_ROWS = 256
+_WORTH_A_KERNEL = 100_000  # stored values
 # With a ridge, the objective's excess is of the order of the residual's square.
 _RESIDUAL_TOL_OF_RIDGE, _RESIDUAL_TOL, _MAX_ITER = 1e-7, 1e-10, 10_000
+_ROUGH_TOL = 1e-3  # which settles a calibration's factor far within its sampling error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,9 @@ class LeastSquares(Spec):
 
     penalties = ("auto", "none", "l2")
     scores_are_log_odds = False
+
+    def for_held_out_scores(self) -> Spec:
+        return self if self.penalty.kind == "none" else replace(self, residual_tol=_ROUGH_TOL)
 
     def fit(self, source: Source, groups: Sequence[ColumnGroup] = ()) -> LeastSquaresFit:
         is_added = self.penalty.kind == "auto" and is_high_dimensional(source, groups)
@@ -157,6 +162,8 @@ def _fit_wide(
     # Most of a wide matrix's eigenvalues equal the ridge, and the full diagonal would spread them
     # out. Without a ridge, any preconditioner would lead away from the solution of least norm.
     preconditioner = ratio(1.0, 0.05 * scatter + ridge) if ridge.any() else None
+    start, n_epochs = _dual_start(source, alpha, tol, max_iter - 1)
+    max_iter -= n_epochs
     found = conjugate_gradients(
         lambda coef: source.sum_over(_scatter_times, coef, mean) + ridge * coef,
         np.ascontiguousarray(cross[:, 1:]),
@@ -164,14 +171,29 @@ def _fit_wide(
         preconditioner=preconditioner,
         tol=tol,
         max_iter=max_iter,
+        start=None if start is None else start * (scatter > 0),
     )
     coef = np.column_stack([-found.solution.sum(axis=1), found.solution])  # the outputs sum to 1
+    n_iter = n_epochs + found.n_iter
     message = (
-        f"Least squares stopped after {found.n_iter:,} iterations with a relative residual of "
+        f"Least squares stopped after {n_iter:,} iterations with a relative residual of "
         f"{found.residual:.1e}, short of tol={tol:g}. Raise max_iter, or add a ridge penalty."
     )
     notices = (Notice("convergence", (), message),) if found.residual > tol else ()
-    return LeastSquaresFit(_rule(coef, count, overall), notices, n_iter=found.n_iter)
+    return LeastSquaresFit(_rule(coef, count, overall), notices, n_iter=n_iter)
+
+
+def _dual_start(
+    source: Source, alpha: Array | float, tol: float, max_iter: int
+) -> tuple[Array | None, int]:
+    """With a ridge on wide rows such as text, a few epochs do the work of a hundred products."""
+    n_rows, n_columns, n_values = source.n_rows, source.n_columns, source.totals.n_values
+    is_like_text = n_columns > n_rows and _WORTH_A_KERNEL <= n_values < n_rows * n_columns / 10
+    if not (is_like_text and max_iter and np.min(alpha) > 0 and isinstance(source, MemorySource)):
+        return None, 0
+    from linsep.solvers.dual.least_squares import regress_classes
+
+    return regress_classes(source, np.broadcast_to(alpha, n_columns), tol, max_iter)
 
 
 def _solve_by_rows(block: Block, mean: Array, shares: Array, alpha: float) -> Array | None:

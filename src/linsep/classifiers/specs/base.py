@@ -74,6 +74,10 @@ class Spec(ABC):
         """Whether the scores of the training rows would overstate the model's confidence."""
         return is_high_dimensional(source, groups)
 
+    def for_held_out_scores(self) -> "Spec":
+        """Return the spec of a fit that may stop once its scores of held-out rows settle."""
+        return self
+
     def calibrated_columns(self, groups: Sequence[ColumnGroup]) -> Array | None:
         """Mark the columns whose evidence calibration scales. None stands for the whole score."""
         return None

@@ -14,18 +14,13 @@ from linsep.base.arrays import Array
 from linsep.base.compiled import OPTIONS, kernel, prefetch
 from linsep.base.errors import NotFiniteError
 from linsep.designs.design import read_only
-from linsep.designs.row_kernels import (
-    add_row,
-    prefetch_row,
-    row_dot,
-    row_square,
-)
+from linsep.designs.row_kernels import add_row, row_dot_ahead, row_square
 from linsep.model.links import LOGIT
 from linsep.objective.hessian import block_scores
 from linsep.objective.objective import Objective
-from linsep.objective.row_losses import softmax
 from linsep.solvers import constants as const
 from linsep.solvers.dual.columns import DualColumns
+from linsep.solvers.dual.halves import Halves
 from linsep.solvers.solution import Solution, Status, Step, record
 from linsep.sources.source import Block
 
@@ -41,18 +36,27 @@ def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -
         offset += block.offset.ravel()
     weight, counted = block.weights / l2, np.flatnonzero(block.weights)
     squared_norms = np.full(block.n_rows, -1.0)  # measured on the first visit
+    row_gaps, negligible = np.zeros(block.n_rows), 0.0
     parameters = np.zeros((columns.design.shape[1] + 1, 1))
     parameters[0] = objective.neutral()[0]
     anchor = parameters[anchored]
     label = read_only(np.ascontiguousarray(block.label, np.intp))
+    state = weight, offset, squared_norms, columns.bias, dual, row_gaps
+
+    def visit(order: Array, own: Array, n_copies: float) -> float:
+        return _visit(rows, label, order, *state, own[:, 0], n_copies, negligible)
+
+    halves = Halves(parameters, columns.design.n_values, objective.source.n_threads)
     rng = np.random.default_rng(seed)
     history: list[Step] = []
     status = Status.OUT_OF_ITERATIONS
     for _ in range(max_iter):
-        state = weight, offset, squared_norms, columns.bias, dual, parameters
-        loss, gap = _epoch(rows, label, rng.permutation(counted), *state)
+        loss, gap = halves.sum_over(visit, rng.permutation(counted)), float(row_gaps.sum())
         if not np.isfinite(loss + gap):
             raise NotFiniteError
+        typical = max(gap, 0.0) / len(counted)
+        negligible = const.DUAL_NEGLIGIBLE * typical
+        visit(revisits(row_gaps, typical), parameters, 1.0)
         drift, anchor = parameters[anchored] - anchor, parameters[anchored]
         ridge = (_square(parameters[1:]) - _square(anchor[1:], proximal[1:])) / 2
         # The extra penalty on the shared columns has not yet vanished, and adds to the gap.
@@ -75,6 +79,11 @@ def dual_ascent(objective: Objective, *, tol: float, max_iter: int, seed: int) -
         parameters[anchored] += proximal * drift
     parameters[anchored] = anchor
     return Solution(columns.to_given(parameters), status, history)
+
+
+def revisits(row_gaps: Array, typical: float) -> Array:
+    """List rows to visit again. Near copies undo each other, and soon hold most of the gap."""
+    return np.tile(np.flatnonzero(row_gaps > const.DUAL_OUTLYING * typical), const.DUAL_REVISITS)
 
 
 def _is_too_slow(history: list[Step], tol: float) -> bool:
@@ -103,15 +112,10 @@ def _step_length(dual: Array, change: Array, log_proba: Array, quadratic: float)
 
     Newton's method starts from 1, where the logarithms cancel, and keeps within a bracket.
     """
-    curvature, is_near = 1e-300, True
+    curvature = 1e-300
     for k in range(len(dual)):
-        proba = max(dual[k] + change[k], 1e-300)
-        curvature += change[k] ** 2 / proba
-        is_near &= abs(change[k]) < const.DUAL_NEAR * proba
-    length, low, high = 1 / (1 + quadratic / curvature), 0.0, 1.0
-    if is_near:
-        return length
-    length = min(length, const.DUAL_LONGEST_START)
+        curvature += change[k] ** 2 / max(dual[k] + change[k], 1e-300)
+    length, low, high = min(1 / (1 + quadratic / curvature), const.DUAL_LONGEST_START), 0.0, 1.0
     for _ in range(const.DUAL_NEWTON_STEPS):
         slope, curvature = -quadratic * length, quadratic + 1e-300
         for k in range(len(dual)):
@@ -129,7 +133,7 @@ def _step_length(dual: Array, change: Array, log_proba: Array, quadratic: float)
 
 
 @kernel
-def _epoch(
+def _visit(
     rows: Any,
     label: Array,
     order: Array,
@@ -138,34 +142,50 @@ def _epoch(
     squared_norms: Array,
     bias: float,
     dual: Array,
+    row_gaps: Array,
     parameters: Array,
-) -> tuple[float, float]:
-    """Visit each row. Return the loss and the gap met on the way, both divided by l2."""
-    coef = parameters[1:].ravel()
-    score, change = np.zeros(2), np.zeros(2)
-    total_loss = total_gap = 0.0
+    n_copies: float,
+    negligible: float,
+) -> float:
+    """Note each row's gap, and step unless it is `negligible`. Return the loss met on the way.
+
+    Both are divided by l2. For `n_copies`, see `Halves`.
+    """
+    coef = parameters[1:]
+    log_proba, change = np.zeros(2), np.zeros(2)
+    total_loss = 0.0
     for position, i in enumerate(order):
+        following = order[min(position + 1, len(order) - 1)]
+        prefetch(dual, 2 * following)
+        prefetch(row_gaps, following)
+        score = parameters[0] + offset[i] + row_dot_ahead(rows, i, coef, following)
+        odds, likelier = np.exp(-abs(score)), int(score > 0)
+        rare, normaliser = odds / (1 + odds), np.log(1 + odds)
+        log_proba[likelier], log_proba[1 - likelier] = -normaliser, -normaliser - abs(score)
+        shift, variance = rare - dual[i, 1 - likelier], rare * (1 - rare)
+        change[likelier], change[1 - likelier] = -shift, shift
+        total_loss -= weight[i] * log_proba[label[i]]
+
+        # Near the prediction, the entropy is as good as quadratic, which spares the logarithms.
+        is_near = abs(shift) < const.DUAL_NEAR * rare
+        divergence = shift * shift / (2 * variance) if is_near else 0.0
+        for k in range(0 if is_near else 2):
+            if dual[i, k] > 0:
+                divergence += dual[i, k] * (np.log(dual[i, k]) - log_proba[k])
+        row_gaps[i] = weight[i] * divergence
+        if 0 < row_gaps[i] < negligible:
+            continue
+
         if squared_norms[i] < 0:
             squared_norms[i] = row_square(rows, i)
-        score[0], score[1] = 0.0, parameters[0, 0] + offset[i] + row_dot(rows, i, coef)
-        following = order[min(position + 1, len(order) - 1)]
-        prefetch_row(rows, following)
-        prefetch(dual, 2 * following)
-
-        normaliser, divergence = softmax(score, change), 0.0
-        for k in range(2):
-            score[k] -= normaliser
-            change[k] -= dual[i, k]
-            if dual[i, k] > 0:
-                divergence += dual[i, k] * (np.log(dual[i, k]) - score[k])
-        total_loss -= weight[i] * score[label[i]]
-        total_gap += weight[i] * divergence
-
-        quadratic = weight[i] * (squared_norms[i] + bias) * change[1] ** 2
-        length = _step_length(dual[i], change, score, quadratic)
+        stiffness = weight[i] * (squared_norms[i] + bias)
+        if is_near:
+            length = 1 / (1 + stiffness * variance)
+        else:
+            length = _step_length(dual[i], change, log_proba, stiffness * shift * shift)
         for k in range(2):
             dual[i, k] = max(dual[i, k] + length * change[k], 0.0)
-        step = -length * weight[i] * change[1]
-        parameters[0, 0] += bias * step
+        step = -n_copies * length * weight[i] * change[1]
+        parameters[0] += bias * step
         add_row(rows, i, step, coef)
-    return total_loss, total_gap
+    return total_loss

@@ -25,6 +25,7 @@ def conjugate_gradients(
     preconditioner: Array | None,
     tol: float,
     max_iter: int,
+    start: Array | None = None,
 ) -> Iterated:
     """Solve A X = right for every column at once, where A is positive semi-definite.
 
@@ -32,6 +33,9 @@ def conjugate_gradients(
     `preconditioner` is a diagonal that multiplies them.
     """
     solution, residual, direction = np.zeros_like(right), right.copy(), np.zeros_like(right)
+    if start is not None:
+        solution += start
+        residual -= times(start)
     first = _dots(right, inverse_diagonal * right)
     previous = np.ones(right.shape[1])
     for n_iter in range(max_iter + 1):
