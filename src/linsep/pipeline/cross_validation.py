@@ -156,9 +156,7 @@ class FoldedTable:
     def gathered(self, fits: list[FoldFit]) -> HeldOut:
         model, cases = fits[-1].model, add_up(fit.cases for fit in fits)
         sums = add_up(MetricSums.of(each, len(model.classes)) for each in cases)
-        weight, loss, is_right, row = concatenate_each(
-            (c.weights, c.losses[0], c.label == c.predicted, c.row) for c in cases
-        )
+        weight, loss, is_right, row = concatenate_each(map(_by_row, cases))
         if not model.recipe.target.sets:  # of which only those with both outcomes are scored
             sums = replace(sums, n_rows=int(self.is_scored.sum()))
         return HeldOut(
@@ -204,6 +202,12 @@ def _labels_and_weights(source: Source) -> Block:
     parts = source.sum_over(lambda block: [(block.label, block.weights)])
     label, weight = concatenate_each(parts)
     return Block(Dense(np.empty((len(label), 0))), label, weight)
+
+
+def _by_row(cases: Cases) -> tuple[Array, Array, Array, Array]:
+    assert cases.losses is not None
+    assert cases.row is not None
+    return cases.weights, cases.losses[0], cases.label == cases.predicted, cases.row
 
 
 def _scored(

@@ -153,8 +153,9 @@ def dual_softmax(objective: Objective, options: Options) -> float:
     is_shortened = sum(part.n_values for part, _ in table) <= MOST_SHARED * block.n_rows
     conditioning = _conditioning(objective, table if is_shortened else [], objective.fit_intercept)
     # With far more parameters than rows, most rows end where their loss is nearly flat.
-    crowding = min(costs.n_rows / (costs.size * costs.n_scores), 1)
-    n_epochs = 15 + crowding * (conditioning**0.5 if crowding < 0.5 else 0.8 * conditioning)
+    rows_per_parameter = min(costs.n_rows / (costs.size * costs.n_scores), 1)
+    slowdown = conditioning**0.5 if rows_per_parameter < 0.5 else 0.8 * conditioning
+    n_epochs = 15 + rows_per_parameter * slowdown
     tol = np.clip(max(options.tol, options.certified_tol), const.LEAST_SINGLE_GAP, 0.1)
     n_epochs *= np.log(tol) / np.log(const.DEFAULT_TOL)
     k = costs.n_scores
