@@ -56,6 +56,8 @@ USES = [
     lambda model, rows: model.explain(rows),
     lambda model, rows: model.drift(rows),
     lambda model, rows: str(model.evaluate(rows)),
+    lambda model, rows: model.evaluate(rows, by="owner"),
+    lambda model, rows: model.evaluate(rows, cv=2),
     lambda model, rows: model.coefficients(),
     lambda model, rows: model.tests(),
     lambda model, rows: model.strongest(),

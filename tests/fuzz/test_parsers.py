@@ -2,6 +2,7 @@
 
 import random
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,27 @@ FUNCTIONS = ["I", "C", "log", "exp", "sqrt", "scale", "poly", "offset", "ns", "b
 BREAKS = ["0", "-Inf", "Inf", "1", "1", "2.5", "-1e308", "1e-320", "'2023-01-01'", "a"]
 CUT_OPTIONS = ["", "", ", right=F", ", include.lowest=T", ", c('p', 'q')", ", labels='(missing)'"]
 GROUPS = ["(1 | {})", "(1 | {}/{})", "(1 | {}:{})", "({} | {})", "strata({})", "strata({}, {})"]
+KNOTS = ["-1", "0", "0.5", "1", "1", "1.0000001", "9", "1e308", "1e-320", "'2023-01-01'"]
+# Terms that are well formed, so that they reach the fit in each other's company.
+TERMS = [
+    "s({x})",
+    "s({x}, k={n})",
+    "ns({x}, knots=c({k}))",
+    "bs({x}, knots=c({k}), degree={n})",
+    "ns({x}, {n}, Boundary.knots=c(-1, 9))",
+    "cut({x}, c({k}))",
+    "cut({x}, c({k})):{g}",
+    "I({x} > 0.5)",
+    "{g} / I({x} > 1)",
+    "{g} * {x}",
+    "{g}",
+    "{x}",
+    "offset(a)",
+    "(1 | {g})",
+    "(1 | {g} / n)",
+    "strata({g})",
+]
+MODELS = ["logistic"] * 4 + ["probit", "cloglog", "ordinal", "additive", "lda", "naive-bayes"]
 CHARACTERS = [
     *"aZ9 '-’.\n\t\0\x1b[]",
     *"\u0301\u0323\u200d\ufe0f\ufeff\u00ad\u3099\u1100\u1161\ufdfa\U0001f44d\U0001f1ef\U0010ffff",
@@ -88,9 +110,10 @@ def condition(rng, depth):
     return f"{expression(rng, depth)} {rng.choice(COMPARISONS)} {rng.choice(VALUES)}"
 
 
-def fit_a_formula(rng):
+@cache
+def table():
     numbers = np.random.default_rng(0)
-    frame = pl.DataFrame(
+    return pl.DataFrame(
         {
             "y": numbers.integers(2, size=40),
             "a": numbers.normal(size=40),
@@ -101,6 +124,9 @@ def fit_a_formula(rng):
             "n": numbers.integers(1, 4, 40),
         }
     )
+
+
+def fit_a_formula(rng):
     outcome = rng.choice(["y", "y", "y", "C(y)", "cbind(y, n - y)", condition(rng, 0)])
     formula = f"{outcome} ~ {expression(rng, 3)}"
     if rng.random() < 0.25:
@@ -109,9 +135,38 @@ def fit_a_formula(rng):
     if rng.random() < 0.2:
         place = rng.randrange(len(formula))
         formula = formula[:place] + rng.choice([*"()`~,=!&\"'", *CHARACTERS]) + formula[place + 1 :]
-    model = linsep.fit(frame, formula=formula, **rng.choice([{}, {"C": 1}]))
+    check_fit(formula, **rng.choice([{}, {"C": 1}]))
+
+
+def fit_special_terms(rng):
+    terms = [
+        template.format(
+            x=rng.choice(["a", "a", "b", "b", "n", "day", "log(b)", "a * 1e300", "h", "I(h * a)"]),
+            g=rng.choice(["g", "g", "h", "n", "b", "day"]),
+            n=rng.choice([1, 3, 3, 5, 30]),
+            k=", ".join(rng.sample(KNOTS, rng.choice([1, 1, 2]))),
+        )
+        for template in rng.choices(TERMS, k=rng.randint(1, 3))
+    ]
+    outcome = rng.choice(["y", "y", "y", "n", "I(n > 1)", "cbind(y, n - y)"])
+    options = {"model": rng.choice(MODELS), "missing": rng.choice(["auto", "drop", "impute"])}
+    check_fit(f"{outcome} ~ {' + '.join(terms)}", **options)
+
+
+def check_fit(formula, **options):
+    """A model that was fitted can be saved, and its file scores single rows alike."""
+    model = linsep.fit(table(), formula=formula, **options)
     assert model.summary()
-    assert np.isfinite(model.predict_proba(frame)).all()
+    assert np.isfinite(model.predict_proba(table())).all()
+    try:
+        scorer = linsep.Scorer(model.save())
+    except InputError as error:
+        raise AssertionError(f"{formula}: {error}") from error
+    new = table().head(8)
+    new = new.with_columns(new[name].scatter(row, None) for row, name in enumerate(new.columns))
+    new = new.with_columns(new["g"].scatter(7, "unseen"))
+    proba = model.predict_proba(new)
+    assert np.allclose(scorer.predict_proba(new.to_dicts()), proba, atol=1e-6), formula
 
 
 def count_ngrams(rng):
@@ -144,6 +199,10 @@ def test_formulas(seeds):
     assert not escapes(fit_a_formula, seeds(200))
 
 
+def test_special_terms(seeds):
+    assert not escapes(fit_special_terms, seeds(60))
+
+
 def test_texts(seeds):
     assert not escapes(count_ngrams, seeds(150))
 
@@ -157,6 +216,39 @@ def test_files(name, seeds, tmp_path):
 def test_levels_are_no_arithmetic(formula):
     with pytest.raises(InputError, match="needs numbers"):
         linsep.fit({"y": [0, 1], "x": [1, 2], "g": ["a", "b"]}, formula=formula)
+
+
+@pytest.mark.parametrize("term", ["s(h)", "s(h * a)", "s(a * (g == 'p'))"])
+def test_a_smooth_term_takes_no_levels(term):
+    with pytest.raises(InputError, match="needs numbers"):
+        linsep.fit(table(), formula=f"y ~ {term}")
+
+
+def test_an_additive_model_keeps_arithmetic_on_levels_straight():
+    check_fit("y ~ a + I(h * b)", model="additive")
+
+
+@pytest.mark.parametrize("missing", ["auto", "drop", "impute"])
+def test_naive_bayes_scores_an_unseen_level_alike_in_bulk_and_singly(missing):
+    check_fit("y ~ a + g", model="naive-bayes", missing=missing)
+
+
+@pytest.mark.parametrize("by", [None, "h"])
+def test_matched_sets_of_one_class_cannot_be_evaluated(by):
+    model = linsep.fit(table(), formula="y ~ a + strata(g)")
+    with pytest.raises(InputError, match="both a case and a control"):
+        model.evaluate(table().filter(y=1), by=by)
+
+
+@pytest.mark.parametrize("others", ["g", "s(a) + g"])
+def test_a_term_of_one_level_adds_nothing_for_a_missing_value(others):
+    rows = table().with_columns(pl.col("b").fill_null(1))
+    model = linsep.fit(rows, formula=f"y ~ cut(b, c(0)) + {others}")
+    known, missing = linsep.Scorer(model).predict_proba(
+        [{"a": 0, "g": "q", "b": b} for b in (1, None)]
+    )
+    assert np.allclose(known, missing)
+    assert "cut(b, c(0))" in model.summary()
 
 
 @pytest.mark.parametrize(("ending", "cause"), [(b'"', "does not end"), (b"\r1", "has 1 cell")])
