@@ -45,17 +45,26 @@ class Search:
         low = high = int(np.floor(np.log10(first) * _DECADE / stride + 1e-6)) * stride
         self._visit(low)
         gain = -np.inf
-        for _ in range(_MOST_STEPS):
+        for step in range(_MOST_STEPS):
             high += stride
             self._visit(high)
             earlier, gain = gain, self._total(high - stride) - self._total(high)
             # Small gains are pursued while they grow, as they do on leaving a plateau.
             if self.noise() and gain < min(earlier, max(LEVEL, self._indifference)):
                 break
-            if self._excess(high) > _CLEARLY_WORSE or (
-                _c(high) > last and self._is_level(high, -1)
-            ):
+            if step == 0 and gain < 0 and not self.noise():
+                # A better loss below may spare the weak penalties, which are the slow ones to fit.
+                low = self._descend(low, stride, one_se)
+            if self._excess(high) > _CLEARLY_WORSE or self._has_ended(high, last):
                 break
+        self._descend(low, stride, one_se)
+        if self.noise():  # which would hide what a step between two others gains
+            return
+        for _ in range(2 if self.is_sparse else 1):
+            self._refine(stride // (8 if self.is_sparse else 4))
+
+    def _descend(self, low: int, stride: int, one_se: bool) -> int:
+        """Strengthen the penalty until the loss has turned or levelled off. Return the end."""
         # An L1 search starts from the empty model, so there is nothing below it.
         for _ in range(0 if self.is_sparse else _MOST_STEPS):
             slack = self.n_held_out * standard_error(self._losses[self._best()]) if one_se else 0
@@ -63,10 +72,15 @@ class Search:
                 break
             low -= stride
             self._visit(low)
-        if self.noise():  # which would hide what a step between two others gains
-            return
-        for _ in range(2 if self.is_sparse else 1):
-            self._refine(stride // (8 if self.is_sparse else 4))
+        return low
+
+    def _has_ended(self, high: int, last: float) -> bool:
+        """Whether the loss is level past `last`, or has not fallen in a factor of ten past it."""
+        if _c(high) > last and self._is_level(high, -1):
+            return True
+        start = high - _DECADE
+        decade = [point for point in self._losses if point >= start]
+        return _c(start) > last and min(decade, key=self._total) == start
 
     @property
     def _indifference(self) -> float:
