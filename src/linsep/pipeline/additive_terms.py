@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.blas import serial_blas
 from linsep.base.errors import InputError
 from linsep.classifiers.additive.axes import Axis, level_axis, number_axis
 from linsep.classifiers.additive.coarsening import commonest
@@ -139,6 +140,7 @@ def _without_idle_indicators(terms: list[Term]) -> list[Term]:
     return [term for term in terms if filled.issuperset(term.variables)]
 
 
+@serial_blas()  # threads only slow each column's small eigenproblems
 def grid_of(
     layout: Layout, linear: Recipe, builder: RecipeBuilder, n_rows: float, bins: bool
 ) -> tuple[Grid, list[str]]:
