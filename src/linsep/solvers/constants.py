@@ -82,6 +82,8 @@ STARTING_SWEEPS, MOST_ROUNDS = 60, 30  # of that descent, and of that method
 
 # Coordinate descent. Costs are in stored values visited.
 OVERRELAXATION = 1.3  # speeds up correlated problems; any factor below 2 still descends
+VISIT_POWER = 0.5  # a coordinate's visits grow as this power of its gain for its cost
+DENSE_OVERRELAXATION, DENSE_VISIT_POWER = 1.5, 0.25  # dense columns differ less from each other
 MOST_VISITS, MOST_SWEEPS = 8, 200  # to a coordinate in one sweep, and in one Newton step
 LAST_SWEEP_SHARE = 0.03  # of a Newton step's gain, below which sweeps end
 ITERATION_OVERHEAD, COORDINATE_OVERHEAD = 200_000, 30

@@ -14,9 +14,8 @@ from linsep.solvers import constants as const
 
 
 @kernel
-def _moved(value: float, slope: float, curvature: float, l1: Array, bounds: Any, c: int) -> float:
-    """Return coordinate c after an over-relaxed proximal step."""
-    step = const.OVERRELAXATION / curvature
+def _moved(value: float, slope: float, step: float, l1: Array, bounds: Any, c: int) -> float:
+    """Return coordinate c after a proximal step of this length."""
     moved = value - step * slope
     moved -= max(-step * l1[c], min(step * l1[c], moved))
     if bounds is None:
@@ -54,7 +53,7 @@ def descend_gram(
     for _ in range(n_sweeps):
         for visit in range(_draw_order(once, 0, size, state, order)):
             c = order[visit]
-            moved = _moved(x[c], slope[c], 1.0, l1, bounds, c)
+            moved = _moved(x[c], slope[c], const.OVERRELAXATION, l1, bounds, c)
             change, x[c] = moved - x[c], moved
             if change != 0:
                 for j in range(size):
@@ -127,7 +126,7 @@ def _add(
 
 
 @kernel
-def _allot_visits(recent_gain: Array, cost: Array, frequency: Array) -> None:
+def _allot_visits(recent_gain: Array, cost: Array, power: float, frequency: Array) -> None:
     """Favour coordinates that gained most for their cost (Glasmachers and Dogan, 2013).
 
     A sweep's expected cost stays that of one visit to each.
@@ -136,7 +135,7 @@ def _allot_visits(recent_gain: Array, cost: Array, frequency: Array) -> None:
     for c in range(len(cost)):
         floor += 0.02 * recent_gain[c] / len(cost)
     for c in range(len(cost)):
-        frequency[c] = np.sqrt((recent_gain[c] + floor + const.TINY) / cost[c])
+        frequency[c] = ((recent_gain[c] + floor + const.TINY) / cost[c]) ** power
         budget += cost[c]
         spent += frequency[c] * cost[c]
     for c in range(len(cost)):
@@ -180,6 +179,8 @@ def descend_columns(
     order = np.empty(const.MOST_VISITS * size, np.int64)
     drift = np.empty(n_rows)  # how the move has changed the slope of the score in hand
     coupled = np.zeros(n_rows)  # the sum over scores of coupling * move
+    overrelaxation = const.DENSE_OVERRELAXATION if rows is None else const.OVERRELAXATION
+    power = const.DENSE_VISIT_POWER if rows is None else const.VISIT_POWER
 
     total_gain, n_sweeps = 0.0, 0
     while True:
@@ -207,7 +208,7 @@ def descend_columns(
                     cost[c] = (stop - start) + 15.0
                 partial = gradient[c] + _dot(values, rows, start, stop, drift)
                 partial += shift * mean[c] * mass + l2[c] * coef[c]
-                moved = _moved(coef[c], partial, diagonal[c], l1, bounds, c)
+                moved = _moved(coef[c], partial, overrelaxation / diagonal[c], l1, bounds, c)
                 change = moved - coef[c]
                 gained = l1[c] * (abs(coef[c]) - abs(moved))
                 gained -= change * (partial + change * diagonal[c] / 2)
@@ -228,4 +229,4 @@ def descend_columns(
         enough = small_gain if total_gain <= negligible else const.LAST_SWEEP_SHARE * total_gain
         if not gain > enough or n_sweeps == const.MOST_SWEEPS:
             return total_gain, n_sweeps
-        _allot_visits(recent_gain, cost, frequency)
+        _allot_visits(recent_gain, cost, power, frequency)
