@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from linsep.base.arrays import Array
 from linsep.base.checks import choice, number
 from linsep.classifiers.column_groups import ColumnGroup
 from linsep.classifiers.online.epochs import OnlineFit, Stopping
@@ -67,8 +66,10 @@ class Online(Spec):
 
     def column_penalty(self, source: Source) -> Penalty:
         alpha, l1_ratio = number(self, "alpha"), self.penalty.l1_ratio
-        strength: Array = np.full(source.n_columns, alpha if self.penalty.shrinks else 0.0)
-        return Penalty.of(strength * l1_ratio, strength * (1 - l1_ratio))
+        strength, size = alpha if self.penalty.shrinks else 0.0, source.n_columns
+        return Penalty.of(
+            np.full(size, strength * l1_ratio), np.full(size, strength * (1 - l1_ratio))
+        )
 
     @abstractmethod
     def learn(self, state: OnlineState, source: Source) -> OnlineFit:

@@ -145,7 +145,10 @@ class Learner:
         return PreparedBlock(examples, counted, block.start, values_per_row, block.weights.sum())
 
     def _state(self, layout: Any) -> Any:
-        """Copy the parameters into the kernel's layout, with intercepts for centred columns."""
+        """Lay the parameters out for the kernel, with intercepts for centred columns.
+
+        They are renewed first, since the kernel may change them in place and callers keep old ones.
+        """
         from linsep.solvers.stochastic.kernels import State
 
         schedule, shape = self.schedule, self.parameters[1:].shape
@@ -153,14 +156,18 @@ class Learner:
 
         def split(parameters: Array) -> tuple[Array, Array]:
             shift = schedule.centre @ parameters[1:] if schedule.centre.size else 0
-            return parameters[1:].flatten(layout), parameters[0] + shift
+            return parameters[1:].ravel(layout), parameters[0] + shift
 
         def for_each_score(strength: Array, wanted: Any) -> Array:
             if not wanted:
                 return _NOTHING
-            strength = gain * strength if gain.size else strength
-            return np.broadcast_to(strength[:, np.newaxis], shape).flatten(layout)
+            scaled = np.empty(shape, order=layout)
+            np.multiply(strength, gain if gain.size else 1.0, out=scaled.T)
+            return scaled.ravel(layout)
 
+        self.parameters = self.parameters.copy()
+        if self.average_from is not None:
+            self.averaged = self.averaged.copy()
         means = (_NOTHING, _NOTHING) if self.average_from is None else split(self.averaged)
         return State(
             *split(self.parameters),
@@ -176,13 +183,13 @@ class Learner:
     def _keep(self, state: Any, layout: Any) -> None:
         centre, shape = self.schedule.centre, self.parameters[1:].shape
 
-        def join(flat: Array, intercept: Array) -> Array:
-            coef = flat.reshape(shape, order=layout)
-            return np.vstack([intercept - (centre @ coef if centre.size else 0), coef])
+        def store(flat: Array, intercept: Array, parameters: Array) -> None:
+            parameters[1:] = coef = flat.reshape(shape, order=layout)
+            parameters[0] = intercept - (centre @ coef if centre.size else 0)
 
-        self.parameters = join(state.coef, state.intercept)
+        store(state.coef, state.intercept, self.parameters)
         if self.average_from is not None:
-            self.averaged = join(state.mean_coef, state.mean_intercept)
+            store(state.mean_coef, state.mean_intercept, self.averaged)
         if self.has_l1:
             self._l1_paid = state.l1_paid.reshape(shape, order=layout)
 
