@@ -16,6 +16,7 @@ from linsep.designs.joint_levels import JointLevels
 from linsep.designs.sparse import SparseLike
 
 _MAX_CELLS = 512
+_FEW_LEVELS = 16
 _MOST_DENSE_VALUES = 2**19
 
 
@@ -133,6 +134,10 @@ def cross_product(left: Design | JointLevels, right: Design | JointLevels, weigh
     if isinstance(right, JointLevels):
         return cross_product(left, right.cells, weight) @ right.table
     if isinstance(right, Dense):
+        if isinstance(left, Categorical) and left.shape[1] <= min(right.shape[1] // 2, _FEW_LEVELS):
+            # One matrix product is quicker than a count of each column.
+            indicators = np.arange(left.shape[1])[:, np.newaxis] == left.codes
+            return (indicators * weight) @ right.to_dense()
         return left.rmatvec(np.multiply(right.to_dense(), weight[:, np.newaxis], order="F"))
     if isinstance(left, Dense):
         return cross_product(right, left, weight).T
