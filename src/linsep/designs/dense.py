@@ -12,6 +12,8 @@ from linsep.designs.design import Design, Rows, read_only
 _CHUNK_VALUES = 2**16
 # In column order, NumPy scales columns twice as fast if they are too long for it to buffer.
 _LONG_COLUMN, _FEW_COLUMNS = 4100, 128
+# BLAS skips its packing for a product of so few multiplications, which a thin one never repays.
+_UNPACKED_PRODUCT, _THIN, _FEW_ROWS = 2**19, 16, 32
 
 
 class Dense(Design):
@@ -27,6 +29,11 @@ class Dense(Design):
         return self.values.size
 
     def matvec(self, coef: Array) -> Array:
+        if step := self._thin_rows(coef):
+            result, coef = np.empty((self.shape[0], coef.shape[1])), np.ascontiguousarray(coef)
+            for stack, out in zip(_stacks(self.values, step), _stacks(result, step), strict=True):
+                np.matmul(stack, coef, out=out)
+            return np.asfortranarray(result)
         if self._suits_blas():
             return (coef.T @ self.values.T).T  # in column order, which losses sum fastest
         result = np.empty((self.shape[0], *coef.shape[1:]))
@@ -35,6 +42,9 @@ class Dense(Design):
         return result
 
     def rmatvec(self, values: Array) -> Array:
+        if step := self._thin_rows(values):
+            pairs = zip(_stacks(values, step), _stacks(self.values, step), strict=True)
+            return np.add(*((left.mT @ rows).sum(axis=0) for left, rows in pairs)).T
         if self._suits_blas():
             return (values.T @ self.values).T
         result = np.zeros((self.shape[1], *values.shape[1:]))
@@ -104,9 +114,23 @@ class Dense(Design):
             return values.astype(np.float64, copy=False)
         return values - self.centre
 
+    def _thin_rows(self, other: Array) -> int:
+        """How many rows to multiply at a time by a matrix of a few columns, or 0 for all."""
+        if other.ndim == 1 or not 1 < other.shape[1] <= _THIN or self.shape[1] < _FEW_COLUMNS:
+            return 0
+        step = min(_UNPACKED_PRODUCT // other.shape[1], _CHUNK_VALUES) // self.shape[1] // 8 * 8
+        is_plain = self._suits_blas() and self.values.flags.c_contiguous
+        return step if is_plain and _FEW_ROWS <= step <= self.shape[0] else 0
+
     def _suits_blas(self) -> bool:
         values = self.values
         return self.centre is None and values.dtype == np.float64 and 8 in values.strides
+
+
+def _stacks(matrix: Array, step: int) -> tuple[Array, Array]:
+    """Return views of the rows in stacks of `step`, and of those left over in one stack."""
+    n_stacked = len(matrix) // step * step
+    return matrix[:n_stacked].reshape(-1, step, matrix.shape[1]), matrix[np.newaxis, n_stacked:]
 
 
 def _gather(values: Array, positions: Array, axis: int) -> Array:

@@ -40,6 +40,10 @@ class Cholesky:
     def solve(self, vector: Array) -> Array:
         return self._scale * self._solve_scaled(self._scale * vector)
 
+    def draws(self, noise: Array) -> Array:
+        """Turn columns of unit covariance into ones whose covariance is the matrix's inverse."""
+        return np.column_stack([self.solve(column) for column in (self.lower @ noise).T])
+
     def least_eigenvalue(self) -> float:
         """Estimate that of the scaled matrix, by inverse iteration from an arbitrary vector."""
         once = self._solve_scaled(np.cos(np.arange(len(self._scale)) ** 2.0))

@@ -47,6 +47,8 @@ def column_scaling(source: Source) -> Scaling:
 
 def rough_centre(source: Source) -> Array:
     """Estimate the safe centre from a few rows of each block."""
+    if isinstance(source, MemorySource) and _is_spread_out(source):
+        return np.zeros(source.n_columns)
     is_sparse = source.totals.n_values < source.n_rows * source.n_columns / 2
     if isinstance(source, MemorySource) and source.n_columns > _MANY_COLUMNS and is_sparse:
         # A column that needs a centre is 0 in no row, which a few rows rule out in most text.
@@ -54,6 +56,16 @@ def rough_centre(source: Source) -> Array:
         if np.bincount(some.design.to_sparse().indices).max(initial=0) < some.n_rows:
             return np.zeros(source.n_columns)
     return source.sum_over(_subsample_scaling).safe_centre
+
+
+def _is_spread_out(source: MemorySource) -> bool:
+    """Whether the quartiles of nine rows show that no column of a small array is far from 0."""
+    block = next(source.blocks())
+    if block.n_rows < source.n_rows or block.weight is not None or type(block.design) is not Dense:
+        return False
+    rows = np.sort(block.design.take_rows(slice(0, None, block.n_rows // 9 | 1)).to_dense(), 0)
+    low, high = rows[len(rows) // 4], rows[-1 - len(rows) // 4]
+    return bool((abs(low) <= _FAR_FROM_ZERO / 4 * (high - low)).all())
 
 
 def robust_scaling(source: Source, is_centred: bool) -> tuple[Array, Array]:

@@ -68,6 +68,14 @@ BUDGET, BUDGET_WHEN_EXACT = 6.0, 50.0
 DIAGONAL_COST = 12.0  # in iterations; it takes fewer, but a new one gains little
 SAMPLED_ROWS_PER_COLUMN = 8.0  # at least, for a first Hessian
 FULL_SAMPLE_GROWTH, CLASS_SAMPLE_GROWTH = 4, 1.25  # from one preconditioner to the next
+LEVERAGE_SAMPLE_GROWTH = 1.25  # the same for rows drawn by leverage, which miss little
+QUICK_HESSIAN = 3.0  # in iterations; one that takes no more is renewed after any poor step
+LEVERAGE_PROBES = 7  # random directions along which a row's leverage is measured
+CLOSE_CLASSES = 1 / 8  # a group with this share of its classes' curvature gets a block of its own
+CONFUSION_ROWS = 300  # to a class, from which such groups are found
+SINGLE_COLUMNS = 64  # from so many, a sample's Hessian is tried in single precision,
+SINGLE_EIGENVALUE = 3e-5  # and kept if, with a unit diagonal, it has no smaller eigenvalue
+SINGLE_COST = 0.5  # as a share of the time in double precision
 COMMON_COLUMNS, COMMON_ROWS = 255, 4000  # a split preconditioner's exact part, and its sample
 MAX_HESSIAN_VALUES = 2**26  # 512 MB
 

@@ -98,6 +98,13 @@ def newton(objective: Objective, options: Options) -> float:
     return costs.full(costs.n_rows) / max(2 * costs.iteration, 1e6)
 
 
+def is_small(objective: Objective, options: Options) -> bool:
+    """Whether the rows are so few, though more than the columns, that Newton's method must win."""
+    costs = Costs.of(objective)
+    is_tall = options.subsample is None and costs.size <= min(costs.n_rows, 100)
+    return is_tall and costs.full(costs.n_rows) < _ITERATION_WORTH_A_KERNEL / 4
+
+
 def row_space(objective: Objective, options: Options) -> float:
     costs = Costs.of(objective)
     if not costs.is_dense or costs.size <= 2 * costs.n_rows:

@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from linsep.base.arrays import Array
+from linsep.designs import Dense
 from linsep.objective.objective import Objective
+from linsep.objective.penalties.ridge import Ridge
 from linsep.solvers import constants as const
 from linsep.solvers.costs import Costs
 from linsep.solvers.options import Options
@@ -34,6 +38,31 @@ def draw_subsample(source: Source, seed: int) -> Source | None:
     return subsample if subsample.totals.by_class.all() else None
 
 
+def _guarded(sampled: Objective) -> Objective:
+    """Hold back the coefficient of a column that only a few of the sampled rows have.
+
+    Those rows stand for many, so they would outweigh the penalty, and be fitted perfectly. The
+    added ridge is a prior of unit variance on the effect of a typical value other than 0.
+    """
+    some = next(sampled.source.blocks())
+    if not isinstance(some.design, Dense):
+        return sampled
+    values = some.design.values
+    screened = values[:: len(values) // 64 | 1]
+    is_rare = np.count_nonzero(screened, axis=0) < len(screened) / 8
+    if not is_rare.any():
+        return sampled
+    rare = values[:, is_rare].astype(np.float64)
+    ridge = sampled.penalty.ridge.diagonal.copy()
+    logs = np.log(np.abs(rare), out=np.zeros_like(rare), where=rare != 0).sum(axis=0)
+    counts = np.count_nonzero(rare, axis=0)
+    # A geometric mean resists huge values. A column that these rows lack is taken for a flag.
+    typical = np.exp(np.fmin(logs / np.maximum(counts, 1), 100))
+    mean_weight = sampled.source.totals.by_class.sum() / sampled.source.n_rows
+    ridge[is_rare] += mean_weight * np.square(typical)
+    return replace(sampled, penalty=replace(sampled.penalty, ridge=Ridge(ridge)))
+
+
 def fit_subsample(
     objective: Objective,
     start: Array | None,
@@ -50,10 +79,11 @@ def fit_subsample(
             sampled, penalty=objective.penalty.divided(subsample.n_rows / costs.n_rows)
         )
     if start is None:
+        guarded = sampled if costs.wants_every_row else _guarded(sampled)
         sampling_error = costs.size * costs.n_scores / subsample.n_rows
         smaller = draw_subsample(subsample, options.seed + 1)
         rough = Options(sampling_error, const.SUBSAMPLE_MAX_ITER, options.seed, smaller)
-        start = minimise(sampled, None, rough).parameters
+        start = minimise(guarded, None, rough).parameters
     is_cheap = costs.full(subsample.n_rows) < const.SUBSAMPLE_HESSIAN_BUDGET * costs.iteration
     if is_cheap and not costs.wants_every_row:
         hessian = sampled.evaluate(start, with_hessian=True).hessian

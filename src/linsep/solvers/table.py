@@ -75,6 +75,8 @@ def _finished(
 
 def choose(objective: Objective, options: Options, name: str = "auto") -> Solver:
     """Return the solver to run, or refuse."""
+    if name == "auto" and _is_smooth(objective) and costs.is_small(objective, options):
+        return NEWTON  # weighing the others would take a tenth of the fit
     able = [s for s in SOLVERS if name in ("auto", s.name) and s.accepts(objective)]
     if able:
         return min(able, key=lambda solver: solver.cost(objective, options))
@@ -274,9 +276,10 @@ def _descent(
     return minimise(objective, found.parameters, options.after(found)).after(found)
 
 
+NEWTON = Solver("newton", _is_smooth, costs.newton, _newton)
 SOLVERS = (
     Solver("l-bfgs", _is_smooth_in_any_sample, costs.general, _lbfgs),
-    Solver("newton", _is_smooth, costs.newton, _newton),
+    NEWTON,
     Solver("row-space", _is_ridge_in_memory, costs.row_space, _row_space, finisher="l-bfgs"),
     Solver(DUAL, _is_sigmoid_ridge, costs.dual, _dual, finisher="l-bfgs"),
     Solver(

@@ -7,9 +7,11 @@ import numpy as np
 from linsep.base.arrays import Array
 from linsep.model.links import LOGIT, below_zero
 from linsep.objective.families.family import Family, LossTerms, RowLoss
-from linsep.objective.hessian import bordered_gram, sum_over_columns
+from linsep.objective.hessian import Bordered, bordered_gram, sum_over_columns
 from linsep.objective.logistic_terms import logistic_terms
 from linsep.sources.source import Block
+
+_FEW_PARAMETERS = 128
 
 
 class CrossEntropy(Family):
@@ -35,9 +37,9 @@ class Logistic(CrossEntropy):
     has_kernel = True
 
     def terms(self, scores: Array, label: Array) -> LossTerms:
-        away = (1.0 - 2.0 * label)[:, np.newaxis]  # the direction in which the loss rises
-        loss, miss, curvature = logistic_terms(-away * scores)
-        return LossTerms(loss[:, 0], away * miss, curvature)
+        away = 1.0 - 2.0 * label  # the direction in which the loss rises
+        loss, miss, curvature = logistic_terms(-away * scores[:, 0])
+        return LossTerms(loss, (away * miss)[:, np.newaxis], curvature[:, np.newaxis])
 
     def neutral_scores(self, totals: Array) -> Array:
         return np.log(totals[1:] / totals[0])
@@ -86,8 +88,10 @@ class Softmax(CrossEntropy):
     def hessian(self, block: Block, scores: Array, curvature: Array) -> Array:
         """Block (k, j) is Σ_n y_nk (I_kj - y_nj) φ_n φ_nᵀ (PRML 4.110)."""
         size = block.design.shape[1] + 1
-        hessian = np.zeros((self.n_scores, size, self.n_scores, size))
         proba = LOGIT.proba(scores)
+        if type(block.design) is Bordered and self.n_scores * size <= _FEW_PARAMETERS:
+            return _all_pairs(block.design.columns, proba.T * np.sqrt(block.weights))
+        hessian = np.zeros((self.n_scores, size, self.n_scores, size))
         for k in range(1, self.n_scores):
             weights = proba[:, :k] * (block.weights * proba[:, k])[:, np.newaxis]
             borders = sum_over_columns(block.design, weights)
@@ -97,6 +101,17 @@ class Softmax(CrossEntropy):
                 hessian[k, :, k] += pair  # since 1 - y_k is the sum of the other classes' y_j
                 hessian[j, :, j] += pair
         return hessian.reshape(self.n_scores * size, -1)
+
+
+def _all_pairs(columns: Array, shares: Array) -> Array:
+    """Make the softmax's Hessian from one product: twice the arithmetic, but far fewer calls."""
+    scaled = (shares[:, np.newaxis] * columns).reshape(-1, columns.shape[1])
+    hessian = -scaled.dot(scaled.T)
+    blocks = hessian.reshape((len(shares), len(columns)) * 2)
+    own = np.einsum("kakb->kab", blocks)
+    own[:] = 0
+    own -= blocks.sum(axis=2)
+    return hessian
 
 
 LOGISTIC = Logistic()

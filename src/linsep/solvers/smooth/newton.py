@@ -3,6 +3,8 @@
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.slices import CACHED_VALUES
+from linsep.objective.hessian import with_border
 from linsep.objective.objective import Local, Objective
 from linsep.solvers import constants as const
 from linsep.solvers.line_search import backtrack, last_step
@@ -10,6 +12,7 @@ from linsep.solvers.masking import MaskingCheck, is_fading
 from linsep.solvers.options import Options
 from linsep.solvers.smooth.preconditioners import full_hessian
 from linsep.solvers.solution import Solution, Stagnation, Status, Step, record
+from linsep.sources.source import MemorySource
 
 
 def newton(
@@ -19,7 +22,7 @@ def newton(
 
     `is_neutral` says that the start is `objective.neutral()`, so the first step may be lengthened.
     """
-    tol = options.goal_before_newton_step
+    tol, objective = options.goal_before_newton_step, _bordered_if_small(objective)
     history: list[Step] = []
     diagonals: list[Array] = []
     masking, stagnation = MaskingCheck(objective.source, objective.family), Stagnation()
@@ -45,6 +48,19 @@ def newton(
             return masking.stopped(Status.STALLED, here, objective.penalty, history)
         here, has_overshot = there, has_overshot or length < 1
     return masking.stopped(Status.OUT_OF_ITERATIONS, here, objective.penalty, history)
+
+
+def _bordered_if_small(objective: Objective) -> Objective:
+    """With few values, the calls of NumPy take longer than their arithmetic."""
+    source, size = objective.source, objective.shape[0]
+    if not isinstance(source, MemorySource) or source.n_rows * size > CACHED_VALUES:
+        return objective
+    is_sparse = source.n_columns > 4 * source.totals.n_values / source.n_rows
+    if is_sparse or not objective.family.is_rowwise:  # the other families read a design's parts
+        return objective
+    bordered = source.map(with_border)
+    bordered.totals = source.totals
+    return Objective(bordered, objective.family, objective.penalty, objective.fit_intercept)
 
 
 def _discriminant_factor(objective: Objective, neutral: Local, decrement: float) -> float:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from linsep.base.arrays import Array
-from linsep.base.threads import parallel_map
 from linsep.linalg.cholesky import Cholesky
 from linsep.objective.families import Family
 from linsep.solvers import constants as const
@@ -17,7 +16,11 @@ Solve = Callable[[Array], Array]
 class Preconditioner(NamedTuple):
     solve: Solve
     safety: float  # how many times too small the Newton decrement may come out
-    is_full: bool = False
+    factor: Cholesky | None = None  # if it is the Hessian of all the parameters
+
+    @property
+    def is_full(self) -> bool:
+        return self.factor is not None
 
 
 def full_hessian(hessian: Array, family: Family) -> Preconditioner:
@@ -34,13 +37,44 @@ def full_hessian(hessian: Array, family: Family) -> Preconditioner:
     def solve(gradient: Array) -> Array:
         return family.gauge(factor.solve(gradient.T.ravel()).reshape(n_scores, -1).T)
 
-    return Preconditioner(solve, const.SAFETY_FULL, is_full=True)
+    return Preconditioner(solve, const.SAFETY_FULL, factor)
 
 
-def block_diagonal(blocks: Array, n_threads: int) -> Solve:
-    """Use one block of the Hessian for each class, ignoring how the classes interact."""
-    factors = parallel_map(Cholesky, blocks, n_threads)
-    return lambda gradient: np.column_stack(list(map(Cholesky.solve, factors, gradient.T)))
+def block_diagonal(factors: list[Cholesky], members: Array) -> Solve:
+    """Add up a step for each group of classes, from the Hessian for moving them together.
+
+    `members` has a row for each class, which marks its groups.
+    """
+
+    def solve(gradient: Array) -> Array:
+        return (members @ list(map(Cholesky.solve, factors, members.T @ gradient.T))).T
+
+    return solve
+
+
+def close_classes(confusion: Array) -> Array:
+    """Return the members of groups: each class alone, then those confused mainly with each other.
+
+    Moving such a group as one changes the loss far less than its classes' own blocks say.
+    `confusion` is Σ p pᵀ, the weights of a graph whose cuts are the groups' curvatures.
+    """
+    clusters = np.eye(len(confusion))
+    groups, links = list(clusters.copy()), confusion * (1 - clusters)
+    covered = links.sum(axis=1)  # the curvature of the largest groups within each cluster
+    while len(clusters) > 2:
+        cuts = links.sum(axis=1) + const.TINY
+        closeness = links / np.sqrt(cuts) / np.sqrt(cuts)[:, np.newaxis] - np.eye(len(links))
+        a, b = np.unravel_index(closeness.argmax(), closeness.shape)
+        for merged in (clusters, covered, links, links.T):
+            merged[a] += merged[b]
+        links[a, a], kept = 0, np.arange(len(links)) != b
+        cut = links[a, kept].sum()
+        is_new = len(clusters) > 3 or not any((group != clusters[a]).all() for group in groups)
+        if cut < const.CLOSE_CLASSES * covered[a] and is_new:
+            groups.append(clusters[a].copy())
+            covered[a] = cut
+        clusters, covered, links = clusters[kept], covered[kept], links[kept][:, kept]
+    return np.array(groups).T
 
 
 def centred_diagonal(

@@ -29,7 +29,7 @@ def quasi_newton(
 ) -> Solution:
     """Minimise, renewing the preconditioner whenever a new one would save time."""
     history: list[Step] = []
-    schedule = PreconditionerSchedule(objective, options.seed)
+    schedule = PreconditionerSchedule(objective, options.seed, preconditioner)
     masking = MaskingCheck(objective.source, objective.family, options.subsample)
     here = objective.evaluate(start)
     preconditioner = preconditioner or schedule.next_after(0)[1](here)
@@ -42,7 +42,10 @@ def quasi_newton(
         # A preconditioner ages quickly at first, and slowly once the parameters have settled.
         has_aged = len(decrements) >= max(cost, iteration / 3, 2)
         goal = _goal(options, preconditioner) * here.value / preconditioner.safety
-        if needs_exact or (has_aged and _renewal_pays(decrements, goal, cost)):
+        is_outdated = (
+            options.subsample and schedule.is_quick(cost) and _has_lagged(decrements, goal)
+        )
+        if needs_exact or is_outdated or (has_aged and _renewal_pays(decrements, goal, cost)):
             preconditioner, decrements = make(here), []
             pairs.clear()
         is_full = preconditioner.is_full
@@ -106,6 +109,13 @@ def apply_inverse(solve: Solve, pairs: deque[Pair], gradient: Array, rescales: b
     for (s, y, product), alpha in zip(pairs, reversed(alphas), strict=True):
         step += (alpha - np.vdot(y, step) / product) * s
     return step
+
+
+def _has_lagged(decrements: list[float], goal: float) -> bool:
+    """Whether a full Hessian's last step gained far less than Newton's, with several to go."""
+    if len(decrements) < 2 or decrements[-1] < goal / const.QUADRATIC_RATE**3:
+        return False
+    return decrements[-1] > const.QUADRATIC_RATE * decrements[-2]
 
 
 def _renewal_pays(decrements: list[float], goal: float, cost: float) -> bool:
