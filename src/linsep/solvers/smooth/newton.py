@@ -53,7 +53,7 @@ def newton(
 def _bordered_if_small(objective: Objective) -> Objective:
     """With few values, the calls of NumPy take longer than their arithmetic."""
     source, size = objective.source, objective.shape[0]
-    if not isinstance(source, MemorySource) or source.n_rows * size > CACHED_VALUES:
+    if not isinstance(source, MemorySource) or source.n_rows * size > CACHED_VALUES / 2:
         return objective
     is_sparse = source.n_columns > 4 * source.totals.n_values / source.n_rows
     if is_sparse or not objective.family.is_rowwise:  # the other families read a design's parts

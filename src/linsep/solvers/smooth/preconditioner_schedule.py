@@ -28,6 +28,8 @@ from linsep.solvers.smooth.preconditioners import (
 )
 from linsep.sources.source import Block, MemorySource, add_up
 
+_GRAM_WORTH_A_TRY = 4e6  # in nanoseconds; a try in single precision may be wasted
+
 # A block's design, the rows drawn from it, and their weights in a Hessian.
 Draw = tuple[Design, Rows, Array]
 
@@ -51,7 +53,8 @@ class PreconditionerSchedule:
         self._n_rows = costs.n_rows if costs.wants_every_row else max(least, affordable)
         self.is_exact, source = False, objective.source
         is_array = isinstance(source, MemorySource) and type(next(source.blocks()).design) is Dense
-        self._is_single = is_array and costs.size >= const.SINGLE_COLUMNS
+        is_costly = costs.gram(costs.n_rows) > _GRAM_WORTH_A_TRY
+        self._is_single = is_array and is_costly and costs.size >= const.SINGLE_COLUMNS
 
     def make_exact(self) -> None:
         """From here on, use all rows, and pool no classes."""
