@@ -66,7 +66,7 @@ def main() -> None:
         if not options.only and not options.dry:
             result |= {"hardware": hardware(), "versions": versions()}
             results.record(result | ({"cell": workload.cell} if workload.cell else {}))
-    if not options.only and not options.dry:
+    if options.names and not options.only and not options.dry:
         pages.write()
         draw_chart()
 

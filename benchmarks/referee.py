@@ -92,7 +92,8 @@ class Referee:
         run["seconds"] = min(times)
 
     def gap(self, run: Run) -> float:
-        return 0.0 if run["objective"] is None else (run["objective"] - self.best) / abs(self.best)
+        best = min(self.best, self.workload.goal)
+        return 0.0 if run["objective"] is None else (run["objective"] - best) / abs(best)
 
     def is_accurate(self, run: Run) -> bool:
         return self.gap(run) <= self.workload.accuracy

@@ -1,5 +1,6 @@
 """What a workload is, and where workloads are found."""
 
+import math
 import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -57,7 +58,8 @@ class Workload:
     """A job, and those who compete at it: ours first, then the peers, the likely fastest first.
 
     With an `objective(data, result)`, a run counts only if it comes within `accuracy` (relative)
-    of the lowest value that anyone reached. `note(data, result)` is shown beside the time.
+    of the lowest value that anyone reached, or of `goal` if that is lower.
+    `note(data, result)` is shown beside the time.
     `warm_up` makes the data for an untimed first run (None: no such run). No peer may take over
     `cap` seconds. Turn `memory` off where the work happens in other processes. A workload with a
     `cell` (a grid's title, a row and a column) is shown there, and not in the list.
@@ -69,6 +71,7 @@ class Workload:
     contenders: Sequence[Contender]
     objective: Callable[[Any, Any], float] | None = None
     accuracy: float = 1e-6
+    goal: float = math.inf
     note: Callable[[Any, Any], str] | None = None
     warm_up: Callable[[Any], Any] | None = few_rows
     cap: float = 30.0

@@ -13,6 +13,7 @@ from benchmarks.workload import Contender, Workload, unchanged
 _PEER_MODULES = {"NB": "naive_bayes", "Analysis": "discriminant_analysis", "": "linear_model"}
 EPOCHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 ALPHA = 1e-4
+PERCEPTRON_ERROR = 0.18
 
 
 def fit(module, name, settings, data, epochs=None):
@@ -49,8 +50,8 @@ def log_loss_down_to_a_half(data, model):
     return max(-np.log(np.maximum(own, 1e-15)).mean(), 0.5)
 
 
-def errors_down_to_18_percent(data, model):
-    return max(1 - model.score(*data), 0.18)
+def error_down_to_the_goal(data, model):
+    return max(1 - model.score(*data), PERCEPTRON_ERROR)
 
 
 def plain(name, title, load, *contenders):
@@ -138,7 +139,8 @@ WORKLOADS = [
             theirs("Perceptron", "on all cores", EPOCHS, n_jobs=-1),
             theirs("SGDClassifier", "averaged", EPOCHS, n_jobs=-1, **AVERAGED_PERCEPTRON),
         ],
-        errors_down_to_18_percent,
+        error_down_to_the_goal,
+        goal=PERCEPTRON_ERROR,
         note=accuracy,
     ),
     descent("sgd-tall", "SGD to within 1% of the least loss, 1,000,000 x 100", datasets.tall_easy),
