@@ -42,6 +42,28 @@ def test_arrays_give_the_answer_in_memory(estimator, anywhere):
     assert_array_equal(estimator.predict(lazy).compute(), estimator.predict(X))
 
 
+@pytest.mark.parametrize(
+    ("estimator", "n_classes", "n_columns"),
+    [
+        (LogisticRegression(), 2, 70),
+        (LogisticRegression(), 3, 20),
+        (LogisticRegression(l1_ratio=1), 2, 20),
+        (linsep.LinearSVC(), 2, 20),
+    ],
+    ids=repr,
+)
+def test_tall_arrays_with_a_rare_flag_start_from_a_sample(
+    estimator, n_classes, n_columns, anywhere
+):
+    rng = np.random.default_rng(1)
+    tall = rng.standard_normal((80_000, n_columns))
+    tall[:, 0] = rng.random(len(tall)) < 0.01
+    labels = (tall[:, :n_classes] + rng.gumbel(size=(len(tall), n_classes))).argmax(axis=1)
+    expected = estimator.fit(tall, labels).coef_
+    estimator.fit(da.from_array(tall, (30_000, -1)), labels)
+    assert_allclose(estimator.coef_, expected, atol=1e-3)
+
+
 def test_workers_fit_the_squared_hinge_and_refuse_the_hinge(client):
     lazy, expected = da.from_array(X, CHUNKS), linsep.LinearSVC().fit(X, Y, WEIGHT).coef_
     assert_allclose(linsep.LinearSVC().fit(lazy, Y, WEIGHT).coef_, expected, atol=1e-7)

@@ -15,7 +15,7 @@ from linsep.solvers.options import Options
 from linsep.solvers.smooth.preconditioners import Preconditioner, full_hessian
 from linsep.solvers.solution import Solution
 from linsep.sources.sampling import sample_by_class
-from linsep.sources.source import Source
+from linsep.sources.source import Block, Source
 
 
 def draw_subsample(source: Source, seed: int) -> Source | None:
@@ -44,23 +44,33 @@ def _guarded(sampled: Objective) -> Objective:
     Those rows stand for many, so they would outweigh the penalty, and be fitted perfectly. The
     added ridge is a prior of unit variance on the effect of a typical value other than 0.
     """
-    some = next(sampled.source.blocks())
-    if not isinstance(some.design, Dense):
-        return sampled
-    values = some.design.values
-    screened = values[:: len(values) // 64 | 1]
-    is_rare = np.count_nonzero(screened, axis=0) < len(screened) / 8
+    n_nonzero, n_screened = sampled.source.sum_over(_nonzero_in_a_few_rows)
+    is_rare = n_nonzero < n_screened / 8
     if not is_rare.any():
         return sampled
-    rare = values[:, is_rare].astype(np.float64)
+    logs, counts = sampled.source.sum_over(_log_sizes, np.flatnonzero(is_rare))
     ridge = sampled.penalty.ridge.diagonal.copy()
-    logs = np.log(np.abs(rare), out=np.zeros_like(rare), where=rare != 0).sum(axis=0)
-    counts = np.count_nonzero(rare, axis=0)
     # A geometric mean resists huge values. A column that these rows lack is taken for a flag.
     typical = np.exp(np.fmin(logs / np.maximum(counts, 1), 100))
     mean_weight = sampled.source.totals.by_class.sum() / sampled.source.n_rows
     ridge[is_rare] += mean_weight * np.square(typical)
     return replace(sampled, penalty=replace(sampled.penalty, ridge=Ridge(ridge)))
+
+
+def _nonzero_in_a_few_rows(block: Block) -> tuple[Array, int]:
+    if not isinstance(block.design, Dense):
+        return np.zeros(block.design.shape[1]), 0
+    screened = block.design.values[:: block.n_rows // 64 | 1]
+    return np.count_nonzero(screened, axis=0), len(screened)
+
+
+def _log_sizes(block: Block, columns: Array) -> tuple[Array, Array]:
+    """Return each column's sum of log |x| over its values other than 0, and their count."""
+    design = block.design.take_columns(columns)
+    stored = design.values if isinstance(design, Dense) else design.to_dense()
+    sizes = np.abs(stored, dtype=np.float64)
+    logs = np.log(sizes, out=np.zeros_like(sizes), where=sizes != 0)
+    return logs.sum(axis=0), np.count_nonzero(sizes, axis=0)
 
 
 def fit_subsample(
