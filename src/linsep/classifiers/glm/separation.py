@@ -81,7 +81,11 @@ def find_separation(
     n_parameters = int(free.sum()) * contrasts.shape[1]
     n_drawn = _rows_that_overlap(n_parameters)
 
-    if n_parameters > _QUICK_SEARCH and _few_rows_balance(source, contrasts, free):
+    # This proof takes a pass over all rows, which may cost less than the Hessians of those drawn.
+    is_pass_cheap = 4 < source.n_rows / n_drawn < n_parameters / 8
+    if (n_parameters > _QUICK_SEARCH or is_pass_cheap) and _few_rows_balance(
+        source, contrasts, free
+    ):
         return None
     # Overlap among some rows is overlap among all.
     if source.n_rows > 4 * n_drawn:
