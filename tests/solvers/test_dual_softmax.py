@@ -92,6 +92,19 @@ def test_copies_with_other_labels_do_not_hold_up_a_weak_penalty():
     assert found.status is Status.CONVERGED
 
 
+@pytest.mark.parametrize("C", [1e6, 1e9])
+@pytest.mark.parametrize("n_classes", [3, 20])
+def test_shares_too_near_one_for_single_precision_still_reach_the_minimum(n_classes, C):
+    X, y = random_problem(0, 100, 400, n_classes, density=0.05)
+    objective = GlmProblem(source_of(sparse.csr_array(X / 4), y)).objective(C)
+    found = dual_softmax(objective, Options(1e-7, 60, goal=1e-7))
+    assert found.status is Status.CONVERGED
+    # At the minimum, the weights are C times the rows' sum of their residuals.
+    w = found.parameters
+    residuals = np.eye(n_classes)[y] - np.exp(log_softmax(X / 4 @ w[1:] + w[0], axis=1))
+    assert np.linalg.norm(C * X.T / 4 @ residuals - w[1:]) < 0.005 * np.linalg.norm(w[1:])
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_numbers_beyond_single_precision_go_to_another_solver():
     X, y = random_problem(0, 60, 30, 3, density=0.3)

@@ -1,4 +1,8 @@
-"""The loops of the softmax's dual solver. `softmax.py` has the mathematics."""
+"""The loops of the softmax's dual solver. `softmax.py` has the mathematics.
+
+Under a weak penalty, a row's own class has a share too near 1 for float32. So its residual and its
+changes are taken from the other classes', with which they sum to 0.
+"""
 
 from typing import Any, NamedTuple
 
@@ -23,7 +27,7 @@ class Duals(NamedTuple):
     """For each row. `gain` is twice what its last visit raised the dual by, over its weight."""
 
     shares: Array
-    label: Array  # of a row with lone columns, which has no copies
+    label: Array  # the first, if a row's copies have several
     weight: Array
     offset: Array  # with no rows, if there is none
     gain: Array
@@ -94,7 +98,7 @@ def add_rows(rows: PackedRows, first: int, first_slots: Array, changes: Array, o
 
 
 @_inlined
-def _solve_row(scores: Array, old: Array, a: Any, is_class: Array, work: Array) -> Any:
+def _solve_row(scores: Array, old: Array, own: int, a: Any, is_class: Array, work: Array) -> Any:
     """Put in `work[0]` the shares q for which log q + a (q - old) = scores + a constant.
 
     Newton's method works on log q. A rising share is kept below what the linear term alone would
@@ -103,7 +107,7 @@ def _solve_row(scores: Array, old: Array, a: Any, is_class: Array, work: Array) 
     new, residual, damping = work[0], work[1], work[2]
     for k in range(len(new)):
         new[k] = old[k]
-    gain, reach = _f(0), _f(1) / max(a, LEAST_SHARE)
+    gain, reach, own_score = _f(0), _f(1) / max(a, LEAST_SHARE), scores[own]
     for n_steps in range(const.SOFTMAX_NEWTON_STEPS):
         total = moment = _f(0)
         for k in range(len(new)):
@@ -124,8 +128,11 @@ def _solve_row(scores: Array, old: Array, a: Any, is_class: Array, work: Array) 
             gained += (share - new[k]) * excess
             total += share
             new[k] = share
+        rounding = _f(0)
         for k in range(len(new)):
             new[k] *= _f(1) / total
+            rounding += new[k] - old[k]
+        scores[own] = own_score + a * rounding
         if n_steps == 0:
             gain = gained
         if not error > _f(const.SOFTMAX_STEP_TOL) * moved + _RESOLUTION:
@@ -154,19 +161,21 @@ def visit_rows(
         for k in range(0, len(new), WIDE):
             prefetch(duals.shares, following * len(new) + k)
 
-        old, weight = duals.shares[i], duals.weight[i]
+        old, own, weight = duals.shares[i], duals.label[i], duals.weight[i]
         a, lone = weight * rows.square[i], weight * rows.lone[i]
+        others = _f(0)
         for k in range(len(new)):
             scores[k] = -lone * old[k]
-        scores[duals.label[i]] += lone
+            others += old[k] if k != own else _f(0)
+        scores[own] = lone * others
         if len(duals.offset):
             for k in range(duals.offset.shape[1]):
                 scores[k] += duals.offset[i, k]
         _score_row(rows, i, first_slots, coef, scores)
-        duals.gain[i] = _solve_row(scores, old, a, is_class, work)
+        duals.gain[i] = _solve_row(scores, old, own, a, is_class, work)
 
         # Only shares that other rows push back on, where a q is large, gain from overshooting.
-        total = square = _f(0)
+        total = square = rounding = _f(0)
         for k in range(len(new)):
             beyond = overrelaxation * (new[k] - old[k]) * a * new[k] / (_f(1) + a * new[k])
             new[k] = max(new[k] + beyond, _f(const.SOFTMAX_DEEPEST_CUT) * new[k])
@@ -175,5 +184,7 @@ def visit_rows(
             share = new[k] * (_f(1) / total)
             change[k], old[k] = weight * (old[k] - share), share
             square += share * share
+            rounding += change[k]
+        change[own] -= rounding
         duals.curvature[i] = max(_f(1) - square, _f(0)) / _f(2)
         _add_row(rows, i, first_slots, change, coef)
