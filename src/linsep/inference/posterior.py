@@ -4,6 +4,7 @@ A ridge is a Gaussian prior, and the fit is the posterior's mode. The approximat
 at that mode whose precision is the Hessian of the penalised objective.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -42,7 +43,7 @@ def has_posterior(model: Fitted) -> bool:
         return False
     if model.recalibration is not None or model.is_multilabel:
         return False
-    if type(rule) is not LinearRule or rule.link is None or rule.parameters.size > MOST_PARAMETERS:
+    if type(rule) is not LinearRule or rule.link is None or math.prod(rule.shape) > MOST_PARAMETERS:
         return False
     is_sampled = model.recipe.weights is not None and model.training.weight_type != "counts"
     if is_sampled or settings.class_weight or settings.error_cluster or settings.strata:

@@ -93,6 +93,11 @@ class LinearRule(Rule):
     def parameters(self) -> Array:
         return np.vstack([self.intercept, self.coef.T])
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of `parameters`, which is a copy and may take gigabytes."""
+        return self.coef.shape[1] + 1, len(self.coef)
+
     def tempered(self) -> "LinearRule":
         """Return the rule whose scores go into the link as they are."""
         beta = self.inverse_temperature

@@ -102,8 +102,8 @@ def fit_mixed_table(
         "model",
         _covariance(found, n_fixed, groups),
         np.r_[free, np.ones(len(groups), bool)],
-        np.zeros(rule.parameters.shape, bool),
-        np.zeros(rule.parameters.shape),
+        np.zeros(rule.shape, bool),
+        np.zeros(rule.shape),
         statistics,
         variances=variances,
     )

@@ -271,7 +271,7 @@ def _check_bins(bins: Bins, recipe: Recipe) -> None:
 
 
 def _check_posterior(posterior: Covariance, rule: Rule) -> None:
-    shape = rule.parameters.shape if type(rule) is LinearRule else ()
+    shape = rule.shape if type(rule) is LinearRule else ()
     fits = bool(shape) and _is_finite(posterior.factor, *shape, *posterior.factor.shape[2:3])
     diagonal = posterior.diagonal
     fits = fits and posterior.factor.ndim == 3 and diagonal.ndim in (1, 2)
