@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 # A held-out row this many times farther from the training rows' mean than they are has a stray
 # value. Its loss has no bound, and would choose the empty model by itself, so it is not scored.
 _STRAY_DISTANCE, _MOST_STRAY_SHARE = 30, 0.25
+_PREVIEW_VALUES, _LEAST_PREVIEW_ROWS = 2_000_000, 128
 
 
 class CrossValidation:
@@ -80,10 +81,9 @@ class CrossValidation:
     def search(self, one_se: bool) -> None:
         """Measure as many values of C as it takes to find the best."""
         is_sparse = self._spec.penalty.l1_ratio > 0
-        # Each fold of a lasso has its own C at which the first column enters.
-        asked = self.fitters if is_sparse else self.fitters[:1]
-        ranges = self._for_each(lambda fold: fold.search_range(self._case_weight), asked)
-        first, last = min(first for first, _ in ranges), ranges[0][1]
+        first, last = self.fitters[0].search_range(self._case_weight)
+        if is_sparse:  # each fold has its own C at which the first column enters
+            first = min(self._for_each(lambda fold: fold.entry_c(), self.fitters))
         search = Search(self.measure, self.n_held_out, is_sparse, lambda: self.fitters[0].noise)
         search.run(first, last, one_se)
 
@@ -109,7 +109,9 @@ def _refuse_absent_classes(training: Source) -> None:
 
 def _without_strays(held_out: Source, training: Source) -> Source:
     # Most data has none, which a few training rows show as well as all do.
-    if not held_out.sum_over(_count_strays, column_scaling(preview(training, PREVIEW_ROWS))):
+    n_rows = _PREVIEW_VALUES * training.n_rows // max(training.totals.n_values, 1)
+    some = preview(training, min(max(n_rows, _LEAST_PREVIEW_ROWS), PREVIEW_ROWS))
+    if not held_out.sum_over(_count_strays, column_scaling(some)):
         return held_out
     return held_out.map(_unweight_strays, column_scaling(training))
 

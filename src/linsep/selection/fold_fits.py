@@ -64,10 +64,12 @@ class FoldFits:
         return self.held_out.sum_over(summed_loss, self.points[C].rule)
 
     def search_range(self, case_weight: float) -> tuple[float, float]:
-        """Return a C to start from, and one beyond which the penalty holds no column back."""
-        if self.spec.penalty.l1_ratio:  # which here leaves few standardised columns, if any
-            return 1 / self.training.totals.by_class.sum(), _LEAST_LAST_C
+        """Return a C for a ridge to start from, and one beyond which the penalty holds no column back."""
         return _FIRST_C, _LEAST_LAST_C
+
+    def entry_c(self) -> float:
+        """Return where a lasso's search starts: a C that keeps few standardised columns, if any."""
+        return float(1 / self.training.totals.by_class.sum())
 
 
 class FoldPath(FoldFits):
@@ -95,13 +97,14 @@ class FoldPath(FoldFits):
         # A column's curvature outweighs its L2 penalty; its gradient's noise, its L1 penalty.
         curvature = scaling.total * size**2 / 4
         last = factor * ((1 - l1_ratio) / curvature + l1_ratio / np.sqrt(curvature * case_weight))
-        if l1_ratio:
-            return self._path.entry_c(), float(last.max())
         # At this C the prior gives scores a variance of about 3. Weak penalties are the slow ones
         # to fit, so the start errs low, but a few columns in huge units may not drag it far.
         squares = size**2 / factor
         first = 3 / (len(size) * min(squares.mean(), 100 * np.median(squares)) * case_weight)
         return float(first), float(last.max())
+
+    def entry_c(self) -> float:
+        return self._path.entry_c()
 
 
 class DualFoldPath(FoldPath):
