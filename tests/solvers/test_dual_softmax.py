@@ -1,6 +1,7 @@
 """The many-class solver's gap is a true bound, and `linsep.fit` says when it stops at one."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ import linsep
 from linsep.classifiers.glm.problem import GlmProblem
 from linsep.designs import Categorical, Dense, SideBySide, as_design
 from linsep.solvers import costs
+from linsep.solvers.dual.packed import Packing
 from linsep.solvers.dual.softmax import SoftmaxDual, dual_softmax
 from linsep.solvers.options import Options
 from linsep.solvers.solution import Status
@@ -158,3 +160,15 @@ def test_two_classes_are_scored_as_by_their_sigmoid():
     margin = (X @ w[1:] + w[0] + offset) * (2 * y - 1)
     expected = np.logaddexp(0, -margin[is_held_out]).sum()
     assert solver.held_out_loss() == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("storage", [sparse.csr_array, np.asarray])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_only_equal_rows_are_merged(storage, fit_intercept):
+    """Every way to choose 4 of 30 columns, twice: many have the same sum of column numbers."""
+    chosen = np.array(list(combinations(range(30), 4)))
+    X = np.zeros((len(chosen), 30))
+    np.put_along_axis(X, chosen, 1.0, axis=1)
+    block = Block(as_design(storage(np.vstack([X, X]))), np.zeros(2 * len(X), np.intp))
+    row_of = Packing(block, np.ones(30), fit_intercept).row_of
+    assert_array_equal(row_of, np.tile(np.arange(len(X)), 2))

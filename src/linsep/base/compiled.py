@@ -35,6 +35,7 @@ OPTIONS: dict[str, Any] = {
 # Numba's cache notices a change only in a kernel's own file, but kernels inline these too.
 _SHARED_SOURCES = (
     "base/compiled.py",
+    "base/hashing.py",
     "designs/row_kernels.py",
     "designs/tile_kernels.py",
     "objective/logistic_terms.py",

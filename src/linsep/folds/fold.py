@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linsep.base.arrays import Array
+from linsep.base.hashing import splitmix64
 from linsep.folds.copies import Fingerprint
 from linsep.sources.source import Block, Source
 
@@ -23,7 +24,8 @@ class Lottery:
             keys = np.arange(block.start, block.start + block.n_rows)
         else:
             keys = self.fingerprint(block.design).sum(axis=1)
-        return self.is_held_out[_hashed(keys, self.seed) % np.uint64(len(self.is_held_out))]
+        hashes = splitmix64(keys.astype(np.uint64) + np.uint64(self.seed))
+        return self.is_held_out[hashes % np.uint64(len(self.is_held_out))]
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,3 @@ class Fold:
         trains[self.rows[here] - block.start] = self.trains[here]
         scores[self.rows[here] - block.start] = self.scores[here]
         return trains, scores
-
-
-def _hashed(keys: Array, seed: int) -> Array:
-    """Hash whole numbers with SplitMix64's finaliser."""
-    bits = (keys.astype(np.uint64) + np.uint64(seed)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return bits ^ (bits >> np.uint64(31))

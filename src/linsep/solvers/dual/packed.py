@@ -3,9 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from linsep.base.arrays import Array
 from linsep.base.compiled import kernel
+from linsep.base.hashing import splitmix64
 from linsep.base.slices import narrow_slices
 from linsep.designs import Dense, Design, Sparse, placed_parts
 from linsep.solvers import constants as const
@@ -13,7 +15,8 @@ from linsep.solvers.dual.columns import MOST_SHARED, DualColumns
 from linsep.sources.source import Block
 
 GROUP = 4  # kernels take so many of a row's entries at a time, so rows are padded with zeros
-_MULTIPLIER, _32 = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+
+register_jitable(splitmix64)
 
 
 class PackedRows(NamedTuple):
@@ -104,8 +107,7 @@ class Packing:
         lengths = np.zeros(len(rows), np.float32), np.einsum("ij,ij->i", dense, dense)
         packed = PackedRows(dense, *entries, edges[:-1], edges[:-1].copy(), *lengths)
         owner, lone_value = np.zeros(len(scale), np.int64), np.zeros(len(scale), np.float32)
-        keys = np.random.default_rng(0).integers(2**64, size=dense.shape[1], dtype=np.uint64)
-        hashes = np.einsum("ij,j->i", dense.view(np.uint32), keys | np.uint64(1))
+        hashes = _dense_hashes(dense, len(scale))
         for part, span in sparse:
             notes = hashes, owner[span], lone_value[span]
             _append(part, rows, span.start, self._slot[span], scale[span], packed, *notes)
@@ -141,6 +143,24 @@ def _mean_square(design: Design, l2: Array) -> float:
     return float(total * np.median(l2))
 
 
+@register_jitable
+def _entry_hash(column: int, value: float) -> Any:
+    """A row's hash is the sum of these. With less mixing, different rows of counts would agree."""
+    bits = np.uint64(np.float32(value).view(np.uint32))
+    return splitmix64(np.uint64(column) << np.uint64(32) | bits)
+
+
+@kernel
+def _dense_hashes(dense: Array, first_column: int) -> Array:
+    hashes = np.zeros(len(dense), np.uint64)
+    for n, row in enumerate(dense):
+        code = np.uint64(0)
+        for j in range(len(row)):
+            code += _entry_hash(first_column + j, row[j])
+        hashes[n] = code
+    return hashes
+
+
 @kernel
 def _count(part: Any, rows: Array, counts: Array) -> None:
     for i in rows:
@@ -170,9 +190,7 @@ def _append(
             square += value * value
             lone += value * value if is_lone else 0.0
             owner[j], lone_value[j] = n, value
-            bits = np.uint64(first_column + j) << _32 | np.uint64(np.float32(value).view(np.uint32))
-            bits *= _MULTIPLIER
-            code += (bits ^ bits >> _32) * _MULTIPLIER
+            code += _entry_hash(first_column + j, value)
             values[end], slots[end] = 0.0 if is_lone else value, max(slot[j], 0)
             end += np.uint64(not is_lone)
         packed.ends[n], hashes[n] = end, code
