@@ -164,7 +164,11 @@ def dual_softmax(objective: Objective, options: Options) -> float:
     slowdown = conditioning**0.5 if rows_per_parameter < 0.5 else 0.8 * conditioning
     n_epochs = 15 + rows_per_parameter * slowdown
     tol = np.clip(max(options.tol, options.certified_tol), const.LEAST_SINGLE_GAP, 0.1)
-    n_epochs *= np.log(tol) / np.log(const.DEFAULT_TOL)
+    share_of_digits = np.log(tol) / np.log(const.DEFAULT_TOL)
+    # Where many rows share each sparse column, L-BFGS needs few passes, and reads rows in order.
+    if is_wide and 4 * rows_per_parameter * share_of_digits > 1:
+        return _SLOWER
+    n_epochs *= share_of_digits
     k = costs.n_scores
     epoch = costs.n_rows * (100 + 4 * k + costs.width * (1 + 0.15 * k))
     n_iterations = 8 + 4 * conditioning**0.5
