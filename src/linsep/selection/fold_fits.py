@@ -64,7 +64,7 @@ class FoldFits:
         return self.held_out.sum_over(summed_loss, self.points[C].rule)
 
     def search_range(self, case_weight: float) -> tuple[float, float]:
-        """Return a C for a ridge to start from, and one beyond which the penalty holds no column back."""
+        """Return a ridge's first C, and one beyond which the penalty holds no column back."""
         return _FIRST_C, _LEAST_LAST_C
 
     def entry_c(self) -> float:
