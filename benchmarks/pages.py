@@ -53,7 +53,10 @@ def by_grid(cells: list[Result]) -> dict[str, list[Result]]:
 
 def grid_summary(title: str, cells: list[Result]) -> str:
     found = [times for cell in cells for times in speed_ups(cell)]
-    losses = [f"{', '.join(c['cell'][1:])} ({speed_ups(c)[0]:.2f}x)" for c in cells if is_loss(c)]
+    losses = [
+        f"{', '.join(cell['cell'][1:])} ({ratio(cell['contenders'][0], fastest_peer(cell))})"
+        for cell in filter(is_loss, cells)
+    ]
     counts = len(found), sum(times >= 2 for times in found), f"{statistics.median(found):.1f}x"
     return f"| {title} | {' | '.join(map(str, counts))} | {'; '.join(losses) or 'none'} |"
 
