@@ -26,6 +26,9 @@ from linsep.sources.source import Block, MemorySource, Source, centre_block
 _FIRST_C, _LEAST_LAST_C = 0.01, 1.0
 # At each C, a dual solver runs until an epoch gains this share of the objective, or for so many.
 _SEARCH_GAP, _SEARCH_EPOCHS = 0.05, 30
+# From so many rows to a column, they undo each other's visits. An epoch then gains little of what
+# is left, most of all under a weak penalty, and stopping as early would favour too small a C.
+_TALL, _TALL_SEARCH_GAP, _TALL_SEARCH_EPOCHS = 10, 0.001, 100
 _SEARCH_NOISE = 0.003  # the share by which its held-out loss is then out, on five sets of texts
 
 
@@ -124,7 +127,10 @@ class DualFoldPath(FoldPath):
             self._solver = self._dual_solver(C)
         if self._solver is not None:
             self._C, self.noise = C, _SEARCH_NOISE
-            self._solver.approach(_SEARCH_GAP, min(self._path.max_iter, _SEARCH_EPOCHS))
+            gap, n_epochs = _SEARCH_GAP, _SEARCH_EPOCHS
+            if self.training.n_rows >= _TALL * self.training.n_columns:
+                gap, n_epochs = _TALL_SEARCH_GAP, _TALL_SEARCH_EPOCHS
+            self._solver.approach(gap, min(self._path.max_iter, n_epochs))
             self._loss = self._solver.held_out_loss()
             if np.isfinite(self._loss):
                 return

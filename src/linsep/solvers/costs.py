@@ -17,6 +17,7 @@ from linsep.solvers.options import Options
 _ITERATION_WORTH_A_KERNEL = 1e6  # in nanoseconds
 _USUAL_ITERATIONS = 20  # of L-BFGS
 _MANY_COLUMNS = 2000  # for which it has no good preconditioner
+_MANY_CLASSES = 12
 
 # Where there is no formula, a rule of thumb says on which side of the general solver a solver is.
 _FAR_FASTER, _FASTER, _SLOWER = 0.2, 0.95, 2.0
@@ -153,7 +154,9 @@ def dual_softmax(objective: Objective, options: Options) -> float:
     costs, block = Costs.of(objective), next(objective.source.blocks())
     is_wide = not costs.is_dense and costs.size >= _MANY_COLUMNS
     # Text has had Numba loaded already, and a table has L-BFGS's good preconditioners.
-    least = _ITERATION_WORTH_A_KERNEL * (1 if is_wide else 5)
+    # Those work class by class, though, and miss more as the classes multiply.
+    is_favoured = is_wide or costs.n_scores >= _MANY_CLASSES
+    least = _ITERATION_WORTH_A_KERNEL * (1 if is_favoured else 5)
     if costs.iteration < least or options.subsample is not None:
         return _SLOWER
     table = table_parts(block.design) if is_wide else []
